@@ -1,0 +1,1 @@
+"""The two fronts on the engine: the window and the command line."""

@@ -1,0 +1,9 @@
+"""Files that ship with Beamscope."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+STARTER = FOLDER / "starter"
+PRESETS = FOLDER / "presets"
+CATALOGUE = FOLDER / "catalogue.json"
+ICON = FOLDER / "icon.svg"
