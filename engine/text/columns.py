@@ -35,6 +35,12 @@ def choose_columns(
     source_language, target_language = language_of(names[source]), language_of(names[target])
     if source_language and target_language and not spec.languages:
         report.languages = source_language, target_language
+        if not spec.columns:
+            # JSON writers often sort their keys, so the order may be nobody's choice.
+            report.notes.append(
+                f"Read as {source_language} to {target_language}. "
+                f"--languages {target_language},{source_language} reverses it."
+            )
     ignored = [name for index, name in enumerate(report.choices) if index not in (source, target)]
     if ignored:
         report.notes.append(

@@ -60,7 +60,7 @@ def _parse(lines: Iterator[str], path: Path, report: CorpusReport) -> Iterator[d
 
 def _flatten(record: dict[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in record.items():
-        if isinstance(value, str):
-            yield prefix + key, value
+        if isinstance(value, str | None):
+            yield prefix + key, value or ""
         elif isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key}.")

@@ -17,6 +17,7 @@ _PLAIN_FORMATS = {"\t": "TSV", "|||": "source ||| target"}
 # Commas come last: prose is full of them, so any other separator that fits as well is the real one.
 _CSV_FORMATS = {"\t": "CSV (tabs)", ";": "CSV (semicolons)", "|": "CSV (bars)", ",": "CSV"}
 _MAX_TITLE_ROWS = 10
+_NUMBERED_NAME = re.compile(r"(?:col|column|lang|language|sentence|text)[ _]?[\dab]")
 _SPREADSHEET_QUOTING = re.compile(r'"(?:[^"]|"")*"')
 
 
@@ -153,6 +154,8 @@ def _is_header(rows: list[_Row], index: int, is_first: bool, spec: CorpusSpec) -
             return True
     if any(len(cell) > 40 or cell[-1] in ".!?。" for cell in cells if cell not in ("no.", "nr.")):
         return False
+    if _repeats_labels(rows[index], rows[index + 1 : index + 2]):
+        return False
     meanings = [meaning for meaning in map(meaning_of, cells) if meaning]
     # Bare codes are also words ("it" is "es" in German), so they only count at the very top.
     is_spelled_out = any(len(cell) > 2 and meaning_of(cell) not in (None, "metadata") for cell in cells)
@@ -162,7 +165,24 @@ def _is_header(rows: list[_Row], index: int, is_first: bool, spec: CorpusSpec) -
         return len(set(meanings)) >= 2 and (is_spelled_out or is_set_apart)
     is_regional = len(set(cells)) == len(meanings) >= 2 and all(re.search("[-_(]", cell) for cell in cells)
     has_one_known_name = len(meanings) == 1 and is_spelled_out and all(" " not in cell for cell in cells)
-    return len(set(meanings)) >= 2 or is_regional or has_one_known_name or _tops_numbers(rows, index)
+    is_numbered = len(set(cells)) > 1 and all(map(_NUMBERED_NAME.fullmatch, cells))
+    return (
+        len(set(meanings)) >= 2
+        or is_regional
+        or has_one_known_name
+        or is_numbered
+        or _tops_numbers(rows, index)
+    )
+
+
+def _repeats_labels(row: _Row, following: list[_Row]) -> bool:
+    """Whether the labels are values, as when every row starts with its language codes."""
+    return any(
+        cell == below and meaning_of(cell)
+        for other in following
+        if other.cells != row.cells
+        for cell, below in zip(row.cells, other.cells, strict=False)
+    )
 
 
 def _tops_numbers(rows: list[_Row], index: int) -> bool:

@@ -34,14 +34,15 @@ def read_tmx(spec: CorpusSpec, report: CorpusReport) -> Iterator[Pair]:
     if not report.choices:
         raise InputError(f"{path} has no translation units with a language and a <seg>.")
     report.languages = spec.languages or _only_two(report.choices, parser.source_language, path)
-    languages = [_normal(language) for language in report.languages]
-    if languages[0] == languages[1]:
+    source_language, target_language = map(_normal, report.languages)
+    if source_language == target_language:
         raise InputError(f"Give --languages two different ones of {', '.join(report.choices)}.")
 
     used: dict[str, None] = {}
     for unit in chain(sample, units):
         report.choices += [tag for tag in unit if tag not in report.choices]
-        source, target = _match(unit, *languages, path), _match(unit, *reversed(languages), path)
+        source = _match(unit, source_language, target_language, path)
+        target = _match(unit, target_language, source_language, path)
         if source is None or target is None:
             report.drop(f"unit without {report.languages[0 if source is None else 1]}")
         else:

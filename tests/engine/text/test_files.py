@@ -1,0 +1,180 @@
+import csv
+import gzip
+import io
+import os
+import random
+import stat
+from pathlib import Path
+
+import pytest
+
+from engine.errors import BeamscopeError, Cancelled, InputError
+from engine.text import files
+from engine.text.files import csv_cell, read_lines, read_text, replacing, write_csv
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes, links and devices")
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="ข้อความ 1.txt"):
+        (tmp_path / name).write_bytes(content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_decides_the_encoding(write, encoding):
+    path = write("\ufeffA café.\r\n".encode(encoding))
+    assert list(read_lines(path)) == list(read_lines(path, "gbk")) == ["A café."]
+    assert read_text(path) == "A café.\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Größe €", "windows-1252"), ("Größe", "latin-1"), ("แมวนอน", "tis-620"), ("你好，世界", "gbk")],
+)
+def test_other_encodings_need_the_option(write, text, encoding):
+    path = write(f"ok\n{text}\n".encode(encoding))
+    with pytest.raises(InputError, match=rf"{path.name}.*line 2.*--encoding"):
+        list(read_lines(path))
+    assert list(read_lines(path, encoding)) == ["ok", text]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("", []),
+        ("\n", [""]),
+        ("a\n\n  \nb", ["a", "", "  ", "b"]),
+        *[(f"Red{mark}car\n", [f"Red{mark}car"]) for mark in "\r\u2028\u2029\x85\v\f\x1c"],
+    ],
+)
+def test_only_line_feeds_end_lines(text, lines):
+    assert list(read_lines(io.BytesIO(text.encode()))) == lines
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lines_survive_any_chunk_boundary(write, monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(files, "_CHUNK_BYTES", rng.randint(1, 9))
+    lines = ["".join(rng.choices("a é🦊ก\r\u2028\t", k=rng.randrange(8))).rstrip("\r") for _ in range(30)]
+    text = "\ufeff" + "".join(line + rng.choice(["\n", "\r\n"]) for line in lines)
+    content = text.encode(rng.choice(["utf-8", "utf-16-le", "utf-16-be"]))
+    path = write(gzip.compress(content), "a.GZ") if seed % 2 else write(content)
+    assert list(read_lines(path)) == lines
+    assert read_text(path) == "".join(f"{line}\n" for line in lines)
+
+
+def test_a_line_from_a_pipe_arrives_before_the_pipe_closes():
+    read_end, write_end = os.pipe()
+    with os.fdopen(read_end, "rb") as reader, os.fdopen(write_end, "wb", buffering=0) as writer:
+        writer.write(b"A cat.\n")
+        assert next(read_lines(reader)) == "A cat."
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.gz", b"plain text", "not a gzip file"),
+        ("a.gz", gzip.compress(b"A cat.\n" * 100)[:-12], "cut off"),
+        ("a.txt", b"ab\0\0\0", "NUL"),
+        ("a.txt", "A cat.".encode("utf-16-le"), "--encoding utf-16le"),
+        ("a.txt", "café".encode()[:-1], "--encoding"),
+    ],
+    ids=["not gzip", "cut gzip", "binary", "UTF-16 without a mark", "cut character"],
+)
+def test_unreadable_content_is_named(write, name, content, message):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        list(read_lines(write(content, name)))
+
+
+def test_wrong_paths_and_encodings_are_named(tmp_path, write):
+    with pytest.raises(InputError, match="missing doesn't exist"):
+        list(read_lines(tmp_path / "missing"))
+    with pytest.raises(InputError, match="is a folder"):
+        read_text(tmp_path)
+    with pytest.raises(InputError, match="Unknown encoding 'hex'"):
+        read_text(write(b"abc"), "hex")
+
+
+def test_line_and_text_limits_are_exact(write):
+    longest = "a" * files.MAX_LINE_CHARS
+    assert list(read_lines(write(f"b\n{longest}\n".encode()))) == ["b", longest]
+    with pytest.raises(InputError, match="line 2 is longer"):
+        list(read_lines(write(f"b\n{longest}a\n".encode())))
+    assert read_text(write(b"ab\r\n"), limit=3) == "ab\n"
+    with pytest.raises(InputError, match="limit of 3"):
+        read_text(write(b"abcd"), limit=3)
+
+
+def test_unpacking_is_limited(write, monkeypatch):
+    path = write(gzip.compress(bytes(2**20)) * 64, "bomb.gz")
+    with pytest.raises(InputError, match="times its size"):
+        sum(map(len, files.read_chunks(path)))
+    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="more than the limit"):
+        next(files.read_chunks(path))
+
+
+def test_a_file_can_be_replaced_while_it_is_read(write):
+    path = write(b"a\nb\n")
+    with replacing(path) as temporary:
+        assert (temporary.parent, temporary.suffix) == (path.resolve().parent, ".txt")
+        temporary.write_text("".join(read_lines(path)))
+    assert path.read_text() == "ab"
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("failure", "seen"),
+    [
+        (Cancelled(), Cancelled),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+        (OSError(28, "Full"), BeamscopeError),
+    ],
+)
+def test_a_failed_write_keeps_the_earlier_file(write, failure, seen):
+    path = write(b"earlier")
+    with pytest.raises(seen), replacing(path) as temporary:
+        temporary.write_text("half")
+        raise failure
+    assert path.read_text() == "earlier"
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["missing/out.txt", "."])
+def test_an_unwritable_path_fails_before_the_work(tmp_path, name):
+    with pytest.raises(BeamscopeError, match=f"Can't write .*{tmp_path.name}"), replacing(tmp_path / name):
+        pytest.fail("the work started")
+
+
+@posix_only
+def test_replacing_keeps_modes_links_and_devices(tmp_path, write):
+    private, link, new = write(b"old"), tmp_path / "link.txt", tmp_path / "new.txt"
+    ordinary_mode = private.stat().st_mode
+    private.chmod(0o600)
+    link.symlink_to(private)
+    for path in (link, new):
+        with replacing(path) as temporary:
+            temporary.write_text("new")
+    assert link.is_symlink() and private.read_text() == "new"
+    assert stat.S_IMODE(private.stat().st_mode) == 0o600
+    assert new.stat().st_mode == ordinary_mode
+    for device in (Path(os.devnull), Path("/dev/stdout")):
+        with replacing(device) as path:
+            assert path == device
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\tx", "\rx", " =1"])
+def test_formulas_are_guarded(text):
+    assert csv_cell(text) == f"'{text}"
+
+
+def test_csv_guards_text_but_not_numbers(tmp_path):
+    path = tmp_path / "scores.csv"
+    write_csv(path, ["text", "score"], [["=1+1", -0.5], ['<b>ก</b>, "x"\ny', 2]])
+    assert path.read_bytes().startswith(b"\xef\xbb\xbftext,score\r\n")
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        assert list(csv.reader(file))[1:] == [["'=1+1", "-0.5"], ['<b>ก</b>, "x"\ny', "2"]]
