@@ -1,1 +1,54 @@
-"""Everything that computes."""
+"""Beamscope's engine. These names are its public API; docs/api.md shows them in use.
+
+They are imported on first use, so that the window and `--help` appear before torch is loaded.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.errors import BeamscopeError
+    from engine.evaluation.compare import evaluate, sweep
+    from engine.inspection.alignment import align
+    from engine.inspection.attention import head_importance, inside_head, inspect
+    from engine.inspection.heads import difference, rank_by_link, rank_by_pattern
+    from engine.inspection.search_tree import trace_search
+    from engine.models.config import Head
+    from engine.search.options import SearchOptions
+    from engine.store.average import average
+    from engine.store.export import export
+    from engine.text.corpus import CorpusSpec, read_pairs
+    from engine.training.process import train
+    from engine.training.run import Run, RunConfig
+    from engine.training.runner import create_run
+    from engine.training.settings import make_settings
+    from engine.translator import Translator
+
+__all__ = [
+    "BeamscopeError", "CorpusSpec", "Head", "Run", "RunConfig", "SearchOptions", "Translator", "align", "average", "create_run", "difference", "evaluate", "export", "head_importance", "inside_head", "inspect", "make_settings", "rank_by_link", "rank_by_pattern", "read_pairs", "sweep", "trace_search", "train",
+]
+_HOMES = {
+    "errors": "BeamscopeError",
+    "evaluation.compare": "evaluate sweep",
+    "inspection.alignment": "align",
+    "inspection.attention": "head_importance inside_head inspect",
+    "inspection.heads": "difference rank_by_link rank_by_pattern",
+    "inspection.search_tree": "trace_search",
+    "models.config": "Head",
+    "search.options": "SearchOptions",
+    "store.average": "average",
+    "store.export": "export",
+    "text.corpus": "CorpusSpec read_pairs",
+    "training.process": "train",
+    "training.run": "Run RunConfig",
+    "training.runner": "create_run",
+    "training.settings": "make_settings",
+    "translator": "Translator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"engine.{module}"), name)
+    raise AttributeError(f"module 'engine' has no attribute {name!r}")

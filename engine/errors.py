@@ -1,5 +1,9 @@
 """Failures that a user can act on. Each message is shown as it is, so it names the cause and the fix."""
 
+import logging
+import traceback
+from dataclasses import dataclass
+
 
 class BeamscopeError(Exception):
     """The base of every expected failure."""
@@ -23,3 +27,34 @@ class RunError(BeamscopeError):
 
 class Cancelled(Exception):
     """Raised from a progress callback to abandon the work in hand."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    details: str = ""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # torch's CPU and MPS allocators raise a plain RuntimeError.
+    signs = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
+
+
+def explain(error: BaseException, memory_advice: str = "Try a narrower beam, a shorter text or a smaller model.") -> str | None:
+    """Plain words for a failure that is no fault of the code."""
+    if isinstance(error, BeamscopeError):
+        return str(error)
+    if is_out_of_memory(error):
+        return f"The device ran out of memory. {memory_advice}"
+    if isinstance(error, OSError):
+        return f"Can't use {error.filename or 'the disk'}: {error.strerror or error}."
+    return None
+
+
+def failure_of(error: BaseException) -> Failure:
+    message = explain(error)
+    if message is None:
+        logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
+        message = f"Something unexpected went wrong ({type(error).__name__}: {error})."
+    return Failure(message, "".join(traceback.format_exception(error)))

@@ -1,0 +1,1 @@
+"""Scores, and which of several models is better."""

@@ -1,0 +1,94 @@
+"""What an evaluation found, and how it is saved."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from engine.evaluation.scores import Scores
+from engine.text.files import replacing, write_csv
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class LengthBand:
+    shortest: int  # source words
+    longest: int
+    sentences: int
+    bleu: float
+
+
+@dataclass(frozen=True)
+class System:
+    """One model's results on a test set."""
+
+    model: str
+    scores: Scores
+    seconds: float
+    translations: tuple[str, ...]
+    sentence_chrf: tuple[float, ...]
+    by_length: tuple[LengthBand, ...]
+    # Sentences whose reference the model scores above what its search found; None if not counted.
+    search_errors: int | None
+    # Sentences whose translation differs from the reference, and which the model prefers to it.
+    model_errors: int | None
+    p_value: float | None = None  # of its difference in BLEU from the first system
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    sources: tuple[str, ...]
+    references: tuple[str, ...]
+    systems: tuple[System, ...]
+
+    def verdicts(self) -> list[str]:
+        """Each later system against the first, in plain words."""
+        first, found = self.systems[0], []
+        for other in self.systems[1:]:
+            gap = other.scores.bleu - first.scores.bleu
+            if other.translations == first.translations:
+                found.append(f"{other.model} and {first.model} give the same translations.")
+            elif other.p_value is not None and other.p_value < SIGNIFICANCE:
+                found.append(
+                    f"{other.model} is {'better' if gap > 0 else 'worse'} than {first.model} by {abs(gap):.1f} BLEU. "
+                    f"That is unlikely to be chance (p = {other.p_value:.3f})."
+                )
+            else:
+                found.append(
+                    f"{other.model} and {first.model} can't be told apart on these sentences: "
+                    f"a gap of {gap:+.1f} BLEU could be chance (p = {other.p_value:.2f})."
+                )
+        return found
+
+    def to_json(self, sentences: bool = False) -> list[dict[str, Any]]:
+        found = []
+        for system in self.systems:
+            fields = asdict(system)
+            translations, chrf = fields.pop("translations"), fields.pop("sentence_chrf")
+            fields = {"model": system.model} | fields.pop("scores") | fields
+            if sentences:
+                rows = zip(self.sources, self.references, translations, chrf, strict=True)
+                fields["sentences"] = [dict(zip(("source", "reference", "text", "chrf"), row, strict=True)) for row in rows]
+            found.append(fields)
+        return found
+
+    def save(self, path: Path | str) -> None:
+        """Every sentence, as `.json` or else as CSV."""
+        path = Path(path)
+        if path.suffix.lower() == ".json":
+            with replacing(path) as temporary:
+                temporary.write_text(json.dumps(self.to_json(True), ensure_ascii=False, indent=2), encoding="utf-8")
+            return
+        header = ["source", "reference", *(name for s in self.systems for name in (s.model, f"{s.model} chrF"))]
+        columns = [column for s in self.systems for column in (s.translations, [round(v, 2) for v in s.sentence_chrf])]
+        write_csv(path, header, zip(self.sources, self.references, *columns, strict=True))
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    beam: int
+    alpha: float
+    bleu: float
+    chrf: float
+    seconds: float

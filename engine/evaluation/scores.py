@@ -1,0 +1,55 @@
+"""sacreBLEU's metrics, with a tokenizer that fits the language."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sacrebleu.metrics import BLEU, CHRF
+
+from engine.errors import SettingError
+
+TOKENIZERS = ("13a", "char", "zh", "intl", "none")
+_HAN = re.compile("[\u3400-\u9fff]")
+# Thai, Lao, Burmese, Khmer and kana are written without spaces between words.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff]")
+
+
+@dataclass(frozen=True)
+class Scores:
+    bleu: float
+    chrf: float
+    precisions: tuple[float, ...]
+    brevity_penalty: float
+    length_ratio: float
+    bleu_signature: str
+    chrf_signature: str
+
+
+def fitting_tokenizer(references: Sequence[str]) -> str:
+    """Chosen by the references' script, since a model needn't know its language's name."""
+    sample = "".join(references[:: max(1, len(references) // 500)])
+    if len(_UNSPACED.findall(sample)) > len(sample) / 5:
+        return "char"
+    return "zh" if len(_HAN.findall(sample)) > len(sample) / 5 else "13a"
+
+
+def bleu_metric(references: Sequence[str], tokenizer: str = "auto", for_sentences: bool = False) -> BLEU:
+    if tokenizer not in ("auto", *TOKENIZERS):
+        raise SettingError(f"Unknown BLEU tokenizer {tokenizer!r}. Choose from: auto, {', '.join(TOKENIZERS)}.")
+    chosen = fitting_tokenizer(references) if tokenizer == "auto" else tokenizer
+    # `force` only silences a warning about text that is already tokenised.
+    return BLEU(tokenize=chosen, force=True, effective_order=for_sentences)
+
+
+def score_corpus(hypotheses: Sequence[str], references: Sequence[str], tokenizer: str = "auto") -> Scores:
+    bleu, chrf = bleu_metric(references, tokenizer), CHRF()
+    found = bleu.corpus_score(hypotheses, [references])
+    return Scores(
+        found.score,
+        chrf.corpus_score(hypotheses, [references]).score,
+        tuple(found.precisions),
+        found.bp,
+        found.ratio,
+        str(bleu.get_signature()),
+        str(chrf.get_signature()),
+    )

@@ -1,0 +1,44 @@
+"""The device, and the precision that is fastest on it."""
+
+import ctypes
+import platform
+
+import torch
+
+from engine.errors import SettingError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """CUDA, else MPS, else the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError as cause:
+        raise SettingError(f"Unknown device {name!r}. Use auto, cpu, cuda, cuda:N or mps.") from cause
+    present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    if (device.index or 0) >= present.get(device.type, 0):
+        raise SettingError(f"The device {name!r} isn't available on this machine. Use auto or cpu.")
+    return device
+
+
+def use_threads(threads: int | None) -> None:
+    if threads is not None:
+        torch.set_num_threads(threads)
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands large freed blocks back to the system, and each step then pays to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # mallopt(3)
+        for option, megabytes in ((trim_threshold, 512), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware: elsewhere it is emulated, and far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled:
+        return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+    return False

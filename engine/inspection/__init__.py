@@ -1,0 +1,1 @@
+"""Looking inside a model: attention, alignment, heads and the search tree."""

@@ -1,0 +1,108 @@
+"""Attention as arrays with labelled axes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from engine.errors import ModelError
+from engine.models.config import Kind
+from engine.results import Candidate
+from engine.text.files import replacing
+from engine.text.tokens import Tokens
+from engine.text.words import words_of
+
+START = "<start>"
+NO_ATTENTION = (
+    "This model has no attention. Its decoder starts from one vector that must hold the whole source, "
+    "and never looks back, which is why it loses track of long sentences."
+)
+# What a row and a column stand for.
+AXES: dict[Kind, tuple[str, str]] = {
+    "cross": ("token being predicted", "source token it looks at"),
+    "encoder": ("source token", "source token it looks at"),
+    "decoder": ("token being predicted", "earlier token it looks at"),
+}
+
+
+@dataclass(frozen=True)
+class Alternative:
+    id: int
+    piece: str
+    probability: float
+
+
+@dataclass(frozen=True, eq=False)
+class AttentionMap:
+    """One kind of attention, as it is shown."""
+
+    kind: Kind
+    weights: np.ndarray  # [layer, head, row, column]
+    rows: tuple[str, ...]
+    columns: tuple[str, ...]
+    row_tokens: tuple[tuple[int, ...], ...]  # the token positions behind each row
+
+    def head(self, layer: int, head: int | None) -> np.ndarray:
+        """[row, column]. With no `head`, the layer's mean."""
+        return self.weights[layer].mean(0) if head is None else self.weights[layer, head]
+
+
+@dataclass(frozen=True, eq=False)
+class Attention:
+    """One teacher-forced pass. Row t of cross and decoder attention belongs to the token being predicted."""
+
+    model: str
+    source: Tokens
+    target: Candidate | None  # None for an encoder alone
+    weights: dict[Kind, np.ndarray]  # [layer, head, query, key]
+    alternatives: tuple[tuple[Alternative, ...], ...] = ()  # the likeliest tokens at each target position
+
+    def map(self, kind: Kind, hide_special: bool = False, merge_words: bool = False) -> AttentionMap:
+        """A word's row is the mean of its pieces' rows, and its column their sum. Hiding rescales nothing."""
+        if kind not in self.weights:
+            offered = f"{self.model} has no {kind} attention, only: {', '.join(self.weights)}."
+            raise ModelError(offered if self.weights else NO_ATTENTION)
+        written = self.source if kind == "encoder" or self.target is None else self.target.tokens
+        rows = _groups(written, hide_special, merge_words)
+        if kind == "decoder":  # its keys are the start token, then the target one place later
+            shifted = ((label, tuple(i + 1 for i in group if i + 1 < len(written))) for label, group in rows)
+            columns = [*([] if hide_special else [(START, (0,))]), *(each for each in shifted if each[1])]
+            columns = columns or [(START, (0,))]
+        else:
+            columns = _groups(self.source, hide_special, merge_words)
+        weights, row_tokens = self.weights[kind], tuple(group for _, group in rows)
+        if hide_special or merge_words:
+            weights = pool(weights, row_tokens, tuple(group for _, group in columns))
+        row_labels, column_labels = (tuple(label for label, _ in axis) for axis in (rows, columns))
+        return AttentionMap(kind, weights, row_labels, column_labels, row_tokens)
+
+    def save(self, path: Path | str) -> None:
+        """As `.npz`. A kind that the model lacks is an empty array."""
+        target = self.target.tokens.pieces if self.target else ()
+        arrays = {str(kind): self.weights.get(kind, np.zeros((0, 0, 0, 0), np.float32)) for kind in AXES}
+        arrays |= {"source_tokens": np.array(self.source.pieces, str), "target_tokens": np.array(target, str)}
+        with replacing(Path(path)) as temporary, temporary.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+
+
+def _groups(tokens: Tokens, hide_special: bool, merge_words: bool) -> list[tuple[str, tuple[int, ...]]]:
+    single: list[tuple[str, tuple[int, ...]]] = [(label, (i,)) for i, label in enumerate(tokens.labels)]
+    special = [each for each, span in zip(single, tokens.spans, strict=True) if span is None]
+    if merge_words:
+        own = [(tokens.text[slice(*word.span)], word.tokens) for word in words_of(tokens)]
+    else:
+        own = [each for each, span in zip(single, tokens.spans, strict=True) if span is not None]
+    return own if hide_special and own else sorted([*own, *special], key=lambda each: each[1])
+
+
+def pool(weights: np.ndarray, rows: tuple[tuple[int, ...], ...], columns: tuple[tuple[int, ...], ...]) -> np.ndarray:
+    """[..., query, key] to [..., row, column]: the mean over each row's queries, the sum over each column's keys."""
+    queries, keys = _membership(rows, weights.shape[-2]), _membership(columns, weights.shape[-1])
+    return queries / np.maximum(queries.sum(1, keepdims=True), 1) @ weights @ keys.T
+
+
+def _membership(groups: tuple[tuple[int, ...], ...], size: int) -> np.ndarray:
+    table = np.zeros((len(groups), size), np.float32)
+    for index, group in enumerate(groups):
+        table[index, list(group)] = 1
+    return table

@@ -1,0 +1,81 @@
+"""The trace of one search, with the story it tells."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from dataclasses import replace
+
+from engine.errors import InputError
+from engine.progress import Progress, quietly
+from engine.search.options import SearchOptions
+from engine.search.trace import Hypothesis, Node
+
+if TYPE_CHECKING:
+    from engine.translator import Prefix, Translator
+
+_DEFAULTS = SearchOptions()
+
+
+@dataclass(frozen=True, eq=False)
+class SearchTree:
+    nodes: tuple[Node, ...]  # by step, then rank
+    pieces: dict[int, str]
+    winner: Hypothesis
+    greedy: Hypothesis
+    options: SearchOptions
+    limit: int
+
+    @property
+    def overtaken_at(self) -> int | None:
+        """The step, from 1, from which the winner stays likelier than greedy search's path."""
+        if self.winner.ids == self.greedy.ids:
+            return None
+        step = None
+        for length in range(len(self.winner.ids), 0, -1):
+            if sum(self.winner.token_log_probs[:length]) <= sum(self.greedy.token_log_probs[:length]) + 1e-4:
+                break
+            step = length
+        return step
+
+    @property
+    def comparison(self) -> str:
+        winner, greedy = self.winner, self.greedy
+        if winner.ids == greedy.ids:
+            return "Greedy search finds the same translation."
+        fork = next((i for i, (a, b) in enumerate(zip(winner.ids, greedy.ids, strict=False)) if a != b), 0) + 1
+        parts = f"The winner leaves the greedy path at step {fork}"
+        scores = f"{winner.score:.3f} against {greedy.score:.3f}"
+        if winner.score < greedy.score:
+            return f"{parts}. The beam pruned that path, which would have won: {scores}."
+        if self.overtaken_at is None:
+            return f"{parts}, and wins only by its length: {scores}."
+        return f"{parts} and overtakes it at step {self.overtaken_at}: {scores}."
+
+    @property
+    def stop_reason(self) -> str:
+        steps = len(self.nodes[-1].ids)
+        last = [node for node in self.nodes if len(node.ids) == steps]
+        if any(node.fate == "cut off" for node in last):
+            return f"It stopped at step {steps}, the length limit."
+        live = [node.log_prob for node in last if node.fate == "kept"]
+        if not live:
+            return f"It stopped at step {steps}: every branch had ended."
+        scores = (self.options.score(n.log_prob, len(n.ids)) for n in self.nodes if n.fate == "finished")
+        to_beat = sorted(scores, reverse=True)[: self.options.n_best][-1]
+        return (
+            f"It stopped at step {steps}: no live branch could score above "
+            f"{self.options.score(max(live), self.limit):.3f}, and candidate {self.options.n_best} has {to_beat:.3f}."
+        )
+
+
+def trace_search(
+    translator: "Translator", source: str, options: SearchOptions = _DEFAULTS, prefix: "Prefix" = "", progress: Progress = quietly
+) -> SearchTree:
+    tokens, config = translator.encode_source(source), translator.fast.config
+    if len(tokens) > config.max_tokens:
+        raise InputError(f"The source has {len(tokens):,} tokens, and {translator.name} takes at most {config.max_tokens:,}.")
+    found = translator.search(tokens, options, prefix, trace=True, progress=progress)
+    greedy = translator.search(tokens, replace(options, beam=1, n_best=1), prefix, progress=progress).hypotheses[0]
+    pieces = translator.tokenizer.target.pieces
+    used = {i: pieces[i] for i in (*greedy.ids, *(node.ids[-1] for node in found.nodes))}
+    limit = options.length_limit(max(len(tokens), len(translator.prefix_ids(prefix))), config.max_tokens)
+    return SearchTree(found.nodes, used, found.hypotheses[0], greedy, options, limit)

@@ -1,0 +1,1 @@
+"""The model families, the blocks they share, and their fast linear layers."""

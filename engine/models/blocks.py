@@ -1,0 +1,148 @@
+"""The layers that the Transformer, T5 and BERT are stacked from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from engine.models.cache import LayerCache
+from engine.models.config import Activation, Kind
+from engine.models.dropout import dropout
+from engine.models.recorder import Recorder, Recording
+
+ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu,
+    "swish": F.silu,
+    "gelu": F.gelu,
+    "gelu_new": partial(F.gelu, approximate="tanh"),
+}
+# Up to this many keys, a CPU trains faster on plain products than with the fused kernel.
+_SHORT = 64
+
+
+@dataclass(frozen=True)
+class Style:
+    """Where the families' layers differ."""
+
+    d_model: int
+    heads: int
+    d_head: int
+    d_ff: int
+    activation: Activation
+    dropout: float
+    norm: Callable[[int], nn.Module]
+    pre_norm: bool
+    scale: float
+    bias: bool = True
+    gated: bool = False
+
+
+class Attention(nn.Module):
+    def __init__(self, style: Style, kind: Kind, layer: int) -> None:
+        super().__init__()
+        self.style, self.kind, self.layer = style, kind, layer
+        inner = style.heads * style.d_head
+        if kind == "cross":
+            self.query = nn.Linear(style.d_model, inner, style.bias)
+            self.key_value = nn.Linear(style.d_model, 2 * inner, style.bias)
+        else:
+            self.query_key_value = nn.Linear(style.d_model, 3 * inner, style.bias)
+        self.out = nn.Linear(inner, style.d_model, style.bias)
+
+    def split(self, x: Tensor) -> Tensor:
+        """[batch, token, parts × inner] to [batch, token, parts, head, d_head]."""
+        return x.view(*x.shape[:2], -1, self.style.heads, self.style.d_head)
+
+    def to_itself(
+        self, x: Tensor, bias: Tensor | None, recorder: Recorder | None, cache: LayerCache | None = None
+    ) -> Tensor:
+        parts = self.split(self.query_key_value(x))
+        if cache is None:
+            queries, keys, values = (part.transpose(1, 2) for part in parts.unbind(2))
+        else:
+            parts = parts.permute(0, 2, 3, 1, 4)
+            queries, (keys, values) = parts[:, 0], cache.extend(parts[:, 1:]).unbind(1)
+        return self._attend(queries, keys, values, bias, recorder)
+
+    def remember(self, encoded: Tensor) -> Tensor:
+        """The source's keys and values [batch, 2, head, source, d_head]."""
+        return self.split(self.key_value(encoded)).permute(0, 2, 3, 1, 4)
+
+    def to_source(self, x: Tensor, memory: Tensor, bias: Tensor | None, recorder: Recorder | None) -> Tensor:
+        keys, values = memory.unbind(1)
+        return self._attend(self.split(self.query(x)).squeeze(2).transpose(1, 2), keys, values, bias, recorder)
+
+    def _attend(
+        self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, recorder: Recorder | None
+    ) -> Tensor:
+        if recorder is not None and recorder.keep:
+            products = queries @ keys.transpose(-1, -2) * self.style.scale  # [batch, head, query, key]
+            weights = (products if bias is None else products + bias).softmax(-1)
+            recorder.layers[self.kind].append(Recording(queries, keys, products, bias, weights))
+            mixed = weights @ values
+        elif self.training and keys.is_cpu and keys.shape[2] <= _SHORT and bias is not None:
+            scores = bias.mT.add(keys @ queries.mT, alpha=self.style.scale)  # [batch, head, key, query]
+            mixed = scores.softmax(2).mT @ values
+        else:
+            mixed = F.scaled_dot_product_attention(queries, keys, values, bias, scale=self.style.scale)
+        if recorder is not None:
+            mixed = recorder.silence(self.kind, self.layer, mixed)
+        return self.out(mixed.transpose(1, 2).flatten(2))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, style: Style) -> None:
+        super().__init__()
+        self.gated, self.activation = style.gated, ACTIVATIONS[style.activation]
+        self.up = nn.Linear(style.d_model, style.d_ff * (2 if style.gated else 1), style.bias)
+        self.down = nn.Linear(style.d_ff, style.d_model, style.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.gated:
+            gate, value = self.up(x).chunk(2, -1)
+            return self.down(self.activation(gate) * value)
+        return self.down(self.activation(self.up(x)))
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, style: Style, layer: int, kind: Kind = "encoder") -> None:
+        super().__init__()
+        self.style = style
+        self.attention, self.attention_norm = Attention(style, kind, layer), style.norm(style.d_model)
+        self.feed_forward, self.feed_forward_norm = FeedForward(style), style.norm(style.d_model)
+
+    def residual(self, x: Tensor, norm: nn.Module, block: Callable[..., Tensor], *arguments: object) -> Tensor:
+        if self.style.pre_norm:
+            return x + dropout(block(norm(x), *arguments), self.style.dropout, self.training)
+        return norm(x + dropout(block(x, *arguments), self.style.dropout, self.training))
+
+    def encode(self, x: Tensor, bias: Tensor | None, recorder: Recorder | None) -> Tensor:
+        x = self.residual(x, self.attention_norm, self.attention.to_itself, bias, recorder)
+        return self.residual(x, self.feed_forward_norm, self.feed_forward)
+
+
+class DecoderLayer(EncoderLayer):
+    def __init__(self, style: Style, layer: int) -> None:
+        super().__init__(style, layer, "decoder")
+        self.cross, self.cross_norm = Attention(style, "cross", layer), style.norm(style.d_model)
+
+    def decode(
+        self,
+        x: Tensor,  # [batch, target, d_model]; with a cache, [batch, beam, d_model]
+        bias: Tensor,
+        memory: Tensor,
+        source_bias: Tensor,
+        recorder: Recorder | None,
+        cache: LayerCache | None = None,
+    ) -> Tensor:
+        x = self.residual(x, self.attention_norm, self.attention.to_itself, bias, recorder, cache)
+        x = self.residual(x, self.cross_norm, self.cross.to_source, memory, source_bias, recorder)
+        return self.residual(x, self.feed_forward_norm, self.feed_forward)
+
+
+def padding_bias(padding: Tensor, dtype: torch.dtype) -> Tensor:
+    """[batch, 1, 1, key]: minus infinity where `padding` [batch, key] is true."""
+    return torch.zeros_like(padding, dtype=dtype).masked_fill_(padding, -torch.inf)[:, None, None]

@@ -1,0 +1,68 @@
+"""A Transformer decoder's memory between steps.
+
+Keys and values are only ever appended. A sentence's beams are its queries, and a mask of each
+beam's ancestors picks its own history, so reordering the beams moves no key or value.
+"""
+
+import torch
+from torch import Tensor
+
+from engine.models.recorder import Recorder
+
+
+class LayerCache:
+    def __init__(self, memory: Tensor, slots: int) -> None:
+        batch, _, heads, _, d_head = memory.shape
+        self.memory = memory.contiguous()  # [batch, 2, head, source, d_head]
+        self.past = memory.new_empty(batch, 2, heads, slots, d_head)
+        self.used = 0
+
+    def extend(self, new: Tensor) -> Tensor:
+        """Append one step's keys and values [batch, 2, head, beam, d_head], and return all so far."""
+        self.past.narrow(3, self.used, new.shape[3]).copy_(new)
+        self.used += new.shape[3]
+        return self.past.narrow(3, 0, self.used)
+
+
+class DecoderState:
+    def __init__(
+        self,
+        memories: list[Tensor],
+        source_bias: Tensor,  # [batch, 1, 1, source]
+        position_bias: Tensor | None,  # [1, head, step, step]
+        beams: int,
+        steps: int,
+        recorder: Recorder | None,
+    ) -> None:
+        self.layers = [LayerCache(memory, steps * beams) for memory in memories]
+        self.source_bias, self.position_bias, self.recorder = source_bias, position_bias, recorder
+        self.position, self._beams = 0, beams
+        self._itself = source_bias.new_full((beams, beams), -torch.inf).fill_diagonal_(0)
+        self._ancestors = source_bias.new_empty(len(source_bias), beams, 0)  # [batch, beam, slot]
+
+    def next_bias(self) -> Tensor:
+        """Move on one step, and return what each beam may see: [batch, head or 1, beam, slot]."""
+        itself = self._itself.expand(len(self._ancestors), -1, -1)
+        self._ancestors = torch.cat([self._ancestors, itself], 2)
+        self.position += 1
+        bias = self._ancestors.unsqueeze(1)
+        if self.position_bias is None:
+            return bias
+        row = self.position_bias[:, :, self.position - 1 : self.position, : self.position]
+        return bias + row.repeat_interleave(self._beams, 3)
+
+    def select(self, beams: Tensor, sentences: Tensor | None = None) -> None:
+        if sentences is not None:
+            self._keep(sentences)
+        self._ancestors = self._ancestors.gather(1, beams.unsqueeze(2).expand_as(self._ancestors))
+
+    def _keep(self, sentences: Tensor) -> None:
+        self._ancestors, self.source_bias = self._ancestors[sentences], self.source_bias[sentences]
+        # Only the sentences that change place are copied.
+        moves = [(place, origin) for place, origin in enumerate(sentences.tolist()) if place != origin]
+        places, origins = [place for place, _ in moves], [origin for _, origin in moves]
+        for layer in self.layers:
+            if moves:
+                layer.past[places, :, :, : layer.used] = layer.past[origins, :, :, : layer.used]
+                layer.memory[places] = layer.memory[origins]
+            layer.past, layer.memory = layer.past[: len(sentences)], layer.memory[: len(sentences)]

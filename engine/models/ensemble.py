@@ -1,0 +1,46 @@
+"""Several models as one: the mean of their output distributions."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from engine.models.config import Head
+from engine.models.protocol import Model, State
+from engine.models.recorder import Recorder
+
+
+@dataclass
+class EnsembleState:
+    members: list[State]
+
+    def select(self, beams: Tensor, sentences: Tensor | None = None) -> None:
+        for state in self.members:
+            state.select(beams, sentences)
+
+
+class Ensemble:
+    """Attention is recorded, and heads are switched off, in the first member."""
+
+    def __init__(self, members: Sequence[Model]) -> None:
+        self.members = list(members)
+        first = members[0]
+        shortest = min(member.config.max_tokens for member in members)
+        self.config = first.config.model_copy(update={"max_tokens": shortest})
+        self.device, self.source_pad_id = first.device, first.source_pad_id
+
+    def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> EnsembleState:
+        return EnsembleState([m.start(source, beams, steps, () if i else off) for i, m in enumerate(self.members)])
+
+    def step(self, tokens: Tensor, state: EnsembleState) -> Tensor:
+        return _mean([m.step(tokens, own) for m, own in zip(self.members, state.members, strict=True)])
+
+    def forward(self, source: Tensor, target: Tensor, recorder: Recorder | None = None) -> Tensor:
+        logits = (m.forward(source, target, None if i else recorder) for i, m in enumerate(self.members))
+        return _mean([each.log_softmax(-1) for each in logits])
+
+
+def _mean(log_probs: list[Tensor]) -> Tensor:
+    return torch.stack(log_probs).logsumexp(0) - math.log(len(log_probs))

@@ -1,0 +1,116 @@
+"""The fast path: the same model, with linear layers whose weights are laid out once for the processor.
+
+The operators here are private to torch, or deprecated. Each is tried once, and `F.linear` takes
+over where one is missing or wrong.
+"""
+
+import copy
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from engine.errors import SettingError
+from engine.hardware import has_bfloat16
+from engine.models.config import T5Config
+from engine.models.protocol import Seq2Seq
+
+Kernel = Callable[[Tensor], Tensor]
+# Narrower models gain little from int8, since their weights fit the cache, and lose more by it.
+_INT8_MIN_WIDTH = 256
+
+
+class PackedLinear(nn.Module):
+    """Takes and returns float32, whatever it computes in."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__()
+        self.kernel = kernel
+
+    def __call__(self, x: Tensor) -> Tensor:  # not `forward`: a module's hook checks show in a step's time
+        return self.kernel(x)
+
+
+def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Seq2Seq, str]:
+    """A copy of the float32 `model` to decode with, and the precision it runs in."""
+    if model.device.type != "cpu":
+        return _for_gpu(model, precision)
+    if precision == "auto":
+        precision = "int8" if model.config.d_model >= _INT8_MIN_WIDTH else "float32"
+    pack = _PACKERS[precision]
+    if not _works(pack, torch.backends.mkldnn.enabled):
+        precision = "float32" if precision == "int8" else precision
+        pack = _onednn if precision == "float32" and _works(_onednn, torch.backends.mkldnn.enabled) else _plain
+    # Everything but the linear layers is shared with `model`.
+    memo: dict[int, Any] = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
+    dtype = torch.float32 if precision == "int8" else getattr(torch, precision)
+    for module in model.modules():
+        if isinstance(module, nn.Linear):
+            bias = None if module.bias is None else module.bias.detach().to(dtype)
+            memo[id(module)] = PackedLinear(pack(module.weight.detach().to(dtype), bias))
+    return copy.deepcopy(model, memo), precision
+
+
+def _for_gpu(model: Seq2Seq, precision: str) -> tuple[Seq2Seq, str]:
+    overflows = isinstance(model.config, T5Config)
+    if precision == "int8":
+        raise SettingError("int8 runs on the CPU only. Use --device cpu, or another precision.")
+    if precision == "float16" and overflows:
+        raise SettingError("T5 overflows in float16. Use bfloat16 or float32.")
+    if precision == "auto":
+        precision = "float16" if not overflows else "bfloat16" if has_bfloat16(model.device) else "float32"
+    if precision == "float32":
+        return model, precision
+    return copy.deepcopy(model).to(getattr(torch, precision)), precision
+
+
+def _plain(weight: Tensor, bias: Tensor | None) -> Kernel:
+    return lambda x: nn.functional.linear(x.to(weight.dtype), weight, bias).float()
+
+
+def _onednn(weight: Tensor, bias: Tensor | None) -> Kernel:
+    if not torch.backends.mkldnn.enabled:
+        raise RuntimeError("oneDNN is switched off")
+    packed, dtype = torch.ops.mkldnn._reorder_linear_weight(weight, 4), weight.dtype
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    if dtype == torch.float32:
+        return lambda x: linear(x, packed, bias, "none", [], "")
+    return lambda x: linear(x.to(dtype), packed, bias, "none", [], "").float()
+
+
+def _onednn_bfloat16(weight: Tensor, bias: Tensor | None) -> Kernel:
+    return _onednn(weight.bfloat16(), None if bias is None else bias.bfloat16())
+
+
+def _half_weights(weight: Tensor, bias: Tensor | None) -> Kernel:
+    """float16 in memory, float32 in the arithmetic, so nothing overflows."""
+    packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), None if bias is None else bias.float())
+    linear = torch.ops.quantized.linear_dynamic_fp16.default
+    return lambda x: linear(x, packed)
+
+
+def _int8(weight: Tensor, bias: Tensor | None) -> Kernel:
+    scales = (weight.abs().amax(1) / 127).clamp(min=1e-12).double()
+    with warnings.catch_warnings(action="ignore"):
+        levels = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
+        packed = torch.ops.quantized.linear_prepack(levels, bias)
+    linear = torch.ops.quantized.linear_dynamic.default
+    # Inputs take 7 bits: without VNNI, sums of full bytes would saturate.
+    return lambda x: linear(x, packed, True)
+
+
+_PACKERS = {"float32": _onednn, "bfloat16": _onednn_bfloat16, "float16": _half_weights, "int8": _int8}
+
+
+@cache
+def _works(pack: Callable[[Tensor, Tensor | None], Kernel], onednn_enabled: bool) -> bool:
+    generator = torch.Generator().manual_seed(0)
+    weight, bias, x = (torch.randn(shape, generator=generator) for shape in ((32, 64), (32,), (2, 3, 64)))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.allclose(pack(weight, bias)(x), nn.functional.linear(x, weight, bias), atol=1.0)
+    except (RuntimeError, AttributeError, NotImplementedError):
+        return False

@@ -1,0 +1,80 @@
+"""All that search, inspection and training know of a model."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from engine.models.config import Head, Seq2SeqConfig
+from engine.models.recorder import Recorder
+
+
+class State(Protocol):
+    """A request's decoding state, opaque to search."""
+
+    def select(self, beams: Tensor, sentences: Tensor | None = None) -> None:
+        """Keep `sentences` [kept] (all if None), then let each beam go on from `beams` [kept, beam]."""
+
+
+class Model(Protocol):
+    @property
+    def config(self) -> Seq2SeqConfig: ...
+
+    @property
+    def device(self) -> torch.device: ...
+
+    @property
+    def source_pad_id(self) -> int: ...
+
+    def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> State:
+        """Encode the padded `source` [batch, source], with room for `steps` steps."""
+
+    def step(self, tokens: Tensor, state: Any) -> Tensor:
+        """The next token's log-probabilities [batch, beam, vocab], after `tokens` [batch, beam]."""
+
+    def forward(self, source: Tensor, target: Tensor, recorder: Recorder | None = None) -> Tensor:
+        """Teacher-forced logits [batch, target, vocab]. Row t predicts `target[:, t]`."""
+
+
+class Seq2Seq(nn.Module):
+    """A trainable translation model: features, then one output projection."""
+
+    config: Seq2SeqConfig
+    embedding: nn.Embedding
+    output: nn.Linear
+
+    @property
+    def device(self) -> torch.device:
+        return self.embedding.weight.device
+
+    @property
+    def source_pad_id(self) -> int:
+        return self.config.pad_id
+
+    def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> State:
+        raise NotImplementedError
+
+    def advance(self, tokens: Tensor, state: Any) -> Tensor:
+        """One step's features [batch, beam, d_model]."""
+        raise NotImplementedError
+
+    def features(self, source: Tensor, inputs: Tensor, recorder: Recorder | None = None) -> Tensor:
+        """All steps' features [batch, target, d_model], given the decoder's `inputs` [batch, target]."""
+        raise NotImplementedError
+
+    def decoder_inputs(self, target: Tensor) -> Tensor:
+        return nn.functional.pad(target[:, :-1], (1, 0), value=self.config.start_id)
+
+    def step(self, tokens: Tensor, state: Any) -> Tensor:
+        logits = self.output(self.advance(tokens, state)).float()
+        return torch.log_softmax(logits, -1, out=logits)  # in place: this is a step's largest tensor
+
+    def forward(self, source: Tensor, target: Tensor, recorder: Recorder | None = None) -> Tensor:
+        return self.output(self.features(source, self.decoder_inputs(target), recorder))
+
+
+def pad_batch(rows: Iterable[Iterable[int]], pad_id: int, device: torch.device | None = None) -> Tensor:
+    lists = [list(row) for row in rows]
+    width = max(map(len, lists))
+    return torch.tensor([row + [pad_id] * (width - len(row)) for row in lists], device=device)

@@ -1,0 +1,137 @@
+"""Recurrent sequence-to-sequence models, with Bahdanau's attention, Luong's, or none."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from engine.models.blocks import padding_bias
+from engine.models.config import Head, RecurrentConfig
+from engine.models.dropout import dropout
+from engine.models.protocol import Seq2Seq
+from engine.models.recorder import Recorder, Recording
+
+CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
+
+
+@dataclass
+class RecurrentState:
+    states: Tensor  # [batch, source, d_model]
+    keys: Tensor  # [batch, source, d_model]
+    source_bias: Tensor  # [batch, 1, 1, source]
+    hidden: Tensor  # [1 (LSTM: 2), layer, batch, beam, d_model]
+    recorder: Recorder | None
+
+    def select(self, beams: Tensor, sentences: Tensor | None = None) -> None:
+        if sentences is None:
+            sentences = torch.arange(len(beams), device=beams.device)
+        else:
+            self.states, self.keys = self.states[sentences], self.keys[sentences]
+            self.source_bias = self.source_bias[sentences]
+        self.hidden = self.hidden[:, :, sentences[:, None], beams]
+
+
+class Recurrent(Seq2Seq):
+    config: RecurrentConfig
+
+    def __init__(self, config: RecurrentConfig) -> None:
+        super().__init__()
+        self.config = config
+        d_model, cell = config.d_model, CELLS[config.cell]
+        self.embedding = nn.Embedding(config.vocab_size, d_model, config.pad_id)
+        self.encoder = cell(
+            d_model,
+            d_model // 2 if config.bidirectional else d_model,
+            config.encoder_layers,
+            batch_first=True,
+            bidirectional=config.bidirectional,
+        )
+        # Bahdanau's decoder reads the context beside the word; Luong's attends after its step.
+        reads = 2 * d_model if config.attention == "bahdanau" else d_model
+        self.decoder = cell(reads, d_model, config.decoder_layers, batch_first=True)
+        if config.bridge != "last":
+            self.bridge = nn.Linear(d_model, config.decoder_layers * d_model)
+        if config.attention != "none":
+            self.key = nn.Linear(d_model, d_model, bias=False)
+        if config.attention == "bahdanau":
+            self.query = nn.Linear(d_model, d_model)
+            self.energy = nn.Linear(d_model, 1, bias=False)
+        self.readout = nn.Linear(d_model if config.attention == "none" else 2 * d_model, d_model)
+        self.output = nn.Linear(d_model, config.vocab_size)
+        self.output.weight = self.embedding.weight
+
+    def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> RecurrentState:
+        return self._encode(source, beams, Recorder(keep=False, off=off) if off else None)
+
+    def advance(self, tokens: Tensor, state: RecurrentState) -> Tensor:
+        return self._decode(tokens.unsqueeze(2), state).squeeze(2)
+
+    def features(self, source: Tensor, inputs: Tensor, recorder: Recorder | None = None) -> Tensor:
+        features = self._decode(inputs.unsqueeze(1), self._encode(source, 1, recorder)).squeeze(1)
+        if recorder is not None and len(steps := recorder.layers.get("cross", [])) > 1:
+            queries, products, weights = (
+                torch.cat([getattr(step, name) for step in steps], 2) for name in ("queries", "products", "weights")
+            )
+            steps[:] = [Recording(queries, steps[0].keys, products, steps[0].bias, weights)]
+        return features
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        return dropout(self.embedding(tokens) * self.config.d_model**0.5, self.config.dropout, self.training)
+
+    def _encode(self, source: Tensor, beams: int, recorder: Recorder | None) -> RecurrentState:
+        config, padding = self.config, source == self.config.pad_id
+        lengths = (~padding).sum(1)
+        # Packing keeps padding out of every state, in both directions.
+        packed = pack_padded_sequence(self._embed(source), lengths.cpu(), batch_first=True, enforce_sorted=False)
+        outputs, final = self.encoder(packed)
+        states = pad_packed_sequence(outputs, batch_first=True, total_length=source.shape[1])[0]
+        final = torch.stack(final) if config.cell == "lstm" else final[None]
+        last = final[:, -2 if config.bidirectional else -1 :].transpose(1, 2).flatten(2)  # [part, batch, d_model]
+        hidden = last.unsqueeze(1).expand(-1, config.decoder_layers, -1, -1)
+        if config.bridge != "last":
+            summary = last[0] if config.bridge == "transform" else states.sum(1) / lengths[:, None]
+            context = self.bridge(summary).tanh().unflatten(1, (config.decoder_layers, -1)).transpose(0, 1)
+            hidden = context.expand_as(hidden)
+        keys = states if config.attention == "none" else self.key(states)
+        hidden = hidden.unsqueeze(3).expand(-1, -1, -1, beams, -1)
+        return RecurrentState(states, keys, padding_bias(padding, states.dtype), hidden, recorder)
+
+    def _decode(self, tokens: Tensor, state: RecurrentState) -> Tensor:
+        """Features [batch, beam, step, d_model] of `tokens` [batch, beam, step]."""
+        embedded = self._embed(tokens)
+        if self.config.attention == "bahdanau":
+            steps = []
+            for word in embedded.split(1, 2):
+                context = self._attend(state.hidden[0, -1].unsqueeze(2), state)
+                steps.append(torch.cat([self._recur(torch.cat([word, context], 3), state), context], 3))
+            x = torch.cat(steps, 2)
+        else:
+            x = self._recur(embedded, state)
+            if self.config.attention == "luong":
+                x = torch.cat([x, self._attend(x, state)], 3)
+        return dropout(self.readout(x).tanh(), self.config.dropout, self.training)
+
+    def _recur(self, x: Tensor, state: RecurrentState) -> Tensor:
+        rows, is_lstm = x.shape[:2], self.config.cell == "lstm"
+        hidden = state.hidden.flatten(2, 3).contiguous()
+        outputs, hidden = self.decoder(x.flatten(0, 1), hidden.unbind() if is_lstm else hidden[0])
+        state.hidden = (torch.stack(hidden) if is_lstm else hidden[None]).unflatten(2, rows)
+        return outputs.unflatten(0, rows)
+
+    def _attend(self, x: Tensor, state: RecurrentState) -> Tensor:
+        """The context [batch, beam, step, d_model] for decoder states of that shape: one head of one layer."""
+        queries, keys = x.flatten(1, 2).unsqueeze(1), state.keys.unsqueeze(1)  # [batch, 1, token, d_model]
+        if self.config.attention == "bahdanau":
+            queries = self.query(queries)
+            scores = self.energy((queries.unsqueeze(3) + keys.unsqueeze(2)).tanh()).squeeze(4)
+        else:
+            scores = queries @ keys.transpose(2, 3)
+        weights = (scores + state.source_bias).softmax(-1)
+        context = weights @ state.states.unsqueeze(1)
+        if state.recorder is not None:
+            if state.recorder.keep:
+                state.recorder.layers["cross"].append(Recording(queries, keys, scores, state.source_bias, weights))
+            context = state.recorder.silence("cross", 0, context)
+        return context.view(x.shape)

@@ -1,0 +1,96 @@
+"""What a translation consists of."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from engine.text.sentences import joint
+from engine.text.tokens import Span, Tokens
+from engine.text.words import words_of
+
+_PENDING = "…"
+_MOST_CHARACTERS_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Candidate:
+    tokens: Tokens
+    token_log_probs: tuple[float, ...]
+    log_prob: float
+    score: float
+    cut_off: bool = False  # it met the length limit before its end token
+
+    @property
+    def text(self) -> str:
+        return self.tokens.text
+
+    def word_probabilities(self) -> list[tuple[Span, float]]:
+        return [
+            (word.span, math.exp(sum(self.token_log_probs[i] for i in word.tokens))) for word in words_of(self.tokens)
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "text": self.text,
+            "score": self.score,
+            "log_prob": self.log_prob,
+            "tokens": list(self.tokens.pieces),
+            "token_log_probs": list(self.token_log_probs),
+            "cut_off": self.cut_off,
+        }
+
+
+@dataclass(frozen=True)
+class Sentence:
+    source: Tokens
+    start: int  # in the whole text
+    candidates: tuple[Candidate, ...]  # the best first; none while it waits to be decoded
+    is_chunk: bool = False  # a part of an over-long sentence
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.source.text)
+
+
+@dataclass(frozen=True)
+class Translation:
+    source: str
+    sentences: tuple[Sentence, ...]
+
+    @property
+    def text(self) -> str:
+        """The best candidates, on as many lines as the source has."""
+        return self.layout()[0]
+
+    def layout(self, ranks: Mapping[int, int] | None = None) -> tuple[str, list[int]]:
+        """The text with candidate `ranks[i]` for sentence i, and where in it each sentence starts."""
+        parts, starts, length, read = [""], [], 0, 0
+        for index, sentence in enumerate(self.sentences):
+            text = sentence.candidates[(ranks or {}).get(index, 0)].text if sentence.candidates else _PENDING
+            gap = "\n" * self.source.count("\n", read, sentence.start) or joint(parts[-1], text)
+            starts.append(length + len(gap))
+            parts += [gap, text]
+            length, read = starts[-1] + len(text), sentence.end
+        return "".join(parts) + "\n" * self.source.count("\n", read), starts
+
+    def warnings(self) -> list[str]:
+        """All that a reader of the translation should know about it."""
+        found = []
+        unread = (s.source.text[start:end] for s in self.sentences for start, end in s.source.unreadable)
+        if characters := [each for each in dict.fromkeys("".join(unread)) if each != " "]:
+            named = (c if c.isprintable() else f"U+{ord(c):04X}" for c in characters[:_MOST_CHARACTERS_NAMED])
+            more = " …" if len(characters) > _MOST_CHARACTERS_NAMED else ""
+            found.append(f"The model can't read these characters: {' '.join(named)}{more}")
+        if chunks := sum(sentence.is_chunk for sentence in self.sentences):
+            found.append(f"A sentence was too long for the model, and was translated in {chunks} chunks.")
+        if any(sentence.candidates and sentence.candidates[0].cut_off for sentence in self.sentences):
+            found.append("A translation was cut off at the length limit.")
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        sentences = [
+            {"source": each.source.text, "candidates": [candidate.to_json() for candidate in each.candidates]}
+            for each in self.sentences
+        ]
+        return {"source": self.source, "text": self.text, "sentences": sentences, "warnings": self.warnings()}

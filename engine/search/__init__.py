@@ -1,0 +1,1 @@
+"""The one beam search, its scoring rules and its trace."""

@@ -1,0 +1,1 @@
+"""Model folders, the hub, importers, export and averaging."""

@@ -1,0 +1,70 @@
+"""Beamscope's model folder: a card, safetensors weights, and the vocabulary."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from engine.errors import ModelError
+from engine.store.card import CARD_FILE, WEIGHTS_FILE, ModelCard
+from engine.store.formats import write_stored
+from engine.text.tokenizer import SOURCE_MODEL, TOKENIZER_FILES, Tokenizer
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """A float32 network with its vocabulary: a `Model` and a `Tokenizer`, or `Bert` and `WordPiece`."""
+
+    card: ModelCard
+    network: Any
+    tokenizer: Any
+
+
+def write_vocabulary(folder: Path, card: ModelCard, tokenizer: Tokenizer) -> None:
+    """All of a model folder but its weights."""
+    write_stored(folder / CARD_FILE, card)
+    for name, content in tokenizer.files.items():
+        (folder / name).write_bytes(content)
+
+
+def write_model(
+    folder: Path, card: ModelCard, tokenizer: Tokenizer, weights: Mapping[str, Tensor], half: bool = False
+) -> None:
+    write_vocabulary(folder, card, tokenizer)
+    write_tensors(folder / WEIGHTS_FILE, {name: _halved(w) if half else w for name, w in weights.items()})
+
+
+def _halved(weight: Tensor) -> Tensor:
+    return weight.half() if weight.abs().max() < torch.finfo(torch.float16).max else weight
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    try:
+        save_file({name: t.cpu().contiguous() for name, t in tensors.items()}, path, {"format": "pt"})
+    except SafetensorError as cause:  # its word for a full disk
+        raise OSError(str(cause)) from cause
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except FileNotFoundError as cause:
+        raise ModelError(f"{path} is missing.") from cause
+    except (SafetensorError, OSError) as cause:
+        raise ModelError(f"{path} is cut off or damaged ({cause}). Copy or download it again.") from cause
+
+
+def read_tokenizer(folder: Path, source_model: str = SOURCE_MODEL) -> Tokenizer:
+    """`source_model` is what this folder calls the source's SentencePiece file."""
+    paths = {name: folder / name for name in TOKENIZER_FILES} | {SOURCE_MODEL: folder / source_model}
+    if not paths[SOURCE_MODEL].is_file():
+        raise ModelError(f"{folder} has no {source_model}, the model's vocabulary.")
+    try:
+        return Tokenizer({name: path.read_bytes() for name, path in paths.items() if path.is_file()})
+    except (RuntimeError, ValueError, KeyError, TypeError, IndexError, AttributeError, OSError) as cause:
+        raise ModelError(f"The vocabulary in {folder} is damaged ({cause}).") from cause

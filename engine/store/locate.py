@@ -1,0 +1,63 @@
+"""From whatever names a model to its folder and its card."""
+
+from pathlib import Path
+
+from engine.errors import ModelError
+from engine.progress import Progress, quietly
+from engine.store.card import CARD_FILE, ModelCard, read_card
+from engine.store.foreign import CONFIG_FILE, read_foreign_card
+from engine.training.run import RUN_FILE, Run
+from resources import STARTER
+
+STARTER_NAME = "starter"
+ModelName = str | Path
+
+
+def find_local(model: ModelName) -> Path | None:
+    """A model folder, a checkpoint, a run's best, a Hugging Face folder or a downloaded hub model.
+
+    None for a hub name that is yet to be downloaded.
+    """
+    name, path = str(model).strip(), Path(str(model).strip()).expanduser()
+    if not name:
+        raise ModelError("Name a model: a folder, or a hub name such as google-t5/t5-small.")
+    if name == STARTER_NAME:
+        return STARTER
+    if path.is_file() and path.suffix in (".safetensors", ".bin", ".json"):
+        path = path.parent
+    if (path / RUN_FILE).is_file():
+        return Run(path).best_checkpoint().folder
+    if (path / CARD_FILE).is_file() or (path / CONFIG_FILE).is_file():
+        return path
+    if path.exists():
+        raise ModelError(f"{path} is not a model or run folder: it has no {CARD_FILE}, {CONFIG_FILE} or {RUN_FILE}.")
+
+    from engine.store import hub  # slow to import, and most models are folders
+
+    folder = hub.cached_folder(name) if (is_hub_name := hub.is_hub_name(name)) else None
+    # In "runs/typo" the user means a folder, since "runs" is one.
+    if folder is None and (not is_hub_name or isinstance(model, Path) or (path.parent != Path() and path.parent.is_dir())):
+        raise ModelError(f"The model folder {name} doesn't exist.")
+    return folder
+
+
+def locate(model: ModelName, progress: Progress = quietly) -> Path:
+    """Downloads it if need be."""
+    if folder := find_local(model):
+        return folder
+    from engine.store import hub
+
+    return hub.download(str(model).strip(), progress)
+
+
+def card_at(folder: Path, model: ModelName) -> ModelCard:
+    if (folder / CARD_FILE).is_file():
+        return read_card(folder)
+    is_from_hub = folder.parent.name == "snapshots" and not Path(model).expanduser().exists()
+    return read_foreign_card(folder, str(model).strip() if is_from_hub else folder.resolve().name)
+
+
+def run_of(folder: Path) -> Run | None:
+    """The run that a checkpoint, snapshot or average lies in."""
+    above = folder.resolve().parent.parent
+    return Run(above) if (above / RUN_FILE).is_file() else None

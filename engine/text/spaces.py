@@ -1,0 +1,19 @@
+"""One notion of white space, so that a model is trained and asked with the same."""
+
+import re
+
+# No-break spaces are left alone: they are part of German and French spelling.
+_SPACES = " \t\r\n\v\f\x85\u2028\u2029"
+_RUN = re.compile(f"[{_SPACES}]+")
+
+
+def squeeze(text: str) -> str:
+    """The text with each run of spaces, tabs and line breaks as one space, and none at the ends."""
+    return _RUN.sub(" ", text).strip()
+
+
+def squeezed_offsets(text: str) -> list[int]:
+    """For each character of `squeeze(text)`, and for its end, the position in `text`."""
+    start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+    kept = [i for i in range(start, end) if not (text[i] in _SPACES and text[i - 1] in _SPACES)]
+    return [*kept, end]

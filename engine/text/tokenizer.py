@@ -1,0 +1,138 @@
+"""SentencePiece vocabularies, ours and those of T5 and Marian, with character spans."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from sentencepiece import SentencePieceProcessor
+
+from engine.text.spaces import squeeze, squeezed_offsets
+from engine.text.tokens import Span, Tokens, is_byte_piece
+
+END, PAD, UNKNOWN = "</s>", "<pad>", "<unk>"
+SOURCE_MODEL, TARGET_MODEL = "source.spm", "target.spm"
+SOURCE_IDS, TARGET_IDS = "vocab.json", "target_vocab.json"
+TOKENIZER_FILES = (SOURCE_MODEL, TARGET_MODEL, SOURCE_IDS, TARGET_IDS)
+WORD_START = "▁"
+# SentencePiece would read a typed "▁" as a space. This noncharacter stands in for it, byte for byte.
+_STAND_IN = "\ufdd0"
+_LINE_BREAKS = str.maketrans("\n\r", "  ")
+
+
+class Vocabulary:
+    """One language's pieces. Marian numbers them in a JSON table, not as SentencePiece does."""
+
+    def __init__(self, model: bytes, id_table: bytes | None) -> None:
+        self._splitter = SentencePieceProcessor(model_proto=model)
+        own = self._splitter.id_to_piece(list(range(len(self._splitter))))
+        if id_table is None:
+            self.ids = {piece: i for i, piece in enumerate(own)}
+            self.ids.setdefault(PAD, len(own))
+        else:
+            self.ids = json.loads(id_table)
+        self.pieces = [UNKNOWN] * (max(self.ids.values()) + 1)
+        for piece, i in self.ids.items():
+            self.pieces[i] = piece
+        self.end_id, self.unknown_id = self.ids[END], self.ids[UNKNOWN]
+        self._has_bytes = self._splitter.is_byte(self._splitter.piece_to_id("<0xE2>"))
+        self._renumbered = id_table is not None
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def encode(self, text: str) -> Tokens:
+        """The text's own tokens, with no end token."""
+        escaped = text.replace(WORD_START, _STAND_IN) if self._has_bytes else text
+        found = self._splitter.encode(escaped, return_type="offset_mapping")
+        pieces, offsets = found["pieces"], found["offsets"]
+        for last, (start, end) in enumerate(offsets):
+            if escaped[start:end] == _STAND_IN != text[start:end]:
+                pieces[last - 2 : last + 1] = [f"<0x{byte:02X}>" for byte in WORD_START.encode()]
+        ids = [self.ids.get(piece, self.unknown_id) for piece in pieces]
+        spans = _visible_spans(text, pieces, offsets)
+        unread = (
+            span
+            for i, piece, span in zip(ids, pieces, spans, strict=True)
+            if i == self.unknown_id or is_byte_piece(piece)
+        )
+        shown = tuple(self.pieces[i] for i in ids)
+        return Tokens(text, tuple(ids), shown, tuple(spans), tuple(dict.fromkeys(unread)))
+
+    def encode_many(self, texts: list[str]) -> list[list[int]]:
+        """The ids of `encode`, without the cost of spans."""
+        if self._renumbered:
+            split = self._splitter.encode(texts, return_type=str)
+            return [[self.ids.get(piece, self.unknown_id) for piece in pieces] for pieces in split]
+        return [
+            list(self.encode(text).ids) if WORD_START in text else ids
+            for text, ids in zip(texts, self._splitter.encode(texts), strict=True)
+        ]
+
+    def decode(self, ids: Sequence[int]) -> Tokens:
+        pieces = [self.pieces[i] for i in ids]
+        if not pieces:
+            return Tokens("", (), (), ())
+        found = self._splitter.decode(pieces, return_type="offset_mapping")
+        text = found["text"]
+        if not self._has_bytes:  # a piece of the other language comes back as it is spelled
+            text = text.replace(WORD_START, " ")
+        spans = _visible_spans(text, pieces, found["offsets"])
+        marked = (None if i == self.end_id else span for i, span in zip(ids, spans, strict=True))
+        return Tokens(text, tuple(ids), tuple(pieces), tuple(marked))
+
+
+def _visible_spans(text: str, pieces: Sequence[str], offsets: Sequence[Span]) -> list[Span]:
+    """Spans without the space before a word, where each byte of a character covers all of it."""
+    spans = []
+    for piece, (start, end) in zip(pieces, offsets, strict=True):
+        if start == end and is_byte_piece(piece):
+            end += 1
+        spans.append((end - len(text[start:end].lstrip()), end))
+    return spans
+
+
+class Tokenizer:
+    """Turns sentences into what a translation model reads, and its output back into one line."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self.files = dict(files)
+        self.source = self.target = Vocabulary(files[SOURCE_MODEL], files.get(SOURCE_IDS))
+        if TARGET_MODEL in files:
+            self.target = Vocabulary(files[TARGET_MODEL], files.get(TARGET_IDS, files.get(SOURCE_IDS)))
+
+    def same_vocabulary(self, other: "Tokenizer") -> bool:
+        return self.source.pieces == other.source.pieces and self.target.pieces == other.target.pieces
+
+    def prompt_ids(self, prompt: str) -> tuple[int, ...]:
+        """What picks the target language: T5's task prefix, or Marian's one `>>lang<<` token."""
+        if prompt in self.source.ids:
+            return (self.source.ids[prompt],)
+        return self.source.encode(prompt.strip()).ids
+
+    def encode_source(self, text: str, prompt: str = "") -> Tokens:
+        return _framed(self.source, text, self.prompt_ids(prompt))
+
+    def encode_target(self, text: str) -> Tokens:
+        return _framed(self.target, text, ())
+
+    def decode(self, ids: Sequence[int]) -> Tokens:
+        tokens = self.target.decode(ids)
+        text = tokens.text.translate(_LINE_BREAKS)
+        lead, text = len(text) - len(text.lstrip()), text.strip()
+        spans = tuple(
+            span and (min(max(span[0] - lead, 0), len(text)), min(max(span[1] - lead, 0), len(text)))
+            for span in tokens.spans
+        )
+        return Tokens(text, tokens.ids, tokens.pieces, spans)
+
+
+def _framed(vocabulary: Vocabulary, text: str, prompt: tuple[int, ...]) -> Tokens:
+    inner, offsets = vocabulary.encode(squeeze(text)), squeezed_offsets(text)
+    ids = (*prompt, *inner.ids, vocabulary.end_id)
+    spans = [span and (offsets[span[0]], offsets[span[1]]) for span in inner.spans]
+    return Tokens(
+        text,
+        ids,
+        tuple(vocabulary.pieces[i] for i in ids),
+        (*[None] * len(prompt), *spans, None),
+        tuple((offsets[start], offsets[end]) for start, end in inner.unreadable),
+    )

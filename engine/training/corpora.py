@@ -1,0 +1,83 @@
+"""Corpora to start with: a generated toy language, and Multi30k."""
+
+import hashlib
+import random
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+
+from engine.errors import InputError
+from engine.progress import Progress, quietly
+from engine.text.corpus import CorpusSpec
+from engine.text.corpus_spec import Pair
+from engine.text.files import replacing
+
+_NOUNS = {"cat": "miru", "dog": "bako", "bird": "tsipi", "fox": "renu", "horse": "galo", "child": "nino", "king": "raja", "cook": "supa", "fish": "pesu", "mouse": "kiko"}
+_ADJECTIVES = {"red": "roso", "small": "piki", "old": "velo", "happy": "lumi", "quiet": "shano", "green": "verdi", "tall": "alto", "clever": "zafi"}
+_VERBS = {"sees": "vidak", "follows": "sekak", "likes": "amak", "hears": "audak", "finds": "trovak", "feeds": "nutak", "calls": "vokak", "paints": "pintak"}
+_PLACES = {"garden": "horto", "house": "domo", "forest": "silva", "city": "urbo"}
+_ARTICLES = {"the": "la", "a": "un"}
+
+MULTI30K_URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
+MULTI30K_SHA256 = {
+    "train.en.gz": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
+    "train.de.gz": "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6",
+    "val.en.gz": "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28",
+    "val.de.gz": "f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a",
+    "test_2016_flickr.en.gz": "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
+    "test_2016_flickr.de.gz": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
+}
+_MOST_BYTES = 5_000_000
+
+
+def toy_pairs(count: int, seed: int = 0) -> list[Pair]:
+    """English, and a made-up language that starts with the place, puts adjectives second and ends on the verb."""
+    chance = random.Random(seed)
+
+    def pick(words: dict[str, str]) -> Pair:
+        return chance.choice(list(words.items()))
+
+    def phrase(nouns: dict[str, str]) -> Pair:
+        article, noun = pick(_ARTICLES), pick(nouns)
+        if chance.random() < 0.4:
+            return f"{article[0]} {noun[0]}", f"{article[1]} {noun[1]}"
+        adjective = pick(_ADJECTIVES)
+        return f"{article[0]} {adjective[0]} {noun[0]}", f"{article[1]} {noun[1]} {adjective[1]}"
+
+    def sentence() -> Pair:
+        subject, verb, thing = phrase(_NOUNS), pick(_VERBS), phrase(_NOUNS)
+        source, target = f"{subject[0]} {verb[0]} {thing[0]}", f"{subject[1]} {thing[1]} {verb[1]}"
+        if chance.random() < 0.5:
+            return source, target
+        place = phrase(_PLACES)
+        return f"{source} in {place[0]}", f"{place[1]} ni {target}"
+
+    return [sentence() for _ in range(count)]
+
+
+def write_toy_corpus(folder: Path) -> CorpusSpec:
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(path := folder / "toy.tsv") as temporary:
+        temporary.write_text("".join(f"{source}\t{target}\n" for source, target in toy_pairs(6000)), encoding="utf-8")
+    return CorpusSpec(files=(path,), languages=("en", "toy"))
+
+
+def download_multi30k(folder: Path, progress: Progress = quietly, url: str = MULTI30K_URL) -> dict[str, CorpusSpec]:
+    """English-German, by split: train, val and test_2016_flickr. Files that are already right are kept."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for done, (name, checksum) in enumerate(MULTI30K_SHA256.items()):
+        progress("Downloading Multi30k", done, len(MULTI30K_SHA256))
+        path = folder / name
+        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
+            continue
+        try:
+            with urllib.request.urlopen(f"{url}/{name}", timeout=30) as response:
+                content = response.read(_MOST_BYTES)
+        except (OSError, HTTPException) as cause:
+            raise InputError(f"Can't download Multi30k's {name} ({cause}). Check the network.") from cause
+        if hashlib.sha256(content).hexdigest() != checksum:
+            raise InputError(f"Multi30k's {name} arrived cut off or changed: its checksum is wrong. Try again.")
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+    splits = dict.fromkeys(name.partition(".")[0] for name in MULTI30K_SHA256)
+    return {split: CorpusSpec(files=(folder / f"{split}.en.gz", folder / f"{split}.de.gz")) for split in splits}

@@ -1,0 +1,82 @@
+"""Encoded pairs on disk, and the batches drawn from them."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import chain, pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+EncodedPair = tuple[Sequence[int], Sequence[int]]
+
+
+def write_pairs(stem: Path, chunks: Iterable[list[EncodedPair]]) -> int:
+    """All ids in one flat file, each source before its target, and their lengths in another."""
+    lengths = array("i")
+    with stem.with_suffix(".ids").open("wb") as stream:
+        for chunk in chunks:
+            sides = list(chain.from_iterable(chunk))
+            lengths.extend(map(len, sides))
+            stream.write(np.fromiter(chain.from_iterable(sides), "<i4").tobytes())
+    stem.with_suffix(".lengths").write_bytes(np.asarray(lengths, "<i4").tobytes())
+    return len(lengths) // 2
+
+
+class Pairs:
+    def __init__(self, stem: Path, source_pad_id: int, target_pad_id: int) -> None:
+        self._ids = np.memmap(stem.with_suffix(".ids"), "<i4", "r").view(np.ndarray)
+        self.lengths = np.fromfile(stem.with_suffix(".lengths"), "<i4").reshape(-1, 2)  # [pair, side]
+        self._starts = self.lengths.cumsum(dtype=np.int64).reshape(-1, 2) - self.lengths
+        self._pad_ids = source_pad_id, target_pad_id
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def tensors(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The padded sources and targets of `rows`, each [pair, token]."""
+        return self._side(rows, 0), self._side(rows, 1)
+
+    def _side(self, rows: np.ndarray, side: int) -> Tensor:
+        lengths = self.lengths[rows, side, None]
+        places = np.arange(lengths.max())
+        ids = self._ids.take(self._starts[rows, side, None] + places, mode="clip")
+        return torch.from_numpy(np.where(places < lengths, ids, self._pad_ids[side]).astype(np.int64))
+
+    def batches(self, tokens: int, seed: Sequence[int]) -> list[np.ndarray]:
+        """Every pair once, grouped by length, in random order. Neither side has over `tokens` real tokens."""
+        random = np.random.default_rng(seed)
+        order = random.permutation(len(self))
+        source, target = self.lengths[order].T
+        # Sources rise and fall by turns, so that a batch that spans two target lengths pads little.
+        order = order[np.lexsort((np.where(target % 2, source, -source), target))]
+        totals = [np.concatenate([[0], side.cumsum(dtype=np.int64)]) for side in self.lengths[order].T]
+        cuts = [0]
+        while (start := cuts[-1]) < len(order):
+            end = min(int(total.searchsorted(total[start] + tokens, "right")) - 1 for total in totals)
+            # Nor may padding more than double a batch's memory.
+            padded = np.maximum.accumulate(self.lengths[order[start:end]].max(1)) * np.arange(1, end - start + 1)
+            cuts.append(start + max(1, int(padded.searchsorted(2 * tokens, "right"))))
+        batches = [order[start:end] for start, end in pairwise(cuts)]
+        return [batches[i] for i in random.permutation(len(batches))]
+
+
+class BatchStream:
+    """Batches without end. The epoch and a place in it are its whole state."""
+
+    def __init__(self, pairs: Pairs, tokens: int, seed: int, epoch: int = 0, batch: int = 0) -> None:
+        self._pairs, self._tokens, self._seed = pairs, tokens, seed
+        self.epoch, self.batch = epoch, batch
+        self._batches = pairs.batches(tokens, (seed, epoch))
+
+    @property
+    def epochs(self) -> float:
+        return self.epoch + self.batch / len(self._batches)
+
+    def __next__(self) -> np.ndarray:
+        if self.batch >= len(self._batches):
+            self.epoch, self.batch = self.epoch + 1, 0
+            self._batches = self._pairs.batches(self._tokens, (self._seed, self.epoch))
+        self.batch += 1
+        return self._batches[self.batch - 1]

@@ -1,0 +1,139 @@
+"""The training loop, from a prepared run folder to its limit."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from engine.errors import RunError
+from engine.models.families import new_model, restore_model, weights_of
+from engine.store.card import read_card
+from engine.store.folder import LoadedModel, read_tensors, read_tokenizer
+from engine.store.formats import read_stored
+from engine.store.loading import load_model
+from engine.training import checkpoints
+from engine.training.dataset import BatchStream, Pairs
+from engine.training.run import PROGRESS_FILE, Position, Run, RunConfig, step_folders
+from engine.training.schedule import learning_rate, progress_of, teacher_forcing_ratio
+from engine.training.team import Team
+from engine.training.update import Updater
+from engine.training.validation import validate
+
+_MOST_SECONDS_BETWEEN_POINTS = 5
+
+
+class Trainer:
+    """`emit(type, **fields)` takes the events. `began` is when this process took up the run."""
+
+    def __init__(self, run: Run, config: RunConfig, team: Team, emit: Callable[..., Any], began: float) -> None:
+        self.run, self.settings, self.team, self.emit = run, config.settings, team, emit
+        last = next(reversed(step_folders(run.checkpoints_folder).values()), None)
+        self.position = read_stored(last / PROGRESS_FILE, Position, RunError) if last else Position()
+        self.model = _model_to_train(run, config, str(last) if last else None, team.device)
+        network = self.model.network
+        pairs = Pairs(run.data_folder / "train", network.source_pad_id, network.config.pad_id)
+        self.updater = Updater(network, pairs, self.settings, team)
+        if last:
+            self.updater.optimiser.restore(read_tensors(last / checkpoints.OPTIMISER_FILE))
+        self.batches = BatchStream(
+            pairs, self.updater.tokens_a_pass, self.settings.seed, self.position.epoch, self.position.batch
+        )
+        self._clock_zero = began - self.position.seconds
+        self._saved = self.position.model_copy()
+        self._saved_progress = self.progress
+        self._start_point()
+
+    @property
+    def progress(self) -> float:
+        return progress_of(self.settings, self.position.step, self.batches.epochs, self.position.seconds)
+
+    def train(self) -> bool:
+        """Returns whether the run reached its limit, rather than being stopped."""
+        settings, position, stop = self.settings, self.position, False
+        self._snapshot()
+        while self.progress < 1 and not stop:
+            progress = self.progress
+            position.step += 1
+            rate = learning_rate(settings, position.step, progress)
+            batches = [next(self.batches) for _ in range(self.updater.passes)]
+            loss, tokens = self.updater.update(batches, position.step, rate, teacher_forcing_ratio(settings, progress))
+            self._loss, self._tokens = self._loss + loss, self._tokens + tokens
+            position.epoch, position.batch = self.batches.epoch, self.batches.batch
+            now = time.monotonic()
+            slow = now - self._point_began > _MOST_SECONDS_BETWEEN_POINTS
+            position.seconds, stopping, overdue = self.team.agree(now - self._clock_zero, self.run.stop_file.exists(), slow)
+            stop = bool(stopping)
+            saves = stop or self._checkpoint_is_due()
+            if saves or overdue or position.step == 1 or position.step % settings.log_steps == 0:
+                self._log(rate)
+            if checkpoints.is_snapshot_step(position.step) or saves:
+                self._snapshot()
+            if saves:
+                self._checkpoint()
+        return self.progress >= 1
+
+    def _checkpoint_is_due(self) -> bool:
+        settings, position = self.settings, self.position
+        if self.progress >= 1:
+            return True
+        if settings.checkpoint_steps:
+            return position.step % settings.checkpoint_steps == 0
+        marks = [int(progress * settings.min_checkpoints + 1e-9) for progress in (self._saved_progress, self.progress)]
+        return marks[1] > marks[0] or position.seconds - self._saved.seconds >= 60 * settings.checkpoint_minutes
+
+    def _start_point(self) -> None:
+        self._loss, self._tokens = torch.zeros((), device=self.team.device), 0
+        self._point_began = time.monotonic()
+
+    def _log(self, rate: float) -> None:
+        loss = self._finite(self.team.total(self._loss) / self._tokens)
+        self.emit(
+            "train",
+            step=self.position.step,
+            loss=loss,
+            rate=rate,
+            tokens_per_second=round(self._tokens / max(time.monotonic() - self._point_began, 1e-6)),
+            epoch=round(self.batches.epochs, 3),
+            seconds=round(self.position.seconds, 2),
+            progress=round(self.progress, 5),
+        )
+        self._start_point()
+
+    def _snapshot(self) -> None:
+        if self.team.leads:
+            checkpoints.save_snapshot(self.run, self.model, self.position.step, self.settings.snapshot_megabytes)
+
+    def _checkpoint(self) -> None:
+        position = self.position
+        if self.team.leads:
+            position.validation, samples = validate(self.model.network, self.model.tokenizer, self.run, self.settings)
+            self._finite(position.validation.loss)
+            # The event goes first: a resume forgets events past the last checkpoint, but can't add one.
+            self.emit("checkpoint", step=position.step, **position.validation.model_dump(), samples=samples)
+            checkpoints.save_checkpoint(self.run, self.model, self.updater.optimiser, position)
+            checkpoints.prune_checkpoints(self.run, self.settings.keep)
+        self._saved, self._saved_progress = position.model_copy(), self.progress
+        self._start_point()
+
+    def _finite(self, loss: float) -> float:
+        if not math.isfinite(loss):
+            kept = f"The checkpoint of step {self._saved.step:,} is intact. " if self._saved.step else ""
+            raise RunError(
+                f"The loss stopped being a number (NaN) by step {self.position.step:,}. {kept}"
+                "Try a lower rate, a longer warm-up, or precision float32."
+            )
+        return loss
+
+
+def _model_to_train(run: Run, config: RunConfig, checkpoint: str | None, device: torch.device) -> LoadedModel:
+    card = read_card(run.data_folder)
+    if start := checkpoint or config.base_model:
+        # Copied, since the file behind them will be pruned.
+        weights = weights_of(load_model(start).network)
+        network = restore_model(card.config, {name: weight.clone() for name, weight in weights.items()})
+    else:
+        torch.manual_seed(config.settings.seed)
+        network = new_model(card.config)
+    return LoadedModel(card, network.to(device).train(), read_tokenizer(run.data_folder))

@@ -1,0 +1,82 @@
+"""Label-smoothed cross-entropy, computed together with the output projection.
+
+The logits are by far a step's largest tensor. Here they exist a chunk at a time, for real
+tokens only, and each chunk becomes its gradient while it is still in the cache.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from engine.models.dropout import CPU_NOISE
+from engine.models.protocol import Seq2Seq
+
+_CPU_CHUNK, _GPU_CHUNK = 2_000_000, 200_000_000  # logits
+
+
+class _SmoothedLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, features: Tensor, weight: Tensor, bias: Tensor | None, gold: Tensor, smoothing: float, pad_id: int
+    ) -> Tensor:
+        vocab = len(weight)
+        loss = features.new_zeros((), dtype=torch.float32)
+        to_features, to_weight = torch.empty_like(features), torch.zeros_like(weight)
+        to_bias = None if bias is None else torch.zeros_like(bias)
+        rows = max(256, (_CPU_CHUNK if features.is_cpu else _GPU_CHUNK) // vocab)
+        for x, y, to_x in zip(features.split(rows), gold[:, None].split(rows), to_features.split(rows), strict=True):
+            logits = nn.functional.linear(x, weight, bias).float()  # [token, vocab]
+            log_probs = torch.log_softmax(logits, 1, out=logits)
+            loss -= (1 - smoothing) * log_probs.gather(1, y).sum() + smoothing / vocab * log_probs.sum()
+            # The gradient is the prediction less the target, (1 - e) × one-hot + e / K.
+            slope = log_probs.exp_().sub_(smoothing / vocab)
+            slope.scatter_add_(1, y, slope.new_full(y.shape, smoothing - 1))
+            to_x.copy_(slope @ weight)
+            to_weight += slope.T @ x
+            if to_bias is not None:
+                to_bias += slope.sum(0)
+        to_weight[pad_id] = 0  # the decoder starts from this row, which must stay zero
+        context.save_for_backward(to_features, to_weight, to_bias)
+        return loss
+
+    @staticmethod
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        return (*(None if slope is None else slope * scale for slope in context.saved_tensors), None, None, None)
+
+
+def smoothed_loss(features: Tensor, output: nn.Linear, gold: Tensor, smoothing: float, pad_id: int) -> Tensor:
+    """The summed loss of predicting `gold` [token] from `features` [token, d_model]."""
+    return _SmoothedLoss.apply(features, output.weight, output.bias, gold, smoothing, pad_id)
+
+
+class Objective(nn.Module):
+    """A batch's summed loss, as one module for DistributedDataParallel to wrap."""
+
+    def __init__(self, model: Seq2Seq, smoothing: float) -> None:
+        super().__init__()
+        self.model, self.smoothing = model, smoothing
+
+    def forward(self, source: Tensor, target: Tensor, teacher_forcing: float = 1.0) -> Tensor:
+        """The batch comes on the CPU, where its real tokens are found without waiting for the device."""
+        model, pad_id = self.model, self.model.config.pad_id
+        real = (target.flatten() != pad_id).nonzero().squeeze(1)
+        source, target, real = (each.to(model.device, non_blocking=True) for each in (source, target, real))
+        inputs = model.decoder_inputs(target)
+        if teacher_forcing < 1:
+            inputs = mix_in_guesses(model, source, inputs, teacher_forcing)
+        features = model.features(source, inputs).flatten(0, 1).index_select(0, real)
+        return smoothed_loss(features, model.output, target.flatten()[real], self.smoothing, pad_id)
+
+
+@torch.no_grad()
+def mix_in_guesses(model: Seq2Seq, source: Tensor, inputs: Tensor, teacher_forcing: float) -> Tensor:
+    """`inputs` [batch, target], each kept with chance `teacher_forcing`, or else the model's own last guess."""
+    inputs = inputs.clone()
+    forced = (torch.rand(inputs.shape, generator=CPU_NOISE.get()) < teacher_forcing).to(inputs.device)
+    state = model.start(source, 1, inputs.shape[1])
+    for t in range(1, inputs.shape[1]):
+        guesses = model.step(inputs[:, t - 1 : t], state).argmax(2).squeeze(1)
+        inputs[:, t] = torch.where(forced[:, t], inputs[:, t], guesses)
+    torch.clear_autocast_cache()  # its copies of the weights, made here, have no gradient
+    return inputs

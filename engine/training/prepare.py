@@ -1,0 +1,160 @@
+"""From a corpus to a run's `data` folder: the validation split, the vocabulary and the encoded pairs."""
+
+import hashlib
+import heapq
+import json
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from engine.errors import InputError
+from engine.models.config import ModelConfig, RecurrentConfig, TransformerConfig
+from engine.progress import Progress
+from engine.store.card import ModelCard
+from engine.store.folder import write_vocabulary
+from engine.store.formats import new_folder
+from engine.store.loading import load_translation_model
+from engine.text.corpus import CorpusReport, read_pairs
+from engine.text.corpus_spec import Pair
+from engine.text.tokenizer import Tokenizer
+from engine.training.dataset import EncodedPair, write_pairs
+from engine.training.run import VALID_TEXT_FILE, Run, RunConfig
+from engine.training.settings import Settings
+from engine.training.vocabulary import learn_vocabulary
+
+_VOCABULARY_SAMPLE = 400_000  # pairs; bounds SentencePiece's memory
+_CHUNK = 10_000
+
+
+def prepare_data(run: Run, config: RunConfig, progress: Progress) -> dict[str, Any]:
+    """Reads the corpus twice, in flat memory. Returns what was kept and dropped."""
+    settings, report = config.settings, CorpusReport()
+    sample, held_out = _survey(config, report, progress)
+    progress("Learning the vocabulary", 0, 0)
+    card, tokenizer = _vocabulary(run, config, sample, report)
+    del sample
+    encoder = _Encoder(tokenizer, next(iter(card.prompts.values())), min(settings.max_tokens, card.config.max_tokens))
+    valid = list(read_pairs(config.valid)) if config.valid else []
+
+    def training_pairs() -> Iterator[Pair]:
+        for count, pair in enumerate(read_pairs(config.corpus)):
+            if count % _CHUNK == 0:
+                progress("Encoding the corpus", count, report.kept)
+            if held_out and _rank(pair[0], settings.seed) in held_out:
+                valid.append(pair)
+            else:
+                yield pair
+
+    with new_folder(run.data_folder) as folder:
+        write_vocabulary(folder, card, tokenizer)
+        train_count = write_pairs(folder / "train", encoder.chunks(training_pairs()))
+        # A corpus may be sorted by length, and BLEU reads only the first validation pairs.
+        random.Random(settings.seed).shuffle(valid)
+        valid_text: list[Pair] = []
+        valid_count = write_pairs(folder / "valid", encoder.chunks(valid, valid_text))
+        if not train_count or not valid_count:
+            raise InputError(
+                f"No {'validation' if train_count else 'training'} pair is left: all are longer than "
+                f"max_tokens ({encoder.max_tokens})."
+            )
+        (folder / VALID_TEXT_FILE).write_text(json.dumps(valid_text, ensure_ascii=False), encoding="utf-8")
+    return {
+        "read": report.read,
+        "train": train_count,
+        "valid": valid_count,
+        "dropped": dict(report.dropped + encoder.dropped),
+        "vocabulary": card.config.vocab_size,
+        "notes": report.notes,
+    }
+
+
+def _rank(source: str, seed: int) -> int:
+    """A random number that sources share if they differ only in case, spacing or their closing mark."""
+    key = "".join(source.casefold().split()).rstrip(".!?。！？")
+    return int.from_bytes(hashlib.blake2b(f"{seed} {key}".encode(), digest_size=8).digest())
+
+
+def _survey(config: RunConfig, report: CorpusReport, progress: Progress) -> tuple[list[Pair], set[int]]:
+    """A uniform sample of the training pairs, and the ranks of the sources to hold out."""
+    settings, chance = config.settings, random.Random(config.settings.seed)
+    sample: list[Pair] = []
+    highest: list[int] = []  # a heap; ten times what is wanted, so that a small corpus can give a tenth
+    members: set[int] = set()
+    for count, pair in enumerate(read_pairs(config.corpus, report)):
+        if count % _CHUNK == 0:
+            progress("Reading the corpus", count, 0)
+        if count < _VOCABULARY_SAMPLE:
+            sample.append(pair)
+        elif (place := chance.randrange(count + 1)) < _VOCABULARY_SAMPLE:
+            sample[place] = pair
+        if config.valid is None and (rank := _rank(pair[0], settings.seed)) not in members:
+            members.add(rank)
+            heapq.heappush(highest, rank)
+            if len(highest) > 10 * settings.valid_sources:
+                members.remove(heapq.heappop(highest))
+    if config.valid is not None:
+        return sample, set()
+    held_out = set(heapq.nlargest(max(1, len(highest) // 10), highest))
+    sample = [pair for pair in sample if _rank(pair[0], settings.seed) not in held_out]
+    if not sample:
+        raise InputError("The corpus needs at least two different source sentences, so that one can validate.")
+    return sample, held_out
+
+
+def _vocabulary(run: Run, config: RunConfig, sample: list[Pair], report: CorpusReport) -> tuple[ModelCard, Tokenizer]:
+    settings = config.settings
+    source_language, target_language = report.languages or ("", "")
+    if config.base_model:
+        loaded = load_translation_model(config.base_model)
+        base, tokenizer = loaded.card, loaded.tokenizer
+        language = base.target_language(target_language if len(base.prompts) > 1 else None)
+        changes = {
+            "name": run.name,
+            "config": base.config.model_copy(update={"dropout": settings.dropout}),
+            "prompts": {language: base.prompts[language]},
+            "description": f"Fine-tuned from {base.name}.",
+        }
+        return base.model_copy(update=changes), tokenizer
+    tokenizer = learn_vocabulary([side for pair in sample for side in pair], settings.vocab_size)
+    if (size := len(tokenizer.target)) < settings.vocab_size:
+        report.notes.append(
+            f"The corpus fills a vocabulary of only {size:,} pieces, not {settings.vocab_size:,}."
+        )
+    shape = model_config(settings, size)
+    card = ModelCard(name=run.name, config=shape, source_language=source_language, prompts={target_language: ""})
+    return card, tokenizer
+
+
+def model_config(settings: Settings, vocab_size: int) -> ModelConfig:
+    """The shape that `settings` ask for, on one of our vocabularies: it starts with the end token and ends with pad."""
+    family = TransformerConfig if settings.family == "transformer" else RecurrentConfig
+    shape = settings.model_dump(include=set(family.model_fields) - {"vocab_size", "max_tokens"})
+    pad = vocab_size - 1
+    return family(**shape, vocab_size=vocab_size, pad_id=pad, start_id=pad, end_id=0, banned_ids=(pad,))
+
+
+@dataclass
+class _Encoder:
+    tokenizer: Tokenizer
+    prompt: str
+    max_tokens: int
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def chunks(self, pairs: Iterable[Pair], kept: list[Pair] | None = None) -> Iterator[list[EncodedPair]]:
+        source_side, target_side = self.tokenizer.source, self.tokenizer.target
+        prompt, remaining = self.tokenizer.prompt_ids(self.prompt), iter(pairs)
+        while chunk := list(islice(remaining, _CHUNK)):
+            sources = source_side.encode_many([source for source, _ in chunk])
+            targets = target_side.encode_many([target for _, target in chunk])
+            encoded: list[EncodedPair] = []
+            for pair, source, target in zip(chunk, sources, targets, strict=True):
+                if max(len(prompt) + len(source), len(target)) >= self.max_tokens:
+                    self.dropped[f"more than {self.max_tokens} tokens"] += 1
+                    continue
+                encoded.append(([*prompt, *source, source_side.end_id], [*target, target_side.end_id]))
+                if kept is not None:
+                    kept.append(pair)
+            yield encoded

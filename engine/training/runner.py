@@ -1,0 +1,111 @@
+"""Making a run folder, and starting a trainer on it that outlives its parent."""
+
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from engine.errors import InputError, RunError, SettingError
+from engine.progress import Progress, quietly
+from engine.store.card import ModelCard
+from engine.store.formats import new_folder, refuse_existing, write_stored
+from engine.store.locate import card_at, locate
+from engine.text.corpus import CorpusReport, CorpusSpec, read_pairs
+from engine.training.events import append_event
+from engine.training.run import RUN_FILE, Run, RunConfig
+from engine.training.settings import make_settings
+
+_PAIRS_BETWEEN_REPORTS = 5000
+_BELOW_NORMAL = 10
+
+
+def create_run(folder: Path | str, config: RunConfig, progress: Progress = quietly) -> Run:
+    """Checks all that can be checked, and only then makes the folder."""
+    run = Run(folder)
+    if run.config_file.exists():
+        raise RunError(f"The run {run.folder} already exists, and is never overwritten. Resume it, or choose another name.")
+    refuse_existing(run.folder)
+    report = _check_corpus(config.corpus, progress, least_sources=1 if config.valid else 2)
+    changes: dict[str, object] = {"corpus": _absolute(config.corpus)}
+    if config.valid:
+        _check_corpus(config.valid, progress, least_sources=1)
+        changes["valid"] = _absolute(config.valid)
+    if config.base_model:
+        base = locate(config.base_model, progress)
+        _check_base(card_at(base, config.base_model), report)
+        if Path(config.base_model).expanduser().exists():  # pinned, since a run's best can change
+            changes["base_model"] = str(base.resolve())
+    with new_folder(run.folder) as temporary:
+        write_stored(temporary / RUN_FILE, config.model_copy(update=changes))
+    return run
+
+
+def extend_run(run: Run, **limits: float) -> None:
+    """Give a run that isn't training new limits: steps, epochs or minutes, counted from its start."""
+    config = run.read_config()
+    with run.locked():
+        write_stored(run.config_file, config.model_copy(update={"settings": make_settings(config.settings, limits)}))
+
+
+def launch(run: Run) -> int:
+    """Start or resume `run` in a detached process. Returns its id."""
+    run.read_config()
+    if run.is_alive():
+        raise RunError(f"{run.name} is already training.")
+    # Idle threads sleep rather than spin, which leaves their cores to the window.
+    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
+    # The child runs this very copy of Beamscope, installed or not.
+    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment["PYTHONPATH"] = os.pathsep.join(paths)
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS
+    try:
+        run.stop_file.unlink(missing_ok=True)
+        append_event(run.events_file, "launch")
+        with run.log_file.open("ab") as log:
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "engine.training.process", str(run.folder)],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=run.folder,
+                env=environment,
+                start_new_session=True,
+                creationflags=flags,
+            )
+    except OSError as cause:
+        raise RunError(f"Can't start training in {run.folder}: {cause.strerror}.") from cause
+    if sys.platform != "win32":
+        os.setpriority(os.PRIO_PROCESS, child.pid, max(_BELOW_NORMAL, os.getpriority(os.PRIO_PROCESS, 0)))
+    threading.Thread(target=child.wait, name="trainer reaper", daemon=True).start()
+    return child.pid
+
+
+def _absolute(spec: CorpusSpec) -> CorpusSpec:
+    return spec.model_copy(update={"files": tuple(path.resolve() for path in spec.files)})
+
+
+def _check_corpus(spec: CorpusSpec, progress: Progress, least_sources: int) -> CorpusReport:
+    report, sources = CorpusReport(), set[str]()
+    for count, (source, _) in enumerate(read_pairs(spec, report)):
+        if count % _PAIRS_BETWEEN_REPORTS == 0:
+            progress("Checking the corpus", count, 0)
+        if len(sources) < least_sources:
+            sources.add(source)
+    if not report.kept:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in report.dropped.items())
+        raise InputError(f"{spec.files[0]} has no usable sentence pair{f' (dropped: {reasons})' if reasons else ''}.")
+    if len(sources) < least_sources:
+        raise InputError(f"{spec.files[0]} needs at least two different source sentences, so that one can validate.")
+    return report
+
+
+def _check_base(card: ModelCard, report: CorpusReport) -> None:
+    card.require_decoder()
+    if len(card.prompts) > 1 and report.languages:
+        try:
+            card.target_language(report.languages[1])
+        except SettingError as cause:
+            raise SettingError(f"{cause} Name one of them with --languages.") from cause

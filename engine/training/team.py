@@ -1,0 +1,57 @@
+"""The processes that train one run together: one, or those that `torchrun` started."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+import torch.distributed as distributed
+from torch import Tensor
+
+from engine.hardware import choose_device
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes to the run folder."""
+        return self.rank == 0
+
+    def agree(self, *values: float) -> list[float]:
+        """The leader's `values`, so that clocks and stop requests never set the team apart."""
+        if self.size == 1:
+            return list(values)
+        shared = torch.tensor(values, dtype=torch.float64)
+        distributed.broadcast(shared, 0)
+        return shared.tolist()
+
+    def total(self, value: Tensor) -> float:
+        if self.size > 1:
+            distributed.all_reduce(value)
+        return value.item()
+
+
+@contextmanager
+def join_team(device_name: Callable[[], str]) -> Iterator[Team]:
+    """The device is asked for once all have joined, when the leader has made the run folder."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Team(choose_device(device_name()))
+        return
+    backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and distributed.is_nccl_available() else "gloo"
+    # The others wait while the leader prepares a large corpus.
+    distributed.init_process_group(backend, timeout=timedelta(hours=3))
+    try:
+        device = choose_device(device_name())
+        if device.type == "cuda":
+            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+            torch.cuda.set_device(device)
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,102 @@
+"""One update: several passes, shared out over the team, then the optimiser."""
+
+import math
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from engine.errors import is_out_of_memory
+from engine.hardware import has_bfloat16
+from engine.lanes import start_lanes
+from engine.models.dropout import CPU_NOISE
+from engine.models.protocol import Seq2Seq
+from engine.training.dataset import Pairs
+from engine.training.loss import Objective
+from engine.training.optimiser import Optimiser
+from engine.training.settings import Settings
+from engine.training.team import Team
+
+
+def training_dtype(precision: str, device: torch.device) -> torch.dtype:
+    if precision != "auto":
+        return getattr(torch, precision)
+    if has_bfloat16(device):
+        return torch.bfloat16
+    return torch.float16 if device.type == "cuda" else torch.float32
+
+
+class Updater:
+    def __init__(self, model: Seq2Seq, pairs: Pairs, settings: Settings, team: Team) -> None:
+        self._pairs, self._seed, self._team = pairs, settings.seed, team
+        self.dtype = training_dtype(settings.precision, team.device)
+        self.optimiser = Optimiser(model, settings, scale_loss=self.dtype == torch.float16)
+        self._objective: nn.Module = Objective(model, settings.label_smoothing)
+        if team.size > 1:
+            self._objective = DistributedDataParallel(self._objective)
+        self.passes = team.size * math.ceil(settings.batch_tokens / settings.device_tokens / team.size)
+        self.tokens_a_pass = math.ceil(settings.batch_tokens / self.passes)
+        self.parts = 1  # how many each pass is cut into, after running out of memory
+        lanes = math.gcd(self.passes, torch.get_num_threads())
+        self._lanes = start_lanes(lanes) if lanes > 1 and team.size == 1 and team.device.type == "cpu" else None
+
+    def update(self, batches: list[np.ndarray], step: int, rate: float, teacher_forcing: float) -> tuple[Tensor, int]:
+        """Returns this process's summed loss, still on the device, and the whole team's target tokens."""
+        tokens = sum(int(self._pairs.lengths[rows, 1].sum()) for rows in batches)
+        while True:
+            try:
+                loss = self._gradients(batches, step, tokens, teacher_forcing)
+                break
+            except (RuntimeError, MemoryError) as error:
+                # A team can't retry: the others are already waiting for these gradients.
+                if not is_out_of_memory(error) or self._team.size > 1 or self.parts >= max(map(len, batches)):
+                    raise
+                self.parts *= 2
+        self.optimiser.step(rate)
+        return loss, tokens
+
+    def _gradients(self, batches: list[np.ndarray], step: int, tokens: int, teacher_forcing: float) -> Tensor:
+        team, objective = self._team, self._objective
+        self.optimiser.zero_grad()
+
+        def losses(index: int) -> Iterator[Tensor]:
+            # Seeded by its place in the run, so a pass is the same after a resume and on any team.
+            seed = int(np.random.SeedSequence([self._seed, step, index]).generate_state(1)[0])
+            CPU_NOISE.set(torch.Generator().manual_seed(seed))
+            if team.device.type != "cpu":
+                torch.manual_seed(seed)
+            for rows in filter(len, np.array_split(batches[index], self.parts)):
+                with torch.autocast(team.device.type, self.dtype, enabled=self.dtype != torch.float32):
+                    loss = objective(*self._pairs.tensors(rows), teacher_forcing)
+                yield loss
+
+        total = torch.zeros((), device=team.device)
+        if self._lanes is not None:
+            parameters = list(objective.parameters())
+
+            def lane(index: int) -> list[tuple[Tensor, ...]]:
+                scale = self.optimiser.scaler.scale
+                return [(loss.detach(), *torch.autograd.grad(scale(loss / tokens), parameters)) for loss in losses(index)]
+
+            # Summed in the passes' order, whichever ends first.
+            for loss, *gradients in chain.from_iterable(self._lanes.map(lane, range(len(batches)))):
+                total += loss
+                for parameter, gradient in zip(parameters, gradients, strict=True):
+                    parameter.grad = gradient if parameter.grad is None else parameter.grad.add_(gradient)
+            return total
+        for index in range(team.rank, len(batches), team.size):
+            more_to_come = index + team.size < len(batches)
+            with objective.no_sync() if more_to_come and isinstance(objective, DistributedDataParallel) else nullcontext():
+                for loss in losses(index):
+                    # The team averages its gradients, hence its size.
+                    self.optimiser.scaler.scale(loss * (team.size / tokens)).backward()
+                    total += loss.detach()
+        return total
+
+    def close(self) -> None:
+        if self._lanes is not None:
+            self._lanes.shutdown()

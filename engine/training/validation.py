@@ -1,0 +1,66 @@
+"""A model's scores on its run's validation pairs."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from engine.evaluation.scores import bleu_metric
+from engine.models.protocol import Seq2Seq
+from engine.search.beam import beam_search
+from engine.search.options import SearchOptions
+from engine.text.tokenizer import Tokenizer
+from engine.training.dataset import Pairs
+from engine.training.run import Run, Validation
+from engine.training.settings import Settings
+
+_SAMPLES = 4
+_GREEDY_BATCH = 128
+
+
+def validate(
+    model: Seq2Seq, tokenizer: Tokenizer, run: Run, settings: Settings, on_step: Callable[[], None] = lambda: None
+) -> tuple[Validation, list[dict[str, str]]]:
+    """The unsmoothed loss a token and greedy BLEU, with a few translations to read."""
+    pairs = Pairs(run.data_folder / "valid", model.source_pad_id, model.config.pad_id)
+    text = run.validation_pairs()[: settings.bleu_pairs]
+    was_training = model.training
+    model.eval()
+    try:
+        loss = _loss(model, pairs, min(settings.device_tokens, 1024), on_step)
+        translations = _translate(model, tokenizer, pairs, len(text), on_step) if math.isfinite(loss) else [""] * len(text)
+    finally:
+        model.train(was_training)
+    references = [reference for _, reference in text]
+    bleu = bleu_metric(references, settings.bleu_tokenizer).corpus_score(translations, [references]).score
+    samples = [
+        {"source": source, "reference": reference, "translation": translation}
+        for (source, reference), translation in zip(text[:_SAMPLES], translations, strict=False)
+    ]
+    return Validation(loss=loss, perplexity=math.exp(min(loss, 50)), bleu=bleu), samples
+
+
+@torch.no_grad()
+def _loss(model: Seq2Seq, pairs: Pairs, tokens: int, on_step: Callable[[], None]) -> float:
+    total = torch.zeros((), device=model.device)
+    for rows in pairs.batches(tokens, [0]):
+        on_step()
+        source, target = (side.to(model.device) for side in pairs.tensors(rows))
+        logits = model.forward(source, target).flatten(0, 1)
+        total += torch.nn.functional.cross_entropy(
+            logits, target.flatten(), ignore_index=model.config.pad_id, reduction="sum"
+        )
+    return total.item() / int(pairs.lengths[:, 1].sum())
+
+
+def _translate(model: Seq2Seq, tokenizer: Tokenizer, pairs: Pairs, count: int, on_step: Callable[[], None]) -> list[str]:
+    translations, order = [""] * count, np.argsort(pairs.lengths[:count, 0], kind="stable")
+    for rows in np.array_split(order, math.ceil(count / _GREEDY_BATCH)):
+        padded, (lengths, gold_lengths) = pairs.tensors(rows)[0].tolist(), pairs.lengths[rows].T
+        sources = [ids[:length] for ids, length in zip(padded, lengths, strict=True)]
+        # An early model rambles up to the limit; a little past the references is enough.
+        options = SearchOptions(beam=1, extra_length=max(0, int((gold_lengths - lengths).max())) + 5)
+        for row, result in zip(rows, beam_search(model, sources, options, on_step=on_step), strict=True):
+            translations[row] = tokenizer.decode(result.hypotheses[0].ids).text
+    return translations
