@@ -1,8 +1,9 @@
 """What a translation consists of."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from engine.text.sentences import joint
@@ -25,6 +26,7 @@ class Candidate:
     def text(self) -> str:
         return self.tokens.text
 
+    @cached_property
     def word_probabilities(self) -> list[tuple[Span, float]]:
         return [
             (word.span, math.exp(sum(self.token_log_probs[i] for i in word.tokens))) for word in words_of(self.tokens)
@@ -76,12 +78,7 @@ class Translation:
 
     def warnings(self) -> list[str]:
         """All that a reader of the translation should know about it."""
-        found = []
-        unread = (s.source.text[start:end] for s in self.sentences for start, end in s.source.unreadable)
-        if characters := [each for each in dict.fromkeys("".join(unread)) if each != " "]:
-            named = (c if c.isprintable() else f"U+{ord(c):04X}" for c in characters[:_MOST_CHARACTERS_NAMED])
-            more = " …" if len(characters) > _MOST_CHARACTERS_NAMED else ""
-            found.append(f"The model can't read these characters: {' '.join(named)}{more}")
+        found = list(filter(None, [unreadable_warning(sentence.source for sentence in self.sentences)]))
         if chunks := sum(sentence.is_chunk for sentence in self.sentences):
             found.append(f"A sentence was too long for the model, and was translated in {chunks} chunks.")
         if any(sentence.candidates and sentence.candidates[0].cut_off for sentence in self.sentences):
@@ -94,3 +91,11 @@ class Translation:
             for each in self.sentences
         ]
         return {"source": self.source, "text": self.text, "sentences": sentences, "warnings": self.warnings()}
+
+
+def unreadable_warning(texts: Iterable[Tokens]) -> str | None:
+    unread = "".join(tokens.text[start:end] for tokens in texts for start, end in tokens.unreadable)
+    characters = list(dict.fromkeys(unread.replace(" ", "")))
+    named = [each if each.isprintable() else f"U+{ord(each):04X}" for each in characters[:_MOST_CHARACTERS_NAMED]]
+    more = " …" if len(characters) > len(named) else ""
+    return f"The model can't read these characters: {' '.join(named)}{more}" if named else None

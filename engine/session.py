@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine import requests
-from engine.errors import BeamscopeError, InputError
+from engine.errors import BeamscopeError
 from engine.evaluation.compare import evaluate, sweep
 from engine.evaluation.references import read_test_set
 from engine.evaluation.report import Evaluation
@@ -17,17 +17,16 @@ from engine.progress import Progress
 from engine.requests import ModelChoice, OpenModel
 from engine.runtime import Runtime
 from engine.store.export import export
-from engine.store.locate import find_local, run_of
-from engine.text.files import read_lines, replacing
+from engine.store.locate import pinned, run_of
+from engine.text.files import read_lines, refuse_overwriting, replacing
 from engine.text.words import words_of
 from engine.training.averages import average_in_run
-from engine.training.run import Run
+from engine.training.run import AVERAGED, Run
 from engine.translator import Translator
 from engine.worker import Job
 
 _OPEN_MODELS = 3
 _EXAMPLES = 5
-_AVERAGED = 5
 
 
 class Session:
@@ -88,8 +87,7 @@ class Session:
         return translator.into(choice.language if choice.language in translator.card.prompts else None)
 
     def _load(self, choice: ModelChoice, progress: Progress) -> OpenModel:
-        # A run folder stands for its best checkpoint of this moment.
-        models = tuple(str(find_local(name)) if Run(name).config_file.is_file() else name for name in choice.models)
+        models = tuple(map(pinned, choice.models))
         translator = self._translator(ModelChoice(models, choice.language), progress)
         self._current = models
         run, examples = run_of(Path(models[0])), []
@@ -107,8 +105,7 @@ class Session:
         )
 
     def _translate_file(self, request: requests.TranslateFile, progress: Progress) -> Path:
-        if request.output.exists() and request.output.samefile(request.source):
-            raise InputError(f"{request.output} is the file being translated. Choose another name for the translation.")
+        refuse_overwriting(request.source, request.output)
         total = sum(1 for _ in read_lines(request.source, request.encoding))
         translator, lines = self._translator(request.model, progress), read_lines(request.source, request.encoding)
         with replacing(request.output) as temporary, temporary.open("w", encoding="utf-8") as file:
@@ -123,7 +120,7 @@ class Session:
         else:
             pairs = [(source, reference) for source, reference in run.validation_pairs()]
             tokenizer = run.read_config().settings.bleu_tokenizer if tokenizer == "auto" else tokenizer
-        last = run.last_checkpoints(_AVERAGED)
+        last = run.last_checkpoints(AVERAGED)
         choices = {
             "last checkpoint": ModelChoice((str(last[-1]),)),
             f"average of {len(last)}": ModelChoice((str(average_in_run(run, last, self._runtime.device, progress)),)),

@@ -61,6 +61,20 @@ class Evaluation:
                 )
         return found
 
+    def summary(self) -> list[str]:
+        lines = []
+        for system in self.systems:
+            scores = system.scores
+            lines += [
+                system.model,
+                f"  BLEU {scores.bleu:.2f}  {'/'.join(f'{each:.1f}' for each in scores.precisions)}  "
+                f"brevity penalty {scores.brevity_penalty:.3f}  length ratio {scores.length_ratio:.3f}  {scores.bleu_signature}",
+                f"  chrF {scores.chrf:.2f}  {scores.chrf_signature}",
+            ]
+            if system.search_errors is not None:
+                lines.append(f"  {system.search_errors:,} search errors, {system.model_errors:,} model errors")
+        return lines + self.verdicts()
+
     def to_json(self, sentences: bool = False) -> list[dict[str, Any]]:
         found = []
         for system in self.systems:

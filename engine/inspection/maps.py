@@ -8,7 +8,7 @@ import numpy as np
 from engine.errors import ModelError
 from engine.models.config import Kind
 from engine.results import Candidate
-from engine.text.files import replacing
+from engine.text.files import replacing, write_csv
 from engine.text.tokens import Tokens
 from engine.text.words import words_of
 
@@ -45,6 +45,13 @@ class AttentionMap:
     def head(self, layer: int, head: int | None) -> np.ndarray:
         """[row, column]. With no `head`, the layer's mean."""
         return self.weights[layer].mean(0) if head is None else self.weights[layer, head]
+
+    def title(self, layer: int, head: int | None) -> str:
+        return f"{self.kind.title()} attention, layer {layer}, " + ("mean of the heads" if head is None else f"head {head}")
+
+    def save_csv(self, path: Path | str, layer: int, head: int | None) -> None:
+        rows = ([label, *weights] for label, weights in zip(self.rows, self.head(layer, head).tolist(), strict=True))
+        write_csv(Path(path), ["", *self.columns], rows)
 
 
 @dataclass(frozen=True, eq=False)

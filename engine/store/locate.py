@@ -50,6 +50,12 @@ def locate(model: ModelName, progress: Progress = quietly) -> Path:
     return hub.download(str(model).strip(), progress)
 
 
+def pinned(model: str) -> str:
+    """A name that means the same later and from anywhere: a run's best checkpoint of now, a folder's full path."""
+    is_path = model != STARTER_NAME and Path(model.strip()).expanduser().exists()
+    return str(locate(model).resolve()) if is_path else model.strip()
+
+
 def card_at(folder: Path, model: ModelName) -> ModelCard:
     if (folder / CARD_FILE).is_file():
         return read_card(folder)

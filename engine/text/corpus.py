@@ -13,7 +13,7 @@ from engine.text.spaces import squeeze
 from engine.text.tables import read_table
 from engine.text.tmx import read_tmx
 
-__all__ = ["CorpusReport", "CorpusSpec", "read_pairs"]
+__all__ = ["CorpusReport", "CorpusSpec", "parse_two", "read_pairs"]
 
 _TMX_SUFFIXES = {".tmx", ".xml"}
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
@@ -41,6 +41,16 @@ def read_pairs(spec: CorpusSpec, report: CorpusReport | None = None) -> Iterator
             yield source, target
         else:
             report.drop("empty target" if source else "empty source" if target else "both sides empty")
+
+
+def parse_two(name: str, text: str | None) -> Pair | None:
+    """A typed `A,B`, as columns or languages."""
+    if not text or not text.strip():
+        return None
+    parts = [part.strip() for part in text.split(",")]
+    if len(parts) != 2 or not all(parts):
+        raise InputError(f"{name} takes the source and the target with a comma between, not {text!r}.")
+    return parts[0], parts[1]
 
 
 def _open(spec: CorpusSpec, report: CorpusReport) -> Iterator[Pair]:

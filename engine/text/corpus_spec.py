@@ -38,3 +38,11 @@ class CorpusReport:
     def drop(self, reason: str) -> None:
         self.read += 1
         self.dropped[reason] += 1
+
+    def summary(self) -> list[str]:
+        languages = f", {self.languages[0]} to {self.languages[1]}" if self.languages else ""
+        return [
+            f"Read {self.read:,} ({self.format}{languages}): {self.kept:,} kept, {self.read - self.kept:,} dropped.",
+            *(f"Dropped {count:,}: {reason}." for reason, count in self.dropped.most_common()),
+            *self.notes,
+        ]

@@ -157,6 +157,11 @@ def replacing(path: Path) -> Iterator[Path]:
         raise BeamscopeError(f"Can't write {path}: {error.strerror or error}.") from error
 
 
+def refuse_overwriting(source: Path, output: Path) -> None:
+    if source.is_file() and output.is_file() and source.samefile(output):
+        raise InputError(f"{output} is the input too, and would be lost. Choose another name for the output.")
+
+
 def _is_stream(path: Path) -> bool:
     # /dev/stdout looks like a regular file while the shell redirects it to one.
     return (path.exists() and not path.is_file()) or path.parent in (Path("/dev"), Path("/dev/fd"))

@@ -39,7 +39,7 @@ class EventTail:
 
     def __init__(self, path: Path) -> None:
         self._path, self._offset, self._last_line = path, 0, b""
-        self.restarted = False
+        self.restarted = self.has_more = False
 
     def read(self, most_bytes: int = -1) -> list[Event]:
         try:
@@ -49,8 +49,9 @@ class EventTail:
                 if self.restarted:
                     self._offset, self._last_line = stream.seek(0), b""
                 lines = [line for line in stream.readlines(most_bytes) if line.endswith(b"\n")]
+                self.has_more = bool(stream.read(1))
         except OSError:
-            self.restarted = False
+            self.restarted = self.has_more = False
             return []
         if lines:
             self._offset, self._last_line = self._offset + sum(map(len, lines)), lines[-1]

@@ -37,7 +37,7 @@ class RunMonitor:
             self._clear()
         for event in events:
             self.add(event)
-        if most_bytes < 0 or alive or not events or self._last["type"] == "end":  # else more may be unread
+        if not self.is_behind:
             self.state = self._state(alive)
         return bool(events) or self._tail.restarted or self.state != before
 
@@ -55,6 +55,10 @@ class RunMonitor:
     def curve(self, kind: str, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The steps, and the field `name` of each event of type `kind`."""
         return np.array(self._columns[kind, "step"]), np.array(self._columns[kind, name])
+
+    @property
+    def is_behind(self) -> bool:
+        return self._tail.has_more
 
     @property
     def is_active(self) -> bool:

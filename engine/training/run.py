@@ -16,6 +16,7 @@ from engine.text.files import read_text
 from engine.training.settings import Settings
 
 RUN_FILE, PROGRESS_FILE, VALID_TEXT_FILE = "run.json", "progress.json", "valid.json"
+AVERAGED = 5  # checkpoints, as in the paper
 
 
 class RunConfig(BaseModel, frozen=True):

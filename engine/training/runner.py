@@ -4,13 +4,14 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 from engine.errors import InputError, RunError, SettingError
 from engine.progress import Progress, quietly
 from engine.store.card import ModelCard
 from engine.store.formats import new_folder, refuse_existing, write_stored
-from engine.store.locate import card_at, locate
+from engine.store.locate import card_at, locate, pinned
 from engine.text.corpus import CorpusReport, CorpusSpec, read_pairs
 from engine.training.events import append_event
 from engine.training.run import RUN_FILE, Run, RunConfig
@@ -26,6 +27,7 @@ def create_run(folder: Path | str, config: RunConfig, progress: Progress = quiet
     if run.config_file.exists():
         raise RunError(f"The run {run.folder} already exists, and is never overwritten. Resume it, or choose another name.")
     refuse_existing(run.folder)
+    _check_device(config.device)
     report = _check_corpus(config.corpus, progress, least_sources=1 if config.valid else 2)
     changes: dict[str, object] = {"corpus": _absolute(config.corpus)}
     if config.valid:
@@ -34,18 +36,23 @@ def create_run(folder: Path | str, config: RunConfig, progress: Progress = quiet
     if config.base_model:
         base = locate(config.base_model, progress)
         _check_base(card_at(base, config.base_model), report)
-        if Path(config.base_model).expanduser().exists():  # pinned, since a run's best can change
-            changes["base_model"] = str(base.resolve())
+        changes["base_model"] = pinned(config.base_model)
     with new_folder(run.folder) as temporary:
         write_stored(temporary / RUN_FILE, config.model_copy(update=changes))
     return run
 
 
-def extend_run(run: Run, **limits: float) -> None:
-    """Give a run that isn't training new limits: steps, epochs or minutes, counted from its start."""
+def extend_run(run: Run, limits: Mapping[str, float], device: str = "auto", threads: int | None = None) -> None:
+    """Give a run that isn't training new limits (steps, epochs or minutes, from its start), or other hardware."""
     config = run.read_config()
+    _check_device(device)
+    changes = {
+        "settings": make_settings(config.settings, limits),
+        "device": config.device if device == "auto" else device,
+        "threads": threads or config.threads,
+    }
     with run.locked():
-        write_stored(run.config_file, config.model_copy(update={"settings": make_settings(config.settings, limits)}))
+        write_stored(run.config_file, config.model_copy(update=changes))
 
 
 def launch(run: Run) -> int:
@@ -81,6 +88,13 @@ def launch(run: Run) -> int:
         os.setpriority(os.PRIO_PROCESS, child.pid, max(_BELOW_NORMAL, os.getpriority(os.PRIO_PROCESS, 0)))
     threading.Thread(target=child.wait, name="trainer reaper", daemon=True).start()
     return child.pid
+
+
+def _check_device(name: str) -> None:
+    if name not in ("auto", "cpu"):
+        from engine.hardware import choose_device  # imports torch
+
+        choose_device(name)
 
 
 def _absolute(spec: CorpusSpec) -> CorpusSpec:

@@ -1,0 +1,55 @@
+"""The command line. A command imports the engine when it runs, so `--help` needs neither torch nor Qt."""
+
+import io
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from app.cli import align, attention, average, corpus, evaluate, export, gui, settings, train, translate
+from engine.errors import explain
+
+cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    gui.gui,
+    translate.translate,
+    attention.attention,
+    align.align,
+    corpus.corpus,
+    train.train,
+    settings.settings,
+    average.average,
+    evaluate.evaluate,
+    export.export,
+):
+    cli.command()(command)
+
+
+@cli.callback(invoke_without_command=True)
+def beamscope(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A workbench for neural machine translation. With no command, it opens the window."""
+    if show_version:
+        print(f"beamscope {version('beamscope')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        gui.gui()
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        cli(prog_name="beamscope")
+    except BrokenPipeError:  # the reader has left, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        sys.exit(f"Error: {message}")

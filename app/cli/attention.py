@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from app.cli import options
+from app.cli.console import progress_bar, tell
+from engine.errors import SettingError
+
+_FIGURES = (".png", ".svg", ".pdf")
+
+
+def attention(
+    source: Annotated[str, Option("--source", metavar="TEXT", help="One sentence.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".npz, .csv, .png, .svg or .pdf")],
+    target: Annotated[
+        str | None,
+        Option("--target", metavar="TEXT", help="Its translation; for BERT, a second sentence. [default: the model's]"),
+    ] = None,
+    model: options.Model = options.STARTER,
+    to: options.To = None,
+    kind: Annotated[
+        Literal["cross", "encoder", "decoder"] | None, Option("--kind", help="[default: cross, if the model has it]")
+    ] = None,
+    layer: Annotated[int | None, Option("--layer", help="From 0. [default: a grid of every head]")] = None,
+    head: Annotated[int | None, Option("--head", help="From 0. [default: the layer's mean]")] = None,
+    hide_special: Annotated[bool, Option("--hide-special", help="Leave out the task prefix and end token.")] = False,
+    merge_words: Annotated[bool, Option("--merge-words", help="Merge pieces into words.")] = False,
+    beam: options.Beam = 4,
+    alpha: options.Alpha = 0.6,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    precision: options.Precision = "auto",
+) -> None:
+    """Save a sentence's attention: every head as .npz, or the chosen ones as CSV or a figure."""
+    suffix = output.suffix.lower()
+    if suffix not in (".npz", ".csv", *_FIGURES):
+        raise SettingError(f"Can't tell what to write to {output}. End its name in .npz, .csv, .png, .svg or .pdf.")
+    if layer is None and (head is not None or suffix == ".csv"):
+        raise SettingError("Choose a layer with --layer.")
+
+    from engine.inspection.attention import inspect
+    from engine.results import unreadable_warning
+    from engine.search.options import SearchOptions
+    from engine.translator import Translator
+
+    search = SearchOptions(beam, alpha)
+    with progress_bar() as progress:
+        translator = Translator(model, to, device=device, threads=threads, precision=precision, progress=progress)
+    found = inspect(translator, source, target, search)
+    if warning := unreadable_warning([found.source, *([found.target.tokens] if found.target else [])]):
+        tell(f"Warning: {warning}")
+    shown = found.map(kind or next(iter(found.weights), "cross"), hide_special, merge_words)
+    for name, chosen, count in zip(("layer", "head"), (layer, head), shown.weights.shape, strict=False):
+        if chosen is not None and not 0 <= chosen < count:
+            raise SettingError(f"--{name} must be from 0 to {count - 1} for this model, not {chosen}.")
+    if suffix == ".npz":
+        found.save(output)
+    elif suffix == ".csv" and layer is not None:
+        shown.save_csv(output, layer, head)
+    else:
+        from app.figures import save_attention_figure
+
+        save_attention_figure(output, shown, layer, head)

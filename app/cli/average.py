@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.cli.console import progress_bar, tell
+from engine.errors import SettingError
+
+
+def average(
+    models: Annotated[list[str], Argument(metavar="RUN | CHECKPOINT...", help="A run, or the models to average.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The new model folder.")],
+    last: Annotated[int | None, Option("--last", metavar="N", min=1, help="How many of a run's checkpoints. [default: 5]")] = None,
+    half: Annotated[bool, Option("--half", help="Store float16 weights, at half the size.")] = False,
+) -> None:
+    """Average the weights of a run's last checkpoints, or of the given ones."""
+    from engine.training.run import AVERAGED, Run
+
+    chosen: list[str] | list[Path] = models
+    if len(models) == 1 and (run := Run(models[0])).config_file.is_file():
+        chosen = run.last_checkpoints(last or AVERAGED)
+        if len(chosen) < (last or AVERAGED):
+            tell(f"Warning: the run keeps only its last {len(chosen)}, so those are averaged.")
+    elif last is not None:
+        raise SettingError(f"--last goes with one run folder, and {' '.join(models)} is not one.")
+    from engine.store.average import average as write_average
+
+    with progress_bar() as progress:
+        print(write_average(chosen, output, half=half, progress=progress))

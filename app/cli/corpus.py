@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.cli import options
+from app.cli.console import tell
+
+
+def corpus(
+    files: Annotated[list[Path], Argument(metavar="FILE [FILE]", help="A table or TMX file, or two aligned files.")],
+    pairs: Annotated[bool, Option("--pairs", help="Print the kept pairs, tab-separated.")] = False,
+    encoding: options.Encoding = "utf-8",
+    columns: options.Columns = None,
+    languages: options.Languages = None,
+    header: options.Header = None,
+) -> None:
+    """Show what is read from a corpus, and what is dropped and why."""
+    from engine.text.corpus import CorpusReport, read_pairs
+
+    report = CorpusReport()
+    for source, target in read_pairs(options.corpus_spec(files, encoding, columns, languages, header), report):
+        if pairs:
+            print(f"{source}\t{target}")
+    (tell if pairs else print)("\n".join(report.summary()))

@@ -1,0 +1,73 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from app.cli import options
+from app.cli.console import progress_bar, tell
+
+
+def evaluate(
+    source: Annotated[Path, Option("--source", metavar="FILE", help="Source lines; or a table or TMX with both sides.")],
+    reference: Annotated[Path | None, Option("--reference", metavar="FILE", help="Their translations.")] = None,
+    models: Annotated[
+        list[str] | None,
+        Option("-m", "--model", metavar="MODEL", help="Each is scored, and tested against the first. [default: starter]"),
+    ] = None,
+    to: options.To = None,
+    ensemble: Annotated[bool, Option("--ensemble", help="Score the models together, as one ensemble.")] = False,
+    beam: options.Beam = 4,
+    alpha: options.Alpha = 0.6,
+    length_rule: options.LengthRule = "gnmt",
+    tokenize: Annotated[
+        str, Option("--tokenize", metavar="auto|13a|char|zh|intl|none", help="BLEU's tokenizer. auto fits the script.")
+    ] = "auto",
+    errors: Annotated[bool, Option("--errors", help="Also count search errors and model errors.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print a list with an object for each model.")] = False,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Save every sentence, as .csv or .json.")] = None,
+    encoding: options.Encoding = "utf-8",
+    columns: options.Columns = None,
+    languages: options.Languages = None,
+    header: options.Header = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    precision: options.Precision = "auto",
+) -> None:
+    """Score models with sacreBLEU's BLEU and chrF. Each line is translated as one sentence."""
+    from engine.evaluation.references import read_test_set
+    from engine.search.options import SearchOptions
+    from engine.store.locate import find_local
+    from engine.text.corpus import CorpusReport
+    from engine.text.files import refuse_overwriting
+
+    search, report = SearchOptions(beam, alpha, length_rule), CorpusReport()
+    files = [source, *([reference] if reference else [])]
+    if output:
+        for file in files:
+            refuse_overwriting(file, output)
+    pairs = read_test_set(options.corpus_spec(files, encoding, columns, languages, header), report)
+    if report.notes or (report.dropped and not reference):
+        tell("\n".join(report.summary()))
+    names = models or [options.STARTER]
+    for name in names:  # a mistyped folder shouldn't wait for the models before it
+        find_local(name)
+    groups = [names] if ensemble else [[name] for name in names]
+
+    from engine.evaluation.compare import evaluate as score
+    from engine.translator import Translator
+
+    with progress_bar() as progress:
+
+        def opened(group: list[str]) -> Translator:
+            translator = Translator(group, to, device=device, threads=threads, precision=precision, progress=progress)
+            translator.name = " + ".join(group)
+            return translator
+
+        found = score(map(opened, groups), pairs, search, tokenize, errors, progress)
+    if as_json:
+        print(json.dumps(found.to_json(), ensure_ascii=False, indent=2))
+    else:
+        print("\n".join(found.summary()))
+    if output:
+        found.save(output)

@@ -1,0 +1,16 @@
+import json
+from typing import Annotated
+
+from typer import Argument
+
+
+def settings(preset: Annotated[str | None, Argument(help="[default: list the presets, then base]")] = None) -> None:
+    """Print a preset's training settings, with their meanings, as TOML for `train --config`."""
+    from engine.training.settings import Settings, make_settings, preset_names, preset_summary
+
+    values = make_settings(preset or "base").model_dump()
+    for name in [preset] if preset else preset_names():
+        print(f"# {name}: {preset_summary(name)}")
+    for key, value in values.items():
+        print(f"\n# {Settings.model_fields[key].description}")
+        print(f"{key} = {json.dumps('none' if value is None else value)}")

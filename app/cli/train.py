@@ -1,0 +1,114 @@
+import os
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from app.cli import options
+from app.cli.console import progress_bar, tell
+from app.places import remember_run
+from engine.errors import SettingError
+
+if TYPE_CHECKING:
+    from engine.training.run import Run
+
+
+def train(
+    output: Annotated[Path | None, Option("-o", "--output", metavar="RUN", help="The new run folder.")] = None,
+    corpus: Annotated[
+        list[Path] | None, Option("--corpus", metavar="FILE", help="A table or TMX file; or twice, two aligned files.")
+    ] = None,
+    valid: Annotated[
+        list[Path] | None, Option("--valid", metavar="FILE", help="Validation pairs. [default: split off the corpus]")
+    ] = None,
+    preset: Annotated[
+        str | None, Option("--preset", metavar="NAME", help="See `beamscope settings`. [default: tiny; with --from, finetune]")
+    ] = None,
+    config: Annotated[Path | None, Option("--config", metavar="TOML", help="Settings over the preset's.")] = None,
+    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting.")] = None,
+    steps: Annotated[int | None, Option("--steps", metavar="N", help="Stop after N updates.")] = None,
+    epochs: Annotated[float | None, Option("--epochs", metavar="N", help="Stop after N passes.")] = None,
+    minutes: Annotated[float | None, Option("--minutes", metavar="N", help="Stop after N minutes.")] = None,
+    seed: Annotated[int | None, Option("--seed", metavar="N", help="The random seed.")] = None,
+    base: Annotated[str | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")] = None,
+    resume: Annotated[Path | None, Option("--resume", metavar="RUN", help="Go on with a run; a new limit extends it.")] = None,
+    encoding: options.Encoding = "utf-8",
+    columns: options.Columns = None,
+    languages: options.Languages = None,
+    header: options.Header = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    precision: Annotated[str | None, Option("--precision", metavar="NAME", help="auto, float32, bfloat16 or float16.")] = None,
+) -> None:
+    """Train a model. Ctrl+C stops it at a checkpoint, from which --resume goes on."""
+    from engine.training.run import Run, RunConfig
+    from engine.training.runner import create_run, extend_run
+    from engine.training.settings import make_settings, parse_assignments, read_settings_file
+
+    limits = _given(steps=steps, epochs=epochs, minutes=minutes)
+    leads = os.environ.get("RANK", "0") == "0"  # under torchrun
+    if resume:
+        fixed = _given(output=output, corpus=corpus, valid=valid, preset=preset, config=config, set=assignments, seed=seed, precision=precision)
+        if fixed or base:
+            raise SettingError(f"A resumed run keeps its corpus and settings, so --{next(iter(fixed), 'from')} can't be used.")
+        run = Run(resume)
+        run.read_config()
+        if leads and (limits or threads or device != "auto"):
+            extend_run(run, limits, device, threads)
+    elif output and corpus:
+        settings = make_settings(
+            preset or ("finetune" if base else "tiny"),
+            read_settings_file(config) if config else {},
+            parse_assignments(assignments or []),
+            limits | _given(seed=seed, precision=precision),
+        )
+        spec = options.corpus_spec(corpus, encoding, columns, languages, header)
+        valid_spec = spec.model_copy(update={"files": tuple(valid)}) if valid else None
+        run = Run(output)
+        if leads:
+            wanted = RunConfig(corpus=spec, valid=valid_spec, base_model=base, settings=settings, device=device, threads=threads)
+            with progress_bar() as progress:
+                create_run(output, wanted, progress)
+    else:
+        raise SettingError("Give -o RUN and --corpus FILE for a new run, or --resume RUN.")
+    if leads:
+        remember_run(run.folder)
+    _train_here(run, leads)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _train_here(run: "Run", leads: bool) -> None:
+    from engine.training import process
+    from engine.training.events import Event
+    from engine.training.monitor import describe_corpus
+
+    def stop(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
+        run.request_stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    with progress_bar(leads) as progress:
+
+        def show(event: Event) -> None:
+            match event["type"]:
+                case "prepare":
+                    progress(event["activity"], event["done"], event["total"])
+                case "corpus":
+                    tell("\n".join(describe_corpus(event)))
+                case "start":
+                    tell("Training {parameters:,} parameters on {device}, in {precision}.".format(**event))
+                case "train":
+                    progress("step {step:,}, loss {loss:.3f}, {tokens_per_second:,} tokens/s".format(**event), event["progress"], 1)
+                case "checkpoint":
+                    tell("Step {step:,}: validation loss {loss:.3f}, perplexity {perplexity:.2f}, BLEU {bleu:.1f}".format(**event))
+
+        finished = process.train(run.folder, show)
+    if leads and finished:
+        print(run.best_checkpoint().folder)
+    elif leads:
+        tell(f"Stopped. To go on, pass --resume {run.folder}")

@@ -1,0 +1,50 @@
+"""What the window remembers between launches: `settings.json`."""
+
+import logging
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from app import places
+from engine.errors import BeamscopeError
+from engine.search.options import MAX_ALPHA, MAX_BEAM, LengthRule
+from engine.store.formats import FORMAT_VERSION, read_stored, write_stored
+
+ThemeName = Literal["system", "light", "dark"]
+_REMEMBERED = 10
+
+
+class Preferences(BaseModel):
+    format_version: int = FORMAT_VERSION
+    text: str = ""
+    models: tuple[str, ...] = ("starter",)
+    language: str | None = None
+    beam: int = Field(4, ge=1, le=MAX_BEAM)
+    alpha: float = Field(0.6, ge=0, le=MAX_ALPHA)
+    length_rule: LengthRule = "gnmt"
+    theme: ThemeName = "system"
+    encoding: str = "utf-8"
+    opened_models: list[str] = []
+    recent_files: list[str] = []
+    geometry: str = ""  # Qt's own record, in base64
+    splitters: dict[str, list[int]] = {}
+
+    def note_file(self, path: str) -> None:
+        self.recent_files = list(dict.fromkeys([path, *self.recent_files]))[:_REMEMBERED]
+
+    def save(self) -> None:
+        places.home().mkdir(parents=True, exist_ok=True)
+        write_stored(places.home() / "settings.json", self)
+
+
+def load_preferences() -> tuple[Preferences, str]:
+    """With a message if the file was unusable. It is then set aside, so that nothing in it is lost."""
+    path = places.home() / "settings.json"
+    if not path.exists():
+        return Preferences(), ""
+    try:
+        return read_stored(path, Preferences, BeamscopeError), ""
+    except BeamscopeError as error:
+        logging.getLogger(__name__).warning("%s", error)
+        aside = path.replace(path.with_name(f"settings-{int(path.stat().st_mtime)}.json"))
+        return Preferences(), f"{error} It was kept as {aside.name}, and the defaults are in use."

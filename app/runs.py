@@ -1,0 +1,63 @@
+"""The training runs that the window follows."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from app import places
+from engine.training.monitor import RunMonitor
+from engine.training.run import Run
+
+_POLL_MS, _CATCH_UP_MS = 400, 5
+_BYTES_A_POLL = 100_000  # a few milliseconds of parsing
+_POLLS_BETWEEN_SEARCHES = 5
+
+
+class Runs(QObject):
+    listed = Signal()
+    updated = Signal(object)  # a RunMonitor
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.monitors: dict[Path, RunMonitor] = {}  # the newest first
+        self._polls = 0
+        self._timer = QTimer(self, interval=_POLL_MS)
+        self._timer.timeout.connect(self._poll)
+        self._timer.start()
+
+    def add(self, folder: Path) -> RunMonitor:
+        run = Run(folder)
+        run.read_config()
+        places.remember_run(run.folder)
+        monitor = self.monitors.get(run.folder) or RunMonitor(run)
+        monitor.poll(_BYTES_A_POLL)
+        self.monitors = {run.folder: monitor} | self.monitors
+        self.listed.emit()
+        return monitor
+
+    def remove(self, folder: Path) -> None:
+        """From the list only."""
+        places.forget_run(folder)
+        del self.monitors[folder]
+        self.listed.emit()
+
+    def stop(self) -> None:
+        self._timer.stop()
+
+    def _poll(self) -> None:
+        searches = self._polls % _POLLS_BETWEEN_SEARCHES == 0
+        self._polls += 1
+        if searches:
+            self._search()
+        for monitor in list(self.monitors.values()):
+            if (searches or monitor.is_active or monitor.is_behind) and monitor.poll(_BYTES_A_POLL):
+                self.updated.emit(monitor)
+        behind = any(monitor.is_behind for monitor in self.monitors.values())
+        self._timer.setInterval(_CATCH_UP_MS if behind else _POLL_MS)
+
+    def _search(self) -> None:
+        runs = (Run(folder) for folder in dict.fromkeys([*places.known_runs(), *self.monitors]))
+        found = {run.folder: self.monitors.get(run.folder) or RunMonitor(run) for run in runs if run.config_file.is_file()}
+        if found.keys() != self.monitors.keys():
+            self.monitors = found
+            self.listed.emit()

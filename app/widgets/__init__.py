@@ -1,0 +1,1 @@
+"""Views and controls that know nothing of pages."""

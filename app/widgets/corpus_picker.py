@@ -1,0 +1,123 @@
+"""Choosing a corpus or a test set, with a preview of what will be read."""
+
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QFileDialog, QGridLayout, QWidget
+
+from app.bridge import Bridge
+from app.widgets.files import ENCODINGS, dropped_files
+from app.widgets.notices import Notice, in_window_terms
+from app.widgets.parts import button, column, combo_box, label, line_edit
+from app.widgets.tables import Column, Table
+from engine.errors import BeamscopeError, failure_of
+from engine.progress import Progress
+from engine.text.corpus import CorpusReport, CorpusSpec, parse_two, read_pairs
+from engine.text.corpus_spec import Pair
+
+_PREVIEWED, _COUNTED = 100, 200_000
+
+
+class CorpusPicker(QWidget):
+    changed = Signal()
+
+    def __init__(self, bridge: Bridge, name: str, second: str = "Target", preview: bool = True) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.first = line_edit(name, "TSV, CSV, JSON Lines, TMX, or source lines", "Any of them may be gzipped. You can also drop files here.")
+        self.second = line_edit(f"{second} lines", "Only with source lines above", "Line n must translate line n of the file above.")
+        self._columns = line_edit("Columns", "1,2", "The source and target columns: numbers from 1, or names.")
+        self._languages = line_edit("Languages", "en,de", "The source and target languages. They choose in a TMX file, and label the model.")
+        self._encoding = combo_box("Encoding", "For files with no byte order mark.", ENCODINGS)
+        self._header = combo_box("Header", "Whether the first row names the columns.", {None: "Auto", True: "Yes", False: "No"})
+        self.summary, self.notice = label(role="muted", wrap=True), Notice()
+        self.preview = Table(f"{name} preview", [Column("Source", stretches=True), Column(second, stretches=True)], "Choose or drop a file to see its first pairs.")
+        grid = QGridLayout()
+        grid.setSpacing(6)
+        for line, (text, edit, browse) in enumerate(((name, self.first, self._browse_first), (second, self.second, self._browse_second))):
+            for place, widget in enumerate((label(text), edit, button("Browse…", browse))):
+                grid.addWidget(widget, line, place)
+        formats = QGridLayout()
+        for place, control in enumerate((self._languages, self._columns, self._encoding, self._header)):
+            formats.addWidget(label(control.accessibleName()), place // 2, place % 2 * 2)
+            formats.addWidget(control, place // 2, place % 2 * 2 + 1)
+        formats.setSpacing(6)
+        self.setLayout(column(grid, formats, self.notice, self.summary, (self.preview, 1)))
+        self.preview.setVisible(preview)
+        self.summary.hide()
+
+        self.reading = bridge.task("preview", "files", background=True)
+        self.reading.done.connect(self._show)
+        self.reading.failed.connect(self.notice.fail)
+        self._read_last: object = None
+        for edit in (self.first, self.second, self._columns, self._languages):
+            edit.editingFinished.connect(self._read)
+        for box in (self._encoding, self._header):
+            box.activated.connect(self._read)
+
+    def spec(self) -> CorpusSpec | None:
+        """None while no file is named. Raises for a field that is mistyped."""
+        names = [edit.text().strip().strip('"') for edit in (self.first, self.second)]
+        if not any(names):
+            return None
+        return CorpusSpec(
+            files=tuple(Path(name).expanduser() for name in names if name),
+            encoding=self._encoding.currentData(),
+            columns=parse_two("Columns", self._columns.text()),
+            languages=parse_two("Languages", self._languages.text()),
+            header=self._header.currentData(),
+        )
+
+    def set_files(self, *files: Path) -> None:
+        self.first.setText(str(files[0]) if files else "")
+        self.second.setText(str(files[1]) if len(files) > 1 else "")
+        self._read()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(bool(dropped_files(event)))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.set_files(*dropped_files(event))
+
+    def _browse_first(self) -> None:
+        if files := QFileDialog.getOpenFileNames(self, "Choose a corpus, or two aligned files")[0]:
+            self.set_files(*map(Path, files))
+
+    def _browse_second(self) -> None:
+        if file := QFileDialog.getOpenFileName(self, "Choose the aligned translations")[0]:
+            self.second.setText(file)
+            self._read()
+
+    def _read(self) -> None:
+        try:
+            spec = self.spec()
+        except BeamscopeError as error:
+            self.notice.fail(failure_of(error))
+            return
+        if spec != self._read_last or self.notice.text:
+            self._read_last = spec
+            self.notice.clear()
+            self.summary.hide()
+            self.preview.set_rows([])
+            self.reading.cancel()
+            if spec is not None:
+                self.reading.start(partial(_preview, spec))
+            self.changed.emit()
+
+    def _show(self, result: tuple[list[Pair], list[str]]) -> None:
+        self.preview.set_rows(result[0])
+        self.summary.setText(in_window_terms(" ".join(result[1])))
+        self.summary.show()
+
+
+def _preview(spec: CorpusSpec, progress: Progress) -> tuple[list[Pair], list[str]]:
+    report, first = CorpusReport(), []
+    for count, pair in enumerate(islice(read_pairs(spec, report), _COUNTED)):
+        if count < _PREVIEWED:
+            first.append(pair)
+        elif count % 1000 == 0:
+            progress("Reading", count, 0)
+    return first, [*report.summary(), *(["More follow."] if report.kept >= _COUNTED else [])]

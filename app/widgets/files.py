@@ -1,0 +1,47 @@
+"""Asking for files."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from app.widgets.notices import Notice
+from engine.errors import BeamscopeError, failure_of
+
+ENCODINGS = ("utf-8", "utf-16le", "windows-1252", "windows-1250", "windows-1251", "gbk", "big5", "shift_jis", "euc-kr", "tis-620")
+FIGURES = {".png": "PNG image", ".svg": "SVG image", ".pdf": "PDF document"}
+
+
+def dropped_files(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+
+
+def ask_where_to_save(parent: QWidget, name: str, kinds: Mapping[str, str]) -> Path | None:
+    """`kinds` names each suffix on offer. A name typed without one gets the chosen kind's."""
+    filters = {f"{kind} (*{suffix})": suffix for suffix, kind in kinds.items()}
+    chosen, kind = QFileDialog.getSaveFileName(parent, "Save", name, ";;".join(filters))
+    if not chosen:
+        return None
+    path = Path(chosen)
+    if path.suffix:
+        return path
+    path = path.with_name(path.name + filters.get(kind, next(iter(kinds))))
+    # The dialog hasn't asked about overwriting this name.
+    return ask_where_to_save(parent, str(path), kinds) if path.exists() else path
+
+
+def attempt(notice: Notice, action: Callable[[], object]) -> bool:
+    """Runs a quick action, and shows in `notice` why it failed, if it did."""
+    try:
+        action()
+    except (BeamscopeError, OSError) as error:
+        notice.fail(failure_of(error))
+        return False
+    notice.clear()
+    return True
+
+
+def save_as(parent: QWidget, notice: Notice, name: str, kinds: Mapping[str, str], write: Callable[[Path], object]) -> None:
+    if path := ask_where_to_save(parent, name, kinds):
+        attempt(notice, lambda: write(path))

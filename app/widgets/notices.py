@@ -1,0 +1,122 @@
+"""Messages and progress, shown in place."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QFrame, QPlainTextEdit, QProgressBar, QWidget
+
+from app.bridge import Task
+from app.widgets.parts import button, column, explained, label, panel, readout, row
+from engine.errors import Failure
+
+_SHOW_PROGRESS_AFTER_MS = 600
+# The engine's advice names the command line's flags.
+_CONTROLS = {
+    "--encoding": "the Encoding setting",
+    "--columns A,B": "The Columns field",
+    "--columns": "the Columns field",
+    "--languages": "the Languages field",
+    "--no-header": "the Header setting",
+    "--header": "the Header setting",
+}
+
+
+def in_window_terms(message: str) -> str:
+    for flag, control in _CONTROLS.items():
+        message = message.replace(flag, control)
+    return message
+
+
+class Notice(QFrame):
+    """A coloured line that is hidden while it has nothing to say. `role` is error, warning or info."""
+
+    changed = Signal()
+
+    def __init__(self, role: str = "error", action: tuple[str, Callable[[], object]] | None = None) -> None:
+        super().__init__()
+        self.setProperty("role", role)
+        self._text = label(wrap=True)
+        self._text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._text.setMinimumWidth(60)
+        self._details = explained(QPlainTextEdit(readOnly=True), "Details")
+        self._details.setFixedHeight(110)
+        self._unfold = button("Details", self._toggle_details)
+        top = row((self._text, 1), self._unfold)
+        if action or role == "error":
+            top.addWidget(button(*(action or ("Dismiss", self.clear))))
+        self.setLayout(layout := column(top, self._details))
+        layout.setContentsMargins(10, 4, 5, 4)
+        self.hide()
+
+    @property
+    def text(self) -> str:
+        return self._text.text()
+
+    def say(self, message: str, details: str = "") -> None:
+        if (message, details) != (self.text, self._details.toPlainText()) or self.isHidden():
+            self._text.setText(message)
+            self._details.setPlainText(details)
+            self._details.hide()
+            self._unfold.setVisible(bool(details))
+            self.setVisible(bool(message))
+            self.changed.emit()
+
+    def fail(self, failure: Failure) -> None:
+        self.say(in_window_terms(failure.message), failure.details)
+
+    def clear(self) -> None:
+        self.say("")
+
+    def _toggle_details(self) -> None:
+        self._details.setVisible(self._details.isHidden())
+
+
+class Activity(QWidget):
+    """The progress of some tasks, once it is slow enough to matter, with Cancel; then their failure, if any."""
+
+    def __init__(self, *tasks: Task, shows_progress: bool = True, shows_failure: bool = True) -> None:
+        super().__init__()
+        self._tasks = tasks
+        self._text, self._bar = readout(""), explained(QProgressBar(textVisible=False), "Progress")
+        self.cancel_button = button("Cancel", self._cancel)
+        self._running = panel(row((self._text, 3), (self._bar, 2), self.cancel_button))
+        self._running.hide()
+        self.notice = Notice()
+        self.notice.changed.connect(self._fit)
+        self.setLayout(column(self._running, self.notice))
+        self._delay = QTimer(self, singleShot=True, interval=_SHOW_PROGRESS_AFTER_MS)
+        self._delay.timeout.connect(self._reveal)
+        self._shows_progress = shows_progress
+        for task in tasks:
+            task.busy_changed.connect(self._follow)
+            task.progressed.connect(self._advance)
+            if shows_failure:
+                task.failed.connect(self.notice.fail)
+        self.hide()
+
+    def _fit(self) -> None:
+        self.setVisible(not (self._running.isHidden() and self.notice.isHidden()))
+
+    def _follow(self, started: bool) -> None:
+        if started:
+            self.notice.clear()
+            if self._shows_progress and self._running.isHidden():
+                self._advance("Working", 0, 0)
+                self._delay.start()
+        elif not any(task.busy for task in self._tasks):
+            self._delay.stop()
+            self._running.hide()
+            self._fit()
+
+    def _reveal(self) -> None:
+        self._running.show()
+        self._fit()
+
+    def _advance(self, activity: str, done: float, total: float) -> None:
+        self._text.setText(f"{activity}: {done / total:.0%}" if total else f"{activity}…")
+        self._bar.setMaximum(1000 if total else 0)
+        self._bar.setValue(round(1000 * done / total) if total else 0)
+
+    def _cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()

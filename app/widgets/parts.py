@@ -1,0 +1,154 @@
+"""Short ways to build ordinary controls and layouts."""
+
+import html
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QLocale, QObject, Qt, Signal
+from PySide6.QtWidgets import (
+    QBoxLayout, QButtonGroup, QCheckBox, QComboBox, QFrame, QHBoxLayout, QLabel, QLayout, QLineEdit, QMenu, QPushButton, QSizePolicy, QSplitter, QVBoxLayout, QWidget,
+)
+
+STRETCH = None
+Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+AnyWidget = TypeVar("AnyWidget", bound=QWidget)
+
+
+def tooltip(text: str, wrap: bool = True) -> str:
+    """Qt would read `<s>` or `<unk>` in a tooltip as markup."""
+    return f"<p style='white-space: {'pre-wrap' if wrap else 'pre'}'>{html.escape(text)}</p>"
+
+
+def explained(widget: AnyWidget, name: str, tip: str = "") -> AnyWidget:
+    widget.setAccessibleName(name)
+    if tip:
+        widget.setToolTip(tooltip(tip))
+    return widget
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    found = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    found.setProperty("role", role)
+    return found
+
+
+def readout(role: str = "muted") -> QLabel:
+    """A line whose changing text never resizes the window."""
+    found = label(role=role)
+    found.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return found
+
+
+def button(text: str, action: Callable[[], object], tip: str = "", primary: bool = False) -> QPushButton:
+    found = explained(QPushButton(text), text, tip)
+    found.setProperty("role", "primary" if primary else "")
+    found.clicked.connect(action)
+    return found
+
+
+def menu_button(text: str, tip: str, actions: Mapping[str, Callable[[], object]]) -> QPushButton:
+    found = explained(QPushButton(text), text, tip)
+    found.setProperty("menu", True)
+    found.setMenu(menu := QMenu(found))
+    for name, action in actions.items():
+        menu.addAction(name, action)
+    return found
+
+
+def check_box(text: str, action: Callable[[], object], tip: str) -> QCheckBox:
+    found = explained(QCheckBox(text), text, tip)
+    found.toggled.connect(action)
+    return found
+
+
+def combo_box(name: str, tip: str, choices: Mapping[Any, str] | Iterable[str] = ()) -> QComboBox:
+    found = explained(QComboBox(), name, tip)
+    for value, text in choices.items() if isinstance(choices, Mapping) else ((each, each) for each in choices):
+        found.addItem(text, value)
+    return found
+
+
+def line_edit(name: str, placeholder: str, tip: str = "") -> QLineEdit:
+    return explained(QLineEdit(placeholderText=placeholder), name, tip)
+
+
+def row(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
+    return _filled(QHBoxLayout(), items, spacing, margin)
+
+
+def column(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
+    return _filled(QVBoxLayout(), items, spacing, margin)
+
+
+def _filled(layout: QBoxLayout, items: Iterable[Item], spacing: int, margin: int) -> QBoxLayout:
+    """An item is a widget or layout, maybe with its share of the spare room, or `STRETCH`."""
+    layout.setSpacing(spacing)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    for item in items:
+        part, share = item if isinstance(item, tuple) else (item, 0)
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part, share)
+        else:
+            layout.addWidget(part, share)
+    return layout
+
+
+def panel(layout: QLayout, role: str = "") -> QFrame:
+    found = QFrame()
+    found.setProperty("role", role)
+    found.setLayout(layout)
+    return found
+
+
+def splitter(name: str, vertical: bool, *parts: tuple[QWidget, int]) -> QSplitter:
+    """The window remembers its sizes under `name`."""
+    found = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=8)
+    found.setObjectName(name)
+    for part, _ in parts:
+        found.addWidget(part)
+    found.setSizes([100 * share for _, share in parts])
+    return found
+
+
+@contextmanager
+def silently(*objects: QObject) -> Iterator[None]:
+    """Controls that are being set from the state mustn't report it as the user's doing."""
+    before = [each.blockSignals(True) for each in objects]
+    try:
+        yield
+    finally:
+        for each, blocked in zip(objects, before, strict=True):
+            each.blockSignals(blocked)
+
+
+def language_name(code: str) -> str:
+    language = QLocale.codeToLanguage(code)
+    known = language not in (QLocale.Language.AnyLanguage, QLocale.Language.C)
+    return QLocale.languageToString(language) if known else code
+
+
+class Segments(QWidget):
+    """Buttons of which one is down."""
+
+    chosen = Signal(str)
+
+    def __init__(self, tips: Mapping[str, str]) -> None:
+        super().__init__()
+        self._group = QButtonGroup(self)
+        self.buttons = {name: explained(QPushButton(name.capitalize()), name, tip) for name, tip in tips.items()}
+        for each in self.buttons.values():
+            each.setCheckable(True)
+            self._group.addButton(each)
+        self.setLayout(row(*self.buttons.values(), spacing=2))
+        self._group.buttons()[0].setChecked(True)
+        self._group.buttonClicked.connect(self._report)
+
+    @property
+    def current(self) -> str:
+        return next(name for name, each in self.buttons.items() if each.isChecked())
+
+    def _report(self) -> None:
+        self.chosen.emit(self.current)

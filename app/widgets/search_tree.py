@@ -1,0 +1,158 @@
+"""The beam's trace: a column for each step, with every extension that was ranked."""
+
+import math
+from dataclasses import dataclass
+from itertools import groupby
+
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPen
+from PySide6.QtWidgets import QToolTip
+
+from app.theme import Colours, tinted
+from app.widgets.canvas import CENTRE, PADDING, RIGHT, Canvas, set_font, write
+from app.widgets.parts import tooltip
+from engine.inspection.search_tree import SearchTree
+from engine.search.trace import Node
+
+Ids = tuple[int, ...]
+_WIDTH, _HEIGHT, _ACROSS, _DOWN, _TOP = 108, 20, 134, 24, 40
+
+
+@dataclass(frozen=True)
+class _Placed:
+    node: Node
+    box: QRectF
+    ranked: bool  # the greedy path goes on after the beam has dropped it
+
+
+class TreeDrawing:
+    def __init__(self, tree: SearchTree, show_pruned: bool = True) -> None:
+        self.tree = tree
+        self.selected: Ids | None = None
+        greedy, ranked = tree.greedy, {node.ids for node in tree.nodes}
+        beyond = [
+            Node(greedy.ids[:length], greedy.token_log_probs[length - 1], sum(greedy.token_log_probs[:length]), "pruned")
+            for length in range(1, len(greedy.ids) + 1)
+            if greedy.ids[:length] not in ranked
+        ]
+        nodes = [n for n in (*tree.nodes, *beyond) if show_pruned or n.fate != "pruned" or _on(n.ids, greedy.ids)]
+        self.placed: dict[Ids, _Placed] = {}
+        self.columns: list[list[Ids]] = []
+        for step, group in groupby(sorted(nodes, key=lambda node: len(node.ids)), lambda node: len(node.ids)):
+            # In their parents' order, so that no two branches cross.
+            column = sorted(group, key=lambda n: (self.placed[n.ids[:-1]].box.top() if step > 1 else 0, -n.log_prob))
+            self.columns.append([node.ids for node in column])
+            for row, node in enumerate(column):
+                box = QRectF(PADDING + (step - 1) * _ACROSS, PADDING + _TOP + row * _DOWN, _WIDTH, _HEIGHT)
+                self.placed[node.ids] = _Placed(node, box, node.ids in ranked)
+
+    def natural_size(self) -> QSize:
+        width = max(560, len(self.columns) * _ACROSS - (_ACROSS - _WIDTH))
+        return QSize(width + 2 * PADDING, _TOP + max(map(len, self.columns)) * _DOWN + 2 * PADDING)
+
+    def node_at(self, point: QPointF) -> Ids | None:
+        step = int((point.x() - PADDING) // _ACROSS)
+        column = self.columns[step] if 0 <= step < len(self.columns) else []
+        return next((ids for ids in column if self.placed[ids].box.contains(point)), None)
+
+    def describe(self, ids: Ids) -> str:
+        placed = self.placed[ids]
+        node, text = placed.node, "".join(self.tree.pieces[i] for i in ids).replace("▁", " ").strip()
+        fate = node.fate if placed.ranked else "only greedy search came here"
+        return f"{text}\nthis token {math.exp(node.token_log_prob):.1%} · path log P {node.log_prob:.3f} · {fate}"
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._legend(painter, area, ink)
+        seen = painter.clipBoundingRect() if painter.hasClipping() else area
+        first, last = max(0, int(seen.left() // _ACROSS) - 1), int(seen.right() // _ACROSS) + 2
+        for step, column in list(enumerate(self.columns, 1))[first:last]:
+            overtakes = step == self.tree.overtaken_at
+            set_font(painter, 11, bold=overtakes)
+            heading = QRectF(PADDING + (step - 1) * _ACROSS - 10, PADDING + _TOP - 18, _WIDTH + 20, 14)
+            write(painter, heading, f"{step}: overtakes greedy" if overtakes else f"step {step}", ink.accent if overtakes else ink.muted, CENTRE)
+            for ids in column:
+                self._branch(painter, ids, ink)
+                self._node(painter, self.placed[ids], ink)
+
+    def _branch(self, painter: QPainter, ids: Ids, ink: Colours) -> None:
+        if len(ids) == 1:
+            return
+        before, box = self.placed[ids[:-1]].box, self.placed[ids].box
+        start, end = QPointF(before.right(), before.center().y()), QPointF(box.left(), box.center().y())
+        path, middle = QPainterPath(start), (start.x() + end.x()) / 2
+        path.cubicTo(QPointF(middle, start.y()), QPointF(middle, end.y()), end)
+        pruned = self.placed[ids].node.fate == "pruned"
+        painter.strokePath(path, QPen(QColor(ink.accent), 3) if _on(ids, self.tree.winner.ids) else QPen(QColor(ink.border if pruned else ink.muted), 1))
+        if _on(ids, self.tree.greedy.ids):
+            painter.strokePath(path, QPen(QColor(ink.series[1]), 2, Qt.PenStyle.DotLine))
+
+    def _node(self, painter: QPainter, placed: _Placed, ink: Colours) -> None:
+        node, box = placed.node, placed.box
+        wins, pruned = _on(node.ids, self.tree.winner.ids), node.fate == "pruned"
+        edge = ink.text if node.ids == self.selected else ink.accent if wins else ink.border if pruned else ink.muted
+        painter.setPen(QPen(QColor(edge), 2.5 if node.ids == self.selected else 1.5 if wins else 1))
+        painter.setBrush(Qt.BrushStyle.NoBrush if pruned else QColor(ink.selection) if node.fate == "kept" else tinted(ink.good, 0.3))
+        painter.drawRoundedRect(box, 4, 4)
+        if _on(node.ids, self.tree.greedy.ids):
+            painter.fillRect(QRectF(box.left() + 2, box.top() + 3, 3, _HEIGHT - 6), QColor(ink.series[1]))
+        set_font(painter, 12, bold=wins)
+        write(painter, box.adjusted(8, 0, -30, 0), self.tree.pieces[node.ids[-1]], ink.muted if pruned else ink.text)
+        set_font(painter, 10)
+        share = math.exp(node.token_log_prob)
+        write(painter, box.adjusted(0, 0, -4, 0), f"{share:.0%}" if share >= 0.005 else "<1%", ink.muted, RIGHT)
+
+    def _legend(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        set_font(painter, 11)
+        left = area.left()
+        for name, fill, edge in (
+            ("winner", QColor(ink.accent), ink.accent),
+            ("greedy path", QColor(ink.series[1]), ink.series[1]),
+            ("kept", QColor(ink.selection), ink.muted),
+            ("finished", tinted(ink.good, 0.3), ink.muted),
+            ("pruned", QColor(ink.surface), ink.border),
+        ):
+            painter.setPen(QColor(edge))
+            painter.setBrush(fill)
+            painter.drawRoundedRect(QRectF(left, area.top() + 2, 14, 10), 2, 2)
+            write(painter, QRectF(left + 18, area.top(), 100, 14), name, ink.muted)
+            left += 32 + painter.fontMetrics().horizontalAdvance(name)
+        write(painter, QRectF(left, area.top(), 180, 14), "% is the token's probability", ink.muted)
+
+
+def _on(ids: Ids, path: Ids) -> bool:
+    return path[: len(ids)] == ids
+
+
+class TreeView(Canvas[TreeDrawing]):
+    picked = Signal(object)  # a node's ids
+
+    def __init__(self, placeholder: str) -> None:
+        super().__init__("Search tree", placeholder)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def show_drawing(self, drawing: TreeDrawing | None, placeholder: str | None = None) -> None:
+        super().show_drawing(drawing, placeholder)
+        self.setMinimumSize(drawing.natural_size() if drawing else QSize(160, 120))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self.drawing and (ids := self.drawing.node_at(event.position())):
+            self.picked.emit(ids)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        ids = self.drawing.node_at(event.position()) if self.drawing else None
+        QToolTip.showText(event.globalPosition().toPoint(), tooltip(self.drawing.describe(ids)) if ids and self.drawing else "", self)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        tree, key = self.drawing, Qt.Key(event.key())
+        if tree is None or key not in (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down):
+            super().keyPressEvent(event)
+        elif (ids := tree.selected) is None or ids not in tree.placed:
+            self.picked.emit(tree.columns[0][0])
+        elif key == Qt.Key.Key_Left:
+            self.picked.emit(ids[:-1] or ids)
+        elif key == Qt.Key.Key_Right:
+            self.picked.emit(next((other for other in tree.placed if other[:-1] == ids), ids))
+        else:
+            column = tree.columns[len(ids) - 1]
+            self.picked.emit(column[(column.index(ids) + (1 if key == Qt.Key.Key_Down else -1)) % len(column)])

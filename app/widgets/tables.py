@@ -1,0 +1,179 @@
+"""A read-only table of plain text and numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSortFilterProxyModel, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from app.theme import colours
+from app.widgets.parts import explained, silently, tooltip
+
+Index = QModelIndex | QPersistentModelIndex
+_ROOT = QModelIndex()
+Role = Qt.ItemDataRole
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    format: str = ""  # of a number; text has none
+    tip: str = ""
+    stretches: bool = False
+
+
+class _Rows(QAbstractTableModel):
+    ticked_changed = Signal()
+
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.columns: Sequence[Column] = ()
+        self.rows: Sequence[Sequence[Any]] = ()
+        self.ticked: set[int] | None = None
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: Index = _ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
+            return None
+        column = self.columns[section]
+        if role == Role.ToolTipRole:
+            return tooltip(column.tip or column.title)
+        return column.title if role == Role.DisplayRole else _alignment(column) if role == Role.TextAlignmentRole else None
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        if role not in _ANSWERED:
+            return None
+        value, column = self.rows[index.row()][index.column()], self.columns[index.column()]
+        if role == Role.DisplayRole:
+            return "" if value is None else value if isinstance(value, str) else format(value, column.format)
+        if role == Role.TextAlignmentRole:
+            return _alignment(column)
+        if role == Role.ToolTipRole:
+            return tooltip(value) if column.stretches and value else None
+        if role == Role.CheckStateRole:
+            ticked = self.ticked if index.column() == 0 else None
+            return None if ticked is None else Qt.CheckState.Checked if index.row() in ticked else Qt.CheckState.Unchecked
+        return value
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        tickable = self.ticked is not None and index.column() == 0
+        return super().flags(index) | (Qt.ItemFlag.ItemIsUserCheckable if tickable else Qt.ItemFlag.NoItemFlags)
+
+    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
+        if role != Role.CheckStateRole or self.ticked is None:
+            return False
+        self.ticked ^= {index.row()}
+        self.dataChanged.emit(index, index)
+        self.ticked_changed.emit()
+        return True
+
+
+_ANSWERED = {Role.DisplayRole, Role.TextAlignmentRole, Role.ToolTipRole, Role.CheckStateRole, Role.UserRole}
+
+
+def _alignment(column: Column) -> Qt.AlignmentFlag:
+    side = Qt.AlignmentFlag.AlignRight if column.format else Qt.AlignmentFlag.AlignLeft
+    return side | Qt.AlignmentFlag.AlignVCenter
+
+
+class Table(QTableView):
+    """Rows are numbered as they were given, however the user sorts them."""
+
+    picked = Signal(int)  # by the user, with a click or the arrow keys
+    opened = Signal(int)  # with a double click or Enter
+    ticked_changed = Signal()
+
+    def __init__(self, name: str, columns: Sequence[Column], placeholder: str = "", sortable: bool = False) -> None:
+        super().__init__()
+        explained(self, name)
+        self.placeholder = placeholder
+        self._rows, self._sorted = _Rows(self), QSortFilterProxyModel(self)
+        self._sorted.setSourceModel(self._rows)
+        self._sorted.setSortRole(Role.UserRole)
+        self.setModel(self._sorted)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        header.setResizeContentsPrecision(50)
+        header.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(sortable)
+        self.selectionModel().selectionChanged.connect(self._pick)
+        self.doubleClicked.connect(self._open)
+        self._rows.ticked_changed.connect(self.ticked_changed)
+        self.set_rows((), columns)
+
+    @property
+    def rows(self) -> Sequence[Sequence[Any]]:
+        return self._rows.rows
+
+    @property
+    def ticked(self) -> list[int]:
+        return sorted(self._rows.ticked or ())
+
+    @property
+    def selected(self) -> int | None:
+        rows = self.selectionModel().selectedRows()
+        return self.source_row(rows[0]) if rows else None
+
+    def source_row(self, index: Index) -> int:
+        return self._sorted.mapToSource(index).row()
+
+    def set_rows(self, rows: Sequence[Sequence[Any]], columns: Sequence[Column] | None = None, ticked: set[int] | None = None) -> None:
+        """With `ticked`, even an empty one, each row has a check box."""
+        model = self._rows
+        if columns is None and (rows, ticked) == (model.rows, model.ticked):
+            return
+        scrolled = self.verticalScrollBar().value()
+        with silently(self):
+            model.beginResetModel()
+            model.rows, model.columns, model.ticked = rows, columns or model.columns, ticked
+            model.endResetModel()
+        self.verticalScrollBar().setValue(scrolled)
+        for index, column in enumerate(model.columns):
+            mode = QHeaderView.ResizeMode.Stretch if column.stretches else QHeaderView.ResizeMode.Interactive
+            self.horizontalHeader().setSectionResizeMode(index, mode)
+            if not column.stretches:
+                self.resizeColumnToContents(index)
+                self.setColumnWidth(index, min(self.columnWidth(index) + 8, 340))
+
+    def select(self, row: int | None) -> None:
+        with silently(self):
+            if row is None or row >= len(self.rows):
+                self.clearSelection()
+            else:
+                self.setCurrentIndex(self._sorted.mapFromSource(self._rows.index(row, 0)))
+
+    def keyPressEvent(self, event: Any) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
+            self._open(self.currentIndex())
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.rows:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(QColor(colours().muted))
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.viewport().rect().adjusted(12, 0, -12, 0), flags, self.placeholder)
+
+    def _pick(self) -> None:
+        if (row := self.selected) is not None:
+            self.picked.emit(row)
+
+    def _open(self, index: QModelIndex) -> None:
+        self.opened.emit(self.source_row(index))

@@ -1,0 +1,133 @@
+"""A text box that speaks in code points, and whose highlights never touch its text."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from PySide6.QtCore import QEvent, QMimeData, QPoint, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
+
+from app.widgets.parts import explained
+from engine.text.tokens import Span
+
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+
+
+class Offsets:
+    """Qt counts UTF-16 units, and the engine code points. They differ by one after each emoji."""
+
+    def __init__(self, text: str) -> None:
+        self._astral = [] if text.isascii() else [found.start() for found in _ASTRAL.finditer(text)]
+        self._astral_units = [index + before for before, index in enumerate(self._astral)]
+
+    def to_qt(self, index: int) -> int:
+        return index + bisect_left(self._astral, index)
+
+    def from_qt(self, position: int) -> int:
+        return position - bisect_left(self._astral_units, position)
+
+
+def filled(colour: str | QColor) -> QTextCharFormat:
+    style = QTextCharFormat()
+    style.setBackground(QColor(colour))
+    return style
+
+
+def underlined(colour: str) -> QTextCharFormat:
+    style = QTextCharFormat()
+    style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
+    style.setUnderlineColor(QColor(colour))
+    return style
+
+
+class TextPane(QPlainTextEdit):
+    changed = Signal()  # the text or the cursor
+    hovered = Signal(int)  # a character, or -1
+    clicked = Signal(int)
+
+    def __init__(self, name: str, placeholder: str) -> None:
+        super().__init__(placeholderText=placeholder, tabChangesFocus=True)
+        explained(self, name)
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() + 2)
+        self.setFont(font)
+        self.document().setDocumentMargin(8)
+        self.setMinimumHeight(60)
+        self.setMouseTracking(True)
+        self.text, self._offsets, self._hovered = "", Offsets(""), -1
+        self._layers: dict[str, list[QTextEdit.ExtraSelection]] = {}
+        self.textChanged.connect(self._read)
+        self.cursorPositionChanged.connect(self._read)
+
+    @property
+    def cursor_index(self) -> int:
+        return self._offsets.from_qt(self.textCursor().position())
+
+    def move_cursor(self, index: int) -> None:
+        self.setTextCursor(self._cursor_over((index, index)))
+
+    def visible_span(self) -> Span:
+        corners = QPoint(0, 0), self.viewport().rect().bottomRight()
+        start, end = (self._offsets.from_qt(self.cursorForPosition(corner).position()) for corner in corners)
+        return start, end
+
+    def replace_text(self, text: str) -> None:
+        """Only what differs, so that the view stays where it is, and one undo brings the old text back."""
+        if text != self.text:
+            start = len(os.path.commonprefix([self.text, text]))
+            tail = len(os.path.commonprefix([self.text[start:][::-1], text[start:][::-1]]))
+            # Qt would start a new line at a lone carriage return or a paragraph separator.
+            new = text[start : len(text) - tail].replace("\r", " ").replace("\u2029", " ")
+            self._cursor_over((start, len(self.text) - tail)).insertText(new, QTextCharFormat())
+
+    def highlight(self, layer: str, spans: Iterable[tuple[Span, QTextCharFormat]]) -> None:
+        selections = []
+        for span, style in spans:
+            selections.append(selection := QTextEdit.ExtraSelection())
+            selection.cursor, selection.format = self._cursor_over(span), style
+        if selections or self._layers.get(layer, True):
+            self._layers[layer] = selections
+            self.setExtraSelections([each for own in self._layers.values() for each in own])
+
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:
+        # A dropped file is for the window to open.
+        return not any(url.isLocalFile() for url in source.urls()) and super().canInsertFromMimeData(source)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        self._hover(self._index_at(event.position().toPoint()))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        if not self.textCursor().hasSelection() and (index := self._index_at(event.position().toPoint())) >= 0:
+            self.clicked.emit(index)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hover(-1)
+
+    def _hover(self, index: int) -> None:
+        if index != self._hovered:
+            self._hovered = index
+            self.hovered.emit(index)
+
+    def _index_at(self, point: QPoint) -> int:
+        cursor = self.cursorForPosition(point)  # the nearest gap between two characters
+        gap = self.cursorRect(cursor)
+        if abs(point.x() - gap.x()) > gap.height() or not gap.top() <= point.y() <= gap.bottom():
+            return -1
+        is_before = (point.x() < gap.x()) != (cursor.block().textDirection().name == "RightToLeft")
+        return self._offsets.from_qt(cursor.position()) - is_before
+
+    def _cursor_over(self, span: Span) -> QTextCursor:
+        cursor, last = QTextCursor(self.document()), self.document().characterCount() - 1
+        cursor.setPosition(min(self._offsets.to_qt(span[0]), last))
+        cursor.setPosition(min(self._offsets.to_qt(span[1]), last), QTextCursor.MoveMode.KeepAnchor)
+        return cursor
+
+    def _read(self) -> None:
+        # The raw text, since `toPlainText` turns no-break spaces into plain ones.
+        if (text := self.document().toRawText().replace("\u2029", "\n")) != self.text:
+            self.text, self._offsets = text, Offsets(text)
+        self.changed.emit()

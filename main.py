@@ -1,0 +1,6 @@
+"""`python main.py` is `beamscope`."""
+
+from app.cli import main
+
+if __name__ == "__main__":
+    main()
