@@ -13,6 +13,15 @@ _BYTES_A_POLL = 100_000  # a few milliseconds of parsing
 _POLLS_BETWEEN_SEARCHES = 5
 
 
+def status_of(monitor: RunMonitor) -> str:
+    if monitor.state == "preparing":
+        return monitor.latest.get("prepare", {}).get("activity", "Preparing")
+    where = f"step {monitor.step:,}, {monitor.progress:.0%}"
+    if monitor.state == "training":
+        return where
+    return f"{monitor.state} at {where.removesuffix(', 100%')}" if monitor.step else monitor.state
+
+
 class Runs(QObject):
     listed = Signal()
     updated = Signal(object)  # a RunMonitor
@@ -57,7 +66,11 @@ class Runs(QObject):
 
     def _search(self) -> None:
         runs = (Run(folder) for folder in dict.fromkeys([*places.known_runs(), *self.monitors]))
-        found = {run.folder: self.monitors.get(run.folder) or RunMonitor(run) for run in runs if run.config_file.is_file()}
+        found = {
+            run.folder: self.monitors.get(run.folder) or RunMonitor(run)
+            for run in runs
+            if run.config_file.is_file()
+        }
         if found.keys() != self.monitors.keys():
             self.monitors = found
             self.listed.emit()

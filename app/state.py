@@ -41,13 +41,14 @@ class Workbench(QObject):
     translation_changed = Signal()  # also when another sentence or candidate is selected
     attention_changed = Signal()
     view_changed = Signal()
-    text_requested = Signal(str)  # another page wants this sentence shown
 
     def __init__(self, bridge: Bridge, preferences: Preferences, parent: QObject) -> None:
         super().__init__(parent)
         self.bridge, self.preferences = bridge, preferences
         self.model: OpenModel | None = None
-        self.options = SearchOptions(preferences.beam, preferences.alpha, preferences.length_rule, preferences.beam)
+        self.options = SearchOptions(
+            preferences.beam, preferences.alpha, preferences.length_rule, preferences.beam
+        )
         self.text, self.second_text, self._cursor = "", "", 0
         self.translation: Translation | None = None
         self.seconds = 0.0
@@ -75,8 +76,10 @@ class Workbench(QObject):
         self._pause.timeout.connect(self._inspect)
 
     @property
-    def busy(self) -> bool:
-        return self._pause.isActive() or self.bridge.busy
+    def selecting(self) -> bool:
+        """Whether the views have yet to catch up with the selection."""
+        tasks = self.fetching, self.loading, self.translating, self.inspecting
+        return self._pause.isActive() or any(task.busy for task in tasks)
 
     @property
     def translates(self) -> bool:
@@ -135,7 +138,11 @@ class Workbench(QObject):
         options = replace(self.options, **changes, n_best=changes.get("beam", self.options.beam))
         if options != self.options:
             self.options, preferences = options, self.preferences
-            preferences.beam, preferences.alpha, preferences.length_rule = options.beam, options.alpha, options.length_rule
+            preferences.beam, preferences.alpha, preferences.length_rule = (
+                options.beam,
+                options.alpha,
+                options.length_rule,
+            )
             self._ranks.clear()
             self.options_changed.emit()
             self._translate()
@@ -170,7 +177,10 @@ class Workbench(QObject):
 
     def set_view(self, **changes: Any) -> None:
         before, self.view = self.view, replace(self.view, **changes)
-        if any(getattr(before, name) != getattr(self.view, name) for name in ("kind", "hide_special", "merge_words")):
+        if any(
+            getattr(before, name) != getattr(self.view, name)
+            for name in ("kind", "hide_special", "merge_words")
+        ):
             self._show()
         elif self.view != before:
             self.view_changed.emit()
@@ -203,7 +213,9 @@ class Workbench(QObject):
             return
         if len(self.text) > MAX_TEXT_CHARS:
             self.translating.cancel()
-            message = f"The text is past the limit of {MAX_TEXT_CHARS:,} characters. Use File > Translate a file."
+            message = (
+                f"The text is past the limit of {MAX_TEXT_CHARS:,} characters. Use File > Translate a file."
+            )
             self.translating.failed.emit(Failure(message))
         elif self.translates:
             prefixes = tuple(self._prefixes[-1].items())
@@ -231,11 +243,17 @@ class Workbench(QObject):
             return None
         if not self.translates:
             line = self.text[self.text.rfind("\n", 0, self._cursor) + 1 :].partition("\n")[0]
-            return requests.Inspect(self.model.choice, line, self.second_text, self.options) if line.strip() else None
+            return (
+                requests.Inspect(self.model.choice, line, self.second_text, self.options)
+                if line.strip()
+                else None
+            )
         sentence, candidate = self.sentence, self.candidate
         if sentence is None or candidate is None:
             return None
-        return requests.Inspect(self.model.choice, sentence.source.text, self.own_target or candidate.tokens.ids, self.options)
+        return requests.Inspect(
+            self.model.choice, sentence.source.text, self.own_target or candidate.tokens.ids, self.options
+        )
 
     def _inspect(self) -> None:
         self._pause.stop()

@@ -26,14 +26,36 @@ class Colours:
 
 
 LIGHT = Colours(
-    window="#f2f4f7", surface="#ffffff", border="#d3d8e0", text="#1b2230", muted="#5d6779", accent="#2563d9",
-    on_accent="#ffffff", selection="#dbe7fd", warning="#b45f06", warning_fill="#fdeec9", error="#b42323",
-    error_fill="#fde5e3", good="#19794a", series=("#2563d9", "#d9730d", "#19936a", "#b8409b", "#7a5cd6", "#6b7686"),
+    window="#f2f4f7",
+    surface="#ffffff",
+    border="#d3d8e0",
+    text="#1b2230",
+    muted="#5d6779",
+    accent="#2563d9",
+    on_accent="#ffffff",
+    selection="#dbe7fd",
+    warning="#b45f06",
+    warning_fill="#fdeec9",
+    error="#b42323",
+    error_fill="#fde5e3",
+    good="#19794a",
+    series=("#2563d9", "#d9730d", "#19936a", "#b8409b", "#7a5cd6", "#6b7686"),
 )
 DARK = Colours(
-    window="#171a21", surface="#20242d", border="#394050", text="#e4e8ef", muted="#9ba5b7", accent="#76a7ff",
-    on_accent="#10151f", selection="#2b3f63", warning="#f2b45c", warning_fill="#4a3a1a", error="#ff9088",
-    error_fill="#4a2425", good="#62cf98", series=("#76a7ff", "#f5a452", "#52cfa3", "#e887d0", "#b09cf5", "#aab3c2"),
+    window="#171a21",
+    surface="#20242d",
+    border="#394050",
+    text="#e4e8ef",
+    muted="#9ba5b7",
+    accent="#76a7ff",
+    on_accent="#10151f",
+    selection="#2b3f63",
+    warning="#f2b45c",
+    warning_fill="#4a3a1a",
+    error="#ff9088",
+    error_fill="#4a2425",
+    good="#62cf98",
+    series=("#76a7ff", "#f5a452", "#52cfa3", "#e887d0", "#b09cf5", "#aab3c2"),
 )
 _current = LIGHT
 

@@ -25,7 +25,29 @@ if TYPE_CHECKING:
     from engine.translator import Translator
 
 __all__ = [
-    "BeamscopeError", "CorpusSpec", "Head", "Run", "RunConfig", "SearchOptions", "Translator", "align", "average", "create_run", "difference", "evaluate", "export", "head_importance", "inside_head", "inspect", "make_settings", "rank_by_link", "rank_by_pattern", "read_pairs", "sweep", "trace_search", "train",
+    "BeamscopeError",
+    "CorpusSpec",
+    "Head",
+    "Run",
+    "RunConfig",
+    "SearchOptions",
+    "Translator",
+    "align",
+    "average",
+    "create_run",
+    "difference",
+    "evaluate",
+    "export",
+    "head_importance",
+    "inside_head",
+    "inspect",
+    "make_settings",
+    "rank_by_link",
+    "rank_by_pattern",
+    "read_pairs",
+    "sweep",
+    "trace_search",
+    "train",
 ]
 _HOMES = {
     "errors": "BeamscopeError",

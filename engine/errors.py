@@ -38,10 +38,14 @@ class Failure:
 def is_out_of_memory(error: BaseException) -> bool:
     # torch's CPU and MPS allocators raise a plain RuntimeError.
     signs = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(s in str(error) for s in signs)
+    )
 
 
-def explain(error: BaseException, memory_advice: str = "Try a narrower beam, a shorter text or a smaller model.") -> str | None:
+def explain(
+    error: BaseException, memory_advice: str = "Try a narrower beam, a shorter text or a smaller model."
+) -> str | None:
     """Plain words for a failure that is no fault of the code."""
     if isinstance(error, BeamscopeError):
         return str(error)

@@ -48,6 +48,8 @@ class Translate:
 
 @dataclass(frozen=True)
 class TranslateFile:
+    """Answered with the output's path, and the warnings."""
+
     model: ModelChoice
     source: Path
     output: Path

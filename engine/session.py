@@ -43,7 +43,12 @@ class Session:
             case requests.Translate(model, text, options, prefixes, split):
                 translator, began = self._translator(model, progress), time.perf_counter()
                 found = translator.translate(
-                    text, options, split=split, prefixes=dict(prefixes), progress=progress, on_partial=job.partial
+                    text,
+                    options,
+                    split=split,
+                    prefixes=dict(prefixes),
+                    progress=progress,
+                    on_partial=job.partial,
                 )
                 return found, time.perf_counter() - began
             case requests.TranslateFile() as request:
@@ -51,11 +56,17 @@ class Session:
             case requests.Inspect(model, source, target, options):
                 return inspect(self._translator(model, progress), source, target, options)
             case requests.AlignWords(of):
-                return align(inspect(self._translator(of.model, progress), of.source, of.target, of.options), words_of)
+                return align(
+                    inspect(self._translator(of.model, progress), of.source, of.target, of.options), words_of
+                )
             case requests.RankHeads(of):
-                return head_importance(self._translator(of.model, progress), of.source, of.target, of.options, progress)
+                return head_importance(
+                    self._translator(of.model, progress), of.source, of.target, of.options, progress
+                )
             case requests.LookInside(of, head, row):
-                return inside_head(self._translator(of.model, progress), of.source, of.target, head, row, of.options)
+                return inside_head(
+                    self._translator(of.model, progress), of.source, of.target, head, row, of.options
+                )
             case requests.TraceSearch(model, source, options, prefix):
                 return trace_search(self._translator(model, progress), source, options, prefix, progress)
             case requests.AverageCheckpoints(run, checkpoints):
@@ -78,7 +89,11 @@ class Session:
         if choice.models not in self._open:
             runtime = self._runtime
             self._open[choice.models] = Translator(
-                choice.models, device=runtime.device, threads=runtime.threads, precision=runtime.precision, progress=progress
+                choice.models,
+                device=runtime.device,
+                threads=runtime.threads,
+                precision=runtime.precision,
+                progress=progress,
             )
         self._open.move_to_end(choice.models)
         if len(self._open) > _OPEN_MODELS:  # the one in use stays, even if its folder has gone
@@ -104,16 +119,24 @@ class Session:
             tuple(examples),
         )
 
-    def _translate_file(self, request: requests.TranslateFile, progress: Progress) -> Path:
+    def _translate_file(self, request: requests.TranslateFile, progress: Progress) -> tuple[Path, list[str]]:
         refuse_overwriting(request.source, request.output)
         total = sum(1 for _ in read_lines(request.source, request.encoding))
-        translator, lines = self._translator(request.model, progress), read_lines(request.source, request.encoding)
+        translator, lines = (
+            self._translator(request.model, progress),
+            read_lines(request.source, request.encoding),
+        )
+        warnings: list[str] = []
         with replacing(request.output) as temporary, temporary.open("w", encoding="utf-8") as file:
-            for translation in translator.translate_lines(lines, request.options, total=total, progress=progress):
+            translations = translator.translate_lines(lines, request.options, total=total, progress=progress)
+            for number, translation in enumerate(translations, 1):
                 file.write(translation.text + "\n")
-        return request.output
+                warnings += (f"Line {number}: {warning}" for warning in translation.warnings())
+        return request.output, warnings
 
-    def _compare_run(self, request: requests.CompareRun, progress: Progress) -> tuple[Evaluation, list[ModelChoice]]:
+    def _compare_run(
+        self, request: requests.CompareRun, progress: Progress
+    ) -> tuple[Evaluation, list[ModelChoice]]:
         run, tokenizer = Run(request.run), request.tokenizer
         if request.test_set:
             pairs = read_test_set(request.test_set)
@@ -123,12 +146,16 @@ class Session:
         last = run.last_checkpoints(AVERAGED)
         choices = {
             "last checkpoint": ModelChoice((str(last[-1]),)),
-            f"average of {len(last)}": ModelChoice((str(average_in_run(run, last, self._runtime.device, progress)),)),
+            f"average of {len(last)}": ModelChoice(
+                (str(average_in_run(run, last, self._runtime.device, progress)),)
+            ),
             f"ensemble of {len(last)}": ModelChoice(tuple(map(str, reversed(last)))),
         }
         # All are opened first, since a live run prunes its checkpoints.
         translators = [self._translator(choice, progress) for choice in choices.values()]
         for translator, name in zip(translators, choices, strict=True):
             translator.name = name
-        found = evaluate(translators, pairs[: request.most_sentences], request.options, tokenizer, progress=progress)
+        found = evaluate(
+            translators, pairs[: request.most_sentences], request.options, tokenizer, progress=progress
+        )
         return found, list(choices.values())

@@ -49,13 +49,17 @@ class Translator:
         self.device = choose_device(device)
         use_threads(threads)
         reuse_freed_memory()
-        members = [load_model(name, progress) for name in ([model] if isinstance(model, str | Path) else model)]
+        members = [
+            load_model(name, progress) for name in ([model] if isinstance(model, str | Path) else model)
+        ]
         _require_shared_vocabulary(members)
         self.card, self.tokenizer = members[0].card, members[0].tokenizer
         self.name = " + ".join(member.card.name for member in members)
         self.language = self.card.target_language(to)
         exact = [member.network.to(self.device) for member in members]
-        fast = [tuned(network, precision) if self.card.translates else (network, "float32") for network in exact]
+        fast = [
+            tuned(network, precision) if self.card.translates else (network, "float32") for network in exact
+        ]
         self.precision = fast[0][1]
         # Inspection reads the float32 model; search runs on the tuned one.
         self.exact: Any = Ensemble(exact) if len(exact) > 1 else exact[0]
@@ -108,18 +112,27 @@ class Translator:
         remaining, before = iter(lines), 0
         while block := list(islice(remaining, _LINES_AT_ONCE)):
 
-            def within_block(activity: str, done: float, of: float, before: int = before, size: int = len(block)) -> None:
+            def within_block(
+                activity: str, done: float, of: float, before: int = before, size: int = len(block)
+            ) -> None:
                 progress(activity, before + size * done / of, total)
 
             yield from self._translate(block, options, split, prefix, {}, within_block, None)
             before += len(block)
 
     def search(
-        self, source: Tokens, options: SearchOptions, prefix: Prefix = "", trace: bool = False, progress: Progress = quietly
+        self,
+        source: Tokens,
+        options: SearchOptions,
+        prefix: Prefix = "",
+        trace: bool = False,
+        progress: Progress = quietly,
     ) -> SearchResult:
         """One sentence as it is: not split, not cached."""
         start = self.prefix_ids(prefix)
-        return beam_search(self.fast, [source.ids], options, start, trace, lambda: progress("Searching", 0, 0))[0]
+        return beam_search(
+            self.fast, [source.ids], options, start, trace, lambda: progress("Searching", 0, 0)
+        )[0]
 
     def forget(self) -> None:
         """Empty the cache of results, as before a timing."""
@@ -140,7 +153,14 @@ class Translator:
         first_ids = self.prefix_ids(prefix)
         plans = [
             [
-                (sentence, self.prefix_ids(prefixes[source]) if (source := sentence.source.text) in prefixes else () if i else first_ids)
+                (
+                    sentence,
+                    self.prefix_ids(prefixes[source])
+                    if (source := sentence.source.text) in prefixes
+                    else ()
+                    if i
+                    else first_ids,
+                )
                 for i, sentence in enumerate(self._sentences(text, split))
             ]
             for text in texts
@@ -150,7 +170,13 @@ class Translator:
 
         def so_far() -> list[Translation]:
             return [
-                Translation(text, tuple(Sentence(s.source, s.start, found.get((s.source.ids, start), ()), s.is_chunk) for s, start in plan))
+                Translation(
+                    text,
+                    tuple(
+                        Sentence(s.source, s.start, found.get((s.source.ids, start), ()), s.is_chunk)
+                        for s, start in plan
+                    ),
+                )
                 for text, plan in zip(texts, plans, strict=True)
             ]
 
@@ -159,7 +185,9 @@ class Translator:
             if (source_ids, start) not in found:
                 by_prefix[start].append(source_ids)
         for start, sources in by_prefix.items():
-            batches = search_batches(self.fast, sources, options, start, lambda: progress("Translating", len(found), len(wanted)))
+            batches = search_batches(
+                self.fast, sources, options, start, lambda: progress("Translating", len(found), len(wanted))
+            )
             with closing(batches):
                 for batch in batches:
                     for index, result in batch:
@@ -171,7 +199,13 @@ class Translator:
         return so_far()
 
     def candidate(self, found: Hypothesis) -> Candidate:
-        return Candidate(self.tokenizer.decode(found.ids), found.token_log_probs, found.log_prob, found.score, found.cut_off)
+        return Candidate(
+            self.tokenizer.decode(found.ids),
+            found.token_log_probs,
+            found.log_prob,
+            found.score,
+            found.cut_off,
+        )
 
     def _sentences(self, text: str, split: bool) -> Iterator[Sentence]:
         for start, end in sentence_spans(text, self.card.source_language, split):
@@ -181,7 +215,10 @@ class Translator:
             yield from (Sentence(tokens, start + offset, (), len(chunks) > 1) for offset, tokens in chunks)
 
     def _cut_to_fit(self, sentence: str) -> list[tuple[int, Tokens]]:
-        tokens, limit = self.encode_source(sentence), min(MAX_SENTENCE_TOKENS, self.fast.config.max_tokens // 2)
+        tokens, limit = (
+            self.encode_source(sentence),
+            min(MAX_SENTENCE_TOKENS, self.fast.config.max_tokens // 2),
+        )
         if len(tokens) <= limit:
             return [(0, tokens)]
         spans = chunk_spans(tokens, max(2, limit - tokens.spans.count(None)))

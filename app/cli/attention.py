@@ -15,16 +15,23 @@ def attention(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".npz, .csv, .png, .svg or .pdf")],
     target: Annotated[
         str | None,
-        Option("--target", metavar="TEXT", help="Its translation; for BERT, a second sentence. [default: the model's]"),
+        Option(
+            "--target",
+            metavar="TEXT",
+            help="Its translation; for BERT, a second sentence. [default: the model's]",
+        ),
     ] = None,
     model: options.Model = options.STARTER,
     to: options.To = None,
     kind: Annotated[
-        Literal["cross", "encoder", "decoder"] | None, Option("--kind", help="[default: cross, if the model has it]")
+        Literal["cross", "encoder", "decoder"] | None,
+        Option("--kind", help="[default: cross, if the model has it]"),
     ] = None,
     layer: Annotated[int | None, Option("--layer", help="From 0. [default: a grid of every head]")] = None,
     head: Annotated[int | None, Option("--head", help="From 0. [default: the layer's mean]")] = None,
-    hide_special: Annotated[bool, Option("--hide-special", help="Leave out the task prefix and end token.")] = False,
+    hide_special: Annotated[
+        bool, Option("--hide-special", help="Leave out the task prefix and end token.")
+    ] = False,
     merge_words: Annotated[bool, Option("--merge-words", help="Merge pieces into words.")] = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
@@ -35,7 +42,9 @@ def attention(
     """Save a sentence's attention: every head as .npz, or the chosen ones as CSV or a figure."""
     suffix = output.suffix.lower()
     if suffix not in (".npz", ".csv", *_FIGURES):
-        raise SettingError(f"Can't tell what to write to {output}. End its name in .npz, .csv, .png, .svg or .pdf.")
+        raise SettingError(
+            f"Can't tell what to write to {output}. End its name in .npz, .csv, .png, .svg or .pdf."
+        )
     if layer is None and (head is not None or suffix == ".csv"):
         raise SettingError("Choose a layer with --layer.")
 
@@ -46,7 +55,9 @@ def attention(
 
     search = SearchOptions(beam, alpha)
     with progress_bar() as progress:
-        translator = Translator(model, to, device=device, threads=threads, precision=precision, progress=progress)
+        translator = Translator(
+            model, to, device=device, threads=threads, precision=precision, progress=progress
+        )
     found = inspect(translator, source, target, search)
     if warning := unreadable_warning([found.source, *([found.target.tokens] if found.target else [])]):
         tell(f"Warning: {warning}")

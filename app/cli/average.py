@@ -8,9 +8,13 @@ from engine.errors import SettingError
 
 
 def average(
-    models: Annotated[list[str], Argument(metavar="RUN | CHECKPOINT...", help="A run, or the models to average.")],
+    models: Annotated[
+        list[str], Argument(metavar="RUN | CHECKPOINT...", help="A run, or the models to average.")
+    ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The new model folder.")],
-    last: Annotated[int | None, Option("--last", metavar="N", min=1, help="How many of a run's checkpoints. [default: 5]")] = None,
+    last: Annotated[
+        int | None, Option("--last", metavar="N", min=1, help="How many of a run's checkpoints. [default: 5]")
+    ] = None,
     half: Annotated[bool, Option("--half", help="Store float16 weights, at half the size.")] = False,
 ) -> None:
     """Average the weights of a run's last checkpoints, or of the given ones."""

@@ -4,7 +4,9 @@ from typing import Annotated
 from typer import Argument
 
 
-def settings(preset: Annotated[str | None, Argument(help="[default: list the presets, then base]")] = None) -> None:
+def settings(
+    preset: Annotated[str | None, Argument(help="[default: list the presets, then base]")] = None,
+) -> None:
     """Print a preset's training settings, with their meanings, as TOML for `train --config`."""
     from engine.training.settings import Settings, make_settings, preset_names, preset_summary
 

@@ -15,31 +15,48 @@ if TYPE_CHECKING:
 
 
 def train(
-    output: Annotated[Path | None, Option("-o", "--output", metavar="RUN", help="The new run folder.")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="RUN", help="The new run folder.")
+    ] = None,
     corpus: Annotated[
-        list[Path] | None, Option("--corpus", metavar="FILE", help="A table or TMX file; or twice, two aligned files.")
+        list[Path] | None,
+        Option("--corpus", metavar="FILE", help="A table or TMX file; or twice, two aligned files."),
     ] = None,
     valid: Annotated[
-        list[Path] | None, Option("--valid", metavar="FILE", help="Validation pairs. [default: split off the corpus]")
+        list[Path] | None,
+        Option("--valid", metavar="FILE", help="Validation pairs. [default: split off the corpus]"),
     ] = None,
     preset: Annotated[
-        str | None, Option("--preset", metavar="NAME", help="See `beamscope settings`. [default: tiny; with --from, finetune]")
+        str | None,
+        Option(
+            "--preset",
+            metavar="NAME",
+            help="See `beamscope settings`. [default: tiny; with --from, finetune]",
+        ),
     ] = None,
-    config: Annotated[Path | None, Option("--config", metavar="TOML", help="Settings over the preset's.")] = None,
-    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting.")] = None,
+    config: Annotated[
+        Path | None, Option("--config", metavar="TOML", help="Settings over the preset's.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting.")
+    ] = None,
     steps: Annotated[int | None, Option("--steps", metavar="N", help="Stop after N updates.")] = None,
     epochs: Annotated[float | None, Option("--epochs", metavar="N", help="Stop after N passes.")] = None,
     minutes: Annotated[float | None, Option("--minutes", metavar="N", help="Stop after N minutes.")] = None,
     seed: Annotated[int | None, Option("--seed", metavar="N", help="The random seed.")] = None,
     base: Annotated[str | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")] = None,
-    resume: Annotated[Path | None, Option("--resume", metavar="RUN", help="Go on with a run; a new limit extends it.")] = None,
+    resume: Annotated[
+        Path | None, Option("--resume", metavar="RUN", help="Go on with a run; a new limit extends it.")
+    ] = None,
     encoding: options.Encoding = "utf-8",
     columns: options.Columns = None,
     languages: options.Languages = None,
     header: options.Header = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
-    precision: Annotated[str | None, Option("--precision", metavar="NAME", help="auto, float32, bfloat16 or float16.")] = None,
+    precision: Annotated[
+        str | None, Option("--precision", metavar="NAME", help="auto, float32, bfloat16 or float16.")
+    ] = None,
 ) -> None:
     """Train a model. Ctrl+C stops it at a checkpoint, from which --resume goes on."""
     from engine.training.run import Run, RunConfig
@@ -49,9 +66,20 @@ def train(
     limits = _given(steps=steps, epochs=epochs, minutes=minutes)
     leads = os.environ.get("RANK", "0") == "0"  # under torchrun
     if resume:
-        fixed = _given(output=output, corpus=corpus, valid=valid, preset=preset, config=config, set=assignments, seed=seed, precision=precision)
+        fixed = _given(
+            output=output,
+            corpus=corpus,
+            valid=valid,
+            preset=preset,
+            config=config,
+            set=assignments,
+            seed=seed,
+            precision=precision,
+        )
         if fixed or base:
-            raise SettingError(f"A resumed run keeps its corpus and settings, so --{next(iter(fixed), 'from')} can't be used.")
+            raise SettingError(
+                f"A resumed run keeps its corpus and settings, so --{next(iter(fixed), 'from')} can't be used."
+            )
         run = Run(resume)
         run.read_config()
         if leads and (limits or threads or device != "auto"):
@@ -67,7 +95,14 @@ def train(
         valid_spec = spec.model_copy(update={"files": tuple(valid)}) if valid else None
         run = Run(output)
         if leads:
-            wanted = RunConfig(corpus=spec, valid=valid_spec, base_model=base, settings=settings, device=device, threads=threads)
+            wanted = RunConfig(
+                corpus=spec,
+                valid=valid_spec,
+                base_model=base,
+                settings=settings,
+                device=device,
+                threads=threads,
+            )
             with progress_bar() as progress:
                 create_run(output, wanted, progress)
     else:
@@ -103,9 +138,17 @@ def _train_here(run: "Run", leads: bool) -> None:
                 case "start":
                     tell("Training {parameters:,} parameters on {device}, in {precision}.".format(**event))
                 case "train":
-                    progress("step {step:,}, loss {loss:.3f}, {tokens_per_second:,} tokens/s".format(**event), event["progress"], 1)
+                    progress(
+                        "step {step:,}, loss {loss:.3f}, {tokens_per_second:,} tokens/s".format(**event),
+                        event["progress"],
+                        1,
+                    )
                 case "checkpoint":
-                    tell("Step {step:,}: validation loss {loss:.3f}, perplexity {perplexity:.2f}, BLEU {bleu:.1f}".format(**event))
+                    tell(
+                        "Step {step:,}: validation loss {loss:.3f}, perplexity {perplexity:.2f}, BLEU {bleu:.1f}".format(
+                            **event
+                        )
+                    )
 
         finished = process.train(run.folder, show)
     if leads and finished:

@@ -15,14 +15,21 @@ def translate(
     model: options.Ensemble = None,
     to: options.To = None,
     source: options.Input = None,
-    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="[default: standard output]")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="[default: standard output]")
+    ] = None,
     beam: Annotated[
-        int | None, Option("--beam", metavar="K", help="The beam width. 1 is greedy search. [default: 4, or N]")
+        int | None,
+        Option("--beam", metavar="K", help="The beam width. 1 is greedy search. [default: 4, or N]"),
     ] = None,
     alpha: options.Alpha = 0.6,
     length_rule: options.LengthRule = "gnmt",
-    n_best: Annotated[int, Option("--n-best", metavar="N", help="Candidates for each sentence, in --json.")] = 1,
-    prefix: Annotated[str, Option("--prefix", metavar="TEXT", help="How each line's translation must start.")] = "",
+    n_best: Annotated[
+        int, Option("--n-best", metavar="N", help="Candidates for each sentence, in --json.")
+    ] = 1,
+    prefix: Annotated[
+        str, Option("--prefix", metavar="TEXT", help="How each line's translation must start.")
+    ] = "",
     no_split: Annotated[bool, Option("--no-split", help="Take each line as one sentence.")] = False,
     as_json: Annotated[bool, Option("--json", help="One object a line, with candidates and scores.")] = False,
     encoding: options.Encoding = "utf-8",
@@ -43,22 +50,38 @@ def translate(
     lines, total = input_lines(source, encoding)
     typed = source is None and sys.stdin.isatty()
     with ExitStack() as stack:
-        sink = stack.enter_context(stack.enter_context(replacing(output)).open("w", encoding="utf-8")) if output else sys.stdout
+        sink = (
+            stack.enter_context(stack.enter_context(replacing(output)).open("w", encoding="utf-8"))
+            if output
+            else sys.stdout
+        )
         from engine.translator import Translator
 
         with progress_bar() as progress:
             translator = Translator(
-                model or options.STARTER, to, device=device, threads=threads, precision=precision, progress=progress
+                model or options.STARTER,
+                to,
+                device=device,
+                threads=threads,
+                precision=precision,
+                progress=progress,
             )
         translator.card.require_decoder()
         progress = stack.enter_context(progress_bar(not typed and not sink.isatty()))
         translations: Iterator[Translation]
         if typed:
-            translations = (translator.translate(line, search, split=not no_split, prefix=prefix) for line in lines)
+            translations = (
+                translator.translate(line, search, split=not no_split, prefix=prefix) for line in lines
+            )
         else:
-            translations = translator.translate_lines(lines, search, split=not no_split, prefix=prefix, total=total, progress=progress)
+            translations = translator.translate_lines(
+                lines, search, split=not no_split, prefix=prefix, total=total, progress=progress
+            )
         for number, translation in enumerate(translations, 1):
             for warning in translation.warnings():
                 tell(f"Warning, line {number}: {warning}")
-            print(json.dumps(translation.to_json(), ensure_ascii=False) if as_json else translation.text, file=sink)
+            print(
+                json.dumps(translation.to_json(), ensure_ascii=False) if as_json else translation.text,
+                file=sink,
+            )
         sink.flush()

@@ -27,17 +27,39 @@ class CorpusPicker(QWidget):
     def __init__(self, bridge: Bridge, name: str, second: str = "Target", preview: bool = True) -> None:
         super().__init__()
         self.setAcceptDrops(True)
-        self.first = line_edit(name, "TSV, CSV, JSON Lines, TMX, or source lines", "Any of them may be gzipped. You can also drop files here.")
-        self.second = line_edit(f"{second} lines", "Only with source lines above", "Line n must translate line n of the file above.")
-        self._columns = line_edit("Columns", "1,2", "The source and target columns: numbers from 1, or names.")
-        self._languages = line_edit("Languages", "en,de", "The source and target languages. They choose in a TMX file, and label the model.")
+        self.first = line_edit(
+            name,
+            "TSV, CSV, JSON Lines, TMX, or source lines",
+            "Any of them may be gzipped. You can also drop files here.",
+        )
+        self.second = line_edit(
+            f"{second} lines",
+            "Only with source lines above",
+            "Line n must translate line n of the file above.",
+        )
+        self._columns = line_edit(
+            "Columns", "1,2", "The source and target columns: numbers from 1, or names."
+        )
+        self._languages = line_edit(
+            "Languages",
+            "en,de",
+            "The source and target languages. They choose in a TMX file, and label the model.",
+        )
         self._encoding = combo_box("Encoding", "For files with no byte order mark.", ENCODINGS)
-        self._header = combo_box("Header", "Whether the first row names the columns.", {None: "Auto", True: "Yes", False: "No"})
+        self._header = combo_box(
+            "Header", "Whether the first row names the columns.", {None: "Auto", True: "Yes", False: "No"}
+        )
         self.summary, self.notice = label(role="muted", wrap=True), Notice()
-        self.preview = Table(f"{name} preview", [Column("Source", stretches=True), Column(second, stretches=True)], "Choose or drop a file to see its first pairs.")
+        self.preview = Table(
+            f"{name} preview",
+            [Column("Source", stretches=True), Column(second, stretches=True)],
+            "Choose or drop a file to see its first pairs.",
+        )
         grid = QGridLayout()
         grid.setSpacing(6)
-        for line, (text, edit, browse) in enumerate(((name, self.first, self._browse_first), (second, self.second, self._browse_second))):
+        for line, (text, edit, browse) in enumerate(
+            ((name, self.first, self._browse_first), (second, self.second, self._browse_second))
+        ):
             for place, widget in enumerate((label(text), edit, button("Browse…", browse))):
                 grid.addWidget(widget, line, place)
         formats = QGridLayout()

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import PySide6  # noqa: F401  (first, or pyqtgraph would pick another binding)
 import pyqtgraph as pg
+import PySide6  # noqa: F401  (first, or pyqtgraph would pick another binding)
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QFrame
@@ -37,12 +37,14 @@ def smoothed(values: np.ndarray, strength: float) -> np.ndarray:
 class Plot(QFrame):
     clicked = Signal(float)  # an x value
 
-    def __init__(self, title: str, x_name: str, y_format: str = ".3f", legend: bool = True, y_name: str = "") -> None:
+    def __init__(
+        self, title: str, x_name: str, y_format: str = ".3f", legend: bool = True, y_name: str = ""
+    ) -> None:
         super().__init__()
         self.setProperty("role", "card")
         self.title, self._x_name, self._y_name, self._y_format = title, x_name, y_name, y_format
         self.series: Sequence[Series] = ()
-        self.readout = readout()
+        self._heading, self.readout = label(title, "heading"), readout()
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.view = explained(pg.PlotWidget(self, enableMenu=False), title)
         self.view.setMinimumSize(150, 80)
@@ -58,7 +60,7 @@ class Plot(QFrame):
         self._item.addItem(self._pointer, ignoreBounds=True)
         self.view.scene().sigMouseMoved.connect(self._follow_pointer)
         self.view.scene().sigMouseClicked.connect(self._click)
-        self.setLayout(column(row(label(title, "heading"), (self.readout, 1)), (self.view, 1), spacing=0, margin=6))
+        self.setLayout(column(row(self._heading, (self.readout, 1)), (self.view, 1), spacing=0, margin=6))
         self.restyle()
 
     def show_series(self, series: Sequence[Series]) -> None:
@@ -74,6 +76,10 @@ class Plot(QFrame):
             curve.setDownsampling(ds=1, auto=long, method="peak")
             curve.setData(each.x, each.y)
         self._style(colours())
+
+    def set_title(self, title: str) -> None:
+        self.title = title
+        self._heading.setText(title)
 
     def set_log_scale(self, wanted: bool) -> None:
         self._item.setLogMode(y=wanted)
@@ -104,7 +110,10 @@ class Plot(QFrame):
         if not nearest:
             return ""
         closest, index = min(nearest, key=lambda pair: abs(pair[0].x[pair[1]] - x))
-        values = (f"{each.name + ' ' if len(nearest) > 1 else ''}{each.y[i]:{self._y_format}}" for each, i in nearest)
+        values = (
+            f"{each.name + ' ' if len(nearest) > 1 else ''}{each.y[i]:{self._y_format}}"
+            for each, i in nearest
+        )
         return f"{self._x_name} {closest.x[index]:,.7g}: {', '.join(values)}"
 
     def leaveEvent(self, event: QEvent) -> None:
@@ -120,7 +129,9 @@ class Plot(QFrame):
                 self._notes.append(note := pg.TextItem(text, ink.muted, anchor=(0.5, 1.1)))
                 note.setPos(x, y)
                 self._item.addItem(note)
-        names = [f"{each.name} {each.colour} {each.marked} {len(each.x) > 5000}" for each in self.series] or [""]
+        names = [f"{each.name} {each.colour} {each.marked} {len(each.x) > 5000}" for each in self.series] or [
+            ""
+        ]
         if names == self._names:
             return
         self._names = names
@@ -142,7 +153,13 @@ class Plot(QFrame):
             colour, long = ink.series[each.colour % len(ink.series)], len(each.x) > 5000
             # A wide or smoothed line is slow to draw through many points.
             curve.opts["antialias"] = not long
-            curve.setPen(pg.mkPen(colour, width=1 if long else 1.6, style=Qt.PenStyle.DashLine if each.dashed else Qt.PenStyle.SolidLine))
+            curve.setPen(
+                pg.mkPen(
+                    colour,
+                    width=1 if long else 1.6,
+                    style=Qt.PenStyle.DashLine if each.dashed else Qt.PenStyle.SolidLine,
+                )
+            )
             curve.setSymbol("o" if each.marked else None)
             curve.setSymbolSize(6)
             curve.setSymbolPen(colour)
@@ -158,5 +175,9 @@ class Plot(QFrame):
 
     def _click(self, event: "pg.MouseClickEvent") -> None:
         box = self._item.getViewBox()
-        if event.button() == Qt.MouseButton.LeftButton and not event.isAccepted() and box.sceneBoundingRect().contains(event.scenePos()):
+        if (
+            event.button() == Qt.MouseButton.LeftButton
+            and not event.isAccepted()
+            and box.sceneBoundingRect().contains(event.scenePos())
+        ):
             self.clicked.emit(box.mapSceneToView(event.scenePos()).x())

@@ -3,18 +3,35 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from PySide6.QtGui import QDropEvent
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from app.widgets.notices import Notice
 from engine.errors import BeamscopeError, failure_of
 
-ENCODINGS = ("utf-8", "utf-16le", "windows-1252", "windows-1250", "windows-1251", "gbk", "big5", "shift_jis", "euc-kr", "tis-620")
+ENCODINGS = (
+    "utf-8",
+    "utf-16le",
+    "windows-1252",
+    "windows-1250",
+    "windows-1251",
+    "gbk",
+    "big5",
+    "shift_jis",
+    "euc-kr",
+    "tis-620",
+)
 FIGURES = {".png": "PNG image", ".svg": "SVG image", ".pdf": "PDF document"}
 
 
 def dropped_files(event: QDropEvent) -> list[Path]:
     return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+
+
+def reveal(path: Path) -> None:
+    """In the system's own viewer."""
+    QDesktopServices.openUrl(QUrl.fromLocalFile(path))
 
 
 def ask_where_to_save(parent: QWidget, name: str, kinds: Mapping[str, str]) -> Path | None:
@@ -42,6 +59,8 @@ def attempt(notice: Notice, action: Callable[[], object]) -> bool:
     return True
 
 
-def save_as(parent: QWidget, notice: Notice, name: str, kinds: Mapping[str, str], write: Callable[[Path], object]) -> None:
+def save_as(
+    parent: QWidget, notice: Notice, name: str, kinds: Mapping[str, str], write: Callable[[Path], object]
+) -> None:
     if path := ask_where_to_save(parent, name, kinds):
         attempt(notice, lambda: write(path))

@@ -39,12 +39,20 @@ class GridDrawing:
 
     def box(self, layer: int, head: int | None) -> QRectF:
         (width, height), column = self._step, self.columns - 1 if head is None else head
-        return QRectF(self._origin.x() + column * width, self._origin.y() + layer * height, width - _GAP, height - _GAP)
+        return QRectF(
+            self._origin.x() + column * width, self._origin.y() + layer * height, width - _GAP, height - _GAP
+        )
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         room = area.adjusted(_LEFT, _TOP, _GAP, _GAP)
-        width, height = min(room.width() // self.columns, _LARGEST), min(room.height() // self.layers, _LARGEST)
-        self._step = int(max(_GAP + 1, min(width, 1.5 * height))), int(max(_GAP + 1, min(height, 1.5 * width)))
+        width, height = (
+            min(room.width() // self.columns, _LARGEST),
+            min(room.height() // self.layers, _LARGEST),
+        )
+        self._step = (
+            int(max(_GAP + 1, min(width, 1.5 * height))),
+            int(max(_GAP + 1, min(height, 1.5 * width))),
+        )
         size = QSize(self._step[0] * self.columns, self._step[1] * self.layers)
         self._origin = QPointF(int(room.left() + (room.width() - size.width()) / 2), int(room.top()))
         grid = QRectF(self._origin, size)
@@ -55,11 +63,19 @@ class GridDrawing:
 
         set_font(painter, 11)
         write(painter, QRectF(grid.left(), area.top(), grid.width(), 14), "head", ink.muted, CENTRE)
-        write_upwards(painter, QRectF(grid.left() - _LEFT, grid.center().y() - 40, 14, 80), "layer", ink.muted)
+        write_upwards(
+            painter, QRectF(grid.left() - _LEFT, grid.center().y() - 40, 14, 80), "layer", ink.muted
+        )
         for column in range(self.columns):
             head = self.place(0, column)[1]
             box = self.box(0, head)
-            write(painter, QRectF(box.left() - 10, box.top() - 16, box.width() + 20, 14), "mean" if head is None else str(head), ink.text, CENTRE)
+            write(
+                painter,
+                QRectF(box.left() - 10, box.top() - 16, box.width() + 20, 14),
+                "mean" if head is None else str(head),
+                ink.text,
+                CENTRE,
+            )
         for layer in range(self.layers):
             box = self.box(layer, 0)
             write(painter, QRectF(box.left() - 20, box.top(), 18, box.height()), str(layer), ink.text, CENTRE)
@@ -69,7 +85,9 @@ class GridDrawing:
                 box = self.box(layer, head)
                 painter.fillRect(box, tinted(ink.surface, 0.75))
                 painter.setPen(QPen(QColor(ink.error), 2))
-                painter.drawLines([QLineF(box.topLeft(), box.bottomRight()), QLineF(box.bottomLeft(), box.topRight())])
+                painter.drawLines(
+                    [QLineF(box.topLeft(), box.bottomRight()), QLineF(box.bottomLeft(), box.topRight())]
+                )
         if self.selected is not None:
             painter.setPen(QPen(QColor(ink.series[1]), 3))
             painter.drawRect(self.box(*self.selected).adjusted(-0.5, -0.5, 0.5, 0.5))
@@ -116,12 +134,19 @@ class HeadGrid(Canvas[GridDrawing]):
                 self.switched.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        moves = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}
+        moves = {
+            Qt.Key.Key_Left: (0, -1),
+            Qt.Key.Key_Right: (0, 1),
+            Qt.Key.Key_Up: (-1, 0),
+            Qt.Key.Key_Down: (1, 0),
+        }
         grid, key = self.drawing, Qt.Key(event.key())
         if grid and grid.selected and key in moves:
             (layer, head), (down, across) = grid.selected, moves[key]
             column = (grid.columns - 1 if head is None else head) + across
-            self.picked.emit(grid.place(min(max(layer + down, 0), grid.layers - 1), min(max(column, 0), grid.columns - 1)))
+            self.picked.emit(
+                grid.place(min(max(layer + down, 0), grid.layers - 1), min(max(column, 0), grid.columns - 1))
+            )
         elif grid and key == Qt.Key.Key_Space:
             self.switched.emit()
         else:

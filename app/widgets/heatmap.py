@@ -28,7 +28,9 @@ class Viewport:
 class HeadDrawing:
     """What both pictures share: the weights, the two axes, and what is marked."""
 
-    def __init__(self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False) -> None:
+    def __init__(
+        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False
+    ) -> None:
         self.shown, self.weights, self.signed = shown, shown.head(layer, head), signed
         self.title = title or shown.title(layer, head)
         self.rows, self.columns = TokenAxis(shown.rows), TokenAxis(shown.columns)
@@ -64,7 +66,9 @@ class HeadDrawing:
 
 
 class Heatmap(HeadDrawing):
-    def __init__(self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False) -> None:
+    def __init__(
+        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False
+    ) -> None:
         super().__init__(shown, layer, head, title, signed)
         self._table, self._low = (BLUE_TO_RED, -self.high) if signed else (VIRIDIS, 0.0)
         self._pixels = pixels(self.weights, self._low, self.high, self._table)
@@ -77,7 +81,10 @@ class Heatmap(HeadDrawing):
 
     def cell_at(self, point: QPointF) -> Cell:
         row, column = self.rows.index_at(point.y()), self.columns.index_at(point.x())
-        is_past = point.x() >= self.columns.edge + self.columns.length or point.y() >= self.rows.edge + self.rows.length
+        is_past = (
+            point.x() >= self.columns.edge + self.columns.length
+            or point.y() >= self.rows.edge + self.rows.length
+        )
         return (None, None) if is_past else (row, column)
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
@@ -109,7 +116,13 @@ class Heatmap(HeadDrawing):
         row_name, column_name = AXES[self.shown.kind]
         beside = QRectF(plot.left() - row_width - 6 - _LINE, plot.center().y() - 90, _LINE - 3, 180)
         write_upwards(painter, beside, row_name, ink.muted)
-        write(painter, QRectF(plot.center().x() - 120, plot.bottom() + 3, 240, _LINE - 3), column_name, ink.muted, CENTRE)
+        write(
+            painter,
+            QRectF(plot.center().x() - 120, plot.bottom() + 3, 240, _LINE - 3),
+            column_name,
+            ink.muted,
+            CENTRE,
+        )
         self._legend(painter, QRectF(plot.right() + 10, plot.top(), 10, max(plot.height(), 60)), ink)
 
     def _numbers(self, painter: QPainter) -> None:
@@ -117,14 +130,29 @@ class Heatmap(HeadDrawing):
         rows, columns = self.rows, self.columns
         for row, column in zip(*np.nonzero(np.abs(self.weights) >= max(0.1 * self.high, 0.005)), strict=True):
             if row in rows.visible() and column in columns.visible():
-                box = QRectF(columns.start + column * columns.cell, rows.start + row * rows.cell, columns.cell, rows.cell)
-                write(painter, box, f"{self.weights[row, column]:.2f}", ink_on(int(self._pixels[row, column])), CENTRE)
+                box = QRectF(
+                    columns.start + column * columns.cell,
+                    rows.start + row * rows.cell,
+                    columns.cell,
+                    rows.cell,
+                )
+                write(
+                    painter,
+                    box,
+                    f"{self.weights[row, column]:.2f}",
+                    ink_on(int(self._pixels[row, column])),
+                    CENTRE,
+                )
 
     def _outline(self, painter: QPainter, plot: QRectF) -> None:
         row, column = self.marked
         painter.setPen(QPen(tinted("black" if self.signed else "white", 0.7), 1))
         if row is not None:
-            painter.drawRect(QRectF(plot.left() - 1, self.rows.start + row * self.rows.cell, plot.width() + 2, self.rows.cell))
+            painter.drawRect(
+                QRectF(
+                    plot.left() - 1, self.rows.start + row * self.rows.cell, plot.width() + 2, self.rows.cell
+                )
+            )
         if column is not None:
             left = self.columns.start + column * self.columns.cell
             painter.drawRect(QRectF(left, plot.top() - 1, self.columns.cell, plot.height() + 2))
@@ -157,7 +185,9 @@ class Lines(HeadDrawing):
         if room.width() < 10 or room.height() < 10:
             return
         self._middle, length = room.center().y(), room.width() * view.zoom
-        view.pan_x = self.columns.place(room.left(), room.width(), length / len(self.shown.columns), view.pan_x)
+        view.pan_x = self.columns.place(
+            room.left(), room.width(), length / len(self.shown.columns), view.pan_x
+        )
         pan = view.pan_x * len(self.shown.rows) / len(self.shown.columns)
         self.rows.place(room.left(), room.width(), length / len(self.shown.rows), pan)
 
@@ -170,7 +200,11 @@ class Lines(HeadDrawing):
                 break
             focused = self.marked == (None, None) or row == self.marked[0] or column == self.marked[1]
             painter.setPen(QPen(tinted(ink.accent, share * (1 if focused else 0.25)), 1 + 1.5 * share))
-            painter.drawLine(QLineF(self.rows.middle(int(row)), room.top(), self.columns.middle(int(column)), room.bottom()))
+            painter.drawLine(
+                QLineF(
+                    self.rows.middle(int(row)), room.top(), self.columns.middle(int(column)), room.bottom()
+                )
+            )
         painter.restore()
         self.rows.paint_slanted(painter, room.top() - 2, widths[0], ink, self.marked[0])
         self.columns.paint_slanted(painter, room.bottom() + 2, widths[1], ink, self.marked[1], above=False)
@@ -178,8 +212,15 @@ class Lines(HeadDrawing):
 
     def _legend(self, painter: QPainter, line: QRectF, ink: Colours) -> None:
         set_font(painter, 11)
-        write(painter, line.adjusted(0, 0, -130, 0), "Top: {}. Bottom: {}.".format(*AXES[self.shown.kind]), ink.muted)
+        write(
+            painter,
+            line.adjusted(0, 0, -130, 0),
+            "Top: {}. Bottom: {}.".format(*AXES[self.shown.kind]),
+            ink.muted,
+        )
         write(painter, line.adjusted(0, 0, -98, 0), "0", ink.muted, RIGHT)
         write(painter, line, f"{self.high:.2f}", ink.muted, RIGHT)
         for step in range(8):
-            painter.fillRect(QRectF(line.right() - 94 + 8 * step, line.top() + 4, 8, 6), tinted(ink.accent, (step + 1) / 8))
+            painter.fillRect(
+                QRectF(line.right() - 94 + 8 * step, line.top() + 4, 8, 6), tinted(ink.accent, (step + 1) / 8)
+            )

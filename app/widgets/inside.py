@@ -37,7 +37,9 @@ class InsideDrawing:
         set_font(painter, 13, bold=True)
         write(painter, QRectF(area.left(), area.top(), area.width(), 17), self._title, ink.text)
         width = min(130.0, (area.width() - _LABEL) / (len(self.columns) + 1.5))
-        strip = QRectF(area.left() + _LABEL, area.top() + 26, area.width() - _LABEL - width * len(self.columns), _ROW)
+        strip = QRectF(
+            area.left() + _LABEL, area.top() + 26, area.width() - _LABEL - width * len(self.columns), _ROW
+        )
         top = area.top() + _TOP - 6
         set_font(painter, 12, bold=True)
         write(painter, QRectF(area.left(), strip.top(), _LABEL - 6, _ROW), self._query, ink.accent, RIGHT)
@@ -48,8 +50,18 @@ class InsideDrawing:
             peak = float(np.abs(vectors).max())
             draw_cells(painter, box, to_image(pixels(vectors, -peak, peak, BLUE_TO_RED)))
         set_font(painter, 11)
-        write(painter, QRectF(strip.right() + 8, strip.top(), 260, _ROW), f"its query q: {len(self.inside.query)} numbers", ink.muted)
-        write(painter, QRectF(strip.left(), top - 17, strip.width(), _ROW), "keys k (blue is negative, red positive)", ink.muted)
+        write(
+            painter,
+            QRectF(strip.right() + 8, strip.top(), 260, _ROW),
+            f"its query q: {len(self.inside.query)} numbers",
+            ink.muted,
+        )
+        write(
+            painter,
+            QRectF(strip.left(), top - 17, strip.width(), _ROW),
+            "keys k (blue is negative, red positive)",
+            ink.muted,
+        )
         for index, key in enumerate(self.keys):
             write(painter, QRectF(area.left(), top + index * _ROW, _LABEL - 6, _ROW), key, ink.text, RIGHT)
         for place, (name, values) in enumerate(self.columns.items()):
@@ -58,5 +70,8 @@ class InsideDrawing:
             for index, value in enumerate(values.tolist()):
                 box = QRectF(left, top + index * _ROW, width - 8, _ROW)
                 colour = ink.good if name == "softmax" else ink.series[1 if value > 0 else 0]
-                painter.fillRect(QRectF(left, box.top() + 2, box.width() * abs(value) / peak, _ROW - 4), tinted(colour, 0.35))
+                painter.fillRect(
+                    QRectF(left, box.top() + 2, box.width() * abs(value) / peak, _ROW - 4),
+                    tinted(colour, 0.35),
+                )
                 write(painter, box, f"{value:.3f}" if name == "softmax" else f"{value:+.2f}", ink.text, RIGHT)

@@ -74,12 +74,14 @@ class Notice(QFrame):
 class Activity(QWidget):
     """The progress of some tasks, once it is slow enough to matter, with Cancel; then their failure, if any."""
 
-    def __init__(self, *tasks: Task, shows_progress: bool = True, shows_failure: bool = True) -> None:
+    def __init__(self, *tasks: Task, shows_progress: bool = True, stacked: bool = False) -> None:
         super().__init__()
         self._tasks = tasks
         self._text, self._bar = readout(""), explained(QProgressBar(textVisible=False), "Progress")
         self.cancel_button = button("Cancel", self._cancel)
-        self._running = panel(row((self._text, 3), (self._bar, 2), self.cancel_button))
+        self._running = panel(
+            (column if stacked else row)((self._text, 3), (self._bar, 2), self.cancel_button)
+        )
         self._running.hide()
         self.notice = Notice()
         self.notice.changed.connect(self._fit)
@@ -90,8 +92,7 @@ class Activity(QWidget):
         for task in tasks:
             task.busy_changed.connect(self._follow)
             task.progressed.connect(self._advance)
-            if shows_failure:
-                task.failed.connect(self.notice.fail)
+            task.failed.connect(self.notice.fail)
         self.hide()
 
     def _fit(self) -> None:

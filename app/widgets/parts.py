@@ -7,7 +7,21 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QLocale, QObject, Qt, Signal
 from PySide6.QtWidgets import (
-    QBoxLayout, QButtonGroup, QCheckBox, QComboBox, QFrame, QHBoxLayout, QLabel, QLayout, QLineEdit, QMenu, QPushButton, QSizePolicy, QSplitter, QVBoxLayout, QWidget,
+    QBoxLayout,
+    QButtonGroup,
+    QCheckBox,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QSplitter,
+    QVBoxLayout,
+    QWidget,
 )
 
 STRETCH = None
@@ -64,7 +78,9 @@ def check_box(text: str, action: Callable[[], object], tip: str) -> QCheckBox:
 
 def combo_box(name: str, tip: str, choices: Mapping[Any, str] | Iterable[str] = ()) -> QComboBox:
     found = explained(QComboBox(), name, tip)
-    for value, text in choices.items() if isinstance(choices, Mapping) else ((each, each) for each in choices):
+    for value, text in (
+        choices.items() if isinstance(choices, Mapping) else ((each, each) for each in choices)
+    ):
         found.addItem(text, value)
     return found
 
@@ -105,7 +121,11 @@ def panel(layout: QLayout, role: str = "") -> QFrame:
 
 def splitter(name: str, vertical: bool, *parts: tuple[QWidget, int]) -> QSplitter:
     """The window remembers its sizes under `name`."""
-    found = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=8)
+    found = QSplitter(
+        Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal,
+        childrenCollapsible=False,
+        handleWidth=8,
+    )
     found.setObjectName(name)
     for part, _ in parts:
         found.addWidget(part)
@@ -138,7 +158,9 @@ class Segments(QWidget):
     def __init__(self, tips: Mapping[str, str]) -> None:
         super().__init__()
         self._group = QButtonGroup(self)
-        self.buttons = {name: explained(QPushButton(name.capitalize()), name, tip) for name, tip in tips.items()}
+        self.buttons = {
+            name: explained(QPushButton(name.capitalize()), name, tip) for name, tip in tips.items()
+        }
         for each in self.buttons.values():
             each.setCheckable(True)
             self._group.addButton(each)

@@ -31,16 +31,25 @@ class TreeDrawing:
         self.selected: Ids | None = None
         greedy, ranked = tree.greedy, {node.ids for node in tree.nodes}
         beyond = [
-            Node(greedy.ids[:length], greedy.token_log_probs[length - 1], sum(greedy.token_log_probs[:length]), "pruned")
+            Node(
+                greedy.ids[:length],
+                greedy.token_log_probs[length - 1],
+                sum(greedy.token_log_probs[:length]),
+                "pruned",
+            )
             for length in range(1, len(greedy.ids) + 1)
             if greedy.ids[:length] not in ranked
         ]
-        nodes = [n for n in (*tree.nodes, *beyond) if show_pruned or n.fate != "pruned" or _on(n.ids, greedy.ids)]
+        nodes = [
+            n for n in (*tree.nodes, *beyond) if show_pruned or n.fate != "pruned" or _on(n.ids, greedy.ids)
+        ]
         self.placed: dict[Ids, _Placed] = {}
         self.columns: list[list[Ids]] = []
         for step, group in groupby(sorted(nodes, key=lambda node: len(node.ids)), lambda node: len(node.ids)):
             # In their parents' order, so that no two branches cross.
-            column = sorted(group, key=lambda n: (self.placed[n.ids[:-1]].box.top() if step > 1 else 0, -n.log_prob))
+            column = sorted(
+                group, key=lambda n: (self.placed[n.ids[:-1]].box.top() if step > 1 else 0, -n.log_prob)
+            )
             self.columns.append([node.ids for node in column])
             for row, node in enumerate(column):
                 box = QRectF(PADDING + (step - 1) * _ACROSS, PADDING + _TOP + row * _DOWN, _WIDTH, _HEIGHT)
@@ -70,7 +79,13 @@ class TreeDrawing:
             overtakes = step == self.tree.overtaken_at
             set_font(painter, 11, bold=overtakes)
             heading = QRectF(PADDING + (step - 1) * _ACROSS - 10, PADDING + _TOP - 18, _WIDTH + 20, 14)
-            write(painter, heading, f"{step}: overtakes greedy" if overtakes else f"step {step}", ink.accent if overtakes else ink.muted, CENTRE)
+            write(
+                painter,
+                heading,
+                f"{step}: overtakes greedy" if overtakes else f"step {step}",
+                ink.accent if overtakes else ink.muted,
+                CENTRE,
+            )
             for ids in column:
                 self._branch(painter, ids, ink)
                 self._node(painter, self.placed[ids], ink)
@@ -83,24 +98,50 @@ class TreeDrawing:
         path, middle = QPainterPath(start), (start.x() + end.x()) / 2
         path.cubicTo(QPointF(middle, start.y()), QPointF(middle, end.y()), end)
         pruned = self.placed[ids].node.fate == "pruned"
-        painter.strokePath(path, QPen(QColor(ink.accent), 3) if _on(ids, self.tree.winner.ids) else QPen(QColor(ink.border if pruned else ink.muted), 1))
+        painter.strokePath(
+            path,
+            QPen(QColor(ink.accent), 3)
+            if _on(ids, self.tree.winner.ids)
+            else QPen(QColor(ink.border if pruned else ink.muted), 1),
+        )
         if _on(ids, self.tree.greedy.ids):
             painter.strokePath(path, QPen(QColor(ink.series[1]), 2, Qt.PenStyle.DotLine))
 
     def _node(self, painter: QPainter, placed: _Placed, ink: Colours) -> None:
         node, box = placed.node, placed.box
         wins, pruned = _on(node.ids, self.tree.winner.ids), node.fate == "pruned"
-        edge = ink.text if node.ids == self.selected else ink.accent if wins else ink.border if pruned else ink.muted
+        edge = (
+            ink.text
+            if node.ids == self.selected
+            else ink.accent
+            if wins
+            else ink.border
+            if pruned
+            else ink.muted
+        )
         painter.setPen(QPen(QColor(edge), 2.5 if node.ids == self.selected else 1.5 if wins else 1))
-        painter.setBrush(Qt.BrushStyle.NoBrush if pruned else QColor(ink.selection) if node.fate == "kept" else tinted(ink.good, 0.3))
+        painter.setBrush(
+            Qt.BrushStyle.NoBrush
+            if pruned
+            else QColor(ink.selection)
+            if node.fate == "kept"
+            else tinted(ink.good, 0.3)
+        )
         painter.drawRoundedRect(box, 4, 4)
         if _on(node.ids, self.tree.greedy.ids):
             painter.fillRect(QRectF(box.left() + 2, box.top() + 3, 3, _HEIGHT - 6), QColor(ink.series[1]))
         set_font(painter, 12, bold=wins)
-        write(painter, box.adjusted(8, 0, -30, 0), self.tree.pieces[node.ids[-1]], ink.muted if pruned else ink.text)
+        write(
+            painter,
+            box.adjusted(8, 0, -30, 0),
+            self.tree.pieces[node.ids[-1]],
+            ink.muted if pruned else ink.text,
+        )
         set_font(painter, 10)
         share = math.exp(node.token_log_prob)
-        write(painter, box.adjusted(0, 0, -4, 0), f"{share:.0%}" if share >= 0.005 else "<1%", ink.muted, RIGHT)
+        write(
+            painter, box.adjusted(0, 0, -4, 0), f"{share:.0%}" if share >= 0.005 else "<1%", ink.muted, RIGHT
+        )
 
     def _legend(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         set_font(painter, 11)
@@ -141,7 +182,11 @@ class TreeView(Canvas[TreeDrawing]):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         ids = self.drawing.node_at(event.position()) if self.drawing else None
-        QToolTip.showText(event.globalPosition().toPoint(), tooltip(self.drawing.describe(ids)) if ids and self.drawing else "", self)
+        QToolTip.showText(
+            event.globalPosition().toPoint(),
+            tooltip(self.drawing.describe(ids)) if ids and self.drawing else "",
+            self,
+        )
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         tree, key = self.drawing, Qt.Key(event.key())
@@ -155,4 +200,6 @@ class TreeView(Canvas[TreeDrawing]):
             self.picked.emit(next((other for other in tree.placed if other[:-1] == ids), ids))
         else:
             column = tree.columns[len(ids) - 1]
-            self.picked.emit(column[(column.index(ids) + (1 if key == Qt.Key.Key_Down else -1)) % len(column)])
+            self.picked.emit(
+                column[(column.index(ids) + (1 if key == Qt.Key.Key_Down else -1)) % len(column)]
+            )

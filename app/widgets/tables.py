@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSortFilterProxyModel, Qt, Signal
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QSortFilterProxyModel,
+    Qt,
+    Signal,
+)
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
@@ -45,7 +52,13 @@ class _Rows(QAbstractTableModel):
         column = self.columns[section]
         if role == Role.ToolTipRole:
             return tooltip(column.tip or column.title)
-        return column.title if role == Role.DisplayRole else _alignment(column) if role == Role.TextAlignmentRole else None
+        return (
+            column.title
+            if role == Role.DisplayRole
+            else _alignment(column)
+            if role == Role.TextAlignmentRole
+            else None
+        )
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if role not in _ANSWERED:
@@ -59,12 +72,20 @@ class _Rows(QAbstractTableModel):
             return tooltip(value) if column.stretches and value else None
         if role == Role.CheckStateRole:
             ticked = self.ticked if index.column() == 0 else None
-            return None if ticked is None else Qt.CheckState.Checked if index.row() in ticked else Qt.CheckState.Unchecked
+            return (
+                None
+                if ticked is None
+                else Qt.CheckState.Checked
+                if index.row() in ticked
+                else Qt.CheckState.Unchecked
+            )
         return value
 
     def flags(self, index: Index) -> Qt.ItemFlag:
         tickable = self.ticked is not None and index.column() == 0
-        return super().flags(index) | (Qt.ItemFlag.ItemIsUserCheckable if tickable else Qt.ItemFlag.NoItemFlags)
+        return super().flags(index) | (
+            Qt.ItemFlag.ItemIsUserCheckable if tickable else Qt.ItemFlag.NoItemFlags
+        )
 
     def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
         if role != Role.CheckStateRole or self.ticked is None:
@@ -90,7 +111,9 @@ class Table(QTableView):
     opened = Signal(int)  # with a double click or Enter
     ticked_changed = Signal()
 
-    def __init__(self, name: str, columns: Sequence[Column], placeholder: str = "", sortable: bool = False) -> None:
+    def __init__(
+        self, name: str, columns: Sequence[Column], placeholder: str = "", sortable: bool = False
+    ) -> None:
         super().__init__()
         explained(self, name)
         self.placeholder = placeholder
@@ -132,7 +155,12 @@ class Table(QTableView):
     def source_row(self, index: Index) -> int:
         return self._sorted.mapToSource(index).row()
 
-    def set_rows(self, rows: Sequence[Sequence[Any]], columns: Sequence[Column] | None = None, ticked: set[int] | None = None) -> None:
+    def set_rows(
+        self,
+        rows: Sequence[Sequence[Any]],
+        columns: Sequence[Column] | None = None,
+        ticked: set[int] | None = None,
+    ) -> None:
         """With `ticked`, even an empty one, each row has a check box."""
         model = self._rows
         if columns is None and (rows, ticked) == (model.rows, model.ticked):
@@ -149,6 +177,12 @@ class Table(QTableView):
             if not column.stretches:
                 self.resizeColumnToContents(index)
                 self.setColumnWidth(index, min(self.columnWidth(index) + 8, 340))
+
+    def wrap_rows(self) -> None:
+        """For a few rows of long text."""
+        self.setWordWrap(True)
+        self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
 
     def select(self, row: int | None) -> None:
         with silently(self):

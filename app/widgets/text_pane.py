@@ -101,7 +101,10 @@ class TextPane(QPlainTextEdit):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        if not self.textCursor().hasSelection() and (index := self._index_at(event.position().toPoint())) >= 0:
+        if (
+            not self.textCursor().hasSelection()
+            and (index := self._index_at(event.position().toPoint())) >= 0
+        ):
             self.clicked.emit(index)
 
     def leaveEvent(self, event: QEvent) -> None:

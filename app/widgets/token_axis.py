@@ -41,30 +41,64 @@ class TokenAxis:
 
     def visible(self) -> range:
         first = int((self.edge - self.start) / self.cell)
-        return range(first, min(len(self.labels), math.ceil((self.edge + self.length - self.start) / self.cell)))
+        return range(
+            first, min(len(self.labels), math.ceil((self.edge + self.length - self.start) / self.cell))
+        )
 
     def middle(self, index: int) -> float:
         return self.start + (index + 0.5) * self.cell
 
-    def paint_beside(self, painter: QPainter, left: float, width: float, ink: Colours, marked: int | None, on_left: bool = True) -> None:
+    def paint_beside(
+        self,
+        painter: QPainter,
+        left: float,
+        width: float,
+        ink: Colours,
+        marked: int | None,
+        on_left: bool = True,
+    ) -> None:
         for index in self._labelled(READABLE_CELL, marked):
             box = QRectF(left, self.middle(index) - 8, width, 16)
-            write(painter, box, self.labels[index], self._style(painter, ink, index == marked), RIGHT if on_left else LEFT)
+            write(
+                painter,
+                box,
+                self.labels[index],
+                self._style(painter, ink, index == marked),
+                RIGHT if on_left else LEFT,
+            )
 
-    def paint_slanted(self, painter: QPainter, level: float, width: float, ink: Colours, marked: int | None, above: bool = True) -> None:
+    def paint_slanted(
+        self,
+        painter: QPainter,
+        level: float,
+        width: float,
+        ink: Colours,
+        marked: int | None,
+        above: bool = True,
+    ) -> None:
         for index in self._labelled(READABLE_CELL + 3, marked):
             colour = self._style(painter, ink, index == marked)
             painter.save()
             painter.translate(self.middle(index), level)
             painter.rotate(-SLANT)
-            write(painter, QRectF(4 if above else -4 - width, -8, width, 16), self.labels[index], colour, LEFT if above else RIGHT)
+            write(
+                painter,
+                QRectF(4 if above else -4 - width, -8, width, 16),
+                self.labels[index],
+                colour,
+                LEFT if above else RIGHT,
+            )
             painter.restore()
 
     def _labelled(self, room: float, marked: int | None) -> list[int]:
         """Where they don't all fit: every nth, and the marked one."""
         every = math.ceil(room / self.cell - 1e-6)
         inside = [i for i in self.visible() if self.edge <= self.middle(i) <= self.edge + self.length]
-        return [i for i in inside if i == marked or (i % every == 0 and (marked is None or abs(i - marked) >= every))]
+        return [
+            i
+            for i in inside
+            if i == marked or (i % every == 0 and (marked is None or abs(i - marked) >= every))
+        ]
 
     def _style(self, painter: QPainter, ink: Colours, marked: bool) -> str:
         set_font(painter, LABEL_PIXELS - (self.cell < 13), bold=marked)

@@ -39,7 +39,9 @@ def evaluate(
     for translator in translators:
         found, seconds = _timed(translator, sources, options, translator.name, progress)
         texts = tuple(translation.text for translation in found)
-        errors = _count_errors(translator, found, references, options, progress) if count_errors else (None, None)
+        errors = (
+            _count_errors(translator, found, references, options, progress) if count_errors else (None, None)
+        )
         progress(f"Scoring {translator.name}", 0, 0)
         counts = sentence_counts(texts, references, tokenizer)
         systems.append(
@@ -48,7 +50,10 @@ def evaluate(
                 score_corpus(texts, references, tokenizer),
                 seconds,
                 texts,
-                tuple(chrf.sentence_score(text, [gold]).score for text, gold in zip(texts, references, strict=True)),
+                tuple(
+                    chrf.sentence_score(text, [gold]).score
+                    for text, gold in zip(texts, references, strict=True)
+                ),
                 bleu_by_length(counts, lengths),
                 *errors,
                 p_value=None if baseline is None else paired_bootstrap(baseline, counts),
@@ -69,7 +74,10 @@ def sweep(
 ) -> list[SweepPoint]:
     """Quality and time at each beam width and alpha."""
     sources, references = _sides(pairs, tokenizer)
-    grid, points = [replace(options, beam=beam, alpha=alpha, n_best=1) for alpha in alphas for beam in beams], []
+    grid, points = (
+        [replace(options, beam=beam, alpha=alpha, n_best=1) for alpha in alphas for beam in beams],
+        [],
+    )
     for number, each in enumerate(grid, 1):
         label = f"beam {each.beam}, alpha {each.alpha:g} ({number} of {len(grid)})"
         found, seconds = _timed(translator, sources, each, label, progress)
@@ -103,13 +111,21 @@ def _timed(
 
 @torch.inference_mode()
 def _count_errors(
-    translator: Translator, found: list[Translation], references: Sequence[str], options: SearchOptions, progress: Progress
+    translator: Translator,
+    found: list[Translation],
+    references: Sequence[str],
+    options: SearchOptions,
+    progress: Progress,
 ) -> tuple[int, int]:
     """Search errors and model errors. Both sides are scored in float32, so that rounding favours neither."""
     model, rows = translator.exact, []
     for translation, reference in zip(found, references, strict=True):
         gold = translator.tokenizer.encode_target(reference).ids
-        if len(translation.sentences) == 1 and translation.text != reference and len(gold) <= model.config.max_tokens:
+        if (
+            len(translation.sentences) == 1
+            and translation.text != reference
+            and len(gold) <= model.config.max_tokens
+        ):
             sentence = translation.sentences[0]
             rows.append((sentence.source.ids, sentence.candidates[0].tokens.ids, gold))
     rows.sort(key=lambda row: -max(map(len, row)))
@@ -121,7 +137,10 @@ def _count_errors(
         targets = [ids for row in batch for ids in row[1:]]
         target = pad_batch(targets, model.config.pad_id, model.device)
         losses = torch.nn.functional.cross_entropy(
-            model.forward(source, target).flatten(0, 1), target.flatten(), ignore_index=model.config.pad_id, reduction="none"
+            model.forward(source, target).flatten(0, 1),
+            target.flatten(),
+            ignore_index=model.config.pad_id,
+            reduction="none",
         )
         totals = losses.view(target.shape).sum(1).tolist()
         scores = [options.score(-loss, len(ids)) for loss, ids in zip(totals, targets, strict=True)]

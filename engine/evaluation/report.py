@@ -72,7 +72,9 @@ class Evaluation:
                 f"  chrF {scores.chrf:.2f}  {scores.chrf_signature}",
             ]
             if system.search_errors is not None:
-                lines.append(f"  {system.search_errors:,} search errors, {system.model_errors:,} model errors")
+                lines.append(
+                    f"  {system.search_errors:,} search errors, {system.model_errors:,} model errors"
+                )
         return lines + self.verdicts()
 
     def to_json(self, sentences: bool = False) -> list[dict[str, Any]]:
@@ -83,7 +85,9 @@ class Evaluation:
             fields = {"model": system.model} | fields.pop("scores") | fields
             if sentences:
                 rows = zip(self.sources, self.references, translations, chrf, strict=True)
-                fields["sentences"] = [dict(zip(("source", "reference", "text", "chrf"), row, strict=True)) for row in rows]
+                fields["sentences"] = [
+                    dict(zip(("source", "reference", "text", "chrf"), row, strict=True)) for row in rows
+                ]
             found.append(fields)
         return found
 
@@ -92,10 +96,20 @@ class Evaluation:
         path = Path(path)
         if path.suffix.lower() == ".json":
             with replacing(path) as temporary:
-                temporary.write_text(json.dumps(self.to_json(True), ensure_ascii=False, indent=2), encoding="utf-8")
+                temporary.write_text(
+                    json.dumps(self.to_json(True), ensure_ascii=False, indent=2), encoding="utf-8"
+                )
             return
-        header = ["source", "reference", *(name for s in self.systems for name in (s.model, f"{s.model} chrF"))]
-        columns = [column for s in self.systems for column in (s.translations, [round(v, 2) for v in s.sentence_chrf])]
+        header = [
+            "source",
+            "reference",
+            *(name for s in self.systems for name in (s.model, f"{s.model} chrF")),
+        ]
+        columns = [
+            column
+            for s in self.systems
+            for column in (s.translations, [round(v, 2) for v in s.sentence_chrf])
+        ]
         write_csv(path, header, zip(self.sources, self.references, *columns, strict=True))
 
 

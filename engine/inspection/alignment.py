@@ -32,7 +32,9 @@ class Alignment:
 def align(attention: Attention, words: Callable[[Tokens], list[Word]] = spaced_words) -> Alignment:
     """From the catalogue's heads for this model, or else from heads chosen by this pair alone."""
     if attention.target is None or "cross" not in attention.weights:
-        raise ModelError(NO_ATTENTION if attention.target else f"{attention.model} doesn't translate, so it can't align.")
+        raise ModelError(
+            NO_ATTENTION if attention.target else f"{attention.model} doesn't translate, so it can't align."
+        )
     sources, targets = words(attention.source), words(attention.target.tokens)
     links: list[tuple[int, int]] = []
     if sources and targets:
@@ -41,11 +43,15 @@ def align(attention: Attention, words: Callable[[Tokens], list[Word]] = spaced_w
             chosen = np.mean([as_input[head] for head in entry.alignment_heads], 0)
             links = link(chosen, entry.alignment_threshold or _THRESHOLD)
         else:
-            links = link(automatic_mixture(as_input, word_weights(attention, sources, targets, shift=0)), _THRESHOLD)
+            links = link(
+                automatic_mixture(as_input, word_weights(attention, sources, targets, shift=0)), _THRESHOLD
+            )
     return Alignment(tuple(w.span for w in sources), tuple(w.span for w in targets), tuple(links))
 
 
-def word_weights(attention: Attention, sources: Sequence[Word], targets: Sequence[Word], shift: int = 1) -> np.ndarray:
+def word_weights(
+    attention: Attention, sources: Sequence[Word], targets: Sequence[Word], shift: int = 1
+) -> np.ndarray:
     """[layer, head, target word, source word], from the rows `shift` after those that predict each word."""
     cross = attention.weights["cross"]
     rows = tuple(tuple(min(i + shift, cross.shape[2] - 1) for i in word.tokens) for word in targets)

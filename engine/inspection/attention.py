@@ -36,7 +36,9 @@ class InsideHead:
 
 
 @torch.inference_mode()
-def inspect(translator: Translator, source: str, target: Target = None, options: SearchOptions = _DEFAULTS) -> Attention:
+def inspect(
+    translator: Translator, source: str, target: Target = None, options: SearchOptions = _DEFAULTS
+) -> Attention:
     """Every head's attention on one sentence. For BERT, `target` is the optional second sentence."""
     recorder = Recorder(off=options.heads_off)
     source_tokens, target_tokens, log_probs = _record(translator, source, target, options, recorder)
@@ -48,11 +50,19 @@ def inspect(translator: Translator, source: str, target: Target = None, options:
         return Attention(translator.name, source_tokens, None, weights)
     own = tuple(_of_target(log_probs, target_tokens.ids).tolist())
     config, pieces = translator.exact.config, translator.tokenizer.target.pieces
-    candidate = Candidate(target_tokens, own, sum(own), options.score(sum(own), len(own)), target_tokens.ids[-1] != config.end_id)
+    candidate = Candidate(
+        target_tokens,
+        own,
+        sum(own),
+        options.score(sum(own), len(own)),
+        target_tokens.ids[-1] != config.end_id,
+    )
     log_probs[:, list(config.banned_ids)] = -torch.inf
     best = log_probs.topk(min(_ALTERNATIVES, config.vocab_size - len(config.banned_ids)))
     alternatives = tuple(
-        tuple(Alternative(i, pieces[i], probability) for i, probability in zip(ids, probabilities, strict=True))
+        tuple(
+            Alternative(i, pieces[i], probability) for i, probability in zip(ids, probabilities, strict=True)
+        )
         for ids, probabilities in zip(best.indices.tolist(), best.values.exp().tolist(), strict=True)
     )
     return Attention(translator.name, source_tokens, candidate, weights, alternatives)
@@ -60,15 +70,28 @@ def inspect(translator: Translator, source: str, target: Target = None, options:
 
 @torch.inference_mode()
 def inside_head(
-    translator: Translator, source: str, target: Target, head: Head, row: int, options: SearchOptions = _DEFAULTS
+    translator: Translator,
+    source: str,
+    target: Target,
+    head: Head,
+    row: int,
+    options: SearchOptions = _DEFAULTS,
 ) -> InsideHead:
     recorder = Recorder(off=options.heads_off)
     _record(translator, source, target, options, recorder)
     try:
         found = recorder.layers[head.kind][head.layer]
         place = 0, head.head, row
-        bias = torch.zeros_like(found.products) if found.bias is None else found.bias.expand_as(found.products)
-        parts = found.queries[place], found.keys[place[:2]], found.products[place], bias[place], found.weights[place]
+        bias = (
+            torch.zeros_like(found.products) if found.bias is None else found.bias.expand_as(found.products)
+        )
+        parts = (
+            found.queries[place],
+            found.keys[place[:2]],
+            found.products[place],
+            bias[place],
+            found.weights[place],
+        )
     except IndexError:
         raise SettingError(f"{translator.name} has no row {row} in {head}.") from None
     config = translator.card.config
@@ -92,14 +115,20 @@ def head_importance(
     translator.card.require_decoder()
     whole = inspect(translator, source, target, options)
     assert whole.target is not None
-    heads = [Head(kind, *place) for kind, weights in whole.weights.items() for place in np.ndindex(weights.shape[:2])]
+    heads = [
+        Head(kind, *place)
+        for kind, weights in whole.weights.items()
+        for place in np.ndindex(weights.shape[:2])
+    ]
     sides = whole.source.ids, whole.target.tokens.ids
     drops, at_once = {}, max(1, _TOKENS_AT_ONCE // sum(map(len, sides)))
     for start in range(0, len(heads), at_once):
         progress("Trying each head", start, len(heads))
         batch = heads[start : start + at_once]
         rows = (pad_batch([ids] * len(batch), 0, translator.device) for ids in sides)
-        logits = translator.exact.forward(*rows, Recorder(keep=False, off=options.heads_off, off_by_row=batch))
+        logits = translator.exact.forward(
+            *rows, Recorder(keep=False, off=options.heads_off, off_by_row=batch)
+        )
         for head, row in zip(batch, logits, strict=True):
             drops[head] = whole.target.log_prob - _of_target(row.log_softmax(-1), sides[1]).sum().item()
     return dict(sorted(drops.items(), key=lambda item: -item[1]))
@@ -114,7 +143,9 @@ def _record(
 
     def row(name: str, ids: tuple[int, ...] | list[int]) -> Tensor:
         if len(ids) > (limit := translator.exact.config.max_tokens):
-            raise InputError(f"The {name} has {len(ids):,} tokens, and {translator.name} takes at most {limit:,}.")
+            raise InputError(
+                f"The {name} has {len(ids):,} tokens, and {translator.name} takes at most {limit:,}."
+            )
         return torch.tensor([ids], device=translator.device)
 
     if not translator.card.translates:

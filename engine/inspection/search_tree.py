@@ -1,13 +1,14 @@
 """The trace of one search, with the story it tells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
-from dataclasses import replace
 
 from engine.errors import InputError
 from engine.progress import Progress, quietly
 from engine.search.options import SearchOptions
 from engine.search.trace import Hypothesis, Node
+from engine.text.files import write_csv
 
 if TYPE_CHECKING:
     from engine.translator import Prefix, Translator
@@ -41,7 +42,9 @@ class SearchTree:
         winner, greedy = self.winner, self.greedy
         if winner.ids == greedy.ids:
             return "Greedy search finds the same translation."
-        fork = next((i for i, (a, b) in enumerate(zip(winner.ids, greedy.ids, strict=False)) if a != b), 0) + 1
+        fork = (
+            next((i for i, (a, b) in enumerate(zip(winner.ids, greedy.ids, strict=False)) if a != b), 0) + 1
+        )
         parts = f"The winner leaves the greedy path at step {fork}"
         scores = f"{winner.score:.3f} against {greedy.score:.3f}"
         if winner.score < greedy.score:
@@ -49,6 +52,19 @@ class SearchTree:
         if self.overtaken_at is None:
             return f"{parts}, and wins only by its length: {scores}."
         return f"{parts} and overtakes it at step {self.overtaken_at}: {scores}."
+
+    def save_csv(self, path: Path | str) -> None:
+        rows = (
+            (
+                len(node.ids),
+                " ".join(self.pieces[i] for i in node.ids),
+                node.token_log_prob,
+                node.log_prob,
+                node.fate,
+            )
+            for node in self.nodes
+        )
+        write_csv(Path(path), ("step", "tokens", "token_log_prob", "log_prob", "fate"), rows)
 
     @property
     def stop_reason(self) -> str:
@@ -68,13 +84,21 @@ class SearchTree:
 
 
 def trace_search(
-    translator: "Translator", source: str, options: SearchOptions = _DEFAULTS, prefix: "Prefix" = "", progress: Progress = quietly
+    translator: "Translator",
+    source: str,
+    options: SearchOptions = _DEFAULTS,
+    prefix: "Prefix" = "",
+    progress: Progress = quietly,
 ) -> SearchTree:
     tokens, config = translator.encode_source(source), translator.fast.config
     if len(tokens) > config.max_tokens:
-        raise InputError(f"The source has {len(tokens):,} tokens, and {translator.name} takes at most {config.max_tokens:,}.")
+        raise InputError(
+            f"The source has {len(tokens):,} tokens, and {translator.name} takes at most {config.max_tokens:,}."
+        )
     found = translator.search(tokens, options, prefix, trace=True, progress=progress)
-    greedy = translator.search(tokens, replace(options, beam=1, n_best=1), prefix, progress=progress).hypotheses[0]
+    greedy = translator.search(
+        tokens, replace(options, beam=1, n_best=1), prefix, progress=progress
+    ).hypotheses[0]
     pieces = translator.tokenizer.target.pieces
     used = {i: pieces[i] for i in (*greedy.ids, *(node.ids[-1] for node in found.nodes))}
     limit = options.length_limit(max(len(tokens), len(translator.prefix_ids(prefix))), config.max_tokens)

@@ -54,14 +54,18 @@ def beam_search(
     paths = history.by_sentence(len(sources))
     results = [SearchResult(path.best(), path.nodes() if trace else ()) for path in paths]
     if not all(result.hypotheses for result in results):
-        raise ModelError("The model's scores are not numbers. Its weights are damaged, or overflow at this precision.")
+        raise ModelError(
+            "The model's scores are not numbers. Its weights are damaged, or overflow at this precision."
+        )
     return results
 
 
 class _Beams:
     """The live hypotheses, and the scores of the best finished ones, of the sentences still open."""
 
-    def __init__(self, options: SearchOptions, limits: list[int], start_id: int, device: torch.device) -> None:
+    def __init__(
+        self, options: SearchOptions, limits: list[int], start_id: int, device: torch.device
+    ) -> None:
         self._options = options
         count, beam = len(limits), options.beam
         self.sentences = list(range(count))
@@ -98,7 +102,11 @@ class _Beams:
         rows = [next(spare) if done[row] else row for row in range(count)]
         kept = torch.tensor(rows, device=self.tokens.device)
         self.sentences = [self.sentences[row] for row in rows]
-        self.tokens, self.log_probs, self._best_scores = self.tokens[kept], self.log_probs[kept], self._best_scores[kept]
+        self.tokens, self.log_probs, self._best_scores = (
+            self.tokens[kept],
+            self.log_probs[kept],
+            self._best_scores[kept],
+        )
         self._limits, self._last_penalties = self._limits[kept], self._last_penalties[kept]
         return kept
 

@@ -35,7 +35,14 @@ class History:
         self._options, self._end_id = options, end_id
         self._steps: list[tuple[Sequence[int], tuple[Tensor, ...]]] = []
 
-    def add(self, sentences: Sequence[int], extensions: Extensions, finished: Tensor, live: Tensor, live_log_probs: Tensor) -> None:
+    def add(
+        self,
+        sentences: Sequence[int],
+        extensions: Extensions,
+        finished: Tensor,
+        live: Tensor,
+        live_log_probs: Tensor,
+    ) -> None:
         self._steps.append((sentences, (*extensions, finished, live, live_log_probs)))
 
     def by_sentence(self, count: int) -> list["Path"]:

@@ -12,7 +12,14 @@ from engine.store.loading import load_translation_model
 from engine.store.locate import ModelName
 
 
-def average(models: Sequence[ModelName], output: Path | str, *, name: str = "", half: bool = False, progress: Progress = quietly) -> Path:
+def average(
+    models: Sequence[ModelName],
+    output: Path | str,
+    *,
+    name: str = "",
+    half: bool = False,
+    progress: Progress = quietly,
+) -> Path:
     """Writes the mean of `models` to the new folder `output`, reading one at a time. `half` stores float16."""
     if not models:
         raise ModelError("Choose at least one checkpoint to average.")
@@ -29,7 +36,9 @@ def average(models: Sequence[ModelName], output: Path | str, *, name: str = "", 
             for key, weight in weights_of(other.network).items():
                 totals[key] += weight
             names.append(other.card.name)
-        card = first.card.model_copy(update={"name": name or output.name, "description": f"The average of {'; '.join(names)}."})
+        card = first.card.model_copy(
+            update={"name": name or output.name, "description": f"The average of {'; '.join(names)}."}
+        )
         means = {key: totals.pop(key).div_(len(models)).float() for key in list(totals)}
         write_model(folder, card, first.tokenizer, means, half)
     return output
@@ -39,6 +48,8 @@ def _require_alike(first: LoadedModel, other: LoadedModel) -> None:
     names = f"{first.card.name} and {other.card.name}"
     if not first.tokenizer.same_vocabulary(other.tokenizer):
         raise ModelError(f"{names} have different vocabularies, so their weights can't be averaged.")
-    ours, theirs = (model.card.config.model_dump(exclude={"dropout", "max_tokens"}) for model in (first, other))
+    ours, theirs = (
+        model.card.config.model_dump(exclude={"dropout", "max_tokens"}) for model in (first, other)
+    )
     if differing := [key for key in ours if ours[key] != theirs.get(key)]:
         raise ModelError(f"{names} differ in {', '.join(differing)}, so their weights can't be averaged.")

@@ -23,17 +23,27 @@ def export(model: ModelName, output: Path | str) -> Path:
     if not isinstance(config, TransformerConfig):
         raise ModelError(f"{card.name} is a {config.family} model. Only a Transformer has Marian's shape.")
     if config.pre_norm:
-        raise ModelError(f"{card.name} was trained with pre_norm, but Marian is post-norm. It can't be exported.")
+        raise ModelError(
+            f"{card.name} was trained with pre_norm, but Marian is post-norm. It can't be exported."
+        )
     table, tensors = foreign_names(config), {}
     for name, weight in weights_of(loaded.network).items():
         keys = foreign_keys(table, name)
         tensors.update(zip(keys, (part.clone() for part in weight.chunk(len(keys))), strict=True))
     tensors["final_logits_bias"] = tensors["final_logits_bias"][None]
-    tokens = {"decoder_start_token_id": config.start_id, "eos_token_id": config.end_id, "pad_token_id": config.pad_id}
+    tokens = {
+        "decoder_start_token_id": config.start_id,
+        "eos_token_id": config.end_id,
+        "pad_token_id": config.pad_id,
+    }
     documents = {
         CONFIG_FILE: _marian_config(config) | tokens,
         "generation_config.json": tokens
-        | {"bad_words_ids": [[i] for i in config.banned_ids], "max_length": config.max_tokens, "num_beams": 4},
+        | {
+            "bad_words_ids": [[i] for i in config.banned_ids],
+            "max_length": config.max_tokens,
+            "num_beams": 4,
+        },
         "tokenizer_config.json": {
             "tokenizer_class": "MarianTokenizer",
             "source_lang": card.source_language or None,

@@ -13,7 +13,14 @@ from engine.progress import Progress
 from engine.store.foreign import CONFIG_FILE, read_foreign_config, weight_files
 from engine.text.tokenizer import TOKENIZER_FILES
 
-_SMALL_FILES = ("README.md", "tokenizer.json", "tokenizer_config.json", "spiece.model", "vocab.txt", *TOKENIZER_FILES)
+_SMALL_FILES = (
+    "README.md",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "spiece.model",
+    "vocab.txt",
+    *TOKENIZER_FILES,
+)
 _WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")  # in order of preference
 
 
@@ -29,7 +36,9 @@ def cached_folder(name: str) -> Path | None:
     """Weights come last in a download, so a folder that has them is whole."""
     config = hub.try_to_load_from_cache(name, CONFIG_FILE)
     if isinstance(config, str) and (files := weight_files(folder := Path(config).parent)):
-        has_vocabulary = any((folder / file).exists() for file in _SMALL_FILES if "config" not in file and file != "README.md")
+        has_vocabulary = any(
+            (folder / file).exists() for file in _SMALL_FILES if "config" not in file and file != "README.md"
+        )
         if has_vocabulary and all(map(Path.exists, files)):
             return folder
     return None

@@ -20,7 +20,11 @@ from engine.text.wordpiece import WordPiece
 
 # A tied table may be stored under any one of its names.
 _ALIASES = {
-    "model.shared.weight": ("model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight", "lm_head.weight"),
+    "model.shared.weight": (
+        "model.encoder.embed_tokens.weight",
+        "model.decoder.embed_tokens.weight",
+        "lm_head.weight",
+    ),
     "model.decoder.embed_tokens.weight": ("lm_head.weight",),
     "shared.weight": ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight", "lm_head.weight"),
 }
@@ -37,10 +41,15 @@ def import_weights(folder: Path, config: ModelConfig) -> tuple[ModelConfig, dict
             stored[name] = stored[alias]
     table = foreign_names(config)
     if isinstance(config, T5Config | TransformerConfig):
-        embedding, output = stored.get(foreign_keys(table, "embedding.weight")[0]), stored.get("lm_head.weight")
+        embedding, output = (
+            stored.get(foreign_keys(table, "embedding.weight")[0]),
+            stored.get("lm_head.weight"),
+        )
         tied = output is None or embedding is None or torch.equal(output, embedding)
         config = config.model_copy(update={"tied_output": tied})
-        stored["final_logits_bias"] = stored.get("final_logits_bias", torch.zeros(config.vocab_size)).flatten()
+        stored["final_logits_bias"] = stored.get(
+            "final_logits_bias", torch.zeros(config.vocab_size)
+        ).flatten()
     weights = {}
     for name, _ in empty_model(config).named_parameters():
         keys = foreign_keys(table, name)
@@ -52,7 +61,9 @@ def import_weights(folder: Path, config: ModelConfig) -> tuple[ModelConfig, dict
 
 def import_tokenizer(folder: Path, config: ModelConfig) -> Any:
     if not isinstance(config, BertConfig):
-        return read_tokenizer(folder, "spiece.model") if isinstance(config, T5Config) else read_tokenizer(folder)
+        return (
+            read_tokenizer(folder, "spiece.model") if isinstance(config, T5Config) else read_tokenizer(folder)
+        )
     if (folder / "vocab.txt").is_file():
         ids = {piece: i for i, piece in enumerate(read_lines(folder / "vocab.txt"))}
     else:

@@ -18,11 +18,16 @@ def load_model(model: ModelName, progress: Progress = quietly) -> LoadedModel:
     if (folder / CARD_FILE).is_file():
         config, weights, tokenizer = card.config, read_tensors(folder / WEIGHTS_FILE), read_tokenizer(folder)
     else:
-        (config, weights), tokenizer = import_weights(folder, card.config), import_tokenizer(folder, card.config)
+        (config, weights), tokenizer = (
+            import_weights(folder, card.config),
+            import_tokenizer(folder, card.config),
+        )
     if not isinstance(config, BertConfig):
         pieces = len(tokenizer.target)
         if pieces > config.vocab_size:
-            raise ModelError(f"{card.name} has {config.vocab_size:,} outputs for a vocabulary of {pieces:,} pieces.")
+            raise ModelError(
+                f"{card.name} has {config.vocab_size:,} outputs for a vocabulary of {pieces:,} pieces."
+            )
         # T5 has more outputs than pieces.
         banned = sorted({*config.banned_ids, *range(pieces, config.vocab_size)})
         config = config.model_copy(update={"banned_ids": tuple(banned)})

@@ -30,13 +30,17 @@ def find_local(model: ModelName) -> Path | None:
     if (path / CARD_FILE).is_file() or (path / CONFIG_FILE).is_file():
         return path
     if path.exists():
-        raise ModelError(f"{path} is not a model or run folder: it has no {CARD_FILE}, {CONFIG_FILE} or {RUN_FILE}.")
+        raise ModelError(
+            f"{path} is not a model or run folder: it has no {CARD_FILE}, {CONFIG_FILE} or {RUN_FILE}."
+        )
 
     from engine.store import hub  # slow to import, and most models are folders
 
     folder = hub.cached_folder(name) if (is_hub_name := hub.is_hub_name(name)) else None
     # In "runs/typo" the user means a folder, since "runs" is one.
-    if folder is None and (not is_hub_name or isinstance(model, Path) or (path.parent != Path() and path.parent.is_dir())):
+    if folder is None and (
+        not is_hub_name or isinstance(model, Path) or (path.parent != Path() and path.parent.is_dir())
+    ):
         raise ModelError(f"The model folder {name} doesn't exist.")
     return folder
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from engine.text.tokens import Span, Tokens
 
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-_MARKS = frozenset(".,;:!?\"()[]{}„“”«»…，。！？；：、（）")
+_MARKS = frozenset('.,;:!?"()[]{}„“”«»…，。！？；：、（）')
 
 
 @dataclass(frozen=True)

@@ -13,17 +13,23 @@ from engine.training.run import PROGRESS_FILE, Position, Run, step_folders
 from engine.training.validation import validate
 
 
-def average_in_run(run: Run, checkpoints: Sequence[Path], device: str = "auto", progress: Progress = quietly) -> Path:
+def average_in_run(
+    run: Run, checkpoints: Sequence[Path], device: str = "auto", progress: Progress = quietly
+) -> Path:
     steps = sorted(int(folder.name.removeprefix("step-")) for folder in checkpoints)
     name = f"average of {len(steps)}, steps {steps[0]}-{steps[-1]}"
     if steps != [step for step in step_folders(run.checkpoints_folder) if steps[0] <= step <= steps[-1]]:
-        name += f" ({hashlib.sha256(str(steps).encode()).hexdigest()[:4]})"  # other choices have the same ends
+        name += (
+            f" ({hashlib.sha256(str(steps).encode()).hexdigest()[:4]})"  # other choices have the same ends
+        )
     folder = run.averages_folder / name
     if not folder.exists():
         average(checkpoints, folder, progress=progress, name=f"{run.name}, {name}")
     if not (folder / PROGRESS_FILE).exists():
         model = load_model(folder)
         network, settings = model.network.to(choose_device(device)), run.read_config().settings
-        validation, _ = validate(network, model.tokenizer, run, settings, lambda: progress("Validating the average", 0, 0))
+        validation, _ = validate(
+            network, model.tokenizer, run, settings, lambda: progress("Validating the average", 0, 0)
+        )
         write_stored(folder / PROGRESS_FILE, Position(step=steps[-1], validation=validation))
     return folder

@@ -12,9 +12,38 @@ from engine.text.corpus import CorpusSpec
 from engine.text.corpus_spec import Pair
 from engine.text.files import replacing
 
-_NOUNS = {"cat": "miru", "dog": "bako", "bird": "tsipi", "fox": "renu", "horse": "galo", "child": "nino", "king": "raja", "cook": "supa", "fish": "pesu", "mouse": "kiko"}
-_ADJECTIVES = {"red": "roso", "small": "piki", "old": "velo", "happy": "lumi", "quiet": "shano", "green": "verdi", "tall": "alto", "clever": "zafi"}
-_VERBS = {"sees": "vidak", "follows": "sekak", "likes": "amak", "hears": "audak", "finds": "trovak", "feeds": "nutak", "calls": "vokak", "paints": "pintak"}
+_NOUNS = {
+    "cat": "miru",
+    "dog": "bako",
+    "bird": "tsipi",
+    "fox": "renu",
+    "horse": "galo",
+    "child": "nino",
+    "king": "raja",
+    "cook": "supa",
+    "fish": "pesu",
+    "mouse": "kiko",
+}
+_ADJECTIVES = {
+    "red": "roso",
+    "small": "piki",
+    "old": "velo",
+    "happy": "lumi",
+    "quiet": "shano",
+    "green": "verdi",
+    "tall": "alto",
+    "clever": "zafi",
+}
+_VERBS = {
+    "sees": "vidak",
+    "follows": "sekak",
+    "likes": "amak",
+    "hears": "audak",
+    "finds": "trovak",
+    "feeds": "nutak",
+    "calls": "vokak",
+    "paints": "pintak",
+}
 _PLACES = {"garden": "horto", "house": "domo", "forest": "silva", "city": "urbo"}
 _ARTICLES = {"the": "la", "a": "un"}
 
@@ -58,11 +87,15 @@ def toy_pairs(count: int, seed: int = 0) -> list[Pair]:
 def write_toy_corpus(folder: Path) -> CorpusSpec:
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(path := folder / "toy.tsv") as temporary:
-        temporary.write_text("".join(f"{source}\t{target}\n" for source, target in toy_pairs(6000)), encoding="utf-8")
+        temporary.write_text(
+            "".join(f"{source}\t{target}\n" for source, target in toy_pairs(6000)), encoding="utf-8"
+        )
     return CorpusSpec(files=(path,), languages=("en", "toy"))
 
 
-def download_multi30k(folder: Path, progress: Progress = quietly, url: str = MULTI30K_URL) -> dict[str, CorpusSpec]:
+def download_multi30k(
+    folder: Path, progress: Progress = quietly, url: str = MULTI30K_URL
+) -> dict[str, CorpusSpec]:
     """English-German, by split: train, val and test_2016_flickr. Files that are already right are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     for done, (name, checksum) in enumerate(MULTI30K_SHA256.items()):
@@ -76,8 +109,12 @@ def download_multi30k(folder: Path, progress: Progress = quietly, url: str = MUL
         except (OSError, HTTPException) as cause:
             raise InputError(f"Can't download Multi30k's {name} ({cause}). Check the network.") from cause
         if hashlib.sha256(content).hexdigest() != checksum:
-            raise InputError(f"Multi30k's {name} arrived cut off or changed: its checksum is wrong. Try again.")
+            raise InputError(
+                f"Multi30k's {name} arrived cut off or changed: its checksum is wrong. Try again."
+            )
         with replacing(path) as temporary:
             temporary.write_bytes(content)
     splits = dict.fromkeys(name.partition(".")[0] for name in MULTI30K_SHA256)
-    return {split: CorpusSpec(files=(folder / f"{split}.en.gz", folder / f"{split}.de.gz")) for split in splits}
+    return {
+        split: CorpusSpec(files=(folder / f"{split}.en.gz", folder / f"{split}.de.gz")) for split in splits
+    }

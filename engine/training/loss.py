@@ -18,14 +18,22 @@ _CPU_CHUNK, _GPU_CHUNK = 2_000_000, 200_000_000  # logits
 class _SmoothedLoss(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, features: Tensor, weight: Tensor, bias: Tensor | None, gold: Tensor, smoothing: float, pad_id: int
+        context: Any,
+        features: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        gold: Tensor,
+        smoothing: float,
+        pad_id: int,
     ) -> Tensor:
         vocab = len(weight)
         loss = features.new_zeros((), dtype=torch.float32)
         to_features, to_weight = torch.empty_like(features), torch.zeros_like(weight)
         to_bias = None if bias is None else torch.zeros_like(bias)
         rows = max(256, (_CPU_CHUNK if features.is_cpu else _GPU_CHUNK) // vocab)
-        for x, y, to_x in zip(features.split(rows), gold[:, None].split(rows), to_features.split(rows), strict=True):
+        for x, y, to_x in zip(
+            features.split(rows), gold[:, None].split(rows), to_features.split(rows), strict=True
+        ):
             logits = nn.functional.linear(x, weight, bias).float()  # [token, vocab]
             log_probs = torch.log_softmax(logits, 1, out=logits)
             loss -= (1 - smoothing) * log_probs.gather(1, y).sum() + smoothing / vocab * log_probs.sum()
@@ -42,7 +50,12 @@ class _SmoothedLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        return (*(None if slope is None else slope * scale for slope in context.saved_tensors), None, None, None)
+        return (
+            *(None if slope is None else slope * scale for slope in context.saved_tensors),
+            None,
+            None,
+            None,
+        )
 
 
 def smoothed_loss(features: Tensor, output: nn.Linear, gold: Tensor, smoothing: float, pad_id: int) -> Tensor:

@@ -10,8 +10,10 @@ import numpy as np
 from engine.training.events import Event, EventTail
 from engine.training.run import Run
 
-State = Literal["new", "starting", "preparing", "training", "stopping", "stopped", "finished", "failed", "crashed"]
-_CURVES = {"train": ("loss", "rate", "tokens_per_second"), "checkpoint": ("loss", "perplexity", "bleu")}
+State = Literal[
+    "new", "starting", "preparing", "training", "stopping", "stopped", "finished", "failed", "crashed"
+]
+CURVES = {"train": ("loss", "rate", "tokens_per_second"), "checkpoint": ("loss", "perplexity", "bleu")}
 _START_SECONDS = 60  # importing torch from a cold disk
 _LOG_BYTES = 4000
 
@@ -43,11 +45,11 @@ class RunMonitor:
 
     def add(self, event: Event) -> None:
         kind = event["type"]
-        if not all(isinstance(event.get(name), int | float) for name in _CURVES.get(kind, ())):
+        if not all(isinstance(event.get(name), int | float) for name in CURVES.get(kind, ())):
             return
         self.latest[kind] = self._last = event
-        if kind in _CURVES:
-            for name in ("step", *_CURVES[kind]):
+        if kind in CURVES:
+            for name in ("step", *CURVES[kind]):
                 self._columns[kind, name].append(event[name])
         if kind == "checkpoint":
             self.checkpoints.append(event)
@@ -104,7 +106,13 @@ class RunMonitor:
         if alive or (kind == "launch" and time.time() - self._last["time"] < _START_SECONDS):
             if self.run.stop_file.exists():
                 return "stopping"
-            return "starting" if kind in ("", "launch") else "preparing" if kind in ("prepare", "corpus") else "training"
+            return (
+                "starting"
+                if kind in ("", "launch")
+                else "preparing"
+                if kind in ("prepare", "corpus")
+                else "training"
+            )
         return "crashed" if kind else "new"
 
 

@@ -41,7 +41,10 @@ class Optimiser:
             for key, value in part.state.get(parameter, {}).items()
             if value is not None
         }
-        scaler = {f"/{key}": torch.tensor(value, dtype=torch.float64) for key, value in self.scaler.state_dict().items()}
+        scaler = {
+            f"/{key}": torch.tensor(value, dtype=torch.float64)
+            for key, value in self.scaler.state_dict().items()
+        }
         return tensors | scaler
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
@@ -70,7 +73,10 @@ def _optimisers(model: Seq2Seq, settings: Settings) -> list[optim.Optimizer]:
             decayed.append(parameter)
         else:
             plain.append(parameter)
-    groups: list[dict[str, Any]] = [{"params": decayed, "weight_decay": decay}, {"params": plain, "weight_decay": 0}]
+    groups: list[dict[str, Any]] = [
+        {"params": decayed, "weight_decay": decay},
+        {"params": plain, "weight_decay": 0},
+    ]
     adam: dict[str, Any] = {"betas": (0.9, 0.98), "eps": 1e-9, "fused": True}
     match name:
         case "adam":

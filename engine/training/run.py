@@ -52,6 +52,10 @@ class Checkpoint:
     step: int
     validation: Validation
 
+    def merit(self) -> tuple[float, float]:
+        """The best has the highest validation BLEU and, among equals, the lowest loss."""
+        return self.validation.bleu, -self.validation.loss
+
 
 def step_name(step: int) -> str:
     return f"step-{step:07d}"
@@ -104,11 +108,10 @@ class Run:
         return list(_validated(sorted(self.averages_folder.glob("average*"))))
 
     def best_checkpoint(self) -> Checkpoint:
-        """The highest validation BLEU; among equals, the lowest loss."""
         checkpoints = self.checkpoints()
         if not checkpoints:
             raise RunError(f"The run {self.folder} has no checkpoint yet.")
-        return max(checkpoints, key=lambda each: (each.validation.bleu, -each.validation.loss))
+        return max(checkpoints, key=Checkpoint.merit)
 
     def last_checkpoints(self, count: int) -> list[Path]:
         """Fewer, if fewer were kept. The best one counts only if it is among the last."""
@@ -120,7 +123,9 @@ class Run:
 
     def history(self) -> dict[int, Path]:
         """A model folder for each step that can be looked at: snapshots and checkpoints."""
-        return dict(sorted((step_folders(self.snapshots_folder) | step_folders(self.checkpoints_folder)).items()))
+        return dict(
+            sorted((step_folders(self.snapshots_folder) | step_folders(self.checkpoints_folder)).items())
+        )
 
     def request_stop(self) -> None:
         self.stop_file.touch()

@@ -25,7 +25,9 @@ def create_run(folder: Path | str, config: RunConfig, progress: Progress = quiet
     """Checks all that can be checked, and only then makes the folder."""
     run = Run(folder)
     if run.config_file.exists():
-        raise RunError(f"The run {run.folder} already exists, and is never overwritten. Resume it, or choose another name.")
+        raise RunError(
+            f"The run {run.folder} already exists, and is never overwritten. Resume it, or choose another name."
+        )
     refuse_existing(run.folder)
     _check_device(config.device)
     report = _check_corpus(config.corpus, progress, least_sources=1 if config.valid else 2)
@@ -42,7 +44,9 @@ def create_run(folder: Path | str, config: RunConfig, progress: Progress = quiet
     return run
 
 
-def extend_run(run: Run, limits: Mapping[str, float], device: str = "auto", threads: int | None = None) -> None:
+def extend_run(
+    run: Run, limits: Mapping[str, float], device: str = "auto", threads: int | None = None
+) -> None:
     """Give a run that isn't training new limits (steps, epochs or minutes, from its start), or other hardware."""
     config = run.read_config()
     _check_device(device)
@@ -67,7 +71,11 @@ def launch(run: Run) -> int:
     environment["PYTHONPATH"] = os.pathsep.join(paths)
     flags = 0
     if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS
+        flags = (
+            subprocess.CREATE_NO_WINDOW
+            | subprocess.CREATE_NEW_PROCESS_GROUP
+            | subprocess.BELOW_NORMAL_PRIORITY_CLASS
+        )
     try:
         run.stop_file.unlink(missing_ok=True)
         append_event(run.events_file, "launch")
@@ -110,9 +118,13 @@ def _check_corpus(spec: CorpusSpec, progress: Progress, least_sources: int) -> C
             sources.add(source)
     if not report.kept:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in report.dropped.items())
-        raise InputError(f"{spec.files[0]} has no usable sentence pair{f' (dropped: {reasons})' if reasons else ''}.")
+        raise InputError(
+            f"{spec.files[0]} has no usable sentence pair{f' (dropped: {reasons})' if reasons else ''}."
+        )
     if len(sources) < least_sources:
-        raise InputError(f"{spec.files[0]} needs at least two different source sentences, so that one can validate.")
+        raise InputError(
+            f"{spec.files[0]} needs at least two different source sentences, so that one can validate."
+        )
     return report
 
 

@@ -19,7 +19,8 @@ LIMITS = ("steps", "epochs", "minutes")
 
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     family: Literal["transformer", "recurrent"] = Field(
-        "transformer", description="A Transformer sees all words at once. A recurrent model reads them in turn."
+        "transformer",
+        description="A Transformer sees all words at once. A recurrent model reads them in turn.",
     )
     d_model: int = Field(512, ge=2, le=8192, description="How many numbers stand for each token: the width.")
     encoder_layers: int = Field(6, ge=1, le=64, description="Layers that read the source.")
@@ -28,9 +29,12 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     d_ff: int = Field(2048, ge=1, le=65536, description="The width inside each feed-forward block.")
     activation: Literal["relu", "swish", "gelu"] = Field("relu", description="The feed-forward nonlinearity.")
     pre_norm: bool = Field(
-        False, description="Normalise before each block, not after. Steadier when deep, but can't be exported."
+        False,
+        description="Normalise before each block, not after. Steadier when deep, but can't be exported.",
     )
-    cell: Cell = Field("lstm", description="The recurrent cell. LSTM and GRU have gates that help them remember.")
+    cell: Cell = Field(
+        "lstm", description="The recurrent cell. LSTM and GRU have gates that help them remember."
+    )
     bidirectional: bool = Field(True, description="The recurrent encoder also reads from right to left.")
     bridge: Bridge = Field(
         "transform",
@@ -38,7 +42,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         "or a transform of the mean of all states.",
     )
     attention: RecurrentAttention = Field(
-        "luong", description="How a recurrent decoder looks at the source. With none, one vector must hold it all."
+        "luong",
+        description="How a recurrent decoder looks at the source. With none, one vector must hold it all.",
     )
 
     vocab_size: int = Field(
@@ -46,7 +51,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     max_tokens: int = Field(250, ge=2, le=512, description="Pairs with more tokens on a side are dropped.")
     valid_sources: int = Field(
-        1000, ge=1, description="Source sentences held out for validation when none are given; at most a tenth."
+        1000,
+        ge=1,
+        description="Source sentences held out for validation when none are given; at most a tenth.",
     )
     batch_tokens: int = Field(25_000, ge=8, description="Tokens of each language behind one update.")
     device_tokens: int = Field(
@@ -54,25 +61,39 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
 
     optimiser: Literal["adam", "adamw", "muon", "sgd", "nesterov", "adagrad", "rmsprop"] = Field(
-        "adam", description="How gradients become updates. The paper uses Adam; Muon learns more in a short run."
+        "adam",
+        description="How gradients become updates. The paper uses Adam; Muon learns more in a short run.",
     )
     schedule: Literal["inverse_sqrt", "linear", "constant"] = Field(
-        "inverse_sqrt", description="After warm-up the rate falls as 1/√step, falls to zero at the limit, or stays."
+        "inverse_sqrt",
+        description="After warm-up the rate falls as 1/√step, falls to zero at the limit, or stays.",
     )
     rate: float | None = Field(
-        None, gt=0, le=100, description="The peak learning rate. Unset, it is the paper's: 1/√(d_model × warmup)."
+        None,
+        gt=0,
+        le=100,
+        description="The peak learning rate. Unset, it is the paper's: 1/√(d_model × warmup).",
     )
     warmup: int = Field(
-        4000, ge=1, description="Steps over which the rate rises. It never takes more than a quarter of a run."
+        4000,
+        ge=1,
+        description="Steps over which the rate rises. It never takes more than a quarter of a run.",
     )
-    weight_decay: float = Field(0.0, ge=0, le=10, description="Pulls weights towards zero, against overfitting.")
+    weight_decay: float = Field(
+        0.0, ge=0, le=10, description="Pulls weights towards zero, against overfitting."
+    )
     clip: float | None = Field(1.0, gt=0, description="Larger gradients are scaled down to this norm.")
-    dropout: float = Field(0.1, ge=0, le=0.9, description="The share of each block's output zeroed at random.")
+    dropout: float = Field(
+        0.1, ge=0, le=0.9, description="The share of each block's output zeroed at random."
+    )
     label_smoothing: float = Field(
         0.1, ge=0, lt=1, description="The share of each target spread over the whole vocabulary."
     )
     teacher_forcing: float = Field(
-        1.0, ge=0, le=1, description="How often the decoder is fed the right previous word, not its own guess."
+        1.0,
+        ge=0,
+        le=1,
+        description="How often the decoder is fed the right previous word, not its own guess.",
     )
     teacher_forcing_end: float | None = Field(
         None, ge=0, le=1, description="The ratio at the run's limit. It moves there in a straight line."
@@ -84,7 +105,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     steps: int | None = Field(100_000, ge=1, description="Stop after this many updates.")
     epochs: float | None = Field(None, gt=0, description="Stop after this many passes over the corpus.")
     minutes: float | None = Field(None, gt=0, description="Stop after this long, preparation included.")
-    seed: int = Field(1, ge=0, lt=2**31, description="The same seed gives the same split, batches and weights.")
+    seed: int = Field(
+        1, ge=0, lt=2**31, description="The same seed gives the same split, batches and weights."
+    )
 
     checkpoint_minutes: float = Field(10, gt=0, description="The longest time between two checkpoints.")
     min_checkpoints: int = Field(10, ge=1, description="A short run still gets this many, evenly spread.")
@@ -93,7 +116,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     snapshot_megabytes: float = Field(
         500, ge=0, description="Disk for light copies of the weights, which show attention over training."
     )
-    log_steps: int = Field(10, ge=1, description="Steps between two points of the curves; fewer if they are slow.")
+    log_steps: int = Field(
+        10, ge=1, description="Steps between two points of the curves; fewer if they are slow."
+    )
     bleu_pairs: int = Field(500, ge=1, description="Validation pairs translated for BLEU at each checkpoint.")
     bleu_tokenizer: Literal["auto", "13a", "char", "zh", "intl", "none"] = Field(
         "auto", description="How BLEU splits words. Auto fits the script; none is for tokenised text."

@@ -20,7 +20,11 @@ _GREEDY_BATCH = 128
 
 
 def validate(
-    model: Seq2Seq, tokenizer: Tokenizer, run: Run, settings: Settings, on_step: Callable[[], None] = lambda: None
+    model: Seq2Seq,
+    tokenizer: Tokenizer,
+    run: Run,
+    settings: Settings,
+    on_step: Callable[[], None] = lambda: None,
 ) -> tuple[Validation, list[dict[str, str]]]:
     """The unsmoothed loss a token and greedy BLEU, with a few translations to read."""
     pairs = Pairs(run.data_folder / "valid", model.source_pad_id, model.config.pad_id)
@@ -29,7 +33,11 @@ def validate(
     model.eval()
     try:
         loss = _loss(model, pairs, min(settings.device_tokens, 1024), on_step)
-        translations = _translate(model, tokenizer, pairs, len(text), on_step) if math.isfinite(loss) else [""] * len(text)
+        translations = (
+            _translate(model, tokenizer, pairs, len(text), on_step)
+            if math.isfinite(loss)
+            else [""] * len(text)
+        )
     finally:
         model.train(was_training)
     references = [reference for _, reference in text]
@@ -54,7 +62,9 @@ def _loss(model: Seq2Seq, pairs: Pairs, tokens: int, on_step: Callable[[], None]
     return total.item() / int(pairs.lengths[:, 1].sum())
 
 
-def _translate(model: Seq2Seq, tokenizer: Tokenizer, pairs: Pairs, count: int, on_step: Callable[[], None]) -> list[str]:
+def _translate(
+    model: Seq2Seq, tokenizer: Tokenizer, pairs: Pairs, count: int, on_step: Callable[[], None]
+) -> list[str]:
     translations, order = [""] * count, np.argsort(pairs.lengths[:count, 0], kind="stable")
     for rows in np.array_split(order, math.ceil(count / _GREEDY_BATCH)):
         padded, (lengths, gold_lengths) = pairs.tensors(rows)[0].tolist(), pairs.lengths[rows].T

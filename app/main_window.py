@@ -1,0 +1,169 @@
+"""Puts the window together. The pages do the work."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from PySide6.QtCore import QByteArray, QTimer
+from PySide6.QtGui import QCloseEvent, QIcon
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
+
+from app.bridge import Bridge
+from app.library import Library
+from app.menus import Menus
+from app.model_bar import ModelBar
+from app.pages.translate.page import TranslatePage
+from app.preferences import Preferences, ThemeName
+from app.runs import Runs
+from app.state import Workbench
+from app.status_bar import StatusBar
+from app.theme import Theme
+from app.widgets.notices import Activity
+from app.widgets.parts import STRETCH, column, explained, panel, row
+from engine.errors import BeamscopeError, failure_of
+from engine.requests import ModelChoice
+from engine.runtime import Runtime
+from resources import ICON
+
+if TYPE_CHECKING:
+    from app.pages.evaluate.page import EvaluatePage
+    from app.pages.models import ModelsPage
+    from app.pages.train.page import TrainPage
+
+PAGES = "translate", "train", "evaluate", "models"
+Page = TypeVar("Page", bound=QWidget)
+_SAVE_MS = 1000
+_CLOSE_SECONDS = 0.5
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, runtime: Runtime, preferences: Preferences) -> None:
+        super().__init__(windowTitle="Beamscope")
+        self.setWindowIcon(QIcon(str(ICON)))
+        self.preferences, self._saved = preferences, preferences.model_copy(deep=True)
+        self.theme, self.bridge, self.runs = Theme(preferences.theme, self), Bridge(runtime, self), Runs(self)
+        self.workbench = Workbench(self.bridge, preferences, self)
+        self.library = Library(self.workbench)
+        self.closed_cleanly = False
+
+        self.page_bar = explained(QTabBar(objectName="pages", drawBase=False, expanding=False), "Pages")
+        for name in PAGES:
+            self.page_bar.addTab(name.title())
+        self.model_bar, self.status = (
+            ModelBar(self.workbench, self.library),
+            StatusBar(self.workbench, self.runs),
+        )
+        self.loading = Activity(self.workbench.fetching, self.workbench.loading)
+        self._pages = QStackedWidget()
+        layout = column(
+            row(self.page_bar, STRETCH, self.model_bar), self.loading, (self._pages, 1), spacing=8
+        )
+        layout.setContentsMargins(10, 2, 10, 2)
+        self.setCentralWidget(panel(layout))
+        self.setStatusBar(self.status)
+        self.translate = self._adopt(TranslatePage(self.workbench))
+        self.setMenuBar(Menus(self))
+
+        self.page_bar.currentChanged.connect(self._turn_to)
+        self.model_bar.more_requested.connect(self._show_models)
+        self.translate.announced.connect(self.status.announce)
+        self.translate.opening.busy_changed.connect(self._show_translate)
+        self.translate.translating_file.busy_changed.connect(self._show_translate)
+        self.theme.changed.connect(self.translate.editors.restyle)
+        self._autosave = QTimer(self, interval=_SAVE_MS)  # so that the typed text outlives a crash
+        self._autosave.timeout.connect(self._save)
+        self._autosave.start()
+        self.resize(1280, 800)
+        self.restoreGeometry(QByteArray.fromBase64(preferences.geometry.encode()))
+        self.translate.editors.restore(preferences.text)
+
+    # The other pages are built when first shown: their plots take longer to import than the rest to start.
+    @cached_property
+    def train(self) -> "TrainPage":
+        from app.pages.train.page import TrainPage
+
+        page = self._adopt(TrainPage(self.workbench, self.library, self.runs))
+        page.models_chosen.connect(self._translate_with_run)
+        page.compare_requested.connect(self._compare_run)
+        self.theme.changed.connect(page.restyle)
+        return page
+
+    @cached_property
+    def evaluate(self) -> "EvaluatePage":
+        from app.pages.evaluate.page import EvaluatePage
+
+        page = self._adopt(EvaluatePage(self.workbench, self.library, self.runs))
+        page.sentence_opened.connect(self._open_sentence)
+        self.theme.changed.connect(page.restyle)
+        return page
+
+    @cached_property
+    def models(self) -> "ModelsPage":
+        from app.pages.models import ModelsPage
+
+        page = self._adopt(ModelsPage(self.workbench, self.library))
+        page.models_chosen.connect(self.translate_with)
+        page.announced.connect(self.status.announce)
+        return page
+
+    def show_page(self, name: str) -> None:
+        self.page_bar.setCurrentIndex(PAGES.index(name))
+
+    def choose_theme(self, name: ThemeName) -> None:
+        self.preferences.theme = name
+        self.theme.choose(name)
+
+    def translate_with(self, models: Sequence[Path | str], language: str | None = None) -> None:
+        self.workbench.open_model(*map(str, models), language=language)
+        self.show_page("translate")
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._autosave.stop()
+        self.runs.stop()
+        self.preferences.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
+        self.preferences.splitters |= {
+            each.objectName(): each.sizes() for each in self.findChildren(QSplitter) if all(each.sizes())
+        }
+        self._save()
+        self.hide()
+        self.closed_cleanly = self.bridge.close(_CLOSE_SECONDS)
+
+    def _adopt(self, page: Page) -> Page:
+        self._pages.addWidget(page)
+        for each in page.findChildren(QSplitter):
+            if len(sizes := self.preferences.splitters.get(each.objectName(), [])) == each.count():
+                each.setSizes(sizes)
+        return page
+
+    def _turn_to(self, index: int) -> None:
+        self._pages.setCurrentWidget(getattr(self, PAGES[index]))
+
+    def _show_models(self) -> None:
+        self.show_page("models")
+
+    def _show_translate(self, wanted: bool) -> None:
+        if wanted:
+            self.show_page("translate")
+
+    def _translate_with_run(self, folders: Sequence[Path]) -> None:
+        self.translate.editors.await_run_example()
+        self.translate_with(folders)
+
+    def _open_sentence(self, sentence: str, choice: ModelChoice) -> None:
+        self.translate_with(choice.models, choice.language)
+        self.translate.editors.show_sentence(sentence)
+
+    def _compare_run(self, folder: Path) -> None:
+        self.show_page("evaluate")
+        self.evaluate.compare_run(folder)
+
+    def _save(self) -> None:
+        if self.preferences != self._saved:
+            self._saved = self.preferences.model_copy(deep=True)
+            try:
+                self.preferences.save()
+            except (BeamscopeError, OSError) as error:
+                self.status.announce(
+                    f"Your text and settings aren't being saved. {failure_of(error).message}"
+                )

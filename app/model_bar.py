@@ -1,0 +1,98 @@
+"""The model and the search settings, which apply on every page."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox, QWidget
+
+from app.library import Library
+from app.state import Workbench
+from app.widgets.parts import combo_box, explained, label, language_name, panel, row, silently
+from engine.search.options import MAX_ALPHA, MAX_BEAM
+
+_RULES = {"gnmt": "((5 + n) / 6) ^ alpha", "power": "n ^ alpha"}
+
+
+class ModelBar(QWidget):
+    more_requested = Signal()
+
+    def __init__(self, workbench: Workbench, library: Library) -> None:
+        super().__init__()
+        self._workbench, self._library = workbench, library
+        options = workbench.options
+        self.model = combo_box("Model", "The model in use.")
+        self.model.setMinimumContentsLength(22)
+        self.model.setSizeAdjustPolicy(self.model.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.model.setPlaceholderText("Loading…")
+        self.language = combo_box("Target language", "The language to translate into.")
+        self.language.setSizeAdjustPolicy(self.language.SizeAdjustPolicy.AdjustToContents)
+        self.language.hide()
+        self.beam = explained(
+            QSpinBox(minimum=1, maximum=MAX_BEAM, value=options.beam),
+            "Beam width",
+            "How many unfinished translations the search keeps at each step. 1 is greedy search. Wider finds likelier translations, more slowly.",
+        )
+        self.alpha = explained(
+            QDoubleSpinBox(maximum=MAX_ALPHA, singleStep=0.1, value=options.alpha),
+            "Alpha",
+            "Every token lowers log P, so short translations would win. Alpha makes up for that: 0 not at all, higher values more.",
+        )
+        self.rule = combo_box(
+            "Length penalty", "What log P is divided by, for a translation of n tokens.", _RULES
+        )
+        self.rule.setCurrentIndex(self.rule.findData(options.length_rule))
+        self._search = panel(
+            row(label("Beam"), self.beam, label(" Alpha"), self.alpha, label(" Penalty"), self.rule)
+        )
+        self.setLayout(row(label("Model"), self.model, self.language, self._search, spacing=8))
+        self.model.activated.connect(self._choose_model)
+        self.language.activated.connect(self._choose_language)
+        for changed in (self.beam.valueChanged, self.alpha.valueChanged, self.rule.activated):
+            changed.connect(self._set_options)
+        for changed in (
+            workbench.model_changed,
+            library.changed,
+            workbench.loading.failed,
+            workbench.fetching.failed,
+        ):
+            changed.connect(self._show)
+
+    def _show(self) -> None:
+        model = self._workbench.model
+        with silently(self.model, self.language):
+            self.model.clear()
+            for info in self._library.models:
+                self.model.addItem(info.card.name, info.model)
+            self.model.addItem("More models…", None)
+            self.model.setPlaceholderText("Choose a model")
+            if model is None:
+                return
+            index = self.model.findData(model.choice.models[0]) if len(model.choice.models) == 1 else -1
+            if index < 0:
+                count = len(model.choice.models)
+                self.model.insertItem(
+                    index := 0, f"ensemble of {count}: {model.name}" if count > 1 else model.name, ""
+                )
+            self.model.setCurrentIndex(index)
+            self.language.clear()
+            source = language_name(model.card.source_language)
+            for code in model.card.prompts:
+                self.language.addItem(f"{source} → {language_name(code)}", code)
+            self.language.setCurrentIndex(self.language.findData(model.choice.language))
+        self.language.setVisible(len(model.card.prompts) > 1)
+        self._search.setEnabled(model.card.translates)
+
+    def _choose_model(self) -> None:
+        chosen = self.model.currentData()
+        self._show()  # it names the model in use until the new one is ready
+        if chosen is None:
+            self.more_requested.emit()
+        elif chosen:
+            self._workbench.open_model(chosen)
+
+    def _choose_language(self) -> None:
+        if model := self._workbench.model:
+            self._workbench.open_model(*model.choice.models, language=self.language.currentData())
+
+    def _set_options(self) -> None:
+        self._workbench.set_options(
+            beam=self.beam.value(), alpha=self.alpha.value(), length_rule=self.rule.currentData()
+        )

@@ -1,0 +1,182 @@
+"""Which of several models is better, and whether that is more than chance."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QSpinBox, QWidget
+
+from app.library import Library
+from app.pages.evaluate.results import Results
+from app.runs import Runs
+from app.state import Workbench
+from app.widgets.corpus_picker import CorpusPicker
+from app.widgets.files import attempt, save_as
+from app.widgets.notices import Activity
+from app.widgets.parts import (
+    STRETCH,
+    button,
+    column,
+    combo_box,
+    explained,
+    label,
+    language_name,
+    panel,
+    row,
+    splitter,
+)
+from app.widgets.tables import Column, Table
+from engine import requests
+from engine.errors import InputError
+from engine.evaluation.report import Evaluation
+from engine.evaluation.scores import TOKENIZERS
+from engine.requests import ModelChoice
+from engine.search.options import SearchOptions
+
+
+class EvaluatePage(QWidget):
+    sentence_opened = Signal(str, object)  # with a ModelChoice
+
+    def __init__(self, workbench: Workbench, library: Library, runs: Runs) -> None:
+        super().__init__()
+        self._workbench, self._library, self._runs = workbench, library, runs
+        self._offered: list[ModelChoice] = []
+        self._scored: Sequence[ModelChoice] = ()
+        self.evaluation: Evaluation | None = None
+        self.models = Table(
+            "Models to evaluate",
+            [Column("Model", stretches=True), Column("Into")],
+            "No model that translates is installed.",
+        )
+        self.test_set = CorpusPicker(workbench.bridge, "Test set", "Reference", preview=False)
+        self.most = explained(
+            QSpinBox(maximum=10**7, singleStep=100, specialValueText="all"),
+            "Sentences",
+            "Score only the first so many.",
+        )
+        self.tokenizer = combo_box(
+            "Tokenizer",
+            "How BLEU splits words. Auto uses char for Thai and zh for Chinese; none is for tokenised text.",
+            ("auto", *TOKENIZERS),
+        )
+        self.run = combo_box("Run", "A training run.")
+        self.compare_button = button(
+            "Compare",
+            self._compare_chosen_run,
+            "Score its last checkpoint, weight average and ensemble: on the test set, or else on its validation pairs.",
+        )
+        self.evaluate_button = button(
+            "Evaluate",
+            self.evaluate,
+            "Score the ticked models, with the beam and alpha set above.",
+            primary=True,
+        )
+        self.sweep_button = button(
+            "Sweep", self.sweep, "Try beam widths 1 to 16 with three alphas, on the first ticked model."
+        )
+        self._export = button("Export…", self._save, "Save every sentence and score, as CSV or JSON.")
+        self._export.setEnabled(False)
+        self.results = Results()
+        self.evaluating, self.sweeping = (
+            workbench.bridge.task(name, background=True) for name in ("evaluate", "sweep")
+        )
+        self.activity = Activity(self.evaluating, self.sweeping)
+        side = column(
+            label("1. Models", "heading"),
+            (self.models, 1),
+            label("2. Test set", "heading"),
+            self.test_set,
+            row(label("Sentences"), (self.most, 1), label("Tokenizer"), (self.tokenizer, 1)),
+            row((self.evaluate_button, 1), self.sweep_button),
+            label("Or a run's last checkpoint, average and ensemble", "muted", wrap=True),
+            row((self.run, 1), self.compare_button),
+            margin=10,
+            spacing=8,
+        )
+        main = column(row(label("Results", "title"), STRETCH, self._export), self.activity, (self.results, 1))
+        self.setLayout(column(splitter("evaluate", False, (panel(side, "card"), 27), (panel(main), 73))))
+        self.evaluating.done.connect(self._take)
+        self.sweeping.done.connect(self.results.show_sweep)
+        self.results.sentences.opened.connect(self._open)
+        library.changed.connect(self._list)
+        workbench.model_changed.connect(self._list)
+        runs.listed.connect(self._list)
+
+    def evaluate(self) -> None:
+        attempt(self.activity.notice, lambda: self.evaluating.start(self._request()))
+
+    def sweep(self) -> None:
+        attempt(self.activity.notice, lambda: self.sweeping.start(requests.Sweep(self._request())))
+
+    def compare_run(self, folder: Path, on_test_set: bool = False) -> None:
+        def start() -> None:
+            test_set = self.test_set.spec() if on_test_set else None
+            self.evaluating.start(requests.CompareRun(folder, test_set, *self._how()))
+
+        attempt(self.activity.notice, start)
+
+    def restyle(self) -> None:
+        for plot in (self.results.by_length, self.results.sweep):
+            plot.restyle()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._list()
+
+    def _how(self) -> tuple[SearchOptions, str, int | None]:
+        options = replace(self._workbench.options, n_best=1, heads_off=frozenset())
+        return options, self.tokenizer.currentData(), self.most.value() or None
+
+    def _request(self) -> requests.Evaluate:
+        models, test_set = tuple(self._offered[row] for row in self.models.ticked), self.test_set.spec()
+        if not models or test_set is None:
+            raise InputError("Choose a test set first." if models else "Tick at least one model.")
+        return requests.Evaluate(models, test_set, *self._how())
+
+    def _compare_chosen_run(self) -> None:
+        self.compare_run(Path(self.run.currentData()), on_test_set=True)
+
+    def _list(self) -> None:
+        model = self._workbench.model
+        names = {model.choice: model.name} if model and model.card.translates else {}
+        for info in self._library.models:
+            languages = list(info.card.prompts) if info.card.translates else []
+            names |= {ModelChoice((info.model,), language): info.card.name for language in languages[:8]}
+        runs = [monitor.run for monitor in self._runs.monitors.values() if monitor.checkpoints]
+        for run in runs:
+            names[ModelChoice((str(run.folder),))] = f"{run.name}, best checkpoint"
+            names |= {
+                ModelChoice((str(path),)): f"{run.name}, {path.name}"
+                for path in run.averages_folder.glob("average*")
+            }
+        ticked = [self._offered[row] for row in self.models.ticked] or list(names)[:1]
+        self._offered = list(names)
+        rows = [(name, language_name(choice.language or "")) for choice, name in names.items()]
+        self.models.set_rows(rows, ticked={row for row, choice in enumerate(names) if choice in ticked})
+        chosen = self.run.currentData()
+        self.run.clear()
+        for run in runs:
+            self.run.addItem(run.name, str(run.folder))
+        self.run.setPlaceholderText("No runs yet")
+        self.run.setCurrentIndex(max(0, self.run.findData(chosen)))
+        self.compare_button.setEnabled(bool(runs))
+
+    def _take(self, result: tuple[Evaluation, Sequence[ModelChoice]]) -> None:
+        self.evaluation, self._scored = result
+        self.results.show_evaluation(result[0])
+        self._export.setEnabled(True)
+
+    def _open(self, line: int, system: int) -> None:
+        assert self.evaluation is not None
+        self.sentence_opened.emit(self.evaluation.sources[line], self._scored[system])
+
+    def _save(self) -> None:
+        if self.evaluation:
+            save_as(
+                self,
+                self.activity.notice,
+                "evaluation",
+                {".csv": "CSV table", ".json": "JSON"},
+                self.evaluation.save,
+            )

@@ -1,0 +1,175 @@
+"""What is installed, and what can be downloaded."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from app.library import Library
+from app.state import Workbench
+from app.widgets.notices import Activity
+from app.widgets.parts import STRETCH, button, column, label, language_name, line_edit, row
+from app.widgets.tables import Column, Table
+from engine import requests
+from engine.store.card import ModelCard
+from engine.store.library import CatalogueEntry, ModelInfo, catalogue, describe
+
+_COLUMNS = (
+    Column("Model"),
+    Column("Languages", stretches=True),
+    Column("Shape"),
+    Column("Size, MB", ",.0f"),
+    Column("Licence"),
+)
+
+
+def languages_of(card: ModelCard) -> str:
+    if entry := catalogue().get(card.name):
+        return entry.languages
+    if not card.translates:
+        return "encoder only"
+    targets = ", ".join(map(language_name, card.prompts))
+    return (
+        f"{language_name(card.source_language) or '?'} → {targets or '?'}"
+        if card.source_language or targets
+        else "not stated"
+    )
+
+
+class ModelsPage(QWidget):
+    models_chosen = Signal(object)
+    announced = Signal(str)
+
+    def __init__(self, workbench: Workbench, library: Library) -> None:
+        super().__init__()
+        self._workbench, self._library = workbench, library
+        self._listed: list[ModelInfo] = []
+        self._offered: list[CatalogueEntry] = []
+        self.installed = Table("Installed models", _COLUMNS, "Looking for models…")
+        self.catalogue = Table(
+            "Catalogue",
+            [*_COLUMNS, Column("About", stretches=True)],
+            "Every model of the catalogue is installed.",
+        )
+        self.about = label(wrap=True)
+        self.about.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.about.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.about.setMinimumSize(100, 4 * self.fontMetrics().lineSpacing())
+        self.use = button("Use", self._use, "Translate with the selected model, or inspect it.", primary=True)
+        self.together = button(
+            "Use ticked as an ensemble",
+            self._use_together,
+            "Average the predictions of models that share a vocabulary.",
+        )
+        self._export = button(
+            "Export…", self._ask_to_export, "Write a Marian folder, for transformers and CTranslate2."
+        )
+        self._remove = button("Remove from list", self._forget, "Its folder stays.")
+        self.download = button("Download", self._download, "Once downloaded, it works offline.")
+        self.name = line_edit(
+            "Folder or hub name",
+            "A folder, or a hub name such as Helsinki-NLP/opus-mt-en-fr",
+            "T5, Marian (OPUS-MT) and BERT models open, and so do Beamscope's own models, checkpoints and runs.",
+        )
+        self.downloading = workbench.bridge.task("download", "network")
+        self.exporting = workbench.bridge.task("export", background=True)
+        self.activity = Activity(self.downloading, self.exporting)
+        self.setLayout(
+            column(
+                row(
+                    label("Installed", "title"), STRETCH, self.use, self.together, self._export, self._remove
+                ),
+                (self.installed, 3),
+                self.about,
+                row(label("Catalogue", "title"), STRETCH, self.download),
+                (self.catalogue, 3),
+                self.activity,
+                label("Any other model", "title"),
+                row((self.name, 1), button("Open", self.open_named), button("Browse…", self._browse)),
+                spacing=8,
+            )
+        )
+        self.installed.picked.connect(self._describe)
+        self.installed.ticked_changed.connect(self._describe)
+        self.installed.opened.connect(self._use)
+        self.catalogue.picked.connect(self._describe)
+        self.catalogue.opened.connect(self._download)
+        self.name.returnPressed.connect(self.open_named)
+        self.downloading.done.connect(self._take_download)
+        self.exporting.done.connect(self._announce_export)
+        library.changed.connect(self._list)
+        self._list()
+
+    def open_named(self) -> None:
+        self._workbench.open_model(self.name.text().strip().strip('"'))
+
+    def _selected(self) -> ModelInfo | None:
+        row = self.installed.selected
+        return None if row is None else self._listed[row]
+
+    def _list(self) -> None:
+        model, ticked = self._workbench.model, [self._listed[row].model for row in self.installed.ticked]
+        self._listed = self._library.models
+        names = [info.model for info in self._listed]
+        rows = [
+            (i.card.name, languages_of(i.card), i.card.shape, i.megabytes, i.card.licence or "not stated")
+            for i in self._listed
+        ]
+        self.installed.set_rows(rows, ticked={row for row, name in enumerate(names) if name in ticked})
+        current = model.choice.models[0] if model else ""
+        self.installed.select(names.index(current) if current in names else 0)
+        self._offered = [entry for entry in catalogue().values() if entry.name not in names]
+        self.catalogue.set_rows(
+            [(e.name, e.languages, e.shape, e.megabytes, e.licence, e.summary) for e in self._offered]
+        )
+        self.catalogue.select(0)
+        self._describe()
+
+    def _describe(self) -> None:
+        info = self._selected()
+        entry = catalogue().get(info.model) if info else None
+        self.about.setText(
+            f"{entry.summary if entry else info.card.description}\nIn {info.folder}".strip() if info else ""
+        )
+        self.use.setEnabled(info is not None)
+        self.together.setEnabled(len(self.installed.ticked) > 1)
+        self._export.setEnabled(info is not None and info.card.config.family == "transformer")
+        self._remove.setEnabled(info is not None and info.model in self._workbench.preferences.opened_models)
+        self.download.setEnabled(self.catalogue.selected is not None)
+
+    def _use(self) -> None:
+        if info := self._selected():
+            self.models_chosen.emit([info.model])
+
+    def _use_together(self) -> None:
+        self.models_chosen.emit([self._listed[row].model for row in self.installed.ticked])
+
+    def _forget(self) -> None:
+        if info := self._selected():
+            self._library.remove(info.model)
+
+    def _browse(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Open a model or run folder"):
+            self.name.setText(folder)
+            self.open_named()
+
+    def _download(self) -> None:
+        if (row := self.catalogue.selected) is not None:
+            self.downloading.start(partial(describe, self._offered[row].name))
+
+    def _take_download(self, info: ModelInfo) -> None:
+        self._library.refresh()
+        self.announced.emit(f"{info.card.name} is installed.")
+
+    def _ask_to_export(self) -> None:
+        info = self._selected()
+        if info and (
+            folder := QFileDialog.getSaveFileName(
+                self, "Name the new Marian folder", f"{Path(info.model).name}-marian"
+            )[0]
+        ):
+            self.exporting.start(requests.Export(info.model, Path(folder)))
+
+    def _announce_export(self, folder: Path) -> None:
+        self.announced.emit(f"Exported to {folder}.")

@@ -1,0 +1,114 @@
+"""The curves of one run, with others overlaid."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
+
+from app.figures import save_figure
+from app.widgets.curves import Plot, Series, smoothed
+from app.widgets.files import FIGURES, save_as
+from app.widgets.notices import Notice
+from app.widgets.parts import check_box, column, explained, label, menu_button, readout, row
+from engine.text.files import write_csv
+from engine.training.monitor import CURVES, RunMonitor
+
+_COLUMNS = "run", "event", "field", "step", "value"
+
+
+class RunCurves(QWidget):
+    step_clicked = Signal(float)
+
+    def __init__(self, notice: Notice) -> None:
+        super().__init__()
+        self._notice = notice
+        self._monitors: Sequence[RunMonitor] = ()
+        self.loss, self.bleu = Plot("Loss", "step"), Plot("Validation BLEU", "step", ".1f")
+        self.rate, self.speed = (
+            Plot("Learning rate", "step", ".2e", legend=False),
+            Plot("Tokens a second", "step", ",.0f", legend=False),
+        )
+        self.plots = self.loss, self.bleu, self.rate, self.speed
+        self.bleu.set_legend_corner(bottom=True)
+        self.smoothing = explained(
+            QSlider(Qt.Orientation.Horizontal, maximum=20),
+            "Smoothing",
+            "Average the training loss and the speed over nearby steps.",
+        )
+        self.smoothing.setFixedWidth(110)
+        self.log_scale = check_box("Log scale", self._set_scale, "Show the loss on a logarithmic axis.")
+        exports = {f"{plot.title}…": partial(self._export_figure, plot) for plot in self.plots}
+        export = menu_button(
+            "Export",
+            "Save a figure or the numbers.",
+            exports | {"All numbers, as CSV…": self._export_numbers},
+        )
+        hint = readout()
+        hint.setText("Dots are checkpoints. Click the loss curve to see the model's heads at that step.")
+        grid = QGridLayout()
+        grid.setSpacing(6)
+        for index, plot in enumerate(self.plots):
+            grid.addWidget(plot, index // 2, index % 2)
+        grid.setRowStretch(0, 3)
+        grid.setRowStretch(1, 2)
+        self.setLayout(
+            column(
+                row((hint, 1), label("Smoothing"), self.smoothing, self.log_scale, export),
+                (grid, 1),
+                spacing=4,
+            )
+        )
+        self.smoothing.valueChanged.connect(self._draw)
+        self.loss.clicked.connect(self.step_clicked)
+
+    def show_runs(self, monitors: Sequence[RunMonitor]) -> None:
+        self._monitors = monitors
+        self._draw()
+
+    def _draw(self) -> None:
+        strength, several = self.smoothing.value() / self.smoothing.maximum(), len(self._monitors) > 1
+        series: dict[Plot, list[Series]] = {plot: [] for plot in self.plots}
+        for colour, monitor in enumerate(self._monitors):
+            name = monitor.run.name
+            (steps, loss), (_, speed) = (
+                monitor.curve("train", "loss"),
+                monitor.curve("train", "tokens_per_second"),
+            )
+            series[self.loss] += [
+                Series(
+                    f"{name} training" if several else "training", steps, smoothed(loss, strength), colour
+                ),
+                Series(
+                    f"{name} validation" if several else "validation",
+                    *monitor.curve("checkpoint", "loss"),
+                    colour if several else 1,
+                    marked=True,
+                    dashed=True,
+                ),
+            ]
+            series[self.bleu].append(Series(name, *monitor.curve("checkpoint", "bleu"), colour, marked=True))
+            series[self.rate].append(Series(name, *monitor.curve("train", "rate"), colour))
+            series[self.speed].append(Series(name, steps, smoothed(speed, strength), colour))
+        for plot, own in series.items():
+            plot.show_series(own)
+
+    def _set_scale(self) -> None:
+        self.loss.set_log_scale(self.log_scale.isChecked())
+
+    def _export_figure(self, plot: Plot) -> None:
+        save_as(self, self._notice, plot.title.lower(), FIGURES, lambda path: save_figure(path, plot))
+
+    def _export_numbers(self) -> None:
+        save_as(self, self._notice, "curves", {".csv": "CSV table"}, self.save_csv)
+
+    def save_csv(self, path: Path) -> None:
+        rows = (
+            (monitor.run.name, kind, field, int(step), value)
+            for monitor in self._monitors
+            for kind, fields in CURVES.items()
+            for field in fields
+            for step, value in zip(*monitor.curve(kind, field), strict=True)
+        )
+        write_csv(path, _COLUMNS, rows)

@@ -1,0 +1,60 @@
+"""The learning rate that the form's settings will give, beside others."""
+
+import numpy as np
+from PySide6.QtWidgets import QWidget
+
+from app.widgets.curves import Plot, Series
+from app.widgets.parts import STRETCH, button, check_box, column, label, row
+from engine.training.schedule import learning_rate
+from engine.training.settings import Settings, make_settings
+
+_POINTS = 400
+_WARMUPS_SHOWN = 12  # where the limit isn't in steps
+
+
+class SchedulePlot(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.plot = Plot("Learning rate", "step", ".2e")
+        self._settings: Settings | None = None
+        self._kept: list[Settings] = []
+        self._paper = check_box(
+            "The paper's", self._draw, "Overlay the schedules of the base and big models."
+        )
+        self._note = label(role="muted")
+        keep = button(
+            "Keep for comparison", self.keep, "Leave this curve in the plot while you change the settings."
+        )
+        self._clear = button("Clear", self._forget, "Remove the kept curves.")
+        self.setLayout(column((self.plot, 1), row(keep, self._clear, self._paper, STRETCH, self._note)))
+
+    def show_settings(self, settings: Settings) -> None:
+        self._settings = settings
+        self._draw()
+
+    def keep(self) -> None:
+        if self._settings:
+            self._kept.append(self._settings)
+            self._draw()
+
+    def _forget(self) -> None:
+        self._kept.clear()
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._settings is None:
+            return
+        others = [*self._kept, *(map(make_settings, ("base", "big")) if self._paper.isChecked() else ())]
+        self.plot.show_series(
+            [_series(each, colour) for colour, each in enumerate([self._settings, *others])]
+        )
+        self._clear.setEnabled(bool(self._kept))
+        self._note.setText("" if self._settings.steps else "The number of steps is a guess.")
+
+
+def _series(settings: Settings, colour: int) -> Series:
+    total = settings.steps or _WARMUPS_SHOWN * settings.warmup
+    steps = np.unique([*np.linspace(1, total, _POINTS).round(), min(settings.warmup, total)]).astype(int)
+    rates = [learning_rate(settings, int(step), (step - 1) / total) for step in steps]
+    peak = f"rate {settings.rate:g}" if settings.rate else f"d_model {settings.d_model}"
+    return Series(f"{peak}, warmup {settings.warmup}", steps, np.array(rates), colour, dashed=colour > 0)

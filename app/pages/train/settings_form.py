@@ -1,0 +1,136 @@
+"""A control for every training setting, made from the settings' own types and descriptions."""
+
+from typing import Any, get_args
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
+
+from app.widgets.parts import (
+    STRETCH,
+    check_box,
+    column,
+    combo_box,
+    explained,
+    label,
+    line_edit,
+    panel,
+    row,
+    silently,
+)
+from engine.training.settings import Settings, make_settings
+
+_GROUPS = {
+    "Model": "family d_model encoder_layers decoder_layers heads d_ff activation pre_norm cell attention bidirectional bridge vocab_size dropout",
+    "Learning": "optimiser schedule rate warmup batch_tokens label_smoothing weight_decay clip teacher_forcing teacher_forcing_end device_tokens max_tokens precision",
+    "Run": "minutes epochs steps keep seed checkpoint_minutes min_checkpoints checkpoint_steps snapshot_megabytes valid_sources bleu_pairs bleu_tokenizer log_steps",
+}
+_MAIN = set(
+    [
+        "family",
+        "d_model",
+        "encoder_layers",
+        "decoder_layers",
+        "heads",
+        "cell",
+        "attention",
+        "dropout",
+        "optimiser",
+        "schedule",
+        "rate",
+        "warmup",
+        "batch_tokens",
+        "minutes",
+        "epochs",
+        "steps",
+        "keep",
+        "seed",
+    ]
+)
+_ONLY_FOR = {
+    "transformer": {"heads", "d_ff", "activation", "pre_norm"},
+    "recurrent": {"cell", "attention", "bidirectional", "bridge"},
+}
+_SHAPE = set(_GROUPS["Model"].split()) - {"dropout"}
+
+
+class SettingsForm(QWidget):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.controls: dict[str, QWidget] = {}
+        self._forms: dict[str, QFormLayout] = {}
+        self._fine_tunes = False
+        self.show_all = check_box(
+            "Show every setting", self._show_what_applies, "The names are those of `beamscope train --set`."
+        )
+        columns = []
+        for title, keys in _GROUPS.items():
+            form = QFormLayout(
+                verticalSpacing=4, fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow
+            )
+            for key in keys.split():
+                self.controls[key], self._forms[key] = self._control(key), form
+                form.addRow(
+                    explained(label(key), key, Settings.model_fields[key].description or ""),
+                    self.controls[key],
+                )
+            columns.append((panel(column(label(title, "heading"), form, STRETCH)), 1))
+        self.setLayout(column(row(*columns, spacing=16), STRETCH))
+
+    def settings(self) -> Settings:
+        """Raises `SettingError`, which names the setting."""
+        return make_settings("base", {key: _value(control) for key, control in self.controls.items()})
+
+    def show_settings(self, settings: Settings) -> None:
+        for key, control in self.controls.items():
+            value = getattr(settings, key)
+            with silently(control):
+                if isinstance(control, QComboBox):
+                    control.setCurrentIndex(control.findData(value))
+                elif isinstance(control, QCheckBox):
+                    control.setChecked(value)
+                elif isinstance(control, QLineEdit):
+                    control.setText("" if value is None else format(value, ".10g"))
+        self._change()
+
+    def set_fine_tuning(self, fine_tunes: bool) -> None:
+        """A model that is fine-tuned brings its own shape and vocabulary."""
+        self._fine_tunes = fine_tunes
+        self._show_what_applies()
+
+    def _control(self, key: str) -> QWidget:
+        field = Settings.model_fields[key]
+        tip, choices = field.description or "", get_args(field.annotation)
+        if field.annotation is bool:
+            return explained(check_box("", self._change, tip), key)
+        if choices and isinstance(choices[0], str):
+            box = combo_box(key, tip, choices)
+            box.currentIndexChanged.connect(self._change)
+            return box
+        edit = line_edit(key, "the paper's" if key == "rate" else "none" if choices else "", tip)
+        edit.setMinimumWidth(70)
+        edit.textChanged.connect(self._change)
+        return edit
+
+    def _change(self) -> None:
+        self._show_what_applies()
+        self.changed.emit()
+
+    def _show_what_applies(self) -> None:
+        family = _value(self.controls["family"])
+        hidden = {key for other, keys in _ONLY_FOR.items() if other != family for key in keys}
+        hidden |= _SHAPE if self._fine_tunes else set()
+        for key, control in self.controls.items():
+            self._forms[key].setRowVisible(
+                control, key not in hidden and (key in _MAIN or self.show_all.isChecked())
+            )
+
+
+def _value(control: QWidget) -> Any:
+    if isinstance(control, QComboBox):
+        return control.currentData()
+    if isinstance(control, QCheckBox):
+        return control.isChecked()
+    assert isinstance(control, QLineEdit)
+    return control.text().strip()

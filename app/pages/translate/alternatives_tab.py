@@ -1,0 +1,128 @@
+"""What else the model weighed at each token, and what follows from choosing otherwise."""
+
+import math
+
+from PySide6.QtWidgets import QListView, QListWidget, QListWidgetItem
+
+from app.pages.translate.tab import Tab
+from app.state import Workbench
+from app.widgets.parts import (
+    STRETCH,
+    button,
+    column,
+    explained,
+    label,
+    line_edit,
+    panel,
+    row,
+    silently,
+    splitter,
+)
+from app.widgets.tables import Column, Table
+from engine.inspection.maps import Attention
+from engine.text.sentences import joint
+from engine.text.words import words_of
+
+_COLUMNS = Column("Token"), Column("Probability", ".1%"), Column("", stretches=True)
+_BAR = 30
+
+
+class AlternativesTab(Tab):
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__(workbench)
+        self.tokens = explained(QListWidget(), "The translation's tokens")
+        self.tokens.setFlow(QListView.Flow.LeftToRight)
+        self.tokens.setWrapping(True)
+        self.tokens.setResizeMode(QListView.ResizeMode.Adjust)
+        self.tokens.setSpacing(5)
+        self.table = Table("Alternatives", _COLUMNS, "Type a sentence, then click a word of its translation.")
+        self.word = line_edit("Your own word", "Or type your own word for this place, and press Enter")
+        self.undo = button("Undo", workbench.undo_prefix, "Take back the last choice.")
+        self._reset = button("Let the model choose", self._release, "Drop the forced start of this sentence.")
+        self._forced = label(role="muted", wrap=True)
+        left = column(
+            label("Pick a place in the translation", "heading"),
+            (self.tokens, 1),
+            row((self._forced, 1), self.undo, self._reset),
+        )
+        right = column(
+            row(
+                label("What the model weighed there", "heading"),
+                STRETCH,
+                label("click one to decode again from it", "muted"),
+            ),
+            (self.table, 1),
+            self.word,
+        )
+        self.setLayout(layout := column(splitter("alternatives", False, (panel(left), 5), (panel(right), 5))))
+        layout.setContentsMargins(0, 8, 0, 0)
+        self._listed: Attention | None = None
+        self.tokens.currentRowChanged.connect(self._pick_place)
+        self.table.clicked.connect(self._take_selected)
+        self.table.opened.connect(self.take)
+        self.word.returnPressed.connect(self._take_word)
+
+    @property
+    def _position(self) -> int:
+        return min(self.workbench.view.token, self.tokens.count() - 1)
+
+    def show_selection(self) -> None:
+        workbench, attention = self.workbench, self.workbench.attention
+        target = attention.target if attention else None
+        with silently(self.tokens):
+            if attention is not self._listed:
+                self._listed = attention
+                self.tokens.clear()
+                for piece, log_prob in (
+                    zip(target.tokens.labels, target.token_log_probs, strict=True) if target else ()
+                ):
+                    self.tokens.addItem(QListWidgetItem(f"{piece}\n{math.exp(log_prob):.0%}"))
+            self.tokens.setCurrentRow(self._position)
+        alternatives = attention.alternatives[self._position] if attention and target else ()
+        self.table.set_rows(
+            [(each.piece, each.probability, "▇" * round(_BAR * each.probability)) for each in alternatives]
+        )
+        ids = [each.id for each in alternatives]
+        own = target.tokens.ids[self._position] if target else None
+        self.table.select(ids.index(own) if own in ids else None)
+        self.word.setEnabled(target is not None)
+        self.undo.setEnabled(workbench.can_undo)
+        self._reset.setEnabled(bool(workbench.prefix))
+        self._forced.setText("This translation starts as you chose." if workbench.prefix else "")
+
+    def take(self, row: int) -> None:
+        if (attention := self._current()) and attention.target:
+            self.workbench.set_prefix(
+                (
+                    *attention.target.tokens.ids[: self._position],
+                    attention.alternatives[self._position][row].id,
+                )
+            )
+
+    def _current(self) -> Attention | None:
+        """None while the list is of a sentence or model that has since been left."""
+        workbench, sentence = self.workbench, self.workbench.sentence
+        return (
+            self._listed
+            if sentence and workbench.inspected and workbench.inspected.source == sentence.source.text
+            else None
+        )
+
+    def _take_selected(self) -> None:
+        if (row := self.table.selected) is not None:
+            self.take(row)
+
+    def _take_word(self) -> None:
+        if (attention := self._current()) and attention.target and self.word.text().strip():
+            tokens = attention.target.tokens
+            start = next((word.span[0] for word in words_of(tokens) if self._position in word.tokens), None)
+            typed = self.word.text().strip()
+            before = tokens.text + joint(tokens.text, typed) if start is None else tokens.text[:start]
+            self.workbench.set_prefix(before + typed)
+            self.word.clear()
+
+    def _pick_place(self, position: int) -> None:
+        self.workbench.set_view(token=max(0, position))
+
+    def _release(self) -> None:
+        self.workbench.set_prefix("")

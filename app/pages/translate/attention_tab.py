@@ -1,0 +1,256 @@
+"""Every head as a thumbnail, and the chosen one large."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget
+
+from app.figures import save_figure
+from app.pages.translate.ranking import Ranking
+from app.pages.translate.tab import Tab
+from app.state import Workbench
+from app.widgets.canvas import Canvas
+from app.widgets.files import FIGURES, save_as
+from app.widgets.head_grid import GridDrawing, HeadGrid, Place
+from app.widgets.head_view import HeadView
+from app.widgets.heatmap import Cell, Heatmap, Lines
+from app.widgets.inside import InsideDrawing
+from app.widgets.notices import Activity
+from app.widgets.parts import (
+    STRETCH,
+    Segments,
+    button,
+    check_box,
+    column,
+    combo_box,
+    menu_button,
+    panel,
+    readout,
+    row,
+    silently,
+    splitter,
+)
+from engine import requests
+from engine.models.config import Head
+
+if TYPE_CHECKING:
+    from engine.inspection.attention import InsideHead
+
+_KINDS = {
+    "cross": "Where the decoder looks in the source as it predicts each token.",
+    "encoder": "How the source's tokens look at each other.",
+    "decoder": "Which of its earlier tokens the decoder looks at as it predicts the next.",
+}
+_PICTURES = {
+    "heatmap": "Each row shares out a weight of 1 over the columns.",
+    "lines": "A line for each weight, the stronger the darker.",
+    "inside": "One token's query, the keys, and the softmax that makes its row.",
+}
+
+
+class AttentionTab(Tab):
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__(workbench)
+        self.kinds, self.pictures = Segments(_KINDS), Segments(_PICTURES)
+        self.hide_special = check_box(
+            "Hide special tokens",
+            self._set_filters,
+            "Leave out the task prefix and the start and end tokens, which soak up attention.",
+        )
+        self.merge_words = check_box("Whole words", self._set_filters, "Merge the pieces of each word.")
+        self.ranking = Ranking(workbench)
+        self._switch = menu_button(
+            "Switch off",
+            "See what the model does without some of its heads.",
+            {"This head (Space, or a right click)": self.switch_head, "This whole layer": self.switch_layer},
+        )
+        self._export = menu_button(
+            "Export",
+            "Save a figure or the numbers.",
+            {
+                "This view, as a figure…": self._export_view,
+                "The grid, as a figure…": self._export_grid,
+                "This head, as CSV…": self._export_csv,
+                "Every head, as .npz…": self._export_arrays,
+            },
+        )
+        self.grid = HeadGrid("Every head appears here: layers down, heads across.")
+        self.head = HeadView("The chosen head")
+        self.inside = Canvas[InsideDrawing](
+            "Inside the head", "Choose one head in the grid: a layer's mean has no query."
+        )
+        scrolling = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scrolling.setWidget(self.inside)
+        self._large = QStackedWidget()
+        self._large.addWidget(self.head)
+        self._large.addWidget(scrolling)
+        self.readout = readout("")
+        self._token = combo_box("Token", "The token whose query is shown.")
+        self._token.setSizeAdjustPolicy(self._token.SizeAdjustPolicy.AdjustToContents)
+        self._zoom = panel(
+            row(
+                button("−", self.head.zoom_out, "Zoom out (the wheel, or -)."),
+                button("+", self.head.zoom_in, "Zoom in (the wheel, or +). Drag to pan."),
+                button("Fit", self.head.fit, "Show all of it (a double click, or 0)."),
+                spacing=2,
+            )
+        )
+        self.looking = workbench.bridge.task("inside")
+        self._activity = Activity(self.looking, shows_progress=False)
+
+        left = column(
+            row(self.kinds, STRETCH, self.ranking.chooser),
+            (row((self.grid, 1), self.ranking), 1),
+            row(self.hide_special, self.merge_words, STRETCH, self._switch),
+            spacing=4,
+        )
+        right = column(
+            row(self.pictures, STRETCH, self._export),
+            (self._large, 1),
+            row((self.readout, 1), self._token, self._zoom),
+            spacing=4,
+        )
+        self.setLayout(
+            column(self._activity, (splitter("attention", False, (panel(left), 5), (panel(right), 6)), 1))
+        )
+        self.layout().setContentsMargins(0, 6, 0, 0)  # type: ignore[union-attr]
+
+        self.kinds.chosen.connect(self._set_kind)
+        self.pictures.chosen.connect(self.refresh)
+        self.grid.picked.connect(self._pick_head)
+        self.grid.switched.connect(self.switch_head)
+        self.head.hovered.connect(self._read_out)
+        self.head.clicked.connect(self._pick_cell)
+        self._token.activated.connect(self._pick_token)
+        self.looking.done.connect(self._show_inside)
+        self.ranking.link_chosen.connect(self.head.choose)
+        workbench.options_changed.connect(self.refresh)
+
+    def show_selection(self) -> None:
+        workbench, view, shown = self.workbench, self.workbench.view, self.workbench.shown
+        offered = workbench.model.card.attention_kinds if workbench.model else _KINDS
+        for kind, each in self.kinds.buttons.items():
+            each.setVisible(kind in offered)
+        self.kinds.buttons[view.kind].setChecked(True)
+        with silently(self.hide_special, self.merge_words):
+            self.hide_special.setChecked(view.hide_special)
+            self.merge_words.setChecked(view.merge_words)
+        for control in (self._switch, self._export, self._zoom, self.ranking.chooser):
+            control.setEnabled(shown is not None)
+        is_inside = self.pictures.current == "inside" and shown is not None
+        self._large.setCurrentIndex(is_inside)
+        self._zoom.setVisible(not is_inside)
+        self._token.setVisible(is_inside)
+        if shown is None:
+            self.grid.show_drawing(None)
+            self.head.show_drawing(None, self.why_no_attention())
+            return
+        if self.grid.drawing is None or self.grid.drawing.shown is not shown:
+            self.grid.show_drawing(GridDrawing(shown))
+        assert self.grid.drawing is not None
+        self.grid.drawing.off = workbench.options.heads_off
+        self.grid.select((view.layer, view.head))
+        self.head.show_drawing(
+            (Lines if self.pictures.current == "lines" else Heatmap)(shown, view.layer, view.head)
+        )
+        if is_inside:
+            self._look_inside()
+
+    def switch_head(self) -> None:
+        view = self.workbench.view
+        if view.head is None:
+            self.switch_layer()
+        else:
+            self.workbench.switch_heads([Head(view.kind, view.layer, view.head)])
+
+    def switch_layer(self) -> None:
+        view, shown = self.workbench.view, self.workbench.shown
+        if shown is not None:
+            self.workbench.switch_heads(
+                [Head(view.kind, view.layer, head) for head in range(shown.weights.shape[1])]
+            )
+
+    def _set_kind(self, kind: str) -> None:
+        self.workbench.set_view(kind=kind)
+
+    def _set_filters(self) -> None:
+        self.workbench.set_view(
+            hide_special=self.hide_special.isChecked(), merge_words=self.merge_words.isChecked()
+        )
+
+    def _pick_head(self, place: Place) -> None:
+        self.workbench.set_view(layer=place[0], head=place[1])
+
+    def _pick_cell(self, cell: Cell) -> None:
+        if cell[0] is not None and self.workbench.shown:
+            self.workbench.set_view(token=self.workbench.shown.row_tokens[cell[0]][0])
+            if cell[1] is not None:
+                self.ranking.set_link(cell[0], cell[1])
+
+    def _pick_token(self, position: int) -> None:
+        self.workbench.set_view(token=position)
+
+    def _read_out(self, text: str) -> None:
+        self.readout.setText(text or ("Point at a cell to read its weight." if self.workbench.shown else ""))
+
+    def _look_inside(self) -> None:
+        workbench, view = self.workbench, self.workbench.view
+        if workbench.attention is None or workbench.inspected is None:
+            return
+        rows = workbench.attention.map(view.kind).rows
+        position = min(view.token, len(rows) - 1)
+        self._token.clear()
+        self._token.addItems(rows)
+        self._token.setCurrentIndex(position)
+        self.readout.setText("Products and bias add up; their softmax is the token's row.")
+        if view.head is None:
+            self.looking.cancel()
+            self.looking.request = None
+            self.inside.show_drawing(None)
+        elif (
+            request := requests.LookInside(
+                workbench.inspected, Head(view.kind, view.layer, view.head), position
+            )
+        ) != self.looking.request:
+            self.looking.start(request)
+
+    def _show_inside(self, inside: "InsideHead") -> None:
+        request, attention = self.looking.request, self.workbench.attention
+        if attention is None or request.of != self.workbench.inspected:
+            self.looking.request = None
+            return
+        plain = attention.map(request.head.kind)
+        drawing = InsideDrawing(
+            inside, plain.rows[request.row], plain.columns, plain.title(*request.head[1:])
+        )
+        self.inside.show_drawing(drawing)
+        self.inside.setMinimumHeight(drawing.natural_size().height())
+
+    def _export_view(self) -> None:
+        shown, view = self.workbench.shown, self.workbench.view
+        if shown is not None:
+            # A new drawing, with neither zoom nor marks.
+            fresh = (Lines if self.pictures.current == "lines" else Heatmap)(shown, view.layer, view.head)
+            drawing = (
+                self.inside.drawing if self.pictures.current == "inside" and self.inside.drawing else fresh
+            )
+            save_as(self, self._activity.notice, "head", FIGURES, lambda path: save_figure(path, drawing))
+
+    def _export_grid(self) -> None:
+        if shown := self.workbench.shown:
+            drawing = GridDrawing(shown, self.workbench.options.heads_off)
+            save_as(self, self._activity.notice, "heads", FIGURES, lambda path: save_figure(path, drawing))
+
+    def _export_csv(self) -> None:
+        if shown := self.workbench.shown:
+            view = self.workbench.view
+            save_as(
+                self,
+                self._activity.notice,
+                "head",
+                {".csv": "CSV table"},
+                lambda path: shown.save_csv(path, view.layer, view.head),
+            )
+
+    def _export_arrays(self) -> None:
+        if attention := self.workbench.attention:
+            save_as(self, self._activity.notice, "attention", {".npz": "NumPy arrays"}, attention.save)

@@ -1,0 +1,128 @@
+"""The beam's candidates for the sentence at the cursor, and a translation of the user's own."""
+
+from difflib import SequenceMatcher
+
+from PySide6.QtCore import QPointF
+from PySide6.QtGui import QColor, QPainter, QTextLayout
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from app.state import Workbench
+from app.theme import colours, tinted
+from app.widgets.parts import column, line_edit
+from app.widgets.tables import Column, Index, Table
+from app.widgets.text_pane import Offsets, filled
+from engine.results import Candidate
+from engine.text.tokens import Span, Tokens
+from engine.text.words import words_of
+
+_COLUMNS = (
+    Column("Rank"),
+    Column("Candidates for the sentence at the cursor (marked: differs from the first)", stretches=True),
+    Column("Score", ".3f", "log P divided by the length penalty. The highest wins."),
+    Column("log P", ".3f", "The sum of its tokens' log-probabilities."),
+    Column("Length", "d", "Its tokens, the end token included."),
+)
+_CONTEXT = 24  # characters shown before a difference that would be out of sight
+
+
+def differences(first: Tokens, other: Tokens) -> list[Span]:
+    """The words of `other` that `first` lacks, and the gaps where it lacks words of `first`."""
+    spans = [[word.span for word in words_of(tokens)] for tokens in (first, other)]
+    words = [
+        [tokens.text[slice(*span)] for span in own] for tokens, own in zip((first, other), spans, strict=True)
+    ]
+    found = []
+    for change, _, _, start, end in SequenceMatcher(None, words[0], words[1], autojunk=False).get_opcodes():
+        if change == "delete":
+            edge = spans[1][start - 1][1] if start else 0
+            found.append((edge, edge + 1))
+        elif change != "equal":
+            found.append((spans[1][start][0], spans[1][end - 1][1]))
+    return found
+
+
+class _MarkedText(QStyledItemDelegate):
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self.marks: list[list[Span]] = []
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        ink, box = colours(), option.rect.adjusted(4, 0, -8, 0)
+        text, marks = index.data(), self.marks[index.row()]
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, QColor(ink.selection))
+        if marks and option.fontMetrics.horizontalAdvance(text[: marks[0][0]]) > 0.85 * box.width():
+            cut = max(1, marks[0][0] - _CONTEXT)
+            text, marks = "…" + text[cut:], [(start - cut + 1, end - cut + 1) for start, end in marks]
+        text = option.fontMetrics.elidedText(text, option.textElideMode, box.width())
+        layout, offsets, ranges = QTextLayout(text, option.font), Offsets(text), []
+        for start, end in marks:
+            ranges.append(marked := QTextLayout.FormatRange())
+            marked.start, marked.length = offsets.to_qt(start), offsets.to_qt(end) - offsets.to_qt(start)
+            marked.format = filled(tinted(ink.good, 0.3))
+        layout.setFormats(ranges)
+        layout.beginLayout()
+        line = layout.createLine()
+        layout.endLayout()
+        painter.setPen(QColor(ink.text))
+        layout.draw(painter, QPointF(box.left(), box.center().y() + 1 - line.height() / 2))
+
+
+class Candidates(QWidget):
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__()
+        self._workbench = workbench
+        self.table = Table("Candidates", _COLUMNS, "Type a sentence to see what the beam search weighs up.")
+        self.table.setMinimumHeight(56)
+        self._marked = _MarkedText(self.table)
+        self.table.setItemDelegateForColumn(1, self._marked)
+        self.own = line_edit(
+            "Your own translation",
+            "Type your own translation and press Enter, to see its score and its attention",
+        )
+        self.own.setClearButtonEnabled(True)
+        self.setLayout(column((self.table, 1), self.own, spacing=4))
+        self._shown: list[tuple[str, Candidate]] = []
+        self.table.picked.connect(self._pick)
+        self.own.returnPressed.connect(self._score_own)
+        self.own.textEdited.connect(self._forget_own)
+        workbench.translation_changed.connect(self._show)
+        workbench.attention_changed.connect(self._show)
+
+    def _show(self) -> None:
+        workbench, sentence = self._workbench, self._workbench.sentence
+        shown = [(str(rank), each) for rank, each in enumerate(sentence.candidates if sentence else (), 1)]
+        selected = workbench.rank_of(sentence) if sentence and shown else None
+        self.own.setEnabled(bool(shown))
+        scored = workbench.attention.target if workbench.attention else None
+        if shown and scored and workbench.inspected and workbench.inspected.target == workbench.own_target:
+            selected = len(shown)
+            shown.append(("yours" if isinstance(workbench.own_target, str) else "branch", scored))
+        if shown != self._shown:
+            self._shown = shown
+            self._marked.marks = [differences(shown[0][1].tokens, each.tokens) for _, each in shown]
+            self.table.set_rows(
+                [
+                    (
+                        rank + (", cut off" if each.cut_off and rank.isdigit() else ""),
+                        each.text,
+                        each.score,
+                        each.log_prob,
+                        len(each.tokens),
+                    )
+                    for rank, each in shown
+                ]
+            )
+            self.table.viewport().update()
+        self.table.select(selected)
+
+    def _pick(self, row: int) -> None:
+        if self._shown[row][0].isdigit():
+            self._workbench.choose_candidate(row)
+
+    def _score_own(self) -> None:
+        self._workbench.set_own_target(self.own.text().strip() or None)
+
+    def _forget_own(self) -> None:
+        if not self.own.text():
+            self._score_own()

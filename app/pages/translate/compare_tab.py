@@ -1,0 +1,72 @@
+"""A pinned view beside the present one, and their difference."""
+
+from app.pages.translate.tab import Tab
+from app.state import Workbench
+from app.widgets.head_view import HeadView
+from app.widgets.heatmap import Heatmap
+from app.widgets.parts import button, column, label, readout, row, tooltip
+from engine.inspection.heads import difference
+from engine.inspection.maps import Attention, AttentionMap
+
+_HOW = "Pin what you see now. Then choose another model, checkpoint or candidate."
+
+
+class CompareTab(Tab):
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__(workbench)
+        self.pinned: Attention | None = None
+        self.pin_button = button("Pin the present view", self.pin, _HOW, primary=True)
+        self.views = HeadView("Pinned"), HeadView("Present"), HeadView("Difference")
+        self._names = [readout("heading") for _ in self.views]
+        self._texts = [readout() for _ in self.views]
+        columns = (
+            (column(*parts, spacing=2), 1)
+            for parts in zip(self._names, self._texts, ((v, 1) for v in self.views), strict=True)
+        )
+        hint = label("The kind, layer and head are those chosen on the Attention tab.", "muted")
+        self.setLayout(layout := column(row(self.pin_button, (hint, 1), spacing=12), (row(*columns), 1)))
+        layout.setContentsMargins(0, 6, 0, 0)
+
+    def pin(self) -> None:
+        self.pinned = self.workbench.attention
+        self.refresh()
+
+    def show_selection(self) -> None:
+        workbench, view = self.workbench, self.workbench.view
+        self.pin_button.setEnabled(workbench.shown is not None)
+        first, second = self._pinned_map(), workbench.shown
+        missing = f"The pinned model has no such head. {_HOW}" if self.pinned else _HOW
+        for index, (name, attention, shown, placeholder) in enumerate(
+            (
+                ("Pinned", self.pinned, first, missing),
+                ("Present", workbench.attention, second, self.why_no_attention()),
+            )
+        ):
+            self._names[index].setText(f"{name}: {attention.model}" if attention else name)
+            target = attention.target if attention else None
+            self._texts[index].setText(f"{target.score:.3f}  {target.text}" if target else "")
+            self._texts[index].setToolTip(
+                tooltip(f"Score {target.score:.3f}: {target.text}") if target else ""
+            )
+            self.views[index].show_drawing(
+                Heatmap(shown, view.layer, view.head) if shown else None, placeholder
+            )
+        change = difference(first, second, view.layer, view.head) if first and second else None
+        self._names[2].setText("Difference")
+        self._texts[2].setText("on the tokens that both have")
+        placeholder = (
+            "The two have no tokens in common. Try “Whole words”."
+            if first and second
+            else "The difference appears here."
+        )
+        self.views[2].show_drawing(
+            Heatmap(change, 0, 0, "Present less pinned", signed=True) if change else None, placeholder
+        )
+
+    def _pinned_map(self) -> AttentionMap | None:
+        view = self.workbench.view
+        if self.pinned is None or view.kind not in self.pinned.weights:
+            return None
+        layers, heads = self.pinned.weights[view.kind].shape[:2]
+        fits = view.layer < layers and (view.head or 0) < heads
+        return self.pinned.map(view.kind, view.hide_special, view.merge_words) if fits else None

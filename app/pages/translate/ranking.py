@@ -1,0 +1,131 @@
+"""The heads in order: by what the translation loses without them, by pattern, or by a link between two words."""
+
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from app.state import Workbench
+from app.widgets.notices import Activity
+from app.widgets.parts import column, combo_box, label, panel
+from app.widgets.tables import Column, Table
+from engine import requests
+from engine.inspection.heads import rank_by_link, rank_by_pattern
+from engine.inspection.maps import AttentionMap
+from engine.models.config import Head
+
+_CHOICES = {
+    "": "Rank heads…",
+    "importance": "By importance",
+    "link": "By a link",
+    "previous token": "Previous token",
+    "next token": "Next token",
+    "diagonal": "Diagonal",
+    "end token": "End token",
+    "entropy": "Lowest entropy",
+}
+_VALUES = {
+    "importance": Column("Drop", ".2f", "How far the translation's log P falls without this head."),
+    "link": Column("Weight", ".2f", "The weight that the first word gives the second."),
+    "entropy": Column("Bits", ".2f", "The mean entropy of its rows. A sharp head has few bits."),
+}
+_PATTERN = Column("Weight", ".2f", "The mean weight that it puts on this pattern.")
+
+
+class Ranking(QWidget):
+    link_chosen = Signal(object)  # a row and a column
+
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__()
+        self._workbench = workbench
+        self.chooser = combo_box(
+            "Rank heads",
+            "List the heads by what the translation loses without them, by how they link two words, or by pattern.",
+            _CHOICES,
+        )
+        self.table = Table("Ranked heads", [Column("Head")], "Nothing to rank yet.")
+        self.link_from, self.link_to = (
+            combo_box("From", "The word that looks."),
+            combo_box("To", "The word it looks at."),
+        )
+        self._link = panel(column(self.link_from, label("looks at", "muted"), self.link_to, spacing=1))
+        self.measuring = workbench.bridge.task("rank heads", background=True)
+        activity = Activity(self.measuring, stacked=True)
+        self.setLayout(column(self._link, activity, (self.table, 1), spacing=4))
+        self.setFixedWidth(176)
+        self.hide()
+        self.heads: list[Head] = []
+        self._listed: AttentionMap | None = None
+        self._drops: dict[Head, float] = {}
+        self.chooser.currentIndexChanged.connect(self._rank)
+        self.link_from.activated.connect(self._choose_link)
+        self.link_to.activated.connect(self._choose_link)
+        self.table.picked.connect(self._pick)
+        self.measuring.done.connect(self._take_drops)
+        workbench.attention_changed.connect(self._rank)
+
+    def choose(self, ranking: str) -> None:
+        self.chooser.setCurrentIndex(self.chooser.findData(ranking))
+
+    def set_link(self, row: int, column: int) -> None:
+        self._list_words()
+        self.link_from.setCurrentIndex(row)
+        self.link_to.setCurrentIndex(column)
+        self._rank()
+
+    def show_best(self) -> None:
+        self._choose_link()
+        if self.heads:
+            self.table.select(0)
+            self._pick(0)
+
+    def _choose_link(self) -> None:
+        self._rank()
+        self.link_chosen.emit((self.link_from.currentIndex(), self.link_to.currentIndex()))
+
+    def _list_words(self) -> None:
+        shown = self._workbench.shown
+        if shown is not self._listed and shown is not None:
+            for box, words in ((self.link_from, shown.rows), (self.link_to, shown.columns)):
+                before = box.currentIndex()
+                box.clear()
+                box.addItems([f"{word}  ({place + 1})" for place, word in enumerate(words)])
+                box.setCurrentIndex(min(max(before, 0), len(words) - 1))
+        self._listed = shown
+
+    def _rank(self) -> None:
+        workbench, choice = self._workbench, self.chooser.currentData()
+        self.setVisible(bool(choice))
+        self._link.setVisible(choice == "link")
+        self.table.placeholder = (
+            "Nothing to rank yet." if workbench.translates else "Importance needs a model that translates."
+        )
+        if choice != "importance" and self.measuring.busy:
+            self.measuring.cancel()
+            self.measuring.request = None
+        scores = self._scores(choice)
+        self.heads = list(scores)
+        rows = [(f"{head.layer} · {head.head}", value) for head, value in scores.items()]
+        self.table.set_rows(rows, [Column("Layer · head", stretches=True), _VALUES.get(choice, _PATTERN)])
+
+    def _scores(self, choice: Any) -> dict[Head, float]:
+        workbench, shown = self._workbench, self._workbench.shown
+        if not choice or shown is None or workbench.attention is None or workbench.inspected is None:
+            return {}
+        if choice == "link":
+            self._list_words()
+            return rank_by_link(shown, self.link_from.currentIndex(), self.link_to.currentIndex())
+        if choice != "importance":
+            return rank_by_pattern(workbench.attention, shown.kind, choice)
+        if (request := requests.RankHeads(workbench.inspected)) != self.measuring.request:
+            self._drops = {}
+            if workbench.translates:
+                self.measuring.start(request)
+        return {head: drop for head, drop in self._drops.items() if head.kind == shown.kind}
+
+    def _take_drops(self, drops: dict[Head, float]) -> None:
+        self._drops = drops
+        self._rank()
+
+    def _pick(self, row: int) -> None:
+        self._workbench.set_view(layer=self.heads[row].layer, head=self.heads[row].head)

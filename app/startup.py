@@ -1,0 +1,87 @@
+"""From the command line to a running window."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from types import TracebackType
+
+from app import places
+from app.preferences import load_preferences
+from engine.errors import BeamscopeError, failure_of
+from engine.runtime import Runtime
+
+_COLLECT_MS = 1000
+
+
+def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> int:
+    if sys.platform == "linux" and not any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
+    ):
+        raise BeamscopeError(
+            "There is no display to open a window on. `beamscope --help` lists the commands that need none."
+        )
+    try:
+        from PySide6.QtCore import QTimer
+        from PySide6.QtWidgets import QApplication
+    except ImportError as cause:
+        raise BeamscopeError(
+            f"Qt can't start: {cause}. The README lists the system libraries it needs."
+        ) from cause
+    from app.main_window import MainWindow
+
+    _start_log()
+    # Each call into Qt gives up the interpreter's lock, and the worker would keep it for 5 ms.
+    sys.setswitchinterval(0.0005)
+    application = QApplication(["beamscope"])
+    application.setStyle("Fusion")
+    preferences, problem = load_preferences()
+    window = MainWindow(runtime, preferences)
+
+    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        window.loading.notice.fail(failure_of(error))
+
+    def start() -> None:
+        window.workbench.open_model(*(models or preferences.models), language=preferences.language)
+        window.translate.file_activity.notice.say(problem)
+        if run:
+            window.show_page("train")
+            window.train.open_run(run)
+
+    sys.excepthook = report
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    # A collection on a worker's thread could destroy Qt objects there, so this thread does them all.
+    gc.disable()
+    collector = QTimer(window, interval=_COLLECT_MS)
+    collector.timeout.connect(_collect)
+    collector.start()
+    window.show()
+    QTimer.singleShot(0, start)
+    status = application.exec()
+    if (
+        not window.closed_cleanly
+    ):  # a worker is inside an import or a stalled download, and would crash the exit
+        logging.shutdown()
+        os._exit(status)
+    return status
+
+
+def _collect() -> None:
+    due = [
+        generation
+        for generation, (count, most) in enumerate(zip(gc.get_count(), gc.get_threshold(), strict=True))
+        if count > most
+    ]
+    if due:
+        gc.collect(due[-1])
+
+
+def _start_log() -> None:
+    with suppress(OSError):  # the window works without one
+        places.home().mkdir(parents=True, exist_ok=True)
+        handler = RotatingFileHandler(places.log_file(), maxBytes=1_000_000, backupCount=1, encoding="utf-8")
+        logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(name)s: %(message)s")

@@ -1,0 +1,50 @@
+"""The device and the last translation's time on the left; a live run on the right."""
+
+from PySide6.QtWidgets import QStatusBar
+
+from app.runs import Runs, status_of
+from app.state import Workbench
+from app.widgets.parts import label, readout
+from engine.store.locate import STARTER_NAME
+
+_MESSAGE_MS = 8000
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, workbench: Workbench, runs: Runs) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._workbench, self._runs = workbench, runs
+        self.engine, self.training = readout(), label(role="muted")
+        self.setContentsMargins(10, 0, 10, 2)
+        self.addWidget(self.engine, 1)
+        self.addPermanentWidget(self.training)
+        workbench.translation_changed.connect(self._show_engine)
+        workbench.translating.progressed.connect(self._show_progress)
+        runs.updated.connect(self._show_runs)
+        runs.listed.connect(self._show_runs)
+
+    def announce(self, message: str) -> None:
+        self.showMessage(message, _MESSAGE_MS)
+
+    def _show_engine(self) -> None:
+        workbench, model = self._workbench, self._workbench.model
+        if model is None:
+            return
+        parts = [f"{model.device}, {model.precision}"]
+        if workbench.sentence and not workbench.translating.busy:
+            parts.append(f"{workbench.seconds * 1000:,.0f} ms")
+        if model.choice.models == (STARTER_NAME,):
+            parts.append(
+                "The starter model knows short, everyday sentences. For real work, get t5-small or OPUS-MT on the Models page."
+            )
+        self.engine.setText("  ·  ".join(parts))
+
+    def _show_progress(self, activity: str, done: float, total: float) -> None:
+        if total > 1:
+            self.engine.setText(f"{activity}: {done:,.0f} of {total:,.0f} sentences")
+
+    def _show_runs(self) -> None:
+        active = [monitor for monitor in self._runs.monitors.values() if monitor.is_active]
+        self.training.setText(
+            "    ".join(f"run “{monitor.run.name}”: {status_of(monitor)}" for monitor in active[:2])
+        )
