@@ -46,16 +46,12 @@ def save_figure(path: Path, drawing: Drawing) -> None:
         pdf = QPdfWriter(content)
         pdf.setResolution(_DPI)
         pdf.setPageSize(
-            QPageSize(
-                QSizeF(size) * 72 / _DPI, QPageSize.Unit.Point, "", QPageSize.SizeMatchPolicy.ExactMatch
-            )
+            QPageSize(QSizeF(size) * 72 / _DPI, QPageSize.Unit.Point, "", QPageSize.SizeMatchPolicy.ExactMatch)
         )
         pdf.setPageMargins(QMarginsF())
         paint(pdf)
     else:
-        raise SettingError(
-            f"Can't tell what kind of figure {path.name} is. End its name in .png, .svg or .pdf."
-        )
+        raise SettingError(f"Can't tell what kind of figure {path.name} is. End its name in .png, .svg or .pdf.")
     with replacing(path) as temporary:
         temporary.write_bytes(content.data().data())
 

@@ -39,7 +39,8 @@ _CLOSE_SECONDS = 0.5
 
 class MainWindow(QMainWindow):
     def __init__(self, runtime: Runtime, preferences: Preferences) -> None:
-        super().__init__(windowTitle="Beamscope")
+        super().__init__()
+        self.setWindowTitle("Beamscope")
         self.setWindowIcon(QIcon(str(ICON)))
         self.preferences, self._saved = preferences, preferences.model_copy(deep=True)
         self.theme, self.bridge, self.runs = Theme(preferences.theme, self), Bridge(runtime, self), Runs(self)
@@ -47,7 +48,8 @@ class MainWindow(QMainWindow):
         self.library = Library(self.workbench)
         self.closed_cleanly = False
 
-        self.page_bar = explained(QTabBar(objectName="pages", drawBase=False, expanding=False), "Pages")
+        self.page_bar = explained(QTabBar(drawBase=False, expanding=False), "Pages")
+        self.page_bar.setObjectName("pages")
         for name in PAGES:
             self.page_bar.addTab(name.title())
         self.model_bar, self.status = (
@@ -56,9 +58,7 @@ class MainWindow(QMainWindow):
         )
         self.loading = Activity(self.workbench.fetching, self.workbench.loading)
         self._pages = QStackedWidget()
-        layout = column(
-            row(self.page_bar, STRETCH, self.model_bar), self.loading, (self._pages, 1), spacing=8
-        )
+        layout = column(row(self.page_bar, STRETCH, self.model_bar), self.loading, (self._pages, 1), spacing=8)
         layout.setContentsMargins(10, 2, 10, 2)
         self.setCentralWidget(panel(layout))
         self.setStatusBar(self.status)
@@ -164,6 +164,4 @@ class MainWindow(QMainWindow):
             try:
                 self.preferences.save()
             except (BeamscopeError, OSError) as error:
-                self.status.announce(
-                    f"Your text and settings aren't being saved. {failure_of(error).message}"
-                )
+                self.status.announce(f"Your text and settings aren't being saved. {failure_of(error).message}")

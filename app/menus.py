@@ -78,13 +78,9 @@ class Menus(QMenuBar):
             *(f"{name} {version(name)}" for name in _LIBRARIES),
             f"Settings, runs and the log: {places.home()}",
         ]
-        text = (
-            f"Beamscope {version('beamscope')}\nA workbench for neural machine translation.\n\n"
-            + "\n".join(lines)
-        )
-        box = QMessageBox(
-            self._window, windowTitle="About Beamscope", text=text, textFormat=Qt.TextFormat.PlainText
-        )
+        text = f"Beamscope {version('beamscope')}\nA workbench for neural machine translation.\n\n" + "\n".join(lines)
+        box = QMessageBox(self._window, text=text, textFormat=Qt.TextFormat.PlainText)
+        box.setWindowTitle("About Beamscope")
         box.setIconPixmap(self._window.windowIcon().pixmap(64))
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.open()
@@ -103,9 +99,7 @@ class Menus(QMenuBar):
     def _list_recent(self) -> None:
         self._recent.clear()
         for file in self._window.preferences.recent_files:
-            self._recent.addAction(
-                file.replace("&", "&&"), partial(self._window.translate.open_file, Path(file))
-            )
+            self._recent.addAction(file.replace("&", "&&"), partial(self._window.translate.open_file, Path(file)))
         if self._recent.isEmpty():
             self._recent.addAction("None yet").setEnabled(False)
 

@@ -28,20 +28,18 @@ class ModelBar(QWidget):
         self.beam = explained(
             QSpinBox(minimum=1, maximum=MAX_BEAM, value=options.beam),
             "Beam width",
-            "How many unfinished translations the search keeps at each step. 1 is greedy search. Wider finds likelier translations, more slowly.",
+            "How many unfinished translations the search keeps at each step. 1 is greedy search. "
+            "Wider finds likelier translations, more slowly.",
         )
         self.alpha = explained(
             QDoubleSpinBox(maximum=MAX_ALPHA, singleStep=0.1, value=options.alpha),
             "Alpha",
-            "Every token lowers log P, so short translations would win. Alpha makes up for that: 0 not at all, higher values more.",
+            "Every token lowers log P, so short translations would win. "
+            "Alpha makes up for that: 0 not at all, higher values more.",
         )
-        self.rule = combo_box(
-            "Length penalty", "What log P is divided by, for a translation of n tokens.", _RULES
-        )
+        self.rule = combo_box("Length penalty", "What log P is divided by, for a translation of n tokens.", _RULES)
         self.rule.setCurrentIndex(self.rule.findData(options.length_rule))
-        self._search = panel(
-            row(label("Beam"), self.beam, label(" Alpha"), self.alpha, label(" Penalty"), self.rule)
-        )
+        self._search = panel(row(label("Beam"), self.beam, label(" Alpha"), self.alpha, label(" Penalty"), self.rule))
         self.setLayout(row(label("Model"), self.model, self.language, self._search, spacing=8))
         self.model.activated.connect(self._choose_model)
         self.language.activated.connect(self._choose_language)
@@ -68,9 +66,7 @@ class ModelBar(QWidget):
             index = self.model.findData(model.choice.models[0]) if len(model.choice.models) == 1 else -1
             if index < 0:
                 count = len(model.choice.models)
-                self.model.insertItem(
-                    index := 0, f"ensemble of {count}: {model.name}" if count > 1 else model.name, ""
-                )
+                self.model.insertItem(index := 0, f"ensemble of {count}: {model.name}" if count > 1 else model.name, "")
             self.model.setCurrentIndex(index)
             self.language.clear()
             source = language_name(model.card.source_language)

@@ -67,9 +67,7 @@ class Runs(QObject):
     def _search(self) -> None:
         runs = (Run(folder) for folder in dict.fromkeys([*places.known_runs(), *self.monitors]))
         found = {
-            run.folder: self.monitors.get(run.folder) or RunMonitor(run)
-            for run in runs
-            if run.config_file.is_file()
+            run.folder: self.monitors.get(run.folder) or RunMonitor(run) for run in runs if run.config_file.is_file()
         }
         if found.keys() != self.monitors.keys():
             self.monitors = found

@@ -19,9 +19,7 @@ _COLLECT_MS = 1000
 
 
 def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> int:
-    if sys.platform == "linux" and not any(
-        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
-    ):
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise BeamscopeError(
             "There is no display to open a window on. `beamscope --help` lists the commands that need none."
         )
@@ -29,9 +27,7 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
         from PySide6.QtCore import QTimer
         from PySide6.QtWidgets import QApplication
     except ImportError as cause:
-        raise BeamscopeError(
-            f"Qt can't start: {cause}. The README lists the system libraries it needs."
-        ) from cause
+        raise BeamscopeError(f"Qt can't start: {cause}. The README lists the system libraries it needs.") from cause
     from app.main_window import MainWindow
 
     _start_log()
@@ -62,9 +58,7 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
     window.show()
     QTimer.singleShot(0, start)
     status = application.exec()
-    if (
-        not window.closed_cleanly
-    ):  # a worker is inside an import or a stalled download, and would crash the exit
+    if not window.closed_cleanly:  # a worker is inside an import or a stalled download, and would crash the exit
         logging.shutdown()
         os._exit(status)
     return status

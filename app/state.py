@@ -46,9 +46,7 @@ class Workbench(QObject):
         super().__init__(parent)
         self.bridge, self.preferences = bridge, preferences
         self.model: OpenModel | None = None
-        self.options = SearchOptions(
-            preferences.beam, preferences.alpha, preferences.length_rule, preferences.beam
-        )
+        self.options = SearchOptions(preferences.beam, preferences.alpha, preferences.length_rule, preferences.beam)
         self.text, self.second_text, self._cursor = "", "", 0
         self.translation: Translation | None = None
         self.seconds = 0.0
@@ -177,10 +175,7 @@ class Workbench(QObject):
 
     def set_view(self, **changes: Any) -> None:
         before, self.view = self.view, replace(self.view, **changes)
-        if any(
-            getattr(before, name) != getattr(self.view, name)
-            for name in ("kind", "hide_special", "merge_words")
-        ):
+        if any(getattr(before, name) != getattr(self.view, name) for name in ("kind", "hide_special", "merge_words")):
             self._show()
         elif self.view != before:
             self.view_changed.emit()
@@ -213,9 +208,7 @@ class Workbench(QObject):
             return
         if len(self.text) > MAX_TEXT_CHARS:
             self.translating.cancel()
-            message = (
-                f"The text is past the limit of {MAX_TEXT_CHARS:,} characters. Use File > Translate a file."
-            )
+            message = f"The text is past the limit of {MAX_TEXT_CHARS:,} characters. Use File > Translate a file."
             self.translating.failed.emit(Failure(message))
         elif self.translates:
             prefixes = tuple(self._prefixes[-1].items())
@@ -243,11 +236,7 @@ class Workbench(QObject):
             return None
         if not self.translates:
             line = self.text[self.text.rfind("\n", 0, self._cursor) + 1 :].partition("\n")[0]
-            return (
-                requests.Inspect(self.model.choice, line, self.second_text, self.options)
-                if line.strip()
-                else None
-            )
+            return requests.Inspect(self.model.choice, line, self.second_text, self.options) if line.strip() else None
         sentence, candidate = self.sentence, self.candidate
         if sentence is None or candidate is None:
             return None

@@ -35,7 +35,8 @@ class StatusBar(QStatusBar):
             parts.append(f"{workbench.seconds * 1000:,.0f} ms")
         if model.choice.models == (STARTER_NAME,):
             parts.append(
-                "The starter model knows short, everyday sentences. For real work, get t5-small or OPUS-MT on the Models page."
+                "The starter model knows short, everyday sentences. "
+                "For real work, get t5-small or OPUS-MT on the Models page."
             )
         self.engine.setText("  ·  ".join(parts))
 
@@ -45,6 +46,4 @@ class StatusBar(QStatusBar):
 
     def _show_runs(self) -> None:
         active = [monitor for monitor in self._runs.monitors.values() if monitor.is_active]
-        self.training.setText(
-            "    ".join(f"run “{monitor.run.name}”: {status_of(monitor)}" for monitor in active[:2])
-        )
+        self.training.setText("    ".join(f"run “{monitor.run.name}”: {status_of(monitor)}" for monitor in active[:2]))

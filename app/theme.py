@@ -68,7 +68,8 @@ QPushButton:checked:focus {{ border-color: {text}; }}
 QPushButton:disabled {{ background: {window}; }}
 QPushButton[menu="true"] {{ padding-right: 20px; }}
 QPushButton::menu-indicator {{ subcontrol-position: right center; subcontrol-origin: padding; right: 5px; }}
-QPushButton[role="primary"]:enabled {{ background: {accent}; color: {on_accent}; border-color: {accent}; font-weight: 600; }}
+QPushButton[role="primary"]:enabled {{
+    background: {accent}; color: {on_accent}; border-color: {accent}; font-weight: 600; }}
 QPushButton[role="primary"]:focus {{ border-color: {text}; }}
 QLineEdit {{ background: {surface}; border: 1px solid {border}; border-radius: 5px; padding: 3px 5px; }}
 QAbstractSpinBox QLineEdit, QComboBox QLineEdit {{ border: none; padding: 0; }}
@@ -76,7 +77,8 @@ QPlainTextEdit, QTableView, QListWidget, QFrame[role="card"] {{
     background: {surface}; border: 1px solid {border}; border-radius: 6px; }}
 QPlainTextEdit:focus, QTableView:focus, QListWidget:focus, QLineEdit:focus {{ border-color: {accent}; }}
 QHeaderView {{ background: transparent; }}
-QHeaderView::section {{ background: transparent; color: {muted}; border: none; border-bottom: 1px solid {border}; padding: 3px 6px; }}
+QHeaderView::section {{
+    background: transparent; color: {muted}; border: none; border-bottom: 1px solid {border}; padding: 3px 6px; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {border}; }}
 QTabBar::tab {{ color: {muted}; padding: 5px 12px; border: none; border-bottom: 2px solid transparent; }}
 QTabBar::tab:hover, QTabBar::tab:selected {{ color: {text}; }}

@@ -38,9 +38,7 @@ class Failure:
 def is_out_of_memory(error: BaseException) -> bool:
     # torch's CPU and MPS allocators raise a plain RuntimeError.
     signs = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
-    return isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError) and any(s in str(error) for s in signs)
-    )
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
 
 
 def explain(

@@ -29,8 +29,7 @@ class Candidate:
     @cached_property
     def word_probabilities(self) -> list[tuple[Span, float]]:
         return [
-            (word.span, math.exp(sum(self.token_log_probs[i] for i in word.tokens)))
-            for word in words_of(self.tokens)
+            (word.span, math.exp(sum(self.token_log_probs[i] for i in word.tokens))) for word in words_of(self.tokens)
         ]
 
     def to_json(self) -> dict[str, Any]:
@@ -97,8 +96,6 @@ class Translation:
 def unreadable_warning(texts: Iterable[Tokens]) -> str | None:
     unread = "".join(tokens.text[start:end] for tokens in texts for start, end in tokens.unreadable)
     characters = list(dict.fromkeys(unread.replace(" ", "")))
-    named = [
-        each if each.isprintable() else f"U+{ord(each):04X}" for each in characters[:_MOST_CHARACTERS_NAMED]
-    ]
+    named = [each if each.isprintable() else f"U+{ord(each):04X}" for each in characters[:_MOST_CHARACTERS_NAMED]]
     more = " …" if len(characters) > len(named) else ""
     return f"The model can't read these characters: {' '.join(named)}{more}" if named else None

@@ -56,17 +56,11 @@ class Session:
             case requests.Inspect(model, source, target, options):
                 return inspect(self._translator(model, progress), source, target, options)
             case requests.AlignWords(of):
-                return align(
-                    inspect(self._translator(of.model, progress), of.source, of.target, of.options), words_of
-                )
+                return align(inspect(self._translator(of.model, progress), of.source, of.target, of.options), words_of)
             case requests.RankHeads(of):
-                return head_importance(
-                    self._translator(of.model, progress), of.source, of.target, of.options, progress
-                )
+                return head_importance(self._translator(of.model, progress), of.source, of.target, of.options, progress)
             case requests.LookInside(of, head, row):
-                return inside_head(
-                    self._translator(of.model, progress), of.source, of.target, head, row, of.options
-                )
+                return inside_head(self._translator(of.model, progress), of.source, of.target, head, row, of.options)
             case requests.TraceSearch(model, source, options, prefix):
                 return trace_search(self._translator(model, progress), source, options, prefix, progress)
             case requests.AverageCheckpoints(run, checkpoints):
@@ -134,9 +128,7 @@ class Session:
                 warnings += (f"Line {number}: {warning}" for warning in translation.warnings())
         return request.output, warnings
 
-    def _compare_run(
-        self, request: requests.CompareRun, progress: Progress
-    ) -> tuple[Evaluation, list[ModelChoice]]:
+    def _compare_run(self, request: requests.CompareRun, progress: Progress) -> tuple[Evaluation, list[ModelChoice]]:
         run, tokenizer = Run(request.run), request.tokenizer
         if request.test_set:
             pairs = read_test_set(request.test_set)
@@ -146,16 +138,12 @@ class Session:
         last = run.last_checkpoints(AVERAGED)
         choices = {
             "last checkpoint": ModelChoice((str(last[-1]),)),
-            f"average of {len(last)}": ModelChoice(
-                (str(average_in_run(run, last, self._runtime.device, progress)),)
-            ),
+            f"average of {len(last)}": ModelChoice((str(average_in_run(run, last, self._runtime.device, progress)),)),
             f"ensemble of {len(last)}": ModelChoice(tuple(map(str, reversed(last)))),
         }
         # All are opened first, since a live run prunes its checkpoints.
         translators = [self._translator(choice, progress) for choice in choices.values()]
         for translator, name in zip(translators, choices, strict=True):
             translator.name = name
-        found = evaluate(
-            translators, pairs[: request.most_sentences], request.options, tokenizer, progress=progress
-        )
+        found = evaluate(translators, pairs[: request.most_sentences], request.options, tokenizer, progress=progress)
         return found, list(choices.values())

@@ -49,17 +49,13 @@ class Translator:
         self.device = choose_device(device)
         use_threads(threads)
         reuse_freed_memory()
-        members = [
-            load_model(name, progress) for name in ([model] if isinstance(model, str | Path) else model)
-        ]
+        members = [load_model(name, progress) for name in ([model] if isinstance(model, str | Path) else model)]
         _require_shared_vocabulary(members)
         self.card, self.tokenizer = members[0].card, members[0].tokenizer
         self.name = " + ".join(member.card.name for member in members)
         self.language = self.card.target_language(to)
         exact = [member.network.to(self.device) for member in members]
-        fast = [
-            tuned(network, precision) if self.card.translates else (network, "float32") for network in exact
-        ]
+        fast = [tuned(network, precision) if self.card.translates else (network, "float32") for network in exact]
         self.precision = fast[0][1]
         # Inspection reads the float32 model; search runs on the tuned one.
         self.exact: Any = Ensemble(exact) if len(exact) > 1 else exact[0]
@@ -95,7 +91,7 @@ class Translator:
         on_partial: Callable[[Translation], None] | None = None,
     ) -> Translation:
         """`prefix` starts the first sentence's translation, and `prefixes[s]` that of the sentence `s`."""
-        on_batch = on_partial and (lambda translations: on_partial(translations[0]))
+        on_batch = (lambda translations: on_partial(translations[0])) if on_partial else None
         return self._translate([text], options, split, prefix, prefixes or {}, progress, on_batch)[0]
 
     def translate_lines(
@@ -130,9 +126,7 @@ class Translator:
     ) -> SearchResult:
         """One sentence as it is: not split, not cached."""
         start = self.prefix_ids(prefix)
-        return beam_search(
-            self.fast, [source.ids], options, start, trace, lambda: progress("Searching", 0, 0)
-        )[0]
+        return beam_search(self.fast, [source.ids], options, start, trace, lambda: progress("Searching", 0, 0))[0]
 
     def forget(self) -> None:
         """Empty the cache of results, as before a timing."""

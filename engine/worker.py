@@ -51,9 +51,7 @@ class Job:
 class Worker:
     """`handle` runs on the worker's thread. `notify` is called from any thread."""
 
-    def __init__(
-        self, handle: Callable[[Job], object], notify: Callable[[Report], None], name: str = "worker"
-    ) -> None:
+    def __init__(self, handle: Callable[[Job], object], notify: Callable[[Report], None], name: str = "worker") -> None:
         self._handle, self.notify = handle, notify
         self._ids = itertools.count(1)
         self._changed = threading.Condition()

@@ -19,9 +19,7 @@ def align(
     from engine.translator import Translator
 
     with progress_bar() as progress:
-        translator = Translator(
-            model, to, device=device, threads=threads, precision=precision, progress=progress
-        )
+        translator = Translator(model, to, device=device, threads=threads, precision=precision, progress=progress)
     translator.card.require_decoder()
     for number, line in enumerate(lines, 1):
         sides = [side.strip() for side in line.split("|||")]

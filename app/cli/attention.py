@@ -29,9 +29,7 @@ def attention(
     ] = None,
     layer: Annotated[int | None, Option("--layer", help="From 0. [default: a grid of every head]")] = None,
     head: Annotated[int | None, Option("--head", help="From 0. [default: the layer's mean]")] = None,
-    hide_special: Annotated[
-        bool, Option("--hide-special", help="Leave out the task prefix and end token.")
-    ] = False,
+    hide_special: Annotated[bool, Option("--hide-special", help="Leave out the task prefix and end token.")] = False,
     merge_words: Annotated[bool, Option("--merge-words", help="Merge pieces into words.")] = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
@@ -42,9 +40,7 @@ def attention(
     """Save a sentence's attention: every head as .npz, or the chosen ones as CSV or a figure."""
     suffix = output.suffix.lower()
     if suffix not in (".npz", ".csv", *_FIGURES):
-        raise SettingError(
-            f"Can't tell what to write to {output}. End its name in .npz, .csv, .png, .svg or .pdf."
-        )
+        raise SettingError(f"Can't tell what to write to {output}. End its name in .npz, .csv, .png, .svg or .pdf.")
     if layer is None and (head is not None or suffix == ".csv"):
         raise SettingError("Choose a layer with --layer.")
 
@@ -55,9 +51,7 @@ def attention(
 
     search = SearchOptions(beam, alpha)
     with progress_bar() as progress:
-        translator = Translator(
-            model, to, device=device, threads=threads, precision=precision, progress=progress
-        )
+        translator = Translator(model, to, device=device, threads=threads, precision=precision, progress=progress)
     found = inspect(translator, source, target, search)
     if warning := unreadable_warning([found.source, *([found.target.tokens] if found.target else [])]):
         tell(f"Warning: {warning}")

@@ -8,9 +8,7 @@ from engine.errors import SettingError
 
 
 def average(
-    models: Annotated[
-        list[str], Argument(metavar="RUN | CHECKPOINT...", help="A run, or the models to average.")
-    ],
+    models: Annotated[list[str], Argument(metavar="RUN | CHECKPOINT...", help="A run, or the models to average.")],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The new model folder.")],
     last: Annotated[
         int | None, Option("--last", metavar="N", min=1, help="How many of a run's checkpoints. [default: 5]")

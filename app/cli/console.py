@@ -26,13 +26,9 @@ def progress_bar(wanted: bool = True) -> Iterator[Progress]:
         progress.BarColumn(),
         progress.TaskProgressColumn(),
     )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
-        yield lambda activity, done, total: bar.update(
-            task, description=activity, completed=done, total=total or None
-        )
+        yield lambda activity, done, total: bar.update(task, description=activity, completed=done, total=total or None)
 
 
 def input_lines(path: Path | None, encoding: str) -> tuple[Iterator[str], int]:

@@ -8,9 +8,7 @@ from app.cli.console import tell
 
 
 def corpus(
-    files: Annotated[
-        list[Path], Argument(metavar="FILE [FILE]", help="A table or TMX file, or two aligned files.")
-    ],
+    files: Annotated[list[Path], Argument(metavar="FILE [FILE]", help="A table or TMX file, or two aligned files.")],
     pairs: Annotated[bool, Option("--pairs", help="Print the kept pairs, tab-separated.")] = False,
     encoding: options.Encoding = "utf-8",
     columns: options.Columns = None,
@@ -21,9 +19,7 @@ def corpus(
     from engine.text.corpus import CorpusReport, read_pairs
 
     report = CorpusReport()
-    for source, target in read_pairs(
-        options.corpus_spec(files, encoding, columns, languages, header), report
-    ):
+    for source, target in read_pairs(options.corpus_spec(files, encoding, columns, languages, header), report):
         if pairs:
             print(f"{source}\t{target}")
     (tell if pairs else print)("\n".join(report.summary()))

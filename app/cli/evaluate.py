@@ -12,9 +12,7 @@ def evaluate(
     source: Annotated[
         Path, Option("--source", metavar="FILE", help="Source lines; or a table or TMX with both sides.")
     ],
-    reference: Annotated[
-        Path | None, Option("--reference", metavar="FILE", help="Their translations.")
-    ] = None,
+    reference: Annotated[Path | None, Option("--reference", metavar="FILE", help="Their translations.")] = None,
     models: Annotated[
         list[str] | None,
         Option(
@@ -25,17 +23,13 @@ def evaluate(
         ),
     ] = None,
     to: options.To = None,
-    ensemble: Annotated[
-        bool, Option("--ensemble", help="Score the models together, as one ensemble.")
-    ] = False,
+    ensemble: Annotated[bool, Option("--ensemble", help="Score the models together, as one ensemble.")] = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
     length_rule: options.LengthRule = "gnmt",
     tokenize: Annotated[
         str,
-        Option(
-            "--tokenize", metavar="auto|13a|char|zh|intl|none", help="BLEU's tokenizer. auto fits the script."
-        ),
+        Option("--tokenize", metavar="auto|13a|char|zh|intl|none", help="BLEU's tokenizer. auto fits the script."),
     ] = "auto",
     errors: Annotated[bool, Option("--errors", help="Also count search errors and model errors.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print a list with an object for each model.")] = False,
@@ -76,9 +70,7 @@ def evaluate(
     with progress_bar() as progress:
 
         def opened(group: list[str]) -> Translator:
-            translator = Translator(
-                group, to, device=device, threads=threads, precision=precision, progress=progress
-            )
+            translator = Translator(group, to, device=device, threads=threads, precision=precision, progress=progress)
             translator.name = " + ".join(group)
             return translator
 

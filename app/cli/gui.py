@@ -9,9 +9,7 @@ from engine.runtime import Runtime
 
 def gui(
     model: options.Ensemble = None,
-    run: Annotated[
-        Path | None, Option("--run", metavar="RUN", help="A run to show on the Train page.")
-    ] = None,
+    run: Annotated[Path | None, Option("--run", metavar="RUN", help="A run to show on the Train page.")] = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     precision: options.Precision = "auto",

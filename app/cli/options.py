@@ -18,37 +18,25 @@ Ensemble = Annotated[
     list[str] | None,
     Option("-m", "--model", metavar="MODEL", help=f"{_MODEL} Several make an ensemble. [default: {STARTER}]"),
 ]
-To = Annotated[
-    str | None, Option("--to", metavar="LANG", help="The target language, if the model has several.")
-]
+To = Annotated[str | None, Option("--to", metavar="LANG", help="The target language, if the model has several.")]
 Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
-Threads = Annotated[
-    int | None, Option("--threads", min=1, max=512, help="CPU threads. [default: one a core]")
-]
+Threads = Annotated[int | None, Option("--threads", min=1, max=512, help="CPU threads. [default: one a core]")]
 Precision = Annotated[
     str, Option("--precision", metavar="|".join(PRECISIONS), help="auto is the fastest; float32 is exact.")
 ]
 Beam = Annotated[int, Option("--beam", metavar="K", help="The beam width. 1 is greedy search.")]
-Alpha = Annotated[
-    float, Option("--alpha", metavar="A", help="How strongly scores favour longer translations.")
-]
+Alpha = Annotated[float, Option("--alpha", metavar="A", help="How strongly scores favour longer translations.")]
 LengthRule = Annotated[
     Literal["gnmt", "power"],
-    Option(
-        "--length-rule", help="log P is divided by ((5 + length) / 6)^alpha (gnmt) or length^alpha (power)."
-    ),
+    Option("--length-rule", help="log P is divided by ((5 + length) / 6)^alpha (gnmt) or length^alpha (power)."),
 ]
 Input = Annotated[Path | None, Option("-i", "--input", metavar="FILE", help="[default: standard input]")]
-Encoding = Annotated[
-    str, Option("--encoding", metavar="NAME", help="The encoding of files with no byte order mark.")
-]
+Encoding = Annotated[str, Option("--encoding", metavar="NAME", help="The encoding of files with no byte order mark.")]
 Columns = Annotated[
     str | None,
     Option("--columns", metavar="A,B", help="The source and target columns: numbers from 1, or names."),
 ]
-Languages = Annotated[
-    str | None, Option("--languages", metavar="A,B", help="The source and target languages.")
-]
+Languages = Annotated[str | None, Option("--languages", metavar="A,B", help="The source and target languages.")]
 Header = Annotated[
     bool | None,
     Option("--header/--no-header", show_default=False, help="Whether the first row names the columns."),

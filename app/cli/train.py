@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 
 def train(
-    output: Annotated[
-        Path | None, Option("-o", "--output", metavar="RUN", help="The new run folder.")
-    ] = None,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="RUN", help="The new run folder.")] = None,
     corpus: Annotated[
         list[Path] | None,
         Option("--corpus", metavar="FILE", help="A table or TMX file; or twice, two aligned files."),
@@ -34,12 +32,8 @@ def train(
             help="See `beamscope settings`. [default: tiny; with --from, finetune]",
         ),
     ] = None,
-    config: Annotated[
-        Path | None, Option("--config", metavar="TOML", help="Settings over the preset's.")
-    ] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting.")
-    ] = None,
+    config: Annotated[Path | None, Option("--config", metavar="TOML", help="Settings over the preset's.")] = None,
+    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting.")] = None,
     steps: Annotated[int | None, Option("--steps", metavar="N", help="Stop after N updates.")] = None,
     epochs: Annotated[float | None, Option("--epochs", metavar="N", help="Stop after N passes.")] = None,
     minutes: Annotated[float | None, Option("--minutes", metavar="N", help="Stop after N minutes.")] = None,
@@ -145,7 +139,7 @@ def _train_here(run: "Run", leads: bool) -> None:
                     )
                 case "checkpoint":
                     tell(
-                        "Step {step:,}: validation loss {loss:.3f}, perplexity {perplexity:.2f}, BLEU {bleu:.1f}".format(
+                        "Step {step:,}: valid loss {loss:.3f}, perplexity {perplexity:.2f}, BLEU {bleu:.1f}".format(
                             **event
                         )
                     )

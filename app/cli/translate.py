@@ -15,21 +15,15 @@ def translate(
     model: options.Ensemble = None,
     to: options.To = None,
     source: options.Input = None,
-    output: Annotated[
-        Path | None, Option("-o", "--output", metavar="FILE", help="[default: standard output]")
-    ] = None,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="[default: standard output]")] = None,
     beam: Annotated[
         int | None,
         Option("--beam", metavar="K", help="The beam width. 1 is greedy search. [default: 4, or N]"),
     ] = None,
     alpha: options.Alpha = 0.6,
     length_rule: options.LengthRule = "gnmt",
-    n_best: Annotated[
-        int, Option("--n-best", metavar="N", help="Candidates for each sentence, in --json.")
-    ] = 1,
-    prefix: Annotated[
-        str, Option("--prefix", metavar="TEXT", help="How each line's translation must start.")
-    ] = "",
+    n_best: Annotated[int, Option("--n-best", metavar="N", help="Candidates for each sentence, in --json.")] = 1,
+    prefix: Annotated[str, Option("--prefix", metavar="TEXT", help="How each line's translation must start.")] = "",
     no_split: Annotated[bool, Option("--no-split", help="Take each line as one sentence.")] = False,
     as_json: Annotated[bool, Option("--json", help="One object a line, with candidates and scores.")] = False,
     encoding: options.Encoding = "utf-8",
@@ -70,9 +64,7 @@ def translate(
         progress = stack.enter_context(progress_bar(not typed and not sink.isatty()))
         translations: Iterator[Translation]
         if typed:
-            translations = (
-                translator.translate(line, search, split=not no_split, prefix=prefix) for line in lines
-            )
+            translations = (translator.translate(line, search, split=not no_split, prefix=prefix) for line in lines)
         else:
             translations = translator.translate_lines(
                 lines, search, split=not no_split, prefix=prefix, total=total, progress=progress

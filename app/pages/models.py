@@ -77,9 +77,7 @@ class ModelsPage(QWidget):
         self.activity = Activity(self.downloading, self.exporting)
         self.setLayout(
             column(
-                row(
-                    label("Installed", "title"), STRETCH, self.use, self.together, self._export, self._remove
-                ),
+                row(label("Installed", "title"), STRETCH, self.use, self.together, self._export, self._remove),
                 (self.installed, 3),
                 self.about,
                 row(label("Catalogue", "title"), STRETCH, self.download),

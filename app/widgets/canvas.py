@@ -52,9 +52,7 @@ class Canvas(QWidget, Generic[Shown]):
             painter.setBrush(Qt.BrushStyle.NoBrush)
             if self.drawing is None:
                 painter.setPen(QColor(ink.muted))
-                painter.drawText(
-                    area.adjusted(24, 0, -24, 0), CENTRE | Qt.TextFlag.TextWordWrap, self.placeholder
-                )
+                painter.drawText(area.adjusted(24, 0, -24, 0), CENTRE | Qt.TextFlag.TextWordWrap, self.placeholder)
             else:
                 painter.setClipRect(event.rect())
                 self.drawing.paint(painter, area.adjusted(PADDING, PADDING, -PADDING, -PADDING), ink)
@@ -67,9 +65,7 @@ def set_font(painter: QPainter, pixels: int, bold: bool = False) -> None:
     painter.setFont(font)
 
 
-def write(
-    painter: QPainter, box: QRectF, text: str, colour: str | QColor, align: Qt.AlignmentFlag = LEFT
-) -> None:
+def write(painter: QPainter, box: QRectF, text: str, colour: str | QColor, align: Qt.AlignmentFlag = LEFT) -> None:
     """One line, shortened to fit."""
     painter.setPen(QColor(colour))
     shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, round(box.width()) + 1)

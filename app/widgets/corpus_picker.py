@@ -37,9 +37,7 @@ class CorpusPicker(QWidget):
             "Only with source lines above",
             "Line n must translate line n of the file above.",
         )
-        self._columns = line_edit(
-            "Columns", "1,2", "The source and target columns: numbers from 1, or names."
-        )
+        self._columns = line_edit("Columns", "1,2", "The source and target columns: numbers from 1, or names.")
         self._languages = line_edit(
             "Languages",
             "en,de",

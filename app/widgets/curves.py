@@ -27,7 +27,7 @@ class Series:
 
 
 def smoothed(values: np.ndarray, strength: float) -> np.ndarray:
-    """A trailing mean over up to a twentieth of the curve. Its window grows from the start, so early points stay true."""
+    """A trailing mean over up to a twentieth of the curve. Its window starts small, to keep the early fall."""
     width = 1 + int(strength * max(20, len(values) / 20))
     ends = np.arange(1, len(values) + 1)
     starts, totals = ends - np.minimum(width, (ends + 3) // 4), np.concatenate([[0], values.cumsum()])
@@ -37,9 +37,7 @@ def smoothed(values: np.ndarray, strength: float) -> np.ndarray:
 class Plot(QFrame):
     clicked = Signal(float)  # an x value
 
-    def __init__(
-        self, title: str, x_name: str, y_format: str = ".3f", legend: bool = True, y_name: str = ""
-    ) -> None:
+    def __init__(self, title: str, x_name: str, y_format: str = ".3f", legend: bool = True, y_name: str = "") -> None:
         super().__init__()
         self.setProperty("role", "card")
         self.title, self._x_name, self._y_name, self._y_format = title, x_name, y_name, y_format
@@ -110,10 +108,7 @@ class Plot(QFrame):
         if not nearest:
             return ""
         closest, index = min(nearest, key=lambda pair: abs(pair[0].x[pair[1]] - x))
-        values = (
-            f"{each.name + ' ' if len(nearest) > 1 else ''}{each.y[i]:{self._y_format}}"
-            for each, i in nearest
-        )
+        values = (f"{each.name + ' ' if len(nearest) > 1 else ''}{each.y[i]:{self._y_format}}" for each, i in nearest)
         return f"{self._x_name} {closest.x[index]:,.7g}: {', '.join(values)}"
 
     def leaveEvent(self, event: QEvent) -> None:
@@ -129,9 +124,7 @@ class Plot(QFrame):
                 self._notes.append(note := pg.TextItem(text, ink.muted, anchor=(0.5, 1.1)))
                 note.setPos(x, y)
                 self._item.addItem(note)
-        names = [f"{each.name} {each.colour} {each.marked} {len(each.x) > 5000}" for each in self.series] or [
-            ""
-        ]
+        names = [f"{each.name} {each.colour} {each.marked} {len(each.x) > 5000}" for each in self.series] or [""]
         if names == self._names:
             return
         self._names = names

@@ -39,9 +39,7 @@ class GridDrawing:
 
     def box(self, layer: int, head: int | None) -> QRectF:
         (width, height), column = self._step, self.columns - 1 if head is None else head
-        return QRectF(
-            self._origin.x() + column * width, self._origin.y() + layer * height, width - _GAP, height - _GAP
-        )
+        return QRectF(self._origin.x() + column * width, self._origin.y() + layer * height, width - _GAP, height - _GAP)
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         room = area.adjusted(_LEFT, _TOP, _GAP, _GAP)
@@ -63,9 +61,7 @@ class GridDrawing:
 
         set_font(painter, 11)
         write(painter, QRectF(grid.left(), area.top(), grid.width(), 14), "head", ink.muted, CENTRE)
-        write_upwards(
-            painter, QRectF(grid.left() - _LEFT, grid.center().y() - 40, 14, 80), "layer", ink.muted
-        )
+        write_upwards(painter, QRectF(grid.left() - _LEFT, grid.center().y() - 40, 14, 80), "layer", ink.muted)
         for column in range(self.columns):
             head = self.place(0, column)[1]
             box = self.box(0, head)
@@ -85,9 +81,7 @@ class GridDrawing:
                 box = self.box(layer, head)
                 painter.fillRect(box, tinted(ink.surface, 0.75))
                 painter.setPen(QPen(QColor(ink.error), 2))
-                painter.drawLines(
-                    [QLineF(box.topLeft(), box.bottomRight()), QLineF(box.bottomLeft(), box.topRight())]
-                )
+                painter.drawLines([QLineF(box.topLeft(), box.bottomRight()), QLineF(box.bottomLeft(), box.topRight())])
         if self.selected is not None:
             painter.setPen(QPen(QColor(ink.series[1]), 3))
             painter.drawRect(self.box(*self.selected).adjusted(-0.5, -0.5, 0.5, 0.5))

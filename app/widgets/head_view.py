@@ -27,11 +27,7 @@ class HeadView(Canvas[HeadDrawing]):
     def show_drawing(self, drawing: HeadDrawing | None, placeholder: str | None = None) -> None:
         """Zoom and marks stay while the tokens do, so that heads can be compared in one spot."""
         old = self.drawing
-        if not (
-            drawing
-            and old
-            and (drawing.shown.rows, drawing.shown.columns) == (old.shown.rows, old.shown.columns)
-        ):
+        if not (drawing and old and (drawing.shown.rows, drawing.shown.columns) == (old.shown.rows, old.shown.columns)):
             self._viewport, self._chosen = Viewport(), (None, None)
         if drawing:
             drawing.viewport, drawing.marked = self._viewport, self._chosen
@@ -79,9 +75,7 @@ class HeadView(Canvas[HeadDrawing]):
             cell = self.drawing.cell_at(event.position())
             self._mark(self._chosen if cell == (None, None) else cell)
             text = self.drawing.describe(cell)
-            QToolTip.showText(
-                event.globalPosition().toPoint(), tooltip(text, wrap=False) if text else "", self
-            )
+            QToolTip.showText(event.globalPosition().toPoint(), tooltip(text, wrap=False) if text else "", self)
         elif self._dragged or (event.position() - self._pressed).manhattanLength() > 4:
             moved, self._pressed, self._dragged = event.position() - self._pressed, event.position(), True
             self._viewport.pan_x -= moved.x() / self.drawing.columns.cell

@@ -81,10 +81,7 @@ class Heatmap(HeadDrawing):
 
     def cell_at(self, point: QPointF) -> Cell:
         row, column = self.rows.index_at(point.y()), self.columns.index_at(point.x())
-        is_past = (
-            point.x() >= self.columns.edge + self.columns.length
-            or point.y() >= self.rows.edge + self.rows.length
-        )
+        is_past = point.x() >= self.columns.edge + self.columns.length or point.y() >= self.rows.edge + self.rows.length
         return (None, None) if is_past else (row, column)
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
@@ -149,9 +146,7 @@ class Heatmap(HeadDrawing):
         painter.setPen(QPen(tinted("black" if self.signed else "white", 0.7), 1))
         if row is not None:
             painter.drawRect(
-                QRectF(
-                    plot.left() - 1, self.rows.start + row * self.rows.cell, plot.width() + 2, self.rows.cell
-                )
+                QRectF(plot.left() - 1, self.rows.start + row * self.rows.cell, plot.width() + 2, self.rows.cell)
             )
         if column is not None:
             left = self.columns.start + column * self.columns.cell
@@ -185,9 +180,7 @@ class Lines(HeadDrawing):
         if room.width() < 10 or room.height() < 10:
             return
         self._middle, length = room.center().y(), room.width() * view.zoom
-        view.pan_x = self.columns.place(
-            room.left(), room.width(), length / len(self.shown.columns), view.pan_x
-        )
+        view.pan_x = self.columns.place(room.left(), room.width(), length / len(self.shown.columns), view.pan_x)
         pan = view.pan_x * len(self.shown.rows) / len(self.shown.columns)
         self.rows.place(room.left(), room.width(), length / len(self.shown.rows), pan)
 
@@ -201,9 +194,7 @@ class Lines(HeadDrawing):
             focused = self.marked == (None, None) or row == self.marked[0] or column == self.marked[1]
             painter.setPen(QPen(tinted(ink.accent, share * (1 if focused else 0.25)), 1 + 1.5 * share))
             painter.drawLine(
-                QLineF(
-                    self.rows.middle(int(row)), room.top(), self.columns.middle(int(column)), room.bottom()
-                )
+                QLineF(self.rows.middle(int(row)), room.top(), self.columns.middle(int(column)), room.bottom())
             )
         painter.restore()
         self.rows.paint_slanted(painter, room.top() - 2, widths[0], ink, self.marked[0])

@@ -37,9 +37,7 @@ class InsideDrawing:
         set_font(painter, 13, bold=True)
         write(painter, QRectF(area.left(), area.top(), area.width(), 17), self._title, ink.text)
         width = min(130.0, (area.width() - _LABEL) / (len(self.columns) + 1.5))
-        strip = QRectF(
-            area.left() + _LABEL, area.top() + 26, area.width() - _LABEL - width * len(self.columns), _ROW
-        )
+        strip = QRectF(area.left() + _LABEL, area.top() + 26, area.width() - _LABEL - width * len(self.columns), _ROW)
         top = area.top() + _TOP - 6
         set_font(painter, 12, bold=True)
         write(painter, QRectF(area.left(), strip.top(), _LABEL - 6, _ROW), self._query, ink.accent, RIGHT)

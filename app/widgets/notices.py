@@ -79,9 +79,7 @@ class Activity(QWidget):
         self._tasks = tasks
         self._text, self._bar = readout(""), explained(QProgressBar(textVisible=False), "Progress")
         self.cancel_button = button("Cancel", self._cancel)
-        self._running = panel(
-            (column if stacked else row)((self._text, 3), (self._bar, 2), self.cancel_button)
-        )
+        self._running = panel((column if stacked else row)((self._text, 3), (self._bar, 2), self.cancel_button))
         self._running.hide()
         self.notice = Notice()
         self.notice.changed.connect(self._fit)

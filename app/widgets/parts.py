@@ -18,7 +18,9 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QMenu,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
+    QSlider,
     QSplitter,
     QVBoxLayout,
     QWidget,
@@ -78,9 +80,7 @@ def check_box(text: str, action: Callable[[], object], tip: str) -> QCheckBox:
 
 def combo_box(name: str, tip: str, choices: Mapping[Any, str] | Iterable[str] = ()) -> QComboBox:
     found = explained(QComboBox(), name, tip)
-    for value, text in (
-        choices.items() if isinstance(choices, Mapping) else ((each, each) for each in choices)
-    ):
+    for value, text in choices.items() if isinstance(choices, Mapping) else ((each, each) for each in choices):
         found.addItem(text, value)
     return found
 
@@ -158,9 +158,7 @@ class Segments(QWidget):
     def __init__(self, tips: Mapping[str, str]) -> None:
         super().__init__()
         self._group = QButtonGroup(self)
-        self.buttons = {
-            name: explained(QPushButton(name.capitalize()), name, tip) for name, tip in tips.items()
-        }
+        self.buttons = {name: explained(QPushButton(name.capitalize()), name, tip) for name, tip in tips.items()}
         for each in self.buttons.values():
             each.setCheckable(True)
             self._group.addButton(each)
@@ -174,3 +172,18 @@ class Segments(QWidget):
 
     def _report(self) -> None:
         self.chosen.emit(self.current)
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    found = QScrollArea(widgetResizable=True)
+    found.setFrameShape(QFrame.Shape.NoFrame)
+    found.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    found.setWidget(content)
+    return found
+
+
+def slider(name: str, tip: str, maximum: int = 0) -> QSlider:
+    found = explained(QSlider(Qt.Orientation.Horizontal), name, tip)
+    found.setMaximum(maximum)
+    found.setPageStep(1)
+    return found

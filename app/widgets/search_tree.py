@@ -40,16 +40,12 @@ class TreeDrawing:
             for length in range(1, len(greedy.ids) + 1)
             if greedy.ids[:length] not in ranked
         ]
-        nodes = [
-            n for n in (*tree.nodes, *beyond) if show_pruned or n.fate != "pruned" or _on(n.ids, greedy.ids)
-        ]
+        nodes = [n for n in (*tree.nodes, *beyond) if show_pruned or n.fate != "pruned" or _on(n.ids, greedy.ids)]
         self.placed: dict[Ids, _Placed] = {}
         self.columns: list[list[Ids]] = []
         for step, group in groupby(sorted(nodes, key=lambda node: len(node.ids)), lambda node: len(node.ids)):
             # In their parents' order, so that no two branches cross.
-            column = sorted(
-                group, key=lambda n: (self.placed[n.ids[:-1]].box.top() if step > 1 else 0, -n.log_prob)
-            )
+            column = sorted(group, key=lambda n: (self.placed[n.ids[:-1]].box.top() if step > 1 else 0, -n.log_prob))
             self.columns.append([node.ids for node in column])
             for row, node in enumerate(column):
                 box = QRectF(PADDING + (step - 1) * _ACROSS, PADDING + _TOP + row * _DOWN, _WIDTH, _HEIGHT)
@@ -110,22 +106,10 @@ class TreeDrawing:
     def _node(self, painter: QPainter, placed: _Placed, ink: Colours) -> None:
         node, box = placed.node, placed.box
         wins, pruned = _on(node.ids, self.tree.winner.ids), node.fate == "pruned"
-        edge = (
-            ink.text
-            if node.ids == self.selected
-            else ink.accent
-            if wins
-            else ink.border
-            if pruned
-            else ink.muted
-        )
+        edge = ink.text if node.ids == self.selected else ink.accent if wins else ink.border if pruned else ink.muted
         painter.setPen(QPen(QColor(edge), 2.5 if node.ids == self.selected else 1.5 if wins else 1))
         painter.setBrush(
-            Qt.BrushStyle.NoBrush
-            if pruned
-            else QColor(ink.selection)
-            if node.fate == "kept"
-            else tinted(ink.good, 0.3)
+            Qt.BrushStyle.NoBrush if pruned else QColor(ink.selection) if node.fate == "kept" else tinted(ink.good, 0.3)
         )
         painter.drawRoundedRect(box, 4, 4)
         if _on(node.ids, self.tree.greedy.ids):
@@ -139,9 +123,7 @@ class TreeDrawing:
         )
         set_font(painter, 10)
         share = math.exp(node.token_log_prob)
-        write(
-            painter, box.adjusted(0, 0, -4, 0), f"{share:.0%}" if share >= 0.005 else "<1%", ink.muted, RIGHT
-        )
+        write(painter, box.adjusted(0, 0, -4, 0), f"{share:.0%}" if share >= 0.005 else "<1%", ink.muted, RIGHT)
 
     def _legend(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         set_font(painter, 11)
@@ -200,6 +182,4 @@ class TreeView(Canvas[TreeDrawing]):
             self.picked.emit(next((other for other in tree.placed if other[:-1] == ids), ids))
         else:
             column = tree.columns[len(ids) - 1]
-            self.picked.emit(
-                column[(column.index(ids) + (1 if key == Qt.Key.Key_Down else -1)) % len(column)]
-            )
+            self.picked.emit(column[(column.index(ids) + (1 if key == Qt.Key.Key_Down else -1)) % len(column)])

@@ -53,11 +53,7 @@ class _Rows(QAbstractTableModel):
         if role == Role.ToolTipRole:
             return tooltip(column.tip or column.title)
         return (
-            column.title
-            if role == Role.DisplayRole
-            else _alignment(column)
-            if role == Role.TextAlignmentRole
-            else None
+            column.title if role == Role.DisplayRole else _alignment(column) if role == Role.TextAlignmentRole else None
         )
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
@@ -73,19 +69,13 @@ class _Rows(QAbstractTableModel):
         if role == Role.CheckStateRole:
             ticked = self.ticked if index.column() == 0 else None
             return (
-                None
-                if ticked is None
-                else Qt.CheckState.Checked
-                if index.row() in ticked
-                else Qt.CheckState.Unchecked
+                None if ticked is None else Qt.CheckState.Checked if index.row() in ticked else Qt.CheckState.Unchecked
             )
         return value
 
     def flags(self, index: Index) -> Qt.ItemFlag:
         tickable = self.ticked is not None and index.column() == 0
-        return super().flags(index) | (
-            Qt.ItemFlag.ItemIsUserCheckable if tickable else Qt.ItemFlag.NoItemFlags
-        )
+        return super().flags(index) | (Qt.ItemFlag.ItemIsUserCheckable if tickable else Qt.ItemFlag.NoItemFlags)
 
     def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
         if role != Role.CheckStateRole or self.ticked is None:
@@ -111,9 +101,7 @@ class Table(QTableView):
     opened = Signal(int)  # with a double click or Enter
     ticked_changed = Signal()
 
-    def __init__(
-        self, name: str, columns: Sequence[Column], placeholder: str = "", sortable: bool = False
-    ) -> None:
+    def __init__(self, name: str, columns: Sequence[Column], placeholder: str = "", sortable: bool = False) -> None:
         super().__init__()
         explained(self, name)
         self.placeholder = placeholder

@@ -76,8 +76,8 @@ class TextPane(QPlainTextEdit):
     def replace_text(self, text: str) -> None:
         """Only what differs, so that the view stays where it is, and one undo brings the old text back."""
         if text != self.text:
-            start = len(os.path.commonprefix([self.text, text]))
-            tail = len(os.path.commonprefix([self.text[start:][::-1], text[start:][::-1]]))
+            start = len(os.path.commonprefix([self.text, text]))  # noqa: RUF071
+            tail = len(os.path.commonprefix([self.text[start:][::-1], text[start:][::-1]]))  # noqa: RUF071
             # Qt would start a new line at a lone carriage return or a paragraph separator.
             new = text[start : len(text) - tail].replace("\r", " ").replace("\u2029", " ")
             self._cursor_over((start, len(self.text) - tail)).insertText(new, QTextCharFormat())
@@ -101,10 +101,7 @@ class TextPane(QPlainTextEdit):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        if (
-            not self.textCursor().hasSelection()
-            and (index := self._index_at(event.position().toPoint())) >= 0
-        ):
+        if not self.textCursor().hasSelection() and (index := self._index_at(event.position().toPoint())) >= 0:
             self.clicked.emit(index)
 
     def leaveEvent(self, event: QEvent) -> None:

@@ -41,9 +41,7 @@ class TokenAxis:
 
     def visible(self) -> range:
         first = int((self.edge - self.start) / self.cell)
-        return range(
-            first, min(len(self.labels), math.ceil((self.edge + self.length - self.start) / self.cell))
-        )
+        return range(first, min(len(self.labels), math.ceil((self.edge + self.length - self.start) / self.cell)))
 
     def middle(self, index: int) -> float:
         return self.start + (index + 0.5) * self.cell
@@ -94,11 +92,7 @@ class TokenAxis:
         """Where they don't all fit: every nth, and the marked one."""
         every = math.ceil(room / self.cell - 1e-6)
         inside = [i for i in self.visible() if self.edge <= self.middle(i) <= self.edge + self.length]
-        return [
-            i
-            for i in inside
-            if i == marked or (i % every == 0 and (marked is None or abs(i - marked) >= every))
-        ]
+        return [i for i in inside if i == marked or (i % every == 0 and (marked is None or abs(i - marked) >= every))]
 
     def _style(self, painter: QPainter, ink: Colours, marked: bool) -> str:
         set_font(painter, LABEL_PIXELS - (self.cell < 13), bold=marked)

@@ -39,9 +39,7 @@ def evaluate(
     for translator in translators:
         found, seconds = _timed(translator, sources, options, translator.name, progress)
         texts = tuple(translation.text for translation in found)
-        errors = (
-            _count_errors(translator, found, references, options, progress) if count_errors else (None, None)
-        )
+        errors = _count_errors(translator, found, references, options, progress) if count_errors else (None, None)
         progress(f"Scoring {translator.name}", 0, 0)
         counts = sentence_counts(texts, references, tokenizer)
         systems.append(
@@ -50,13 +48,10 @@ def evaluate(
                 score_corpus(texts, references, tokenizer),
                 seconds,
                 texts,
-                tuple(
-                    chrf.sentence_score(text, [gold]).score
-                    for text, gold in zip(texts, references, strict=True)
-                ),
+                tuple(chrf.sentence_score(text, [gold]).score for text, gold in zip(texts, references, strict=True)),
                 bleu_by_length(counts, lengths),
                 *errors,
-                p_value=None if baseline is None else paired_bootstrap(baseline, counts),
+                None if baseline is None else paired_bootstrap(baseline, counts),
             )
         )
         baseline = counts if baseline is None else baseline
@@ -121,11 +116,7 @@ def _count_errors(
     model, rows = translator.exact, []
     for translation, reference in zip(found, references, strict=True):
         gold = translator.tokenizer.encode_target(reference).ids
-        if (
-            len(translation.sentences) == 1
-            and translation.text != reference
-            and len(gold) <= model.config.max_tokens
-        ):
+        if len(translation.sentences) == 1 and translation.text != reference and len(gold) <= model.config.max_tokens:
             sentence = translation.sentences[0]
             rows.append((sentence.source.ids, sentence.candidates[0].tokens.ids, gold))
     rows.sort(key=lambda row: -max(map(len, row)))

@@ -68,13 +68,12 @@ class Evaluation:
             lines += [
                 system.model,
                 f"  BLEU {scores.bleu:.2f}  {'/'.join(f'{each:.1f}' for each in scores.precisions)}  "
-                f"brevity penalty {scores.brevity_penalty:.3f}  length ratio {scores.length_ratio:.3f}  {scores.bleu_signature}",
+                f"brevity penalty {scores.brevity_penalty:.3f}  length ratio {scores.length_ratio:.3f}  "
+                f"{scores.bleu_signature}",
                 f"  chrF {scores.chrf:.2f}  {scores.chrf_signature}",
             ]
             if system.search_errors is not None:
-                lines.append(
-                    f"  {system.search_errors:,} search errors, {system.model_errors:,} model errors"
-                )
+                lines.append(f"  {system.search_errors:,} search errors, {system.model_errors:,} model errors")
         return lines + self.verdicts()
 
     def to_json(self, sentences: bool = False) -> list[dict[str, Any]]:
@@ -96,20 +95,14 @@ class Evaluation:
         path = Path(path)
         if path.suffix.lower() == ".json":
             with replacing(path) as temporary:
-                temporary.write_text(
-                    json.dumps(self.to_json(True), ensure_ascii=False, indent=2), encoding="utf-8"
-                )
+                temporary.write_text(json.dumps(self.to_json(True), ensure_ascii=False, indent=2), encoding="utf-8")
             return
         header = [
             "source",
             "reference",
             *(name for s in self.systems for name in (s.model, f"{s.model} chrF")),
         ]
-        columns = [
-            column
-            for s in self.systems
-            for column in (s.translations, [round(v, 2) for v in s.sentence_chrf])
-        ]
+        columns = [column for s in self.systems for column in (s.translations, [round(v, 2) for v in s.sentence_chrf])]
         write_csv(path, header, zip(self.sources, self.references, *columns, strict=True))
 
 

@@ -35,9 +35,7 @@ def fitting_tokenizer(references: Sequence[str]) -> str:
 
 def bleu_metric(references: Sequence[str], tokenizer: str = "auto", for_sentences: bool = False) -> BLEU:
     if tokenizer not in ("auto", *TOKENIZERS):
-        raise SettingError(
-            f"Unknown BLEU tokenizer {tokenizer!r}. Choose from: auto, {', '.join(TOKENIZERS)}."
-        )
+        raise SettingError(f"Unknown BLEU tokenizer {tokenizer!r}. Choose from: auto, {', '.join(TOKENIZERS)}.")
     chosen = fitting_tokenizer(references) if tokenizer == "auto" else tokenizer
     # `force` only silences a warning about text that is already tokenised.
     return BLEU(tokenize=chosen, force=True, effective_order=for_sentences)

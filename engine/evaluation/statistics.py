@@ -16,9 +16,7 @@ _BANDS = 5
 def sentence_counts(translations: Sequence[str], references: Sequence[str], tokenizer: str) -> np.ndarray:
     """[sentence, 10]: both lengths, the matching n-grams, all n-grams. BLEU follows from their sums."""
     metric = bleu_metric(references, tokenizer, for_sentences=True)
-    scores = (
-        metric.sentence_score(text, [gold]) for text, gold in zip(translations, references, strict=True)
-    )
+    scores = (metric.sentence_score(text, [gold]) for text, gold in zip(translations, references, strict=True))
     return np.array([[s.sys_len, s.ref_len, *s.counts, *s.totals] for s in scores])
 
 

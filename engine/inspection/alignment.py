@@ -43,15 +43,11 @@ def align(attention: Attention, words: Callable[[Tokens], list[Word]] = spaced_w
             chosen = np.mean([as_input[head] for head in entry.alignment_heads], 0)
             links = link(chosen, entry.alignment_threshold or _THRESHOLD)
         else:
-            links = link(
-                automatic_mixture(as_input, word_weights(attention, sources, targets, shift=0)), _THRESHOLD
-            )
+            links = link(automatic_mixture(as_input, word_weights(attention, sources, targets, shift=0)), _THRESHOLD)
     return Alignment(tuple(w.span for w in sources), tuple(w.span for w in targets), tuple(links))
 
 
-def word_weights(
-    attention: Attention, sources: Sequence[Word], targets: Sequence[Word], shift: int = 1
-) -> np.ndarray:
+def word_weights(attention: Attention, sources: Sequence[Word], targets: Sequence[Word], shift: int = 1) -> np.ndarray:
     """[layer, head, target word, source word], from the rows `shift` after those that predict each word."""
     cross = attention.weights["cross"]
     rows = tuple(tuple(min(i + shift, cross.shape[2] - 1) for i in word.tokens) for word in targets)

@@ -60,9 +60,7 @@ def inspect(
     log_probs[:, list(config.banned_ids)] = -torch.inf
     best = log_probs.topk(min(_ALTERNATIVES, config.vocab_size - len(config.banned_ids)))
     alternatives = tuple(
-        tuple(
-            Alternative(i, pieces[i], probability) for i, probability in zip(ids, probabilities, strict=True)
-        )
+        tuple(Alternative(i, pieces[i], probability) for i, probability in zip(ids, probabilities, strict=True))
         for ids, probabilities in zip(best.indices.tolist(), best.values.exp().tolist(), strict=True)
     )
     return Attention(translator.name, source_tokens, candidate, weights, alternatives)
@@ -82,9 +80,7 @@ def inside_head(
     try:
         found = recorder.layers[head.kind][head.layer]
         place = 0, head.head, row
-        bias = (
-            torch.zeros_like(found.products) if found.bias is None else found.bias.expand_as(found.products)
-        )
+        bias = torch.zeros_like(found.products) if found.bias is None else found.bias.expand_as(found.products)
         parts = (
             found.queries[place],
             found.keys[place[:2]],
@@ -115,20 +111,14 @@ def head_importance(
     translator.card.require_decoder()
     whole = inspect(translator, source, target, options)
     assert whole.target is not None
-    heads = [
-        Head(kind, *place)
-        for kind, weights in whole.weights.items()
-        for place in np.ndindex(weights.shape[:2])
-    ]
+    heads = [Head(kind, *place) for kind, weights in whole.weights.items() for place in np.ndindex(weights.shape[:2])]
     sides = whole.source.ids, whole.target.tokens.ids
     drops, at_once = {}, max(1, _TOKENS_AT_ONCE // sum(map(len, sides)))
     for start in range(0, len(heads), at_once):
         progress("Trying each head", start, len(heads))
         batch = heads[start : start + at_once]
         rows = (pad_batch([ids] * len(batch), 0, translator.device) for ids in sides)
-        logits = translator.exact.forward(
-            *rows, Recorder(keep=False, off=options.heads_off, off_by_row=batch)
-        )
+        logits = translator.exact.forward(*rows, Recorder(keep=False, off=options.heads_off, off_by_row=batch))
         for head, row in zip(batch, logits, strict=True):
             drops[head] = whole.target.log_prob - _of_target(row.log_softmax(-1), sides[1]).sum().item()
     return dict(sorted(drops.items(), key=lambda item: -item[1]))
@@ -143,9 +133,7 @@ def _record(
 
     def row(name: str, ids: tuple[int, ...] | list[int]) -> Tensor:
         if len(ids) > (limit := translator.exact.config.max_tokens):
-            raise InputError(
-                f"The {name} has {len(ids):,} tokens, and {translator.name} takes at most {limit:,}."
-            )
+            raise InputError(f"The {name} has {len(ids):,} tokens, and {translator.name} takes at most {limit:,}.")
         return torch.tensor([ids], device=translator.device)
 
     if not translator.card.translates:

@@ -40,16 +40,12 @@ def _ranked(kind: Kind, values: np.ndarray) -> dict[Head, float]:
     return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
 
-def difference(
-    first: AttentionMap, second: AttentionMap, layer: int, head: int | None
-) -> AttentionMap | None:
+def difference(first: AttentionMap, second: AttentionMap, layer: int, head: int | None) -> AttentionMap | None:
     """`second` less `first` for one head, on the tokens that both have. None if they share none."""
     rows, columns = _matches(first.rows, second.rows), _matches(first.columns, second.columns)
     if not rows[0] or not columns[0]:
         return None
-    before, after = (
-        each.head(layer, head)[np.ix_(rows[i], columns[i])] for i, each in enumerate((first, second))
-    )
+    before, after = (each.head(layer, head)[np.ix_(rows[i], columns[i])] for i, each in enumerate((first, second)))
     return AttentionMap(
         second.kind,
         (after - before)[None, None],
@@ -61,6 +57,4 @@ def difference(
 
 def _matches(first: Sequence[str], second: Sequence[str]) -> tuple[list[int], list[int]]:
     blocks = SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks()
-    return [a + i for a, _, size in blocks for i in range(size)], [
-        b + i for _, b, size in blocks for i in range(size)
-    ]
+    return [a + i for a, _, size in blocks for i in range(size)], [b + i for _, b, size in blocks for i in range(size)]

@@ -52,10 +52,7 @@ class AttentionMap:
         )
 
     def save_csv(self, path: Path | str, layer: int, head: int | None) -> None:
-        rows = (
-            [label, *weights]
-            for label, weights in zip(self.rows, self.head(layer, head).tolist(), strict=True)
-        )
+        rows = ([label, *weights] for label, weights in zip(self.rows, self.head(layer, head).tolist(), strict=True))
         write_csv(Path(path), ["", *self.columns], rows)
 
 
@@ -107,9 +104,7 @@ def _groups(tokens: Tokens, hide_special: bool, merge_words: bool) -> list[tuple
     return own if hide_special and own else sorted([*own, *special], key=lambda each: each[1])
 
 
-def pool(
-    weights: np.ndarray, rows: tuple[tuple[int, ...], ...], columns: tuple[tuple[int, ...], ...]
-) -> np.ndarray:
+def pool(weights: np.ndarray, rows: tuple[tuple[int, ...], ...], columns: tuple[tuple[int, ...], ...]) -> np.ndarray:
     """[..., query, key] to [..., row, column]: the mean over each row's queries, the sum over each column's keys."""
     queries, keys = _membership(rows, weights.shape[-2]), _membership(columns, weights.shape[-1])
     return queries / np.maximum(queries.sum(1, keepdims=True), 1) @ weights @ keys.T

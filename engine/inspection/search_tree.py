@@ -42,9 +42,7 @@ class SearchTree:
         winner, greedy = self.winner, self.greedy
         if winner.ids == greedy.ids:
             return "Greedy search finds the same translation."
-        fork = (
-            next((i for i, (a, b) in enumerate(zip(winner.ids, greedy.ids, strict=False)) if a != b), 0) + 1
-        )
+        fork = next((i for i, (a, b) in enumerate(zip(winner.ids, greedy.ids, strict=False)) if a != b), 0) + 1
         parts = f"The winner leaves the greedy path at step {fork}"
         scores = f"{winner.score:.3f} against {greedy.score:.3f}"
         if winner.score < greedy.score:
@@ -96,9 +94,7 @@ def trace_search(
             f"The source has {len(tokens):,} tokens, and {translator.name} takes at most {config.max_tokens:,}."
         )
     found = translator.search(tokens, options, prefix, trace=True, progress=progress)
-    greedy = translator.search(
-        tokens, replace(options, beam=1, n_best=1), prefix, progress=progress
-    ).hypotheses[0]
+    greedy = translator.search(tokens, replace(options, beam=1, n_best=1), prefix, progress=progress).hypotheses[0]
     pieces = translator.tokenizer.target.pieces
     used = {i: pieces[i] for i in (*greedy.ids, *(node.ids[-1] for node in found.nodes))}
     limit = options.length_limit(max(len(tokens), len(translator.prefix_ids(prefix))), config.max_tokens)

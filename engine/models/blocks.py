@@ -73,9 +73,7 @@ class Attention(nn.Module):
 
     def to_source(self, x: Tensor, memory: Tensor, bias: Tensor | None, recorder: Recorder | None) -> Tensor:
         keys, values = memory.unbind(1)
-        return self._attend(
-            self.split(self.query(x)).squeeze(2).transpose(1, 2), keys, values, bias, recorder
-        )
+        return self._attend(self.split(self.query(x)).squeeze(2).transpose(1, 2), keys, values, bias, recorder)
 
     def _attend(
         self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, recorder: Recorder | None
@@ -116,9 +114,7 @@ class EncoderLayer(nn.Module):
         self.attention, self.attention_norm = Attention(style, kind, layer), style.norm(style.d_model)
         self.feed_forward, self.feed_forward_norm = FeedForward(style), style.norm(style.d_model)
 
-    def residual(
-        self, x: Tensor, norm: nn.Module, block: Callable[..., Tensor], *arguments: object
-    ) -> Tensor:
+    def residual(self, x: Tensor, norm: nn.Module, block: Callable[..., Tensor], *arguments: object) -> Tensor:
         if self.style.pre_norm:
             return x + dropout(block(norm(x), *arguments), self.style.dropout, self.training)
         return norm(x + dropout(block(x, *arguments), self.style.dropout, self.training))

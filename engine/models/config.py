@@ -79,6 +79,4 @@ class BertConfig(CommonConfig, frozen=True):
     norm_eps: float = 1e-12
 
 
-ModelConfig = Annotated[
-    TransformerConfig | T5Config | RecurrentConfig | BertConfig, Field(discriminator="family")
-]
+ModelConfig = Annotated[TransformerConfig | T5Config | RecurrentConfig | BertConfig, Field(discriminator="family")]

@@ -15,8 +15,6 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     if not x.is_cpu:
         return nn.functional.dropout(x, rate)
     # torch draws one random number an element; one 64-bit draw serves four here.
-    words = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(
-        -(2**63), None, generator=CPU_NOISE.get()
-    )
+    words = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None, generator=CPU_NOISE.get())
     noise = words.view(torch.int16)[: x.numel()].view(x.shape).float()
     return x * noise.ge_(round(rate * 2**16) - 2**15).div_(1 - rate).to(x.dtype)

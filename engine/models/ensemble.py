@@ -32,9 +32,7 @@ class Ensemble:
         self.device, self.source_pad_id = first.device, first.source_pad_id
 
     def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> EnsembleState:
-        return EnsembleState(
-            [m.start(source, beams, steps, () if i else off) for i, m in enumerate(self.members)]
-        )
+        return EnsembleState([m.start(source, beams, steps, () if i else off) for i, m in enumerate(self.members)])
 
     def step(self, tokens: Tensor, state: EnsembleState) -> Tensor:
         return _mean([m.step(tokens, own) for m, own in zip(self.members, state.members, strict=True)])

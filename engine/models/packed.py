@@ -43,9 +43,7 @@ def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Seq2Seq, str]:
     pack = _PACKERS[precision]
     if not _works(pack, torch.backends.mkldnn.enabled):
         precision = "float32" if precision == "int8" else precision
-        pack = (
-            _onednn if precision == "float32" and _works(_onednn, torch.backends.mkldnn.enabled) else _plain
-        )
+        pack = _onednn if precision == "float32" and _works(_onednn, torch.backends.mkldnn.enabled) else _plain
     # Everything but the linear layers is shared with `model`.
     memo: dict[int, Any] = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
     dtype = torch.float32 if precision == "int8" else getattr(torch, precision)

@@ -72,8 +72,7 @@ class Recurrent(Seq2Seq):
         features = self._decode(inputs.unsqueeze(1), self._encode(source, 1, recorder)).squeeze(1)
         if recorder is not None and len(steps := recorder.layers.get("cross", [])) > 1:
             queries, products, weights = (
-                torch.cat([getattr(step, name) for step in steps], 2)
-                for name in ("queries", "products", "weights")
+                torch.cat([getattr(step, name) for step in steps], 2) for name in ("queries", "products", "weights")
             )
             steps[:] = [Recording(queries, steps[0].keys, products, steps[0].bias, weights)]
         return features
@@ -85,15 +84,11 @@ class Recurrent(Seq2Seq):
         config, padding = self.config, source == self.config.pad_id
         lengths = (~padding).sum(1)
         # Packing keeps padding out of every state, in both directions.
-        packed = pack_padded_sequence(
-            self._embed(source), lengths.cpu(), batch_first=True, enforce_sorted=False
-        )
+        packed = pack_padded_sequence(self._embed(source), lengths.cpu(), batch_first=True, enforce_sorted=False)
         outputs, final = self.encoder(packed)
         states = pad_packed_sequence(outputs, batch_first=True, total_length=source.shape[1])[0]
         final = torch.stack(final) if config.cell == "lstm" else final[None]
-        last = (
-            final[:, -2 if config.bidirectional else -1 :].transpose(1, 2).flatten(2)
-        )  # [part, batch, d_model]
+        last = final[:, -2 if config.bidirectional else -1 :].transpose(1, 2).flatten(2)  # [part, batch, d_model]
         hidden = last.unsqueeze(1).expand(-1, config.decoder_layers, -1, -1)
         if config.bridge != "last":
             summary = last[0] if config.bridge == "transform" else states.sum(1) / lengths[:, None]
@@ -137,8 +132,6 @@ class Recurrent(Seq2Seq):
         context = weights @ state.states.unsqueeze(1)
         if state.recorder is not None:
             if state.recorder.keep:
-                state.recorder.layers["cross"].append(
-                    Recording(queries, keys, scores, state.source_bias, weights)
-                )
+                state.recorder.layers["cross"].append(Recording(queries, keys, scores, state.source_bias, weights))
             context = state.recorder.silence("cross", 0, context)
         return context.view(x.shape)

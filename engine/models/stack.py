@@ -48,9 +48,7 @@ class EncoderDecoder(Seq2Seq):
     def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> DecoderState:
         recorder = Recorder(keep=False, off=off) if off else None
         memories, source_bias = self._encode(source, recorder)
-        return DecoderState(
-            memories, source_bias, self.position_bias(steps, causal=True), beams, steps, recorder
-        )
+        return DecoderState(memories, source_bias, self.position_bias(steps, causal=True), beams, steps, recorder)
 
     def advance(self, tokens: Tensor, state: DecoderState) -> Tensor:
         x = self.embed_target(tokens, slice(state.position, state.position + 1))  # [batch, beam, d_model]

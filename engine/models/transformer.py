@@ -40,9 +40,7 @@ class Transformer(EncoderDecoder):
         return self.config.pad_id if self.config.source_pad_id is None else self.config.source_pad_id
 
     def embed_source(self, source: Tensor) -> Tensor:
-        return self.positions[: source.shape[1]].add(
-            self.source_embedding(source), alpha=self.embedding_scale
-        )
+        return self.positions[: source.shape[1]].add(self.source_embedding(source), alpha=self.embedding_scale)
 
     def embed_target(self, tokens: Tensor, positions: slice) -> Tensor:
         return self.positions[positions].add(self.embedding(tokens), alpha=self.embedding_scale)

@@ -54,18 +54,14 @@ def beam_search(
     paths = history.by_sentence(len(sources))
     results = [SearchResult(path.best(), path.nodes() if trace else ()) for path in paths]
     if not all(result.hypotheses for result in results):
-        raise ModelError(
-            "The model's scores are not numbers. Its weights are damaged, or overflow at this precision."
-        )
+        raise ModelError("The model's scores are not numbers. Its weights are damaged, or overflow at this precision.")
     return results
 
 
 class _Beams:
     """The live hypotheses, and the scores of the best finished ones, of the sentences still open."""
 
-    def __init__(
-        self, options: SearchOptions, limits: list[int], start_id: int, device: torch.device
-    ) -> None:
+    def __init__(self, options: SearchOptions, limits: list[int], start_id: int, device: torch.device) -> None:
         self._options = options
         count, beam = len(limits), options.beam
         self.sentences = list(range(count))

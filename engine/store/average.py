@@ -48,8 +48,6 @@ def _require_alike(first: LoadedModel, other: LoadedModel) -> None:
     names = f"{first.card.name} and {other.card.name}"
     if not first.tokenizer.same_vocabulary(other.tokenizer):
         raise ModelError(f"{names} have different vocabularies, so their weights can't be averaged.")
-    ours, theirs = (
-        model.card.config.model_dump(exclude={"dropout", "max_tokens"}) for model in (first, other)
-    )
+    ours, theirs = (model.card.config.model_dump(exclude={"dropout", "max_tokens"}) for model in (first, other))
     if differing := [key for key in ours if ours[key] != theirs.get(key)]:
         raise ModelError(f"{names} differ in {', '.join(differing)}, so their weights can't be averaged.")

@@ -47,9 +47,7 @@ class ModelCard(BaseModel, frozen=True):
 
     def require_decoder(self) -> None:
         if not self.translates:
-            raise ModelError(
-                f"{self.name} is an encoder: its attention can be inspected, but it doesn't translate."
-            )
+            raise ModelError(f"{self.name} is an encoder: its attention can be inspected, but it doesn't translate.")
 
     def target_language(self, wanted: str | None = None) -> str:
         """The language that `wanted` picks, or the default one."""
@@ -58,9 +56,7 @@ class ModelCard(BaseModel, frozen=True):
         for language in self.prompts:
             if language.casefold() == wanted.casefold():
                 return language
-        raise SettingError(
-            f"{self.name} can't translate to {wanted!r}. It offers: {', '.join(self.prompts)}."
-        )
+        raise SettingError(f"{self.name} can't translate to {wanted!r}. It offers: {', '.join(self.prompts)}.")
 
 
 def read_card(folder: Path) -> ModelCard:

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from engine.errors import ModelError
 from engine.models.config import TransformerConfig
 from engine.models.families import weights_of
@@ -23,10 +25,9 @@ def export(model: ModelName, output: Path | str) -> Path:
     if not isinstance(config, TransformerConfig):
         raise ModelError(f"{card.name} is a {config.family} model. Only a Transformer has Marian's shape.")
     if config.pre_norm:
-        raise ModelError(
-            f"{card.name} was trained with pre_norm, but Marian is post-norm. It can't be exported."
-        )
-    table, tensors = foreign_names(config), {}
+        raise ModelError(f"{card.name} was trained with pre_norm, but Marian is post-norm. It can't be exported.")
+    table = foreign_names(config)
+    tensors: dict[str, Tensor] = {}
     for name, weight in weights_of(loaded.network).items():
         keys = foreign_keys(table, name)
         tensors.update(zip(keys, (part.clone() for part in weight.chunk(len(keys))), strict=True))

@@ -32,9 +32,7 @@ def read_foreign_config(folder: Path, name: str) -> Json:
 def read_foreign_card(folder: Path, name: str) -> ModelCard:
     config = read_foreign_config(folder, name)
     try:
-        return ModelCard(
-            name=name, licence=_licence(folder), **_READERS[config["model_type"]](config, folder)
-        )
+        return ModelCard(name=name, licence=_licence(folder), **_READERS[config["model_type"]](config, folder))
     except KeyError as cause:
         raise ModelError(f"The files of {name} lack the entry {cause}.") from cause
     except ValidationError as cause:
@@ -104,9 +102,7 @@ def _marian(config: Json, folder: Path) -> Json:
     pieces, languages = read_json(folder / SOURCE_IDS, ModelError), tokenizer_settings(folder)
     for part in ("attention_heads", "ffn_dim"):
         if config[f"encoder_{part}"] != config[f"decoder_{part}"]:
-            raise ModelError(
-                f"Beamscope can't open a Marian model whose encoder_{part} and decoder_{part} differ."
-            )
+            raise ModelError(f"Beamscope can't open a Marian model whose encoder_{part} and decoder_{part} differ.")
     shared = config.get("share_encoder_decoder_embeddings", True)
     activation = config.get("activation_function", "gelu")
     shape = TransformerConfig(

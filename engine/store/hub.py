@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
-from huggingface_hub import constants, errors
+from huggingface_hub import constants, errors, utils
 
 from engine.errors import BeamscopeError, Cancelled, ModelError
 from engine.progress import Progress
@@ -26,7 +26,7 @@ _WEIGHTS = ("model*.safetensors*", "pytorch_model*.bin*")  # in order of prefere
 
 def is_hub_name(name: str) -> bool:
     try:
-        hub.utils.validate_repo_id(name)
+        utils.validate_repo_id(name)
     except errors.HFValidationError:
         return False
     return True
@@ -52,7 +52,7 @@ def cached_names() -> list[str]:
 def download(name: str, progress: Progress) -> Path:
     activity = f"Downloading {name}"
 
-    class Reporter(hub.utils.tqdm):
+    class Reporter(utils.tqdm):
         def __init__(self, **options: Any) -> None:
             super().__init__(**options | {"file": io.StringIO()})
             self.received, self.expected = options.get("initial", 0), options.get("total") or 0

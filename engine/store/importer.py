@@ -47,9 +47,7 @@ def import_weights(folder: Path, config: ModelConfig) -> tuple[ModelConfig, dict
         )
         tied = output is None or embedding is None or torch.equal(output, embedding)
         config = config.model_copy(update={"tied_output": tied})
-        stored["final_logits_bias"] = stored.get(
-            "final_logits_bias", torch.zeros(config.vocab_size)
-        ).flatten()
+        stored["final_logits_bias"] = stored.get("final_logits_bias", torch.zeros(config.vocab_size)).flatten()
     weights = {}
     for name, _ in empty_model(config).named_parameters():
         keys = foreign_keys(table, name)
@@ -61,9 +59,7 @@ def import_weights(folder: Path, config: ModelConfig) -> tuple[ModelConfig, dict
 
 def import_tokenizer(folder: Path, config: ModelConfig) -> Any:
     if not isinstance(config, BertConfig):
-        return (
-            read_tokenizer(folder, "spiece.model") if isinstance(config, T5Config) else read_tokenizer(folder)
-        )
+        return read_tokenizer(folder, "spiece.model") if isinstance(config, T5Config) else read_tokenizer(folder)
     if (folder / "vocab.txt").is_file():
         ids = {piece: i for i, piece in enumerate(read_lines(folder / "vocab.txt"))}
     else:

@@ -25,9 +25,7 @@ def load_model(model: ModelName, progress: Progress = quietly) -> LoadedModel:
     if not isinstance(config, BertConfig):
         pieces = len(tokenizer.target)
         if pieces > config.vocab_size:
-            raise ModelError(
-                f"{card.name} has {config.vocab_size:,} outputs for a vocabulary of {pieces:,} pieces."
-            )
+            raise ModelError(f"{card.name} has {config.vocab_size:,} outputs for a vocabulary of {pieces:,} pieces.")
         # T5 has more outputs than pieces.
         banned = sorted({*config.banned_ids, *range(pieces, config.vocab_size)})
         config = config.model_copy(update={"banned_ids": tuple(banned)})

@@ -30,9 +30,7 @@ def find_local(model: ModelName) -> Path | None:
     if (path / CARD_FILE).is_file() or (path / CONFIG_FILE).is_file():
         return path
     if path.exists():
-        raise ModelError(
-            f"{path} is not a model or run folder: it has no {CARD_FILE}, {CONFIG_FILE} or {RUN_FILE}."
-        )
+        raise ModelError(f"{path} is not a model or run folder: it has no {CARD_FILE}, {CONFIG_FILE} or {RUN_FILE}.")
 
     from engine.store import hub  # slow to import, and most models are folders
 

@@ -135,7 +135,5 @@ def _is_bookkeeping(cell: str) -> bool:
 def _is_category(column: list[str]) -> bool:
     """Whether a column repeats one value, or a few one-word values, as a domain or a speaker does."""
     values = set(column) - {""}
-    few_words = len(values) * 10 <= len(column) and all(
-        value.isascii() and value.isalpha() for value in values
-    )
+    few_words = len(values) * 10 <= len(column) and all(value.isascii() and value.isalpha() for value in values)
     return few_words or (len(values) == 1 and len(column) > 1)

@@ -33,9 +33,7 @@ def chunk_spans(tokens: Tokens, limit: int) -> list[Span]:
     cuts, first = [0], 0
     while len(spans) - first > limit:
         ends = range(first + limit, first + limit // 2, -1)
-        at_words = [
-            i for i in ends if spans[i][0] > spans[i - 1][1] or text[spans[i - 1][1] - 1] in "，；。、"
-        ]
+        at_words = [i for i in ends if spans[i][0] > spans[i - 1][1] or text[spans[i - 1][1] - 1] in "，；。、"]
         at_clauses = [i for i in at_words if text[spans[i - 1][1] - 1] in _CLAUSE_ENDS]
         first = (at_clauses or at_words or ends)[0]
         cuts.append(spans[first][0])
@@ -45,9 +43,7 @@ def chunk_spans(tokens: Tokens, limit: int) -> list[Span]:
 
 def joint(before: str, after: str) -> str:
     """What stands between two translated sentences of one line."""
-    return (
-        "" if not before or not after or (_SET_SOLID.match(before[-1]) and _SET_SOLID.match(after)) else " "
-    )
+    return "" if not before or not after or (_SET_SOLID.match(before[-1]) and _SET_SOLID.match(after)) else " "
 
 
 def _trimmed(text: str, start: int, end: int) -> Span | None:

@@ -116,9 +116,7 @@ def _usual_width(rows: Iterable[_Row]) -> int:
     return max(sorted(widths), key=widths.__getitem__, default=2)
 
 
-def _take_header(
-    rows: list[_Row], spec: CorpusSpec, report: CorpusReport
-) -> tuple[list[str] | None, list[_Row]]:
+def _take_header(rows: list[_Row], spec: CorpusSpec, report: CorpusReport) -> tuple[list[str] | None, list[_Row]]:
     """Split the first rows into the header, if there is one, and the body, skipping any titles."""
     candidates = [index for index, row in enumerate(rows) if len(row.filled) >= 2][:_MAX_TITLE_ROWS]
     if not candidates:
@@ -132,16 +130,13 @@ def _take_header(
         header_at = next(headers, candidates[0] if spec.header else None)
     start = header_at or next(index for index, row in enumerate(rows) if len(row.cells) >= 2)
     report.notes += [
-        f"Skipped the title on line {row.line}: {' '.join(row.filled)[:60]!r}."
-        for row in rows[:start]
-        if row.filled
+        f"Skipped the title on line {row.line}: {' '.join(row.filled)[:60]!r}." for row in rows[:start] if row.filled
     ]
     if header_at is None:
         return None, rows[start:]
     header = rows[header_at]
     report.notes.append(
-        f"Skipped the header on line {header.line}: {', '.join(header.filled)[:60]!r}. "
-        "--no-header reads it as a pair."
+        f"Skipped the header on line {header.line}: {', '.join(header.filled)[:60]!r}. --no-header reads it as a pair."
     )
     return header.cells, rows[header_at + 1 :]
 
@@ -166,13 +161,7 @@ def _is_header(rows: list[_Row], index: int, is_first: bool, spec: CorpusSpec) -
     is_regional = len(set(cells)) == len(meanings) >= 2 and all(re.search("[-_(]", cell) for cell in cells)
     has_one_known_name = len(meanings) == 1 and is_spelled_out and all(" " not in cell for cell in cells)
     is_numbered = len(set(cells)) > 1 and all(map(_NUMBERED_NAME.fullmatch, cells))
-    return (
-        len(set(meanings)) >= 2
-        or is_regional
-        or has_one_known_name
-        or is_numbered
-        or _tops_numbers(rows, index)
-    )
+    return len(set(meanings)) >= 2 or is_regional or has_one_known_name or is_numbered or _tops_numbers(rows, index)
 
 
 def _repeats_labels(row: _Row, following: list[_Row]) -> bool:

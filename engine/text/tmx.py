@@ -102,9 +102,7 @@ def _match(unit: Unit, wanted: str, other: str, path: Path) -> str | None:
     """Find the unit's tag for `wanted`: en stands for en-US and the reverse, but en-GB doesn't."""
     if wanted in unit:
         return wanted
-    tags = [
-        tag for tag in unit if tag != other and (tag.startswith(f"{wanted}-") or wanted.startswith(f"{tag}-"))
-    ]
+    tags = [tag for tag in unit if tag != other and (tag.startswith(f"{wanted}-") or wanted.startswith(f"{tag}-"))]
     if len(tags) > 1:
         raise InputError(
             f"{path} has several kinds of {wanted} in one unit: {', '.join(tags)}. "

@@ -23,7 +23,5 @@ class WordPiece:
             spans += [*((start + shift, end + shift) for start, end in found.offsets), None]
             segments += [segment] * (len(found.tokens) + 1)
         ids = tuple(self._tokenizer.token_to_id(piece) for piece in pieces)
-        unreadable = tuple(
-            span for piece, span in zip(pieces, spans, strict=True) if piece == "[UNK]" and span
-        )
+        unreadable = tuple(span for piece, span in zip(pieces, spans, strict=True) if piece == "[UNK]" and span)
         return Tokens(" ".join(sentences), ids, tuple(pieces), tuple(spans), unreadable), segments

@@ -13,15 +13,11 @@ from engine.training.run import PROGRESS_FILE, Position, Run, step_folders
 from engine.training.validation import validate
 
 
-def average_in_run(
-    run: Run, checkpoints: Sequence[Path], device: str = "auto", progress: Progress = quietly
-) -> Path:
+def average_in_run(run: Run, checkpoints: Sequence[Path], device: str = "auto", progress: Progress = quietly) -> Path:
     steps = sorted(int(folder.name.removeprefix("step-")) for folder in checkpoints)
     name = f"average of {len(steps)}, steps {steps[0]}-{steps[-1]}"
     if steps != [step for step in step_folders(run.checkpoints_folder) if steps[0] <= step <= steps[-1]]:
-        name += (
-            f" ({hashlib.sha256(str(steps).encode()).hexdigest()[:4]})"  # other choices have the same ends
-        )
+        name += f" ({hashlib.sha256(str(steps).encode()).hexdigest()[:4]})"  # other choices have the same ends
     folder = run.averages_folder / name
     if not folder.exists():
         average(checkpoints, folder, progress=progress, name=f"{run.name}, {name}")

@@ -43,9 +43,7 @@ def save_snapshot(run: Run, model: LoadedModel, step: int, megabytes: float) -> 
         return
     steps = [*snapshots, step]
     while len(steps) > room:
-        crowded = min(
-            range(1, len(steps) - 1), key=lambda i: math.log((steps[i + 1] + 20) / (steps[i - 1] + 20))
-        )
+        crowded = min(range(1, len(steps) - 1), key=lambda i: math.log((steps[i + 1] + 20) / (steps[i - 1] + 20)))
         with suppress(OSError):
             remove_folder(snapshots[steps.pop(crowded)])
     with new_folder(run.snapshots_folder / step_name(step)) as folder:

@@ -47,7 +47,9 @@ _VERBS = {
 _PLACES = {"garden": "horto", "house": "domo", "forest": "silva", "city": "urbo"}
 _ARTICLES = {"the": "la", "a": "un"}
 
-MULTI30K_URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
+MULTI30K_URL = (
+    "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
+)
 MULTI30K_SHA256 = {
     "train.en.gz": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
     "train.de.gz": "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6",
@@ -87,15 +89,11 @@ def toy_pairs(count: int, seed: int = 0) -> list[Pair]:
 def write_toy_corpus(folder: Path) -> CorpusSpec:
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(path := folder / "toy.tsv") as temporary:
-        temporary.write_text(
-            "".join(f"{source}\t{target}\n" for source, target in toy_pairs(6000)), encoding="utf-8"
-        )
+        temporary.write_text("".join(f"{source}\t{target}\n" for source, target in toy_pairs(6000)), encoding="utf-8")
     return CorpusSpec(files=(path,), languages=("en", "toy"))
 
 
-def download_multi30k(
-    folder: Path, progress: Progress = quietly, url: str = MULTI30K_URL
-) -> dict[str, CorpusSpec]:
+def download_multi30k(folder: Path, progress: Progress = quietly, url: str = MULTI30K_URL) -> dict[str, CorpusSpec]:
     """English-German, by split: train, val and test_2016_flickr. Files that are already right are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     for done, (name, checksum) in enumerate(MULTI30K_SHA256.items()):
@@ -109,12 +107,8 @@ def download_multi30k(
         except (OSError, HTTPException) as cause:
             raise InputError(f"Can't download Multi30k's {name} ({cause}). Check the network.") from cause
         if hashlib.sha256(content).hexdigest() != checksum:
-            raise InputError(
-                f"Multi30k's {name} arrived cut off or changed: its checksum is wrong. Try again."
-            )
+            raise InputError(f"Multi30k's {name} arrived cut off or changed: its checksum is wrong. Try again.")
         with replacing(path) as temporary:
             temporary.write_bytes(content)
     splits = dict.fromkeys(name.partition(".")[0] for name in MULTI30K_SHA256)
-    return {
-        split: CorpusSpec(files=(folder / f"{split}.en.gz", folder / f"{split}.de.gz")) for split in splits
-    }
+    return {split: CorpusSpec(files=(folder / f"{split}.en.gz", folder / f"{split}.de.gz")) for split in splits}

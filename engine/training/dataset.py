@@ -56,9 +56,7 @@ class Pairs:
         while (start := cuts[-1]) < len(order):
             end = min(int(total.searchsorted(total[start] + tokens, "right")) - 1 for total in totals)
             # Nor may padding more than double a batch's memory.
-            padded = np.maximum.accumulate(self.lengths[order[start:end]].max(1)) * np.arange(
-                1, end - start + 1
-            )
+            padded = np.maximum.accumulate(self.lengths[order[start:end]].max(1)) * np.arange(1, end - start + 1)
             cuts.append(start + max(1, int(padded.searchsorted(2 * tokens, "right"))))
         batches = [order[start:end] for start, end in pairwise(cuts)]
         return [batches[i] for i in random.permutation(len(batches))]

@@ -27,9 +27,12 @@ _MOST_SECONDS_BETWEEN_POINTS = 5
 class Trainer:
     """`emit(type, **fields)` takes the events. `began` is when this process took up the run."""
 
-    def __init__(
-        self, run: Run, config: RunConfig, team: Team, emit: Callable[..., Any], began: float
-    ) -> None:
+    # Since the last point of the curves.
+    _loss: torch.Tensor
+    _tokens: int
+    _point_began: float
+
+    def __init__(self, run: Run, config: RunConfig, team: Team, emit: Callable[..., Any], began: float) -> None:
         self.run, self.settings, self.team, self.emit = run, config.settings, team, emit
         last = next(reversed(step_folders(run.checkpoints_folder).values()), None)
         self.position = read_stored(last / PROGRESS_FILE, Position, RunError) if last else Position()
@@ -60,9 +63,7 @@ class Trainer:
             position.step += 1
             rate = learning_rate(settings, position.step, progress)
             batches = [next(self.batches) for _ in range(self.updater.passes)]
-            loss, tokens = self.updater.update(
-                batches, position.step, rate, teacher_forcing_ratio(settings, progress)
-            )
+            loss, tokens = self.updater.update(batches, position.step, rate, teacher_forcing_ratio(settings, progress))
             self._loss, self._tokens = self._loss + loss, self._tokens + tokens
             position.epoch, position.batch = self.batches.epoch, self.batches.batch
             now = time.monotonic()
@@ -86,13 +87,8 @@ class Trainer:
             return True
         if settings.checkpoint_steps:
             return position.step % settings.checkpoint_steps == 0
-        marks = [
-            int(progress * settings.min_checkpoints + 1e-9)
-            for progress in (self._saved_progress, self.progress)
-        ]
-        return (
-            marks[1] > marks[0] or position.seconds - self._saved.seconds >= 60 * settings.checkpoint_minutes
-        )
+        marks = [int(progress * settings.min_checkpoints + 1e-9) for progress in (self._saved_progress, self.progress)]
+        return marks[1] > marks[0] or position.seconds - self._saved.seconds >= 60 * settings.checkpoint_minutes
 
     def _start_point(self) -> None:
         self._loss, self._tokens = torch.zeros((), device=self.team.device), 0
@@ -114,16 +110,12 @@ class Trainer:
 
     def _snapshot(self) -> None:
         if self.team.leads:
-            checkpoints.save_snapshot(
-                self.run, self.model, self.position.step, self.settings.snapshot_megabytes
-            )
+            checkpoints.save_snapshot(self.run, self.model, self.position.step, self.settings.snapshot_megabytes)
 
     def _checkpoint(self) -> None:
         position = self.position
         if self.team.leads:
-            position.validation, samples = validate(
-                self.model.network, self.model.tokenizer, self.run, self.settings
-            )
+            position.validation, samples = validate(self.model.network, self.model.tokenizer, self.run, self.settings)
             self._finite(position.validation.loss)
             # The event goes first: a resume forgets events past the last checkpoint, but can't add one.
             self.emit("checkpoint", step=position.step, **position.validation.model_dump(), samples=samples)

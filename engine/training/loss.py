@@ -31,9 +31,7 @@ class _SmoothedLoss(torch.autograd.Function):
         to_features, to_weight = torch.empty_like(features), torch.zeros_like(weight)
         to_bias = None if bias is None else torch.zeros_like(bias)
         rows = max(256, (_CPU_CHUNK if features.is_cpu else _GPU_CHUNK) // vocab)
-        for x, y, to_x in zip(
-            features.split(rows), gold[:, None].split(rows), to_features.split(rows), strict=True
-        ):
+        for x, y, to_x in zip(features.split(rows), gold[:, None].split(rows), to_features.split(rows), strict=True):
             logits = nn.functional.linear(x, weight, bias).float()  # [token, vocab]
             log_probs = torch.log_softmax(logits, 1, out=logits)
             loss -= (1 - smoothing) * log_probs.gather(1, y).sum() + smoothing / vocab * log_probs.sum()
@@ -49,7 +47,7 @@ class _SmoothedLoss(torch.autograd.Function):
         return loss
 
     @staticmethod
-    def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         return (
             *(None if slope is None else slope * scale for slope in context.saved_tensors),
             None,

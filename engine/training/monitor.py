@@ -10,9 +10,7 @@ import numpy as np
 from engine.training.events import Event, EventTail
 from engine.training.run import Run
 
-State = Literal[
-    "new", "starting", "preparing", "training", "stopping", "stopped", "finished", "failed", "crashed"
-]
+State = Literal["new", "starting", "preparing", "training", "stopping", "stopped", "finished", "failed", "crashed"]
 CURVES = {"train": ("loss", "rate", "tokens_per_second"), "checkpoint": ("loss", "perplexity", "bleu")}
 _START_SECONDS = 60  # importing torch from a cold disk
 _LOG_BYTES = 4000
@@ -107,11 +105,7 @@ class RunMonitor:
             if self.run.stop_file.exists():
                 return "stopping"
             return (
-                "starting"
-                if kind in ("", "launch")
-                else "preparing"
-                if kind in ("prepare", "corpus")
-                else "training"
+                "starting" if kind in ("", "launch") else "preparing" if kind in ("prepare", "corpus") else "training"
             )
         return "crashed" if kind else "new"
 
@@ -119,5 +113,7 @@ class RunMonitor:
 def describe_corpus(event: Event) -> list[str]:
     """A `corpus` event in plain words."""
     dropped = ", ".join(f"{count:,} ({reason})" for reason, count in event["dropped"].items()) or "none"
-    counts = f"{event['train']:,} pairs to train on and {event['valid']:,} to validate, in {event['vocabulary']:,} pieces."
+    counts = (
+        f"{event['train']:,} pairs to train on and {event['valid']:,} to validate, in {event['vocabulary']:,} pieces."
+    )
     return [f"{counts} Dropped: {dropped}.", *event["notes"]]

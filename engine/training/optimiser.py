@@ -42,8 +42,7 @@ class Optimiser:
             if value is not None
         }
         scaler = {
-            f"/{key}": torch.tensor(value, dtype=torch.float64)
-            for key, value in self.scaler.state_dict().items()
+            f"/{key}": torch.tensor(value, dtype=torch.float64) for key, value in self.scaler.state_dict().items()
         }
         return tensors | scaler
 

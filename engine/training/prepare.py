@@ -36,9 +36,7 @@ def prepare_data(run: Run, config: RunConfig, progress: Progress) -> dict[str, A
     progress("Learning the vocabulary", 0, 0)
     card, tokenizer = _vocabulary(run, config, sample, report)
     del sample
-    encoder = _Encoder(
-        tokenizer, next(iter(card.prompts.values())), min(settings.max_tokens, card.config.max_tokens)
-    )
+    encoder = _Encoder(tokenizer, next(iter(card.prompts.values())), min(settings.max_tokens, card.config.max_tokens))
     valid = list(read_pairs(config.valid)) if config.valid else []
 
     def training_pairs() -> Iterator[Pair]:
@@ -102,15 +100,11 @@ def _survey(config: RunConfig, report: CorpusReport, progress: Progress) -> tupl
     held_out = set(heapq.nlargest(max(1, len(highest) // 10), highest))
     sample = [pair for pair in sample if _rank(pair[0], settings.seed) not in held_out]
     if not sample:
-        raise InputError(
-            "The corpus needs at least two different source sentences, so that one can validate."
-        )
+        raise InputError("The corpus needs at least two different source sentences, so that one can validate.")
     return sample, held_out
 
 
-def _vocabulary(
-    run: Run, config: RunConfig, sample: list[Pair], report: CorpusReport
-) -> tuple[ModelCard, Tokenizer]:
+def _vocabulary(run: Run, config: RunConfig, sample: list[Pair], report: CorpusReport) -> tuple[ModelCard, Tokenizer]:
     settings = config.settings
     source_language, target_language = report.languages or ("", "")
     if config.base_model:
@@ -126,13 +120,9 @@ def _vocabulary(
         return base.model_copy(update=changes), tokenizer
     tokenizer = learn_vocabulary([side for pair in sample for side in pair], settings.vocab_size)
     if (size := len(tokenizer.target)) < settings.vocab_size:
-        report.notes.append(
-            f"The corpus fills a vocabulary of only {size:,} pieces, not {settings.vocab_size:,}."
-        )
+        report.notes.append(f"The corpus fills a vocabulary of only {size:,} pieces, not {settings.vocab_size:,}.")
     shape = model_config(settings, size)
-    card = ModelCard(
-        name=run.name, config=shape, source_language=source_language, prompts={target_language: ""}
-    )
+    card = ModelCard(name=run.name, config=shape, source_language=source_language, prompts={target_language: ""})
     return card, tokenizer
 
 

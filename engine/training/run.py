@@ -24,7 +24,7 @@ class RunConfig(BaseModel, frozen=True):
     corpus: CorpusSpec
     valid: CorpusSpec | None = None
     base_model: str | None = None  # what is fine-tuned
-    settings: Settings = Settings()
+    settings: Settings
     device: str = "auto"
     threads: int | None = None
 
@@ -123,9 +123,7 @@ class Run:
 
     def history(self) -> dict[int, Path]:
         """A model folder for each step that can be looked at: snapshots and checkpoints."""
-        return dict(
-            sorted((step_folders(self.snapshots_folder) | step_folders(self.checkpoints_folder)).items())
-        )
+        return dict(sorted((step_folders(self.snapshots_folder) | step_folders(self.checkpoints_folder)).items()))
 
     def request_stop(self) -> None:
         self.stop_file.touch()

@@ -44,9 +44,7 @@ def create_run(folder: Path | str, config: RunConfig, progress: Progress = quiet
     return run
 
 
-def extend_run(
-    run: Run, limits: Mapping[str, float], device: str = "auto", threads: int | None = None
-) -> None:
+def extend_run(run: Run, limits: Mapping[str, float], device: str = "auto", threads: int | None = None) -> None:
     """Give a run that isn't training new limits (steps, epochs or minutes, from its start), or other hardware."""
     config = run.read_config()
     _check_device(device)
@@ -72,9 +70,7 @@ def launch(run: Run) -> int:
     flags = 0
     if sys.platform == "win32":
         flags = (
-            subprocess.CREATE_NO_WINDOW
-            | subprocess.CREATE_NEW_PROCESS_GROUP
-            | subprocess.BELOW_NORMAL_PRIORITY_CLASS
+            subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS
         )
     try:
         run.stop_file.unlink(missing_ok=True)
@@ -118,13 +114,9 @@ def _check_corpus(spec: CorpusSpec, progress: Progress, least_sources: int) -> C
             sources.add(source)
     if not report.kept:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in report.dropped.items())
-        raise InputError(
-            f"{spec.files[0]} has no usable sentence pair{f' (dropped: {reasons})' if reasons else ''}."
-        )
+        raise InputError(f"{spec.files[0]} has no usable sentence pair{f' (dropped: {reasons})' if reasons else ''}.")
     if len(sources) < least_sources:
-        raise InputError(
-            f"{spec.files[0]} needs at least two different source sentences, so that one can validate."
-        )
+        raise InputError(f"{spec.files[0]} needs at least two different source sentences, so that one can validate.")
     return report
 
 

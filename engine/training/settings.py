@@ -32,9 +32,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         False,
         description="Normalise before each block, not after. Steadier when deep, but can't be exported.",
     )
-    cell: Cell = Field(
-        "lstm", description="The recurrent cell. LSTM and GRU have gates that help them remember."
-    )
+    cell: Cell = Field("lstm", description="The recurrent cell. LSTM and GRU have gates that help them remember.")
     bidirectional: bool = Field(True, description="The recurrent encoder also reads from right to left.")
     bridge: Bridge = Field(
         "transform",
@@ -46,9 +44,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         description="How a recurrent decoder looks at the source. With none, one vector must hold it all.",
     )
 
-    vocab_size: int = Field(
-        37_000, ge=1, le=500_000, description="Pieces in the vocabulary that both languages share."
-    )
+    vocab_size: int = Field(37_000, ge=1, le=500_000, description="Pieces in the vocabulary that both languages share.")
     max_tokens: int = Field(250, ge=2, le=512, description="Pairs with more tokens on a side are dropped.")
     valid_sources: int = Field(
         1000,
@@ -79,13 +75,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         ge=1,
         description="Steps over which the rate rises. It never takes more than a quarter of a run.",
     )
-    weight_decay: float = Field(
-        0.0, ge=0, le=10, description="Pulls weights towards zero, against overfitting."
-    )
+    weight_decay: float = Field(0.0, ge=0, le=10, description="Pulls weights towards zero, against overfitting.")
     clip: float | None = Field(1.0, gt=0, description="Larger gradients are scaled down to this norm.")
-    dropout: float = Field(
-        0.1, ge=0, le=0.9, description="The share of each block's output zeroed at random."
-    )
+    dropout: float = Field(0.1, ge=0, le=0.9, description="The share of each block's output zeroed at random.")
     label_smoothing: float = Field(
         0.1, ge=0, lt=1, description="The share of each target spread over the whole vocabulary."
     )
@@ -105,9 +97,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     steps: int | None = Field(100_000, ge=1, description="Stop after this many updates.")
     epochs: float | None = Field(None, gt=0, description="Stop after this many passes over the corpus.")
     minutes: float | None = Field(None, gt=0, description="Stop after this long, preparation included.")
-    seed: int = Field(
-        1, ge=0, lt=2**31, description="The same seed gives the same split, batches and weights."
-    )
+    seed: int = Field(1, ge=0, lt=2**31, description="The same seed gives the same split, batches and weights.")
 
     checkpoint_minutes: float = Field(10, gt=0, description="The longest time between two checkpoints.")
     min_checkpoints: int = Field(10, ge=1, description="A short run still gets this many, evenly spread.")
@@ -116,9 +106,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     snapshot_megabytes: float = Field(
         500, ge=0, description="Disk for light copies of the weights, which show attention over training."
     )
-    log_steps: int = Field(
-        10, ge=1, description="Steps between two points of the curves; fewer if they are slow."
-    )
+    log_steps: int = Field(10, ge=1, description="Steps between two points of the curves; fewer if they are slow.")
     bleu_pairs: int = Field(500, ge=1, description="Validation pairs translated for BLEU at each checkpoint.")
     bleu_tokenizer: Literal["auto", "13a", "char", "zh", "intl", "none"] = Field(
         "auto", description="How BLEU splits words. Auto fits the script; none is for tokenised text."

@@ -44,9 +44,7 @@ def join_team(device_name: Callable[[], str]) -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Team(choose_device(device_name()))
         return
-    backend = (
-        "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and distributed.is_nccl_available() else "gloo"
-    )
+    backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and distributed.is_nccl_available() else "gloo"
     # The others wait while the leader prepares a large corpus.
     distributed.init_process_group(backend, timeout=timedelta(hours=3))
     try:

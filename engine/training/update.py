@@ -42,13 +42,9 @@ class Updater:
         self.tokens_a_pass = math.ceil(settings.batch_tokens / self.passes)
         self.parts = 1  # how many each pass is cut into, after running out of memory
         lanes = math.gcd(self.passes, torch.get_num_threads())
-        self._lanes = (
-            start_lanes(lanes) if lanes > 1 and team.size == 1 and team.device.type == "cpu" else None
-        )
+        self._lanes = start_lanes(lanes) if lanes > 1 and team.size == 1 and team.device.type == "cpu" else None
 
-    def update(
-        self, batches: list[np.ndarray], step: int, rate: float, teacher_forcing: float
-    ) -> tuple[Tensor, int]:
+    def update(self, batches: list[np.ndarray], step: int, rate: float, teacher_forcing: float) -> tuple[Tensor, int]:
         """Returns this process's summed loss, still on the device, and the whole team's target tokens."""
         tokens = sum(int(self._pairs.lengths[rows, 1].sum()) for rows in batches)
         while True:
@@ -85,8 +81,7 @@ class Updater:
             def lane(index: int) -> list[tuple[Tensor, ...]]:
                 scale = self.optimiser.scaler.scale
                 return [
-                    (loss.detach(), *torch.autograd.grad(scale(loss / tokens), parameters))
-                    for loss in losses(index)
+                    (loss.detach(), *torch.autograd.grad(scale(loss / tokens), parameters)) for loss in losses(index)
                 ]
 
             # Summed in the passes' order, whichever ends first.

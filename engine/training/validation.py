@@ -34,9 +34,7 @@ def validate(
     try:
         loss = _loss(model, pairs, min(settings.device_tokens, 1024), on_step)
         translations = (
-            _translate(model, tokenizer, pairs, len(text), on_step)
-            if math.isfinite(loss)
-            else [""] * len(text)
+            _translate(model, tokenizer, pairs, len(text), on_step) if math.isfinite(loss) else [""] * len(text)
         )
     finally:
         model.train(was_training)

@@ -39,7 +39,5 @@ def learn_vocabulary(sentences: Sequence[str], size: int) -> Tokenizer:
     except (RuntimeError, ValueError) as cause:
         if size >= (least := len(characters) + _FIXED_PIECES):
             raise
-        raise SettingError(
-            f"vocab_size {size} can't hold this corpus's alphabet. Use {least} or more."
-        ) from cause
+        raise SettingError(f"vocab_size {size} can't hold this corpus's alphabet. Use {least} or more.") from cause
     return Tokenizer({SOURCE_MODEL: model.getvalue()})

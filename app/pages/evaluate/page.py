@@ -52,10 +52,11 @@ class EvaluatePage(QWidget):
         )
         self.test_set = CorpusPicker(workbench.bridge, "Test set", "Reference", preview=False)
         self.most = explained(
-            QSpinBox(maximum=10**7, singleStep=100, specialValueText="all"),
+            QSpinBox(maximum=10**7, singleStep=100),
             "Sentences",
             "Score only the first so many.",
         )
+        self.most.setSpecialValueText("all")
         self.tokenizer = combo_box(
             "Tokenizer",
             "How BLEU splits words. Auto uses char for Thai and zh for Chinese; none is for tokenised text.",
@@ -147,8 +148,7 @@ class EvaluatePage(QWidget):
         for run in runs:
             names[ModelChoice((str(run.folder),))] = f"{run.name}, best checkpoint"
             names |= {
-                ModelChoice((str(path),)): f"{run.name}, {path.name}"
-                for path in run.averages_folder.glob("average*")
+                ModelChoice((str(path),)): f"{run.name}, {path.name}" for path in run.averages_folder.glob("average*")
             }
         ticked = [self._offered[row] for row in self.models.ticked] or list(names)[:1]
         self._offered = list(names)

@@ -18,18 +18,14 @@ _COLUMNS = (
     Column("BLEU", ".2f", "The geometric mean of the four precisions, times the brevity penalty."),
     Column("chrF", ".2f", "The overlap of character n-grams. It gives credit for nearly right words."),
     Column("1- to 4-grams", tip="The percentage of its word n-grams that the reference has too."),
-    Column(
-        "Brevity", ".3f", "The brevity penalty: below 1 if the translations are shorter than the references."
-    ),
+    Column("Brevity", ".3f", "The brevity penalty: below 1 if the translations are shorter than the references."),
     Column("Length", ".3f", "The translations' length over the references'."),
     Column(
         "Search errors",
         ",d",
         "The model scores the reference above what the search found. A wider beam could help.",
     ),
-    Column(
-        "Model errors", ",d", "The model prefers its own translation to the reference. No search can help."
-    ),
+    Column("Model errors", ",d", "The model prefers its own translation to the reference. No search can help."),
     Column("Seconds", ".1f", "The time it took to translate."),
 )
 
@@ -114,6 +110,4 @@ class Results(QWidget):
         self.tabs.setCurrentIndex(2)
 
     def _fit_scores(self, rows: int) -> None:
-        self.scores.setFixedHeight(
-            34 + min(max(rows, 1), 6) * self.scores.verticalHeader().defaultSectionSize()
-        )
+        self.scores.setFixedHeight(34 + min(max(rows, 1), 6) * self.scores.verticalHeader().defaultSectionSize())

@@ -32,18 +32,14 @@ class Sentences(QWidget):
             sortable=True,
         )
         self._whole = explained(
-            QPlainTextEdit(
-                readOnly=True, tabChangesFocus=True, placeholderText="Select a sentence to read it whole."
-            ),
+            QPlainTextEdit(readOnly=True, tabChangesFocus=True, placeholderText="Select a sentence to read it whole."),
             "The selected sentence",
         )
         self._whole.setFixedHeight(84)
         hint = readout()
         hint.setText("Click a heading to sort. Double-click a sentence to open it on the Translate page.")
         self.setLayout(
-            layout := column(
-                row(self.first, self._against, self.second, (hint, 1)), (self.table, 1), self._whole
-            )
+            layout := column(row(self.first, self._against, self.second, (hint, 1)), (self.table, 1), self._whole)
         )
         layout.setContentsMargins(0, 6, 0, 0)
         for box in (self.first, self.second):
@@ -83,12 +79,8 @@ class Sentences(QWidget):
             columns += [Column(letter(index), stretches=True), Column(f"chrF {letter(index)}", ".1f")]
             values += [evaluation.systems[index].translations, evaluation.systems[index].sentence_chrf]
         if len(chosen) == 2:
-            columns.append(
-                Column(f"{letter(chosen[1])} − {letter(chosen[0])}", "+.1f", "The difference in chrF.")
-            )
-            values.append(
-                [b - a for a, b in zip(*(evaluation.systems[i].sentence_chrf for i in chosen), strict=True)]
-            )
+            columns.append(Column(f"{letter(chosen[1])} − {letter(chosen[0])}", "+.1f", "The difference in chrF."))
+            values.append([b - a for a, b in zip(*(evaluation.systems[i].sentence_chrf for i in chosen), strict=True)])
         self.table.set_rows(list(zip(*values, strict=True)), columns)
         self._whole.clear()
 
@@ -97,9 +89,7 @@ class Sentences(QWidget):
         assert evaluation is not None
         own = (f"{letter(i)}: {evaluation.systems[i].translations[line]}" for i in self._chosen())
         self._whole.setPlainText(
-            "\n".join(
-                [f"Source: {evaluation.sources[line]}", f"Reference: {evaluation.references[line]}", *own]
-            )
+            "\n".join([f"Source: {evaluation.sources[line]}", f"Reference: {evaluation.references[line]}", *own])
         )
 
     def _open(self, line: int) -> None:

@@ -108,9 +108,7 @@ class CheckpointTable(QWidget):
 
     def _translate_selected(self) -> None:
         row = self.table.selected
-        self.chosen.emit(
-            [(max(self._listed, key=Checkpoint.merit) if row is None else self._listed[row]).folder]
-        )
+        self.chosen.emit([(max(self._listed, key=Checkpoint.merit) if row is None else self._listed[row]).folder])
 
     def _ensemble(self) -> None:
         self.chosen.emit(self._ticked())

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from app import places
 from app.library import Library
@@ -26,6 +26,7 @@ from app.widgets.parts import (
     line_edit,
     panel,
     row,
+    scrolling,
     silently,
 )
 from engine.errors import InputError, SettingError
@@ -90,11 +91,8 @@ class NewRun(QWidget):
             margin=10,
         )
         recipe = column(label("2. Recipe", "heading"), choices, self._summary, (self.schedule, 1), margin=10)
-        settings = column(
-            row(label("3. Settings", "heading"), STRETCH, self.form.show_all), self.form, margin=10
-        )
-        scrolling = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        scrolling.setWidget(
+        settings = column(row(label("3. Settings", "heading"), STRETCH, self.form.show_all), self.form, margin=10)
+        body = scrolling(
             panel(
                 column(
                     (row((panel(data, "card"), 1), (panel(recipe, "card"), 1), spacing=8), 1),
@@ -103,9 +101,7 @@ class NewRun(QWidget):
                 )
             )
         )
-        self.setLayout(
-            column(row(label("New run", "title"), STRETCH, self.start_button), self.activity, (scrolling, 1))
-        )
+        self.setLayout(column(row(label("New run", "title"), STRETCH, self.start_button), self.activity, (body, 1)))
 
         self.preset.currentIndexChanged.connect(self._show_preset)
         self.base.activated.connect(self._choose_base)
@@ -184,9 +180,7 @@ class NewRun(QWidget):
 
 
 def _free_folder(preset: str) -> Path:
-    return next(
-        folder for number in count(1) if not (folder := places.runs_folder() / f"{preset}-{number}").exists()
-    )
+    return next(folder for number in count(1) if not (folder := places.runs_folder() / f"{preset}-{number}").exists())
 
 
 def _start(folder: Path, config: RunConfig, progress: Progress) -> Path:
@@ -198,7 +192,5 @@ def _start(folder: Path, config: RunConfig, progress: Progress) -> Path:
 
 def _start_demo(runtime: Runtime, progress: Progress) -> Path:
     corpus = write_toy_corpus(places.corpora_folder())
-    config = RunConfig(
-        corpus=corpus, settings=make_settings("demo"), device=runtime.device, threads=runtime.threads
-    )
+    config = RunConfig(corpus=corpus, settings=make_settings("demo"), device=runtime.device, threads=runtime.threads)
     return _start(_free_folder("demo"), config, progress)

@@ -47,15 +47,11 @@ class TrainPage(QWidget):
             (self.table, 1),
             label("Tick runs to overlay their curves.", "muted"),
             row(
-                button(
-                    "Open a run…", self._ask_to_open, "Follow a run folder from elsewhere, such as a cluster."
-                ),
+                button("Open a run…", self._ask_to_open, "Follow a run folder from elsewhere, such as a cluster."),
                 self._forget,
             ),
         )
-        self.setLayout(
-            column(self.notice, (splitter("train", False, (panel(side), 19), (self._shown, 81)), 1))
-        )
+        self.setLayout(column(self.notice, (splitter("train", False, (panel(side), 19), (self._shown, 81)), 1)))
         self.table.picked.connect(self._pick)
         self.table.ticked_changed.connect(self._show)
         self.form.started.connect(self.open_run)
@@ -108,8 +104,7 @@ class TrainPage(QWidget):
             return
         overlaid, self._listed = self._overlaid(), list(self._runs.monitors.values())
         rows = [
-            (each.run.name, f"{each.progress:.0%}" if each.state == "training" else each.state)
-            for each in self._listed
+            (each.run.name, f"{each.progress:.0%}" if each.state == "training" else each.state) for each in self._listed
         ]
         self.table.set_rows(rows, ticked={row for row, each in enumerate(self._listed) if each in overlaid})
         self._show()

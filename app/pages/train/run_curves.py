@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from app.figures import save_figure
 from app.widgets.curves import Plot, Series, smoothed
 from app.widgets.files import FIGURES, save_as
 from app.widgets.notices import Notice
-from app.widgets.parts import check_box, column, explained, label, menu_button, readout, row
+from app.widgets.parts import check_box, column, label, menu_button, readout, row, slider
 from engine.text.files import write_csv
 from engine.training.monitor import CURVES, RunMonitor
 
@@ -32,11 +32,7 @@ class RunCurves(QWidget):
         )
         self.plots = self.loss, self.bleu, self.rate, self.speed
         self.bleu.set_legend_corner(bottom=True)
-        self.smoothing = explained(
-            QSlider(Qt.Orientation.Horizontal, maximum=20),
-            "Smoothing",
-            "Average the training loss and the speed over nearby steps.",
-        )
+        self.smoothing = slider("Smoothing", "Average the training loss and the speed over nearby steps.", 20)
         self.smoothing.setFixedWidth(110)
         self.log_scale = check_box("Log scale", self._set_scale, "Show the loss on a logarithmic axis.")
         exports = {f"{plot.title}…": partial(self._export_figure, plot) for plot in self.plots}
@@ -77,9 +73,7 @@ class RunCurves(QWidget):
                 monitor.curve("train", "tokens_per_second"),
             )
             series[self.loss] += [
-                Series(
-                    f"{name} training" if several else "training", steps, smoothed(loss, strength), colour
-                ),
+                Series(f"{name} training" if several else "training", steps, smoothed(loss, strength), colour),
                 Series(
                     f"{name} validation" if several else "validation",
                     *monitor.curve("checkpoint", "loss"),

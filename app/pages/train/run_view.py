@@ -96,9 +96,7 @@ class RunView(QWidget):
         self.monitor, left = monitor, monitor.seconds_left
         self._title.setText(monitor.run.name)
         took = (
-            f", after {duration(monitor.latest['train']['seconds'])}"
-            if monitor.step and not monitor.is_active
-            else ""
+            f", after {duration(monitor.latest['train']['seconds'])}" if monitor.step and not monitor.is_active else ""
         )
         self.status.setText(status_of(monitor) + (took if left is None else f", about {duration(left)} left"))
         self._bar.setMaximum(0 if monitor.state in ("starting", "preparing") else 1000)
@@ -116,12 +114,8 @@ class RunView(QWidget):
         self.curves.show_runs([monitor, *overlaid])
         self.checkpoints.show_run(monitor.run)
         last = monitor.checkpoints[-1] if monitor.checkpoints else {}
-        self._samples_title.setText(
-            f"Sample translations at step {last['step']:,}" if last else "Sample translations"
-        )
-        self.samples.set_rows(
-            [(s["source"], s["translation"], s["reference"]) for s in last.get("samples", ())]
-        )
+        self._samples_title.setText(f"Sample translations at step {last['step']:,}" if last else "Sample translations")
+        self.samples.set_rows([(s["source"], s["translation"], s["reference"]) for s in last.get("samples", ())])
 
     def open_step(self, step: float) -> None:
         if self.monitor and (history := self.monitor.run.history()):

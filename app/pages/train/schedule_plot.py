@@ -18,13 +18,9 @@ class SchedulePlot(QWidget):
         self.plot = Plot("Learning rate", "step", ".2e")
         self._settings: Settings | None = None
         self._kept: list[Settings] = []
-        self._paper = check_box(
-            "The paper's", self._draw, "Overlay the schedules of the base and big models."
-        )
+        self._paper = check_box("The paper's", self._draw, "Overlay the schedules of the base and big models.")
         self._note = label(role="muted")
-        keep = button(
-            "Keep for comparison", self.keep, "Leave this curve in the plot while you change the settings."
-        )
+        keep = button("Keep for comparison", self.keep, "Leave this curve in the plot while you change the settings.")
         self._clear = button("Clear", self._forget, "Remove the kept curves.")
         self.setLayout(column((self.plot, 1), row(keep, self._clear, self._paper, STRETCH, self._note)))
 
@@ -45,9 +41,7 @@ class SchedulePlot(QWidget):
         if self._settings is None:
             return
         others = [*self._kept, *(map(make_settings, ("base", "big")) if self._paper.isChecked() else ())]
-        self.plot.show_series(
-            [_series(each, colour) for colour, each in enumerate([self._settings, *others])]
-        )
+        self.plot.show_series([_series(each, colour) for colour, each in enumerate([self._settings, *others])])
         self._clear.setEnabled(bool(self._kept))
         self._note.setText("" if self._settings.steps else "The number of steps is a guess.")
 

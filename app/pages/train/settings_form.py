@@ -20,31 +20,16 @@ from app.widgets.parts import (
 from engine.training.settings import Settings, make_settings
 
 _GROUPS = {
-    "Model": "family d_model encoder_layers decoder_layers heads d_ff activation pre_norm cell attention bidirectional bridge vocab_size dropout",
-    "Learning": "optimiser schedule rate warmup batch_tokens label_smoothing weight_decay clip teacher_forcing teacher_forcing_end device_tokens max_tokens precision",
-    "Run": "minutes epochs steps keep seed checkpoint_minutes min_checkpoints checkpoint_steps snapshot_megabytes valid_sources bleu_pairs bleu_tokenizer log_steps",
+    "Model": "family d_model encoder_layers decoder_layers heads d_ff activation pre_norm "
+    "cell attention bidirectional bridge vocab_size dropout",
+    "Learning": "optimiser schedule rate warmup batch_tokens label_smoothing weight_decay clip "
+    "teacher_forcing teacher_forcing_end device_tokens max_tokens precision",
+    "Run": "minutes epochs steps keep seed checkpoint_minutes min_checkpoints checkpoint_steps "
+    "snapshot_megabytes valid_sources bleu_pairs bleu_tokenizer log_steps",
 }
-_MAIN = set(
-    [
-        "family",
-        "d_model",
-        "encoder_layers",
-        "decoder_layers",
-        "heads",
-        "cell",
-        "attention",
-        "dropout",
-        "optimiser",
-        "schedule",
-        "rate",
-        "warmup",
-        "batch_tokens",
-        "minutes",
-        "epochs",
-        "steps",
-        "keep",
-        "seed",
-    ]
+_MAIN = (
+    "family d_model encoder_layers decoder_layers heads cell attention dropout "
+    "optimiser schedule rate warmup batch_tokens label_smoothing minutes epochs steps keep seed"
 )
 _ONLY_FOR = {
     "transformer": {"heads", "d_ff", "activation", "pre_norm"},
@@ -66,9 +51,7 @@ class SettingsForm(QWidget):
         )
         columns = []
         for title, keys in _GROUPS.items():
-            form = QFormLayout(
-                verticalSpacing=4, fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow
-            )
+            form = QFormLayout(verticalSpacing=4, fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
             for key in keys.split():
                 self.controls[key], self._forms[key] = self._control(key), form
                 form.addRow(
@@ -123,7 +106,7 @@ class SettingsForm(QWidget):
         hidden |= _SHAPE if self._fine_tunes else set()
         for key, control in self.controls.items():
             self._forms[key].setRowVisible(
-                control, key not in hidden and (key in _MAIN or self.show_all.isChecked())
+                control, key not in hidden and (key in _MAIN.split() or self.show_all.isChecked())
             )
 
 

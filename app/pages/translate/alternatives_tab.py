@@ -73,9 +73,7 @@ class AlternativesTab(Tab):
             if attention is not self._listed:
                 self._listed = attention
                 self.tokens.clear()
-                for piece, log_prob in (
-                    zip(target.tokens.labels, target.token_log_probs, strict=True) if target else ()
-                ):
+                for piece, log_prob in zip(target.tokens.labels, target.token_log_probs, strict=True) if target else ():
                     self.tokens.addItem(QListWidgetItem(f"{piece}\n{math.exp(log_prob):.0%}"))
             self.tokens.setCurrentRow(self._position)
         alternatives = attention.alternatives[self._position] if attention and target else ()

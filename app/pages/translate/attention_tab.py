@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from app.figures import save_figure
 from app.pages.translate.ranking import Ranking
@@ -26,6 +26,7 @@ from app.widgets.parts import (
     panel,
     readout,
     row,
+    scrolling,
     silently,
     splitter,
 )
@@ -78,11 +79,9 @@ class AttentionTab(Tab):
         self.inside = Canvas[InsideDrawing](
             "Inside the head", "Choose one head in the grid: a layer's mean has no query."
         )
-        scrolling = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        scrolling.setWidget(self.inside)
         self._large = QStackedWidget()
         self._large.addWidget(self.head)
-        self._large.addWidget(scrolling)
+        self._large.addWidget(scrolling(self.inside))
         self.readout = readout("")
         self._token = combo_box("Token", "The token whose query is shown.")
         self._token.setSizeAdjustPolicy(self._token.SizeAdjustPolicy.AdjustToContents)
@@ -109,9 +108,7 @@ class AttentionTab(Tab):
             row((self.readout, 1), self._token, self._zoom),
             spacing=4,
         )
-        self.setLayout(
-            column(self._activity, (splitter("attention", False, (panel(left), 5), (panel(right), 6)), 1))
-        )
+        self.setLayout(column(self._activity, (splitter("attention", False, (panel(left), 5), (panel(right), 6)), 1)))
         self.layout().setContentsMargins(0, 6, 0, 0)  # type: ignore[union-attr]
 
         self.kinds.chosen.connect(self._set_kind)
@@ -149,9 +146,7 @@ class AttentionTab(Tab):
         assert self.grid.drawing is not None
         self.grid.drawing.off = workbench.options.heads_off
         self.grid.select((view.layer, view.head))
-        self.head.show_drawing(
-            (Lines if self.pictures.current == "lines" else Heatmap)(shown, view.layer, view.head)
-        )
+        self.head.show_drawing((Lines if self.pictures.current == "lines" else Heatmap)(shown, view.layer, view.head))
         if is_inside:
             self._look_inside()
 
@@ -165,17 +160,13 @@ class AttentionTab(Tab):
     def switch_layer(self) -> None:
         view, shown = self.workbench.view, self.workbench.shown
         if shown is not None:
-            self.workbench.switch_heads(
-                [Head(view.kind, view.layer, head) for head in range(shown.weights.shape[1])]
-            )
+            self.workbench.switch_heads([Head(view.kind, view.layer, head) for head in range(shown.weights.shape[1])])
 
     def _set_kind(self, kind: str) -> None:
         self.workbench.set_view(kind=kind)
 
     def _set_filters(self) -> None:
-        self.workbench.set_view(
-            hide_special=self.hide_special.isChecked(), merge_words=self.merge_words.isChecked()
-        )
+        self.workbench.set_view(hide_special=self.hide_special.isChecked(), merge_words=self.merge_words.isChecked())
 
     def _pick_head(self, place: Place) -> None:
         self.workbench.set_view(layer=place[0], head=place[1])
@@ -207,9 +198,7 @@ class AttentionTab(Tab):
             self.looking.request = None
             self.inside.show_drawing(None)
         elif (
-            request := requests.LookInside(
-                workbench.inspected, Head(view.kind, view.layer, view.head), position
-            )
+            request := requests.LookInside(workbench.inspected, Head(view.kind, view.layer, view.head), position)
         ) != self.looking.request:
             self.looking.start(request)
 
@@ -219,9 +208,7 @@ class AttentionTab(Tab):
             self.looking.request = None
             return
         plain = attention.map(request.head.kind)
-        drawing = InsideDrawing(
-            inside, plain.rows[request.row], plain.columns, plain.title(*request.head[1:])
-        )
+        drawing = InsideDrawing(inside, plain.rows[request.row], plain.columns, plain.title(*request.head[1:]))
         self.inside.show_drawing(drawing)
         self.inside.setMinimumHeight(drawing.natural_size().height())
 
@@ -230,9 +217,7 @@ class AttentionTab(Tab):
         if shown is not None:
             # A new drawing, with neither zoom nor marks.
             fresh = (Lines if self.pictures.current == "lines" else Heatmap)(shown, view.layer, view.head)
-            drawing = (
-                self.inside.drawing if self.pictures.current == "inside" and self.inside.drawing else fresh
-            )
+            drawing = self.inside.drawing if self.pictures.current == "inside" and self.inside.drawing else fresh
             save_as(self, self._activity.notice, "head", FIGURES, lambda path: save_figure(path, drawing))
 
     def _export_grid(self) -> None:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QFrame, QSlider
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFrame
 
 from app.state import Workbench
 from app.widgets.notices import Notice
-from app.widgets.parts import button, explained, label, row, silently
+from app.widgets.parts import button, label, row, silently, slider
 from engine import requests
 from engine.results import Translation
 from engine.training.run import Run
@@ -39,9 +39,7 @@ class HeadsOff(Notice):
         message = f"{count} head{'s are' if count > 1 else ' is'} switched off."
         if workbench.model and sentence and sentence.candidates:
             whole, text = replace(options, heads_off=frozenset()), sentence.source.text
-            request = requests.Translate(
-                workbench.model.choice, text, whole, ((text, workbench.prefix),), split=False
-            )
+            request = requests.Translate(workbench.model.choice, text, whole, ((text, workbench.prefix),), split=False)
             if request != self._asking.request:
                 self._original = ""
                 self._asking.start(request)
@@ -62,8 +60,7 @@ class Timeline(QFrame):
         self.setProperty("role", "info")
         self._workbench = workbench
         self._history: list[tuple[int, Path]] = []
-        self.slider = explained(
-            QSlider(Qt.Orientation.Horizontal, pageStep=1),
+        self.slider = slider(
             "Training step",
             "Move through the run, and watch the heads form.",
         )
@@ -71,9 +68,7 @@ class Timeline(QFrame):
         self._step = label()
         self._step.setMinimumWidth(110)
         self.setLayout(
-            layout := row(
-                label("Over training", "heading"), self.play, (self.slider, 1), self._step, spacing=10
-            )
+            layout := row(label("Over training", "heading"), self.play, (self.slider, 1), self._step, spacing=10)
         )
         layout.setContentsMargins(10, 3, 10, 3)
         self._timer = QTimer(self, interval=_FRAME_MS)
@@ -85,9 +80,7 @@ class Timeline(QFrame):
     def _show(self) -> None:
         model = self._workbench.model
         assert model is not None
-        self._history = (
-            list(Run(model.run).history().items()) if model.run and len(model.choice.models) == 1 else []
-        )
+        self._history = list(Run(model.run).history().items()) if model.run and len(model.choice.models) == 1 else []
         names = [folder.name for _, folder in self._history]
         name = Path(model.choice.models[0]).name
         self.setVisible(name in names)

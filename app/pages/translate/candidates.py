@@ -28,9 +28,7 @@ _CONTEXT = 24  # characters shown before a difference that would be out of sight
 def differences(first: Tokens, other: Tokens) -> list[Span]:
     """The words of `other` that `first` lacks, and the gaps where it lacks words of `first`."""
     spans = [[word.span for word in words_of(tokens)] for tokens in (first, other)]
-    words = [
-        [tokens.text[slice(*span)] for span in own] for tokens, own in zip((first, other), spans, strict=True)
-    ]
+    words = [[tokens.text[slice(*span)] for span in own] for tokens, own in zip((first, other), spans, strict=True)]
     found = []
     for change, _, _, start, end in SequenceMatcher(None, words[0], words[1], autojunk=False).get_opcodes():
         if change == "delete":

@@ -45,12 +45,8 @@ class CompareTab(Tab):
             self._names[index].setText(f"{name}: {attention.model}" if attention else name)
             target = attention.target if attention else None
             self._texts[index].setText(f"{target.score:.3f}  {target.text}" if target else "")
-            self._texts[index].setToolTip(
-                tooltip(f"Score {target.score:.3f}: {target.text}") if target else ""
-            )
-            self.views[index].show_drawing(
-                Heatmap(shown, view.layer, view.head) if shown else None, placeholder
-            )
+            self._texts[index].setToolTip(tooltip(f"Score {target.score:.3f}: {target.text}") if target else "")
+            self.views[index].show_drawing(Heatmap(shown, view.layer, view.head) if shown else None, placeholder)
         change = difference(first, second, view.layer, view.head) if first and second else None
         self._names[2].setText("Difference")
         self._texts[2].setText("on the tokens that both have")

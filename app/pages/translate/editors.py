@@ -141,8 +141,7 @@ class Editors(QWidget):
                 bisect_left(sentences, first, key=_end) : bisect_left(sentences, last, key=_end) + 1
             ]:
                 unreadable += [
-                    (_shifted(span, sentence.start), underlined(ink.error))
-                    for span in sentence.source.unreadable
+                    (_shifted(span, sentence.start), underlined(ink.error)) for span in sentence.source.unreadable
                 ]
             if len(sentences) > 1 and (current := workbench.sentence):
                 here.append(((current.start, current.end), filled(tinted(ink.accent, 0.1))))
@@ -168,9 +167,7 @@ class Editors(QWidget):
         assert model is not None
         translates = model.card.translates
         source, target = map(language_name, (model.card.source_language, model.choice.language or ""))
-        self._source_title.setText(
-            (source or "Source") if translates else "Sentence (the line at the cursor)"
-        )
+        self._source_title.setText((source or "Source") if translates else "Sentence (the line at the cursor)")
         self._output_title.setText((target or "Translation") if translates else "Second sentence")
         self._right.setCurrentWidget(self.output if translates else self.second)
         self._output_buttons.setVisible(translates)
@@ -183,9 +180,7 @@ class Editors(QWidget):
         workbench, translation, text = self._workbench, self._workbench.translation, ""
         starts: list[int] = []
         if translation:
-            text, starts = translation.layout(
-                {i: workbench.rank_of(s) for i, s in enumerate(translation.sentences)}
-            )
+            text, starts = translation.layout({i: workbench.rank_of(s) for i, s in enumerate(translation.sentences)})
         self._starts = []  # replacing the text scrolls it, and so asks for marks
         self.output.replace_text(text)
         self._starts = starts
@@ -206,9 +201,7 @@ class Editors(QWidget):
             start = self._starts[index]
             self.source.move_cursor(workbench.translation.sentences[index].start)
             words = words_of(workbench.candidate.tokens) if workbench.candidate else []
-            if word := next(
-                (each for each in words if each.span[0] <= character - start < each.span[1]), None
-            ):
+            if word := next((each for each in words if each.span[0] <= character - start < each.span[1]), None):
                 workbench.set_own_target(None)
                 workbench.set_view(token=word.tokens[0])
                 self.word_clicked.emit()
@@ -238,9 +231,7 @@ class Editors(QWidget):
             return [], []
         sentences = translation.sentences
         index = (
-            bisect_right(self._starts, character)
-            if side
-            else bisect_right([s.start for s in sentences], character)
+            bisect_right(self._starts, character) if side else bisect_right([s.start for s in sentences], character)
         ) - 1
         if index < 0 or not sentences[index].candidates or "cross" not in model.card.attention_kinds:
             return [], []

@@ -83,17 +83,13 @@ class TranslatePage(QWidget):
         text = self.editors.output.text
         with replacing(path) as temporary:
             temporary.write_text(text if text.endswith("\n") else text + "\n", encoding="utf-8")
-        unfinished = (
-            " It is unfinished: the model was still working." if self._workbench.translating.busy else ""
-        )
+        unfinished = " It is unfinished: the model was still working." if self._workbench.translating.busy else ""
         self.announced.emit(f"Saved {path}.{unfinished}")
 
     def ask_to_translate_file(self) -> None:
         if file := QFileDialog.getOpenFileName(self, "Choose a file to translate")[0]:
             source = Path(file)
-            if output := ask_where_to_save(
-                self, str(source.with_name(f"{source.stem}.translated.txt")), _TEXT
-            ):
+            if output := ask_where_to_save(self, str(source.with_name(f"{source.stem}.translated.txt")), _TEXT):
                 self.translate_file(source, output)
 
     def translate_file(self, source: Path, output: Path) -> None:
@@ -103,9 +99,7 @@ class TranslatePage(QWidget):
             return
         options = replace(workbench.options, n_best=1)
         self.translating_file.start(
-            requests.TranslateFile(
-                workbench.model.choice, source, output, options, workbench.preferences.encoding
-            )
+            requests.TranslateFile(workbench.model.choice, source, output, options, workbench.preferences.encoding)
         )
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

@@ -1,7 +1,5 @@
 """The search tree, beside the attention of the chosen branch."""
 
-from PySide6.QtWidgets import QFrame, QScrollArea
-
 from app.figures import save_figure
 from app.pages.translate.tab import Tab
 from app.state import Workbench
@@ -9,7 +7,7 @@ from app.widgets.files import FIGURES, save_as
 from app.widgets.head_view import HeadView
 from app.widgets.heatmap import Heatmap
 from app.widgets.notices import Activity
-from app.widgets.parts import button, check_box, column, label, row, silently, splitter
+from app.widgets.parts import button, check_box, column, label, row, scrolling, silently, splitter
 from app.widgets.search_tree import TreeDrawing, TreeView
 from engine import requests
 from engine.inspection.search_tree import SearchTree
@@ -28,14 +26,11 @@ class TreeTab(Tab):
         with silently(self._pruned):
             self._pruned.setChecked(True)
         self._export = button("Export…", self._save, "Save the tree as a figure, or its nodes as CSV.")
-        self._scrolling = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
-        self._scrolling.setWidget(self.view)
+        self._scrolling = scrolling(self.view)
         self.tracing = workbench.bridge.task("trace")
         self._activity = Activity(self.tracing, shows_progress=False)
         views = splitter("tree", False, (self._scrolling, 7), (self.head, 3))
-        self.setLayout(
-            layout := column(row((self.story, 1), self._pruned, self._export), self._activity, (views, 1))
-        )
+        self.setLayout(layout := column(row((self.story, 1), self._pruned, self._export), self._activity, (views, 1)))
         layout.setContentsMargins(0, 6, 0, 0)
         self.tracing.done.connect(self._take)
         self.view.picked.connect(self._pick)
@@ -53,9 +48,7 @@ class TreeTab(Tab):
             if request != self.tracing.request:
                 self.tracing.start(request)
         if self.view.drawing:
-            self.view.drawing.selected = (
-                workbench.own_target if isinstance(workbench.own_target, tuple) else None
-            )
+            self.view.drawing.selected = workbench.own_target if isinstance(workbench.own_target, tuple) else None
             self.view.update()
         drawing = Heatmap(shown, workbench.view.layer, workbench.view.head) if shown else None
         self.head.show_drawing(drawing, self.why_no_attention())
@@ -63,9 +56,7 @@ class TreeTab(Tab):
     def _take(self, tree: SearchTree | None) -> None:
         self.tree = tree
         self.story.setText(
-            f"{tree.comparison} {tree.stop_reason} Click any token for its branch's attention."
-            if tree
-            else ""
+            f"{tree.comparison} {tree.stop_reason} Click any token for its branch's attention." if tree else ""
         )
         self._export.setEnabled(tree is not None)
         self._draw()
@@ -87,7 +78,5 @@ class TreeTab(Tab):
                 self._activity.notice,
                 "search",
                 FIGURES | {".csv": "CSV table"},
-                lambda path: (
-                    tree.save_csv(path) if path.suffix.lower() == ".csv" else save_figure(path, drawing)
-                ),
+                lambda path: tree.save_csv(path) if path.suffix.lower() == ".csv" else save_figure(path, drawing),
             )

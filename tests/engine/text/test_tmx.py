@@ -12,9 +12,7 @@ from engine.text.spaces import squeeze
 def memory(*units, attribute="xml:lang", prolog="", source="*all*"):
     body = "".join(
         '<tu><prop type="x">no</prop>'
-        + "".join(
-            f'<tuv {attribute}="{tag}"><note>no</note><seg>{text}</seg></tuv>\n' for tag, text in unit.items()
-        )
+        + "".join(f'<tuv {attribute}="{tag}"><note>no</note><seg>{text}</seg></tuv>\n' for tag, text in unit.items())
         + "</tu>"
         for unit in units
     )
@@ -55,17 +53,13 @@ def test_encodings(read, declared, saved_as, options):
 
 
 def test_codes_are_removed_and_highlights_kept(read):
-    source = (
-        '<bpt i="1">&lt;b></bpt>A <hi>red<ph>{1}<sub>alt</sub></ph></hi><ept i="1">&lt;/b></ept>\n car<ph/>'
-    )
+    source = '<bpt i="1">&lt;b></bpt>A <hi>red<ph>{1}<sub>alt</sub></ph></hi><ept i="1">&lt;/b></ept>\n car<ph/>'
     target = "<it>x</it>R&amp;D <ut>y</ut><![CDATA[<s>]]> &#228;"
     assert read(memory({"en": source, "de": target}))[0] == [("A red car", "R&D <s> ä")]
 
 
 def test_three_languages_need_a_choice_and_gaps_are_counted(read):
-    text = memory(
-        {"en": "cat", "de": "Katze", "fr": "chat"}, {"en": "dog", "de": "Hund"}, {"en": "a", "fr": ""}
-    )
+    text = memory({"en": "cat", "de": "Katze", "fr": "chat"}, {"en": "dog", "de": "Hund"}, {"en": "a", "fr": ""})
     with pytest.raises(InputError, match=r"en, de, fr.*--languages"):
         read(text)
     pairs, report = read(text, languages=("fr", "en"))
@@ -97,9 +91,7 @@ def test_the_usual_doctype_is_not_opened(read, tmp_path):
     assert read(text)[0] == [("cat", "Katze")]
 
 
-@pytest.mark.parametrize(
-    "doctype", ['[<!ENTITY x "text">]', '[<!ENTITY x SYSTEM "other.txt">]', 'SYSTEM "tmx14.dtd"']
-)
+@pytest.mark.parametrize("doctype", ['[<!ENTITY x "text">]', '[<!ENTITY x SYSTEM "other.txt">]', 'SYSTEM "tmx14.dtd"'])
 def test_entities_are_refused(read, doctype):
     with pytest.raises(InputError, match="&x;, and entities are never expanded"):
         read(memory({"en": "a &x;", "de": "b"}, prolog=f"<!DOCTYPE tmx {doctype}>"))
