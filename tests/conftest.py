@@ -1,0 +1,55 @@
+"""Fixtures for every test."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from engine.errors import ModelError
+from engine.store.locate import locate
+from tests.builders import transformer_config, write_random_model
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def beamscope_home(tmp_path_factory, monkeypatch):
+    """No test reads or writes the user's own settings and runs."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("BEAMSCOPE_HOME", str(home))
+    return home
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the folder shared/data beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def from_hub():
+    """Fetches a hub model and returns its name, or skips the test."""
+
+    def fetch(name):
+        try:
+            locate(name)
+        except ModelError as error:
+            pytest.skip(f"can't fetch {name}: {error}")
+        return name
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def t5_small(from_hub):
+    return from_hub("google-t5/t5-small")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a random English-German Transformer: 2 + 2 layers of 4 heads. Don't change it."""
+    return write_random_model(tmp_path_factory.mktemp("models") / "tiny", transformer_config())
