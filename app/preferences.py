@@ -19,8 +19,8 @@ class Preferences(BaseModel):
     text: str = ""
     models: tuple[str, ...] = ("starter",)
     language: str | None = None
-    beam: int = Field(4, ge=1, le=MAX_BEAM)
-    alpha: float = Field(0.6, ge=0, le=MAX_ALPHA)
+    beam: int = Field(default=4, ge=1, le=MAX_BEAM)
+    alpha: float = Field(default=0.6, ge=0, le=MAX_ALPHA)
     length_rule: LengthRule = "gnmt"
     theme: ThemeName = "system"
     encoding: str = "utf-8"

@@ -6,6 +6,8 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
+from resources import TICK
+
 
 @dataclass(frozen=True)
 class Colours:
@@ -94,6 +96,14 @@ QScrollBar::handle {{ background: {border}; border-radius: 4px; margin: 1px; min
 QScrollBar::handle:hover {{ background: {muted}; }}
 QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+QCheckBox::indicator, QTableView::indicator {{
+    width: 12px; height: 12px; background: {surface}; border: 1px solid {muted}; border-radius: 3px; }}
+QCheckBox::indicator:checked, QTableView::indicator:checked {{
+    background: #2f6fe4; border-color: #2f6fe4; image: url("{tick}"); }}
+QCheckBox:focus {{ color: {accent}; }}
+QSlider::groove:horizontal {{ height: 4px; background: {muted}; border-radius: 2px; }}
+QSlider::handle:horizontal {{ width: 14px; margin: -5px 0; background: {accent}; border-radius: 7px; }}
+QSlider::handle:focus {{ background: {text}; }}
 QStatusBar::item {{ border: none; }}
 QLabel[role="heading"] {{ font-weight: 600; }}
 QLabel[role="title"] {{ font-size: {title}pt; font-weight: 600; }}
@@ -128,7 +138,7 @@ class Theme(QObject):
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         points = application.font().pointSizeF()
-        style = _STYLE.format(**vars(_current), large=points + 1, title=points + 4)
+        style = _STYLE.format(**vars(_current), large=points + 1, title=points + 4, tick=TICK.as_posix())
         if application.styleSheet() != style:
             application.setPalette(_palette(_current))
             application.setStyleSheet(style)

@@ -38,6 +38,7 @@ class Plot(QFrame):
     clicked = Signal(float)  # an x value
 
     def __init__(self, title: str, x_name: str, y_format: str = ".3f", legend: bool = True, y_name: str = "") -> None:
+        """Without `y_name` the title must name both axes, which leaves the curves more room."""
         super().__init__()
         self.setProperty("role", "card")
         self.title, self._x_name, self._y_name, self._y_format = title, x_name, y_name, y_format
@@ -130,7 +131,7 @@ class Plot(QFrame):
         self._names = names
         self.view.setBackground(ink.surface)
         self._pointer.setPen(pg.mkPen(ink.muted, style=Qt.PenStyle.DotLine))
-        for side, name in (("left", self._y_name), ("bottom", self._x_name)):
+        for side, name in (("left", self._y_name), ("bottom", self._x_name if self._y_name else "")):
             axis = self._item.getAxis(side)
             axis.setPen(ink.border)
             axis.setTextPen(ink.muted)

@@ -50,8 +50,10 @@ class HeadView(Canvas[HeadDrawing]):
         shift_x, shift_y = (
             max(0, far) / axis.cell * (1 - view.zoom / zoom) for far, axis in zip(reach, axes, strict=True)
         )
+        for axis in axes:  # the next notch may come before the next layout
+            axis.cell *= zoom / view.zoom
         view.zoom, view.pan_x, view.pan_y = zoom, view.pan_x + shift_x, view.pan_y + shift_y
-        self.repaint()  # at once: the next notch needs the new layout
+        self.update()
 
     def zoom_in(self) -> None:
         self.zoom(1.5)

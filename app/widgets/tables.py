@@ -169,6 +169,7 @@ class Table(QTableView):
     def wrap_rows(self) -> None:
         """For a few rows of long text."""
         self.setWordWrap(True)
+        self.setAlternatingRowColors(True)
         self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
 

@@ -87,7 +87,7 @@ class TextPane(QPlainTextEdit):
         for span, style in spans:
             selections.append(selection := QTextEdit.ExtraSelection())
             selection.cursor, selection.format = self._cursor_over(span), style
-        if selections or self._layers.get(layer, True):
+        if selections or self._layers.get(layer) != []:
             self._layers[layer] = selections
             self.setExtraSelections([each for own in self._layers.values() for each in own])
 

@@ -25,10 +25,10 @@ class RunCurves(QWidget):
         super().__init__()
         self._notice = notice
         self._monitors: Sequence[RunMonitor] = ()
-        self.loss, self.bleu = Plot("Loss", "step"), Plot("Validation BLEU", "step", ".1f")
+        self.loss, self.bleu = Plot("Loss by step", "step"), Plot("Validation BLEU by step", "step", ".1f")
         self.rate, self.speed = (
-            Plot("Learning rate", "step", ".2e", legend=False),
-            Plot("Tokens a second", "step", ",.0f", legend=False),
+            Plot("Learning rate by step", "step", ".2e", legend=False),
+            Plot("Tokens a second, by step", "step", ",.0f", legend=False),
         )
         self.plots = self.loss, self.bleu, self.rate, self.speed
         self.bleu.set_legend_corner(bottom=True)

@@ -15,7 +15,7 @@ _WARMUPS_SHOWN = 12  # where the limit isn't in steps
 class SchedulePlot(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.plot = Plot("Learning rate", "step", ".2e")
+        self.plot = Plot("Learning rate by step", "step", ".2e")
         self._settings: Settings | None = None
         self._kept: list[Settings] = []
         self._paper = check_box("The paper's", self._draw, "Overlay the schedules of the base and big models.")

@@ -30,6 +30,7 @@ from engine.text.tokens import Span
 from engine.text.words import words_of
 
 UNSURE = 0.4  # a word less likely than this is tinted
+_AMBER = "#ffb400"
 _KEPT_ALIGNMENTS = 200
 
 
@@ -129,9 +130,9 @@ class Editors(QWidget):
             if candidates := sentences[index].candidates:
                 candidate, start = candidates[workbench.rank_of(sentences[index])], self._starts[index]
                 if index == workbench.sentence_index and len(sentences) > 1:
-                    selected.append(((start, start + len(candidate.text)), filled(tinted(ink.accent, 0.1))))
+                    selected.append(((start, start + len(candidate.text)), filled(tinted(ink.accent, 0.08))))
                 unsure += [
-                    (_shifted(span, start), filled(tinted(ink.warning, 0.42 - 0.6 * probability)))
+                    (_shifted(span, start), filled(tinted(_AMBER, 0.5 - 0.6 * probability)))
                     for span, probability in candidate.word_probabilities
                     if probability < UNSURE
                 ]
@@ -144,7 +145,7 @@ class Editors(QWidget):
                     (_shifted(span, sentence.start), underlined(ink.error)) for span in sentence.source.unreadable
                 ]
             if len(sentences) > 1 and (current := workbench.sentence):
-                here.append(((current.start, current.end), filled(tinted(ink.accent, 0.1))))
+                here.append(((current.start, current.end), filled(tinted(ink.accent, 0.08))))
         self.output.highlight("marks", [*selected, *unsure])
         self.source.highlight("marks", [*here, *unreadable])
 

@@ -1,0 +1,58 @@
+import gc
+import threading
+
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent
+from PySide6.QtWidgets import QApplication
+
+from app.main_window import MainWindow
+from app.preferences import Preferences
+from engine.runtime import Runtime
+
+
+@pytest.fixture
+def new_window(qtbot):
+    """Makes real windows, and afterwards checks that they left no thread or widget behind."""
+    QApplication.setStyle("Fusion")
+    windows = []
+    gc.collect()
+    gc.disable()  # as in the product: no collection on a worker's thread
+
+    def make(preferences=None):
+        window = MainWindow(Runtime(device="cpu", threads=1), preferences or Preferences())
+        window.settle = lambda: qtbot.waitUntil(
+            lambda: not (window.workbench.selecting or window.bridge.busy), timeout=120_000
+        )
+        windows.append(window)
+        window.show()
+        return window
+
+    yield make
+    for window in windows:
+        window.close()
+        assert window.bridge.close(timeout=60)
+        window.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.enable()
+    assert not [thread for thread in threading.enumerate() if thread.name in ("models", "files", "network")]
+    assert not [widget for widget in QApplication.topLevelWidgets() if isinstance(widget, MainWindow)]
+
+
+@pytest.fixture
+def window(new_window):
+    """With the starter model open."""
+    window = new_window()
+    window.workbench.open_model("starter")
+    window.settle()
+    return window
+
+
+@pytest.fixture
+def saving_to(monkeypatch):
+    """Answers the next save dialogs with a path."""
+
+    def answer(path):
+        monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getSaveFileName", lambda *_: (str(path), ""))
+        return path
+
+    return answer

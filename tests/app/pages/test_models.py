@@ -1,0 +1,39 @@
+import shutil
+
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from resources import STARTER
+from tests.app.driving import click, enter, shown
+
+
+def test_the_starter_is_listed_with_its_facts(window):
+    window.show_page("models")
+    name, languages, shape, megabytes, licence = shown(window.models.installed)[0]
+    assert (name, languages, licence) == ("starter", "English → German", "cc-by-2.0")
+    assert shape == "Transformer, 4 + 3 layers, 4 heads, width 192"
+    assert int(megabytes) <= 10
+
+
+def test_an_opened_folder_is_listed_joins_an_ensemble_and_may_vanish(window, tmp_path):
+    window.show_page("models")
+    page, copy = window.models, shutil.copytree(STARTER, tmp_path / "a copy")
+    page.name.setText(f'"{copy}"')
+    QTest.keyClick(page.name, Qt.Key.Key_Return)
+    window.settle()
+    enter(window, "We eat.")
+    alone = window.workbench.candidate
+    assert window.preferences.opened_models == [str(copy)]
+
+    window.show_page("models")
+    for row in (0, 1):
+        page.installed.model().setData(page.installed.model().index(row, 0), True, Qt.ItemDataRole.CheckStateRole)
+    click(page.together)
+    window.settle()
+    assert window.workbench.model.choice.models == ("starter", str(copy))
+    assert window.workbench.candidate.text == alone.text
+    assert abs(window.workbench.candidate.score - alone.score) < 1e-4
+
+    shutil.rmtree(copy)
+    enter(window, "You sing.")
+    assert window.workbench.attention.source.text == "You sing."

@@ -1,0 +1,314 @@
+import json
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtTest import QTest
+
+import engine
+from app.pages.translate.candidates import differences
+from app.preferences import load_preferences
+from app.widgets.colour_maps import VIRIDIS
+from tests.app.driving import click, click_head, click_row, enter, point_at, shown
+
+SENTENCE = "I have never seen such a beautiful garden."
+FOUR_BEST = engine.SearchOptions(n_best=4)
+
+
+@pytest.fixture(scope="module")
+def translator():
+    return engine.Translator(device="cpu")
+
+
+def test_type_pick_a_candidate_click_a_head_and_read_the_numbers(window, translator):
+    page = window.translate
+    QTest.keyClicks(page.editors.source, SENTENCE)
+    window.settle()
+    expected = translator.translate(SENTENCE, FOUR_BEST).sentences[0].candidates
+    assert page.editors.output.toPlainText() == expected[0].text
+    assert shown(page.candidates.table) == [
+        [str(rank), each.text, f"{each.score:.3f}", f"{each.log_prob:.3f}", str(len(each.tokens))]
+        for rank, each in enumerate(expected, 1)
+    ]
+
+    click_row(page.candidates.table, 2)
+    window.settle()
+    assert page.editors.output.toPlainText() == expected[2].text
+    click_head(window, 1, 3)
+    weights = engine.inspect(translator, SENTENCE, expected[2].tokens.ids).weights["cross"][1, 3]
+    assert weights.shape[0] != weights.shape[1] or not np.allclose(weights, weights.T)
+    view = page.attention.head
+    screen, heatmap = view.grab().toImage(), view.drawing
+    assert heatmap.title == "Cross attention, layer 1, head 3"
+    for row, column in np.ndindex(weights.shape):
+        corner = QPointF(heatmap.columns.start + column * heatmap.columns.cell, heatmap.rows.middle(row))
+        colour = screen.pixel((corner + QPointF(2, 0)).toPoint())
+        level = np.flatnonzero(VIRIDIS == colour)
+        assert abs(level[0] / 255 - weights[row, column] / weights.max()) < 0.02
+    QTest.mouseMove(view, QPointF(heatmap.columns.middle(4), heatmap.rows.middle(2)).toPoint())
+    source = translator.encode_source(SENTENCE).pieces
+    assert page.attention.readout.text().split() == [
+        expected[2].tokens.pieces[2],
+        "→",
+        source[4],
+        f"{weights[2, 4]:.3f}",
+    ]
+
+
+def test_all_144_heads_of_t5_can_be_clicked(window, t5_small):
+    window.workbench.open_model(t5_small)
+    enter(window, "The house is old.")
+    assert window.translate.editors.output.text == "Das Haus ist alt."
+    tab, seen = window.translate.attention, set()
+    for kind in ("cross", "encoder", "decoder"):
+        click(tab.kinds.buttons[kind])
+        for layer, head in np.ndindex(6, 8):
+            click_head(window, layer, head)
+            assert np.array_equal(tab.head.drawing.weights, window.workbench.attention.weights[kind][layer, head])
+            seen.add(tab.head.drawing.title)
+    assert len(seen) == 144
+    window.model_bar.language.activated.emit(window.model_bar.language.setCurrentIndex(1) or 1)
+    window.settle()
+    assert "maison" in window.translate.editors.output.text
+
+
+def test_arrow_keys_reach_a_layers_mean(window):
+    enter(window, SENTENCE)
+    tab = window.translate.attention
+    for key in (Qt.Key.Key_Down, *[Qt.Key.Key_Right] * 9):
+        QTest.keyClick(tab.grid, key)
+    assert np.allclose(tab.head.drawing.weights, window.workbench.attention.weights["cross"][1].mean(0))
+
+
+def test_search_settings_take_effect_at_once(window):
+    enter(window, SENTENCE)
+    window.model_bar.beam.setValue(2)
+    window.model_bar.alpha.setValue(1.0)
+    window.model_bar.rule.activated.emit(window.model_bar.rule.setCurrentIndex(1) or 1)
+    window.settle()
+    rows = window.translate.candidates.table.rows
+    assert len(rows) == 2
+    assert [score for _, _, score, _, _ in rows] == pytest.approx([log_p / length for *_, log_p, length in rows])
+
+
+def test_only_the_last_request_shows(window, translator, tiny_model):
+    source = window.translate.editors.source
+    window.workbench.open_model(str(tiny_model))
+    source.replace_text(" ".join(f"Tom has {count} dogs." for count in range(300)))
+    QTest.qWait(30)
+    window.workbench.open_model("starter")
+    QTest.qWait(30)
+    source.selectAll()
+    QTest.keyClicks(source, "We are tired.", delay=2)
+    window.settle()
+    assert window.translate.editors.output.text == translator.translate("We are tired.").text
+    assert window.workbench.attention.source.text == "We are tired."
+
+
+def test_the_cursor_picks_the_sentence_after_emoji(window):
+    text = "🦊🦊🦊 sleep. We eat.\n\nYou sing."
+    enter(window, text)
+    source = window.translate.editors.source
+    source.move_cursor(text.index("We") - 1)
+    assert window.workbench.sentence.source.text == "🦊🦊🦊 sleep."
+    QTest.keyClick(source, Qt.Key.Key_Right)
+    assert window.workbench.sentence.source.text == "We eat."
+    assert window.translate.editors.output.text.count("\n") == 2
+    assert "🦊" in window.translate.warnings.text
+    assert [each.cursor.selectedText() for each in source.extraSelections()] == ["We eat.", "🦊", "🦊", "🦊"]
+
+
+def test_a_bad_model_is_explained_and_the_text_stays(window, tmp_path):
+    enter(window, SENTENCE)
+    before = window.translate.editors.output.text
+    window.workbench.open_model(str(tmp_path))
+    window.settle()
+    assert "not a model or run folder" in window.loading.notice.text
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "<b>gpt2</b>"}))
+    window.workbench.open_model(str(tmp_path))
+    window.settle()
+    assert "unsupported architecture '<b>gpt2</b>'" in window.loading.notice.text
+    assert window.loading.notice.isVisible()
+    assert (window.translate.editors.source.text, window.translate.editors.output.text) == (SENTENCE, before)
+
+
+def test_a_typed_translation_is_scored_and_inspected(window, translator):
+    enter(window, SENTENCE)
+    QTest.keyClicks(window.translate.candidates.own, "Der Garten ist alt.\r")
+    window.settle()
+    expected = engine.inspect(translator, SENTENCE, "Der Garten ist alt.").target
+    assert shown(window.translate.candidates.table)[-1][:3] == ["yours", expected.text, f"{expected.score:.3f}"]
+    assert window.translate.attention.head.drawing.shown.rows == expected.tokens.pieces
+
+
+def test_differences_mark_changed_and_missing_words(translator):
+    first, other = map(translator.tokenizer.encode_target, ("Das ist ein sehr altes Haus.", "Dies ist ein altes Haus."))
+    assert [other.text[start:end] for start, end in differences(first, other)] == ["Dies", " "]
+
+
+def test_open_copy_save_and_translate_a_file(window, translator, tmp_path, saving_to):
+    page, file = window.translate, tmp_path / "ไทย text.txt"
+    file.write_text("We eat.\r\n\r\nYou sing.\r\n", encoding="utf-16", newline="")
+    page.open_file(file)
+    window.settle()
+    expected = translator.translate("We eat.\n\nYou sing.\n").text
+    page.editors.copy()
+    assert QGuiApplication.clipboard().text() == expected
+    saved = saving_to(tmp_path / "saved.txt")
+    page.ask_to_save()
+    page.translate_file(file, tmp_path / "whole.txt")
+    window.settle()
+    assert saved.read_text("utf-8") == (tmp_path / "whole.txt").read_text("utf-8") == expected
+
+    file.write_bytes("Straße".encode("cp1252"))
+    page.open_file(file)
+    window.settle()
+    assert "Encoding" in page.file_activity.notice.text
+    assert page.editors.source.text.startswith("We eat.")
+
+
+def test_a_cancelled_file_job_leaves_the_earlier_output(window, tmp_path, qtbot):
+    source, output = tmp_path / "in.txt", tmp_path / "out.txt"
+    source.write_text("".join(f"Tom has {count} dogs.\n" for count in range(20_000)))
+    output.write_text("earlier")
+    with qtbot.waitSignal(window.translate.translating_file.progressed):
+        window.translate.translate_file(source, output)
+    window.translate.editors.source.replace_text("We eat.")
+    qtbot.waitUntil(lambda: bool(window.translate.editors.output.text), timeout=30_000)
+    assert window.translate.translating_file.busy  # typing went first
+    window.translate.file_activity.cancel_button.click()
+    qtbot.waitUntil(lambda: not list(tmp_path.glob(".partial*")))
+    assert output.read_text() == "earlier"
+
+
+def test_typed_text_is_saved_before_any_close(window, new_window, qtbot):
+    enter(window, "<b>x</b> 5\u00a0m²")
+    qtbot.waitUntil(lambda: load_preferences()[0].text == "<b>x</b> 5\u00a0m²")
+    assert new_window(load_preferences()[0]).translate.editors.source.text == "<b>x</b> 5\u00a0m²"
+
+
+def test_an_example_never_replaces_the_users_text(window):
+    editors = window.translate.editors
+    first, second, *_ = editors.examples.menu().actions()
+    first.trigger()
+    second.trigger()
+    assert editors.source.text == second.text()
+    enter(window, "Mine.")
+    second.trigger()
+    assert editors.source.text == f"Mine.\n{second.text()}"
+
+
+def test_hovering_lights_the_counterpart(window, qtbot):
+    enter(window, "Tom has a dog.")
+    editors = window.translate.editors
+    QTest.mouseMove(editors.source.viewport(), point_at(editors.source, 11))
+    window.settle()
+    assert [each.cursor.selectedText() for each in editors.output._layers["aligned"]] == ["Hund"]
+    QTest.mouseMove(editors.output.viewport(), point_at(editors.output, 1))
+    assert [each.cursor.selectedText() for each in editors.source._layers["aligned"]] == ["Tom"]
+
+
+def test_an_alternative_is_decoded_on_and_undone(window):
+    enter(window, SENTENCE)
+    page, before = window.translate, window.translate.editors.output.text
+    click(page.editors.output.viewport(), point_at(page.editors.output, 5))
+    assert page.tabs.currentWidget() is page.alternatives
+    assert window.workbench.view.token == 1
+    other = next(row for row in range(3) if row != page.alternatives.table.selected)
+    piece = page.alternatives.table.rows[other][0]
+    click_row(page.alternatives.table, other)
+    window.settle()
+    assert all(each.tokens.pieces[1] == piece for each in window.workbench.sentence.candidates)
+    click(page.alternatives.undo)
+    window.settle()
+    assert page.editors.output.text == before
+    QTest.keyClicks(page.alternatives.word, "sah\r")
+    window.settle()
+    assert page.editors.output.text.startswith(before.split()[0] + " sah")
+
+
+def test_a_pruned_branch_shows_its_attention(window):
+    enter(window, SENTENCE)
+    tab = window.translate.tree
+    window.translate.tabs.setCurrentWidget(tab)
+    window.settle()
+    assert tab.tree.winner.ids == window.workbench.candidate.tokens.ids
+    node = next(node for node in tab.tree.nodes if node.fate == "pruned" and len(node.ids) == 3)
+    click(tab.view, tab.view.drawing.placed[node.ids].box.center())
+    window.settle()
+    assert tab.head.drawing.shown.rows == tuple(tab.tree.pieces[i] for i in node.ids)
+    assert window.workbench.attention.target.log_prob == pytest.approx(node.log_prob, abs=1e-3)
+
+
+def test_heads_off_is_plain_and_one_click_restores_them(window):
+    enter(window, SENTENCE)
+    page, before = window.translate, window.workbench.candidate
+    click_head(window, 2, 1, Qt.MouseButton.RightButton)
+    window.settle()
+    assert page.heads_off.isVisible()
+    assert page.heads_off.text.startswith("1 head is switched off")
+    assert page.heads_off.text.endswith(f"{before.score:.3f}: {before.text}")
+    assert window.workbench.candidate.score != before.score
+    page.heads_off.restore()
+    window.settle()
+    assert window.workbench.candidate == before
+    assert not page.heads_off.isVisible()
+
+
+def test_rankings_open_their_heads(window, translator):
+    enter(window, SENTENCE)
+    ranking = window.translate.attention.ranking
+    ranking.choose("importance")
+    window.settle()
+    drops = engine.head_importance(translator, SENTENCE, window.workbench.candidate.tokens.ids)
+    best = next(head for head in drops if head.kind == "cross")
+    click_row(ranking.table, 0)
+    assert (window.workbench.view.layer, window.workbench.view.head) == best[1:]
+
+
+def test_the_inside_view_reproduces_the_row(window):
+    enter(window, SENTENCE)
+    tab = window.translate.attention
+    window.workbench.set_view(layer=1, head=2, token=3)
+    click(tab.pictures.buttons["inside"])
+    window.settle()
+    products, weights = tab.inside.drawing.columns.values()
+    assert np.allclose(np.exp(products) / np.exp(products).sum(), tab.head.drawing.weights[3], atol=1e-5)
+    assert np.allclose(weights, tab.head.drawing.weights[3], atol=1e-6)
+
+
+def test_two_candidates_compare_where_their_tokens_match(window):
+    enter(window, SENTENCE)
+    tab = window.translate.compare
+    window.translate.tabs.setCurrentWidget(tab)
+    click(tab.pin_button)
+    click_row(window.translate.candidates.table, 1)
+    window.settle()
+    pinned, present, change = (view.drawing for view in tab.views)
+    assert pinned.shown.rows != present.shown.rows
+    assert change.shown.rows[-1] == "</s>"
+    assert np.allclose(change.weights[-1], present.weights[-1] - pinned.weights[-1])
+
+
+def test_bert_drops_what_does_not_apply_and_finds_the_cat(window):
+    window.workbench.open_model("google-bert/bert-base-uncased")
+    window.settle()
+    if window.workbench.translates:
+        pytest.skip(f"BERT can't be fetched: {window.loading.notice.text}")
+    page = window.translate
+    assert not page.candidates.isVisible()
+    assert not page.editors.output.isVisible()
+    links = []
+    for action in page.editors.examples.menu().actions():
+        action.trigger()
+        window.settle()
+        ranking, shown_map = page.attention.ranking, window.workbench.shown
+        row, column = ranking.link_from.currentIndex(), ranking.link_to.currentIndex()
+        links.append((shown_map.rows[row], shown_map.columns[column]))
+        assert len(ranking.heads) == 144
+        assert page.attention.head.drawing.weights[row, column] == shown_map.weights[:, :, row, column].max()
+    assert links == [("she", "cat"), ("piano", "piano"), ("buffalo", "buffalo")]
+    page.editors.second.replace_text("They do.")
+    window.settle()
+    assert window.workbench.attention.source.pieces.count("[SEP]") == 2

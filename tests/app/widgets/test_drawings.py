@@ -1,0 +1,101 @@
+import random
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QImage, QTextDocument
+from PySide6.QtTest import QTest
+
+from app.figures import save_figure
+from app.widgets.colour_maps import VIRIDIS
+from app.widgets.curves import Plot, Series, smoothed
+from app.widgets.head_grid import GridDrawing, HeadGrid
+from app.widgets.head_view import HeadView
+from app.widgets.heatmap import Heatmap, Lines
+from app.widgets.parts import tooltip
+from app.widgets.text_pane import Offsets
+from app.widgets.token_axis import READABLE_CELL
+from engine.inspection.maps import AttentionMap
+
+AWKWARD = ("<b>x</b>", "</s>", "<unk>", "&", "=1+1", "แมว", "你好")
+
+
+def a_map(rows, columns, weights=None):
+    if weights is None:
+        weights = np.random.default_rng(0).dirichlet(np.ones(len(columns)), (2, 3, len(rows))).astype(np.float32)
+    return AttentionMap("cross", weights, tuple(rows), tuple(columns), tuple((i,) for i in range(len(rows))))
+
+
+def test_zoom_and_pan_keep_200_tokens_readable(qtbot):
+    qtbot.addWidget(view := HeadView("head"))
+    view.resize(680, 300)
+    view.show()
+    qtbot.waitExposed(view)
+    view.show_drawing(drawing := Heatmap(a_map([f"r{i}" for i in range(200)], [f"c{i}" for i in range(190)]), 1, 2))
+    view.grab()
+    QTest.keyClicks(view, "+++++++")
+    view.grab()
+    assert min(drawing.rows.cell, drawing.columns.cell) >= READABLE_CELL + 3
+    QTest.mousePress(view, Qt.MouseButton.LeftButton, pos=QPoint(300, 200))
+    QTest.mouseMove(view, QPoint(-9000, -9000))
+    QTest.mouseRelease(view, Qt.MouseButton.LeftButton, pos=QPoint(-9000, -9000))
+    view.grab()
+    corner = QPointF(drawing.columns.middle(189), drawing.rows.middle(199))
+    assert view.rect().contains(corner.toPoint())
+    assert drawing.describe(drawing.cell_at(corner)).split() == ["r199", "→", "c189", f"{drawing.weights[-1, -1]:.3f}"]
+    QTest.keyClicks(view, "0")
+    view.grab()
+    assert drawing.rows.visible() == range(200)
+
+
+def test_a_small_thumbnail_keeps_a_peak_in_its_last_row(qtbot):
+    weights = np.zeros((2, 3, 201, 150), np.float32)
+    weights[1, 2, 200, 0] = 1
+    qtbot.addWidget(grid := HeadGrid(""))
+    grid.resize(220, 140)
+    grid.show_drawing(GridDrawing(a_map(["r"] * 201, ["c"] * 150, weights)))
+    image = grid.grab().toImage()
+    box = grid.drawing.box(1, 2).toRect()
+    assert image.pixel(box.bottomLeft()) == VIRIDIS[-1]
+    assert image.pixel(box.topRight()) == VIRIDIS[0]
+
+
+@pytest.mark.parametrize("picture", [Heatmap, Lines])
+def test_tokens_stay_text_in_svg(qapp, tmp_path, picture):
+    save_figure(tmp_path / "head.svg", picture(a_map(AWKWARD, AWKWARD[::-1]), 0, 0))
+    texts = ["".join(each.itertext()) for each in ElementTree.parse(tmp_path / "head.svg").iterfind(".//{*}text")]
+    assert all(texts.count(token) == 2 for token in AWKWARD)
+
+
+def test_a_tooltip_shows_markup_as_typed(qapp):
+    document = QTextDocument()
+    document.setHtml(tooltip(" ".join(AWKWARD)))
+    assert document.toPlainText() == " ".join(AWKWARD)
+
+
+def test_curves_export_and_read_out(qtbot, tmp_path):
+    qtbot.addWidget(plot := Plot("Loss", "step"))
+    plot.show()
+    plot.show_series([Series("<a>", np.array([1.0, 10, 20]), np.array([3.0, 2, 1.5]))])
+    assert plot.describe(12) == "step 10: 2.000"
+    save_figure(tmp_path / "loss.png", plot)
+    save_figure(tmp_path / "loss.pdf", plot)
+    assert QImage(str(tmp_path / "loss.png")).size() == plot.natural_size() * 3
+    assert (tmp_path / "loss.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_smoothing_is_a_trailing_mean():
+    values = np.random.default_rng(0).random(200)
+    assert np.allclose(smoothed(values, 0), values)
+    assert smoothed(values, 1)[[0, 150]] == pytest.approx([values[0], values[130:151].mean()])
+
+
+def test_offsets_agree_with_utf16():
+    chance = random.Random(0)
+    for _ in range(50):
+        text = "".join(chance.choices("a🦊é你𝒳\n", k=12))
+        offsets = Offsets(text)
+        for index in range(len(text) + 1):
+            units = len(text[:index].encode("utf-16-le")) // 2
+            assert (offsets.to_qt(index), offsets.from_qt(units)) == (units, index)
