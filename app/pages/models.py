@@ -78,7 +78,7 @@ class ModelsPage(QWidget):
         self.setLayout(
             column(
                 row(label("Installed", "title"), STRETCH, self.use, self.together, self._export, self._remove),
-                (self.installed, 3),
+                (self.installed, 4),
                 self.about,
                 row(label("Catalogue", "title"), STRETCH, self.download),
                 (self.catalogue, 3),

@@ -29,12 +29,12 @@ class CorpusPicker(QWidget):
         self.setAcceptDrops(True)
         self.first = line_edit(
             name,
-            "TSV, CSV, JSON Lines, TMX, or source lines",
-            "Any of them may be gzipped. You can also drop files here.",
+            "Table, TMX or source lines",
+            "TSV, CSV, JSON Lines, TMX or plain lines, gzipped or not. You can also drop files here.",
         )
         self.second = line_edit(
             f"{second} lines",
-            "Only with source lines above",
+            "Aligned lines, if any",
             "Line n must translate line n of the file above.",
         )
         self._columns = line_edit("Columns", "1,2", "The source and target columns: numbers from 1, or names.")

@@ -13,12 +13,20 @@ from PySide6.QtCore import (
     Signal,
 )
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
 
 from app.theme import colours
 from app.widgets.parts import explained, silently, tooltip
 
 Index = QModelIndex | QPersistentModelIndex
+_CELL_GAP = 5
 _ROOT = QModelIndex()
 Role = Qt.ItemDataRole
 
@@ -29,6 +37,7 @@ class Column:
     format: str = ""  # of a number; text has none
     tip: str = ""
     stretches: bool = False
+    bar: bool = False  # its values, from 0 to 1, are drawn as bars
 
 
 class _Rows(QAbstractTableModel):
@@ -65,7 +74,7 @@ class _Rows(QAbstractTableModel):
         if role == Role.TextAlignmentRole:
             return _alignment(column)
         if role == Role.ToolTipRole:
-            return tooltip(value) if column.stretches and value else None
+            return tooltip(value) if isinstance(value, str) and value else None
         if role == Role.CheckStateRole:
             ticked = self.ticked if index.column() == 0 else None
             return (
@@ -94,6 +103,26 @@ def _alignment(column: Column) -> Qt.AlignmentFlag:
     return side | Qt.AlignmentFlag.AlignVCenter
 
 
+class _Cells(QStyledItemDelegate):
+    """Room around the text, so that a number doesn't run into the next column."""
+
+    def __init__(self, rows: _Rows) -> None:
+        super().__init__(rows)
+        self._rows = rows
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        column, inner = self._rows.columns[index.column()], QStyleOptionViewItem(option)
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, QColor(colours().selection))
+        inner.rect = option.rect.adjusted(0, 0, -_CELL_GAP, 0) if column.format else option.rect
+        if column.bar:
+            bar = option.rect.adjusted(2, 5, -8, -5)
+            bar.setWidth(max(1, round(bar.width() * index.data(Role.UserRole))))
+            painter.fillRect(bar, QColor(colours().accent))
+        else:
+            super().paint(painter, inner, index)
+
+
 class Table(QTableView):
     """Rows are numbered as they were given, however the user sorts them."""
 
@@ -109,6 +138,7 @@ class Table(QTableView):
         self._sorted.setSourceModel(self._rows)
         self._sorted.setSortRole(Role.UserRole)
         self.setModel(self._sorted)
+        self.setItemDelegate(_Cells(self._rows))
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setShowGrid(False)
@@ -164,7 +194,7 @@ class Table(QTableView):
             self.horizontalHeader().setSectionResizeMode(index, mode)
             if not column.stretches:
                 self.resizeColumnToContents(index)
-                self.setColumnWidth(index, min(self.columnWidth(index) + 8, 340))
+                self.setColumnWidth(index, min(self.columnWidth(index) + _CELL_GAP + 2, 340))
 
     def wrap_rows(self) -> None:
         """For a few rows of long text."""

@@ -10,7 +10,7 @@ from app.theme import Colours
 from app.widgets.canvas import LEFT, RIGHT, set_font, write
 
 LABEL_PIXELS = 12
-READABLE_CELL = 11  # the least room in which every token still gets its label
+READABLE_CELL = 10  # the least room in which every token still gets its label
 SLANT = 50
 _WIDEST = 110
 
@@ -55,7 +55,7 @@ class TokenAxis:
         marked: int | None,
         on_left: bool = True,
     ) -> None:
-        for index in self._labelled(READABLE_CELL, marked):
+        for index in self._labelled(READABLE_CELL if self.cell >= READABLE_CELL else LABEL_PIXELS, marked):
             box = QRectF(left, self.middle(index) - 8, width, 16)
             write(
                 painter,
@@ -95,7 +95,11 @@ class TokenAxis:
         return [i for i in inside if i == marked or (i % every == 0 and (marked is None or abs(i - marked) >= every))]
 
     def _style(self, painter: QPainter, ink: Colours, marked: bool) -> str:
-        set_font(painter, LABEL_PIXELS - (self.cell < 13), bold=marked)
+        set_font(
+            painter,
+            max(10, min(LABEL_PIXELS, int(self.cell) - 1)) if self.cell >= READABLE_CELL else LABEL_PIXELS - 1,
+            bold=marked,
+        )
         return ink.accent if marked else ink.text
 
 

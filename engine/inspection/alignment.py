@@ -4,6 +4,7 @@ A word's counterpart shows best one row after the one that predicts it, where it
 input, and in a few heads only. A link must also hold from the source word's side.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,8 +16,7 @@ from engine.store.library import catalogue
 from engine.text.tokens import Span, Tokens
 from engine.text.words import Word, spaced_words
 
-_AUTOMATIC_HEADS = 3
-_THRESHOLD = 0.6
+THRESHOLD = 0.6
 
 
 @dataclass(frozen=True)
@@ -38,27 +38,34 @@ def align(attention: Attention, words: Callable[[Tokens], list[Word]] = spaced_w
     sources, targets = words(attention.source), words(attention.target.tokens)
     links: list[tuple[int, int]] = []
     if sources and targets:
-        entry, as_input = catalogue().get(attention.model), word_weights(attention, sources, targets)
+        entry, weights = catalogue().get(attention.model), word_weights(attention, sources, targets)
         if entry and entry.alignment_heads:
-            chosen = np.mean([as_input[head] for head in entry.alignment_heads], 0)
-            links = link(chosen, entry.alignment_threshold or _THRESHOLD)
+            chosen = np.mean([weights[head] for head in entry.alignment_heads], 0)
+            links = link(chosen, entry.alignment_threshold or THRESHOLD)
         else:
-            links = link(automatic_mixture(as_input, word_weights(attention, sources, targets, shift=0)), _THRESHOLD)
+            links = link(automatic_mixture(weights), THRESHOLD)
     return Alignment(tuple(w.span for w in sources), tuple(w.span for w in targets), tuple(links))
 
 
-def word_weights(attention: Attention, sources: Sequence[Word], targets: Sequence[Word], shift: int = 1) -> np.ndarray:
-    """[layer, head, target word, source word], from the rows `shift` after those that predict each word."""
+def word_weights(attention: Attention, sources: Sequence[Word], targets: Sequence[Word]) -> np.ndarray:
+    """[layer, head, target word, source word]."""
     cross = attention.weights["cross"]
+    shift = int("decoder" in attention.weights)  # a recurrent model's one head serves the word being predicted
     rows = tuple(tuple(min(i + shift, cross.shape[2] - 1) for i in word.tokens) for word in targets)
     return pool(cross, rows, tuple(word.tokens for word in sources))
 
 
-def automatic_mixture(as_input: np.ndarray, as_output: np.ndarray) -> np.ndarray:
-    """The mean of the heads that come nearest to pairing the words one to one."""
-    heads = np.concatenate([each.reshape(-1, *each.shape[2:]) for each in (as_input, as_output)])
-    mutual = heads * heads / np.maximum(heads.sum(1, keepdims=True), 1e-9)
-    return heads[np.argsort(-mutual.max(2).mean(1))[:_AUTOMATIC_HEADS]].mean(0)
+def automatic_mixture(weights: np.ndarray) -> np.ndarray:
+    """Heads that pair the words one to one vote on the links. The eighth that agree best are averaged."""
+    heads = weights.reshape(-1, *weights.shape[2:])  # [head, target word, source word]
+    one_to_one = (heads * heads / np.maximum(heads.sum(1, keepdims=True), 1e-9)).max(2).mean(1)
+    mixture = np.tensordot(one_to_one**4, heads, 1)
+    for _ in range(2):
+        if links := link(mixture, THRESHOLD):
+            sources, targets = map(list, zip(*links, strict=True))
+            agreement = heads[:, targets, sources].mean(1)
+            mixture = heads[np.argsort(-agreement)[: math.ceil(len(heads) / 8)]].mean(0)
+    return mixture
 
 
 def link(weights: np.ndarray, threshold: float) -> list[tuple[int, int]]:

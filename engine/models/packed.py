@@ -96,10 +96,16 @@ def _int8(weight: Tensor, bias: Tensor | None) -> Kernel:
     scales = (weight.abs().amax(1) / 127).clamp(min=1e-12).double()
     with warnings.catch_warnings(action="ignore"):
         levels = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
-        packed = torch.ops.quantized.linear_prepack(levels, bias)
+        packed = torch.ops.quantized.linear_prepack(levels, None)
     linear = torch.ops.quantized.linear_dynamic.default
-    # Inputs take 7 bits: without VNNI, sums of full bytes would saturate.
-    return lambda x: linear(x, packed, True)
+
+    def kernel(x: Tensor) -> Tensor:
+        # The operator has one scale for all rows, and one token's outlier would round the others to nothing.
+        peaks = x.abs().amax(-1, keepdim=True).clamp_min_(1e-12)
+        y = linear(x / peaks, packed, True)  # inputs take 7 bits: without VNNI, sums of full bytes would saturate
+        return y.mul_(peaks) if bias is None else torch.addcmul(bias, y, peaks, out=y)
+
+    return kernel
 
 
 _PACKERS = {"float32": _onednn, "bfloat16": _onednn_bfloat16, "float16": _half_weights, "int8": _int8}

@@ -146,7 +146,7 @@ class EvaluatePage(QWidget):
             names |= {ModelChoice((info.model,), language): info.card.name for language in languages[:8]}
         runs = [monitor.run for monitor in self._runs.monitors.values() if monitor.checkpoints]
         for run in runs:
-            names[ModelChoice((str(run.folder),))] = f"{run.name}, best checkpoint"
+            names[ModelChoice((str(run.folder),))] = f"run {run.name}, best checkpoint"
             names |= {
                 ModelChoice((str(path),)): f"{run.name}, {path.name}" for path in run.averages_folder.glob("average*")
             }

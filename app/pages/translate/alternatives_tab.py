@@ -23,8 +23,7 @@ from engine.inspection.maps import Attention
 from engine.text.sentences import joint
 from engine.text.words import words_of
 
-_COLUMNS = Column("Token"), Column("Probability", ".1%"), Column("", stretches=True)
-_BAR = 30
+_COLUMNS = Column("Token"), Column("Probability", ".1%"), Column("", stretches=True, bar=True)
 
 
 class AlternativesTab(Tab):
@@ -77,9 +76,7 @@ class AlternativesTab(Tab):
                     self.tokens.addItem(QListWidgetItem(f"{piece}\n{math.exp(log_prob):.0%}"))
             self.tokens.setCurrentRow(self._position)
         alternatives = attention.alternatives[self._position] if attention and target else ()
-        self.table.set_rows(
-            [(each.piece, each.probability, "▇" * round(_BAR * each.probability)) for each in alternatives]
-        )
+        self.table.set_rows([(each.piece, each.probability, each.probability) for each in alternatives])
         ids = [each.id for each in alternatives]
         own = target.tokens.ids[self._position] if target else None
         self.table.select(ids.index(own) if own in ids else None)

@@ -181,7 +181,9 @@ class AttentionTab(Tab):
         self.workbench.set_view(token=position)
 
     def _read_out(self, text: str) -> None:
-        self.readout.setText(text or ("Point at a cell to read its weight." if self.workbench.shown else ""))
+        self.readout.setText(
+            text or ("Point at a token or cell to read its weight. Scroll to zoom." if self.workbench.shown else "")
+        )
 
     def _look_inside(self) -> None:
         workbench, view = self.workbench, self.workbench.view

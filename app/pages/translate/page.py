@@ -55,7 +55,7 @@ class TranslatePage(QWidget):
         self.file_activity = Activity(self.opening, self.translating_file)
         self.problems = Activity(workbench.translating, workbench.inspecting, shows_progress=False)
         top = panel(column((self.editors, 1), self.warnings, self.heads_off))
-        parts = splitter("translate", True, (top, 20), (self.candidates, 22), (self.tabs, 58))
+        parts = splitter("translate", True, (top, 19), (self.candidates, 22), (self.tabs, 59))
         self.setLayout(column(self.file_activity, self.problems, self.timeline, (parts, 1)))
 
         self._example: Example | None = None

@@ -25,7 +25,7 @@ _CHOICES = {
     "entropy": "Lowest entropy",
 }
 _VALUES = {
-    "importance": Column("Drop", ".2f", "How far the translation's log P falls without this head."),
+    "importance": Column("Drop", "z.2f", "How far the translation's log P falls without this head."),
     "link": Column("Weight", ".2f", "The weight that the first word gives the second."),
     "entropy": Column("Bits", ".2f", "The mean entropy of its rows. A sharp head has few bits."),
 }
@@ -105,8 +105,8 @@ class Ranking(QWidget):
             self.measuring.request = None
         scores = self._scores(choice)
         self.heads = list(scores)
-        rows = [(f"{head.layer} · {head.head}", value) for head, value in scores.items()]
-        self.table.set_rows(rows, [Column("Layer · head", stretches=True), _VALUES.get(choice, _PATTERN)])
+        rows = [(f"{head.layer}, {head.head}", value) for head, value in scores.items()]
+        self.table.set_rows(rows, [Column("Layer, head", stretches=True), _VALUES.get(choice, _PATTERN)])
 
     def _scores(self, choice: Any) -> dict[Head, float]:
         workbench, shown = self._workbench, self._workbench.shown

@@ -1,0 +1,138 @@
+"""Our training step beside a stock `nn.Transformer` loop of the same shape, in turns, on Multi30k.
+
+python benchmarks/training.py ../shared/data/multi30k/tok
+python benchmarks/training.py --level RUN     how a finished run's speed held up
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from engine import CorpusSpec, Run, RunConfig, create_run, make_settings
+from engine.hardware import reuse_freed_memory
+from engine.models.families import new_model
+from engine.models.transformer import sinusoids
+from engine.progress import quietly
+from engine.store.card import read_card
+from engine.store.folder import read_tensors
+from engine.store.loading import load_model
+from engine.training.checkpoints import OPTIMISER_FILE
+from engine.training.dataset import BatchStream, Pairs
+from engine.training.monitor import RunMonitor
+from engine.training.prepare import prepare_data
+from engine.training.team import Team
+from engine.training.update import Updater
+
+ROUNDS, STEPS = 7, 3
+Step = Callable[[], int]  # one update; returns its target tokens
+
+
+def stock(config, settings, pairs: Pairs) -> Step:
+    """As in torch's tutorial, but with tied embeddings and the same length-sorted batches as ours."""
+    embedding = nn.Embedding(config.vocab_size, config.d_model)
+    nn.init.normal_(embedding.weight, std=config.d_model**-0.5)
+    shape = config.d_model, config.heads, config.encoder_layers, config.decoder_layers, config.d_ff, config.dropout
+    model, positions = nn.Transformer(*shape, batch_first=True), sinusoids(512, config.d_model)
+    parameters = [*model.parameters(), embedding.weight]
+    optimiser = torch.optim.Adam(parameters, 1e-4, (0.9, 0.98), 1e-9)
+    batches = BatchStream(pairs, settings.batch_tokens, seed=1)
+
+    def embed(tokens):
+        return nn.functional.dropout(
+            embedding(tokens) * config.d_model**0.5 + positions[: tokens.shape[1]], config.dropout
+        )
+
+    def step() -> int:
+        source, target = pairs.tensors(next(batches))
+        inputs, padding = nn.functional.pad(target[:, :-1], (1, 0), value=config.start_id), source == config.pad_id
+        causal = nn.Transformer.generate_square_subsequent_mask(inputs.shape[1])
+        features = model(
+            embed(source),
+            embed(inputs),
+            tgt_mask=causal,
+            tgt_is_causal=True,
+            src_key_padding_mask=padding,
+            memory_key_padding_mask=padding,
+        )
+        logits = (features @ embedding.weight.T).flatten(0, 1)
+        loss = nn.functional.cross_entropy(logits, target.flatten(), ignore_index=config.pad_id, label_smoothing=0.1)
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(parameters, 1.0)
+        optimiser.step()
+        return int((target != config.pad_id).sum())
+
+    return step
+
+
+def ours(updater: Updater, pairs: Pairs) -> Step:
+    batches = BatchStream(pairs, updater.tokens_a_pass, seed=1)
+    return lambda: updater.update([next(batches) for _ in range(updater.passes)], batches.batch, 1e-4, 1.0)[1]
+
+
+def compare(corpus: Path) -> None:
+    settings = make_settings("tiny")
+    wanted = RunConfig(corpus=CorpusSpec(files=(corpus / "train.en.gz", corpus / "train.de.gz")), settings=settings)
+    with tempfile.TemporaryDirectory() as scratch:
+        run = create_run(Path(scratch) / "run", wanted)
+        prepare_data(run, wanted, quietly)
+        config, team = read_card(run.data_folder).config, Team(torch.device("cpu"))
+        pairs = Pairs(run.data_folder / "train", config.pad_id, config.pad_id)
+        adam, muon = (
+            Updater(new_model(config), pairs, make_settings(settings, {"optimiser": name}), team)
+            for name in ("adam", "muon")
+        )
+        loops = {
+            "stock, Adam": stock(config, settings, pairs),
+            "ours, Adam": ours(adam, pairs),
+            "ours, Muon": ours(muon, pairs),
+        }
+        print(f"{torch.get_num_threads()} threads; ours in {adam.dtype}")
+        with closing(adam), closing(muon):
+            race(loops)
+
+
+def level(folder: Path) -> None:
+    """The clock of a long run shows the machine's moods too, so its two ends are also raced in turns."""
+    run, team = Run(folder), Team(torch.device("cpu"))
+    monitor = RunMonitor(run)
+    monitor.poll()
+    fifths = [np.median(part) for part in np.array_split(monitor.curve("train", "tokens_per_second")[1], 5)]
+    print("median speed of each fifth, over the first's:", ", ".join(f"{each / fifths[0]:.2f}" for each in fifths))
+    last, settings = run.checkpoints()[-1].folder, run.read_config().settings
+    trained = load_model(last).network.train()
+    pairs = Pairs(run.data_folder / "train", trained.source_pad_id, trained.config.pad_id)
+    first, final = (Updater(model, pairs, settings, team) for model in (new_model(trained.config), trained))
+    final.optimiser.restore(read_tensors(last / OPTIMISER_FILE))
+    with closing(first), closing(final):
+        race({"first step's weights": ours(first, pairs), "last step's weights": ours(final, pairs)})
+
+
+def race(loops: dict[str, Step]) -> None:
+    speeds = {name: [] for name in loops}
+    for _ in range(1 + ROUNDS):  # the first warms up
+        for name, step in loops.items():
+            began = time.perf_counter()
+            speeds[name].append(sum(step() for _ in range(STEPS)) / (time.perf_counter() - began))
+    print("| loop | target tokens a second | ratio |")
+    medians = [statistics.median(own[1:]) for own in speeds.values()]
+    for name, speed in zip(loops, medians, strict=True):
+        print(f"| {name} | {speed:,.0f} | {speed / medians[0]:.2f} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--level", action="store_true")
+    arguments = parser.parse_args()
+    torch.set_flush_denormal(True)
+    reuse_freed_memory()  # as in a real run; the stock loop gains from both too
+    (level if arguments.level else compare)(arguments.folder)

@@ -1,0 +1,106 @@
+"""Makes the pictures in docs/images from the real window.
+
+    xvfb-run -a -s "-screen 0 1920x1080x24" .venv/bin/python scripts/screenshots.py
+
+It fetches t5-small and BERT, and trains the demo, in a temporary home.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QWidget
+
+from app.main_window import MainWindow
+from app.preferences import Preferences
+from engine.models.config import Head
+from engine.runtime import Runtime
+
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+TEXT = "She has never seen the sea. The old bridge was closed because the river had flooded the road."
+
+
+class Tour:
+    def __init__(self) -> None:
+        self.window = MainWindow(Runtime(), Preferences(theme="light"))
+        self.workbench, self.page = self.window.workbench, self.window.translate
+        self.window.show()
+
+    def wait(self, until: Callable[[], bool] = lambda: True) -> None:
+        while True:
+            QTimer.singleShot(200, (loop := QEventLoop()).quit)
+            loop.exec()
+            if until() and not (self.workbench.selecting or self.window.bridge.busy):
+                return
+
+    def shoot(self, name: str, part: QWidget | None = None) -> None:
+        self.wait()
+        image = (part or self.window).grab().toImage().convertToFormat(QImage.Format.Format_RGB888)
+        image.save(str(IMAGES / f"{name}.png"), quality=0)
+
+    def translating(self) -> None:
+        workbench, page, tab = self.workbench, self.page, self.page.attention
+        workbench.open_model("google-t5/t5-small")
+        page.editors.source.replace_text(TEXT)
+        workbench.set_view(layer=2, head=6)
+        self.wait()
+        workbench.set_view(hide_special=True, merge_words=True)
+        self.shoot("translate")
+        workbench.set_view(hide_special=False, merge_words=False, token=4)
+        tab.pictures.buttons["inside"].click()
+        self.shoot("inside", page.tabs)
+        tab.pictures.buttons["heatmap"].click()
+        page.tabs.setCurrentWidget(page.tree)
+        self.shoot("tree", page.tabs)
+        page.tabs.setCurrentWidget(page.alternatives)
+        self.shoot("alternatives", page.tabs)
+        page.tabs.setCurrentWidget(page.compare)
+        workbench.set_view(hide_special=True, merge_words=True)
+        page.compare.pin()
+        workbench.choose_candidate(2)
+        self.shoot("compare", page.tabs)
+        page.tabs.setCurrentWidget(tab)
+        workbench.switch_heads([Head("cross", layer, head) for layer in (3, 4) for head in range(8)])
+        tab.ranking.choose("diagonal")
+        self.shoot("heads-off")
+
+    def bert(self) -> None:
+        self.page.editors.source.clear()
+        self.workbench.open_model("google-bert/bert-base-uncased")
+        self.wait()
+        self.page.attention.pictures.buttons["lines"].click()
+        self.page.editors.examples.menu().actions()[0].trigger()
+        self.shoot("bert", self.page.tabs)
+
+    def training(self) -> None:
+        window = self.window
+        window.choose_theme("dark")
+        self.page.attention.ranking.choose("")
+        self.page.attention.pictures.buttons["heatmap"].click()
+        self.workbench.open_model("starter")
+        window.show_page("train")
+        view = window.train.view
+        window.train.demo.click()
+        self.wait(lambda: view.monitor is not None and view.monitor.progress > 0.7)
+        self.shoot("train")
+        self.wait(lambda: not view.monitor.is_active)
+        view.open_step(96)
+        self.wait()
+        self.workbench.set_view(kind="cross", layer=1, head=None)
+        self.shoot("timeline")
+
+
+if __name__ == "__main__":
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["BEAMSCOPE_HOME"] = home
+        application = QApplication([])
+        application.setStyle("Fusion")
+        tour = Tour()
+        tour.translating()
+        tour.bert()
+        tour.training()
+        tour.window.close()
