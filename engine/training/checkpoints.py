@@ -41,6 +41,8 @@ def save_snapshot(run: Run, model: LoadedModel, step: int, megabytes: float) -> 
     snapshots = step_folders(run.snapshots_folder)
     if room < 2 or step in snapshots:
         return
+    if not all(parameter.isfinite().all() for parameter in model.network.parameters()):
+        return  # the run ends at its next look at the loss
     steps = [*snapshots, step]
     while len(steps) > room:
         crowded = min(range(1, len(steps) - 1), key=lambda i: math.log((steps[i + 1] + 20) / (steps[i - 1] + 20)))

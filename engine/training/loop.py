@@ -104,7 +104,7 @@ class Trainer:
             tokens_per_second=round(self._tokens / max(time.monotonic() - self._point_began, 1e-6)),
             epoch=round(self.batches.epochs, 3),
             seconds=round(self.position.seconds, 2),
-            progress=round(self.progress, 5),
+            progress=round(self.progress, 8),
         )
         self._start_point()
 

@@ -25,7 +25,7 @@ def train(folder: Path | str, listener: Callable[[Event], None] = lambda event: 
     # Tiny probabilities slow a CPU many times over. Threads inherit this, so it comes before any starts.
     torch.set_flush_denormal(True)
     reuse_freed_memory()
-    with join_team(lambda: run.read_config().device) as team, run.locked() if team.leads else nullcontext():
+    with join_team() as team, run.locked() if team.leads else nullcontext():
 
         def emit(kind: str, **fields: Any) -> None:
             if team.leads:
@@ -48,12 +48,16 @@ def train(folder: Path | str, listener: Callable[[Event], None] = lambda event: 
 
 def _train(run: Run, team: Team, emit: Callable[..., None], began: float) -> bool:
     config = run.read_config()
+    team = team.on(config.device)
     use_threads(config.threads)
     if team.leads:
         last_step = max(step_folders(run.checkpoints_folder), default=0)
         rewind_events(run.events_file, last_step)
         discard_after(run, last_step)
-        if not run.data_folder.exists():
+        if run.data_folder.exists():
+            # Until it has a new event, a resumed run would look stopped.
+            emit("prepare", activity="Resuming", done=0, total=0)
+        else:
             _prepare(run, config, emit)
     team.agree(0)  # the others wait here for the data
     trainer = Trainer(run, config, team, emit, began)

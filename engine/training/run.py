@@ -141,6 +141,7 @@ class Run:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        self.read_config()  # leave no lock in a folder that isn't a run
         lock = FileLock(self._lock_file)
         try:
             lock.acquire(timeout=2)  # a window that looks in holds it for an instant

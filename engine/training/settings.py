@@ -44,7 +44,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         description="How a recurrent decoder looks at the source. With none, one vector must hold it all.",
     )
 
-    vocab_size: int = Field(37_000, ge=1, le=500_000, description="Pieces in the vocabulary that both languages share.")
+    # Every byte and three special tokens come before the first character.
+    vocab_size: int = Field(
+        37_000, ge=260, le=500_000, description="Pieces in the vocabulary that both languages share."
+    )
     max_tokens: int = Field(250, ge=2, le=512, description="Pairs with more tokens on a side are dropped.")
     valid_sources: int = Field(
         1000,

@@ -1,9 +1,9 @@
 """The processes that train one run together: one, or those that `torchrun` started."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import torch
@@ -24,6 +24,14 @@ class Team:
         """Only the leader writes to the run folder."""
         return self.rank == 0
 
+    def on(self, device_name: str) -> "Team":
+        """The same team on that device. Each of several processes takes a GPU of its own."""
+        device = choose_device(device_name)
+        if device.type == "cuda" and self.size > 1:
+            device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
+            torch.cuda.set_device(device)
+        return replace(self, device=device)
+
     def agree(self, *values: float) -> list[float]:
         """The leader's `values`, so that clocks and stop requests never set the team apart."""
         if self.size == 1:
@@ -39,19 +47,18 @@ class Team:
 
 
 @contextmanager
-def join_team(device_name: Callable[[], str]) -> Iterator[Team]:
-    """The device is asked for once all have joined, when the leader has made the run folder."""
+def join_team() -> Iterator[Team]:
+    """On the CPU for now: the run folder names the device, and the leader may still be making it."""
+    cpu = torch.device("cpu")
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(choose_device(device_name()))
+        yield Team(cpu)
         return
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and distributed.is_nccl_available() else "gloo"
     # The others wait while the leader prepares a large corpus.
     distributed.init_process_group(backend, timeout=timedelta(hours=3))
     try:
-        device = choose_device(device_name())
-        if device.type == "cuda":
-            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-            torch.cuda.set_device(device)
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        team = Team(cpu, distributed.get_rank(), distributed.get_world_size())
+        team.agree(0)
+        yield team
     finally:
         distributed.destroy_process_group()

@@ -22,7 +22,9 @@ from engine.training.settings import Settings
 from engine.training.team import Team
 
 
-def training_dtype(precision: str, device: torch.device) -> torch.dtype:
+def training_dtype(precision: str, model: nn.Module, device: torch.device) -> torch.dtype:
+    if device.type == "cpu" and any(isinstance(module, nn.LSTM) for module in model.modules()):
+        return torch.float32  # under autocast, oneDNN's LSTM fails on most CPUs
     if precision != "auto":
         return getattr(torch, precision)
     if has_bfloat16(device):
@@ -33,7 +35,7 @@ def training_dtype(precision: str, device: torch.device) -> torch.dtype:
 class Updater:
     def __init__(self, model: Seq2Seq, pairs: Pairs, settings: Settings, team: Team) -> None:
         self._pairs, self._seed, self._team = pairs, settings.seed, team
-        self.dtype = training_dtype(settings.precision, team.device)
+        self.dtype = training_dtype(settings.precision, model, team.device)
         self.optimiser = Optimiser(model, settings, scale_loss=self.dtype == torch.float16)
         self._objective: nn.Module = Objective(model, settings.label_smoothing)
         if team.size > 1:

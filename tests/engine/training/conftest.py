@@ -1,0 +1,24 @@
+from itertools import count
+
+import pytest
+import torch
+
+from engine.training.corpora import toy_pairs
+from tests.engine.training.small_runs import small_run, write_corpus
+
+
+@pytest.fixture(autouse=True)
+def restore_denormals():
+    yield
+    torch.set_flush_denormal(False)
+
+
+@pytest.fixture(scope="session")
+def toy_corpus(tmp_path_factory):
+    return write_corpus(tmp_path_factory.mktemp("corpus") / "toy.tsv", toy_pairs(120))
+
+
+@pytest.fixture
+def new_run(tmp_path, toy_corpus):
+    numbers = count()
+    return lambda corpus=toy_corpus, **settings: small_run(tmp_path / f"run {next(numbers)} ü", corpus, **settings)

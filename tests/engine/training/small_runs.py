@@ -1,0 +1,78 @@
+"""Runs that take a fraction of a second."""
+
+import os
+from pathlib import Path
+
+import torch
+
+from engine.store.folder import read_tensors
+from engine.text.corpus import CorpusSpec
+from engine.training.events import EventTail
+from engine.training.run import RunConfig
+from engine.training.runner import create_run
+from engine.training.settings import make_settings
+
+ROOT = Path(__file__).resolve().parents[3]
+SMALL = {
+    "d_model": 16,
+    "heads": 2,
+    "d_ff": 32,
+    "encoder_layers": 1,
+    "decoder_layers": 1,
+    "vocab_size": 400,
+    "batch_tokens": 128,
+    "rate": 0.01,
+    "warmup": 2,
+    "precision": "float32",
+    "min_checkpoints": 1,
+    "snapshot_megabytes": 0,
+    "log_steps": 1,
+    "bleu_pairs": 2,
+    "steps": 6,
+}
+
+
+def write_corpus(path, pairs):
+    path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
+    return path
+
+
+def small_run(folder, corpus, *, valid=None, base_model=None, **settings):
+    config = RunConfig(
+        corpus=CorpusSpec(files=(corpus,)),
+        valid=valid and CorpusSpec(files=(valid,)),
+        base_model=base_model and str(base_model),
+        settings=make_settings("base", SMALL, settings),
+        device="cpu",
+    )
+    return create_run(folder, config)
+
+
+def events(run, kind):
+    return [event for event in EventTail(run.events_file).read() if event["type"] == kind]
+
+
+def curve(run):
+    return [(event["step"], event["loss"], event["rate"], event["epoch"]) for event in events(run, "train")]
+
+
+def last_weights(run):
+    return read_tensors(run.checkpoints()[-1].folder / "model.safetensors")
+
+
+def assert_same_weights(first, second, tolerance=0):
+    torch.testing.assert_close(last_weights(first), last_weights(second), rtol=0, atol=tolerance)
+
+
+def stop_at(run, step):
+    """A listener that has `run` stop after `step`. A request is seen at the end of the next update."""
+
+    def listen(event):
+        if event["type"] == "train" and event["step"] == step - 1:
+            run.request_stop()
+
+    return listen
+
+
+def child_environment():
+    return os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT)}

@@ -1,0 +1,60 @@
+import gzip
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from engine.errors import InputError
+from engine.text.corpus import read_pairs
+from engine.training import corpora
+
+
+@pytest.fixture
+def mirror(monkeypatch):
+    """A loopback server with a one-line stand-in for each of Multi30k's files."""
+    files = {name: gzip.compress(f"A line of {name}\n".encode()) for name in corpora.MULTI30K_SHA256}
+    monkeypatch.setattr(corpora, "MULTI30K_SHA256", {k: hashlib.sha256(v).hexdigest() for k, v in files.items()})
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    lengths, asked = {name: len(content) for name, content in files.items()}, []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(name := self.path[1:])
+            self.send_response(200 if name in files else 404)
+            self.send_header("Content-Length", lengths[name])
+            self.end_headers()
+            self.wfile.write(files.get(name, b""))
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        thread.start()
+        yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", files=files, asked=asked)
+        server.shutdown()
+        thread.join()
+
+
+def test_multi30k_is_downloaded_once_and_only_a_damaged_file_again(mirror, tmp_path):
+    splits = corpora.download_multi30k(tmp_path, url=mirror.url)
+    assert list(splits) == ["train", "val", "test_2016_flickr"]
+    (tmp_path / "val.de.gz").write_bytes(b"damaged")
+    corpora.download_multi30k(tmp_path, url=mirror.url)
+    assert mirror.asked == [*mirror.files, "val.de.gz"]
+    assert list(read_pairs(splits["val"])) == [("A line of val.en.gz", "A line of val.de.gz")]
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("cut", "checksum"), ("changed", "checksum"), ("missing", "404")])
+def test_a_bad_download_is_named_and_not_kept(mirror, tmp_path, fault, cause):
+    right = mirror.files.pop("train.de.gz")
+    if fault != "missing":
+        mirror.files["train.de.gz"] = right[:-5] if fault == "cut" else right[::-1]
+    with pytest.raises(InputError, match=rf"train\.de\.gz.*{cause}"):
+        corpora.download_multi30k(tmp_path, url=mirror.url)
+    assert [path.name for path in tmp_path.iterdir()] == ["train.en.gz"]
+
+
+def test_the_toy_corpus_has_one_translation_a_source(tmp_path):
+    pairs = list(read_pairs(corpora.write_toy_corpus(tmp_path)))
+    assert pairs == corpora.toy_pairs(6000)
+    assert len(dict(pairs)) == len(set(pairs)) > 5000

@@ -1,0 +1,150 @@
+"""Each fault names its cause and keeps the last good state."""
+
+import errno
+import json
+
+import pytest
+import torch
+
+from engine.errors import RunError
+from engine.training import checkpoints, process
+from engine.training.events import EventTail, append_event
+from engine.training.monitor import RunMonitor
+from engine.training.process import train
+from engine.training.runner import extend_run, launch
+from engine.training.update import Updater
+from tests.engine.training.small_runs import assert_same_weights, curve, events, stop_at
+
+OFTEN = {"steps": 12, "checkpoint_steps": 4}
+
+
+class Killed(BaseException):
+    """Passes every handler, as a kill does."""
+
+
+def monitored(run):
+    monitor = RunMonitor(run)
+    monitor.poll()
+    return monitor
+
+
+def kill_at(kind, step):
+    def listen(event):
+        if (event["type"], event.get("step")) == (kind, step):
+            raise Killed
+
+    return listen
+
+
+def assert_resumes_as_if_unbroken(run, whole):
+    train(whole.folder)
+    assert train(run.folder)
+    assert curve(run) == curve(whole)
+    assert [event["step"] for event in events(run, "checkpoint")] == [4, 8, 12]
+    assert_same_weights(run, whole)
+    assert not list(run.folder.rglob("*partial*"))
+
+
+@pytest.mark.parametrize("log_steps", [1, 100])
+def test_a_loss_that_turns_nan_ends_the_run_and_is_never_saved(new_run, monkeypatch, log_steps):
+    run, update = new_run(**OFTEN, log_steps=log_steps, snapshot_megabytes=10), Updater.update
+
+    def poison(self, batches, step, rate, ratio):
+        return update(self, batches, step, torch.nan if step == 5 else rate, ratio)
+
+    monkeypatch.setattr(Updater, "update", poison)
+    with pytest.raises(RunError, match=r"NaN.*step 4 is intact"):
+        train(run.folder)
+    assert (monitored(run).state, [each.step for each in run.checkpoints()]) == ("failed", [4])
+    assert "NaN" in monitored(run).problem
+    assert max(run.history()) == 4
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(new_run, monkeypatch):
+    run = new_run(**OFTEN)
+
+    def full(path, tensors):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def fill(event):
+        if event.get("step") == 6:
+            patch.setattr(checkpoints, "write_tensors", full)
+
+    with monkeypatch.context() as patch, pytest.raises(RunError, match="No space left"):
+        train(run.folder, fill)
+    assert "No space left" in monitored(run).problem
+    assert [path.name for path in run.checkpoints_folder.iterdir()] == ["step-0000004"]
+    assert_resumes_as_if_unbroken(run, new_run(**OFTEN))
+
+
+@pytest.mark.parametrize(("kind", "step"), [("train", 2), ("train", 7), ("checkpoint", 8), ("checkpoint", 12)])
+def test_a_killed_run_shows_as_crashed_and_resumes_past_what_was_half_written(new_run, kind, step):
+    run = new_run(**OFTEN)
+    with pytest.raises(Killed):
+        train(run.folder, kill_at(kind, step))
+    with run.events_file.open("ab") as stream:
+        stream.write('{"type": "train", "note": "猫'.encode()[:-1])
+    (run.checkpoints_folder / ".step-0000008.0123abcd.partial").mkdir(parents=True)
+    monitor = monitored(run)
+    assert (monitor.state, monitor.step) == ("crashed", step)
+    assert "killed" in monitor.problem
+    assert_resumes_as_if_unbroken(run, new_run(**OFTEN))
+    monitor.poll()
+    assert (monitor.state, monitor.curve("train", "loss")[0].tolist()) == ("finished", list(range(1, 13)))
+
+
+def test_a_second_trainer_is_refused_and_disturbs_nothing(new_run):
+    run = new_run()
+    with run.locked():
+        run.request_stop()
+        for attempt in (lambda: train(run.folder), lambda: launch(run)):
+            with pytest.raises(RunError, match="already"):
+                attempt()
+        assert run.stop_file.exists() and not run.events_file.exists()
+    assert not run.is_alive()
+
+
+def test_a_stop_during_preparation_can_be_resumed(new_run):
+    run = new_run(**OFTEN)
+    assert not train(run.folder, lambda event: run.request_stop() if event["type"] == "prepare" else None)
+    assert (monitored(run).state, run.data_folder.exists()) == ("stopped", False)
+    assert_resumes_as_if_unbroken(run, new_run(**OFTEN))
+
+
+def test_a_cut_off_checkpoint_is_named(new_run):
+    run = new_run()
+    train(run.folder, stop_at(run, 3))
+    file = run.checkpoints()[-1].folder / checkpoints.OPTIMISER_FILE
+    file.write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(RunError, match=r"optimiser\.safetensors is cut off"):
+        train(run.folder)
+
+
+def test_a_device_that_has_gone_is_named_in_the_events(new_run):
+    run = new_run()
+    run.config_file.write_text(json.dumps(json.loads(run.config_file.read_bytes()) | {"device": "cuda:99"}))
+    with pytest.raises(RunError, match="cuda:99"):
+        train(run.folder)
+    assert "cuda:99" in monitored(run).problem
+    extend_run(run, {}, "cpu")
+    assert train(run.folder)
+
+
+def test_a_resumed_run_shows_as_active_before_its_first_step(new_run, monkeypatch):
+    run, states, trainer = new_run(), [], process.Trainer
+    train(run.folder, stop_at(run, 3))
+    monkeypatch.setattr(process, "Trainer", lambda *given: states.append(monitored(run).state) or trainer(*given))
+    train(run.folder)
+    assert states == ["preparing"]
+
+
+def test_the_tail_waits_for_the_end_of_a_line(tmp_path):
+    tail = EventTail(path := tmp_path / "events.jsonl")
+    path.write_bytes(b'{"type": "a"}\n{"type"')
+    assert tail.read() == [{"type": "a"}]
+    with path.open("ab") as stream:
+        stream.write(b': "b"}\n{"cut')
+    assert tail.read() == [{"type": "b"}]
+    append_event(path, "c")
+    assert [event["type"] for event in tail.read()] == ["c"]

@@ -1,0 +1,38 @@
+import importlib.util
+import os
+
+import pytest
+import torch
+
+from tests.engine.training.small_runs import ROOT
+
+
+@pytest.fixture
+def gpu_check():
+    spec = importlib.util.spec_from_file_location("gpu_check", ROOT / "scripts" / "gpu_check.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+
+def test_the_check_passes_on_the_cpu(gpu_check, capsys):
+    gpu_check.main(["--device", "cpu", "--small"])
+    out = capsys.readouterr().out
+    assert out.endswith("All checks passed.\n") and "FAILED" not in out
+    assert out.count("target tokens a second") == 4
+    assert os.access(ROOT / "scripts" / "gpu-check", os.X_OK)
+
+
+@pytest.mark.parametrize("fault", [0.1, torch.nan])
+def test_the_check_fails_when_the_device_computes_something_else(gpu_check, monkeypatch, fault):
+    def skewed(network, precision):
+        network.output.bias.data[::2] += fault
+        return network, precision
+
+    monkeypatch.setattr(gpu_check, "tuned", skewed)
+    config = gpu_check.configs(small=True)["OPUS-MT"]
+    assert not gpu_check.passes(gpu_check.compare_search(gpu_check.random_network(config), config, gpu_check.CPU))
+
+
+def test_without_a_gpu_it_says_so(gpu_check):
+    with pytest.raises(SystemExit, match="No GPU"):
+        gpu_check.main(["--device", "cuda:99"])

@@ -1,0 +1,59 @@
+import copy
+from typing import get_args
+
+import pytest
+import torch
+
+from engine.models.families import new_model, weights_of
+from engine.training import muon
+from engine.training.optimiser import Optimiser
+from engine.training.prepare import model_config
+from engine.training.process import train
+from engine.training.settings import Settings, make_settings
+from tests.engine.training.small_runs import SMALL, assert_same_weights, curve, last_weights, stop_at
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_muon_moves_as_torchs_does(monkeypatch, bfloat16):
+    monkeypatch.setattr(muon, "has_bfloat16", lambda device: bfloat16)
+    torch.manual_seed(0)
+    start = [torch.randn(shape) for shape in [(16, 48), (16, 48), (48, 16), (1, 16)]]
+    ours, theirs = ([matrix.clone().requires_grad_() for matrix in start] for _ in range(2))
+    optimisers = (
+        muon.Muon(ours, 0.02, 0.1),
+        torch.optim.Muon(theirs, 0.02, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    )
+    for _ in range(4):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    for before, one, other in zip(start, ours, theirs, strict=True):
+        assert (one - other).norm() < 0.03 * (other - before).norm()  # torch's rounds to bfloat16
+
+
+def test_adam_has_the_papers_constants_and_clips_first():
+    settings = make_settings("base", SMALL)
+    plain = copy.deepcopy(model := new_model(model_config(settings, 20)))
+    ours, theirs = Optimiser(model, settings), torch.optim.Adam(plain.parameters(), 0.01, (0.9, 0.98), 1e-9)
+    for size in (5, 1e-3, 1):
+        for one, other in zip(model.parameters(), plain.parameters(), strict=True):
+            one.grad = size * torch.randn_like(one)
+            other.grad = one.grad.clone()
+        ours.step(0.01)
+        torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0)
+        theirs.step()
+    torch.testing.assert_close(weights_of(model), weights_of(plain))
+
+
+@pytest.mark.parametrize("name", get_args(Settings.model_fields["optimiser"].annotation))
+def test_every_optimiser_learns_resumes_exactly_and_leaves_the_pad_row_zero(new_run, name):
+    rate = {"sgd": 1.0, "nesterov": 0.3, "adagrad": 0.05}.get(name, 0.01)
+    whole, broken = (new_run(optimiser=name, rate=rate, weight_decay=0.001, steps=12) for _ in range(2))
+    train(whole.folder)
+    assert not train(broken.folder, stop_at(broken, 5))
+    train(broken.folder)
+    assert curve(whole)[-1][1] < curve(whole)[0][1] - 0.3
+    assert_same_weights(whole, broken)
+    assert not last_weights(whole)["embedding.weight"][-1].any()

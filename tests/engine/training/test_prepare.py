@@ -1,0 +1,78 @@
+import pytest
+
+from engine.errors import InputError, RunError
+from engine.store.folder import read_tokenizer
+from engine.training.corpora import toy_pairs
+from engine.training.dataset import Pairs
+from engine.training.monitor import describe_corpus
+from engine.training.prepare import prepare_data
+from engine.training.process import train
+from tests.engine.training.small_runs import events, write_corpus
+
+
+def prepared(run):
+    """The summary, and each split as it was encoded, decoded again."""
+    summary = prepare_data(run, run.read_config(), lambda *_: None)
+    tokenizer, splits = read_tokenizer(run.data_folder), []
+    for name in ("train", "valid"):
+        pairs = Pairs(run.data_folder / name, 0, 0)  # padded with the end token, which decodes to nothing
+        sides = pairs.tensors(range(len(pairs)))
+        splits.append(
+            list(zip(*([tokenizer.decode(ids).text for ids in side.tolist()] for side in sides), strict=True))
+        )
+    return summary, *splits
+
+
+def test_validation_is_split_off_at_random_by_source(new_run, tmp_path):
+    distinct = list(dict.fromkeys(toy_pairs(400)))
+    pairs = sorted(
+        [each for s, t in distinct for each in ((s, t), (s, f"{t} ka"), (f"{s.capitalize()}.", t))],
+        key=lambda pair: len(pair[0]),
+    )
+    corpus = write_corpus(tmp_path / "sorted.tsv", pairs)
+    run = new_run(corpus, valid_sources=30)
+    _, training, valid = prepared(run)
+    held_out = {source.lower().rstrip(".") for source, _ in valid}
+    assert sorted(training + valid) == sorted(pairs)
+    assert (len(held_out), len(valid)) == (30, 90)
+    assert not held_out & {source.lower().rstrip(".") for source, _ in training}
+    assert {3 * pairs.index(pair) // len(pairs) for pair in valid} == {0, 1, 2}
+    assert list(map(tuple, run.validation_pairs())) == valid
+    assert set(prepared(new_run(corpus, valid_sources=30, seed=2))[2]) != set(valid)
+
+
+def test_given_validation_takes_nothing_from_the_corpus(new_run, tmp_path):
+    given = [("the 猫 sees", "la miru ✓"), ("a dog", "un bako")]
+    _, training, valid = prepared(new_run(valid=write_corpus(tmp_path / "valid.tsv", given)))
+    assert (training, sorted(valid)) == (toy_pairs(120), sorted(given))
+
+
+def test_dropped_pairs_are_counted_by_reason_and_the_rest_stay_aligned(new_run, tmp_path):
+    pairs = toy_pairs(40)
+    corpus = write_corpus(tmp_path / "gaps.tsv", [*pairs[:9], ("a cat", ""), ("cat " * 300, "miru"), *pairs[9:]])
+    summary, training, valid = prepared(new_run(corpus))
+    assert summary["dropped"] == {"empty target": 1, "more than 250 tokens": 1}
+    assert sorted(training + valid) == sorted(pairs)
+
+
+def test_thirty_pairs_train_with_a_smaller_vocabulary_and_say_so(new_run, tmp_path):
+    run = new_run(write_corpus(tmp_path / "few.tsv", toy_pairs(30)), vocab_size=37_000)
+    assert train(run.folder)
+    size = len(read_tokenizer(run.best_checkpoint().folder).target)
+    assert size < 1000
+    assert f"only {size} pieces, not 37,000" in describe_corpus(events(run, "corpus")[0])[1]
+
+
+def test_a_corpus_with_one_source_is_refused_before_a_folder_is_made(new_run, tmp_path):
+    corpus = write_corpus(tmp_path / "one.tsv", [("a cat", "un miru"), ("a cat", "miru")])
+    with pytest.raises(InputError, match="two different source"):
+        new_run(corpus)
+    assert list(tmp_path.iterdir()) == [corpus]
+
+
+@pytest.mark.parametrize("setting", [{"vocab_size": 265}, {"max_tokens": 2}])
+def test_a_setting_that_the_corpus_does_not_fit_is_named(new_run, setting):
+    run = new_run(**setting)
+    with pytest.raises(RunError, match=next(iter(setting))):
+        train(run.folder)
+    assert not run.data_folder.exists()

@@ -1,0 +1,70 @@
+"""What an earlier Beamscope wrote must still open. Never rewrite these fixtures: add one for each new version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from app.preferences import load_preferences
+from engine.errors import BeamscopeError
+from engine.inspection.attention import inspect
+from engine.store.formats import FORMAT_VERSION
+from engine.store.loading import load_model
+from engine.training.monitor import RunMonitor, describe_corpus
+from engine.training.process import train
+from engine.training.run import Run
+from engine.translator import Translator
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def version_1(tmp_path):
+    yield shutil.copytree(FIXTURES / "format-1", tmp_path / "copy")
+    torch.set_flush_denormal(False)
+
+
+def test_every_version_has_a_fixture():
+    assert {path.name for path in FIXTURES.glob("format-*")} == {f"format-{n + 1}" for n in range(FORMAT_VERSION)}
+
+
+def test_a_model_computes_what_it_did_when_written(version_1):
+    translator = Translator(version_1 / "model", device="cpu", precision="float32")
+    assert inspect(translator, "a cat", "un miru").target.log_prob == pytest.approx(-40.0672, abs=1e-3)
+
+
+def test_every_part_of_a_run_opens(version_1):
+    run = Run(version_1 / "run")
+    (checkpoint,), (average,), monitor = run.checkpoints(), run.averages(), RunMonitor(run)
+    monitor.poll()
+    assert (monitor.state, monitor.step, monitor.progress) == ("stopped", 2, 0.5)
+    assert monitor.checkpoints[0]["loss"] == checkpoint.validation.loss == average.validation.loss
+    assert describe_corpus(monitor.latest["corpus"])[0].startswith("36 pairs to train on and 4 to validate")
+    assert (list(run.history()), len(run.validation_pairs())) == ([0, 2], 4)
+    for folder in (run.folder, average.folder, *run.history().values()):
+        assert load_model(folder).card.config.d_model == run.read_config().settings.d_model == 8
+
+
+def test_a_run_resumes_as_it_would_have_when_written(version_1):
+    assert train(version_1 / "run")
+    monitor = RunMonitor(Run(version_1 / "run"))
+    monitor.poll()
+    assert monitor.curve("train", "loss")[1] == pytest.approx([6.1963, 5.9855, 5.9639, 5.8423], abs=2e-3)
+
+
+def test_every_setting_of_the_window_is_read(version_1, monkeypatch):
+    monkeypatch.setenv("BEAMSCOPE_HOME", str(version_1))
+    written = json.loads((version_1 / "settings.json").read_bytes())
+    preferences, problem = load_preferences()
+    assert not problem
+    assert preferences.model_dump(mode="json", include=set(written)) == written
+
+
+@pytest.mark.parametrize("name", ["model/model.json", "run/run.json", "run/checkpoints/step-0000002/progress.json"])
+def test_a_newer_version_is_refused_clearly(version_1, name):
+    path = version_1 / name
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": FORMAT_VERSION + 1}))
+    with pytest.raises(BeamscopeError, match="Update Beamscope"):
+        (load_model if name.startswith("model") else train)(version_1 / name.partition("/")[0])
