@@ -1,8 +1,9 @@
 import json
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from app.cli import options
 from app.cli.console import progress_bar, tell
@@ -21,6 +22,9 @@ def evaluate(
             metavar="MODEL",
             help="Each is scored, and tested against the first. [default: starter]",
         ),
+    ] = None,
+    more_models: Annotated[
+        list[str] | None, Argument(metavar="[MODEL]...", help="More models: -m A B is -m A -m B.")
     ] = None,
     to: options.To = None,
     ensemble: Annotated[bool, Option("--ensemble", help="Score the models together, as one ensemble.")] = False,
@@ -49,7 +53,7 @@ def evaluate(
     from engine.search.options import SearchOptions
     from engine.store.locate import find_local
     from engine.text.corpus import CorpusReport
-    from engine.text.files import refuse_overwriting
+    from engine.text.files import refuse_overwriting, replacing
 
     search, report = SearchOptions(beam, alpha, length_rule), CorpusReport()
     files = [source, *([reference] if reference else [])]
@@ -59,7 +63,7 @@ def evaluate(
     pairs = read_test_set(options.corpus_spec(files, encoding, columns, languages, header), report)
     if report.notes or (report.dropped and not reference):
         tell("\n".join(report.summary()))
-    names = models or [options.STARTER]
+    names = [*(models or []), *(more_models or [])] or [options.STARTER]
     for name in names:  # a mistyped folder shouldn't wait for the models before it
         find_local(name)
     groups = [names] if ensemble else [[name] for name in names]
@@ -67,7 +71,8 @@ def evaluate(
     from engine.evaluation.compare import evaluate as score
     from engine.translator import Translator
 
-    with progress_bar() as progress:
+    # The output is claimed first, so that a path that can't be written doesn't waste the work.
+    with replacing(output) if output else nullcontext() as saved, progress_bar() as progress:
 
         def opened(group: list[str]) -> Translator:
             translator = Translator(group, to, device=device, threads=threads, precision=precision, progress=progress)
@@ -75,9 +80,9 @@ def evaluate(
             return translator
 
         found = score(map(opened, groups), pairs, search, tokenize, errors, progress)
+        if saved:
+            found.save(saved)
     if as_json:
         print(json.dumps(found.to_json(), ensure_ascii=False, indent=2))
     else:
         print("\n".join(found.summary()))
-    if output:
-        found.save(output)

@@ -1,5 +1,9 @@
 import os
+import shlex
+import shutil
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,8 +11,8 @@ from typer import Option
 
 from app.cli import options
 from app.cli.console import progress_bar, tell
-from app.places import remember_run
-from engine.errors import SettingError
+from app.places import forget_run, remember_run
+from engine.errors import InputError, RunError, SettingError
 
 if TYPE_CHECKING:
     from engine.training.run import Run
@@ -69,6 +73,9 @@ def train(
             set=assignments,
             seed=seed,
             precision=precision,
+            columns=columns,
+            languages=languages,
+            header=header,
         )
         if fixed or base:
             raise SettingError(
@@ -76,6 +83,8 @@ def train(
             )
         run = Run(resume)
         run.read_config()
+        if leads and not run.is_alive():
+            run.stop_file.unlink(missing_ok=True)  # a trainer that was killed while stopping leaves it
         if leads and (limits or threads or device != "auto"):
             extend_run(run, limits, device, threads)
     elif output and corpus:
@@ -103,11 +112,32 @@ def train(
         raise SettingError("Give -o RUN and --corpus FILE for a new run, or --resume RUN.")
     if leads:
         remember_run(run.folder)
-    _train_here(run, leads)
+    try:
+        _train_here(run, leads)
+    except RunError as error:
+        # Some settings prove wrong only against the corpus. The corrected command needs the name free.
+        if leads and not resume and isinstance(error.__cause__, SettingError | InputError) and not run.history():
+            shutil.rmtree(run.folder, ignore_errors=True)
+            forget_run(run.folder)
+        raise
 
 
 def _given(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
+
+
+@contextmanager
+def _stopping_on_signals(run: "Run") -> Iterator[None]:
+    def stop(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
+        run.request_stop()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _train_here(run: "Run", leads: bool) -> None:
@@ -115,13 +145,7 @@ def _train_here(run: "Run", leads: bool) -> None:
     from engine.training.events import Event
     from engine.training.monitor import describe_corpus
 
-    def stop(number: int, frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
-        run.request_stop()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
-    with progress_bar(leads) as progress:
+    with _stopping_on_signals(run), progress_bar(leads) as progress:
 
         def show(event: Event) -> None:
             match event["type"]:
@@ -148,4 +172,4 @@ def _train_here(run: "Run", leads: bool) -> None:
     if leads and finished:
         print(run.best_checkpoint().folder)
     elif leads:
-        tell(f"Stopped. To go on, pass --resume {run.folder}")
+        tell(f"Stopped. To go on, pass --resume {shlex.quote(str(run.folder))}")

@@ -10,6 +10,9 @@ from typer import Option
 from app.cli import options
 from app.cli.console import input_lines, progress_bar, tell
 
+# JSON allows these as they are, but many readers end a line at them.
+_LINE_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
 
 def translate(
     model: options.Ensemble = None,
@@ -33,12 +36,14 @@ def translate(
 ) -> None:
     """Translate a text: one line out for each line in."""
     from engine.results import Translation
-    from engine.search.options import SearchOptions
+    from engine.search.options import MAX_BEAM, SearchOptions
     from engine.text.files import refuse_overwriting, replacing
 
-    search = SearchOptions(max(4, n_best) if beam is None else beam, alpha, length_rule, n_best)
-    if source and output:
-        refuse_overwriting(source, output)
+    search = SearchOptions(min(max(4, n_best), MAX_BEAM) if beam is None else beam, alpha, length_rule, n_best)
+    source = None if str(source) == "-" else source
+    if output:
+        # Where the system has this name, it leads to a file that the shell has redirected.
+        refuse_overwriting(source or Path("/dev/stdin"), output)
     if n_best > 1 and not as_json:
         tell("Warning: plain output has the best candidate only. Add --json to see the others.")
     lines, total = input_lines(source, encoding)
@@ -72,8 +77,8 @@ def translate(
         for number, translation in enumerate(translations, 1):
             for warning in translation.warnings():
                 tell(f"Warning, line {number}: {warning}")
-            print(
-                json.dumps(translation.to_json(), ensure_ascii=False) if as_json else translation.text,
-                file=sink,
-            )
+            if as_json:
+                print(json.dumps(translation.to_json(), ensure_ascii=False).translate(_LINE_ESCAPES), file=sink)
+            else:
+                print(translation.text, file=sink)
         sink.flush()
