@@ -1,0 +1,272 @@
+"""Checks a GPU against float32 on the CPU, and times decoding and training on it.
+
+The models have real sizes and random weights, so it needs no network and no data.
+`--device cpu --small` runs the same code in seconds, with no GPU.
+"""
+
+import argparse
+import copy
+import importlib.util
+import random
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from engine.errors import SettingError
+from engine.hardware import choose_device
+from engine.models.config import RecurrentConfig, T5Config, TransformerConfig
+from engine.models.families import new_model, weights_of
+from engine.models.packed import tuned
+from engine.models.protocol import Seq2Seq, pad_batch
+from engine.models.recorder import Recorder
+from engine.search.beam import beam_search
+from engine.search.options import SearchOptions
+from engine.training.dataset import BatchStream, Pairs, write_pairs
+from engine.training.settings import make_settings
+from engine.training.team import Team
+from engine.training.update import Updater
+
+CPU = torch.device("cpu")
+Config = T5Config | TransformerConfig | RecurrentConfig
+Finding = tuple[str, float, float]  # what was compared, how far apart, and the most allowed
+
+
+def configs(small: bool) -> dict[str, Config]:
+    width, layers, heads = (16, 1, 2) if small else (512, 6, 8)
+
+    def common(vocab: int, layers: int) -> dict[str, Any]:
+        pad = (vocab := 64 if small else vocab) - 1
+        ids = {"pad_id": pad, "start_id": pad, "end_id": 0, "banned_ids": (pad,)}
+        return {"vocab_size": vocab, "d_model": width, "encoder_layers": layers, "decoder_layers": layers, **ids}
+
+    blocks: dict[str, Any] = {"heads": heads, "d_ff": 4 * width}
+    return {
+        "T5-small": T5Config(**common(32_128, layers), **blocks, d_head=width // heads),
+        "OPUS-MT": TransformerConfig(**common(58_101, layers), **blocks, activation="swish"),
+        "LSTM, Luong": RecurrentConfig(**common(8000, 2), cell="lstm", attention="luong"),
+        "GRU, Bahdanau": RecurrentConfig(**common(8000, 1), cell="gru", attention="bahdanau"),
+    }
+
+
+def random_network(config: Config) -> Seq2Seq:
+    torch.manual_seed(0)
+    network = new_model(config).eval()
+    if isinstance(config, T5Config):
+        # T5 doesn't scale its attention. Without small weights it is all but one-hot, and magnifies rounding.
+        for name, weight in weights_of(network).items():
+            if "attention" in name and weight.ndim == 2:
+                weight.mul_(config.d_head**-0.25)
+    return network
+
+
+def sentences(config: Config, count: int, shortest: int, longest: int, seed: int = 0) -> list[list[int]]:
+    chance = random.Random(seed)
+    lengths = [chance.randint(shortest, longest) for _ in range(count)]
+    return [[*chance.choices(range(1, config.pad_id), k=length - 1), config.end_id] for length in lengths]
+
+
+def gap(found: Tensor, expected: Tensor) -> float:
+    return (found.cpu().float() - expected).abs().max().item()
+
+
+@torch.inference_mode()
+def compare_forward(reference: Seq2Seq, config: Config, device: torch.device) -> Iterator[Finding]:
+    batch = [pad_batch(sentences(config, 4, 3, 20, seed), config.pad_id) for seed in (0, 1)]
+    network, moved = copy.deepcopy(reference).to(device), [side.to(device) for side in batch]
+    ours, theirs = Recorder(), Recorder()
+    expected = reference.forward(batch[0], batch[1], theirs)
+    yield "logits", gap(network.forward(moved[0], moved[1]), expected), 2e-3
+    network.forward(moved[0], moved[1], ours)
+    for kind, layers in theirs.layers.items():
+        pairs = zip(ours.layers[kind], layers, strict=True)
+        yield f"{kind} attention", max(gap(one.weights, other.weights) for one, other in pairs), 2e-4
+
+
+def compare_search(reference: Seq2Seq, config: Config, device: torch.device) -> Iterator[Finding]:
+    """Random weights make near ties, which rounding may break either way, so scores are compared, not words."""
+    sources, options = sentences(config, 4, 3, 12), SearchOptions(n_best=4, extra_length=4)
+    network, expected = copy.deepcopy(reference).to(device), beam_search(reference, sources, options)
+    for precision, allowed in (("float32", 2e-3), ("float16", 0.05), ("bfloat16", 0.3)):
+        if precision == "float16" and isinstance(config, T5Config):
+            continue  # refused on a GPU, since real T5 weights overflow
+        found = beam_search(tuned(network, precision)[0], sources, options)
+        gaps = []
+        for source, result in zip(sources, found, strict=True):
+            for hypothesis in result.hypotheses:
+                target = torch.tensor([hypothesis.ids])
+                with torch.inference_mode():
+                    log_probs = reference.forward(torch.tensor([source]), target).log_softmax(2)
+                gaps.append(
+                    gap(torch.tensor(hypothesis.token_log_probs), log_probs.gather(2, target[..., None]).ravel())
+                )
+        yield f"{precision} search, each token's log P", torch.tensor(gaps).max().item(), allowed
+        if precision == "float32":
+            scores = (torch.tensor([result.hypotheses[0].score for result in each]) for each in (found, expected))
+            yield "float32 search, best scores", gap(*scores), 0.02
+
+
+def compare_training(reference: Seq2Seq, pairs: Pairs, device: torch.device) -> Iterator[Finding]:
+    def trained(device: torch.device, **changes: Any) -> tuple[Tensor, Tensor]:
+        """Three updates' losses, and how far each weight moved."""
+        network = copy.deepcopy(reference).to(device).train()
+        settings = make_settings("base", {"batch_tokens": 256, "device_tokens": 128}, changes)
+        with closing(Updater(network, pairs, settings, Team(device))) as updater:
+            stream, losses = BatchStream(pairs, updater.tokens_a_pass, 1), []
+            for step in (1, 2, 3):
+                rate = 0.1 if settings.optimiser == "sgd" else 1e-4
+                loss, tokens = updater.update([next(stream) for _ in range(updater.passes)], step, rate, 1.0)
+                losses.append(loss.item() / tokens)
+        before = weights_of(reference)
+        moves = [(weight.cpu() - before[name]).ravel() for name, weight in weights_of(network).items()]
+        return torch.tensor(losses), torch.cat(moves)
+
+    losses, moves = trained(CPU, optimiser="sgd", precision="float32")
+    for precision, allowed in (("float32", 0.01), ("float16", 0.2), ("bfloat16", 0.3)):
+        if precision == "float16" and isinstance(reference.config, T5Config):
+            continue
+        found_losses, found_moves = trained(device, optimiser="sgd", precision=precision)
+        yield f"{precision} training, losses", gap(found_losses, losses), allowed / 5
+        yield f"{precision} training, updates (relative)", ((found_moves - moves).norm() / moves.norm()).item(), allowed
+    for name in ("adam", "muon"):
+        found, expected = (trained(each, optimiser=name, precision="float32")[0] for each in (device, CPU))
+        yield f"{name}, losses", gap(found, expected), 0.02
+
+
+def seconds(work: Callable[[], object], device: torch.device, repeats: int) -> float:
+    """The median, after a run that warms up."""
+    times = []
+    for _ in range(repeats + 1):
+        began = time.perf_counter()
+        work()
+        if device.type != "cpu":
+            torch.accelerator.synchronize(device)
+        times.append(time.perf_counter() - began)
+    return sorted(times[1:])[repeats // 2]
+
+
+def peer_of(config: Config) -> Any:
+    """The same shape in `transformers`, or None."""
+    if isinstance(config, RecurrentConfig) or importlib.util.find_spec("transformers") is None:
+        return None
+    import transformers
+
+    shape: dict[str, Any] = {"vocab_size": config.vocab_size, "d_model": config.d_model, "eos_token_id": config.end_id}
+    shape |= {"pad_token_id": config.pad_id, "decoder_start_token_id": config.start_id}
+    if isinstance(config, T5Config):
+        shape |= {"num_layers": config.encoder_layers, "num_heads": config.heads}
+        shape |= {"d_kv": config.d_head, "d_ff": config.d_ff}
+        return transformers.T5ForConditionalGeneration(transformers.T5Config(**shape)).eval()
+    for side in ("encoder", "decoder"):
+        shape |= {f"{side}_layers": config.encoder_layers, f"{side}_attention_heads": config.heads}
+        shape[f"{side}_ffn_dim"] = config.d_ff
+    return transformers.MarianMTModel(transformers.MarianConfig(**shape, activation_function="swish")).eval()
+
+
+def time_decoding(reference: Seq2Seq, config: Config, device: torch.device, small: bool, peer: Any) -> Iterator[str]:
+    # With the end token banned, both searches take exactly `length` steps.
+    endless = copy.deepcopy(reference).to(device)
+    endless.config = config.model_copy(update={"banned_ids": (config.pad_id, config.end_id)})
+    (network, precision), length, repeats = tuned(endless), 4 if small else 30, 1 if small else 5
+    if peer is not None:
+        peer.to(device, torch.float32 if precision == "int8" else getattr(torch, precision))
+    for count in (1, 4 if small else 128):
+        sources = sentences(config, count, length, length)
+
+        def ours(sources: list[list[int]] = sources) -> object:
+            return beam_search(network, sources, SearchOptions(extra_length=0))
+
+        def theirs(sources: list[list[int]] = sources) -> object:
+            ids, steps = torch.tensor(sources, device=device), {"min_new_tokens": length, "max_new_tokens": length}
+            return peer.generate(ids, attention_mask=torch.ones_like(ids), num_beams=4, **steps)
+
+        taken = seconds(ours, device, repeats)
+        line = f"decoding {count} x {length} tokens, beam 4, {precision}: {1000 * taken:,.0f} ms"
+        if peer is not None:
+            other = seconds(theirs, device, repeats)
+            line += f"; transformers {1000 * other:,.0f} ms ({other / taken:.1f} times as long)"
+        yield line
+
+
+def time_training(config: Config, pairs: Pairs, device: torch.device, small: bool) -> str:
+    network = random_network(config.model_copy(update={"dropout": 0.1})).to(device).train()
+    settings = make_settings("base", {"batch_tokens": 128} if small else {})
+    with closing(Updater(network, pairs, settings, Team(device))) as updater:
+        stream, counts = BatchStream(pairs, updater.tokens_a_pass, 1), list[int]()
+
+        def update() -> None:
+            batches = [next(stream) for _ in range(updater.passes)]
+            counts.append(updater.update(batches, len(counts) + 1, 1e-4, 1.0)[1])
+
+        taken = seconds(update, device, 1 if small else 9)
+    precision = str(updater.dtype).removeprefix("torch.")
+    return f"training, {precision}: {sum(counts) / len(counts) / taken:,.0f} target tokens a second"
+
+
+def passes(findings: Iterator[Finding]) -> bool:
+    """Prints each finding. A crash fails its own group only, so that one run shows every fault."""
+    verdicts = []
+    try:
+        for what, found, allowed in findings:
+            verdicts.append(found <= allowed)  # NaN fails
+            print(f"  {'ok    ' if verdicts[-1] else 'FAILED'} {what}: {found:.1e} (at most {allowed:.0e})", flush=True)
+    except Exception:
+        print(f"  FAILED\n{traceback.format_exc()}", flush=True)
+        return False
+    return all(verdicts)
+
+
+def check(config: Config, device: torch.device, folder: Path, arguments: argparse.Namespace) -> bool:
+    reference, small = random_network(config), arguments.small
+    sides = (sentences(config, 50 if small else 20_000, 5, 10 if small else 40, seed) for seed in (2, 3))
+    write_pairs(stem := Path(tempfile.mkdtemp(dir=folder), "pairs"), [list(zip(*sides, strict=True))])
+    pairs = Pairs(stem, config.pad_id, config.pad_id)
+    # cuDNN's cells round to 10 bits by default, which would hide a small fault.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        verdicts = [
+            passes(compare_forward(reference, config, device)),
+            passes(compare_search(reference, config, device)),
+            passes(compare_training(reference, pairs, device)),
+        ]
+
+    def timings() -> Iterator[Finding]:
+        peer = None if arguments.no_peer else peer_of(config)
+        for line in time_decoding(reference, config, device, small, peer):
+            print(f"  {line}", flush=True)
+        print(f"  {time_training(config, pairs, device, small)}", flush=True)
+        yield from ()
+
+    return passes(timings()) and all(verdicts)
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("gpu-check", description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--small", action="store_true", help="tiny models and batches")
+    parser.add_argument("--no-peer", action="store_true", help="don't time transformers")
+    arguments = parser.parse_args(argv)
+    try:
+        device = choose_device(arguments.device)
+    except SettingError:
+        sys.exit(f"No GPU: torch {torch.__version__} finds no {arguments.device!r} device, so nothing was checked.")
+    print(f"{torch.cuda.get_device_name(device) if device.type == 'cuda' else device}, torch {torch.__version__}")
+    failed = []
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, config in configs(arguments.small).items():
+            print(name, flush=True)
+            if not check(config, device, Path(folder), arguments):
+                failed.append(name)
+    if failed:
+        sys.exit(f"Failed: {'; '.join(failed)}.")
+    print("All checks passed.")
+
+
+if __name__ == "__main__":
+    main()
