@@ -64,8 +64,15 @@ def test_a_model_that_reverses_attends_to_the_word_it_predicts(new_run, tmp_path
     pairs = [(" ".join(row), " ".join(reversed(row))) for row in rows if row != list("pqr")]
     run = new_run(
         write_corpus(tmp_path / "reverse.tsv", pairs),
-        d_model=32, heads=1, batch_tokens=256, optimiser="muon", schedule="linear",
-        dropout=0, warmup=20, steps=250, log_steps=50,
+        d_model=32,
+        heads=1,
+        batch_tokens=256,
+        optimiser="muon",
+        schedule="linear",
+        dropout=0,
+        warmup=20,
+        steps=250,
+        log_steps=50,
     )
     train(run.folder)
     found = inspect(Translator(run.folder), "p q r")
