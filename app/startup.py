@@ -9,11 +9,15 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from app import places
 from app.preferences import load_preferences
 from engine.errors import BeamscopeError, failure_of
 from engine.runtime import Runtime
+
+if TYPE_CHECKING:
+    from app.main_window import MainWindow
 
 _COLLECT_MS = 1000
 
@@ -31,8 +35,6 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
     from app.main_window import MainWindow
 
     _start_log()
-    # Each call into Qt gives up the interpreter's lock, and the worker would keep it for 5 ms.
-    sys.setswitchinterval(0.0005)
     application = QApplication(["beamscope"])
     application.setStyle("Fusion")
     preferences, problem = load_preferences()
@@ -50,11 +52,7 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
 
     sys.excepthook = report
     signal.signal(signal.SIGINT, lambda *_: window.close())
-    # A collection on a worker's thread could destroy Qt objects there, so this thread does them all.
-    gc.disable()
-    collector = QTimer(window, interval=_COLLECT_MS)
-    collector.timeout.connect(_collect)
-    collector.start()
+    share_interpreter(window)
     window.show()
     QTimer.singleShot(0, start)
     status = application.exec()
@@ -62,6 +60,21 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
         logging.shutdown()
         os._exit(status)
     return status
+
+
+def share_interpreter(window: "MainWindow") -> None:
+    """Settings that let the window's thread and the workers get along."""
+    from PySide6.QtCore import Qt, QTimer
+
+    # Calls into Qt give up the interpreter's lock, and a worker would keep it for 5 ms each time.
+    sys.setswitchinterval(0.0005)
+    # A collection on a worker's thread could destroy Qt objects there, so this thread does them all.
+    gc.disable()
+    collector = QTimer(window, interval=_COLLECT_MS)
+    collector.timeout.connect(_collect)
+    collector.start()
+    # torch's import leaves a great many lasting objects, and walking through them would drop frames.
+    window.workbench.model_changed.connect(gc.freeze, Qt.ConnectionType.SingleShotConnection)
 
 
 def _collect() -> None:

@@ -1,0 +1,128 @@
+"""How promptly the real window answers.
+
+xvfb-run -a -s "-screen 0 1920x1080x24" .venv/bin/python benchmarks/window.py ../shared/data/wmt14
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from app.main_window import MainWindow
+from app.preferences import Preferences
+from app.startup import share_interpreter
+from engine.runtime import Runtime
+from engine.text.files import read_lines
+
+TICK_MS, KEY_MS, FRAME_MS = 2, 110, 1000 / 60
+BARE = """
+from PySide6.QtWidgets import QApplication, QPlainTextEdit
+application = QApplication([]); box = QPlainTextEdit(); box.show(); application.processEvents(); import os; os._exit(0)
+"""
+OURS = """
+import os
+from app import cli
+from engine.worker import Worker
+Worker.submit = lambda *arguments: os._exit(0)  # the first request is made once the window shows
+cli.main()
+"""
+
+
+def wait(milliseconds: int) -> None:
+    QTimer.singleShot(milliseconds, (loop := QEventLoop()).quit)
+    loop.exec()
+
+
+def settle(window: MainWindow) -> None:
+    wait(1)
+    while window.workbench.selecting:
+        wait(1)
+
+
+def delays(name: str, activity: Callable[[], None]) -> None:
+    ticks: list[float] = []
+    timer = QTimer(interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.start()
+    activity()
+    timer.stop()
+    late = np.diff(ticks) * 1000 - TICK_MS
+    print(f"{name}: 99% of delays under {np.percentile(late, 99) / FRAME_MS:.2f} frames; worst {late.max():.0f} ms")
+
+
+def frames(name: str, change: Callable[[int], None]) -> None:
+    spans = []
+    for turn in range(20):
+        wait(20)
+        began = time.perf_counter()
+        change(turn)
+        QApplication.processEvents()
+        spans.append(1000 * (time.perf_counter() - began))
+    print(f"{name}: {statistics.median(spans) / FRAME_MS:.2f} frames")
+
+
+def launch_ratio() -> None:
+    def seconds(program: str) -> float:
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "-c", program], check=True)
+        return time.perf_counter() - began
+
+    bare, ours = np.median([(seconds(BARE), seconds(OURS)) for _ in range(5)], 0)
+    print(f"launch: {ours:.2f} s, {ours / bare:.1f} times a bare PySide6 window's")
+
+
+def main(news: Path, scratch: Path) -> None:
+    launch_ratio()
+    application = QApplication([])
+    application.setStyle("Fusion")
+    window = MainWindow(Runtime(), Preferences())
+    share_interpreter(window)
+    window.show()
+    workbench, source, lines = window.workbench, window.translate.editors.source, list(read_lines(news / "en-de.en"))
+
+    def type_in() -> None:
+        source.clear()
+        for character in lines[1][:70]:
+            source.insertPlainText(character)
+            wait(KEY_MS if character != " " else 3 * KEY_MS)
+
+    workbench.open_model("google-t5/t5-small")
+    settle(window)
+    delays("typing", type_in)
+    window.translate.translate_file(news / "en-de.en", scratch / "out.txt")
+    delays("translating a file", lambda: wait(5000))
+    window.translate.translating_file.cancel()
+    window.show_page("train")
+    window.train.demo.click()
+    wait(6000)
+    delays("following a run", lambda: wait(5000))
+    window.show_page("translate")
+    delays("typing during a run", type_in)
+    window.train.view.monitor.run.request_stop()
+
+    long = " ".join(line.rstrip(".") + "," for line in lines[1:5])
+    for model, name in (("google-t5/t5-small", "switching heads"), ("google-bert/bert-base-uncased", "")):
+        workbench.open_model(model)
+        source.replace_text(long)
+        settle(window)
+        if name:
+            frames(f"{name}, {len(workbench.attention.source)} tokens", lambda turn: workbench.set_view(head=turn % 8))
+    frames(
+        f"BERT's grid, {len(workbench.attention.source)} tokens",
+        lambda turn: workbench.set_view(hide_special=turn % 2 == 0),
+    )
+    window.close()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        os.environ["BEAMSCOPE_HOME"] = home
+        main(Path(sys.argv[1]), Path(home))

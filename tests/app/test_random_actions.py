@@ -1,0 +1,90 @@
+"""Seeded random use of the real window. BEAMSCOPE_ACTIONS=10000 makes it the long version."""
+
+import os
+import random
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+
+import engine
+from app.main_window import PAGES
+from tests.builders import recurrent_config, t5_config, write_random_model
+
+ACTIONS = int(os.environ.get("BEAMSCOPE_ACTIONS", 400))
+SNIPPETS = ["Tom has a dog. ", "We eat.", "\n", "  ", "🦊", "แมว", "<b>x</b> </s>", "Dr. Lee", "?", "שלום", "\u200b"]
+KEYS = [Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Space, Qt.Key.Key_Return]
+
+
+def test_random_actions_raise_nothing_and_leave_no_stale_result(window, tmp_path, caplog):
+    chance, page, workbench = (
+        random.Random(int(os.environ.get("BEAMSCOPE_SEED", 0))),
+        window.translate,
+        window.workbench,
+    )
+    configs = {"t5": t5_config(), "luong": recurrent_config(), "none": recurrent_config(attention="none")}
+    models = ["starter", str(tmp_path / "missing")]
+    models += [str(write_random_model(tmp_path / name, config)) for name, config in configs.items()]
+    tab, source = page.attention, page.editors.source
+    views = [
+        tab.grid,
+        tab.head,
+        page.tree.view,
+        page.tree.head,
+        *page.compare.views,
+        page.alternatives.tokens,
+        page.alternatives.table,
+        page.candidates.table,
+        tab.ranking.table,
+        source,
+        page.editors.output,
+    ]
+    buttons = [
+        *tab.kinds.buttons.values(),
+        *tab.pictures.buttons.values(),
+        tab.hide_special,
+        tab.merge_words,
+        page.compare.pin_button,
+        page.alternatives.undo,
+    ]
+
+    def point_at_a_view(act):
+        view = chance.choice([each for each in views if each.isVisible()] or [source])
+        view = view.viewport() if hasattr(view, "viewport") else view
+        act(view, QPoint(chance.randrange(min(view.width(), 700)), chance.randrange(view.height())))
+
+    def if_usable(widget, act):
+        if widget.isVisible() and widget.isEnabled():
+            act(widget)
+
+    actions = {
+        lambda: source.insertPlainText(chance.choice(SNIPPETS)) if len(source.text) < 60 else source.clear(): 5,
+        lambda: source.move_cursor(chance.randint(0, len(source.text))): 2,
+        lambda: point_at_a_view(lambda view, at: QTest.mouseClick(view, Qt.MouseButton.LeftButton, pos=at)): 12,
+        lambda: point_at_a_view(QTest.mouseMove): 4,
+        lambda: if_usable(chance.choice(views), lambda view: QTest.keyClick(view, chance.choice(KEYS))): 10,
+        lambda: if_usable(chance.choice(buttons), lambda button: button.click()): 8,
+        lambda: if_usable(
+            chance.choice([page.candidates.own, page.alternatives.word]), lambda box: QTest.keyClicks(box, "ein\r")
+        ): 2,
+        lambda: page.tabs.setCurrentIndex(chance.randrange(4)): 4,
+        lambda: tab.ranking.chooser.setCurrentIndex(chance.randrange(8)): 2,
+        lambda: window.model_bar.beam.setValue(chance.randint(1, 5)): 1,
+        lambda: workbench.open_model(chance.choice(models)): 1,
+        lambda: (window.show_page(chance.choice(PAGES)), window.show_page("translate")): 0.5,
+        lambda: window.resize(chance.randint(900, 1500), chance.randint(600, 900)): 0.5,
+        page.heads_off.restore: 1,
+        window.settle: 5,
+    }
+    for action in chance.choices(list(actions), list(actions.values()), k=ACTIONS):
+        action()
+        QTest.qWait(1)
+        if action is window.settle and workbench.sentence:
+            assert workbench.translation.source == source.text
+            assert workbench.attention.source.text == workbench.sentence.source.text
+            assert workbench.inspected.model == workbench.model.choice
+
+    workbench.open_model("starter")
+    source.replace_text("Tom has a dog.")
+    window.settle()
+    assert page.editors.output.text == engine.Translator().translate("Tom has a dog.", workbench.options).text
+    assert not caplog.records
