@@ -67,10 +67,12 @@ class Translation:
 
     def layout(self, ranks: Mapping[int, int] | None = None) -> tuple[str, list[int]]:
         """The text with candidate `ranks[i]` for sentence i, and where in it each sentence starts."""
-        parts, starts, length, read = [""], [], 0, 0
+        parts, starts, length, read, before = [], [], 0, 0, ""
         for index, sentence in enumerate(self.sentences):
             text = sentence.candidates[(ranks or {}).get(index, 0)].text if sentence.candidates else _PENDING
-            gap = "\n" * self.source.count("\n", read, sentence.start) or joint(parts[-1], text)
+            breaks = "\n" * self.source.count("\n", read, sentence.start)
+            gap = breaks or joint(before, text)
+            before = text if text or breaks else before  # an empty translation mustn't glue its neighbours
             starts.append(length + len(gap))
             parts += [gap, text]
             length, read = starts[-1] + len(text), sentence.end

@@ -77,6 +77,8 @@ class Translator:
         ids = self.tokenizer.encode_target(prefix).ids[:-1] if isinstance(prefix, str) else prefix
         if len(ids) >= (limit := self.fast.config.max_tokens):
             raise InputError(f"The prefix has {len(ids):,} tokens, and this model writes at most {limit:,}.")
+        if any(not 0 <= i < len(self.tokenizer.target) or i in self.fast.config.banned_ids for i in ids):
+            raise InputError(f"The prefix has a token that {self.name} can't write.")
         return ids
 
     def translate(

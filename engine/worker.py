@@ -113,7 +113,7 @@ class Worker:
             report = Report(job.id, job.kind, "done", self._handle(job))
         except Cancelled:
             report = Report(job.id, job.kind, "cancelled")
-        except Exception as error:
+        except BaseException as error:  # a panic in a Rust library is no `Exception`
             report = Report(job.id, job.kind, "failed", failure_of(error))
         with self._changed:
             self._running.remove(job)

@@ -39,7 +39,9 @@ def evaluate(
     for translator in translators:
         found, seconds = _timed(translator, sources, options, translator.name, progress)
         texts = tuple(translation.text for translation in found)
-        errors = _count_errors(translator, found, references, options, progress) if count_errors else (None, None)
+        search_errors = model_errors = None
+        if count_errors:
+            search_errors, model_errors = _count_errors(translator, found, references, options, progress)
         progress(f"Scoring {translator.name}", 0, 0)
         counts = sentence_counts(texts, references, tokenizer)
         systems.append(
@@ -50,7 +52,8 @@ def evaluate(
                 texts,
                 tuple(chrf.sentence_score(text, [gold]).score for text, gold in zip(texts, references, strict=True)),
                 bleu_by_length(counts, lengths),
-                *errors,
+                search_errors,
+                model_errors,
                 None if baseline is None else paired_bootstrap(baseline, counts),
             )
         )

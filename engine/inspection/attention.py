@@ -145,6 +145,8 @@ def _record(
     if target is None:
         target = translator.search(source_tokens, options).hypotheses[0].ids
     tokenizer = translator.tokenizer
+    if not isinstance(target, str) and not (target and all(0 <= i < len(tokenizer.target) for i in target)):
+        raise InputError(f"The target must be text, or one or more of the token ids of {translator.name}.")
     target_tokens = tokenizer.encode_target(target) if isinstance(target, str) else tokenizer.decode(target)
     logits = translator.exact.forward(source_row, row("target", target_tokens.ids), recorder)
     return source_tokens, target_tokens, logits[0].log_softmax(-1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from engine.errors import SettingError
 from engine.models.config import Head, Kind
 
 
@@ -36,5 +37,7 @@ class Recorder:
     def silence(self, kind: Kind, layer: int, mixed: Tensor) -> Tensor:
         """Zero what the switched-off heads of `mixed` [batch, head, query, d_head] pass on."""
         for rows, head in self._off.get((kind, layer), ()):
+            if not 0 <= head < mixed.shape[1]:
+                raise SettingError(f"This model has no head {head} in its {kind} attention to switch off.")
             mixed[rows, head] = 0
         return mixed

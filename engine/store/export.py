@@ -32,6 +32,9 @@ def export(model: ModelName, output: Path | str) -> Path:
         keys = foreign_keys(table, name)
         tensors.update(zip(keys, (part.clone() for part in weight.chunk(len(keys))), strict=True))
     tensors["final_logits_bias"] = tensors["final_logits_bias"][None]
+    if not config.tied_output and not config.source_vocab_size:  # `transformers` then ties no table to another
+        for side in ("encoder", "decoder"):
+            tensors[f"model.{side}.embed_tokens.weight"] = tensors["model.shared.weight"].clone()
     tokens = {
         "decoder_start_token_id": config.start_id,
         "eos_token_id": config.end_id,

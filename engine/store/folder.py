@@ -1,6 +1,7 @@
 """Beamscope's model folder: a card, safetensors weights, and the vocabulary."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,10 +45,14 @@ def _halved(weight: Tensor) -> Tensor:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    path.touch()
+    usual_mode = path.stat().st_mode
     try:
         save_file({name: t.cpu().contiguous() for name, t in tensors.items()}, path, {"format": "pt"})
     except SafetensorError as cause:  # its word for a full disk
         raise OSError(str(cause)) from cause
+    with suppress(OSError):  # some network disks have no modes
+        path.chmod(usual_mode)  # safetensors leaves its file readable by the owner alone
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
@@ -64,7 +69,13 @@ def read_tokenizer(folder: Path, source_model: str = SOURCE_MODEL) -> Tokenizer:
     paths = {name: folder / name for name in TOKENIZER_FILES} | {SOURCE_MODEL: folder / source_model}
     if not paths[SOURCE_MODEL].is_file():
         raise ModelError(f"{folder} has no {source_model}, the model's vocabulary.")
-    try:
+    with reading_vocabulary(folder):
         return Tokenizer({name: path.read_bytes() for name, path in paths.items() if path.is_file()})
+
+
+@contextmanager
+def reading_vocabulary(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except (RuntimeError, ValueError, KeyError, TypeError, IndexError, AttributeError, OSError) as cause:
         raise ModelError(f"The vocabulary in {folder} is damaged ({cause}).") from cause

@@ -15,7 +15,7 @@ from engine.text.tokenizer import PAD, SOURCE_IDS
 
 CONFIG_FILE = "config.json"
 Json = dict[str, Any]
-_ACTIVATIONS = {"silu": "swish", "gelu_pytorch_tanh": "gelu_new"}
+_ACTIVATIONS: Json = {"silu": "swish", "gelu_pytorch_tanh": "gelu_new"}
 
 
 def read_foreign_config(folder: Path, name: str) -> Json:
@@ -37,6 +37,8 @@ def read_foreign_card(folder: Path, name: str) -> ModelCard:
         raise ModelError(f"The files of {name} lack the entry {cause}.") from cause
     except ValidationError as cause:
         raise ModelError(f"{name} has a config that Beamscope can't use: {problems(cause)}") from cause
+    except (TypeError, AttributeError) as cause:
+        raise ModelError(f"{name} has a config that Beamscope can't use: {cause}.") from cause
 
 
 def tokenizer_settings(folder: Path) -> Json:
@@ -62,6 +64,11 @@ def _licence(folder: Path) -> str:
     return found[1].strip("'\"") if found else ""
 
 
+def _activation(name: str) -> Any:
+    """Our name for it. The config refuses one that we lack."""
+    return _ACTIVATIONS.get(name, name)
+
+
 def _t5(config: Json, folder: Path) -> Json:
     gated, _, activation = config.get("feed_forward_proj", "relu").rpartition("-")
     tied = config.get("tie_word_embeddings", True)
@@ -80,10 +87,10 @@ def _t5(config: Json, folder: Path) -> Json:
         heads=config["num_heads"],
         d_head=config["d_kv"],
         d_ff=config["d_ff"],
-        activation="gelu_new" if gated and activation == "gelu" else _ACTIVATIONS.get(activation, activation),
+        activation=_activation("gelu_new" if gated and activation == "gelu" else activation),
         gated=bool(gated),
         tied_output=tied,
-        scale_output=config.get("scale_decoder_outputs", tied),
+        scale_output=bool(config.get("scale_decoder_outputs", tied)),
         buckets=config.get("relative_attention_num_buckets", 32),
         max_distance=config.get("relative_attention_max_distance", 128),
         norm_eps=config.get("layer_norm_epsilon", 1e-6),
@@ -114,7 +121,7 @@ def _marian(config: Json, folder: Path) -> Json:
         decoder_layers=config["decoder_layers"],
         heads=config["encoder_attention_heads"],
         d_ff=config["encoder_ffn_dim"],
-        activation=_ACTIVATIONS.get(activation, activation),
+        activation=_activation(activation),
         scale_embedding=config.get("scale_embedding", False),
         tied_output=config.get("tie_word_embeddings", True),
         max_tokens=config.get("max_position_embeddings", 512),
@@ -140,7 +147,7 @@ def _bert(config: Json, folder: Path) -> Json:
         encoder_layers=config["num_hidden_layers"],
         heads=config["num_attention_heads"],
         d_ff=config["intermediate_size"],
-        activation=_ACTIVATIONS.get(config["hidden_act"], config["hidden_act"]),
+        activation=_activation(config["hidden_act"]),
         max_tokens=config["max_position_embeddings"],
         segments=config["type_vocab_size"],
         norm_eps=config.get("layer_norm_eps", 1e-12),

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from engine.errors import BeamscopeError
+from engine.errors import BeamscopeError, InputError
 from engine.text.files import read_text, replacing
 
 FORMAT_VERSION = 1
@@ -25,6 +25,10 @@ def read_json(path: Path, error: type[BeamscopeError]) -> dict[str, Any]:
         found = json.loads(read_text(path, limit=_MAX_JSON_CHARS))
     except json.JSONDecodeError as cause:
         raise error(f"{path} is not valid JSON: {cause}.") from cause
+    except InputError as cause:
+        if isinstance(cause.__cause__, UnicodeError):  # its advice to name an encoding doesn't apply
+            raise error(f"{path} is damaged: it isn't UTF-8 text.") from cause
+        raise error(str(cause)) from cause
     if not isinstance(found, dict):
         raise error(f"{path} should hold a JSON object.")
     return found

@@ -11,13 +11,16 @@ from torch import Tensor
 from engine.errors import ModelError
 from engine.models.config import BertConfig, ModelConfig, T5Config, TransformerConfig
 from engine.models.families import empty_model
-from engine.store.folder import read_tensors, read_tokenizer
+from engine.store.folder import read_tensors, read_tokenizer, reading_vocabulary
 from engine.store.foreign import tokenizer_settings, weight_files
 from engine.store.formats import read_json
 from engine.store.key_names import foreign_keys, foreign_names
 from engine.text.files import read_lines
+from engine.text.tokenizer import SOURCE_MODEL, Tokenizer
+from engine.text.unigram import sentencepiece_model
 from engine.text.wordpiece import WordPiece
 
+_T5_PIECES, _FAST_TOKENIZER = "spiece.model", "tokenizer.json"
 # A tied table may be stored under any one of its names.
 _ALIASES = {
     "model.shared.weight": (
@@ -53,18 +56,47 @@ def import_weights(folder: Path, config: ModelConfig) -> tuple[ModelConfig, dict
         keys = foreign_keys(table, name)
         if missing := [key for key in keys if key not in stored]:
             raise ModelError(f"The weights in {folder} don't match its config: {missing[0]} is missing.")
+        if len({stored[key].shape for key in keys}) > 1:
+            raise ModelError(f"The weights in {folder} don't match its config: {keys[0]} has the wrong shape.")
         weights[name] = torch.cat([stored[key] for key in keys]) if len(keys) > 1 else stored[keys[0]]
+    if extra := _further_layer(config, stored):
+        raise ModelError(f"The weights in {folder} don't match its config, which has no place for {extra}.")
     return config, weights
 
 
+def _further_layer(config: ModelConfig, stored: dict[str, Tensor]) -> str | None:
+    """Leaving out a model's last layers would raise no error, and give nonsense."""
+    deeper = config.model_copy(update={key: count + 1 for key, count in config if key.endswith("_layers")})
+    known = foreign_names(config)
+    keys = (f"{theirs[0]}.weight" for ours, theirs in foreign_names(deeper).items() if ours not in known)
+    return next((key for key in keys if key in stored), None)
+
+
 def import_tokenizer(folder: Path, config: ModelConfig) -> Any:
-    if not isinstance(config, BertConfig):
-        return read_tokenizer(folder, "spiece.model") if isinstance(config, T5Config) else read_tokenizer(folder)
+    with reading_vocabulary(folder):
+        if isinstance(config, BertConfig):
+            return _word_piece(folder)
+        if not isinstance(config, T5Config):
+            return read_tokenizer(folder)
+        if (folder / _T5_PIECES).is_file() or not (folder / _FAST_TOKENIZER).is_file():
+            return read_tokenizer(folder, _T5_PIECES)
+        return Tokenizer({SOURCE_MODEL: sentencepiece_model(read_json(folder / _FAST_TOKENIZER, ModelError))})
+
+
+def _word_piece(folder: Path) -> WordPiece:
     if (folder / "vocab.txt").is_file():
         ids = {piece: i for i, piece in enumerate(read_lines(folder / "vocab.txt"))}
+    elif (folder / _FAST_TOKENIZER).is_file():
+        ids = read_json(folder / _FAST_TOKENIZER, ModelError)["model"]["vocab"]
     else:
-        ids = read_json(folder / "tokenizer.json", ModelError)["model"]["vocab"]
-    return WordPiece(ids, tokenizer_settings(folder).get("do_lower_case", True))
+        raise ModelError(f"{folder} has no vocab.txt, the model's vocabulary.")
+    settings = tokenizer_settings(folder)
+    return WordPiece(
+        ids,
+        settings.get("do_lower_case", True),
+        settings.get("strip_accents"),
+        settings.get("tokenize_chinese_chars", True),
+    )
 
 
 def _plain_name(name: str) -> str:

@@ -5,6 +5,12 @@ import re
 # No-break spaces are left alone: they are part of German and French spelling.
 _SPACES = " \t\r\n\v\f\x85\u2028\u2029"
 _RUN = re.compile(f"[{_SPACES}]+")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def encodable(text: str) -> str:
+    """Of the same length, without the lone surrogates that a mis-encoded argument or a cut emoji leaves."""
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def squeeze(text: str) -> str:

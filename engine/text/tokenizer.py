@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from sentencepiece import SentencePieceProcessor
 
-from engine.text.spaces import squeeze, squeezed_offsets
+from engine.text.spaces import encodable, squeeze, squeezed_offsets
 from engine.text.tokens import Span, Tokens, is_byte_piece
 
 END, PAD, UNKNOWN = "</s>", "<pad>", "<unk>"
@@ -15,7 +15,7 @@ TOKENIZER_FILES = (SOURCE_MODEL, TARGET_MODEL, SOURCE_IDS, TARGET_IDS)
 WORD_START = "▁"
 # SentencePiece would read a typed "▁" as a space. This noncharacter stands in for it, byte for byte.
 _STAND_IN = "\ufdd0"
-_LINE_BREAKS = str.maketrans("\n\r", "  ")
+_LINE_BREAKS = dict.fromkeys(map(ord, "\n\r\v\f\x85\u2028\u2029"), " ")
 
 
 class Vocabulary:
@@ -41,7 +41,7 @@ class Vocabulary:
 
     def encode(self, text: str) -> Tokens:
         """The text's own tokens, with no end token."""
-        escaped = text.replace(WORD_START, _STAND_IN) if self._has_bytes else text
+        escaped = encodable(text.replace(WORD_START, _STAND_IN) if self._has_bytes else text)
         found = self._splitter.encode(escaped, return_type="offset_mapping")
         pieces, offsets = found["pieces"], found["offsets"]
         for last, (start, end) in enumerate(offsets):

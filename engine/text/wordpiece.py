@@ -2,14 +2,22 @@
 
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
+from engine.text.spaces import encodable
 from engine.text.tokens import Tokens
 
 
 class WordPiece:
-    def __init__(self, ids: dict[str, int], lowercase: bool) -> None:
+    def __init__(
+        self, ids: dict[str, int], lowercase: bool, strip_accents: bool | None = None, split_chinese: bool = True
+    ) -> None:
+        if missing := {"[CLS]", "[SEP]", "[UNK]"} - ids.keys():
+            raise ValueError(f"it lacks {min(missing)}")
+        self._ids, self.size = ids, max(ids.values()) + 1
         # Built from parts so that a typed "[SEP]" stays text.
         self._tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
-        self._tokenizer.normalizer = normalizers.BertNormalizer(lowercase=lowercase)
+        self._tokenizer.normalizer = normalizers.BertNormalizer(
+            lowercase=lowercase, strip_accents=strip_accents, handle_chinese_chars=split_chinese
+        )
         self._tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
 
     def encode(self, first: str, second: str = "") -> tuple[Tokens, list[int]]:
@@ -18,10 +26,10 @@ class WordPiece:
         spans: list[tuple[int, int] | None] = [None]
         sentences = [first, second] if second.strip() else [first]
         for segment, sentence in enumerate(sentences):
-            found, shift = self._tokenizer.encode(sentence), segment * (len(first) + 1)
+            found, shift = self._tokenizer.encode(encodable(sentence)), segment * (len(first) + 1)
             pieces += [*found.tokens, "[SEP]"]
             spans += [*((start + shift, end + shift) for start, end in found.offsets), None]
             segments += [segment] * (len(found.tokens) + 1)
-        ids = tuple(self._tokenizer.token_to_id(piece) for piece in pieces)
+        ids = tuple(self._ids[piece] for piece in pieces)
         unreadable = tuple(span for piece, span in zip(pieces, spans, strict=True) if piece == "[UNK]" and span)
         return Tokens(" ".join(sentences), ids, tuple(pieces), tuple(spans), unreadable), segments

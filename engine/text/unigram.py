@@ -1,0 +1,37 @@
+"""A SentencePiece model from T5's `tokenizer.json`, the only vocabulary that `transformers` 5 saves."""
+
+import base64
+import re
+import struct
+from typing import Any
+
+from engine.text.tokenizer import END, PAD, UNKNOWN
+
+_NORMAL, _PIECE_TYPES = 1, {UNKNOWN: 2, END: 3, PAD: 3}  # as sentencepiece_model.proto numbers them
+
+
+def sentencepiece_model(document: dict[str, Any]) -> bytes:
+    model, normaliser = document["model"], document.get("normalizer") or {}
+    if model["type"] != "Unigram" or model.get("byte_fallback"):
+        raise ValueError("tokenizer.json isn't a plain Unigram model; copy the original spiece.model beside it")
+    pieces = b"".join(
+        _field(1, _field(1, piece.encode()) + _field(2, float(score)) + _field(3, _PIECE_TYPES.get(piece, _NORMAL)))
+        for piece, score in model["vocab"]
+        if not re.fullmatch(r"<extra_id_\d+>", piece)  # pre-training's sentinels, which spiece.model lacks too
+    )
+    steps = normaliser.get("normalizers", [normaliser])
+    rules = next(filter(None, (step.get("precompiled_charsmap") for step in steps)), "")
+    return pieces + _field(3, _field(2, base64.b64decode(rules)))
+
+
+def _field(number: int, value: bytes | int | float) -> bytes:
+    """One field in the Protocol Buffers wire format."""
+    if isinstance(value, bytes):
+        return _varint(number << 3 | 2) + _varint(len(value)) + value
+    if isinstance(value, float):
+        return _varint(number << 3 | 5) + struct.pack("<f", value)
+    return _varint(number << 3) + _varint(value)
+
+
+def _varint(value: int) -> bytes:
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
