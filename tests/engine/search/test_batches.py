@@ -1,0 +1,74 @@
+import threading
+
+import pytest
+import torch
+
+from engine.errors import Cancelled
+from engine.search import batches
+from engine.search.beam import beam_search
+from engine.search.options import SearchOptions
+from tests.engine.search.scripted import at_random
+
+SOURCES = [[i] * (1 + i % 5) for i in range(1, 25)]
+OPTIONS = SearchOptions(2, extra_length=4)
+
+
+def run(model, on_step=lambda: None):
+    found = sorted(pair for batch in batches.search_batches(model, SOURCES, OPTIONS, (), on_step) for pair in batch)
+    return [result for _, result in found]
+
+
+def one_by_one():
+    return [beam_search(at_random(), [source], OPTIONS)[0] for source in SOURCES]
+
+
+def watched(before_start):
+    model = at_random()
+    start = model.start
+    model.start = lambda source, *rest: (before_start(source), start(source, *rest))[1]
+    return model
+
+
+@pytest.fixture
+def two_lanes(monkeypatch):
+    monkeypatch.setattr(batches, "_CPU_LIMITS", (8, 6144))
+    torch.set_num_threads(2)
+    yield
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    assert threads == 2
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("lane")]
+
+
+def test_lanes_give_the_same_results_and_report_in_the_calling_thread(two_lanes):
+    searchers, reporters = set(), set()
+    model = watched(lambda _: searchers.add((threading.current_thread().name[:4], torch.get_num_threads())))
+    assert run(model, lambda: reporters.add(threading.current_thread())) == one_by_one()
+    assert searchers == {("lane", 1)}
+    assert reporters == {threading.current_thread()}
+
+
+def test_cancelling_ends_the_lanes(two_lanes):
+    def cancel():
+        raise Cancelled
+
+    with pytest.raises(Cancelled):
+        run(at_random(), cancel)
+
+
+@pytest.mark.parametrize("error", [MemoryError(), torch.OutOfMemoryError("CUDA out of memory")])
+def test_a_batch_that_does_not_fit_is_halved(error):
+    def at_most_five(source):
+        if len(source) > 5:
+            raise error
+
+    assert run(watched(at_most_five)) == one_by_one()
+
+
+@pytest.mark.parametrize("message", ["out of memory", "another fault"])
+def test_what_halving_cannot_cure_is_raised(message, two_lanes):
+    def fail(_):
+        raise RuntimeError(message)
+
+    with pytest.raises(RuntimeError, match=message):
+        run(watched(fail))

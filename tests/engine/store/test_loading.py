@@ -1,0 +1,128 @@
+import json
+import os
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from engine import export
+from engine.errors import ModelError
+from engine.store.loading import load_model
+from engine.store.locate import find_local
+
+
+@pytest.fixture
+def ours(tiny_model, tmp_path):
+    return shutil.copytree(tiny_model, tmp_path / "ours")
+
+
+@pytest.fixture
+def marian(tiny_model, tmp_path):
+    return export(tiny_model, tmp_path / "marian")
+
+
+@pytest.fixture
+def pickled(marian):
+    torch.save({k: v.clone() for k, v in load_file(marian / "model.safetensors").items()}, marian / "pytorch_model.bin")
+    (marian / "model.safetensors").unlink()
+    return marian
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("kind", "file"),
+    [
+        *(("ours", file) for file in ("model.json", "model.safetensors", "source.spm")),
+        *(("marian", file) for file in ("config.json", "model.safetensors", "vocab.json", "source.spm")),
+        ("pickled", "pytorch_model.bin"),
+    ],
+)
+@pytest.mark.parametrize("damage", ["cut", "empty", "noise", "pointer", "missing"])
+def test_a_damaged_file_is_refused_in_plain_words(kind, file, damage, request):
+    folder = request.getfixturevalue(kind)
+    load_model(folder)
+    whole = (folder / file).read_bytes()
+    (folder / file).unlink()
+    left = {"cut": whole[: len(whole) // 2 + 1], "empty": b"", "noise": bytes(range(255, 0, -1)) * 9}
+    if damage != "missing":
+        (folder / file).write_bytes(left.get(damage, b"version https://git-lfs.github.com/spec/v1\n"))
+    with pytest.raises(ModelError, match=folder.name):
+        load_model(folder)
+
+
+def test_a_newer_format_asks_for_an_update(ours):
+    edit(ours / "model.json", format_version=2, config={"family": "yet to come"})
+    with pytest.raises(ModelError, match="Update Beamscope"):
+        load_model(ours)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"d_ff": 64}, "shape"),
+        ({"encoder_layers": 3}, "lack encoder.2"),
+        ({"decoder_layers": 1}, "no place for decoder.1"),
+        ({"heads": 5}, "5 heads"),
+        ({"end_id": 9999}, "special token"),
+        ({"d_model": "wide"}, "d_model"),
+    ],
+)
+def test_a_card_that_does_not_fit_its_weights(ours, changes, cause):
+    edit(ours / "model.json", config=json.loads((ours / "model.json").read_bytes())["config"] | changes)
+    with pytest.raises(ModelError, match=cause):
+        load_model(ours)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"model_type": "gpt2"}, "unsupported architecture 'gpt2'"),
+        ({"model_type": "t5"}, "lack the entry"),
+        ({"model_type": "t5", "task_specific_params": 3}, "can't use"),
+        ({"activation_function": "mish"}, "activation"),
+        ({"encoder_layers": 3}, "is missing"),
+        ({"encoder_layers": 1}, "no place for"),
+        ({"pad_token_id": 9999}, "special token"),
+        ({"vocab_size": 300}, "400 pieces"),
+    ],
+)
+def test_a_foreign_config_that_cannot_be_used(marian, changes, cause):
+    edit(marian / "config.json", **changes)
+    with pytest.raises(ModelError, match=cause):
+        load_model(marian)
+
+
+@pytest.mark.parametrize("file", ["config.json", "tokenizer_config.json"])
+def test_a_models_own_code_never_runs(marian, file, tmp_path):
+    (marian / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    edit(marian / file, auto_map={"AutoModel": "own.Model"})
+    with pytest.raises(ModelError, match="code of its own"):
+        load_model(marian)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_pickled_object_never_runs(pickled, tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"weight": MakesAFolder()}, pickled / "pytorch_model.bin")
+    with pytest.raises(ModelError, match="pickled object"):
+        load_model(pickled)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_model_is_found_by_its_folder_or_a_file_in_it(ours, tmp_path):
+    assert find_local(str(ours)) == find_local(ours / "model.safetensors") == ours
+    with pytest.raises(ModelError, match="doesn't exist"):
+        find_local(str(tmp_path / "typo"))
+    with pytest.raises(ModelError, match="not a model or run folder"):
+        find_local(tmp_path)
+
+
+def test_weights_are_as_readable_as_any_other_file(tiny_model):
+    assert (tiny_model / "model.safetensors").stat().st_mode == (tiny_model / "source.spm").stat().st_mode
