@@ -1,8 +1,9 @@
 """One update: several passes, shared out over the team, then the optimiser."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -20,6 +21,8 @@ from engine.training.loss import Objective
 from engine.training.optimiser import Optimiser
 from engine.training.settings import Settings
 from engine.training.team import Team
+
+Losses = Callable[[int], Iterator[Tensor]]
 
 
 def training_dtype(precision: str, model: nn.Module, device: torch.device) -> torch.dtype:
@@ -49,9 +52,11 @@ class Updater:
     def update(self, batches: list[np.ndarray], step: int, rate: float, teacher_forcing: float) -> tuple[Tensor, int]:
         """Returns this process's summed loss, still on the device, and the whole team's target tokens."""
         tokens = sum(int(self._pairs.lengths[rows, 1].sum()) for rows in batches)
+        add_gradients = self._side_by_side if self._lanes else self._in_turn
         while True:
+            self.optimiser.zero_grad()
             try:
-                loss = self._gradients(batches, step, tokens, teacher_forcing)
+                loss = add_gradients(partial(self._losses, batches, step, teacher_forcing), len(batches), tokens)
                 break
             except (RuntimeError, MemoryError) as error:
                 # A team can't retry: the others are already waiting for these gradients.
@@ -61,48 +66,44 @@ class Updater:
         self.optimiser.step(rate)
         return loss, tokens
 
-    def _gradients(self, batches: list[np.ndarray], step: int, tokens: int, teacher_forcing: float) -> Tensor:
+    def _losses(self, batches: list[np.ndarray], step: int, teacher_forcing: float, index: int) -> Iterator[Tensor]:
+        """The loss of each part of pass `index`."""
+        device = self._team.device
+        # Seeded by its place in the run, so a pass is the same after a resume and on any team.
+        seed = int(np.random.SeedSequence([self._seed, step, index]).generate_state(1)[0])
+        CPU_NOISE.set(torch.Generator().manual_seed(seed))
+        if device.type != "cpu":
+            torch.manual_seed(seed)
+        for rows in filter(len, np.array_split(batches[index], self.parts)):
+            with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
+                loss = self._objective(*self._pairs.tensors(rows), teacher_forcing)
+            yield loss
+
+    def _in_turn(self, losses: Losses, passes: int, tokens: int) -> Tensor:
         team, objective = self._team, self._objective
-        self.optimiser.zero_grad()
-
-        def losses(index: int) -> Iterator[Tensor]:
-            # Seeded by its place in the run, so a pass is the same after a resume and on any team.
-            seed = int(np.random.SeedSequence([self._seed, step, index]).generate_state(1)[0])
-            CPU_NOISE.set(torch.Generator().manual_seed(seed))
-            if team.device.type != "cpu":
-                torch.manual_seed(seed)
-            for rows in filter(len, np.array_split(batches[index], self.parts)):
-                with torch.autocast(team.device.type, self.dtype, enabled=self.dtype != torch.float32):
-                    loss = objective(*self._pairs.tensors(rows), teacher_forcing)
-                yield loss
-
         total = torch.zeros((), device=team.device)
-        if self._lanes is not None:
-            parameters = list(objective.parameters())
-
-            def lane(index: int) -> list[tuple[Tensor, ...]]:
-                scale = self.optimiser.scaler.scale
-                return [
-                    (loss.detach(), *torch.autograd.grad(scale(loss / tokens), parameters)) for loss in losses(index)
-                ]
-
-            # Summed in the passes' order, whichever ends first.
-            for loss, *gradients in chain.from_iterable(self._lanes.map(lane, range(len(batches)))):
-                total += loss
-                for parameter, gradient in zip(parameters, gradients, strict=True):
-                    parameter.grad = gradient if parameter.grad is None else parameter.grad.add_(gradient)
-            return total
-        for index in range(team.rank, len(batches), team.size):
-            more_to_come = index + team.size < len(batches)
-            with (
-                objective.no_sync()
-                if more_to_come and isinstance(objective, DistributedDataParallel)
-                else nullcontext()
-            ):
+        for index in range(team.rank, passes, team.size):
+            waits = index + team.size < passes  # the team exchanges gradients after its last pass only
+            with objective.no_sync() if waits and isinstance(objective, DistributedDataParallel) else nullcontext():
                 for loss in losses(index):
                     # The team averages its gradients, hence its size.
                     self.optimiser.scaler.scale(loss * (team.size / tokens)).backward()
                     total += loss.detach()
+        return total
+
+    def _side_by_side(self, losses: Losses, passes: int, tokens: int) -> Tensor:
+        assert self._lanes is not None
+        parameters, scale = list(self._objective.parameters()), self.optimiser.scaler.scale
+
+        def lane(index: int) -> list[tuple[Tensor, ...]]:
+            return [(loss.detach(), *torch.autograd.grad(scale(loss / tokens), parameters)) for loss in losses(index)]
+
+        total = torch.zeros(())
+        # Summed in the passes' order, whichever ends first.
+        for loss, *gradients in chain.from_iterable(self._lanes.map(lane, range(passes))):
+            total += loss
+            for parameter, gradient in zip(parameters, gradients, strict=True):
+                parameter.grad = gradient if parameter.grad is None else parameter.grad.add_(gradient)
         return total
 
     def close(self) -> None:
