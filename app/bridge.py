@@ -38,7 +38,14 @@ class Task(QObject):
         self._awaited = self._worker.submit(self._kind, request, self._background)
         self.busy_changed.emit(True)
 
+    def ensure(self, request: object) -> bool:
+        """Start it, unless it is the one under way or last answered. Returns whether it was started."""
+        if is_new := request != self.request:
+            self.start(request)
+        return is_new
+
     def cancel(self) -> None:
+        self.request = None
         self._worker.cancel(self._kind)
         self._settle()
 

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.state import Workbench
 from engine.progress import Progress
@@ -20,8 +20,7 @@ class Library(QObject):
         self.scanning = workbench.bridge.task("scan", "files")
         self.scanning.done.connect(self._take)
         workbench.model_changed.connect(self._note_open_model)
-        workbench.loading.failed.connect(self.refresh)
-        workbench.fetching.failed.connect(self.refresh)
+        QTimer.singleShot(0, self, self.refresh)
 
     def refresh(self) -> None:
         self.scanning.start(partial(_scan, tuple(self._workbench.preferences.opened_models)))
@@ -41,10 +40,9 @@ class Library(QObject):
         model = self._workbench.model
         assert model is not None
         name = model.choice.models[0]
+        # A run's checkpoints come and go, so only the Train page lists them.
         if model.run is None and all(info.model != name for info in self.models):
             self.add(name)
-        elif not self.models:  # a run's checkpoints come and go, so only the Train page lists them
-            self.refresh()
 
     def _take(self, models: list[ModelInfo]) -> None:
         self.models = models

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QActionGroup, QKeySequence
-from PySide6.QtWidgets import QApplication, QMenu, QMenuBar, QMessageBox
+from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMenuBar, QMessageBox, QPlainTextEdit
 
 from app import places
 from app.widgets.files import ENCODINGS, reveal
@@ -88,10 +88,11 @@ class Menus(QMenuBar):
 
     def _edit(self, method: str) -> None:
         focused = QApplication.focusWidget()
-        if action := getattr(focused, method, None):
-            action()
-        elif method == "undo":
+        is_editable = isinstance(focused, QLineEdit | QPlainTextEdit) and not focused.isReadOnly()
+        if method == "undo" and not is_editable:
             self._window.workbench.undo_prefix()
+        elif (is_editable or method in ("copy", "selectAll")) and hasattr(focused, method):
+            getattr(focused, method)()
 
     def _set_encoding(self, encoding: str) -> None:
         self._window.preferences.encoding = encoding

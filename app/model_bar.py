@@ -45,12 +45,7 @@ class ModelBar(QWidget):
         self.language.activated.connect(self._choose_language)
         for changed in (self.beam.valueChanged, self.alpha.valueChanged, self.rule.activated):
             changed.connect(self._set_options)
-        for changed in (
-            workbench.model_changed,
-            library.changed,
-            workbench.loading.failed,
-            workbench.fetching.failed,
-        ):
+        for changed in (workbench.model_changed, library.changed, workbench.loading_ended):
             changed.connect(self._show)
 
     def _show(self) -> None:
@@ -60,7 +55,7 @@ class ModelBar(QWidget):
             for info in self._library.models:
                 self.model.addItem(info.card.name, info.model)
             self.model.addItem("More models…", None)
-            self.model.setPlaceholderText("Choose a model")
+            self.model.setPlaceholderText("Loading…" if self._workbench.selecting else "Choose a model")
             if model is None:
                 return
             index = self.model.findData(model.choice.models[0]) if len(model.choice.models) == 1 else -1

@@ -1,6 +1,7 @@
 """What the window remembers between launches: `settings.json`."""
 
 import logging
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -9,6 +10,7 @@ from app import places
 from engine.errors import BeamscopeError
 from engine.search.options import MAX_ALPHA, MAX_BEAM, LengthRule
 from engine.store.formats import FORMAT_VERSION, read_stored, write_stored
+from engine.store.locate import STARTER_NAME, run_of
 
 ThemeName = Literal["system", "light", "dark"]
 _REMEMBERED = 10
@@ -17,7 +19,7 @@ _REMEMBERED = 10
 class Preferences(BaseModel):
     format_version: int = FORMAT_VERSION
     text: str = ""
-    models: tuple[str, ...] = ("starter",)
+    models: tuple[str, ...] = (STARTER_NAME,)
     language: str | None = None
     beam: int = Field(default=4, ge=1, le=MAX_BEAM)
     alpha: float = Field(default=0.6, ge=0, le=MAX_ALPHA)
@@ -48,3 +50,13 @@ def load_preferences() -> tuple[Preferences, str]:
         logging.getLogger(__name__).warning("%s", error)
         aside = path.replace(path.with_name(f"settings-{int(path.stat().st_mtime)}.json"))
         return Preferences(), f"{error} It was kept as {aside.name}, and the defaults are in use."
+
+
+def still_there(models: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
+    """The remembered models or, with a message, what stands in for one whose folder has gone."""
+    for folder in map(Path, models):
+        if folder.is_absolute() and not folder.exists():
+            run = run_of(folder)
+            instead = "the run's best checkpoint" if run else "the starter model"
+            return (str(run.folder) if run else STARTER_NAME,), f"{folder} is gone, so {instead} is open instead."
+    return models or (STARTER_NAME,), ""

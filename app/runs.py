@@ -9,7 +9,7 @@ from engine.training.monitor import RunMonitor
 from engine.training.run import Run
 
 _POLL_MS, _CATCH_UP_MS = 400, 5
-_BYTES_A_POLL = 100_000  # a few milliseconds of parsing
+BYTES_A_POLL = 100_000  # a few milliseconds of parsing
 _POLLS_BETWEEN_SEARCHES = 5
 
 
@@ -39,7 +39,7 @@ class Runs(QObject):
         run.read_config()
         places.remember_run(run.folder)
         monitor = self.monitors.get(run.folder) or RunMonitor(run)
-        monitor.poll(_BYTES_A_POLL)
+        monitor.poll(BYTES_A_POLL)
         self.monitors = {run.folder: monitor} | self.monitors
         self.listed.emit()
         return monitor
@@ -59,7 +59,7 @@ class Runs(QObject):
         if searches:
             self._search()
         for monitor in list(self.monitors.values()):
-            if (searches or monitor.is_active or monitor.is_behind) and monitor.poll(_BYTES_A_POLL):
+            if (searches or monitor.is_active or monitor.is_behind) and monitor.poll(BYTES_A_POLL):
                 self.updated.emit(monitor)
         behind = any(monitor.is_behind for monitor in self.monitors.values())
         self._timer.setInterval(_CATCH_UP_MS if behind else _POLL_MS)

@@ -12,7 +12,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING
 
 from app import places
-from app.preferences import load_preferences
+from app.preferences import load_preferences, still_there
 from engine.errors import BeamscopeError, failure_of
 from engine.runtime import Runtime
 
@@ -44,8 +44,9 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
         window.loading.notice.fail(failure_of(error))
 
     def start() -> None:
-        window.workbench.open_model(*(models or preferences.models), language=preferences.language)
-        window.translate.file_activity.notice.say(problem)
+        remembered, gone = still_there(preferences.models)
+        window.workbench.open_model(*(models or remembered), language=preferences.language)
+        window.translate.file_activity.notice.say(problem or ("" if models else gone))
         if run:
             window.show_page("train")
             window.train.open_run(run)

@@ -37,6 +37,7 @@ class View:
 
 class Workbench(QObject):
     model_changed = Signal()
+    loading_ended = Signal()  # with a new model, a failure or a cancel
     options_changed = Signal()
     translation_changed = Signal()  # also when another sentence or candidate is selected
     attention_changed = Signal()
@@ -65,6 +66,10 @@ class Workbench(QObject):
         self.inspecting = bridge.task("inspect")
         self.fetching.done.connect(self._load)
         self.loading.done.connect(self._take_model)
+        self._after_loading = QTimer(self, singleShot=True)  # a fetch's end is followed at once by a load's start
+        self._after_loading.timeout.connect(self._note_loading_ended)
+        for task in (self.fetching, self.loading):
+            task.busy_changed.connect(self._watch_loading)
         self.translating.partial.connect(self._take_translation)
         self.translating.done.connect(self._take_timed_translation)
         self.translating.failed.connect(self._drop_translation)
@@ -82,6 +87,11 @@ class Workbench(QObject):
     @property
     def translates(self) -> bool:
         return self.model is None or self.model.card.translates
+
+    @property
+    def plain_options(self) -> SearchOptions:
+        """For files and test sets: the best candidate, with every head."""
+        return replace(self.options, n_best=1, heads_off=frozenset())
 
     @property
     def sentence_index(self) -> int:
@@ -168,6 +178,9 @@ class Workbench(QObject):
             self.own_target = None
             self._translate()
 
+    def release_prefix(self) -> None:
+        self.set_prefix("")
+
     def undo_prefix(self) -> None:
         if self.can_undo:
             self._prefixes.pop()
@@ -179,6 +192,13 @@ class Workbench(QObject):
             self._show()
         elif self.view != before:
             self.view_changed.emit()
+
+    def _watch_loading(self) -> None:
+        self._after_loading.start(0)
+
+    def _note_loading_ended(self) -> None:
+        if not (self.fetching.busy or self.loading.busy):
+            self.loading_ended.emit()
 
     def _load(self, choice: ModelChoice) -> None:
         self.loading.start(requests.Load(choice))

@@ -1,10 +1,10 @@
 """Text in, scored candidates out."""
 
 import copy
-from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,21 +13,21 @@ from engine.hardware import choose_device, reuse_freed_memory, use_threads
 from engine.models.ensemble import Ensemble
 from engine.models.packed import tuned
 from engine.progress import Progress, quietly
-from engine.results import Candidate, Sentence, Translation
+from engine.results import Sentence, Translation
 from engine.runtime import Runtime
-from engine.search.batches import search_batches
 from engine.search.beam import beam_search
+from engine.search.cache import CACHED_SENTENCES, Query, SearchCache
 from engine.search.options import SearchOptions
-from engine.search.trace import Hypothesis, SearchResult
+from engine.search.trace import SearchResult
 from engine.store.folder import LoadedModel
 from engine.store.loading import load_model
 from engine.store.locate import STARTER_NAME, ModelName
 from engine.text.sentences import chunk_spans, sentence_spans
+from engine.text.tokenizer import Tokenizer
 from engine.text.tokens import Tokens
 
 Prefix = str | tuple[int, ...]  # how a translation must start: text, or token ids
 MAX_SENTENCE_TOKENS = 256
-_CACHED_SENTENCES = 6000
 _LINES_AT_ONCE = 1024
 _DEFAULTS = SearchOptions()
 
@@ -60,8 +60,9 @@ class Translator:
         # Inspection reads the float32 model; search runs on the tuned one.
         self.exact: Any = Ensemble(exact) if len(exact) > 1 else exact[0]
         self.fast: Any = Ensemble([network for network, _ in fast]) if len(fast) > 1 else fast[0][0]
-        self._candidates: OrderedDict[object, tuple[Candidate, ...]] = OrderedDict()
-        self._chunks: OrderedDict[object, list[tuple[int, Tokens]]] = OrderedDict()
+        self._cache = SearchCache(self.fast, self.tokenizer)
+        limit = min(MAX_SENTENCE_TOKENS, self.fast.config.max_tokens // 2)
+        self._chunks = lru_cache(CACHED_SENTENCES)(partial(_cut_to_fit, self.tokenizer, limit))
 
     def into(self, language: str | None) -> Self:
         """The same weights, translating to another of the model's languages."""
@@ -126,14 +127,18 @@ class Translator:
         trace: bool = False,
         progress: Progress = quietly,
     ) -> SearchResult:
-        """One sentence as it is: not split, not cached."""
-        start = self.prefix_ids(prefix)
-        return beam_search(self.fast, [source.ids], options, start, trace, lambda: progress("Searching", 0, 0))[0]
+        """One sentence as it is, decoded anew, with the result that `translate` gave it."""
+        query = Query(source.ids, self.prefix_ids(prefix))
+        # Rounding depends on a sentence's neighbours and can tip a close call, so the same ones come along.
+        known = self._cache.get(query, options) if self.precision != "float32" else None
+        batch = known.batch if known else (source.ids,)
+        results = beam_search(self.fast, batch, options, query.prefix, trace, lambda: progress("Searching", 0, 0))
+        return results[batch.index(source.ids)]
 
     def forget(self) -> None:
         """Empty the cache of results, as before a timing."""
-        self._candidates.clear()
-        self._chunks.clear()
+        self._cache.clear()
+        self._chunks.cache_clear()
 
     def _translate(
         self,
@@ -146,86 +151,48 @@ class Translator:
         on_batch: Callable[[list[Translation]], None] | None,
     ) -> list[Translation]:
         self.card.require_decoder()
-        first_ids = self.prefix_ids(prefix)
-        plans = [
-            [
-                (
-                    sentence,
-                    self.prefix_ids(prefixes[source])
-                    if (source := sentence.source.text) in prefixes
-                    else ()
-                    if i
-                    else first_ids,
-                )
-                for i, sentence in enumerate(self._sentences(text, split))
-            ]
-            for text in texts
-        ]
-        wanted = {(sentence.source.ids, start): None for plan in plans for sentence, start in plan}
-        found = {key: known for key in wanted if (known := self._candidates.get((*key, options)))}
+        starts = {sentence: self.prefix_ids(own) for sentence, own in prefixes.items()}
+        first_start = self.prefix_ids(prefix)
+
+        def query(place: int, source: Tokens) -> Query:
+            return Query(source.ids, starts.get(source.text, () if place else first_start))
+
+        plans = [[(s, query(i, s.source)) for i, s in enumerate(self._sentences(text, split))] for text in texts]
+        answers = {asked: self._cache.get(asked, options) for plan in plans for _, asked in plan}
+        missing = [asked for asked, answer in answers.items() if answer is None]
+        done = len(answers) - len(missing)
+
+        def answered(sentence: Sentence, asked: Query) -> Sentence:
+            answer = answers[asked]
+            return Sentence(sentence.source, sentence.start, answer.candidates if answer else (), sentence.is_chunk)
 
         def so_far() -> list[Translation]:
-            return [
-                Translation(
-                    text,
-                    tuple(
-                        Sentence(s.source, s.start, found.get((s.source.ids, start), ()), s.is_chunk)
-                        for s, start in plan
-                    ),
-                )
-                for text, plan in zip(texts, plans, strict=True)
-            ]
+            return [Translation(text, tuple(starmap(answered, plan))) for text, plan in zip(texts, plans, strict=True)]
 
-        by_prefix = defaultdict(list)
-        for source_ids, start in wanted:
-            if (source_ids, start) not in found:
-                by_prefix[start].append(source_ids)
-        for start, sources in by_prefix.items():
-            batches = search_batches(
-                self.fast, sources, options, start, lambda: progress("Translating", len(found), len(wanted))
-            )
-            with closing(batches):
-                for batch in batches:
-                    for index, result in batch:
-                        key = sources[index], start
-                        found[key] = tuple(map(self.candidate, result.hypotheses))
-                        _remember(self._candidates, (*key, options), found[key])
-                    if on_batch and len(found) < len(wanted):
-                        on_batch(so_far())
+        def on_step() -> None:
+            progress("Translating", done, len(answers))
+
+        with closing(self._cache.search(missing, options, on_step)) as batches:
+            for batch in batches:
+                answers.update(batch)
+                done += len(batch)
+                if on_batch and done < len(answers):
+                    on_batch(so_far())
         return so_far()
-
-    def candidate(self, found: Hypothesis) -> Candidate:
-        return Candidate(
-            self.tokenizer.decode(found.ids),
-            found.token_log_probs,
-            found.log_prob,
-            found.score,
-            found.cut_off,
-        )
 
     def _sentences(self, text: str, split: bool) -> Iterator[Sentence]:
         for start, end in sentence_spans(text, self.card.source_language, split):
-            key = text[start:end], self.language
-            chunks = self._chunks.get(key) or self._cut_to_fit(key[0])
-            _remember(self._chunks, key, chunks)
+            chunks = self._chunks(text[start:end], self.card.prompts[self.language])
             yield from (Sentence(tokens, start + offset, (), len(chunks) > 1) for offset, tokens in chunks)
 
-    def _cut_to_fit(self, sentence: str) -> list[tuple[int, Tokens]]:
-        tokens, limit = (
-            self.encode_source(sentence),
-            min(MAX_SENTENCE_TOKENS, self.fast.config.max_tokens // 2),
-        )
-        if len(tokens) <= limit:
-            return [(0, tokens)]
-        spans = chunk_spans(tokens, max(2, limit - tokens.spans.count(None)))
-        return [(start, self.encode_source(sentence[start:end])) for start, end in spans]
 
-
-def _remember(cache: OrderedDict[object, Any], key: object, value: object) -> None:
-    cache[key] = value
-    cache.move_to_end(key)
-    if len(cache) > _CACHED_SENTENCES:
-        cache.popitem(last=False)
+def _cut_to_fit(tokenizer: Tokenizer, limit: int, sentence: str, prompt: str) -> list[tuple[int, Tokens]]:
+    """The sentence or, if it is too long, its chunks, each with its offset."""
+    tokens = tokenizer.encode_source(sentence, prompt)
+    if len(tokens) <= limit:
+        return [(0, tokens)]
+    spans = chunk_spans(tokens, max(2, limit - tokens.spans.count(None)))
+    return [(start, tokenizer.encode_source(sentence[start:end], prompt)) for start, end in spans]
 
 
 def _require_shared_vocabulary(members: list[LoadedModel]) -> None:

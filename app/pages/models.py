@@ -72,7 +72,7 @@ class ModelsPage(QWidget):
             "A folder, or a hub name such as Helsinki-NLP/opus-mt-en-fr",
             "T5, Marian (OPUS-MT) and BERT models open, and so do Beamscope's own models, checkpoints and runs.",
         )
-        self.downloading = workbench.bridge.task("download", "network")
+        self.downloading = workbench.bridge.task("download", "network", background=True)
         self.exporting = workbench.bridge.task("export", background=True)
         self.activity = Activity(self.downloading, self.exporting)
         self.setLayout(

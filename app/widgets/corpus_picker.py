@@ -60,6 +60,9 @@ class CorpusPicker(QWidget):
         ):
             for place, widget in enumerate((label(text), edit, button("Browse…", browse))):
                 grid.addWidget(widget, line, place)
+        self._swap = button("Swap", self.swap, "Exchange the two files, to translate the other way.")
+        self._swap.hide()
+        grid.addWidget(self._swap, 0, 3, 2, 1)
         formats = QGridLayout()
         for place, control in enumerate((self._languages, self._columns, self._encoding, self._header)):
             formats.addWidget(label(control.accessibleName()), place // 2, place % 2 * 2)
@@ -104,7 +107,12 @@ class CorpusPicker(QWidget):
 
     def _browse_first(self) -> None:
         if files := QFileDialog.getOpenFileNames(self, "Choose a corpus, or two aligned files")[0]:
-            self.set_files(*map(Path, files))
+            kept = [self.second.text()] if len(files) == 1 and self.second.text() and not self.first.text() else []
+            self.set_files(*map(Path, [*files, *kept]))
+
+    def swap(self) -> None:
+        self._languages.setText(",".join(reversed(self._languages.text().split(","))))
+        self.set_files(Path(self.second.text()), Path(self.first.text()))
 
     def _browse_second(self) -> None:
         if file := QFileDialog.getOpenFileName(self, "Choose the aligned translations")[0]:
@@ -119,6 +127,7 @@ class CorpusPicker(QWidget):
             return
         if spec != self._read_last or self.notice.text:
             self._read_last = spec
+            self._swap.setVisible(spec is not None and len(spec.files) == 2)
             self.notice.clear()
             self.summary.hide()
             self.preview.set_rows([])

@@ -29,12 +29,12 @@ class HeadDrawing:
     """What both pictures share: the weights, the two axes, and what is marked."""
 
     def __init__(
-        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False
+        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False, high: float = 0
     ) -> None:
         self.shown, self.weights, self.signed = shown, shown.head(layer, head), signed
         self.title = title or shown.title(layer, head)
         self.rows, self.columns = TokenAxis(shown.rows), TokenAxis(shown.columns)
-        self.high = max(float(np.abs(self.weights).max()), 0.01)
+        self.high = max(float(np.abs(self.weights).max()), high, 0.01)
         self.viewport = Viewport()
         self.marked: Cell = None, None
 
@@ -67,9 +67,9 @@ class HeadDrawing:
 
 class Heatmap(HeadDrawing):
     def __init__(
-        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False
+        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False, high: float = 0
     ) -> None:
-        super().__init__(shown, layer, head, title, signed)
+        super().__init__(shown, layer, head, title, signed, high)
         self._table, self._low = (BLUE_TO_RED, -self.high) if signed else (VIRIDIS, 0.0)
         self._pixels = pixels(self.weights, self._low, self.high, self._table)
         self._image = to_image(self._pixels)

@@ -193,8 +193,8 @@ class Table(QTableView):
             mode = QHeaderView.ResizeMode.Stretch if column.stretches else QHeaderView.ResizeMode.Interactive
             self.horizontalHeader().setSectionResizeMode(index, mode)
             if not column.stretches:
-                self.resizeColumnToContents(index)
-                self.setColumnWidth(index, min(self.columnWidth(index) + _CELL_GAP + 2, 340))
+                title = self.fontMetrics().horizontalAdvance(column.title) + (26 if self.isSortingEnabled() else 16)
+                self.setColumnWidth(index, min(max(self.sizeHintForColumn(index) + _CELL_GAP, title) + 2, 340))
 
     def wrap_rows(self) -> None:
         """For a few rows of long text."""

@@ -32,7 +32,8 @@ class SearchTree:
             return None
         step = None
         for length in range(len(self.winner.ids), 0, -1):
-            if sum(self.winner.token_log_probs[:length]) <= sum(self.greedy.token_log_probs[:length]) + 1e-4:
+            is_ahead = sum(self.winner.token_log_probs[:length]) > sum(self.greedy.token_log_probs[:length])
+            if not is_ahead or self.winner.ids[:length] == self.greedy.ids[:length]:
                 break
             step = length
         return step

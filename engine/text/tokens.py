@@ -29,3 +29,7 @@ class Tokens:
 
 def is_byte_piece(piece: str) -> bool:
     return len(piece) == 6 and piece.startswith("<0x") and piece.endswith(">")
+
+
+def shifted(span: Span, by: int) -> Span:
+    return span[0] + by, span[1] + by

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from app import places
-from app.preferences import Preferences, load_preferences
+from app.preferences import Preferences, load_preferences, still_there
 
 # The real entry point, with a watcher that types, reports and closes.
 WATCHED = """
@@ -54,3 +54,11 @@ def test_unusable_settings_are_set_aside(content):
     [kept] = places.home().glob("settings-*.json")
     assert kept.read_text() == content
     assert kept.name in problem
+
+
+def test_a_model_that_has_gone_gives_way_to_its_run_or_the_starter(tmp_path):
+    pruned = str(tmp_path / "checkpoints" / "step-0000010")
+    assert still_there((pruned,))[0] == ("starter",)
+    (tmp_path / "run.json").touch()
+    assert still_there((pruned,))[0] == (str(tmp_path),)
+    assert still_there(("google-t5/t5-small",)) == (("google-t5/t5-small",), "")

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from engine import Head, SearchOptions, Translator, translator
+from engine import Head, SearchOptions, Translator
 from engine.errors import Cancelled, InputError, ModelError, SettingError
+from engine.inspection.search_tree import trace_search
 from engine.text.files import read_lines
 from tests.builders import tiny_tokenizer, transformer_config, write_random_model
 
@@ -18,13 +19,13 @@ def model(tiny_model):
 @pytest.fixture
 def decoded(monkeypatch):
     """The sources that reach the search."""
-    seen, search = [], translator.search_batches
+    seen, search = [], cache.search_batches
 
     def watched(model, sources, *rest):
         seen.extend(sources)
         return search(model, sources, *rest)
 
-    monkeypatch.setattr(translator, "search_batches", watched)
+    monkeypatch.setattr(cache, "search_batches", watched)
     return seen
 
 
@@ -142,3 +143,11 @@ def test_an_ensemble_of_one_model_twice_is_that_model(model, tiny_model):
 def test_an_ensemble_needs_one_vocabulary(tiny_model, tmp_path):
     with pytest.raises(ModelError, match="different vocabularies"):
         Translator([tiny_model, write_random_model(tmp_path / "m", tokenizer=tiny_tokenizer(380))])
+
+
+def test_in_int8_a_trace_shows_the_search_that_gave_the_candidates(t5_small):
+    translator, options = Translator(t5_small, precision="int8"), SearchOptions(n_best=4)
+    translation = translator.translate("The bridge was closed. Nobody knew why it had taken so long.", options)
+    for sentence in translation.sentences:
+        winner = trace_search(translator, sentence.source.text, options).winner
+        assert winner.token_log_probs == sentence.candidates[0].token_log_probs

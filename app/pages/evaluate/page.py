@@ -1,7 +1,6 @@
 """Which of several models is better, and whether that is more than chance."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import Signal
@@ -16,7 +15,6 @@ from app.widgets.corpus_picker import CorpusPicker
 from app.widgets.files import attempt, save_as
 from app.widgets.notices import Activity
 from app.widgets.parts import (
-    STRETCH,
     button,
     column,
     combo_box,
@@ -24,13 +22,14 @@ from app.widgets.parts import (
     label,
     language_name,
     panel,
+    readout,
     row,
     splitter,
 )
 from app.widgets.tables import Column, Table
 from engine import requests
 from engine.errors import InputError
-from engine.evaluation.report import Evaluation
+from engine.evaluation.report import Evaluation, SweepPoint
 from engine.evaluation.scores import TOKENIZERS
 from engine.requests import ModelChoice
 from engine.search.options import SearchOptions
@@ -66,7 +65,7 @@ class EvaluatePage(QWidget):
         self.compare_button = button(
             "Compare",
             self._compare_chosen_run,
-            "Score its last checkpoint, weight average and ensemble: on the test set, or else on its validation pairs.",
+            "Score its last checkpoint, average and ensemble: on the test set, or else on its validation pairs.",
         )
         self.evaluate_button = button(
             "Evaluate",
@@ -79,7 +78,7 @@ class EvaluatePage(QWidget):
         )
         self._export = button("Export…", self._save, "Save every sentence and score, as CSV or JSON.")
         self._export.setEnabled(False)
-        self.results = Results()
+        self.results, self.caption = Results(), readout()
         self.evaluating, self.sweeping = (
             workbench.bridge.task(name, background=True) for name in ("evaluate", "sweep")
         )
@@ -96,10 +95,14 @@ class EvaluatePage(QWidget):
             margin=10,
             spacing=8,
         )
-        main = column(row(label("Results", "title"), STRETCH, self._export), self.activity, (self.results, 1))
+        main = column(
+            row(label("Results", "title"), (self.caption, 1), self._export, spacing=12),
+            self.activity,
+            (self.results, 1),
+        )
         self.setLayout(column(splitter("evaluate", False, (panel(side, "card"), 27), (panel(main), 73))))
         self.evaluating.done.connect(self._take)
-        self.sweeping.done.connect(self.results.show_sweep)
+        self.sweeping.done.connect(self._take_sweep)
         self.results.sentences.opened.connect(self._open)
         library.changed.connect(self._list)
         workbench.model_changed.connect(self._list)
@@ -126,8 +129,7 @@ class EvaluatePage(QWidget):
         self._list()
 
     def _how(self) -> tuple[SearchOptions, str, int | None]:
-        options = replace(self._workbench.options, n_best=1, heads_off=frozenset())
-        return options, self.tokenizer.currentData(), self.most.value() or None
+        return self._workbench.plain_options, self.tokenizer.currentData(), self.most.value() or None
 
     def _request(self) -> requests.Evaluate:
         models, test_set = tuple(self._offered[row] for row in self.models.ticked), self.test_set.spec()
@@ -165,7 +167,12 @@ class EvaluatePage(QWidget):
     def _take(self, result: tuple[Evaluation, Sequence[ModelChoice]]) -> None:
         self.evaluation, self._scored = result
         self.results.show_evaluation(result[0])
+        self.caption.setText(_caption(self.evaluating.request))
         self._export.setEnabled(True)
+
+    def _take_sweep(self, points: list[SweepPoint]) -> None:
+        request = self.sweeping.request.of
+        self.results.show_sweep(points, f"{Path(request.models[0].models[0]).name} on {request.test_set.files[0].name}")
 
     def _open(self, line: int, system: int) -> None:
         assert self.evaluation is not None
@@ -180,3 +187,9 @@ class EvaluatePage(QWidget):
                 {".csv": "CSV table", ".json": "JSON"},
                 self.evaluation.save,
             )
+
+
+def _caption(request: requests.Evaluate | requests.CompareRun) -> str:
+    subject = f"run {request.run.name} " if isinstance(request, requests.CompareRun) else ""
+    test_set = request.test_set.files[0].name if request.test_set else "its validation pairs"
+    return f"{subject}on {test_set}, with beam {request.options.beam} and alpha {request.options.alpha:g}"

@@ -90,7 +90,7 @@ class Results(QWidget):
         self.sentences.show_evaluation(evaluation)
         self.by_length.show_series(series)
 
-    def show_sweep(self, points: list[SweepPoint]) -> None:
+    def show_sweep(self, points: list[SweepPoint], subject: str) -> None:
         series = []
         for colour, (alpha, group) in enumerate(groupby(points, lambda point: point.alpha)):
             own = list(group)
@@ -105,7 +105,7 @@ class Results(QWidget):
                     notes=[str(point.beam) for point in own],
                 )
             )
-        self.sweep.set_title("Quality against time; each point has its beam width")
+        self.sweep.set_title(f"{subject}; each point has its beam width")
         self.sweep.show_series(series)
         self.tabs.setCurrentIndex(2)
 

@@ -31,6 +31,8 @@ class Sentences(QWidget):
             "Each sentence appears here with its scores.",
             sortable=True,
         )
+        self.table.setWordWrap(True)
+        self.table.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 8)
         self._whole = explained(
             QPlainTextEdit(readOnly=True, tabChangesFocus=True, placeholderText="Select a sentence to read it whole."),
             "The selected sentence",

@@ -11,7 +11,7 @@ from app.widgets.parts import STRETCH, button, column, label, row
 from app.widgets.tables import Column, Table
 from engine import requests
 from engine.errors import BeamscopeError, failure_of
-from engine.training.run import AVERAGED, Checkpoint, Run
+from engine.training.run import AVERAGED, PROGRESS_FILE, Checkpoint, Run
 
 _COLUMNS = (
     Column("Checkpoint", stretches=True),
@@ -28,6 +28,7 @@ class CheckpointTable(QWidget):
         super().__init__()
         self._run: Run | None = None
         self._listed: list[Checkpoint] = []
+        self._folders: list[Path] | None = None
         self._untouched = True  # until the user ticks, the ticks follow the last checkpoints
         self.table = Table("Checkpoints", _COLUMNS, "Checkpoints appear here as they are saved.")
         self.translate = button(
@@ -60,8 +61,11 @@ class CheckpointTable(QWidget):
             self._untouched = True
             self.activity.notice.clear()
         self._run = run
+        folders = [*run.checkpoints_folder.glob("step-*"), *run.averages_folder.glob(f"average*/{PROGRESS_FILE}")]
         try:
-            self._list(run)
+            if folders != self._folders:
+                self._list(run)
+                self._folders = folders
         except BeamscopeError as error:
             self.activity.notice.fail(failure_of(error))
 

@@ -67,7 +67,7 @@ class NewRun(QWidget):
         self.schedule.setMinimumHeight(190)
         self.starting, self.downloading = (
             bridge.task("start run", "files", background=True),
-            bridge.task("multi30k", "network"),
+            bridge.task("multi30k", "network", background=True),
         )
         self.activity = Activity(self.starting, self.downloading)
         self.start_button = button(

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from app.pages.train.checkpoint_table import CheckpointTable
 from app.pages.train.run_curves import RunCurves
-from app.runs import status_of
+from app.runs import BYTES_A_POLL, status_of
 from app.state import Workbench
 from app.widgets.files import attempt, reveal
 from app.widgets.notices import Notice
@@ -124,7 +124,7 @@ class RunView(QWidget):
     def _act(self, action: Callable[[Run], object]) -> None:
         if monitor := self.monitor:
             attempt(self.notice, lambda: action(monitor.run))
-            monitor.poll()
+            monitor.poll(BYTES_A_POLL)
             self.changed.emit()
 
     def _stop(self) -> None:

@@ -37,12 +37,14 @@ class AlternativesTab(Tab):
         self.table = Table("Alternatives", _COLUMNS, "Type a sentence, then click a word of its translation.")
         self.word = line_edit("Your own word", "Or type your own word for this place, and press Enter")
         self.undo = button("Undo", workbench.undo_prefix, "Take back the last choice.")
-        self._reset = button("Let the model choose", self._release, "Drop the forced start of this sentence.")
-        self._forced = label(role="muted", wrap=True)
+        self._reset = button(
+            "Let the model choose", workbench.release_prefix, "Drop the forced start of this sentence."
+        )
+        hint = label("▁ starts a word.", "muted")
         left = column(
             label("Pick a place in the translation", "heading"),
             (self.tokens, 1),
-            row((self._forced, 1), self.undo, self._reset),
+            row((hint, 1), self.undo, self._reset),
         )
         right = column(
             row(
@@ -83,7 +85,6 @@ class AlternativesTab(Tab):
         self.word.setEnabled(target is not None)
         self.undo.setEnabled(workbench.can_undo)
         self._reset.setEnabled(bool(workbench.prefix))
-        self._forced.setText("This translation starts as you chose." if workbench.prefix else "")
 
     def take(self, row: int) -> None:
         if (attention := self._current()) and attention.target:
@@ -118,6 +119,3 @@ class AlternativesTab(Tab):
 
     def _pick_place(self, position: int) -> None:
         self.workbench.set_view(token=max(0, position))
-
-    def _release(self) -> None:
-        self.workbench.set_prefix("")

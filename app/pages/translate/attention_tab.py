@@ -182,7 +182,7 @@ class AttentionTab(Tab):
 
     def _read_out(self, text: str) -> None:
         self.readout.setText(
-            text or ("Point at a token or cell to read its weight. Scroll to zoom." if self.workbench.shown else "")
+            text or ("Point to read a weight; scroll to zoom. ▁ starts a word." if self.workbench.shown else "")
         )
 
     def _look_inside(self) -> None:
@@ -197,17 +197,16 @@ class AttentionTab(Tab):
         self.readout.setText("Products and bias add up; their softmax is the token's row.")
         if view.head is None:
             self.looking.cancel()
-            self.looking.request = None
             self.inside.show_drawing(None)
-        elif (
-            request := requests.LookInside(workbench.inspected, Head(view.kind, view.layer, view.head), position)
-        ) != self.looking.request:
-            self.looking.start(request)
+        else:
+            self.looking.ensure(
+                requests.LookInside(workbench.inspected, Head(view.kind, view.layer, view.head), position)
+            )
 
     def _show_inside(self, inside: "InsideHead") -> None:
         request, attention = self.looking.request, self.workbench.attention
         if attention is None or request.of != self.workbench.inspected:
-            self.looking.request = None
+            self.looking.cancel()
             return
         plain = attention.map(request.head.kind)
         drawing = InsideDrawing(inside, plain.rows[request.row], plain.columns, plain.title(*request.head[1:]))

@@ -40,9 +40,8 @@ class HeadsOff(Notice):
         if workbench.model and sentence and sentence.candidates:
             whole, text = replace(options, heads_off=frozenset()), sentence.source.text
             request = requests.Translate(workbench.model.choice, text, whole, ((text, workbench.prefix),), split=False)
-            if request != self._asking.request:
+            if self._asking.ensure(request):
                 self._original = ""
-                self._asking.start(request)
             message += f" The best score is now {sentence.candidates[0].score:.3f}. {self._original}"
         self.say(message)
 
@@ -75,11 +74,15 @@ class Timeline(QFrame):
         self._timer.timeout.connect(self._advance)
         self.slider.valueChanged.connect(self._open)
         workbench.model_changed.connect(self._show)
+        workbench.loading_ended.connect(self._show)
+        workbench.loading.failed.connect(self._pause)
+        workbench.fetching.failed.connect(self._pause)
         self.hide()
 
     def _show(self) -> None:
         model = self._workbench.model
-        assert model is not None
+        if model is None:
+            return
         self._history = list(Run(model.run).history().items()) if model.run and len(model.choice.models) == 1 else []
         names = [folder.name for _, folder in self._history]
         name = Path(model.choice.models[0]).name
@@ -89,7 +92,11 @@ class Timeline(QFrame):
                 self.slider.setRange(0, len(names) - 1)
                 self.slider.setValue(names.index(name))
             self._step.setText(f"step {self._history[names.index(name)][0]:,}")
-        elif self._timer.isActive():
+        else:
+            self._pause()
+
+    def _pause(self) -> None:
+        if self._timer.isActive():
             self._toggle()
 
     def _open(self, index: int) -> None:

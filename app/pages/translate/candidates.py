@@ -81,6 +81,8 @@ class Candidates(QWidget):
         self.own.setClearButtonEnabled(True)
         self.setLayout(column((self.table, 1), self.own, spacing=4))
         self._shown: list[tuple[str, Candidate]] = []
+        self._source = ""
+        self._typed: dict[str, str] = {}  # the user's own translations, by source
         self.table.picked.connect(self._pick)
         self.own.returnPressed.connect(self._score_own)
         self.own.textEdited.connect(self._forget_own)
@@ -92,6 +94,10 @@ class Candidates(QWidget):
         shown = [(str(rank), each) for rank, each in enumerate(sentence.candidates if sentence else (), 1)]
         selected = workbench.rank_of(sentence) if sentence and shown else None
         self.own.setEnabled(bool(shown))
+        if (source := sentence.source.text if sentence else "") != self._source:
+            self._typed[self._source], self._source = self.own.text(), source
+            self._typed = {key: text for key, text in self._typed.items() if text}
+            self.own.setText(self._typed.get(source, ""))
         scored = workbench.attention.target if workbench.attention else None
         if shown and scored and workbench.inspected and workbench.inspected.target == workbench.own_target:
             selected = len(shown)

@@ -15,6 +15,7 @@ class CompareTab(Tab):
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(workbench)
         self.pinned: Attention | None = None
+        self._pinned_note = ""
         self.pin_button = button("Pin the present view", self.pin, _HOW, primary=True)
         self.views = HeadView("Pinned"), HeadView("Present"), HeadView("Difference")
         self._names = [readout("heading") for _ in self.views]
@@ -28,13 +29,15 @@ class CompareTab(Tab):
         layout.setContentsMargins(0, 6, 0, 0)
 
     def pin(self) -> None:
-        self.pinned = self.workbench.attention
+        self.pinned, self._pinned_note = self.workbench.attention, self._heads_off_note()
         self.refresh()
 
     def show_selection(self) -> None:
         workbench, view = self.workbench, self.workbench.view
         self.pin_button.setEnabled(workbench.shown is not None)
         first, second = self._pinned_map(), workbench.shown
+        notes = self._pinned_note, self._heads_off_note()
+        high = max((float(each.head(view.layer, view.head).max()) for each in (first, second) if each), default=0)
         missing = f"The pinned model has no such head. {_HOW}" if self.pinned else _HOW
         for index, (name, attention, shown, placeholder) in enumerate(
             (
@@ -42,11 +45,13 @@ class CompareTab(Tab):
                 ("Present", workbench.attention, second, self.why_no_attention()),
             )
         ):
-            self._names[index].setText(f"{name}: {attention.model}" if attention else name)
+            self._names[index].setText(f"{name}{notes[index]}: {attention.model}" if attention else name)
             target = attention.target if attention else None
             self._texts[index].setText(f"{target.score:.3f}  {target.text}" if target else "")
             self._texts[index].setToolTip(tooltip(f"Score {target.score:.3f}: {target.text}") if target else "")
-            self.views[index].show_drawing(Heatmap(shown, view.layer, view.head) if shown else None, placeholder)
+            self.views[index].show_drawing(
+                Heatmap(shown, view.layer, view.head, high=high) if shown else None, placeholder
+            )
         change = difference(first, second, view.layer, view.head) if first and second else None
         self._names[2].setText("Difference")
         self._texts[2].setText("on the tokens that both have")
@@ -58,6 +63,10 @@ class CompareTab(Tab):
         self.views[2].show_drawing(
             Heatmap(change, 0, 0, "Present less pinned", signed=True) if change else None, placeholder
         )
+
+    def _heads_off_note(self) -> str:
+        count = len(self.workbench.inspected.options.heads_off) if self.workbench.inspected else 0
+        return f", with {count} of its heads off" if count else ""
 
     def _pinned_map(self) -> AttentionMap | None:
         view = self.workbench.view

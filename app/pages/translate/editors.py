@@ -7,6 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from app.pages.translate.counterparts import Counterparts
 from app.pages.translate.examples import ENCODER, ENGLISH, Example
 from app.state import Workbench
 from app.theme import colours, tinted
@@ -23,15 +24,12 @@ from app.widgets.parts import (
     splitter,
 )
 from app.widgets.text_pane import TextPane, filled, underlined
-from engine import requests
-from engine.inspection.alignment import Alignment
 from engine.results import Sentence
-from engine.text.tokens import Span
+from engine.text.tokens import shifted
 from engine.text.words import words_of
 
 UNSURE = 0.4  # a word less likely than this is tinted
 _AMBER = "#ffb400"
-_KEPT_ALIGNMENTS = 200
 
 
 class Editors(QWidget):
@@ -46,6 +44,7 @@ class Editors(QWidget):
         self.source = TextPane("Source text", "Type or paste a text here, or pick one of the examples.")
         self.output = TextPane("Translation", "The translation appears here as you type.")
         self.output.setReadOnly(True)
+        self.output.setUndoRedoEnabled(False)
         self.second = TextPane(
             "Second sentence", "BERT can read a pair. Type a second sentence here, or leave this empty."
         )
@@ -83,14 +82,9 @@ class Editors(QWidget):
         self._starts: list[int] = []
         self._wants_example = False
         self._lent = {example.text for example in (*ENGLISH, *ENCODER)}  # texts that aren't the user's own
-        self._alignments: dict[requests.Inspect, Alignment] = {}
-        self._pointer = 0, -1  # the side, and the character
-        self.aligning = workbench.bridge.task("align")
-        self.aligning.done.connect(self._take_alignment)
+        self._counterparts = Counterparts(workbench, self.source, self.output)
         self.source.changed.connect(self._report_source)
         self.second.changed.connect(self._report_second)
-        self.source.hovered.connect(self._hover_source)
-        self.output.hovered.connect(self._hover_output)
         self.output.clicked.connect(self._click_output)
         for pane in (self.source, self.output):
             pane.verticalScrollBar().valueChanged.connect(self.restyle)
@@ -100,7 +94,8 @@ class Editors(QWidget):
         self._offer(ENGLISH)
 
     def copy(self) -> None:
-        QGuiApplication.clipboard().setText(self.output.text)
+        if self.output.text:
+            QGuiApplication.clipboard().setText(self.output.text)
 
     def restore(self, text: str) -> None:
         self.source.replace_text(text)
@@ -132,7 +127,7 @@ class Editors(QWidget):
                 if index == workbench.sentence_index and len(sentences) > 1:
                     selected.append(((start, start + len(candidate.text)), filled(tinted(ink.accent, 0.08))))
                 unsure += [
-                    (_shifted(span, start), filled(tinted(_AMBER, 0.5 - 0.6 * probability)))
+                    (shifted(span, start), filled(tinted(_AMBER, 0.5 - 0.6 * probability)))
                     for span, probability in candidate.word_probabilities
                     if probability < UNSURE
                 ]
@@ -142,7 +137,7 @@ class Editors(QWidget):
                 bisect_left(sentences, first, key=_end) : bisect_left(sentences, last, key=_end) + 1
             ]:
                 unreadable += [
-                    (_shifted(span, sentence.start), underlined(ink.error)) for span in sentence.source.unreadable
+                    (shifted(span, sentence.start), underlined(ink.error)) for span in sentence.source.unreadable
                 ]
             if len(sentences) > 1 and (current := workbench.sentence):
                 here.append(((current.start, current.end), filled(tinted(ink.accent, 0.08))))
@@ -188,7 +183,7 @@ class Editors(QWidget):
         if starts and self.source.hasFocus():
             self.output.move_cursor(starts[workbench.sentence_index])
         self.restyle()
-        self._hover(0, -1)
+        self._counterparts.follow(starts)
 
     def _report_source(self) -> None:
         self._workbench.set_text(self.source.text, self.source.cursor_index)
@@ -206,55 +201,6 @@ class Editors(QWidget):
                 workbench.set_own_target(None)
                 workbench.set_view(token=word.tokens[0])
                 self.word_clicked.emit()
-
-    def _hover_source(self, character: int) -> None:
-        self._hover(0, character)
-
-    def _hover_output(self, character: int) -> None:
-        self._hover(1, character)
-
-    def _take_alignment(self, alignment: Alignment) -> None:
-        if len(self._alignments) >= _KEPT_ALIGNMENTS:
-            self._alignments.clear()
-        self._alignments[self.aligning.request.of] = alignment
-        self._hover(*self._pointer)
-
-    def _hover(self, side: int, character: int) -> None:
-        self._pointer = side, character
-        style = filled(tinted(colours().accent, 0.4))
-        for pane, spans in zip((self.source, self.output), self._counterparts(side, character), strict=True):
-            pane.highlight("aligned", [(span, style) for span in spans])
-
-    def _counterparts(self, side: int, character: int) -> tuple[list[Span], list[Span]]:
-        """The word under the pointer and those aligned with it, as spans of the source and of the translation."""
-        workbench, translation, model = self._workbench, self._workbench.translation, self._workbench.model
-        if character < 0 or not (model and translation and translation.source == self.source.text):
-            return [], []
-        sentences = translation.sentences
-        index = (
-            bisect_right(self._starts, character) if side else bisect_right([s.start for s in sentences], character)
-        ) - 1
-        if index < 0 or not sentences[index].candidates or "cross" not in model.card.attention_kinds:
-            return [], []
-        sentence = sentences[index]
-        ids = sentence.candidates[workbench.rank_of(sentence)].tokens.ids
-        request = requests.Inspect(model.choice, sentence.source.text, ids, workbench.options)
-        if (alignment := self._alignments.get(request)) is None:
-            if not self.aligning.busy or self.aligning.request.of != request:
-                self.aligning.start(requests.AlignWords(request))
-            return [], []
-        words = (
-            [_shifted(span, sentence.start) for span in alignment.source_words],
-            [_shifted(span, self._starts[index]) for span in alignment.target_words],
-        )
-        own = [i for i, (start, end) in enumerate(words[side]) if start <= character < end]
-        others = [link[1 - side] for link in alignment.links if link[side] in own]
-        in_source, in_output = (others, own) if side else (own, others)
-        return [words[0][i] for i in in_source], [words[1][i] for i in in_output]
-
-
-def _shifted(span: Span, by: int) -> Span:
-    return span[0] + by, span[1] + by
 
 
 def _end(sentence: Sentence) -> int:

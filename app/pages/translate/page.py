@@ -1,6 +1,5 @@
 """Translating as you type, and looking into the result."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -50,11 +49,12 @@ class TranslatePage(QWidget):
             Timeline(workbench),
             Notice("warning"),
         )
+        self.forced = Notice("info", ("Let the model choose", workbench.release_prefix))
         self.opening = workbench.bridge.task("open file", "files")
         self.translating_file = workbench.bridge.task("translate file", background=True)
         self.file_activity = Activity(self.opening, self.translating_file)
         self.problems = Activity(workbench.translating, workbench.inspecting, shows_progress=False)
-        top = panel(column((self.editors, 1), self.warnings, self.heads_off))
+        top = panel(column((self.editors, 1), self.warnings, self.forced, self.heads_off))
         parts = splitter("translate", True, (top, 19), (self.candidates, 22), (self.tabs, 59))
         self.setLayout(column(self.file_activity, self.problems, self.timeline, (parts, 1)))
 
@@ -77,7 +77,10 @@ class TranslatePage(QWidget):
         self.opening.start(partial(_read, path, self._workbench.preferences.encoding))
 
     def ask_to_save(self) -> None:
-        save_as(self, self.file_activity.notice, "translation", _TEXT, self.save)
+        if self.editors.output.text.strip():
+            save_as(self, self.file_activity.notice, "translation", _TEXT, self.save)
+        else:
+            self.announced.emit("There is no translation to save.")
 
     def save(self, path: Path) -> None:
         text = self.editors.output.text
@@ -97,7 +100,7 @@ class TranslatePage(QWidget):
         if workbench.model is None:
             self.file_activity.notice.say("No model is open yet.")
             return
-        options = replace(workbench.options, n_best=1)
+        options = workbench.plain_options
         self.translating_file.start(
             requests.TranslateFile(workbench.model.choice, source, output, options, workbench.preferences.encoding)
         )
@@ -132,6 +135,7 @@ class TranslatePage(QWidget):
 
     def _warn(self) -> None:
         translation = self._workbench.translation
+        self.forced.say("This sentence's translation starts as you chose." if self._workbench.prefix else "")
         self.warnings.say("  ".join(translation.warnings()) if translation else "")
 
     def _show_alternatives(self) -> None:

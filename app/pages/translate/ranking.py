@@ -102,7 +102,6 @@ class Ranking(QWidget):
         )
         if choice != "importance" and self.measuring.busy:
             self.measuring.cancel()
-            self.measuring.request = None
         scores = self._scores(choice)
         self.heads = list(scores)
         rows = [(f"{head.layer}, {head.head}", value) for head, value in scores.items()]
@@ -117,10 +116,8 @@ class Ranking(QWidget):
             return rank_by_link(shown, self.link_from.currentIndex(), self.link_to.currentIndex())
         if choice != "importance":
             return rank_by_pattern(workbench.attention, shown.kind, choice)
-        if (request := requests.RankHeads(workbench.inspected)) != self.measuring.request:
+        if not workbench.translates or self.measuring.ensure(requests.RankHeads(workbench.inspected)):
             self._drops = {}
-            if workbench.translates:
-                self.measuring.start(request)
         return {head: drop for head, drop in self._drops.items() if head.kind == shown.kind}
 
     def _take_drops(self, drops: dict[Head, float]) -> None:

@@ -33,25 +33,27 @@ class TreeTab(Tab):
         self.setLayout(layout := column(row((self.story, 1), self._pruned, self._export), self._activity, (views, 1)))
         layout.setContentsMargins(0, 6, 0, 0)
         self.tracing.done.connect(self._take)
+        self.tracing.failed.connect(self._drop)
         self.view.picked.connect(self._pick)
 
     def show_selection(self) -> None:
         workbench, shown = self.workbench, self.workbench.shown
         if workbench.model is None or workbench.sentence is None:
             self.tracing.cancel()
-            self.tracing.request = None
-            self._take(None)
+            self._drop()
         else:
             request = requests.TraceSearch(
                 workbench.model.choice, workbench.sentence.source.text, workbench.options, workbench.prefix
             )
-            if request != self.tracing.request:
-                self.tracing.start(request)
+            self.tracing.ensure(request)
         if self.view.drawing:
             self.view.drawing.selected = workbench.own_target if isinstance(workbench.own_target, tuple) else None
             self.view.update()
         drawing = Heatmap(shown, workbench.view.layer, workbench.view.head) if shown else None
         self.head.show_drawing(drawing, self.why_no_attention())
+
+    def _drop(self) -> None:
+        self._take(None)
 
     def _take(self, tree: SearchTree | None) -> None:
         self.tree = tree

@@ -44,7 +44,7 @@ def test_type_pick_a_candidate_click_a_head_and_read_the_numbers(window, transla
     for row, column in np.ndindex(weights.shape):
         corner = QPointF(heatmap.columns.start + column * heatmap.columns.cell, heatmap.rows.middle(row))
         colour = screen.pixel((corner + QPointF(2, 0)).toPoint())
-        level = np.flatnonzero(VIRIDIS == colour)
+        level = np.flatnonzero(colour == VIRIDIS)
         assert abs(level[0] / 255 - weights[row, column] / weights.max()) < 0.02
     QTest.mouseMove(view, QPointF(heatmap.columns.middle(4), heatmap.rows.middle(2)).toPoint())
     source = translator.encode_source(SENTENCE).pieces
@@ -220,7 +220,9 @@ def test_an_alternative_is_decoded_on_and_undone(window):
     click_row(page.alternatives.table, other)
     window.settle()
     assert all(each.tokens.pieces[1] == piece for each in window.workbench.sentence.candidates)
-    click(page.alternatives.undo)
+    assert page.forced.isVisible()
+    page.editors.output.setFocus()
+    window.menuBar()._edit("undo")
     window.settle()
     assert page.editors.output.text == before
     QTest.keyClicks(page.alternatives.word, "sah\r")
