@@ -58,7 +58,8 @@ class MainWindow(QMainWindow):
         )
         self.loading = Activity(self.workbench.fetching, self.workbench.loading)
         self._pages = QStackedWidget()
-        layout = column(row(self.page_bar, STRETCH, self.model_bar), self.loading, (self._pages, 1), spacing=8)
+        # Loading shows below the pages, so that the text box never jumps while someone types.
+        layout = column(row(self.page_bar, STRETCH, self.model_bar), (self._pages, 1), self.loading, spacing=8)
         layout.setContentsMargins(10, 2, 10, 2)
         self.setCentralWidget(panel(layout))
         self.setStatusBar(self.status)

@@ -45,4 +45,23 @@ finetune() {
     beamscope evaluate -m google-t5/t5-small -m "$out/health" --to fr --source "$out/health-150.tsv" > "$out/health.txt"
 }
 
-for part in ${*:-families chinese thai finetune}; do $part; done
+multi30k() {
+    beamscope train -o "$out/m30k" --corpus "$m30k/train.en.gz" --corpus "$m30k/train.de.gz" \
+        --valid "$m30k/val.en.gz" --valid "$m30k/val.de.gz" --preset tiny --set bleu_tokenizer=none
+    beamscope average "$out/m30k" --last 5 -o "$out/m30k-average"
+}
+
+combining() {
+    search="--beam 5 --alpha 1 --length-rule power"
+    last=$(ls -d "$out"/m30k/checkpoints/step-* | tail -5)
+    beamscope evaluate -m "$(echo "$last" | tail -1)" -m "$out/m30k-average" $test_set $search > "$out/average.txt"
+    beamscope evaluate --ensemble $(echo "$last" | sed 's/^/-m /') $test_set $search > "$out/ensemble.txt"
+}
+
+beams() {
+    for beam in 1 2 4 8 16; do
+        beamscope evaluate -m "$out/m30k-average" $test_set --beam $beam --errors --json > "$out/beam-$beam.json"
+    done
+}
+
+for part in ${*:-multi30k combining beams families chinese thai finetune}; do $part; done

@@ -5,6 +5,7 @@ import pytest
 from engine import Head, SearchOptions, Translator
 from engine.errors import Cancelled, InputError, ModelError, SettingError
 from engine.inspection.search_tree import trace_search
+from engine.search import cache
 from engine.text.files import read_lines
 from tests.builders import tiny_tokenizer, transformer_config, write_random_model
 

@@ -55,8 +55,7 @@ class AlternativesTab(Tab):
             (self.table, 1),
             self.word,
         )
-        self.setLayout(layout := column(splitter("alternatives", False, (panel(left), 5), (panel(right), 5))))
-        layout.setContentsMargins(0, 8, 0, 0)
+        self.fill(splitter("alternatives", False, (panel(left), 5), (panel(right), 5)))
         self._listed: Attention | None = None
         self.tokens.currentRowChanged.connect(self._pick_place)
         self.table.clicked.connect(self._take_selected)

@@ -108,8 +108,7 @@ class AttentionTab(Tab):
             row((self.readout, 1), self._token, self._zoom),
             spacing=4,
         )
-        self.setLayout(column(self._activity, (splitter("attention", False, (panel(left), 5), (panel(right), 6)), 1)))
-        self.layout().setContentsMargins(0, 6, 0, 0)  # type: ignore[union-attr]
+        self.fill(self._activity, (splitter("attention", False, (panel(left), 5), (panel(right), 6)), 1))
 
         self.kinds.chosen.connect(self._set_kind)
         self.pictures.chosen.connect(self.refresh)

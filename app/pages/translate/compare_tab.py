@@ -25,8 +25,7 @@ class CompareTab(Tab):
             for parts in zip(self._names, self._texts, ((v, 1) for v in self.views), strict=True)
         )
         hint = label("The kind, layer and head are those chosen on the Attention tab.", "muted")
-        self.setLayout(layout := column(row(self.pin_button, (hint, 1), spacing=12), (row(*columns), 1)))
-        layout.setContentsMargins(0, 6, 0, 0)
+        self.fill(row(self.pin_button, (hint, 1), spacing=12), (row(*columns), 1))
 
     def pin(self) -> None:
         self.pinned, self._pinned_note = self.workbench.attention, self._heads_off_note()

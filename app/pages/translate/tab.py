@@ -4,6 +4,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from app.state import Workbench
+from app.widgets.parts import Item, column
 from engine.inspection.maps import NO_ATTENTION
 
 
@@ -15,6 +16,10 @@ class Tab(QWidget):
         self.workbench = workbench
         workbench.view_changed.connect(self.refresh)
         workbench.translation_changed.connect(self.refresh)
+
+    def fill(self, *items: Item) -> None:
+        self.setLayout(layout := column(*items))
+        layout.setContentsMargins(0, 6, 0, 0)
 
     def refresh(self) -> None:
         if self.isVisible():

@@ -7,7 +7,7 @@ from app.widgets.files import FIGURES, save_as
 from app.widgets.head_view import HeadView
 from app.widgets.heatmap import Heatmap
 from app.widgets.notices import Activity
-from app.widgets.parts import button, check_box, column, label, row, scrolling, silently, splitter
+from app.widgets.parts import button, check_box, label, row, scrolling, silently, splitter
 from app.widgets.search_tree import TreeDrawing, TreeView
 from engine import requests
 from engine.inspection.search_tree import SearchTree
@@ -30,8 +30,7 @@ class TreeTab(Tab):
         self.tracing = workbench.bridge.task("trace")
         self._activity = Activity(self.tracing, shows_progress=False)
         views = splitter("tree", False, (self._scrolling, 7), (self.head, 3))
-        self.setLayout(layout := column(row((self.story, 1), self._pruned, self._export), self._activity, (views, 1)))
-        layout.setContentsMargins(0, 6, 0, 0)
+        self.fill(row((self.story, 1), self._pruned, self._export), self._activity, (views, 1))
         self.tracing.done.connect(self._take)
         self.tracing.failed.connect(self._drop)
         self.view.picked.connect(self._pick)
