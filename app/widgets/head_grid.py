@@ -57,10 +57,14 @@ class GridDrawing:
         scale = max(1, round(painter.deviceTransform().m11()))
         if self._image is None or self._image.size() != size * scale:
             self._image = self._thumbnails(scale)
+        if QColor(ink.surface).lightnessF() < 0.5:  # the gaps would be as dark as the maps
+            painter.fillRect(grid.adjusted(-1, -1, 1 - _GAP, 1 - _GAP), tinted(ink.muted, 0.55))
         draw_cells(painter, grid, self._image)
 
         set_font(painter, 11)
-        write(painter, QRectF(grid.left(), area.top(), grid.width(), 14), "head", ink.muted, CENTRE)
+        heading = f"head of {self.shown.kind} attention (yellow is its largest weight)"
+        heading = heading if painter.fontMetrics().horizontalAdvance(heading) < grid.width() else "head"
+        write(painter, QRectF(grid.left(), area.top(), grid.width(), 14), heading, ink.muted, CENTRE)
         write_upwards(painter, QRectF(grid.left() - _LEFT, grid.center().y() - 40, 14, 80), "layer", ink.muted)
         for column in range(self.columns):
             head = self.place(0, column)[1]

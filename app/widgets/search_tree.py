@@ -44,12 +44,16 @@ class TreeDrawing:
         self.placed: dict[Ids, _Placed] = {}
         self.columns: list[list[Ids]] = []
         for step, group in groupby(sorted(nodes, key=lambda node: len(node.ids)), lambda node: len(node.ids)):
-            # In their parents' order, so that no two branches cross.
-            column = sorted(group, key=lambda n: (self.placed[n.ids[:-1]].box.top() if step > 1 else 0, -n.log_prob))
+            column = sorted(group, key=self._order)
             self.columns.append([node.ids for node in column])
             for row, node in enumerate(column):
                 box = QRectF(PADDING + (step - 1) * _ACROSS, PADDING + _TOP + row * _DOWN, _WIDTH, _HEIGHT)
                 self.placed[node.ids] = _Placed(node, box, node.ids in ranked)
+
+    def _order(self, node: Node) -> tuple[float, bool, float]:
+        """By parent, so that no two branches cross, with the winner along the top."""
+        parent = self.placed.get(node.ids[:-1])
+        return parent.box.top() if parent else 0, not _on(node.ids, self.tree.winner.ids), -node.log_prob
 
     def natural_size(self) -> QSize:
         width = max(560, len(self.columns) * _ACROSS - (_ACROSS - _WIDTH))

@@ -58,7 +58,7 @@ def evaluate(
             )
         )
         baseline = counts if baseline is None else baseline
-    return Evaluation(sources, references, tuple(systems))
+    return Evaluation(sources, references, tuple(systems), "characters" if unspaced else "words")
 
 
 def sweep(

@@ -13,7 +13,7 @@ SIGNIFICANCE = 0.05
 
 @dataclass(frozen=True)
 class LengthBand:
-    shortest: int  # source words
+    shortest: int
     longest: int
     sentences: int
     bleu: float
@@ -41,6 +41,7 @@ class Evaluation:
     sources: tuple[str, ...]
     references: tuple[str, ...]
     systems: tuple[System, ...]
+    length_unit: str = "words"  # of the sources; characters, in a script without spaces
 
     def verdicts(self) -> list[str]:
         """Each later system against the first, in plain words."""

@@ -150,7 +150,8 @@ class EvaluatePage(QWidget):
         for run in runs:
             names[ModelChoice((str(run.folder),))] = f"run {run.name}, best checkpoint"
             names |= {
-                ModelChoice((str(path),)): f"{run.name}, {path.name}" for path in run.averages_folder.glob("average*")
+                ModelChoice((str(path),)): f"run {run.name}, {path.name}"
+                for path in run.averages_folder.glob("average*")
             }
         ticked = [self._offered[row] for row in self.models.ticked] or list(names)[:1]
         self._offered = list(names)

@@ -11,7 +11,7 @@ from app.widgets.curves import Plot, Series
 from app.widgets.notices import Notice
 from app.widgets.parts import column, label, panel
 from app.widgets.tables import Column, Table
-from engine.evaluation.report import Evaluation, SweepPoint
+from engine.evaluation.report import Evaluation, LengthBand, SweepPoint
 
 _COLUMNS = (
     Column("Model", stretches=True),
@@ -38,7 +38,7 @@ class Results(QWidget):
         self._signatures.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._signatures.hide()
         self.sentences = Sentences()
-        self.by_length = Plot("BLEU by source length", "source length, in words", ".1f", y_name="BLEU")
+        self.by_length = Plot("BLEU by source length", "source length", ".1f", y_name="BLEU")
         self.sweep = Plot("Quality against time: press Sweep to fill this", "seconds", ".2f", y_name="BLEU")
         self.sweep.set_legend_corner(bottom=True)
         self.tabs = QTabWidget()
@@ -68,7 +68,7 @@ class Results(QWidget):
                 )
             )
             middles = np.array([(band.shortest + band.longest) / 2 for band in system.by_length])
-            notes = [] if index else [f"{band.shortest}–{band.longest}" for band in system.by_length]
+            notes = [] if index else [_range_of(band) for band in system.by_length]
             series.append(
                 Series(
                     name,
@@ -88,6 +88,7 @@ class Results(QWidget):
         self._signatures.show()
         self.verdict.say("\n".join(evaluation.verdicts()))
         self.sentences.show_evaluation(evaluation)
+        self.by_length.set_title(f"BLEU by source length, in {evaluation.length_unit}")
         self.by_length.show_series(series)
 
     def show_sweep(self, points: list[SweepPoint], subject: str) -> None:
@@ -111,3 +112,7 @@ class Results(QWidget):
 
     def _fit_scores(self, rows: int) -> None:
         self.scores.setFixedHeight(34 + min(max(rows, 1), 6) * self.scores.verticalHeader().defaultSectionSize())
+
+
+def _range_of(band: LengthBand) -> str:
+    return str(band.shortest) if band.shortest == band.longest else f"{band.shortest}–{band.longest}"

@@ -71,7 +71,7 @@ class Candidates(QWidget):
         super().__init__()
         self._workbench = workbench
         self.table = Table("Candidates", _COLUMNS, "Type a sentence to see what the beam search weighs up.")
-        self.table.setMinimumHeight(56)
+        self.table.setMinimumHeight(5 * self.table.verticalHeader().defaultSectionSize() + 6)  # four and the header
         self._marked = _MarkedText(self.table)
         self.table.setItemDelegateForColumn(1, self._marked)
         self.own = line_edit(
