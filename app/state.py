@@ -51,6 +51,7 @@ class Workbench(QObject):
         self.text, self.second_text, self._cursor = "", "", 0
         self.translation: Translation | None = None
         self.seconds = 0.0
+        self.slowdown: str | None = None
         self.own_target: str | Ids | None = None  # typed, or a branch of the search tree
         self.attention: Attention | None = None
         self.inspected: requests.Inspect | None = None  # what `attention` answers
@@ -237,9 +238,9 @@ class Workbench(QObject):
             self.translating.cancel()
             self._pause.start()
 
-    def _take_timed_translation(self, result: tuple[Translation, float]) -> None:
-        self.seconds = result[1]
-        self._take_translation(result[0])
+    def _take_timed_translation(self, result: tuple[Translation, float, str | None]) -> None:
+        translation, self.seconds, self.slowdown = result
+        self._take_translation(translation)
 
     def _take_translation(self, translation: Translation) -> None:
         self.translation = translation

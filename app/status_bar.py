@@ -33,6 +33,8 @@ class StatusBar(QStatusBar):
         parts = [f"{model.device}, {model.precision}"]
         if workbench.sentence and not workbench.translating.busy:
             parts.append(f"{workbench.seconds * 1000:,.0f} ms")
+        if workbench.slowdown:
+            parts.append(workbench.slowdown)
         if model.choice.models == (STARTER_NAME,):
             parts.append(
                 "The starter model knows short, everyday sentences. "

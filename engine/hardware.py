@@ -19,6 +19,9 @@ def choose_device(name: str = "auto") -> torch.device:
     present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if (device.index or 0) >= present.get(device.type, 0):
         raise SettingError(f"The device {name!r} isn't available on this machine. Use auto or cpu.")
+    if device.type == "cuda":
+        # cuDNN's attention builds a plan for each new shape, and here nearly every step has one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     return device
 
 

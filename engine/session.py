@@ -50,7 +50,7 @@ class Session:
                     progress=progress,
                     on_partial=job.partial,
                 )
-                return found, time.perf_counter() - began
+                return found, time.perf_counter() - began, translator.slowdown
             case requests.TranslateFile() as request:
                 return self._translate_file(request, progress)
             case requests.Inspect(model, source, target, options):

@@ -11,6 +11,7 @@ from typing import Any, Self
 from engine.errors import InputError, ModelError
 from engine.hardware import choose_device, reuse_freed_memory, use_threads
 from engine.models.ensemble import Ensemble
+from engine.models.graphed import Graphed
 from engine.models.packed import tuned
 from engine.progress import Progress, quietly
 from engine.results import Sentence, Translation
@@ -60,9 +61,15 @@ class Translator:
         # Inspection reads the float32 model; search runs on the tuned one.
         self.exact: Any = Ensemble(exact) if len(exact) > 1 else exact[0]
         self.fast: Any = Ensemble([network for network, _ in fast]) if len(fast) > 1 else fast[0][0]
+        self._graphed = [network for network, _ in fast if isinstance(network, Graphed)]
         self._cache = SearchCache(self.fast, self.tokenizer)
         limit = min(MAX_SENTENCE_TOKENS, self.fast.config.max_tokens // 2)
         self._chunks = lru_cache(CACHED_SENTENCES)(partial(_cut_to_fit, self.tokenizer, limit))
+
+    @property
+    def slowdown(self) -> str | None:
+        """Why decoding is slower than this device allows, if it is."""
+        return next((network.failure for network in self._graphed if network.failure), None)
 
     def into(self, language: str | None) -> Self:
         """The same weights, translating to another of the model's languages."""

@@ -6,7 +6,6 @@ The models have real sizes and random weights, so it needs no network and no dat
 
 import argparse
 import copy
-import importlib.util
 import random
 import sys
 import tempfile
@@ -14,16 +13,19 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from gpu_peers import BEAM, peers
 from torch import Tensor
 
 from engine.errors import SettingError
 from engine.hardware import choose_device
 from engine.models.config import RecurrentConfig, T5Config, TransformerConfig
 from engine.models.families import new_model, weights_of
+from engine.models.graphed import Graphed
 from engine.models.packed import tuned
 from engine.models.protocol import Seq2Seq, pad_batch
 from engine.models.recorder import Recorder
@@ -97,7 +99,11 @@ def compare_search(reference: Seq2Seq, config: Config, device: torch.device) -> 
     for precision, allowed in (("float32", 2e-3), ("float16", 0.05), ("bfloat16", 0.3)):
         if precision == "float16" and isinstance(config, T5Config):
             continue  # refused on a GPU, since real T5 weights overflow
-        found = beam_search(tuned(network, precision)[0], sources, options)
+        fast = tuned(network, precision)[0]
+        beam_search(fast, sources[::-1], options)  # so that a CUDA graph is checked in its second use
+        found = beam_search(fast, sources, options)
+        if isinstance(fast, Graphed):
+            yield f"{precision} search, failed graph captures", float(fast.failure is not None), 0
         gaps = []
         for source, result in zip(sources, found, strict=True):
             for hypothesis in result.hypotheses:
@@ -152,47 +158,22 @@ def seconds(work: Callable[[], object], device: torch.device, repeats: int) -> f
     return sorted(times[1:])[repeats // 2]
 
 
-def peer_of(config: Config) -> Any:
-    """The same shape in `transformers`, or None."""
-    if isinstance(config, RecurrentConfig) or importlib.util.find_spec("transformers") is None:
-        return None
-    import transformers
-
-    shape: dict[str, Any] = {"vocab_size": config.vocab_size, "d_model": config.d_model, "eos_token_id": config.end_id}
-    shape |= {"pad_token_id": config.pad_id, "decoder_start_token_id": config.start_id}
-    if isinstance(config, T5Config):
-        shape |= {"num_layers": config.encoder_layers, "num_heads": config.heads}
-        shape |= {"d_kv": config.d_head, "d_ff": config.d_ff}
-        return transformers.T5ForConditionalGeneration(transformers.T5Config(**shape)).eval()
-    for side in ("encoder", "decoder"):
-        shape |= {f"{side}_layers": config.encoder_layers, f"{side}_attention_heads": config.heads}
-        shape[f"{side}_ffn_dim"] = config.d_ff
-    return transformers.MarianMTModel(transformers.MarianConfig(**shape, activation_function="swish")).eval()
-
-
-def time_decoding(reference: Seq2Seq, config: Config, device: torch.device, small: bool, peer: Any) -> Iterator[str]:
-    # With the end token banned, both searches take exactly `length` steps.
+def time_decoding(reference: Seq2Seq, config: Config, device: torch.device, small: bool, alone: bool) -> Iterator[str]:
+    # With the end token banned, every search takes exactly `length` steps.
     endless = copy.deepcopy(reference).to(device)
     endless.config = config.model_copy(update={"banned_ids": (config.pad_id, config.end_id)})
     (network, precision), length, repeats = tuned(endless), 4 if small else 30, 1 if small else 5
-    if peer is not None:
-        peer.to(device, torch.float32 if precision == "int8" else getattr(torch, precision))
+    others = {} if alone else peers(config, device, precision)
     for count in (1, 4 if small else 128):
         sources = sentences(config, count, length, length)
-
-        def ours(sources: list[list[int]] = sources) -> object:
-            return beam_search(network, sources, SearchOptions(extra_length=0))
-
-        def theirs(sources: list[list[int]] = sources) -> object:
-            ids, steps = torch.tensor(sources, device=device), {"min_new_tokens": length, "max_new_tokens": length}
-            return peer.generate(ids, attention_mask=torch.ones_like(ids), num_beams=4, **steps)
-
-        taken = seconds(ours, device, repeats)
-        line = f"decoding {count} x {length} tokens, beam 4, {precision}: {1000 * taken:,.0f} ms"
-        if peer is not None:
-            other = seconds(theirs, device, repeats)
-            line += f"; transformers {1000 * other:,.0f} ms ({other / taken:.1f} times as long)"
-        yield line
+        taken = seconds(partial(beam_search, network, sources, SearchOptions(BEAM, extra_length=0)), device, repeats)
+        yield f"decoding {count} x {length} tokens, beam {BEAM}, {precision}: {1000 * taken:,.0f} ms"
+        for name, decode in others.items():
+            try:
+                other = seconds(partial(decode, sources, length), device, repeats)
+                yield f"  {name}: {1000 * other:,.0f} ms, {other / taken:.1f} times as long"
+            except RuntimeError as error:  # such as a wheel built for another CUDA
+                yield f"  {name} doesn't run here: {error}"
 
 
 def time_training(config: Config, pairs: Pairs, device: torch.device, small: bool) -> str:
@@ -237,8 +218,7 @@ def check(config: Config, device: torch.device, folder: Path, arguments: argpars
         ]
 
     def timings() -> Iterator[Finding]:
-        peer = None if arguments.no_peer else peer_of(config)
-        for line in time_decoding(reference, config, device, small, peer):
+        for line in time_decoding(reference, config, device, small, arguments.no_peer):
             print(f"  {line}", flush=True)
         print(f"  {time_training(config, pairs, device, small)}", flush=True)
         yield from ()
@@ -250,7 +230,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("gpu-check", description=__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--small", action="store_true", help="tiny models and batches")
-    parser.add_argument("--no-peer", action="store_true", help="don't time transformers")
+    parser.add_argument("--no-peer", action="store_true", help="don't time transformers and CTranslate2")
     arguments = parser.parse_args(argv)
     try:
         device = choose_device(arguments.device)

@@ -4,13 +4,27 @@ Keys and values are only ever appended. A sentence's beams are its queries, and 
 beam's ancestors picks its own history, so reordering the beams moves no key or value.
 """
 
+from typing import NamedTuple, Protocol
+
 import torch
 from torch import Tensor
 
 from engine.models.recorder import Recorder
 
 
-class LayerCache:
+class Encoded(NamedTuple):
+    memories: list[Tensor]  # each decoder layer's [batch, 2, head, source, d_head]
+    source_bias: Tensor  # [batch, 1, 1, source]
+
+
+class LayerCache(Protocol):
+    memory: Tensor  # the source's keys and values
+
+    def extend(self, new: Tensor) -> Tensor:
+        """Add one step's keys and values [batch, 2, head, beam, d_head], and return those to attend to."""
+
+
+class GrowingLayerCache:
     def __init__(self, memory: Tensor, slots: int) -> None:
         batch, _, heads, _, d_head = memory.shape
         self.memory = memory.contiguous()  # [batch, 2, head, source, d_head]
@@ -18,7 +32,6 @@ class LayerCache:
         self.used = 0
 
     def extend(self, new: Tensor) -> Tensor:
-        """Append one step's keys and values [batch, 2, head, beam, d_head], and return all so far."""
         self.past.narrow(3, self.used, new.shape[3]).copy_(new)
         self.used += new.shape[3]
         return self.past.narrow(3, 0, self.used)
@@ -27,18 +40,22 @@ class LayerCache:
 class DecoderState:
     def __init__(
         self,
-        memories: list[Tensor],
-        source_bias: Tensor,  # [batch, 1, 1, source]
+        encoded: Encoded,
         position_bias: Tensor | None,  # [1, head, step, step]
         beams: int,
         steps: int,
         recorder: Recorder | None,
     ) -> None:
-        self.layers = [LayerCache(memory, steps * beams) for memory in memories]
+        memories, source_bias = encoded
+        self.layers = [GrowingLayerCache(memory, steps * beams) for memory in memories]
         self.source_bias, self.position_bias, self.recorder = source_bias, position_bias, recorder
         self.position, self._beams = 0, beams
         self._itself = source_bias.new_full((beams, beams), -torch.inf).fill_diagonal_(0)
         self._ancestors = source_bias.new_empty(len(source_bias), beams, 0)  # [batch, beam, slot]
+
+    @property
+    def positions(self) -> slice:
+        return slice(self.position, self.position + 1)
 
     def next_bias(self) -> Tensor:
         """Move on one step, and return what each beam may see: [batch, head or 1, beam, slot]."""

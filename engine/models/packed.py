@@ -16,7 +16,9 @@ from torch import Tensor, nn
 from engine.errors import SettingError
 from engine.hardware import has_bfloat16
 from engine.models.config import T5Config
-from engine.models.protocol import Seq2Seq
+from engine.models.graphed import Graphed
+from engine.models.protocol import Model, Seq2Seq
+from engine.models.stack import EncoderDecoder
 
 Kernel = Callable[[Tensor], Tensor]
 # Narrower models gain little from int8, since their weights fit the cache, and lose more by it.
@@ -34,7 +36,7 @@ class PackedLinear(nn.Module):
         return self.kernel(x)
 
 
-def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Seq2Seq, str]:
+def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Model, str]:
     """A copy of the float32 `model` to decode with, and the precision it runs in."""
     if model.device.type != "cpu":
         return _for_gpu(model, precision)
@@ -54,7 +56,7 @@ def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Seq2Seq, str]:
     return copy.deepcopy(model, memo), precision
 
 
-def _for_gpu(model: Seq2Seq, precision: str) -> tuple[Seq2Seq, str]:
+def _for_gpu(model: Seq2Seq, precision: str) -> tuple[Model, str]:
     overflows = isinstance(model.config, T5Config)
     if precision == "int8":
         raise SettingError("int8 runs on the CPU only. Use --device cpu, or another precision.")
@@ -62,9 +64,9 @@ def _for_gpu(model: Seq2Seq, precision: str) -> tuple[Seq2Seq, str]:
         raise SettingError("T5 overflows in float16. Use bfloat16 or float32.")
     if precision == "auto":
         precision = "float16" if not overflows else "bfloat16" if has_bfloat16(model.device) else "float32"
-    if precision == "float32":
-        return model, precision
-    return copy.deepcopy(model).to(getattr(torch, precision)), precision
+    if precision != "float32":
+        model = copy.deepcopy(model).to(getattr(torch, precision))
+    return Graphed(model) if model.device.type == "cuda" and isinstance(model, EncoderDecoder) else model, precision
 
 
 def _plain(weight: Tensor, bias: Tensor | None) -> Kernel:

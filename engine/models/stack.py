@@ -1,15 +1,16 @@
 """The encoder-decoder stack under the Transformer and T5. A family adds embeddings and positions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from engine.models.blocks import DecoderLayer, EncoderLayer, Style, padding_bias
-from engine.models.cache import DecoderState
+from engine.models.cache import DecoderState, Encoded, LayerCache
 from engine.models.config import Head, Seq2SeqConfig
 from engine.models.dropout import dropout
+from engine.models.fixed_cache import FixedState
 from engine.models.protocol import Seq2Seq
 from engine.models.recorder import Recorder
 
@@ -27,7 +28,7 @@ class EncoderDecoder(Seq2Seq):
     def embed_source(self, source: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def embed_target(self, tokens: Tensor, positions: slice) -> Tensor:
+    def embed_target(self, tokens: Tensor, positions: slice | Tensor) -> Tensor:
         raise NotImplementedError
 
     def position_bias(self, length: int, causal: bool) -> Tensor | None:
@@ -35,7 +36,7 @@ class EncoderDecoder(Seq2Seq):
         return None
 
     def features(self, source: Tensor, inputs: Tensor, recorder: Recorder | None = None) -> Tensor:
-        memories, source_bias = self._encode(source, recorder)
+        memories, source_bias = self.encode(source, recorder)
         length = inputs.shape[1]
         x = dropout(self.embed_target(inputs, slice(length)), self.config.dropout, self.training)
         bias = x.new_full((1, 1, length, length), -torch.inf).triu_(1)
@@ -47,17 +48,19 @@ class EncoderDecoder(Seq2Seq):
 
     def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> DecoderState:
         recorder = Recorder(keep=False, off=off) if off else None
-        memories, source_bias = self._encode(source, recorder)
-        return DecoderState(memories, source_bias, self.position_bias(steps, causal=True), beams, steps, recorder)
+        return DecoderState(
+            self.encode(source, recorder), self.position_bias(steps, causal=True), beams, steps, recorder
+        )
 
-    def advance(self, tokens: Tensor, state: DecoderState) -> Tensor:
-        x = self.embed_target(tokens, slice(state.position, state.position + 1))  # [batch, beam, d_model]
+    def advance(self, tokens: Tensor, state: DecoderState | FixedState) -> Tensor:
+        x = self.embed_target(tokens, state.positions)  # [batch, beam, d_model]
         bias = state.next_bias()
-        for layer, cache in zip(self.decoder, state.layers, strict=True):
+        caches: Sequence[LayerCache] = state.layers
+        for layer, cache in zip(self.decoder, caches, strict=True):
             x = layer.decode(x, bias, cache.memory, state.source_bias, state.recorder, cache)
         return self._finish(x)
 
-    def _encode(self, source: Tensor, recorder: Recorder | None) -> tuple[list[Tensor], Tensor]:
+    def encode(self, source: Tensor, recorder: Recorder | None = None) -> Encoded:
         x = dropout(self.embed_source(source), self.config.dropout, self.training)
         bias = source_bias = padding_bias(source == self.source_pad_id, x.dtype)
         if (by_position := self.position_bias(source.shape[1], causal=False)) is not None:
@@ -65,7 +68,7 @@ class EncoderDecoder(Seq2Seq):
         for layer in self.encoder:
             x = layer.encode(x, bias, recorder)
         x = self.encoder_norm(x)
-        return [layer.cross.remember(x) for layer in self.decoder], source_bias
+        return Encoded([layer.cross.remember(x) for layer in self.decoder], source_bias)
 
     def _finish(self, x: Tensor) -> Tensor:
         x = self.decoder_norm(x)

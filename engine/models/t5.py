@@ -41,7 +41,7 @@ class T5(EncoderDecoder):
     def embed_source(self, source: Tensor) -> Tensor:
         return self.embedding(source)
 
-    def embed_target(self, tokens: Tensor, positions: slice) -> Tensor:
+    def embed_target(self, tokens: Tensor, positions: slice | Tensor) -> Tensor:
         return self.embedding(tokens)
 
     def position_bias(self, length: int, causal: bool) -> Tensor:

@@ -42,7 +42,7 @@ class Transformer(EncoderDecoder):
     def embed_source(self, source: Tensor) -> Tensor:
         return self.positions[: source.shape[1]].add(self.source_embedding(source), alpha=self.embedding_scale)
 
-    def embed_target(self, tokens: Tensor, positions: slice) -> Tensor:
+    def embed_target(self, tokens: Tensor, positions: slice | Tensor) -> Tensor:
         return self.positions[positions].add(self.embedding(tokens), alpha=self.embedding_scale)
 
 

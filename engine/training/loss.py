@@ -72,12 +72,17 @@ class Objective(nn.Module):
         """The batch comes on the CPU, where its real tokens are found without waiting for the device."""
         model, pad_id = self.model, self.model.config.pad_id
         real = (target.flatten() != pad_id).nonzero().squeeze(1)
-        source, target, real = (each.to(model.device, non_blocking=True) for each in (source, target, real))
+        source, target, real = (_send_ahead(each, model.device) for each in (source, target, real))
         inputs = model.decoder_inputs(target)
         if teacher_forcing < 1:
             inputs = mix_in_guesses(model, source, inputs, teacher_forcing)
         features = model.features(source, inputs).flatten(0, 1).index_select(0, real)
         return smoothed_loss(features, model.output, target.flatten()[real], self.smoothing, pad_id)
+
+
+def _send_ahead(batch: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory the copy is only queued, so the next batches are fetched while the GPU works on this one."""
+    return batch.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else batch.to(device)
 
 
 @torch.no_grad()

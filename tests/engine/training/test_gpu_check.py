@@ -1,4 +1,4 @@
-import importlib.util
+import importlib
 import os
 
 import pytest
@@ -8,10 +8,9 @@ from tests.engine.training.small_runs import ROOT
 
 
 @pytest.fixture
-def gpu_check():
-    spec = importlib.util.spec_from_file_location("gpu_check", ROOT / "scripts" / "gpu_check.py")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module
+def gpu_check(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    return importlib.import_module("gpu_check")
 
 
 def test_the_check_passes_on_the_cpu(gpu_check, capsys):
@@ -19,6 +18,7 @@ def test_the_check_passes_on_the_cpu(gpu_check, capsys):
     out = capsys.readouterr().out
     assert out.endswith("All checks passed.\n") and "FAILED" not in out
     assert out.count("target tokens a second") == 4
+    assert out.count("times as long") == 8
     assert os.access(ROOT / "scripts" / "gpu-check", os.X_OK)
 
 
