@@ -4,11 +4,13 @@
 
 Every 15th sentence of newstest2014 English-German, beam 4. Latency is the median over the first 30,
 one at a time. Throughput is for all of them, sorted by length, in batches of 32.
+`--random-weights` takes only the config and tokenizer of `--model`, and forces 30 tokens a sentence.
 """
 
 import argparse
 import multiprocessing
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -24,18 +26,24 @@ from engine.store.locate import card_at, locate
 from engine.text.files import read_lines
 
 BEAM, ALPHA, EXTRA_LENGTH, BATCH, TIMED_ALONE = 4, 0.6, 50, 32, 30
+FORCED_LENGTH = 30
 ENGINES = ("transformers:float32", "ctranslate2:float32", "ctranslate2:int8", "beamscope:float32", "beamscope:auto")
 Translate = Callable[[list[str]], list[str]]
 
 
-def beamscope(folder: Path, precision: str, threads: int) -> Translate:
+def beamscope(folder: Path, precision: str, threads: int, forced: bool) -> Translate:
     from engine import SearchOptions, Translator
 
+    class Forced(SearchOptions):
+        def length_limit(self, source_length: int, model_limit: int) -> int:
+            return FORCED_LENGTH
+
     translator = Translator(folder, device="cpu", threads=threads, precision=precision)
+    options = (Forced if forced else SearchOptions)(BEAM, ALPHA)
 
     def translate(sentences: list[str]) -> list[str]:
         translator.forget()
-        return [each.text for each in translator.translate_lines(sentences, SearchOptions(BEAM, ALPHA), split=False)]
+        return [each.text for each in translator.translate_lines(sentences, options, split=False)]
 
     return translate
 
@@ -51,7 +59,7 @@ def tokenizer_of(folder: Path):
     return tokenizer, next(iter(card_at(folder, folder).prompts.values()))
 
 
-def transformers(folder: Path, precision: str, threads: int) -> Translate:
+def transformers(folder: Path, precision: str, threads: int, forced: bool) -> Translate:
     import torch
     from transformers import AutoModelForSeq2SeqLM
 
@@ -72,7 +80,7 @@ def transformers(folder: Path, precision: str, threads: int) -> Translate:
                 num_beams=BEAM,
                 length_penalty=ALPHA,
                 early_stopping=True,
-                max_length=batch.shape[1] + EXTRA_LENGTH,
+                max_new_tokens=FORCED_LENGTH if forced else batch.shape[1] + EXTRA_LENGTH,
             )
             for i, ids in zip(order[start:], outputs.tolist(), strict=False):
                 texts[i] = tokenizer.decode([each for each in ids if each != pad_id and each < pieces]).text
@@ -81,7 +89,7 @@ def transformers(folder: Path, precision: str, threads: int) -> Translate:
     return translate
 
 
-def ctranslate2(folder: Path, precision: str, threads: int) -> Translate:
+def ctranslate2(folder: Path, precision: str, threads: int, forced: bool) -> Translate:
     sys.modules["torch"] = None  # its converters would import it, and be charged for the memory
     from ctranslate2 import Translator
 
@@ -98,17 +106,19 @@ def ctranslate2(folder: Path, precision: str, threads: int) -> Translate:
             beam_size=BEAM,
             length_penalty=ALPHA,
             max_batch_size=BATCH,
-            max_decoding_length=max(map(len, sources)) + EXTRA_LENGTH,
+            max_decoding_length=FORCED_LENGTH if forced else max(map(len, sources)) + EXTRA_LENGTH,
         )
         return [tokenizer.decode([ids.get(piece, unknown) for piece in each.hypotheses[0]]).text for each in results]
 
     return translate
 
 
-def measure(engine: str, folder: Path, threads: int, sources: list[str], references: list[str]) -> tuple[float, ...]:
+def measure(
+    engine: str, folder: Path, threads: int, forced: bool, sources: list[str], references: list[str]
+) -> tuple[float, ...]:
     name, precision = engine.split(":")
     translate = {"beamscope": beamscope, "transformers": transformers, "ctranslate2": ctranslate2}[name](
-        folder, precision, threads
+        folder, precision, threads, forced
     )
 
     def timed(sentences: list[str]) -> tuple[float, list[str]]:
@@ -123,10 +133,27 @@ def measure(engine: str, folder: Path, threads: int, sources: list[str], referen
     return 1000 * latency, len(sources) / seconds, peak, sacrebleu.corpus_bleu(texts, [references]).score
 
 
-def prepare(model: str, scratch: Path, for_ctranslate2: bool) -> Path:
+def draw_weights(shape: Path, folder: Path) -> None:
+    from transformers import MarianConfig, MarianMTModel
+
+    shutil.copytree(shape, folder, copy_function=shutil.copyfile)
+    folder.chmod(0o755)
+    model = MarianMTModel(MarianConfig.from_pretrained(folder))
+    model.final_logits_bias[0, model.config.eos_token_id] = -100  # so that no sentence ends early
+    model.save_pretrained(folder)
+
+
+def in_a_process(function: Callable, *arguments: object):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def prepare(model: str, scratch: Path, random_weights: bool, for_ctranslate2: bool) -> Path:
     """A Hugging Face folder, with CTranslate2's conversion beside it. In child processes, to keep this one small."""
-    folder, found = scratch / "model", locate(model)
-    if (found / "config.json").exists():
+    folder = scratch / "model"
+    if random_weights:
+        in_a_process(draw_weights, Path(model), folder)
+    elif ((found := locate(model)) / "config.json").exists():
         folder.symlink_to(found.resolve())
     else:
         subprocess.run(
@@ -144,6 +171,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wmt14", type=Path)
     parser.add_argument("--model", default="google-t5/t5-small")
+    parser.add_argument("--random-weights", action="store_true")
     parser.add_argument("--engines", nargs="+", default=ENGINES, help="ratios are to the first")
     parser.add_argument("--every", type=int, default=15, help="3 gives 1,001 sentences")
     parser.add_argument("--threads", type=int, default=2)
@@ -153,10 +181,10 @@ def main() -> None:
     print("| engine | one sentence, ms | ratio | sentences a second | ratio | peak GB | BLEU |")
     first = None
     with tempfile.TemporaryDirectory() as scratch:
-        folder = prepare(arguments.model, Path(scratch), any("ctranslate2" in each for each in arguments.engines))
+        forced, converts = arguments.random_weights, any("ctranslate2" in each for each in arguments.engines)
+        folder = prepare(arguments.model, Path(scratch), forced, converts)
         for engine in arguments.engines:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                latency, speed, peak, bleu = process.submit(measure, engine, folder, arguments.threads, *sides).result()
+            latency, speed, peak, bleu = in_a_process(measure, engine, folder, arguments.threads, forced, *sides)
             first = first or (latency, speed)
             ratios = f"{latency:,.0f} | {first[0] / latency:.2f} | {speed:.1f} | {speed / first[1]:.2f}"
             print(f"| {engine.replace(':', ', ')} | {ratios} | {peak:.2f} | {bleu:.2f} |", flush=True)

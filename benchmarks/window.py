@@ -14,11 +14,13 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication
 
 from app.main_window import MainWindow
 from app.preferences import Preferences
 from app.startup import share_interpreter
+from app.widgets.curves import Plot, Series
 from engine.runtime import Runtime
 from engine.text.files import read_lines
 
@@ -79,10 +81,42 @@ def launch_ratio() -> None:
     print(f"launch: {ours:.2f} s, {ours / bare:.1f} times a bare PySide6 window's")
 
 
+def edit_ratio(window: MainWindow, lines: list[str]) -> None:
+    """From a keystroke in one sentence to its translation on screen, in a long page and alone."""
+    source, sentence = window.translate.editors.source, lines[1]
+
+    def seconds(others: list[str], words: range) -> float:
+        source.replace_text("\n".join([sentence, *others]))
+        settle(window)
+        source.moveCursor(QTextCursor.MoveOperation.Start)
+        spans = []
+        for word in words:
+            began = time.perf_counter()
+            source.insertPlainText(f"{word} ")
+            while window.workbench.translation.source != source.toPlainText() or window.workbench.translating.busy:
+                wait(1)
+            spans.append(time.perf_counter() - began)
+            settle(window)
+        return statistics.median(spans)
+
+    page, alone = seconds(lines[2:301], range(10, 15)), seconds([], range(20, 25))
+    print(f"an edit in a page of 300 sentences: {1000 * page:.0f} ms, {page / alone:.2f} times the sentence's alone")
+
+
+def panning(points: int = 1_000_000) -> None:
+    plot, steps = Plot("Loss", "step"), np.arange(points, dtype=float)
+    plot.show_series([Series("training", steps, np.random.default_rng(0).normal(3, 0.1, points))])
+    plot.resize(900, 450)
+    plot.show()
+    frames("panning a million points", lambda turn: plot.view.setXRange(5000 * turn, points + 5000 * turn))
+    plot.close()
+
+
 def main(news: Path, scratch: Path) -> None:
     launch_ratio()
     application = QApplication([])
     application.setStyle("Fusion")
+    panning()
     window = MainWindow(Runtime(), Preferences())
     share_interpreter(window)
     window.show()
@@ -97,6 +131,7 @@ def main(news: Path, scratch: Path) -> None:
     workbench.open_model("google-t5/t5-small")
     settle(window)
     delays("typing", type_in)
+    edit_ratio(window, lines)
     window.translate.translate_file(news / "en-de.en", scratch / "out.txt")
     delays("translating a file", lambda: wait(5000))
     window.translate.translating_file.cancel()
