@@ -11,6 +11,8 @@ from torch import Tensor
 
 from engine.models.recorder import Recorder
 
+_SPARE_STEPS = 12
+
 
 class Encoded(NamedTuple):
     memories: list[Tensor]  # each decoder layer's [batch, 2, head, source, d_head]
@@ -32,6 +34,8 @@ class GrowingLayerCache:
         self.used = 0
 
     def extend(self, new: Tensor) -> Tensor:
+        if self.used == self.past.shape[3]:
+            self.past = torch.cat([self.past, torch.empty_like(self.past)], 3)
         self.past.narrow(3, self.used, new.shape[3]).copy_(new)
         self.used += new.shape[3]
         return self.past.narrow(3, 0, self.used)
@@ -47,6 +51,8 @@ class DecoderState:
         recorder: Recorder | None,
     ) -> None:
         memories, source_bias = encoded
+        # Few translations run far past their source, and by then most of their batch has gone.
+        steps = min(steps, source_bias.shape[3] + _SPARE_STEPS)
         self.layers = [GrowingLayerCache(memory, steps * beams) for memory in memories]
         self.source_bias, self.position_bias, self.recorder = source_bias, position_bias, recorder
         self.position, self._beams = 0, beams

@@ -15,18 +15,18 @@ from torch import Tensor, nn
 
 from engine.errors import SettingError
 from engine.hardware import has_bfloat16
-from engine.models.config import T5Config
 from engine.models.graphed import Graphed
 from engine.models.protocol import Model, Seq2Seq
 from engine.models.stack import EncoderDecoder
+from engine.models.t5 import T5
 
 Kernel = Callable[[Tensor], Tensor]
 # Narrower models gain little from int8, since their weights fit the cache, and lose more by it.
 _INT8_MIN_WIDTH = 256
 
 
-class PackedLinear(nn.Module):
-    """Takes and returns float32, whatever it computes in."""
+class Packed(nn.Module):
+    """A layer's stand-in. Takes and returns float32, whatever it computes in."""
 
     def __init__(self, kernel: Kernel) -> None:
         super().__init__()
@@ -49,15 +49,43 @@ def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Model, str]:
     # Everything but the linear layers is shared with `model`.
     memo: dict[int, Any] = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
     dtype = torch.float32 if precision == "int8" else getattr(torch, precision)
+    if precision == "int8" and isinstance(model, T5):
+        memo |= _fold_norms(model)
     for module in model.modules():
-        if isinstance(module, nn.Linear):
+        if isinstance(module, nn.Linear) and id(module) not in memo:
             bias = None if module.bias is None else module.bias.detach().to(dtype)
-            memo[id(module)] = PackedLinear(pack(module.weight.detach().to(dtype), bias))
+            memo[id(module)] = Packed(pack(module.weight.detach().to(dtype), bias))
     return copy.deepcopy(model, memo), precision
 
 
+def _fold_norms(model: T5) -> dict[int, nn.Module]:
+    """int8 stand-ins for each norm and the layers that read it, which take over its weights.
+
+    T5's norm weights differ a hundredfold, and 7 bits can't hold an input scaled by them. Without
+    them a norm's rows are all of one length, so one scale serves them all.
+    """
+    readers = [(model.encoder_norm, [layer.cross.key_value for layer in model.decoder])]
+    readers.append((model.decoder_norm, [model.output]))
+    for layer in (*model.encoder, *model.decoder):
+        readers.append((layer.attention_norm, [layer.attention.query_key_value]))
+        readers.append((layer.feed_forward_norm, [layer.feed_forward.up]))
+    readers += [(layer.cross_norm, [layer.cross.query]) for layer in model.decoder]
+    width = model.config.d_model
+    floor = torch.tensor(width * model.config.norm_eps).sqrt()
+    to_unit_length = Packed(lambda x: x / torch.linalg.vector_norm(x, dim=-1, keepdim=True).hypot_(floor))
+    stand_ins: dict[int, nn.Module] = {}
+    for norm, linears in readers:
+        gains, stand_ins[id(norm)] = norm.get_parameter("weight").detach() * width**0.5, to_unit_length
+        stand_ins |= {id(linear): Packed(_int8_one_scale(linear.weight.detach() * gains)) for linear in linears}
+    # The outliers are single tokens of the encoder, so the decoder can spare itself a scale for each row.
+    for layer in model.decoder:
+        plain = [layer.attention.out, layer.cross.out] + ([] if model.config.gated else [layer.feed_forward.down])
+        stand_ins |= {id(linear): Packed(_int8_one_scale(linear.weight.detach())) for linear in plain}
+    return stand_ins
+
+
 def _for_gpu(model: Seq2Seq, precision: str) -> tuple[Model, str]:
-    overflows = isinstance(model.config, T5Config)
+    overflows = isinstance(model, T5)
     if precision == "int8":
         raise SettingError("int8 runs on the CPU only. Use --device cpu, or another precision.")
     if precision == "float16" and overflows:
@@ -94,17 +122,22 @@ def _half_weights(weight: Tensor, bias: Tensor | None) -> Kernel:
     return lambda x: linear(x, packed)
 
 
-def _int8(weight: Tensor, bias: Tensor | None) -> Kernel:
+def _int8_one_scale(weight: Tensor) -> Kernel:
     scales = (weight.abs().amax(1) / 127).clamp(min=1e-12).double()
     with warnings.catch_warnings(action="ignore"):
         levels = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
         packed = torch.ops.quantized.linear_prepack(levels, None)
     linear = torch.ops.quantized.linear_dynamic.default
+    return lambda x: linear(x, packed, True)  # inputs take 7 bits: without VNNI, sums of full bytes would saturate
+
+
+def _int8(weight: Tensor, bias: Tensor | None) -> Kernel:
+    linear = _int8_one_scale(weight)
 
     def kernel(x: Tensor) -> Tensor:
-        # The operator has one scale for all rows, and one token's outlier would round the others to nothing.
+        # A scale for each row, or one token's outlier would round the others to nothing.
         peaks = x.abs().amax(-1, keepdim=True).clamp_min_(1e-12)
-        y = linear(x / peaks, packed, True)  # inputs take 7 bits: without VNNI, sums of full bytes would saturate
+        y = linear(x / peaks)
         return y.mul_(peaks) if bias is None else torch.addcmul(bias, y, peaks, out=y)
 
     return kernel

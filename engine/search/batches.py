@@ -14,7 +14,7 @@ from engine.search.options import SearchOptions
 from engine.search.trace import SearchResult
 
 # The most beams in a batch, and the most source tokens times beams.
-_CPU_LIMITS, _GPU_LIMITS = (128, 6144), (1024, 49152)
+_CPU_LIMITS, _GPU_LIMITS = (128, 4096), (1024, 49152)
 _MOST_LANES = 8  # each holds a cache of its own
 Ids = Sequence[int]
 
