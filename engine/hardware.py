@@ -33,10 +33,16 @@ def use_threads(threads: int | None) -> None:
 def reuse_freed_memory() -> None:
     """glibc hands large freed blocks back to the system, and each step then pays to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold, arenas = -1, -2, -3, -8  # mallopt(3)
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # mallopt(3)
         for option, megabytes in ((trim_threshold, 512), (top_pad, 64), (mmap_threshold, 32)):
             ctypes.CDLL(None).mallopt(option, megabytes << 20)
-        ctypes.CDLL(None).mallopt(arenas, 1)  # or each thread would keep freed blocks of its own
+
+
+def share_one_heap() -> None:
+    """Or each thread keeps freed blocks of its own. Not for training, whose lanes would queue for the heap's lock."""
+    if platform.libc_ver()[0] == "glibc":
+        arenas = -8  # mallopt(3)
+        ctypes.CDLL(None).mallopt(arenas, 1)
 
 
 def has_bfloat16(device: torch.device) -> bool:

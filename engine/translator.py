@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from engine.errors import InputError, ModelError
-from engine.hardware import choose_device, reuse_freed_memory, use_threads
+from engine.hardware import choose_device, reuse_freed_memory, share_one_heap, use_threads
 from engine.models.ensemble import Ensemble
 from engine.models.graphed import Graphed
 from engine.models.packed import tuned
@@ -50,6 +50,7 @@ class Translator:
         self.device = choose_device(device)
         use_threads(threads)
         reuse_freed_memory()
+        share_one_heap()
         members = [load_model(name, progress) for name in ([model] if isinstance(model, str | Path) else model)]
         _require_shared_vocabulary(members)
         self.card, self.tokenizer = members[0].card, members[0].tokenizer
