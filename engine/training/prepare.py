@@ -4,23 +4,26 @@ import hashlib
 import heapq
 import json
 import random
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
 from engine.models.config import ModelConfig, RecurrentConfig, TransformerConfig
 from engine.progress import Progress
-from engine.store.card import ModelCard
-from engine.store.folder import write_vocabulary
+from engine.store.card import ModelCard, read_card
+from engine.store.folder import read_tokenizer, write_vocabulary
 from engine.store.formats import new_folder
 from engine.store.loading import load_translation_model
 from engine.text.corpus import CorpusReport, read_pairs
 from engine.text.corpus_spec import Pair
 from engine.text.tokenizer import Tokenizer
 from engine.training.dataset import EncodedPair, write_pairs
+from engine.training.reuse import find_prepared, fingerprint, record_origin
 from engine.training.run import VALID_TEXT_FILE, Run, RunConfig
 from engine.training.settings import Settings
 from engine.training.vocabulary import learn_vocabulary
@@ -30,7 +33,30 @@ _CHUNK = 10_000
 
 
 def prepare_data(run: Run, config: RunConfig, progress: Progress) -> dict[str, Any]:
-    """Reads the corpus twice, in flat memory. Returns what was kept and dropped."""
+    """Returns what was kept and dropped."""
+    progress("Reading the corpus", 0, 0)
+    # A base model's vocabulary can change under the same name, so its data is never shared.
+    key = None if config.base_model else fingerprint(config)
+    with new_folder(run.data_folder) as folder:
+        if key and (found := find_prepared(run, key)):
+            other, summary = found
+            _copy(other, run.name, config.settings, folder)
+            return summary | {"notes": [*summary["notes"], f"The prepared corpus was copied from {other.name}."]}
+        summary = _prepare(run, config, folder, progress)
+        if key:
+            record_origin(folder, key, summary)
+        return summary
+
+
+def _copy(other: Run, name: str, settings: Settings, folder: Path) -> None:
+    shutil.copytree(other.data_folder, folder, dirs_exist_ok=True)
+    card = read_card(folder)
+    own = card.model_copy(update={"name": name, "config": model_config(settings, card.config.vocab_size)})
+    write_vocabulary(folder, own, read_tokenizer(folder))
+
+
+def _prepare(run: Run, config: RunConfig, folder: Path, progress: Progress) -> dict[str, Any]:
+    """Reads the corpus twice, in flat memory."""
     settings, report = config.settings, CorpusReport()
     sample, held_out = _survey(config, report, progress)
     progress("Learning the vocabulary", 0, 0)
@@ -48,19 +74,18 @@ def prepare_data(run: Run, config: RunConfig, progress: Progress) -> dict[str, A
             else:
                 yield pair
 
-    with new_folder(run.data_folder) as folder:
-        write_vocabulary(folder, card, tokenizer)
-        train_count = write_pairs(folder / "train", encoder.chunks(training_pairs()))
-        # A corpus may be sorted by length, and BLEU reads only the first validation pairs.
-        random.Random(settings.seed).shuffle(valid)
-        valid_text: list[Pair] = []
-        valid_count = write_pairs(folder / "valid", encoder.chunks(valid, valid_text))
-        if not train_count or not valid_count:
-            raise InputError(
-                f"No {'validation' if train_count else 'training'} pair is left: all are longer than "
-                f"max_tokens ({encoder.max_tokens})."
-            )
-        (folder / VALID_TEXT_FILE).write_text(json.dumps(valid_text, ensure_ascii=False), encoding="utf-8")
+    write_vocabulary(folder, card, tokenizer)
+    train_count = write_pairs(folder / "train", encoder.chunks(training_pairs()))
+    # A corpus may be sorted by length, and BLEU reads only the first validation pairs.
+    random.Random(settings.seed).shuffle(valid)
+    valid_text: list[Pair] = []
+    valid_count = write_pairs(folder / "valid", encoder.chunks(valid, valid_text))
+    if not train_count or not valid_count:
+        raise InputError(
+            f"No {'validation' if train_count else 'training'} pair is left: all are longer than "
+            f"max_tokens ({encoder.max_tokens})."
+        )
+    (folder / VALID_TEXT_FILE).write_text(json.dumps(valid_text, ensure_ascii=False), encoding="utf-8")
     return {
         "read": report.read,
         "train": train_count,

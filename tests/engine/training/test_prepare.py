@@ -1,6 +1,7 @@
 import pytest
 
 from engine.errors import InputError, RunError
+from engine.store.card import read_card
 from engine.store.folder import read_tokenizer
 from engine.training.corpora import toy_pairs
 from engine.training.dataset import Pairs
@@ -76,3 +77,22 @@ def test_a_setting_that_the_corpus_does_not_fit_is_named(new_run, setting):
     with pytest.raises(RunError, match=next(iter(setting))):
         train(run.folder)
     assert not run.data_folder.exists()
+
+
+def test_a_second_run_copies_the_prepared_corpus_and_keeps_its_own_shape(new_run, monkeypatch):
+    summary, *splits = prepared(first := new_run())
+    monkeypatch.setattr("engine.training.prepare.learn_vocabulary", None)
+    copied, *own_splits = prepared(second := new_run(d_ff=40))
+    assert own_splits == splits and copied["train"] == summary["train"]
+    assert first.name in copied["notes"][-1]
+    card = read_card(second.data_folder)
+    assert (card.name, card.config.d_ff) == (second.name, 40)
+
+
+@pytest.mark.parametrize("change", [{"seed": 7}, {"vocab_size": 290}, {"max_tokens": 30}, {"valid_sources": 3}, {}])
+def test_other_settings_or_an_edited_corpus_are_prepared_anew(new_run, tmp_path, change):
+    corpus = write_corpus(tmp_path / "edited.tsv", pairs := toy_pairs(100))
+    prepared(new_run(corpus))
+    if not change:
+        write_corpus(corpus, pairs[::-1])
+    assert not any("copied" in note for note in prepared(new_run(corpus, **change))[0]["notes"])

@@ -1,0 +1,47 @@
+"""Prepared data is a cache: a run copies it from a run beside it that prepared the same corpus the same way."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from engine.errors import BeamscopeError
+from engine.store.formats import FORMAT_VERSION, read_stored, write_stored
+from engine.training.run import Run, RunConfig
+
+_ORIGIN_FILE = "origin.json"
+_SETTINGS_THAT_SHAPE_DATA = {"seed", "vocab_size", "max_tokens", "valid_sources"}
+
+
+class _Origin(BaseModel):
+    format_version: int = FORMAT_VERSION
+    fingerprint: str
+    summary: dict[str, Any]
+
+
+def fingerprint(config: RunConfig) -> str:
+    """Of the files' bytes, their names (which tell format and language), and all that bears on preparing them."""
+    parts: list[object] = [config.settings.model_dump(include=_SETTINGS_THAT_SHAPE_DATA)]
+    for spec in filter(None, (config.corpus, config.valid)):
+        parts.append(spec.model_dump(exclude={"files"}))
+        for path in spec.files:
+            with path.open("rb") as stream:
+                parts.append((path.name, hashlib.file_digest(stream, "sha256").hexdigest()))
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def record_origin(data_folder: Path, fingerprint: str, summary: dict[str, Any]) -> None:
+    write_stored(data_folder / _ORIGIN_FILE, _Origin(fingerprint=fingerprint, summary=summary))
+
+
+def find_prepared(run: Run, fingerprint: str) -> tuple[Run, dict[str, Any]] | None:
+    """A neighbour of `run` with this data, and the summary of its corpus."""
+    for other in map(Run, run.folder.parent.glob("*")):
+        with suppress(BeamscopeError, OSError):
+            origin = read_stored(other.data_folder / _ORIGIN_FILE, _Origin, BeamscopeError)
+            if origin.fingerprint == fingerprint:
+                return other, origin.summary
+    return None
