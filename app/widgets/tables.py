@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.theme import colours
+from app.widgets.direction import is_right_to_left
 from app.widgets.parts import explained, silently, tooltip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -120,6 +121,8 @@ class _Cells(QStyledItemDelegate):
             bar.setWidth(max(1, round(bar.width() * index.data(Role.UserRole))))
             painter.fillRect(bar, QColor(colours().accent))
         else:
+            if not column.format and is_right_to_left(index.data()):
+                inner.direction = Qt.LayoutDirection.RightToLeft
             super().paint(painter, inner, index)
 
 

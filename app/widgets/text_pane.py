@@ -5,10 +5,11 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from PySide6.QtCore import QEvent, QMimeData, QPoint, Signal
+from PySide6.QtCore import QEvent, QMimeData, QPoint, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
+from app.widgets.direction import is_right_to_left
 from app.widgets.parts import explained
 from engine.text.tokens import Span
 
@@ -130,4 +131,13 @@ class TextPane(QPlainTextEdit):
         # The raw text, since `toPlainText` turns no-break spaces into plain ones.
         if (text := self.document().toRawText().replace("\u2029", "\n")) != self.text:
             self.text, self._offsets = text, Offsets(text)
+            self._align()
         self.changed.emit()
+
+    def _align(self) -> None:
+        """A plain text box orders each line by its own direction, but has one margin for them all."""
+        option = self.document().defaultTextOption()
+        side = Qt.AlignmentFlag.AlignRight if is_right_to_left(self.text) else Qt.AlignmentFlag.AlignLeft
+        if not option.alignment() & side:
+            option.setAlignment(side | Qt.AlignmentFlag.AlignAbsolute)
+            self.document().setDefaultTextOption(option)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem,
 
 from app.state import Workbench
 from app.theme import colours, tinted
+from app.widgets.direction import is_right_to_left
 from app.widgets.parts import column, line_edit
 from app.widgets.tables import Column, Index, Table
 from app.widgets.text_pane import Offsets, filled
@@ -63,7 +64,8 @@ class _MarkedText(QStyledItemDelegate):
         line = layout.createLine()
         layout.endLayout()
         painter.setPen(QColor(ink.text))
-        layout.draw(painter, QPointF(box.left(), box.center().y() + 1 - line.height() / 2))
+        left = box.right() - line.naturalTextWidth() if is_right_to_left(text) else box.left()
+        layout.draw(painter, QPointF(left, box.center().y() + 1 - line.height() / 2))
 
 
 class Candidates(QWidget):
