@@ -1,7 +1,10 @@
 """Seeded random use of the real window. BEAMSCOPE_ACTIONS=10000 makes it the long version."""
 
+import gc
+import mmap
 import os
 import random
+from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
@@ -13,6 +16,10 @@ from tests.builders import recurrent_config, t5_config, write_random_model
 ACTIONS = int(os.environ.get("BEAMSCOPE_ACTIONS", 400))
 SNIPPETS = ["Tom has a dog. ", "We eat.", "\n", "  ", "🦊", "แมว", "<b>x</b> </s>", "Dr. Lee", "?", "שלום", "\u200b"]
 KEYS = [Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Space, Qt.Key.Key_Return]
+
+
+def resident_megabytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE >> 20
 
 
 def test_random_actions_raise_nothing_and_leave_no_stale_result(window, tmp_path, caplog):
@@ -75,7 +82,11 @@ def test_random_actions_raise_nothing_and_leave_no_stale_result(window, tmp_path
         page.heads_off.restore: 1,
         window.settle: 5,
     }
-    for action in chance.choices(list(actions), list(actions.values()), k=ACTIONS):
+    sizes = []
+    for turn, action in enumerate(chance.choices(list(actions), list(actions.values()), k=ACTIONS), 1):
+        if turn % 1000 == 0:
+            gc.collect()
+            sizes.append(resident_megabytes())
         action()
         QTest.qWait(1)
         if action is window.settle and workbench.sentence:
@@ -88,3 +99,6 @@ def test_random_actions_raise_nothing_and_leave_no_stale_result(window, tmp_path
     window.settle()
     assert page.editors.output.text == engine.Translator().translate("Tom has a dog.", workbench.options).text
     assert not caplog.records
+    if len(sizes) >= 4:  # the long version; caches fill in its first half
+        print("megabytes after each 1,000 actions:", sizes)
+        assert sizes[-1] < 1.1 * sizes[len(sizes) // 2]

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from engine.models.protocol import pad_batch
 from engine.models.recorder import Recorder
 from engine.search.beam import beam_search
 from engine.store.loading import load_model
+from tests.builders import PAIRS
 from tests.engine.peers import greedy, open_peer, randomised, write_marian
 
 SOURCES = ["Hi.", "The house is small, but the garden is large.", "A dog runs."]
@@ -71,6 +75,23 @@ def test_t5_small_in_reduced_precision(t5, t5_small, precision):
     exact, found = (each.translate(SOURCES[1], GREEDY).sentences[0].candidates[0] for each in (t5, reduced))
     assert found.text == exact.text
     assert found.score == pytest.approx(exact.score, abs=0.25)
+
+
+def test_int8_keeps_t5s_predictions(t5, t5_small):
+    """The mean KL divergence from float32, in nats."""
+    reduced = Translator(t5_small, "de", device="cpu", precision="int8")
+    source = pad_batch([t5.encode_source(english).ids for english, _ in PAIRS], 0)
+    target = pad_batch([t5.tokenizer.encode_target(german).ids for _, german in PAIRS], 0)
+    with torch.inference_mode():
+        exact, found = (m.forward(source, target)[target != 0].log_softmax(1) for m in (t5.exact, reduced.fast))
+    assert (exact.exp() * (exact - found)).sum(1).mean() < 0.02
+
+
+def test_a_processor_with_only_avx2_translates_the_same(t5, t5_small):
+    limits = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2"}
+    command = [sys.executable, "-m", "main", "translate", "-m", t5_small, "--beam", "1", "--device", "cpu"]
+    done = subprocess.run(command, input=SOURCES[1], env=os.environ | limits, capture_output=True, encoding="utf-8")
+    assert done.stdout == t5.translate(SOURCES[1], GREEDY).text + "\n"
 
 
 def write_t5(folder, tokenizer, **changes):
