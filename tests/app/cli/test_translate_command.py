@@ -89,8 +89,8 @@ def test_json_has_the_documented_shape_and_scores(translate):
     assert (found["source"], sentence["source"], found["text"]) == (source, source, candidates[0]["text"])
     assert len(candidates) == 3 and candidates == sorted(candidates, key=lambda each: -each["score"])
     for each in candidates:
-        assert each["tokens"][-1] == "</s>" and len(each["tokens"]) == len(each["token_log_probs"])
-        assert "".join(each["tokens"][:-1]).replace("▁", " ").strip() == each["text"]
+        assert (each["tokens"][-1] != "</s>") == each["cut_off"] and len(each["tokens"]) == len(each["token_log_probs"])
+        assert "".join(each["tokens"]).removesuffix("</s>").replace("▁", " ").strip() == each["text"]
         assert each["log_prob"] == pytest.approx(sum(each["token_log_probs"]), abs=1e-4)
         assert each["score"] == pytest.approx(each["log_prob"] / ((5 + len(each["tokens"])) / 6) ** 1.5, abs=1e-4)
 
