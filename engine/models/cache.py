@@ -1,17 +1,20 @@
 """A Transformer decoder's memory between steps.
 
-Keys and values are only ever appended. A sentence's beams are its queries, and a mask of each
-beam's ancestors picks its own history, so reordering the beams moves no key or value.
+Each step appends its keys and values. A sentence's beams are its queries, and a mask of each
+beam's ancestors picks its own history, so reordering the beams moves no key or value. Now and
+then a batch sweeps out the slots of pruned branches, which attention would otherwise keep reading.
 """
 
 from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from engine.models.recorder import Recorder
 
 _SPARE_STEPS = 12
+_SWEEP_EVERY, _SWEEP_MIN_BATCH = 8, 4
 
 
 class Encoded(NamedTuple):
@@ -58,6 +61,7 @@ class DecoderState:
         self.position, self._beams = 0, beams
         self._itself = source_bias.new_full((beams, beams), -torch.inf).fill_diagonal_(0)
         self._ancestors = source_bias.new_empty(len(source_bias), beams, 0)  # [batch, beam, slot]
+        self._ages = source_bias.new_empty(len(source_bias), 0, dtype=torch.long)  # [batch, slot]: each one's step
 
     @property
     def positions(self) -> slice:
@@ -67,20 +71,37 @@ class DecoderState:
         """Move on one step, and return what each beam may see: [batch, head or 1, beam, slot]."""
         itself = self._itself.expand(len(self._ancestors), -1, -1)
         self._ancestors = torch.cat([self._ancestors, itself], 2)
+        self._ages = F.pad(self._ages, (0, self._beams), value=self.position)
         self.position += 1
         bias = self._ancestors.unsqueeze(1)
         if self.position_bias is None:
             return bias
-        row = self.position_bias[:, :, self.position - 1 : self.position, : self.position]
-        return bias + row.repeat_interleave(self._beams, 3)
+        return bias + self.position_bias[0, :, self.position - 1, self._ages].transpose(0, 1).unsqueeze(2)
 
     def select(self, beams: Tensor, sentences: Tensor | None = None) -> None:
         if sentences is not None:
             self._keep(sentences)
         self._ancestors = self._ancestors.gather(1, beams.unsqueeze(2).expand_as(self._ancestors))
+        if self.position % _SWEEP_EVERY == 0 and len(beams) >= _SWEEP_MIN_BATCH and self._beams > 1 and beams.is_cpu:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """The last live slots fill the places of dead ones. The order of slots means nothing."""
+        live = self._ancestors.amax(1) == 0  # [batch, slot]
+        used = int(live.sum(1).max())
+        rows, origins = live[:, used:].nonzero(as_tuple=True)
+        origins = origins + used
+        dead = ~live[:, :used]
+        places = (dead & (dead.cumsum(1) <= live[:, used:].sum(1, keepdim=True))).nonzero()[:, 1]
+        self._ancestors[rows, :, places] = self._ancestors[rows, :, origins]
+        self._ages[rows, places] = self._ages[rows, origins]
+        self._ancestors, self._ages = self._ancestors[:, :, :used], self._ages[:, :used]
+        for layer in self.layers:
+            layer.past[rows, :, :, places], layer.used = layer.past[rows, :, :, origins], used
 
     def _keep(self, sentences: Tensor) -> None:
         self._ancestors, self.source_bias = self._ancestors[sentences], self.source_bias[sentences]
+        self._ages = self._ages[sentences]
         # Only the sentences that change place are copied.
         moves = [(place, origin) for place, origin in enumerate(sentences.tolist()) if place != origin]
         places, origins = [place for place, _ in moves], [origin for _, origin in moves]

@@ -51,6 +51,8 @@ def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Model, str]:
     dtype = torch.float32 if precision == "int8" else getattr(torch, precision)
     if precision == "int8" and isinstance(model, T5):
         memo |= _fold_norms(model)
+    elif precision == "int8":
+        memo[id(model.output)] = Packed(_int8_output(model.output.weight.detach(), model.output.bias))
     for module in model.modules():
         if isinstance(module, nn.Linear) and id(module) not in memo:
             bias = None if module.bias is None else module.bias.detach().to(dtype)
@@ -61,7 +63,7 @@ def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Model, str]:
 def _fold_norms(model: T5) -> dict[int, nn.Module]:
     """int8 stand-ins for each norm and the layers that read it, which take over its weights.
 
-    T5's norm weights differ a hundredfold, and 7 bits can't hold an input scaled by them. Without
+    T5's norm weights differ a hundredfold, and a byte can't hold an input scaled by them. Without
     them a norm's rows are all of one length, so one scale serves them all.
     """
     readers = [(model.encoder_norm, [layer.cross.key_value for layer in model.decoder])]
@@ -76,7 +78,9 @@ def _fold_norms(model: T5) -> dict[int, nn.Module]:
     stand_ins: dict[int, nn.Module] = {}
     for norm, linears in readers:
         gains, stand_ins[id(norm)] = norm.get_parameter("weight").detach() * width**0.5, to_unit_length
-        stand_ins |= {id(linear): Packed(_int8_one_scale(linear.weight.detach() * gains)) for linear in linears}
+        for linear in linears:
+            pack = _int8_output if linear is model.output else _int8_one_scale
+            stand_ins[id(linear)] = Packed(pack(linear.weight.detach() * gains))
     # The outliers are single tokens of the encoder, so the decoder can spare itself a scale for each row.
     for layer in model.decoder:
         plain = [layer.attention.out, layer.cross.out] + ([] if model.config.gated else [layer.feed_forward.down])
@@ -122,13 +126,36 @@ def _half_weights(weight: Tensor, bias: Tensor | None) -> Kernel:
     return lambda x: linear(x, packed)
 
 
-def _int8_one_scale(weight: Tensor) -> Kernel:
+def _int8_one_scale(weight: Tensor, bias: Tensor | None = None) -> Kernel:
+    return _fbgemm(weight, bias, seven_bits=_saturates())
+
+
+def _int8_output(weight: Tensor, bias: Tensor | None = None) -> Kernel:
+    """Logits that are right up to a constant in each row, which softmax ignores.
+
+    What all the tokens' weights share would use up most of a byte, so it is taken out. The input
+    then takes over half of each column's spread.
+    """
+    weight = weight - weight.mean(0)
+    spread = weight.std(0).clamp_min(1e-12).sqrt()
+    linear = _int8_one_scale(weight.div_(spread), None if bias is None else bias.detach())
+    return lambda x: linear(x * spread)
+
+
+@cache
+def _saturates() -> bool:
+    """Without VNNI, a processor sums pairs of products in 16 bits, which inputs of 8 bits overflow."""
+    ones = torch.ones(4, 64)
+    return not torch.allclose(_fbgemm(ones, None, seven_bits=False)(ones), ones @ ones.T, rtol=0.05)
+
+
+def _fbgemm(weight: Tensor, bias: Tensor | None, seven_bits: bool) -> Kernel:
     scales = (weight.abs().amax(1) / 127).clamp(min=1e-12).double()
     with warnings.catch_warnings(action="ignore"):
         levels = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
-        packed = torch.ops.quantized.linear_prepack(levels, None)
+        packed = torch.ops.quantized.linear_prepack(levels, bias)
     linear = torch.ops.quantized.linear_dynamic.default
-    return lambda x: linear(x, packed, True)  # inputs take 7 bits: without VNNI, sums of full bytes would saturate
+    return lambda x: linear(x, packed, seven_bits)
 
 
 def _int8(weight: Tensor, bias: Tensor | None) -> Kernel:

@@ -84,7 +84,7 @@ def test_int8_keeps_t5s_predictions(t5, t5_small):
     target = pad_batch([t5.tokenizer.encode_target(german).ids for _, german in PAIRS], 0)
     with torch.inference_mode():
         exact, found = (m.forward(source, target)[target != 0].log_softmax(1) for m in (t5.exact, reduced.fast))
-    assert (exact.exp() * (exact - found)).sum(1).mean() < 0.02
+    assert (exact.exp() * (exact - found)).sum(1).mean() < 0.01
 
 
 def test_a_processor_with_only_avx2_translates_the_same(t5, t5_small):

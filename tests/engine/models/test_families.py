@@ -68,6 +68,25 @@ def test_a_batch_equals_its_sentences_alone_even_as_beams_are_reordered(model):
             assert each.token_log_probs == pytest.approx(expected.tolist(), abs=1e-4)
 
 
+@pytest.mark.parametrize("name", ["transformer", "t5"])
+def test_sweeping_out_pruned_branches_changes_no_beams_history(name):
+    model, draw = build(name), torch.Generator().manual_seed(0)
+    sources, beams, steps = [*SOURCES, SOURCES[0], SOURCES[2]], 3, 27
+    state = model.start(pad_batch(sources, model.source_pad_id), beams, steps)
+    paths = torch.full((len(sources), beams, 1), model.config.start_id)
+    for _ in range(steps - 1):
+        model.step(paths[:, :, -1], state)
+        parents = torch.randint(beams, (len(sources), beams), generator=draw)
+        state.select(parents)
+        tokens = torch.randint(260, 340, (len(sources), beams, 1), generator=draw)
+        paths = torch.cat([paths.take_along_dim(parents[:, :, None], 1), tokens], 2)
+    found = model.step(paths[:, :, -1], state).flatten(0, 1)
+    targets = paths.flatten(0, 1).roll(-1, 1).tolist()
+    expected = forced(model, [source for source in sources for _ in range(beams)], targets)[:, -1]
+    assert_close(found, expected, atol=1e-4, rtol=0)
+    assert state.layers[0].used < beams * steps * 2 / 3
+
+
 def test_padding_and_the_future_get_no_attention(model):
     recorder = Recorder()
     beside_eighty = forced(model, SOURCES, TARGETS, recorder)
