@@ -20,6 +20,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import sacrebleu
 
 from engine.store.locate import card_at, locate
@@ -174,20 +175,23 @@ def main() -> None:
     parser.add_argument("--random-weights", action="store_true")
     parser.add_argument("--engines", nargs="+", default=ENGINES, help="ratios are to the first")
     parser.add_argument("--every", type=int, default=15, help="3 gives 1,001 sentences")
+    parser.add_argument("--rounds", type=int, default=1, help="the engines take turns, and medians are shown")
     parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
     sides = [list(read_lines(arguments.wmt14 / f"en-de.{side}"))[:: arguments.every] for side in ("en", "de")]
     print(f"{arguments.model}, {len(sides[0])} sentences, {arguments.threads} threads")
-    print("| engine | one sentence, ms | ratio | sentences a second | ratio | peak GB | BLEU |")
-    first = None
+    figures: dict[str, list[tuple[float, ...]]] = {engine: [] for engine in arguments.engines}
     with tempfile.TemporaryDirectory() as scratch:
         forced, converts = arguments.random_weights, any("ctranslate2" in each for each in arguments.engines)
         folder = prepare(arguments.model, Path(scratch), forced, converts)
-        for engine in arguments.engines:
-            latency, speed, peak, bleu = in_a_process(measure, engine, folder, arguments.threads, forced, *sides)
-            first = first or (latency, speed)
-            ratios = f"{latency:,.0f} | {first[0] / latency:.2f} | {speed:.1f} | {speed / first[1]:.2f}"
-            print(f"| {engine.replace(':', ', ')} | {ratios} | {peak:.2f} | {bleu:.2f} |", flush=True)
+        for engine in arguments.engines * arguments.rounds:
+            figures[engine].append(in_a_process(measure, engine, folder, arguments.threads, forced, *sides))
+    print("| engine | one sentence, ms | ratio | sentences a second | ratio | peak GB | BLEU |")
+    medians = {engine: np.median(rounds, 0) for engine, rounds in figures.items()}
+    first = medians[arguments.engines[0]]
+    for engine, (latency, speed, peak, bleu) in medians.items():
+        ratios = f"{latency:,.0f} | {first[0] / latency:.2f} | {speed:.1f} | {speed / first[1]:.2f}"
+        print(f"| {engine.replace(':', ', ')} | {ratios} | {peak:.2f} | {bleu:.2f} |")
 
 
 if __name__ == "__main__":
