@@ -37,7 +37,7 @@ class GrowingLayerCache:
         self.used = 0
 
     def extend(self, new: Tensor) -> Tensor:
-        if self.used == self.past.shape[3]:
+        if self.used + new.shape[3] > self.past.shape[3]:
             self.past = torch.cat([self.past, torch.empty_like(self.past)], 3)
         self.past.narrow(3, self.used, new.shape[3]).copy_(new)
         self.used += new.shape[3]

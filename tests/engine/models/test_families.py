@@ -69,9 +69,11 @@ def test_a_batch_equals_its_sentences_alone_even_as_beams_are_reordered(model):
 
 
 @pytest.mark.parametrize("name", ["transformer", "t5"])
-def test_sweeping_out_pruned_branches_changes_no_beams_history(name):
+@pytest.mark.parametrize(("longest", "beams", "steps"), [(80, 3, 27), (2, 3, 60), (2, 4, 60), (2, 5, 60)])
+def test_sweeping_out_pruned_branches_changes_no_beams_history(name, longest, beams, steps):
+    """Short sources get a small cache, which then has to grow between sweeps."""
     model, draw = build(name), torch.Generator().manual_seed(0)
-    sources, beams, steps = [*SOURCES, SOURCES[0], SOURCES[2]], 3, 27
+    sources = [source[:longest] for source in (*SOURCES, SOURCES[0], SOURCES[2])]
     state = model.start(pad_batch(sources, model.source_pad_id), beams, steps)
     paths = torch.full((len(sources), beams, 1), model.config.start_id)
     for _ in range(steps - 1):
