@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QLocale, QObject, Qt, Signal
+from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
@@ -22,6 +23,7 @@ from PySide6.QtWidgets import (
     QSizePolicy,
     QSlider,
     QSplitter,
+    QStylePainter,
     QVBoxLayout,
     QWidget,
 )
@@ -49,9 +51,19 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     return found
 
 
+class _Elided(QLabel):
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = self.contentsRect()
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, area.width())
+        QStylePainter(self).drawItemText(
+            area, self.alignment(), self.palette(), self.isEnabled(), shown, self.foregroundRole()
+        )
+
+
 def readout(role: str = "muted") -> QLabel:
-    """A line whose changing text never resizes the window."""
-    found = label(role=role)
+    """A line whose changing text never resizes the window. What doesn't fit gives way to an ellipsis."""
+    found = _Elided(textFormat=Qt.TextFormat.PlainText)
+    found.setProperty("role", role)
     found.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     return found
 
