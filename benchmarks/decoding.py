@@ -62,11 +62,12 @@ def tokenizer_of(folder: Path):
 
 def transformers(folder: Path, precision: str, threads: int, forced: bool) -> Translate:
     import torch
-    from transformers import AutoModelForSeq2SeqLM
+    from transformers import AutoModelForSeq2SeqLM, logging
 
     from engine.models.protocol import pad_batch
 
     torch.set_num_threads(threads)
+    logging.set_verbosity_error()
     model, (tokenizer, prompt) = AutoModelForSeq2SeqLM.from_pretrained(folder).eval(), tokenizer_of(folder)
     pad_id, pieces = model.config.pad_token_id, len(tokenizer.target)
 

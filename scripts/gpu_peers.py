@@ -64,8 +64,10 @@ def _converted(model: Any, config: Seq2SeqConfig, device: torch.device, precisio
         converter.load_model = lambda *_, **__: model
         converter.load_tokenizer = lambda *_, **__: tokenizer
         converted = converter.convert(str(Path(folder, "converted")))
+        index = device.index or 0
+        offered = precision in ctranslate2.get_supported_compute_types(device.type, index)
         translator = ctranslate2.Translator(
-            converted, device.type, device_index=device.index or 0, compute_type=precision
+            converted, device.type, device_index=index, compute_type=precision if offered else "auto"
         )
 
     def translate(sources: list[list[int]], steps: int) -> object:

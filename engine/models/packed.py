@@ -21,7 +21,7 @@ from engine.models.stack import EncoderDecoder
 from engine.models.t5 import T5
 
 Kernel = Callable[[Tensor], Tensor]
-# Narrower models gain little from int8, since their weights fit the cache, and lose more by it.
+# A narrower model's step is mostly overhead, and the float16 kernel has the least.
 _INT8_MIN_WIDTH = 256
 
 
@@ -40,11 +40,12 @@ def tuned(model: Seq2Seq, precision: str = "auto") -> tuple[Model, str]:
     """A copy of the float32 `model` to decode with, and the precision it runs in."""
     if model.device.type != "cpu":
         return _for_gpu(model, precision)
+    insisted = precision in ("bfloat16", "float16")
     if precision == "auto":
-        precision = "int8" if model.config.d_model >= _INT8_MIN_WIDTH else "float32"
+        precision = "int8" if model.config.d_model >= _INT8_MIN_WIDTH else "float16"
     pack = _PACKERS[precision]
     if not _works(pack, torch.backends.mkldnn.enabled):
-        precision = "float32" if precision == "int8" else precision
+        precision = precision if insisted else "float32"
         pack = _onednn if precision == "float32" and _works(_onednn, torch.backends.mkldnn.enabled) else _plain
     # Everything but the linear layers is shared with `model`.
     memo: dict[int, Any] = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}

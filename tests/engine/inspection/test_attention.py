@@ -24,7 +24,7 @@ CONFIGS = {
 
 @pytest.fixture(params=CONFIGS)
 def model(request, tmp_path):
-    return Translator(write_random_model(tmp_path / "m", CONFIGS[request.param]), device="cpu")
+    return Translator(write_random_model(tmp_path / "m", CONFIGS[request.param]), device="cpu", precision="float32")
 
 
 def test_inspecting_a_candidate_reproduces_its_score(model):

@@ -125,7 +125,7 @@ def test_an_ensemble_averages_probabilities():
 
 @pytest.mark.parametrize("onednn", [True, False])
 @pytest.mark.parametrize(
-    ("precision", "error"), [("auto", 1e-5), ("float32", 1e-5), ("float16", 0.01), ("bfloat16", 0.05), ("int8", 0.15)]
+    ("precision", "error"), [("auto", 0.01), ("float32", 1e-5), ("float16", 0.01), ("bfloat16", 0.05), ("int8", 0.15)]
 )
 @pytest.mark.parametrize("name", ["transformer", "t5-gated", "lstm-all-bahdanau", "gru-last-luong"])
 def test_each_precision_stays_near_float32(name, precision, error, onednn, monkeypatch):
@@ -135,3 +135,12 @@ def test_each_precision_stays_near_float32(name, precision, error, onednn, monke
     fast, _ = tuned(model, precision)
     assert (stepped(fast, SOURCES, TARGETS) - expected).abs().mean() < error
     assert torch.equal(forced(model, SOURCES, TARGETS), expected)
+
+
+@pytest.mark.parametrize(("asked", "used"), [("auto", "float32"), ("int8", "float32"), ("float16", "float16")])
+def test_without_fast_kernels_only_a_named_half_precision_is_kept(asked, used, monkeypatch):
+    monkeypatch.setattr("engine.models.packed._works", lambda *_: False)
+    model = build("transformer")
+    fast, precision = tuned(model, asked)
+    assert precision == used
+    assert (stepped(fast, SOURCES, TARGETS) - forced(model, SOURCES, TARGETS)).abs().mean() < 0.01
