@@ -1,6 +1,6 @@
 """`python main.py` is `beamscope`."""
 
-from app.cli import main
+from app.entry import main
 
 if __name__ == "__main__":
     main()

@@ -5,11 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from PySide6.QtCore import QByteArray, QTimer
-from PySide6.QtGui import QCloseEvent, QIcon
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
 
 from app.bridge import Bridge
+from app.frame import dress
 from app.library import Library
 from app.menus import Menus
 from app.model_bar import ModelBar
@@ -24,7 +25,6 @@ from app.widgets.parts import STRETCH, column, explained, panel, row
 from engine.errors import BeamscopeError, failure_of
 from engine.requests import ModelChoice
 from engine.runtime import Runtime
-from resources import ICON
 
 if TYPE_CHECKING:
     from app.pages.evaluate.page import EvaluatePage
@@ -40,8 +40,6 @@ _CLOSE_SECONDS = 0.5
 class MainWindow(QMainWindow):
     def __init__(self, runtime: Runtime, preferences: Preferences) -> None:
         super().__init__()
-        self.setWindowTitle("Beamscope")
-        self.setWindowIcon(QIcon(str(ICON)))
         self.preferences, self._saved = preferences, preferences.model_copy(deep=True)
         self.theme, self.bridge, self.runs = Theme(preferences.theme, self), Bridge(runtime, self), Runs(self)
         self.workbench = Workbench(self.bridge, preferences, self)
@@ -75,8 +73,7 @@ class MainWindow(QMainWindow):
         self._autosave = QTimer(self, interval=_SAVE_MS)  # so that the typed text outlives a crash
         self._autosave.timeout.connect(self._save)
         self._autosave.start()
-        self.resize(1280, 800)
-        self.restoreGeometry(QByteArray.fromBase64(preferences.geometry.encode()))
+        dress(self, preferences.geometry)
         self.translate.editors.restore(preferences.text)
 
     # The other pages are built when first shown: their plots take longer to import than the rest to start.
@@ -122,12 +119,12 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self._autosave.stop()
         self.runs.stop()
-        self.preferences.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
+        self.preferences.geometry = bytes(self.window().saveGeometry().toBase64().data()).decode()
         self.preferences.splitters |= {
             each.objectName(): each.sizes() for each in self.findChildren(QSplitter) if all(each.sizes())
         }
         self._save()
-        self.hide()
+        self.window().hide()
         self.closed_cleanly = self.bridge.close(_CLOSE_SECONDS)
 
     def _adopt(self, page: Page) -> Page:

@@ -46,7 +46,7 @@ class Menus(QMenuBar):
         file.addAction("&Save the translation…", Key.Save, page.ask_to_save)
         file.addAction("&Translate a file…", QKeySequence("Ctrl+T"), page.ask_to_translate_file)
         file.addSeparator()
-        file.addAction("&Quit", QKeySequence("Ctrl+Q"), window.close)
+        file.addAction("&Quit", QKeySequence("Ctrl+Q"), self._quit)
         edit = self.addMenu("&Edit")
         for text, (method, key) in _EDITS.items():
             edit.addAction(text, key, partial(self._edit, method))
@@ -85,6 +85,9 @@ class Menus(QMenuBar):
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.open()
         return box
+
+    def _quit(self) -> None:
+        self.window().close()
 
     def _edit(self, method: str) -> None:
         focused = QApplication.focusWidget()

@@ -20,6 +20,10 @@ def corpora_folder() -> Path:
     return home() / "corpora"
 
 
+def settings_file() -> Path:
+    return home() / "settings.json"
+
+
 def log_file() -> Path:
     return home() / "beamscope.log"
 

@@ -36,12 +36,12 @@ class Preferences(BaseModel):
 
     def save(self) -> None:
         places.home().mkdir(parents=True, exist_ok=True)
-        write_stored(places.home() / "settings.json", self)
+        write_stored(places.settings_file(), self)
 
 
 def load_preferences() -> tuple[Preferences, str]:
     """With a message if the file was unusable. It is then set aside, so that nothing in it is lost."""
-    path = places.home() / "settings.json"
+    path = places.settings_file()
     if not path.exists():
         return Preferences(), ""
     try:

@@ -5,21 +5,25 @@ import logging
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
-from logging.handlers import RotatingFileHandler
+from importlib import import_module
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
 from app import places
-from app.preferences import load_preferences, still_there
 from engine.errors import BeamscopeError, failure_of
 from engine.runtime import Runtime
 
 if TYPE_CHECKING:
+    from PySide6.QtWidgets import QApplication
+
     from app.main_window import MainWindow
 
 _COLLECT_MS = 1000
+# These bring in pydantic and numpy. They import no Qt, so another thread can load them.
+_SLOW_IMPORTS = "app.preferences", "engine.requests", "engine.store.library", "importlib.metadata"
 
 
 def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> int:
@@ -32,13 +36,25 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
         from PySide6.QtWidgets import QApplication
     except ImportError as cause:
         raise BeamscopeError(f"Qt can't start: {cause}. The README lists the system libraries it needs.") from cause
-    from app.main_window import MainWindow
+    from app.frame import Frame
 
-    _start_log()
+    gc.disable()  # see `share_interpreter`
     application = QApplication(["beamscope"])
     application.setStyle("Fusion")
+    frame = Frame()
+    signal.signal(signal.SIGINT, lambda *_: frame.close())
+    frame.show()
+    _import_meanwhile(application)
+    from app.main_window import MainWindow
+    from app.preferences import load_preferences, still_there
+
+    _start_log()
     preferences, problem = load_preferences()
     window = MainWindow(runtime, preferences)
+    frame.fill(window)
+    if not frame.isVisible():  # closed already, but what was typed is still to be saved
+        window.close()
+        return 0
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         window.loading.notice.fail(failure_of(error))
@@ -52,15 +68,22 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
             window.train.open_run(run)
 
     sys.excepthook = report
-    signal.signal(signal.SIGINT, lambda *_: window.close())
     share_interpreter(window)
-    window.show()
     QTimer.singleShot(0, start)
     status = application.exec()
     if not window.closed_cleanly:  # a worker is inside an import or a stalled download, and would crash the exit
         logging.shutdown()
         os._exit(status)
     return status
+
+
+def _import_meanwhile(application: "QApplication") -> None:
+    application.processEvents()
+    importer = threading.Thread(target=lambda: [import_module(name) for name in _SLOW_IMPORTS], name="imports")
+    importer.start()
+    while importer.is_alive():
+        importer.join(0.01)
+        application.processEvents()
 
 
 def share_interpreter(window: "MainWindow") -> None:
@@ -89,6 +112,8 @@ def _collect() -> None:
 
 
 def _start_log() -> None:
+    from logging.handlers import RotatingFileHandler
+
     with suppress(OSError):  # the window works without one
         places.home().mkdir(parents=True, exist_ok=True)
         handler = RotatingFileHandler(places.log_file(), maxBytes=1_000_000, backupCount=1, encoding="utf-8")

@@ -29,12 +29,15 @@ BARE = """
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 application = QApplication([]); box = QPlainTextEdit(); box.show(); application.processEvents(); import os; os._exit(0)
 """
-OURS = """
-import os
-from app import cli
-from engine.worker import Worker
-Worker.submit = lambda *arguments: os._exit(0)  # the first request is made once the window shows
-cli.main()
+TEXT_BOX = """
+import os, threading, app.entry
+threading.Thread.start = lambda thread: os._exit(0)  # the first thread starts once the box is drawn
+app.entry.main()
+"""
+WHOLE = """
+import os, app.entry, engine.worker
+engine.worker.Worker.submit = lambda *arguments: os._exit(0)  # the first request is made once the page shows
+app.entry.main()
 """
 
 
@@ -74,11 +77,13 @@ def frames(name: str, change: Callable[[int], None]) -> None:
 def launch_ratio() -> None:
     def seconds(program: str) -> float:
         began = time.perf_counter()
-        subprocess.run([sys.executable, "-c", program], check=True)
+        # With cached bytecode, as an installed copy has.
+        subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""})
         return time.perf_counter() - began
 
-    bare, ours = np.median([(seconds(BARE), seconds(OURS)) for _ in range(5)], 0)
-    print(f"launch: {ours:.2f} s, {ours / bare:.1f} times a bare PySide6 window's")
+    bare, *ours = np.median([[seconds(program) for program in (BARE, TEXT_BOX, WHOLE)] for _ in range(15)], 0)
+    for name, own in zip(("a text box", "the whole page"), ours, strict=True):
+        print(f"launch to {name}: {own:.2f} s, {own / bare:.2f} times a bare PySide6 window's")
 
 
 def edit_ratio(window: MainWindow, lines: list[str]) -> None:

@@ -8,41 +8,72 @@ from pathlib import Path
 import pytest
 
 from app import places
+from app.frame import Frame
 from app.preferences import Preferences, load_preferences, still_there
 
-# The real entry point, with a watcher that types, reports and closes.
+# The real entry point, with a watcher that types at once, reports and quits.
 WATCHED = """
 import sys
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QGuiApplication
-from app import cli, main_window
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+from app import entry, frame
 
-class Watched(main_window.MainWindow):
+class Watched(frame.Frame):
     def show(self):
-        print("torch" in sys.modules, QGuiApplication.platformName())
+        print(sorted({"torch", "numpy", "pydantic", "typer"} & set(sys.modules)), QApplication.platformName())
         super().show()
-        self.translate.editors.source.replace_text("Tom has a dog.")
-        self.workbench.attention_changed.connect(self.finish)
+        QTest.keyClicks(self.focusWidget(), "a ")
+        if CLOSES_AT_ONCE:
+            QTimer.singleShot(0, self.close)
 
-    def finish(self):
-        if self.workbench.attention:
-            print(self.translate.editors.output.text)
-            QTimer.singleShot(100, self.close)
+    def fill(self, window):
+        super().fill(window)
+        QTest.keyClicks(self.focusWidget(), "dog.")
+        window.workbench.attention_changed.connect(lambda: self.finish(window))
 
-main_window.MainWindow = Watched
-cli.main()
+    def finish(self, window):
+        if window.workbench.attention:
+            print(window.translate.editors.output.text, window.isVisible(), window.isWindow())
+            QTimer.singleShot(100, window.menuBar().actions()[0].menu().actions()[-1].trigger)
+
+frame.Frame = Watched
+entry.main()
 """
+needs_xvfb = pytest.mark.skipif(not shutil.which("xvfb-run"), reason="Xvfb isn't installed")
 
 
-@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="Xvfb isn't installed")
-def test_the_window_opens_under_x11_before_torch_is_imported():
+def launch(closes_at_once):
+    Preferences(text="Tom has ").save()
     environment = os.environ | {"QT_QPA_PLATFORM": "xcb", "OMP_NUM_THREADS": "1"}
-    command = ["xvfb-run", "-a", sys.executable, "-c", WATCHED]
+    command = ["xvfb-run", "-a", sys.executable, "-c", f"CLOSES_AT_ONCE = {closes_at_once}{WATCHED}"]
     done = subprocess.run(
         command, env=environment, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=180
     )
-    assert (done.returncode, done.stdout) == (0, "False xcb\nTom hat einen Hund.\n"), done.stderr
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@needs_xvfb
+def test_typing_starts_before_the_slow_imports_and_goes_on_in_the_whole_window():
+    assert launch(closes_at_once=False) == "[] xcb\nTom hat einen Hund. True False\n"
+    saved = load_preferences()[0]
+    assert saved.text == "Tom has a dog."
+    assert saved.geometry
+
+
+@needs_xvfb
+def test_closing_before_the_window_is_whole_keeps_what_was_typed():
+    assert launch(closes_at_once=True) == "[] xcb\n"
     assert load_preferences()[0].text == "Tom has a dog."
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"text": 5, "geometry": null}', '{"theme": "?", "geometry": "?"}'])
+def test_the_first_text_box_opens_whatever_the_settings_hold(qtbot, content):
+    places.home().mkdir(parents=True, exist_ok=True)
+    places.settings_file().write_text(content)
+    qtbot.addWidget(frame := Frame())
+    assert (frame.source.text, frame.width()) == ("", 1280)
 
 
 @pytest.mark.parametrize("content", ['{"text": "half', json.dumps({"format_version": 99, "text": "newer"})])

@@ -1,0 +1,21 @@
+"""The `beamscope` program."""
+
+import sys
+
+from engine.errors import BeamscopeError
+from engine.runtime import Runtime
+
+
+def main() -> None:
+    if sys.argv[1:]:
+        from app import cli
+
+        cli.main()
+        return
+    # The parser takes as long to import as the window to appear, and there is nothing to parse.
+    from app.startup import run_window
+
+    try:
+        sys.exit(run_window(Runtime(), (), None))
+    except BeamscopeError as error:
+        sys.exit(f"Error: {error}")
