@@ -1,4 +1,7 @@
-"""The window as it first appears: a text box to type in while the rest loads, and then takes its place."""
+"""The window as it first appears: a text box to type in while the rest loads, and then takes its place.
+
+Every import here delays that box, so it is made of stock widgets.
+"""
 
 import json
 from contextlib import suppress
@@ -6,12 +9,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray
 from PySide6.QtGui import QCloseEvent, QIcon
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtWidgets import QGridLayout, QLabel, QMainWindow, QPlainTextEdit, QWidget
 
 from app import places
-from app.theme import Theme
-from app.widgets.parts import STRETCH, column, label, panel, row
-from app.widgets.text_pane import TextPane
+from app.widgets.plain_box import set_in_large_type, text_in
 from resources import ICON
 
 if TYPE_CHECKING:
@@ -32,23 +33,29 @@ class Frame(QMainWindow):
         super().__init__()
         saved = _glance_at_settings()
         dress(self, saved.get("geometry", ""))
-        waiting = panel(layout := column())
-        Theme(saved.get("theme", "system"), waiting)
-        self.source = TextPane("Source text", "Type or paste a text here.")
-        # About where the Translate page has it.
-        layout.setContentsMargins(10, 93, 10, 2)
-        layout.addLayout(row((self.source, 1), (panel(row(label("Starting…", "muted"), STRETCH)), 1)), 1)
-        layout.addStretch(6)
-        self.setCentralWidget(waiting)
-        self.source.replace_text(saved.get("text", ""))
+        self.theme_name, self.waiting = saved.get("theme", "system"), QWidget()
+        self.source = QPlainTextEdit(placeholderText="Type or paste a text here.")
+        set_in_large_type(self.source)
+        self.source.insertPlainText(saved.get("text", ""))
         self.source.document().clearUndoRedoStacks()
+        layout = QGridLayout(self.waiting)
+        layout.setContentsMargins(10, 93, 10, 2)  # about where the Translate page has the box
+        layout.addWidget(self.source, 0, 0)
+        layout.addWidget(QLabel("Starting…", indent=12), 0, 1)
+        for side in (0, 1):
+            layout.setColumnStretch(side, 1)
+        layout.setRowStretch(0, 1)
+        layout.setRowStretch(1, 6)
+        self.setCentralWidget(self.waiting)
         self.source.setFocus()
 
     def fill(self, window: "MainWindow") -> None:
         source = window.translate.editors.source
         if self.source.document().isUndoAvailable():
-            source.replace_text(self.source.text)
-            source.move_cursor(self.source.cursor_index)
+            source.replace_text(text_in(self.source))
+            cursor = source.textCursor()
+            cursor.setPosition(self.source.textCursor().position())
+            source.setTextCursor(cursor)
         self.setCentralWidget(window)
         window.show()
         source.setFocus()

@@ -19,6 +19,7 @@ from engine.runtime import Runtime
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
 
+    from app.frame import Frame
     from app.main_window import MainWindow
 
 _COLLECT_MS = 1000
@@ -44,7 +45,7 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
     frame = Frame()
     signal.signal(signal.SIGINT, lambda *_: frame.close())
     frame.show()
-    _import_meanwhile(application)
+    _import_meanwhile(application, frame)
     from app.main_window import MainWindow
     from app.preferences import load_preferences, still_there
 
@@ -77,10 +78,13 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
     return status
 
 
-def _import_meanwhile(application: "QApplication") -> None:
+def _import_meanwhile(application: "QApplication", frame: "Frame") -> None:
     application.processEvents()
     importer = threading.Thread(target=lambda: [import_module(name) for name in _SLOW_IMPORTS], name="imports")
     importer.start()
+    from app.theme import Theme
+
+    Theme(frame.theme_name, frame.waiting)
     while importer.is_alive():
         importer.join(0.01)
         application.processEvents()

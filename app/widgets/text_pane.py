@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
 from app.widgets.direction import is_right_to_left
 from app.widgets.parts import explained
+from app.widgets.plain_box import set_in_large_type, text_in
 from engine.text.tokens import Span
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
@@ -51,10 +52,7 @@ class TextPane(QPlainTextEdit):
     def __init__(self, name: str, placeholder: str) -> None:
         super().__init__(placeholderText=placeholder, tabChangesFocus=True)
         explained(self, name)
-        font = self.font()
-        font.setPointSizeF(font.pointSizeF() + 2)
-        self.setFont(font)
-        self.document().setDocumentMargin(8)
+        set_in_large_type(self)
         self.setMinimumHeight(60)
         self.setMouseTracking(True)
         self.text, self._offsets, self._hovered = "", Offsets(""), -1
@@ -128,8 +126,7 @@ class TextPane(QPlainTextEdit):
         return cursor
 
     def _read(self) -> None:
-        # The raw text, since `toPlainText` turns no-break spaces into plain ones.
-        if (text := self.document().toRawText().replace("\u2029", "\n")) != self.text:
+        if (text := text_in(self)) != self.text:
             self.text, self._offsets = text, Offsets(text)
             self._align()
         self.changed.emit()

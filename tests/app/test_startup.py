@@ -73,7 +73,7 @@ def test_the_first_text_box_opens_whatever_the_settings_hold(qtbot, content):
     places.home().mkdir(parents=True, exist_ok=True)
     places.settings_file().write_text(content)
     qtbot.addWidget(frame := Frame())
-    assert (frame.source.text, frame.width()) == ("", 1280)
+    assert (frame.source.toPlainText(), frame.width()) == ("", 1280)
 
 
 @pytest.mark.parametrize("content", ['{"text": "half', json.dumps({"format_version": 99, "text": "newer"})])
