@@ -72,6 +72,7 @@ class Bridge(QObject):
     def __init__(self, runtime: Runtime, parent: QObject) -> None:
         super().__init__(parent)
         self.runtime = runtime
+        self.crowded = False  # by a training run
         self._session: Any = None
         self._tasks: dict[str, Task] = {}
         self._closed = False
@@ -112,7 +113,7 @@ class Bridge(QObject):
             from engine.session import Session  # torch is imported here, off the window's thread
 
             self._session = Session(self.runtime)
-        return self._session.handle(job)
+        return self._session.handle(job, self.crowded)
 
 
 def _call(job: Job) -> object:

@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from engine import requests
@@ -10,6 +10,7 @@ from engine.errors import BeamscopeError
 from engine.evaluation.compare import evaluate, sweep
 from engine.evaluation.references import read_test_set
 from engine.evaluation.report import Evaluation
+from engine.hardware import one_thread, use_threads
 from engine.inspection.alignment import align
 from engine.inspection.attention import head_importance, inside_head, inspect
 from engine.inspection.search_tree import trace_search
@@ -32,10 +33,16 @@ _EXAMPLES = 5
 class Session:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
+        use_threads(runtime.threads)
         self._open: OrderedDict[tuple[str, ...], Translator] = OrderedDict()
         self._current: tuple[str, ...] = ()
 
-    def handle(self, job: Job) -> object:
+    def handle(self, job: Job, crowded: bool = False) -> object:
+        """`crowded` says that another program is using every core."""
+        with one_thread() if crowded and not job.background else nullcontext():
+            return self._answer(job)
+
+    def _answer(self, job: Job) -> object:
         progress = job.progress
         match job.request:
             case requests.Load(model):
@@ -85,7 +92,6 @@ class Session:
             self._open[choice.models] = Translator(
                 choice.models,
                 device=runtime.device,
-                threads=runtime.threads,
                 precision=runtime.precision,
                 progress=progress,
             )

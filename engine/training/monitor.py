@@ -65,6 +65,12 @@ class RunMonitor:
         return self.state in ("starting", "preparing", "training", "stopping")
 
     @property
+    def crowds_processor(self) -> bool:
+        """Whether it is training on the CPU at full priority. A launched run gives way."""
+        on_cpu = self.latest.get("start", {}).get("device") == "cpu"
+        return self.state == "training" and on_cpu and "launch" not in self.latest
+
+    @property
     def step(self) -> int:
         return self.latest.get("train", {}).get("step", 0)
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from engine.errors import InputError, RunError, SettingError
@@ -18,7 +19,7 @@ from engine.training.run import RUN_FILE, Run, RunConfig
 from engine.training.settings import make_settings
 
 _PAIRS_BETWEEN_REPORTS = 5000
-_BELOW_NORMAL = 10
+_BELOW_NORMAL, _LOWEST = 10, 19
 
 
 def create_run(folder: Path | str, config: RunConfig, progress: Progress = quietly) -> Run:
@@ -90,6 +91,9 @@ def launch(run: Run) -> int:
         raise RunError(f"Can't start training in {run.folder}: {cause.strerror}.") from cause
     if sys.platform != "win32":
         os.setpriority(os.PRIO_PROCESS, child.pid, max(_BELOW_NORMAL, os.getpriority(os.PRIO_PROCESS, 0)))
+        # Linux may share the cores out by session first, and the child leads a session of its own: sched(7).
+        with suppress(OSError):
+            Path(f"/proc/{child.pid}/autogroup").write_text(str(_LOWEST))
     threading.Thread(target=child.wait, name="trainer reaper", daemon=True).start()
     return child.pid
 

@@ -18,8 +18,8 @@ def new_window(qtbot):
     gc.collect()
     gc.disable()  # as in the product: no collection on a worker's thread
 
-    def make(preferences=None):
-        window = MainWindow(Runtime(device="cpu", threads=1), preferences or Preferences())
+    def make(preferences=None, threads=1):
+        window = MainWindow(Runtime(device="cpu", threads=threads), preferences or Preferences())
         window.settle = lambda: qtbot.waitUntil(
             lambda: not (window.workbench.selecting or window.bridge.busy), timeout=120_000
         )

@@ -1,0 +1,63 @@
+"""Typing comes before training."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+
+from engine.training.events import append_event
+from engine.training.runner import launch
+from engine.translator import Translator
+from tests.app.driving import enter
+from tests.engine.training.small_runs import small_run, write_corpus
+
+
+@pytest.fixture(autouse=True)
+def _later_threads_start_with_one():
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def run(tmp_path):
+    return small_run(
+        tmp_path / "run", write_corpus(tmp_path / "pairs.tsv", [("A dog.", "Ein Hund."), ("No.", "Nein.")])
+    )
+
+
+@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="this system doesn't schedule by session")
+def test_a_launched_trainer_gives_way_and_its_launcher_does_not(run):
+    before, trainer = Path("/proc/self/autogroup").read_text(), launch(run)
+    try:
+        assert os.getpriority(os.PRIO_PROCESS, trainer) >= 10
+        assert Path(f"/proc/{trainer}/autogroup").read_text().endswith("nice 19\n")
+        assert Path("/proc/self/autogroup").read_text() == before
+    finally:
+        os.kill(trainer, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(("launched", "device", "threads"), [(False, "cpu", 1), (True, "cpu", 2), (False, "cuda", 2)])
+def test_typing_takes_one_thread_beside_a_full_priority_run(
+    new_window, qtbot, monkeypatch, run, launched, device, threads
+):
+    used, translate = [], Translator.translate
+
+    def watched(*arguments, **options):
+        used.append(torch.get_num_threads())
+        return translate(*arguments, **options)
+
+    monkeypatch.setattr(Translator, "translate", watched)
+    window = new_window(threads=2)
+    with run.locked():
+        if launched:
+            append_event(run.events_file, "launch")
+        append_event(run.events_file, "start", device=device)
+        monitor = window.runs.add(run.folder)
+        window.workbench.open_model("starter")
+        enter(window, "We eat.")
+        assert used[-1] == threads
+    qtbot.waitUntil(lambda: not monitor.is_active)
+    enter(window, "We sleep.")
+    assert used[-1] == 2
