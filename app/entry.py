@@ -2,7 +2,7 @@
 
 import sys
 
-from engine.errors import BeamscopeError
+from app.exits import plain_errors
 from engine.runtime import Runtime
 
 
@@ -15,7 +15,5 @@ def main() -> None:
     # The parser takes as long to import as the window to appear, and there is nothing to parse.
     from app.startup import run_window
 
-    try:
+    with plain_errors():
         sys.exit(run_window(Runtime(), (), None))
-    except BeamscopeError as error:
-        sys.exit(f"Error: {error}")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from app.cli import align, attention, average, corpus, evaluate, export, gui, settings, train, translate
-from engine.errors import explain
+from app.exits import plain_errors
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -44,12 +44,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    try:
-        cli(prog_name="beamscope")
-    except BrokenPipeError:  # the reader has left, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except Exception as error:
-        if (message := explain(error)) is None:
-            raise
-        sys.exit(f"Error: {message}")
+    with plain_errors():
+        try:
+            cli(prog_name="beamscope")
+        except BrokenPipeError:  # the reader has left, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)

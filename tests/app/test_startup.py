@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from app import places
+from app import entry, places
 from app.frame import Frame
 from app.preferences import Preferences, load_preferences, still_there
 
@@ -93,3 +93,13 @@ def test_a_model_that_has_gone_gives_way_to_its_run_or_the_starter(tmp_path):
     (tmp_path / "run.json").touch()
     assert still_there((pruned,))[0] == (str(tmp_path),)
     assert still_there(("google-t5/t5-small",)) == (("google-t5/t5-small",), "")
+
+
+def test_a_system_error_at_a_plain_launch_ends_in_one_line(monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied", "settings.json")
+
+    monkeypatch.setattr("app.startup.run_window", refuse)
+    monkeypatch.setattr(sys, "argv", ["beamscope"])
+    with pytest.raises(SystemExit, match=r"^Error: .*Permission denied"):
+        entry.main()

@@ -1,0 +1,18 @@
+"""How the program ends when it fails."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from engine.errors import explain
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """An expected failure ends in one line. Any other keeps its traceback."""
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        sys.exit(f"Error: {message}")
