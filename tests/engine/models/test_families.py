@@ -144,3 +144,10 @@ def test_without_fast_kernels_only_a_named_half_precision_is_kept(asked, used, m
     fast, precision = tuned(model, asked)
     assert precision == used
     assert (stepped(fast, SOURCES, TARGETS) - forced(model, SOURCES, TARGETS)).abs().mean() < 0.01
+
+
+def test_auto_is_exactly_float16_for_a_narrow_model():
+    model = build("transformer")
+    (auto, precision), (half, _) = tuned(model, "auto"), tuned(model, "float16")
+    assert precision == "float16"
+    assert torch.equal(stepped(auto, SOURCES, TARGETS), stepped(half, SOURCES, TARGETS))
