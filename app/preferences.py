@@ -7,10 +7,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from app import places
+from engine.files.versions import FORMAT_VERSION, read_stored, write_stored
 from engine.search.options import MAX_ALPHA, MAX_BEAM, LengthRule
 from engine.store.locate import STARTER_NAME, run_of
 from engine.system.errors import BeamscopeError
-from engine.text.stored import FORMAT_VERSION, read_stored, write_stored
 from engine.text.template import TEXT
 from engine.translation.tasks import Task, TaskName
 

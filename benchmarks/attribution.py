@@ -18,9 +18,9 @@ import torch
 from measuring import peak_bytes, seconds_of, timed
 
 from engine import Translator, inspect
+from engine.files.text_files import read_lines
 from engine.inspection.why.methods import METHODS
 from engine.system.tuning import tune_process
-from engine.text.files import read_lines
 from engine.text.words import words_of
 
 MODEL = "google-t5/t5-small"

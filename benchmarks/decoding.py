@@ -23,8 +23,8 @@ import sacrebleu
 from decoding_engines import LOADERS, Setting, Translate
 from measuring import peak_bytes, timed
 
+from engine.files.text_files import read_lines
 from engine.store.locate import locate
-from engine.text.files import read_lines
 
 ENGINES = "ctranslate2:float32", "beamscope:auto", "ctranslate2:int8", "beamscope:int8"
 SENTENCES_A_TURN = 5  # short turns share out the machine's drift

@@ -14,8 +14,8 @@ from pathlib import Path
 import sacrebleu
 
 from engine import Translator
+from engine.files.text_files import read_lines
 from engine.system.tuning import tune_process
-from engine.text.files import read_lines
 
 PRECISIONS = "float32", "auto", "int8"
 SENTENCES_AT_ONCE = 64

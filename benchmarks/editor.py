@@ -23,8 +23,8 @@ from window import delays, frames, wait
 from app.preferences import Preferences
 from app.shell.interpreter import share_interpreter
 from app.shell.main_window import MainWindow
+from engine.files.text_files import read_lines
 from engine.system.runtime import Runtime
-from engine.text.files import read_lines
 
 PARAGRAPHS = 3470  # they hold just over 10,000 sentences
 SENTENCES_COMPLETED = 20

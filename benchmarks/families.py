@@ -20,9 +20,9 @@ import psutil
 from decoding import draw_weights, in_a_process
 from measuring import peak_bytes, seconds_of
 
+from engine.files.text_files import read_lines
 from engine.store.locate import locate
 from engine.system.tuning import tune_process
-from engine.text.files import read_lines
 
 BEAM = 4
 TOKENS = 20

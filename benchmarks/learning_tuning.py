@@ -17,10 +17,10 @@ from learning_sets import (
 )
 
 import engine
+from engine.memory.entry import Entry
 from engine.search.neighbours import nearest, networks_of
-from engine.translation.memory.entry import Entry
-from engine.translation.memory.learner import tokens_of
-from engine.translation.memory.voting import LEAST_LOG_PROB, TUNED, VOTERS, Rule, shares
+from engine.translation.knn.learner import tokens_of
+from engine.translation.knn.voting import LEAST_LOG_PROB, TUNED, VOTERS, Rule, shares
 
 
 class Polls(NamedTuple):

@@ -14,7 +14,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from sentencepiece import SentencePieceProcessor
 
-from engine.text.files import read_lines
+from engine.files.text_files import read_lines
 from engine.translation.restoring.letters import GAP, Speller
 
 # The rules were made from the lines before this one.

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import sentencex
 
-from engine.text.files import read_lines
+from engine.files.text_files import read_lines
 from engine.text.joining import joint
 from engine.text.sentences import split_sentences
 

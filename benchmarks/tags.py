@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine import Translator
+from engine.files.text_files import read_lines
 from engine.system.tuning import tune_process
-from engine.text.files import read_lines
 
 SETS = ("glossary", "eurlex")
 LANGUAGES = ("de", "fr")

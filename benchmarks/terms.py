@@ -18,13 +18,13 @@ from sacrebleu import corpus_bleu
 from spellchecker import SpellChecker
 
 from engine import Glossary, GlossaryEntry, Translator
+from engine.files.text_files import read_lines
+from engine.glossary.changes import Change
+from engine.glossary.keeping import KeptGlossary
+from engine.glossary.updating import Update
 from engine.system.progress import quietly
 from engine.system.tuning import tune_process
-from engine.text.files import read_lines
-from engine.translation.glossary.changes import Change
-from engine.translation.glossary.keeping import KeptGlossary
-from engine.translation.glossary.updating import Update
-from engine.translation.word_lists import word_list
+from engine.text.word_lists import word_list
 
 MODEL = "google-t5/t5-small"
 LANGUAGES = "en", "de"

@@ -17,12 +17,12 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication
 
+from app.drawings.curves import Plot, Series
 from app.preferences import Preferences
 from app.shell.interpreter import share_interpreter
 from app.shell.main_window import MainWindow
-from app.widgets.curves import Plot, Series
+from engine.files.text_files import read_lines
 from engine.system.runtime import Runtime
-from engine.text.files import read_lines
 
 TICK_MS = 2
 KEY_MS = 110

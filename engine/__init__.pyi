@@ -7,9 +7,12 @@ from .evaluation.compare import evaluate
 from .evaluation.outputs import Output
 from .evaluation.references import read_test_set
 from .evaluation.sweeping import sweep
+from .glossary.entries import GlossaryEntry
+from .glossary.glossary import Glossary
 from .inspection.alignment import align
 from .inspection.heads import difference, rank_by_link, rank_by_pattern
 from .inspection.why.answers import Cell
+from .memory.store import Memory
 from .models.config import Head
 from .runs.run import Run, RunConfig
 from .search.options import SearchOptions
@@ -24,8 +27,6 @@ from .training.presets import make_settings
 from .training.process import train
 from .training.runner import create_run
 from .translation.explaining import Why
-from .translation.glossary.entries import GlossaryEntry
-from .translation.glossary.glossary import Glossary
 from .translation.inspecting import (
     fill_masks,
     head_importance,
@@ -35,7 +36,6 @@ from .translation.inspecting import (
     memory_sways,
     trace_search,
 )
-from .translation.memory.store import Memory
 from .translation.translator import Translator
 
 __all__ = [

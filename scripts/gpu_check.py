@@ -21,7 +21,7 @@ import torch
 from gpu_peers import BEAM, peers
 from torch import Tensor
 
-from engine.backends.graphed import Graphed
+from engine.backends.cuda.graphed import Graphed
 from engine.backends.tuning import tuned
 from engine.inspection.recorder import Recorder
 from engine.models.building import new_model, weights_of

@@ -18,9 +18,9 @@ from PySide6.QtWidgets import QApplication, QWidget
 from app.preferences import Preferences
 from app.shell.language_chooser import LanguageChooser
 from app.shell.main_window import MainWindow
+from engine.glossary.entries import GlossaryEntry
 from engine.models.config import Head
 from engine.system.runtime import Runtime
-from engine.translation.glossary.entries import GlossaryEntry
 from engine.translation.tasks import Task
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"

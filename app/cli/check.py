@@ -9,7 +9,7 @@ from app.cli.terms import Terms
 from engine.system.errors import InputError
 
 if TYPE_CHECKING:
-    from engine.translation.check import Check
+    from engine.text.check import Check
 
 
 def check(
@@ -77,7 +77,7 @@ def _without_model(pairs: list[tuple[str, str]], source: str, to: str, terms: Te
 
 def _read_pairs(source: Path, translation: Path, encoding: str) -> list[tuple[str, str]]:
     from engine.corpora.aligned import LineCount
-    from engine.text.files import read_lines
+    from engine.files.text_files import read_lines
 
     sources = list(read_lines(source, encoding))
     translations = list(read_lines(translation, encoding))

@@ -50,8 +50,8 @@ def progress_bar(wanted: bool = True) -> Iterator[Progress]:
 
 def input_lines(path: Path | None, encoding: str, unwrap: bool = False) -> tuple[Iterator[str], int]:
     """The lines of a file or of standard input, and their number (0 if unknown). A bad file fails here."""
-    from engine.text.files import read_lines
-    from engine.text.streams import STANDARD, is_pipe
+    from engine.files.streams import STANDARD, is_pipe
+    from engine.files.text_files import read_lines
     from engine.text.wrapping import unwrap_lines
 
     def read(source: Path) -> Iterator[str]:
@@ -64,6 +64,6 @@ def input_lines(path: Path | None, encoding: str, unwrap: bool = False) -> tuple
 
 def print_result(text: str, *outputs: Path | None) -> None:
     """To standard error, if one of the command's `outputs` has taken standard output."""
-    from engine.text.streams import is_standard_output
+    from engine.files.streams import is_standard_output
 
     print(text, file=sys.stderr if any(map(is_standard_output, outputs)) else sys.stdout)

@@ -119,9 +119,9 @@ def evaluate(
     from engine.evaluation.compare import evaluate as score
     from engine.evaluation.outputs import Output
     from engine.evaluation.sweeps import require_table
+    from engine.files.text_files import refuse_overwriting, replacing
     from engine.search.options import UNSET, SearchOptions
     from engine.store.locate import find_local, held
-    from engine.text.files import refuse_overwriting, replacing
 
     references = references or []
     hypotheses = hypotheses or []

@@ -8,7 +8,7 @@ from app.cli.options import Quotes, corpus_spec
 from engine.system.errors import InputError, SettingError
 
 if TYPE_CHECKING:
-    from engine.translation.memory.store import Memory
+    from engine.memory.store import Memory
     from engine.translation.translator import Translator
 
 
@@ -18,7 +18,7 @@ class MemoryFiles:
     def __init__(
         self, files: list[Path] | None, columns: str | None, encoding: str, raw: bool, quotes: Quotes = None
     ) -> None:
-        from engine.text.zips import holder_of
+        from engine.files.zips import holder_of
 
         self._spec = corpus_spec(files or [], encoding, columns, None, None, quotes)
         if columns and not files:
@@ -31,7 +31,7 @@ class MemoryFiles:
         self._read: dict[tuple[str, str], Memory] = {}
 
     def refuse_as(self, *outputs: Path | None) -> None:
-        from engine.text.files import refuse_overwriting
+        from engine.files.text_files import refuse_overwriting
 
         for path in self._spec.files:
             for output in filter(None, outputs):
@@ -46,7 +46,7 @@ class MemoryFiles:
 
     def _open(self, languages: tuple[str, str]) -> "Memory":
         from engine.corpora.spec import CorpusReport
-        from engine.translation.memory.opening import open_memory
+        from engine.memory.opening import open_memory
 
         report = CorpusReport()
         try:

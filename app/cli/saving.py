@@ -14,7 +14,7 @@ FIGURES = (".png", ".svg", ".pdf")
 
 def suffix_of(output: Path, *tables: str) -> str:
     """In lower case. It must be a figure's, or one of `tables`."""
-    from engine.text.files import unpacked_suffix
+    from engine.files.text_files import unpacked_suffix
 
     suffix = unpacked_suffix(output)
     if suffix not in (*tables, *FIGURES):

@@ -75,10 +75,10 @@ def study(
     precision: options.Precision = "auto",
 ) -> None:
     """Ask one question of many sentences. KIND is contrast, heads, pattern, patch, bleu or pruning."""
+    from engine.files.streams import is_stream
+    from engine.files.text_files import refuse_overwriting, unpacked_suffix
     from engine.search.options import SearchOptions
     from engine.studies.study import Study
-    from engine.text.files import refuse_overwriting, unpacked_suffix
-    from engine.text.streams import is_stream
     from resources import EXAMPLE_STUDY
 
     files = files or [EXAMPLE_STUDY]
@@ -129,7 +129,7 @@ class _Tried(Exception):
 
 def _try_writing(path: Path) -> None:
     """So that a path that can't be written doesn't waste the work."""
-    from engine.text.files import replacing
+    from engine.files.text_files import replacing
 
     with suppress(_Tried), replacing(path):
         raise _Tried
@@ -145,7 +145,7 @@ def _run_of(model: str) -> "Run":
 
 
 def _save(found: "Findings", path: Path, figure: str | None) -> None:
-    from engine.text.files import unpacked_suffix
+    from engine.files.text_files import unpacked_suffix
 
     if unpacked_suffix(path) in FIGURES:
         from app import figures

@@ -8,7 +8,7 @@ from app.cli.options import Quotes
 from engine.system.errors import InputError, SettingError
 
 if TYPE_CHECKING:
-    from engine.translation.glossary.glossary import Glossary
+    from engine.glossary.glossary import Glossary
     from engine.translation.translator import Translator
 
 
@@ -18,7 +18,7 @@ class Terms:
     def __init__(
         self, path: Path | None, columns: str | None, encoding: str, raw: bool = False, quotes: Quotes = None
     ) -> None:
-        from engine.text.zips import holder_of
+        from engine.files.zips import holder_of
 
         if columns and not path:
             raise SettingError("--glossary-columns chooses a glossary's columns. Give --glossary too.")
@@ -33,7 +33,7 @@ class Terms:
         self._read: dict[tuple[str, str], Glossary] = {}
 
     def refuse_as(self, *outputs: Path | None) -> None:
-        from engine.text.files import refuse_overwriting
+        from engine.files.text_files import refuse_overwriting
 
         for output in outputs:
             if self._path and output:
@@ -46,7 +46,7 @@ class Terms:
 
     def read(self, languages: tuple[str, str]) -> "Glossary":
         from engine.corpora.reading import parse_two
-        from engine.translation.glossary.glossary import NO_GLOSSARY, Glossary, glossary_for
+        from engine.glossary.glossary import NO_GLOSSARY, Glossary, glossary_for
 
         if self._path and languages not in self._read:
             columns = parse_two("--glossary-columns", self._columns)

@@ -78,9 +78,9 @@ def translate(
 ) -> None:
     """Translate a document, or a text: one line out for each line in."""
     from engine.documents.opening import chosen_format, require_text
+    from engine.files.streams import STANDARD, Arrivals, is_pipe, is_standard_output
+    from engine.files.text_files import refuse_overwriting, writing_lines
     from engine.search.options import MAX_BEAM, Rules, SearchOptions
-    from engine.text.files import refuse_overwriting, writing_lines
-    from engine.text.streams import STANDARD, Arrivals, is_pipe, is_standard_output
 
     search = SearchOptions(min(max(4, n_best), MAX_BEAM) if beam is None else beam, alpha, length_rule, n_best)
     asking = Asking(context, task, prompt, replace(search, rules=Rules(max_length=max_length)))

@@ -12,7 +12,7 @@ from app.state.model import ModelState
 from engine.documents.segments import Segment
 from engine.service.job import Priority
 from engine.service.requests import Checked, CheckSegments
-from engine.translation.check import Check
+from engine.text.check import Check
 
 if TYPE_CHECKING:
     from engine.translation.results import Translation

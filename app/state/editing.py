@@ -13,10 +13,10 @@ from app.state.model import ModelState
 from engine.documents.history import History, Step
 from engine.documents.segments import Segment, Segmentation, find_change
 from engine.documents.work import Entries, Entry, Work
+from engine.files.text_files import MAX_TEXT_CHARS
 from engine.service.job import Errand
 from engine.system.errors import Failure, InputError
 from engine.system.progress import Progress, quietly
-from engine.text.files import MAX_TEXT_CHARS
 
 if TYPE_CHECKING:
     from engine.documents.outline import Outline

@@ -14,15 +14,15 @@ from app import places
 from app.state.bridge import Task
 from app.state.editing import Editing
 from app.state.model import ModelState
+from engine.glossary.changes import Change, Pair, refuse_repeating
+from engine.glossary.glossary import NO_GLOSSARY, Glossary, Languages
+from engine.glossary.keeping import KeptGlossary
+from engine.glossary.updating import Update, Updated
 from engine.service.job import Errand
 from engine.system.errors import BeamscopeError, Failure
-from engine.translation.glossary.changes import Change, Pair, refuse_repeating
-from engine.translation.glossary.glossary import NO_GLOSSARY, Glossary, Languages
-from engine.translation.glossary.keeping import KeptGlossary
-from engine.translation.glossary.updating import Update, Updated
 
 if TYPE_CHECKING:
-    from engine.translation.glossary.demands import Mark
+    from engine.glossary.demands import Mark
 
 _WATCH_MS = 1000  # for another window's edits
 _MARKED_PAIRS = 1000

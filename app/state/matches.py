@@ -8,13 +8,13 @@ from PySide6.QtCore import QObject, Signal
 from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.memory import MemoryState, Opened
+from engine.memory.entry import Entry
 from engine.service.job import Errand
 from engine.system.progress import Progress
 from engine.text.tags import TAG, tag_numbers
-from engine.translation.memory.entry import Entry
 
 if TYPE_CHECKING:
-    from engine.translation.memory.tracking import Tracked
+    from engine.memory.tracking import Tracked
 
 LEAST_PERCENT = 60
 _MOST = 5
@@ -63,7 +63,7 @@ class Matches(QObject):
 
 
 def _find(source: str, opened: Opened, progress: Progress) -> list[Shown]:
-    from engine.translation.memory.tracking import tracked
+    from engine.memory.tracking import tracked
 
     matches = opened.memory.matches(source, opened.languages, limit=_MOST, least=LEAST_PERCENT)
     return [

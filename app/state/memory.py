@@ -13,15 +13,15 @@ from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.drafts import Drafts
 from app.state.model import ModelState
+from engine.memory.entry import Languages
+from engine.memory.folder import MemoryFolder
 from engine.service.job import Errand
 from engine.service.requests import MemoryChoice
 from engine.system.errors import BeamscopeError, Failure
 from engine.system.progress import Progress
-from engine.translation.memory.entry import Languages
-from engine.translation.memory.folder import MemoryFolder
 
 if TYPE_CHECKING:  # the window starts sooner without it
-    from engine.translation.memory.store import Memory
+    from engine.memory.store import Memory
 
 FIRST_NAME = "My memory"
 Change = Callable[["Memory"], object]
@@ -202,7 +202,7 @@ def _store_what_can_be(changes: list[_Waiting]) -> list[_Waiting]:
 
 
 def _open(file: Path) -> "Memory":
-    from engine.translation.memory.store import Memory
+    from engine.memory.store import Memory
 
     file.parent.mkdir(parents=True, exist_ok=True)
     return Memory(file)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.preferences import Preferences
 from app.state.bridge import BaseTask, Bridge, Task
+from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.models.config import Head
 from engine.search.options import LengthRule, SearchOptions
 from engine.service.job import Errand
@@ -16,7 +17,6 @@ from engine.service.requests import Load, MemoryChoice, ModelChoice, OpenModel, 
 from engine.store.library import describe
 from engine.system.progress import Progress
 from engine.translation import tasks
-from engine.translation.glossary.glossary import NO_GLOSSARY, Glossary
 
 # The user's own prompts, by models, task and the language translated into.
 _Prompts = dict[tuple[tuple[str, ...], tasks.TaskName, str], str | None]

@@ -8,10 +8,10 @@ from PySide6.QtCore import QObject, Signal
 from app.state.document import DocumentState
 from app.state.memory import MemoryState
 from engine.documents.segments import find_change
-from engine.translation.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
+from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
 
 if TYPE_CHECKING:
-    from engine.translation.memory.store import Memory
+    from engine.memory.store import Memory
 
 
 class _Written(NamedTuple):

@@ -10,7 +10,7 @@ from engine.service.job import Priority
 from engine.service.requests import FindSways, FoundSways
 
 if TYPE_CHECKING:
-    from engine.translation.memory.votes import Sway
+    from engine.translation.knn.votes import Sway
     from engine.translation.results import Sentence
 
 

@@ -6,7 +6,7 @@ from typing import cast
 
 import torch
 
-from engine.backends.graphed import Graphed
+from engine.backends.cuda.graphed import Graphed
 from engine.backends.kernels.loading import failure
 from engine.backends.tuning import tuned
 from engine.models.ensemble import Ensemble
@@ -15,8 +15,8 @@ from engine.store.folder import LoadedEncoder, LoadedModel
 from engine.system.errors import ModelError
 from engine.system.progress import Progress, quietly
 from engine.system.runtime import COMPILED_PRECISIONS
-from engine.text.readers import Reader
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.readers import Reader
+from engine.tokenizers.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import NamedTuple, cast
 
 import torch
 
-from engine.backends.compiled_causal import CompiledCausal
-from engine.backends.compiled_stack import CompiledStack
-from engine.backends.graphed import Graphed
-from engine.backends.integer_linear import integer_linears
-from engine.backends.integer_model import OneByOne
+from engine.backends.cpu.compiled_causal import CompiledCausal
+from engine.backends.cpu.compiled_stack import CompiledStack
+from engine.backends.cpu.integer_linear import integer_linears
+from engine.backends.cpu.integer_model import OneByOne
+from engine.backends.cpu.packed import packed, with_stand_ins
+from engine.backends.cuda.graphed import Graphed
 from engine.backends.kernels.loading import best_kernels
-from engine.backends.packed import packed, with_stand_ins
 from engine.models.causal_stack import DecoderOnly
 from engine.models.protocol import Model, Seq2Seq
 from engine.models.stack import EncoderDecoder

@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 from engine.corpora.labels import language_of
 from engine.corpora.rows import refuse_mixed_line_ends
 from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, Record
+from engine.files.streams import is_pipe
+from engine.files.text_files import read_lines, unpacked_suffix
 from engine.system.errors import Ambiguous, InputError
-from engine.text.files import read_lines, unpacked_suffix
-from engine.text.streams import is_pipe
 
 ALIGNED = "aligned files"  # as a report names their format
 

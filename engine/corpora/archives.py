@@ -7,10 +7,10 @@ from pathlib import Path
 
 from engine.corpora.aligned import language_by_suffix
 from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec, Pair
+from engine.files.text_files import unpacked_suffix
+from engine.files.zips import listed, member_names, open_zip
 from engine.system.errors import Ambiguous, InputError
-from engine.text.files import unpacked_suffix
 from engine.text.languages import language_code
-from engine.text.zips import listed, member_names, open_zip
 
 _ABOUT = re.compile(r"(?:readme|licen[cs]e|copying|_about)(?:\.\w+)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
 # Books.de-en.de, beside Books.de-en.en and a file of links

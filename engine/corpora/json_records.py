@@ -10,8 +10,8 @@ from engine.corpora.columns import choose_columns
 from engine.corpora.json_layouts import records_of
 from engine.corpora.labels import in_usual_order, meaning_of
 from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, Record
+from engine.files.text_files import split_lines, unpacked_suffix
 from engine.system.errors import InputError
-from engine.text.files import split_lines, unpacked_suffix
 
 MAX_DOCUMENT_CHARS = 100_000_000  # it is parsed whole, unlike JSON Lines
 MAX_KEYS = 1000

@@ -13,11 +13,11 @@ from engine.corpora.sheets import is_workbook, sheet_rows
 from engine.corpora.spec import CorpusReport, CorpusSpec, Pair, Record
 from engine.corpora.tables import read_table
 from engine.corpora.tmx import read_tmx
+from engine.files.streams import is_pipe
+from engine.files.text_files import MAX_LINE_CHARS, decode, read_chunks, read_lines, split_lines, unpacked_suffix
+from engine.files.zips import WORKBOOK_SUFFIXES, holder_of
 from engine.system.errors import InputError
-from engine.text.files import MAX_LINE_CHARS, decode, read_chunks, read_lines, split_lines, unpacked_suffix
 from engine.text.spaces import squeeze
-from engine.text.streams import is_pipe
-from engine.text.zips import WORKBOOK_SUFFIXES, holder_of
 
 __all__ = ["CorpusReport", "CorpusSpec", "parse_two", "read_column", "read_pairs", "read_records", "refuse_pipes"]
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from engine.corpora.rows import Row
 from engine.corpora.spec import CorpusReport
+from engine.files.text_files import read_chunks
+from engine.files.zips import WORKBOOK_SUFFIXES, holder_of, listed, open_zip
 from engine.system.errors import Ambiguous, InputError
-from engine.text.files import read_chunks
-from engine.text.zips import WORKBOOK_SUFFIXES, holder_of, listed, open_zip
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet

@@ -10,8 +10,8 @@ from xml.parsers import expat
 from engine.corpora.labels import in_usual_order
 from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec, Record
 from engine.corpora.tmx_codes import Code, Content, plain, tagged
+from engine.files.text_files import decode, read_chunks
 from engine.system.errors import Ambiguous, InputError
-from engine.text.files import decode, read_chunks
 
 MAX_UNIT_CHARS = 4_000_000
 # How many units are looked at to learn the languages when none are given.

@@ -13,7 +13,7 @@ from engine.documents.segments import Segment
 from engine.documents.warnings import broken_rules
 from engine.documents.work import Work
 from engine.documents.work_file import title_of
-from engine.text.files import refuse_overwriting, replacing
+from engine.files.text_files import refuse_overwriting, replacing
 from engine.text.joining import lay_out
 from engine.text.languages import language_tag
 from engine.text.spaces import encodable

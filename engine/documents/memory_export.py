@@ -4,11 +4,11 @@ from pathlib import Path
 
 from engine.documents.exports import Bilingual, export_work
 from engine.documents.formats.base import Unit
-from engine.text.files import refuse_overwriting
+from engine.files.text_files import refuse_overwriting
+from engine.memory.entry import Entry, Languages
+from engine.memory.store import Memory
+from engine.memory.wording import language_keys
 from engine.text.tags import TAG, renumbered, tag_numbers
-from engine.translation.memory.entry import Entry, Languages
-from engine.translation.memory.store import Memory
-from engine.translation.memory.wording import language_keys
 
 
 def export_memory(memory: Memory, path: Path | str, languages: Languages) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from engine.documents.formats import FORMATS, format_class, format_name
 from engine.documents.formats.base import MAX_DOCUMENT_BYTES, Format
+from engine.files.text_files import read_chunks
 from engine.system.errors import InputError, SettingError
-from engine.text.files import read_chunks
 
 TEXT = "text"  # in the place of a format's name: line by line
 

@@ -14,8 +14,8 @@ from engine.documents.segments import Piece, Segmentation
 from engine.documents.shelf import Held, Shelf
 from engine.documents.work import Entry, Origin, Work
 from engine.documents.work_file import SUFFIX, read_work
+from engine.files.text_files import read_text
 from engine.system.progress import Progress, quietly
-from engine.text.files import read_text
 from engine.text.languages import language_code
 from engine.translation.segmenting import frame_of
 

@@ -10,10 +10,10 @@ from engine.documents.formats.base import Target
 from engine.documents.formats.codes import has_words
 from engine.documents.opening import Document, naming, open_document
 from engine.documents.warnings import broken_rules, mixed_languages, place_of
+from engine.files.text_files import refuse_overwriting, replacing
 from engine.search.options import UNSET, SearchOptions
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
-from engine.text.files import refuse_overwriting, replacing
 from engine.text.identifying import SAMPLE_CHARACTERS, other_language, source_warning
 from engine.text.languages import language_tag
 from engine.text.layout import flag_code

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from engine.documents.formats.base import Format, Target, Unit
 from engine.documents.formats.labels import fits
+from engine.text.check import quoted
 from engine.text.languages import english_name, language_code
 from engine.text.tags import without_tags
-from engine.translation.check import quoted
 
 
 def place_of(number: int, text: str) -> str:

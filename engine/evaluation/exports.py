@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from engine.text.files import replacing, unpacked_suffix, write_csv
+from engine.files.text_files import replacing, unpacked_suffix, write_csv
 from resources import REPORT_TEMPLATE
 
 if TYPE_CHECKING:

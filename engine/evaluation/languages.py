@@ -8,9 +8,9 @@ from pathlib import Path
 import regex
 
 from engine.corpora.labels import language_of
+from engine.files.compression import is_packed
 from engine.text.identifying import is_telling, likeliest_language
 from engine.text.languages import language_tag
-from engine.text.packing import is_packed
 
 Languages = tuple[str, str]  # the source's and the target's; empty where unknown
 

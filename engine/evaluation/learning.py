@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from engine.corpora.spec import Pair
+from engine.memory.entry import Languages, is_too_long
+from engine.memory.store import Memory
 from engine.system.errors import SettingError
-from engine.translation.memory.entry import Languages, is_too_long
-from engine.translation.memory.store import Memory
 from engine.translation.results import Translation
 from engine.translation.translator import Translator
 

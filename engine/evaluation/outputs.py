@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engine.text.files import read_lines
-from engine.text.streams import STANDARD
+from engine.files.streams import STANDARD
+from engine.files.text_files import read_lines
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 from engine.evaluation.exports import HTML_SUFFIXES, as_lines, write_json
 from engine.evaluation.record import Provenance, Setup, beamscope_version
+from engine.files.text_files import unpacked_suffix, write_csv
 from engine.system.errors import SettingError
-from engine.text.files import unpacked_suffix, write_csv
 
 _VARIED = ("beam", "alpha")
 

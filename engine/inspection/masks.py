@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.text.rewriting import Edit, Rewrite
-from engine.text.tokenizer import WORD_START
 from engine.text.tokens import Span
+from engine.tokenizers.tokenizer import WORD_START
 
 _GOES_ON = "##"  # WordPiece's mark of a piece inside a word
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from engine.files.streams import is_stream
+from engine.files.text_files import replacing
 from engine.models.config import Head
-from engine.text.files import replacing
-from engine.text.streams import is_stream
 
 Origin = Mapping[str, str]
 

@@ -4,6 +4,8 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import TypedDict, TypeVar
 
+from engine.files.text_files import read_text
+from engine.files.versions import read_json
 from engine.models.config import DecoderOnlyConfig
 from engine.models.foreign import (
     CONFIG_FILE,
@@ -16,12 +18,10 @@ from engine.models.foreign import (
     tokenizer_settings,
 )
 from engine.system.errors import ModelError
-from engine.text.causal_tokenizer import CausalTokenizer, Prompting
-from engine.text.chat_template import user_turn
-from engine.text.files import read_text
-from engine.text.json_tokenizer import read_json_tokenizer
-from engine.text.json_vocabulary import JSON_TOKENIZER
-from engine.text.stored import read_json
+from engine.tokenizers.causal_tokenizer import CausalTokenizer, Prompting
+from engine.tokenizers.chat_template import user_turn
+from engine.tokenizers.json_tokenizer import read_json_tokenizer
+from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
 
 OUTPUT = "lm_head.weight"
 _CHAT_TEMPLATE = "chat_template.jinja"

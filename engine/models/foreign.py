@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from engine.files.versions import read_json
 from engine.models.config import Activation, ModelConfig
 from engine.system.errors import ModelError
-from engine.text.json_vocabulary import JSON_TOKENIZER
-from engine.text.readers import Reader
-from engine.text.stored import read_json
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
+from engine.tokenizers.readers import Reader
+from engine.tokenizers.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from torch import Tensor

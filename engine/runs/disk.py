@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from engine.files.versions import remove_folder
 from engine.runs.monitor import polled
 from engine.runs.run import OPTIMISER_FILE, ORIGIN_FILE, Run, step_folders
 from engine.system.errors import RunError, SettingError
-from engine.text.stored import remove_folder
 
 PartName = Literal["snapshots", "checkpoints", "resume"]
 KEPT = "The best and the last checkpoint, the averages, the curves, the settings and the validation pairs always stay."

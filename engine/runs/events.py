@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from engine.files.text_files import replacing
 from engine.system.processes import ProcessIdentity
-from engine.text.files import replacing
 
 _SHORT_EVENT_BYTES = 4096
 

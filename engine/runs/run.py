@@ -10,12 +10,12 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from engine.corpora.reading import CorpusSpec
+from engine.files.text_files import read_text
+from engine.files.versions import FORMAT_VERSION, read_stored
 from engine.runs.events import Ended, Queued, append_event, checkpoint_steps, last_event
 from engine.runs.holds import holding, is_locked, unless_held
 from engine.runs.settings import Settings
 from engine.system.errors import BeamscopeError, RunError
-from engine.text.files import read_text
-from engine.text.stored import FORMAT_VERSION, read_stored
 
 RUN_FILE = "run.json"
 PROGRESS_FILE = "progress.json"

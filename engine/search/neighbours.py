@@ -6,13 +6,13 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor
 
-from engine.backends.graphed import Graphed
+from engine.backends.cuda.graphed import Graphed
 from engine.models.ensemble import Ensemble
 from engine.models.protocol import Model, Seq2Seq, pad_batch
 from engine.search.batches import pair_batches
 from engine.system.progress import OnStep
-from engine.text.tokenizer import Tokenizer, Vocabulary
 from engine.text.tokens import Ids
+from engine.tokenizers.tokenizer import Tokenizer, Vocabulary
 
 _RIDGE = 0.01  # of the mean variance, added in every direction
 _SAMPLED_SOURCES = 96

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from engine.files.versions import new_folder
 from engine.models.building import weights_of
 from engine.store.card import ModelCard
 from engine.store.folder import LoadedModel, write_model
@@ -13,8 +14,7 @@ from engine.store.loading import load_translation_model
 from engine.store.locate import ModelName, held
 from engine.system.errors import ModelError
 from engine.system.progress import Progress, quietly
-from engine.text.stored import new_folder
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.tokenizer import Tokenizer
 
 
 def average(

@@ -6,13 +6,13 @@ from typing import cast
 
 from pydantic import BaseModel, SerializeAsAny, field_validator
 
+from engine.files.versions import FORMAT_VERSION, read_stored
 from engine.models.config import Kind, ModelConfig, Seq2SeqConfig
 from engine.models.families import families
 from engine.store.generation import Generation
 from engine.system.errors import ModelError, SettingError
 from engine.text.languages import english_name, is_one_language, known_tag, language_code, language_tag, pick_language
-from engine.text.stored import FORMAT_VERSION, read_stored
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.tokenizer import Tokenizer
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from engine.files.versions import new_folder
 from engine.models.building import weights_of
 from engine.models.families import families
 from engine.models.foreign import Description
@@ -11,7 +12,6 @@ from engine.store.folder import LoadedEncoder, write_tensors
 from engine.store.loading import load_model
 from engine.store.locate import ModelName
 from engine.system.errors import ModelError
-from engine.text.stored import new_folder
 
 
 def export(model: ModelName, output: Path | str) -> Path:

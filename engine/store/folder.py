@@ -10,13 +10,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from engine.files.versions import write_stored
 from engine.models.protocol import Seq2Seq, TextEncoder
 from engine.store.card import CARD_FILE, WEIGHTS_FILE, ModelCard
 from engine.system.errors import ModelError
-from engine.text.json_tokenizer import load_saved_tokenizer
-from engine.text.readers import Reader
-from engine.text.stored import write_stored
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.json_tokenizer import load_saved_tokenizer
+from engine.tokenizers.readers import Reader
+from engine.tokenizers.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from engine.files.versions import problems, read_json
 from engine.models.families import families
 from engine.models.foreign import CONFIG_FILE, Importer, tokenizer_settings
 from engine.store.card import ModelCard
 from engine.store.generation import read_generation
 from engine.system.errors import ModelError
-from engine.text.stored import problems, read_json
 
 
 def importers() -> list[Importer]:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from engine.files.versions import FORMAT_VERSION, read_stored, write_stored
 from engine.runs.run import Run
 from engine.store.locate import ModelName, pinned, run_of
 from engine.system.errors import ModelError
-from engine.text.stored import FORMAT_VERSION, read_stored, write_stored
 
 _AVERAGED_FILE = "averaged.json"
 

@@ -16,9 +16,9 @@ from engine.store.importer import import_weights
 from engine.store.locate import ModelName, card_at, held, locate
 from engine.system.errors import ModelError
 from engine.system.progress import Progress, quietly
-from engine.text.json_tokenizer import load_saved_tokenizer
-from engine.text.readers import Reader
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.json_tokenizer import load_saved_tokenizer
+from engine.tokenizers.readers import Reader
+from engine.tokenizers.tokenizer import Tokenizer
 
 
 def load_model(model: ModelName, progress: Progress = quietly) -> LoadedModel | LoadedEncoder:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from engine.files.text_files import write_csv
 from engine.inspection.origin import Origin, heads_in_words, write_beside
 from engine.studies.cases import Case
 from engine.studies.intervals import Estimate
@@ -14,7 +15,6 @@ from engine.studies.measures import Measure
 from engine.studies.study import Study
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
-from engine.text.files import write_csv
 from engine.text.html_tables import html_table
 
 Order = Literal["highest", "lowest", "line"]

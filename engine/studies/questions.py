@@ -6,8 +6,8 @@ from engine.inspection.why.question import Question
 from engine.search.options import SearchOptions
 from engine.studies.cases import Case
 from engine.system.errors import InputError
-from engine.text.tokenizer import UNKNOWN
 from engine.text.tokens import Tokens, shared_start
+from engine.tokenizers.tokenizer import UNKNOWN
 from engine.translation.explaining import Why
 from engine.translation.inspecting import read_pair
 from engine.translation.translator import Translator

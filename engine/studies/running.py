@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from engine.corpora.spec import CorpusReport
+from engine.glossary.glossary import NO_GLOSSARY
 from engine.runs.run import Run
 from engine.search.options import UNSET, SearchOptions
 from engine.studies import bleu, probes
@@ -22,7 +23,6 @@ from engine.studies.study import KINDS, Study
 from engine.system.errors import BeamscopeError, InputError, RunError
 from engine.system.progress import Progress, part_of, quietly
 from engine.text.languages import language_code
-from engine.translation.glossary.glossary import NO_GLOSSARY
 from engine.translation.inspecting import origin_of
 from engine.translation.translator import Translator
 from resources import EXAMPLE_STUDY

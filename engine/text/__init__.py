@@ -1,1 +1,1 @@
-"""Tokenizers, spans, sentences, and reading and writing files."""
+"""Spans, scripts, languages and segmentation."""

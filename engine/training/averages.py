@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from engine.files.versions import write_stored
 from engine.runs.run import AVERAGED, PROGRESS_FILE, Position, Run, step_folders
 from engine.store.average import average
 from engine.store.loading import load_translation_model
 from engine.system.hardware import choose_device
 from engine.system.progress import Progress, quietly
-from engine.text.stored import write_stored
 from engine.training.validation import validate
 
 

@@ -6,9 +6,9 @@ from http.client import HTTPException
 from pathlib import Path
 
 from engine.corpora.reading import CorpusSpec
+from engine.files.text_files import replacing
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
-from engine.text.files import replacing
 from engine.training.toy_language import RICH, toy_pairs
 
 MULTI30K_URL = (

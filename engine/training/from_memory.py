@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.corpora.spec import CorpusSpec, Pair
+from engine.files.versions import new_folder
+from engine.memory.entry import Entry, Languages
+from engine.memory.store import Memory
+from engine.memory.wording import language_keys, word_hashes
 from engine.runs.run import RunConfig
 from engine.system.errors import InputError
-from engine.text.stored import new_folder
 from engine.text.tags import without_tags
 from engine.training.presets import make_settings
-from engine.translation.memory.entry import Entry, Languages
-from engine.translation.memory.store import Memory
-from engine.translation.memory.wording import language_keys, word_hashes
 
 FEWEST_SOURCES = 50
 _MOST_KEPT_BACK = 500  # sources, and at most a tenth

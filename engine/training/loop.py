@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import torch
 
+from engine.files.versions import read_stored
 from engine.models.building import new_model, restore_model, weights_of
 from engine.models.protocol import Seq2Seq
 from engine.runs.events import BaseScored, Checkpointed, Event, Sample, Started, Trained, Validating
@@ -15,7 +16,6 @@ from engine.store.card import read_card
 from engine.store.folder import LoadedModel, read_tensors, read_tokenizer
 from engine.store.loading import load_model
 from engine.system.errors import RunError
-from engine.text.stored import read_stored
 from engine.training import checkpoints
 from engine.training.dataset import BatchStream, Pairs
 from engine.training.head_start import give_head_start

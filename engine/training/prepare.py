@@ -13,6 +13,7 @@ from pathlib import Path
 
 from engine.corpora.reading import CorpusReport, read_pairs
 from engine.corpora.spec import Pair
+from engine.files.versions import new_folder
 from engine.models.config import ModelConfig
 from engine.models.families.recurrent.config import RecurrentConfig
 from engine.models.families.transformer.config import TransformerConfig
@@ -24,8 +25,7 @@ from engine.store.folder import read_tokenizer, write_vocabulary
 from engine.store.loading import load_translation_model
 from engine.system.errors import InputError
 from engine.system.progress import Progress
-from engine.text.stored import new_folder
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.tokenizer import Tokenizer
 from engine.training.base_languages import narrowed
 from engine.training.dataset import EncodedPair, write_pairs
 from engine.training.reuse import find_prepared, fingerprint, record_origin

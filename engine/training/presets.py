@@ -8,10 +8,10 @@ from typing import get_args
 
 from pydantic import ValidationError
 
+from engine.files.text_files import read_text
+from engine.files.versions import problems
 from engine.runs.settings import LIMITS, Settings
 from engine.system.errors import SettingError
-from engine.text.files import read_text
-from engine.text.stored import problems
 from resources import PRESETS
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from engine.files.versions import FORMAT_VERSION, read_stored, write_stored
+from engine.files.zips import holder_of
 from engine.runs.events import CorpusSummary
 from engine.runs.run import ORIGIN_FILE, Run, RunConfig
 from engine.system.errors import BeamscopeError
-from engine.text.stored import FORMAT_VERSION, read_stored, write_stored
-from engine.text.zips import holder_of
 
 _SETTINGS_THAT_SHAPE_DATA = {"vocab_size", "max_tokens", "valid_sources"}
 

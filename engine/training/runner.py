@@ -6,6 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, refuse_pipes
+from engine.files.versions import new_folder, refuse_existing, write_stored
 from engine.runs.events import Launched, append_event
 from engine.runs.run import OPTIMISER_FILE, RUN_FILE, Run, RunConfig
 from engine.store.card import ModelCard
@@ -14,7 +15,6 @@ from engine.store.locate import card_at, held, locate, pinned, run_of
 from engine.system.errors import InputError, RunError, SettingError
 from engine.system.processes import ProcessIdentity
 from engine.system.progress import Progress, quietly
-from engine.text.stored import new_folder, refuse_existing, write_stored
 from engine.training.base_languages import narrowed
 from engine.training.detaching import start_detached
 from engine.training.presets import make_settings

@@ -14,7 +14,7 @@ from engine.runs.settings import Settings
 from engine.search.beam import beam_search
 from engine.search.inputs import Input
 from engine.search.options import SearchOptions
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.tokenizer import Tokenizer
 from engine.training.dataset import Pairs
 
 _SAMPLES = 4

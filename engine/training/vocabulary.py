@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sentencepiece import SentencePieceTrainer
 
 from engine.system.errors import SettingError
-from engine.text.tokenizer import SOURCE_MODEL, Tokenizer
+from engine.tokenizers.tokenizer import SOURCE_MODEL, Tokenizer
 
 _FIXED_PIECES = 256 + 3  # every byte; the end, unknown and pad tokens
 

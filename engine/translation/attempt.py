@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from engine.glossary.demands import NO_DEMANDS, Demands
+from engine.glossary.glossary import Glossary
+from engine.memory.entry import Entry
 from engine.search.candidate import candidate_of
 from engine.search.trace import Hypothesis, SearchResult
+from engine.text.check import Check, quoted
 from engine.text.tokens import Ids, Prefix, Span
-from engine.translation.check import Check, quoted
 from engine.translation.direction import Direction
-from engine.translation.glossary.demands import NO_DEMANDS, Demands
-from engine.translation.glossary.glossary import Glossary
-from engine.translation.glossary.review import Review
-from engine.translation.memory.entry import Entry
 from engine.translation.preparing.prepare import Prepared, Reading
 from engine.translation.preparing.stand_ins import STYLES
 from engine.translation.restoring.draft import Draft
 from engine.translation.results import Sentence
+from engine.translation.terms.review import Review
 
 
 class Ask(NamedTuple):

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from engine.glossary.demands import Demands
+from engine.glossary.suggesting import is_forbidden, next_word_under
 from engine.search.beam import beam_search
 from engine.search.inputs import Input
 from engine.search.options import SearchOptions
 from engine.search.trace import Hypothesis
 from engine.system.progress import Progress, quietly
-from engine.text.tokenizer import WORD_START, Vocabulary
 from engine.text.tokens import Tokens
+from engine.tokenizers.tokenizer import WORD_START, Vocabulary
 from engine.translation.attempt import ask_for
-from engine.translation.glossary.demands import Demands
-from engine.translation.glossary.suggesting import is_forbidden, next_word_under
 from engine.translation.preparing.prepare import Prepared
 from engine.translation.translator import Translator
 

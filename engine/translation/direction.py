@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.text.alphabet import Alphabet
 from engine.text.languages import language_code
 from engine.text.sentences import chunk_spans
-from engine.text.tokenizer import Tokenizer
 from engine.text.tokens import Span, Tokens
+from engine.tokenizers.alphabet import Alphabet
+from engine.tokenizers.tokenizer import Tokenizer
 from engine.translation.preparing.cleaning import without_missing_accents
 from engine.translation.preparing.prepare import Prepared, Reading, prepare
 from engine.translation.preparing.targets import prepare_target

@@ -23,10 +23,10 @@ from engine.models.config import Head
 from engine.search.options import UNSET, SearchOptions
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, quietly
-from engine.text.causal_tokenizer import CausalTokenizer
 from engine.text.tokens import Prefix, Tokens
-from engine.translation.memory.sway import sways
-from engine.translation.memory.votes import Sway
+from engine.tokenizers.causal_tokenizer import CausalTokenizer
+from engine.translation.knn.sway import sways
+from engine.translation.knn.votes import Sway
 from engine.translation.preparing.prepare import Prepared
 from engine.translation.results import Sentence
 from engine.translation.translator import Translator

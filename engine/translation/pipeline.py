@@ -15,13 +15,13 @@ from engine.text.tokens import Ids, Tokens
 from engine.translation.attempt import Ask, Attempt
 from engine.translation.cache import Cache
 from engine.translation.direction import Direction
-from engine.translation.glossary.inserting import insert_terms
-from engine.translation.glossary.routes import steered
 from engine.translation.preparing.prepare import Prepared
 from engine.translation.restoring.draft import Draft
 from engine.translation.restoring.restore import finish, needs_links
 from engine.translation.results import Sentence
 from engine.translation.searches import SearchCache, query_for
+from engine.translation.terms.inserting import insert_terms
+from engine.translation.terms.routes import steered
 
 Answers = dict[Ask, Sentence]
 

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from engine.glossary.glossary import NO_GLOSSARY, Glossary
+from engine.memory.entry import Entry
 from engine.search.candidate import verbatim
 from engine.system.errors import InputError
+from engine.text.check import quoted
 from engine.text.layout import flag_code
 from engine.text.tokens import Prefix
 from engine.translation.attempt import Ask, ask_for
 from engine.translation.cache import Cache
-from engine.translation.check import quoted
 from engine.translation.direction import Direction
-from engine.translation.glossary.glossary import NO_GLOSSARY, Glossary
-from engine.translation.memory.entry import Entry
 from engine.translation.preparing.prepare import Prepared, copied
 from engine.translation.results import Sentence, Translation
 from engine.translation.segmenting import Segment, frame_of, raw_segments, segments

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from engine.memory.entry import Entry
 from engine.search.candidate import Candidate
+from engine.text.check import Check
 from engine.text.html_tables import html_table
 from engine.text.joining import lay_out
 from engine.text.tokens import Tokens, shifted, unreadable_warning
-from engine.translation.check import Check
-from engine.translation.memory.entry import Entry
 
 if TYPE_CHECKING:  # the window imports this file as it starts, and preparing has many patterns to compile
     from engine.translation.preparing.prepare import Prepared

@@ -9,7 +9,7 @@ from engine.store.generation import Generation
 from engine.system.errors import SettingError
 from engine.text.languages import english_name
 from engine.text.template import TEXT, Template
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.tokenizer import Tokenizer
 
 TaskName = Literal["translate", "summarise", "free"]
 _ANSWER_LENGTH = 200  # tokens more than the source's. An answer needn't be in proportion to its question

@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
 from engine.backends.ready import Decoding, make_ready
+from engine.glossary.glossary import NO_GLOSSARY, Glossary, glossary_for
+from engine.memory.entry import Entry
+from engine.memory.opening import MemorySource, open_memory
 from engine.models.protocol import Model, TextEncoder
 from engine.search.beam import beam_search
 from engine.search.inputs import Input
@@ -19,26 +22,23 @@ from engine.system.errors import ModelError
 from engine.system.hardware import choose_device, cuda_problem, use_threads
 from engine.system.progress import OnStep, Progress, quietly
 from engine.system.runtime import Runtime
-from engine.text.readers import Reader
-from engine.text.tokenizer import Tokenizer
+from engine.text.check import Check
 from engine.text.tokens import Prefix, Tokens
+from engine.tokenizers.readers import Reader
+from engine.tokenizers.tokenizer import Tokenizer
 from engine.translation.answering import answered
 from engine.translation.attempt import Ask, ask_for
-from engine.translation.check import Check
 from engine.translation.checking.checker import Subject
 from engine.translation.direction import Direction
-from engine.translation.glossary.detour import Detour
-from engine.translation.glossary.glossary import NO_GLOSSARY, Glossary, glossary_for
-from engine.translation.memory.entry import Entry
-from engine.translation.memory.learner import Learner
-from engine.translation.memory.opening import MemorySource, open_memory
-from engine.translation.memory.recall import recalled
+from engine.translation.knn.learner import Learner
+from engine.translation.knn.recall import recalled
 from engine.translation.plan import Plan, Slot, lines_of
 from engine.translation.preparing.prepare import Prepared, copied
 from engine.translation.results import Sentence, Translation
 from engine.translation.searches import query_for
 from engine.translation.stages import Stages
 from engine.translation.tasks import Task, TaskName, options_for, under_rules
+from engine.translation.terms.detour import Detour
 
 if TYPE_CHECKING:
     from engine.translation.explaining import Why, WordName

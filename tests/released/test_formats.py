@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from app import places
 from app.preferences import load_preferences
+from engine.files.versions import FORMAT_VERSION
 from engine.runs.comparing import read_facts
 from engine.runs.disk import free
 from engine.runs.events import EventTail
@@ -20,7 +21,6 @@ from engine.runs.monitor import RunMonitor, polled
 from engine.runs.run import Run
 from engine.store.loading import load_model
 from engine.system.errors import BeamscopeError
-from engine.text.stored import FORMAT_VERSION
 from engine.training.process import train
 from engine.training.reuse import find_prepared
 from engine.training.runner import extend_run

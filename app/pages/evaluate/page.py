@@ -7,6 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QSpinBox, QWidget
 
+from app.drawings.exporting import Exporter
 from app.pages.evaluate.results import Results
 from app.pages.evaluate.systems import Systems
 from app.pages.evaluate.test_sets import TestSetPicker
@@ -14,7 +15,6 @@ from app.state.bridge import Task
 from app.state.library import Library
 from app.state.model import ModelState
 from app.state.runs import Runs
-from app.widgets.exporting import Exporter
 from app.widgets.files import attempt
 from app.widgets.notices import Activity
 from app.widgets.parts import button, column, combo_box, explained, label, panel, readout, row, scrolling, splitter

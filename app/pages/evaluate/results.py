@@ -4,12 +4,12 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit, QTabWidget, QWidget
 
+from app.drawings.curves import Plot, Series
 from app.pages.evaluate.differences import DifferencesView
 from app.pages.evaluate.pairing import Pairing, lettered
 from app.pages.evaluate.sentences import Sentences
 from app.pages.evaluate.sweep import SweepView
 from app.state.bridge import Bridge
-from app.widgets.curves import Plot, Series
 from app.widgets.notices import Notice
 from app.widgets.parts import column, explained, label, panel
 from app.widgets.tables import Column, Table

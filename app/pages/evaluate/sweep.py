@@ -5,9 +5,9 @@ from itertools import groupby
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
+from app.drawings.curves import Plot, Series
+from app.drawings.exporting import TABLE, Exporter
 from app.state.bridge import Bridge
-from app.widgets.curves import Plot, Series
-from app.widgets.exporting import TABLE, Exporter
 from app.widgets.parts import button, column, readout, row, tooltip
 from engine.evaluation.exports import as_lines
 from engine.evaluation.sweeps import Sweep

@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QWidget
 
-from app.widgets.curves import Plot, Series
+from app.drawings.curves import Plot, Series
 from app.widgets.parts import STRETCH, button, column, combo_box, label, line_edit, row
 from engine.runs.monitor import RunMonitor
 from engine.runs.settings import LIMITS

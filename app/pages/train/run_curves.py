@@ -9,13 +9,13 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from app.drawings.curves import Plot, Series, smoothed
+from app.drawings.exporting import TABLE, Exporter
+from app.drawings.figures import Figure
 from app.state.bridge import Bridge
-from app.widgets.curves import Plot, Series, smoothed
-from app.widgets.exporting import TABLE, Exporter
-from app.widgets.figures import Figure
 from app.widgets.parts import check_box, column, label, menu_button, readout, row, slider, tooltip
+from engine.files.text_files import write_csv
 from engine.runs.monitor import CURVES, RunMonitor
-from engine.text.files import write_csv
 
 _COLUMNS = "run", "event", "field", "step", "value"
 _DISCRIMINATOR_TIP = (

@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from app.widgets.curves import Plot, Series
+from app.drawings.curves import Plot, Series
 from app.widgets.parts import STRETCH, button, check_box, column, row
 from engine.runs.settings import Settings
 from engine.training.extension import MOST_STEPS_DRAWN

@@ -4,35 +4,35 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QWidget
 
-from app.pages.translate.alternatives_tab import AlternativesTab
-from app.pages.translate.attention_tab import AttentionTab
+from app.pages.study.tab import StudyTab
 from app.pages.translate.better_model import BetterModel
-from app.pages.translate.candidates import Candidates
-from app.pages.translate.checks_tab import ChecksTab
-from app.pages.translate.compare_tab import CompareTab
-from app.pages.translate.context_menus import ContextMenus
-from app.pages.translate.editors import Editors
-from app.pages.translate.files import Files
-from app.pages.translate.find_bar import FindBar
-from app.pages.translate.glossary.tab import GlossaryTab
-from app.pages.translate.heads_off import HeadsOff
-from app.pages.translate.inspector import CandidatesPlace, InspectorSize
+from app.pages.translate.editor.checks_tab import ChecksTab
+from app.pages.translate.editor.context_menus import ContextMenus
+from app.pages.translate.editor.editors import Editors
+from app.pages.translate.editor.files import Files
+from app.pages.translate.editor.find_bar import FindBar
+from app.pages.translate.editor.glossary.tab import GlossaryTab
+from app.pages.translate.editor.memory.tab import MemoryTab
+from app.pages.translate.editor.segment_actions import SegmentActions
+from app.pages.translate.editor.work_notices import ExampleNotice, LanguageNotice, SetAsideNotice, TaskNotice
+from app.pages.translate.inspector.alternatives_tab import AlternativesTab
+from app.pages.translate.inspector.attention_tab import AttentionTab
+from app.pages.translate.inspector.candidates import Candidates
+from app.pages.translate.inspector.compare_tab import CompareTab
+from app.pages.translate.inspector.heads_off import HeadsOff
+from app.pages.translate.inspector.inspector import CandidatesPlace, InspectorSize
+from app.pages.translate.inspector.linked_example import LinkedExample
+from app.pages.translate.inspector.masks import Masks
+from app.pages.translate.inspector.read_as import ReadAs
+from app.pages.translate.inspector.tabs import InspectorTabs
+from app.pages.translate.inspector.timeline import Timeline
+from app.pages.translate.inspector.tree_tab import TreeTab
+from app.pages.translate.inspector.why.tab import WhyTab
+from app.pages.translate.inspector.word_picking import WordPicking
 from app.pages.translate.language_notices import ArbitraryTargetNotice, OtherSourceNotice
-from app.pages.translate.linked_example import LinkedExample
-from app.pages.translate.masks import Masks
-from app.pages.translate.memory.tab import MemoryTab
 from app.pages.translate.prompt_bar import PromptBar
-from app.pages.translate.read_as import ReadAs
 from app.pages.translate.room import Room
 from app.pages.translate.scored_notice import ScoredNotice
-from app.pages.translate.segment_actions import SegmentActions
-from app.pages.translate.study.tab import StudyTab
-from app.pages.translate.tabs import InspectorTabs
-from app.pages.translate.timeline import Timeline
-from app.pages.translate.tree_tab import TreeTab
-from app.pages.translate.why.tab import WhyTab
-from app.pages.translate.word_picking import WordPicking
-from app.pages.translate.work_notices import ExampleNotice, LanguageNotice, SetAsideNotice, TaskNotice
 from app.preferences import Preferences
 from app.state.checks import Checks, Finding
 from app.state.document import DocumentState

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QWidget
 
-from app.pages.translate.editors import Editors
+from app.pages.translate.editor.editors import Editors
 from app.preferences import Preferences
 from app.widgets.parts import splitter
 

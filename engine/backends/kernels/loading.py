@@ -15,9 +15,9 @@ from engine.backends.kernels.compiling import ENTRY, KernelFailure, compile_kern
 from engine.backends.kernels.paths import KernelPath, target_machine, wanted_paths
 from engine.backends.kernels.program import Kernels
 from engine.backends.kernels.proving import prove
+from engine.files.text_files import replacing
 from engine.system.errors import BeamscopeError
 from engine.system.progress import Progress, quietly
-from engine.text.files import replacing
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _READ_BY_THE_COMPILER = "compiling.py", "operations.py", "paths.py"

@@ -1,26 +1,28 @@
 """The document formats, by name and by extension. Each is imported when first used, so the window starts quickly."""
 
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from engine.documents.formats.base import Format
-from engine.text.files import unpacked_suffix
+from engine.files.text_files import unpacked_suffix
 
 
 class Registered(NamedTuple):
-    class_name: str  # in the module of this package that has the format's name
+    home: str  # module:class, within this package
     extensions: tuple[str, ...]
 
 
 FORMATS: dict[str, Registered] = {
-    "po": Registered("Po", (".po", ".pot")),
-    "srt": Registered("Srt", (".srt",)),
-    "vtt": Registered("Vtt", (".vtt", ".webvtt")),
-    "xliff": Registered("Xliff", (".xlf", ".xliff", ".xlf2", ".xliff2", ".sdlxliff", ".mqxliff", ".mxliff")),
-    "docx": Registered("Docx", (".docx", ".docm", ".dotx", ".dotm")),
-    "html": Registered("Html", (".html", ".htm", ".xhtml")),
-    "markdown": Registered("Markdown", (".md", ".markdown", ".mdown", ".mkd")),
+    "po": Registered("po.format:Po", (".po", ".pot")),
+    "srt": Registered("subtitles.srt:Srt", (".srt",)),
+    "vtt": Registered("subtitles.vtt:Vtt", (".vtt", ".webvtt")),
+    "xliff": Registered(
+        "xliff.format:Xliff", (".xlf", ".xliff", ".xlf2", ".xliff2", ".sdlxliff", ".mqxliff", ".mxliff")
+    ),
+    "docx": Registered("docx.format:Docx", (".docx", ".docm", ".dotx", ".dotm")),
+    "html": Registered("html.format:Html", (".html", ".htm", ".xhtml")),
+    "markdown": Registered("markdown.format:Markdown", (".md", ".markdown", ".mdown", ".mkd")),
 }
 
 
@@ -30,4 +32,4 @@ def format_name(path: Path) -> str | None:
 
 
 def format_class(name: str) -> type[Format]:
-    return getattr(import_module(f"{__name__}.{name}"), FORMATS[name].class_name)
+    return resolve_name(f"{__name__}.{FORMATS[name].home}")

@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape
 from lxml import etree
 
 from engine.documents.formats.base import MAX_DOCUMENT_BYTES, MAX_NESTING
-from engine.text.xml_parsing import parse_safely
+from engine.files.xml import parse_safely
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

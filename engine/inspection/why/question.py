@@ -16,8 +16,8 @@ from engine.models.protocol import Seq2Seq
 from engine.models.tap import Chain, Site, Tap
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import OnStep
-from engine.text.tokenizer import Tokenizer
 from engine.text.tokens import Tokens
+from engine.tokenizers.tokenizer import Tokenizer
 
 Item = TypeVar("Item")
 _TOKENS_AT_ONCE = 512

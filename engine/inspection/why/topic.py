@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from engine.inspection.origin import heads_in_words
 from engine.models.config import Head
-from engine.text.tokenizer import UNKNOWN
 from engine.text.tokens import Tokens
 from engine.text.words import words_of
+from engine.tokenizers.tokenizer import UNKNOWN
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from functools import partial
 
 from engine.documents.opening import chosen_format, open_document, require_text
 from engine.documents.translating import translate_opened
+from engine.files.text_files import read_lines, refuse_overwriting, replacing
 from engine.service import requests
 from engine.service.handlers.registry import answers
 from engine.service.job import Job
 from engine.service.open_models import OpenModels
 from engine.service.requests import Translated
-from engine.text.files import read_lines, refuse_overwriting, replacing
 from engine.translation.completing import alternative_words, next_word, rest_of_sentence
 from engine.translation.inspecting import memory_sways
-from engine.translation.memory.beside import beside_matches
+from engine.translation.knn.beside import beside_matches
 from engine.translation.results import Translation
 from engine.translation.translator import Translator
 

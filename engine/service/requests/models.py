@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.service.job import Errand, Request
 from engine.store.card import ModelCard
-from engine.translation.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.translation.tasks import Task
 
 if TYPE_CHECKING:
-    from engine.translation.memory.store import Memory
+    from engine.memory.store import Memory
 
 
 @dataclass(frozen=True)

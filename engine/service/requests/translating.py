@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from engine.search.options import SearchOptions
 from engine.service.job import Request
 from engine.service.requests.models import ModelChoice
+from engine.text.check import Check
 from engine.text.tokens import Prefix
-from engine.translation.check import Check
 
 if TYPE_CHECKING:
     from engine.translation.completing import WordChoice
-    from engine.translation.memory.votes import Sway
+    from engine.translation.knn.votes import Sway
     from engine.translation.results import Sentence, Translation
 
 

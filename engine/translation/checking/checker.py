@@ -4,19 +4,19 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from engine.glossary.demands import NO_DEMANDS, Demands
+from engine.glossary.glossary import Glossary
 from engine.inspection.links import Links, read_links
 from engine.models.protocol import Model
 from engine.system.progress import Progress
+from engine.text.check import Check
 from engine.text.tokens import Tokens, without_tokens
 from engine.translation.cache import Cache
-from engine.translation.check import Check
 from engine.translation.checking.omissions import DEFAULT_LIMIT, omission_check
 from engine.translation.checking.text_checks import copy_checks, length_check, text_checks, with_term_checks
 from engine.translation.direction import Direction
-from engine.translation.glossary.demands import NO_DEMANDS, Demands
-from engine.translation.glossary.glossary import Glossary
-from engine.translation.glossary.ties import AttentionTies
 from engine.translation.results import Sentence
+from engine.translation.terms.ties import AttentionTies
 
 _LONGEST_READ = 10_000  # characters, which no model's limit of tokens reaches
 _KEPT_AT_ONCE = 256  # sentences; what is checked outlasts an interruption

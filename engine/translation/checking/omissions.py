@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from engine.inspection.links import Links, best_sum
+from engine.text.check import Check, quoted
 from engine.text.tokens import Span
-from engine.translation.check import Check, quoted
 from engine.translation.checking.text_checks import spoken_length
 
 # For a model that the catalogue has no limit for. It is high, since a weak model's attention is blurred.

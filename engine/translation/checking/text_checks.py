@@ -6,12 +6,12 @@ from itertools import groupby
 
 import regex
 
+from engine.glossary.demands import Demands, Ties
+from engine.glossary.glossary import NO_GLOSSARY, Glossary
+from engine.text.check import Check, quoted
 from engine.text.protected import protected_spans
 from engine.text.rewriting import masked
 from engine.text.tokens import Span
-from engine.translation.check import Check, quoted
-from engine.translation.glossary.demands import Demands, Ties
-from engine.translation.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.translation.numbers.checking import number_checks
 from engine.translation.preparing.parts import EMOJI
 

@@ -4,7 +4,7 @@ import unicodedata
 
 import regex
 
-from engine.text.alphabet import Alphabet
+from engine.tokenizers.alphabet import Alphabet
 
 # Persian, the Indic scripts and some others are spelled with the two joiners.
 _NEEDS_JOINERS = r"[\p{L}\p{M}--\p{Latin}--\p{Cyrillic}--\p{Greek}--\p{Han}--\p{Thai}--\p{Inherited}]"

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from engine.text.alphabet import Alphabet
 from engine.text.protected import protected_spans
 from engine.text.rewriting import Edit, masked
 from engine.text.tags import TAG
 from engine.text.tokens import Span, overlap, shifted
+from engine.tokenizers.alphabet import Alphabet
 from engine.translation.preparing.cleaning import cleaned, without_missing_accents
 
 EMOJI = regex.compile(r"(?=\p{Emoji_Presentation}|\p{Regional_Indicator}|\p{Emoji}[\ufe0f\u20e3\p{Emoji_Modifier}])\X")

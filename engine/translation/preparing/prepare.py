@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from engine.text.alphabet import Alphabet
 from engine.text.rewriting import Edit, Rewrite, masked, moved
 from engine.text.spaces import squeeze
-from engine.text.tokenizer import Tokenizer
 from engine.text.tokens import Span, Tokens, without_tokens
-from engine.translation.glossary.detour import Detour
+from engine.tokenizers.alphabet import Alphabet
+from engine.tokenizers.tokenizer import Tokenizer
 from engine.translation.preparing.capitals import in_sentence_case, is_in_capitals, runs_of_capitals
 from engine.translation.preparing.parts import Kept, Parts, Placement, Respelling, Swap, merged, sort_parts, swap_in
 from engine.translation.preparing.stand_ins import StandIn, Style, stand_in_words
+from engine.translation.terms.detour import Detour
 
 _BRACKETS = {"(": ")", "[": "]", "“": "”", "„": "“", "«": "»", "‘": "’", "（": "）", "「": "」", '"': '"'}
 _REACH = 2000  # characters within which a bracket's partner is looked for

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import regex
 
-from engine.text.alphabet import Alphabet
 from engine.text.rewriting import Edit, Rewrite, masked, moved
 from engine.text.spaces import squeeze
-from engine.text.tokenizer import Tokenizer
 from engine.text.tokens import Tokens
+from engine.tokenizers.alphabet import Alphabet
+from engine.tokenizers.tokenizer import Tokenizer
 from engine.translation.preparing.capitals import in_sentence_case
 from engine.translation.preparing.prepare import Prepared
 

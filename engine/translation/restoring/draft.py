@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from engine.text.check import Check
 from engine.text.rewriting import Edit, Rewrite, moved
 from engine.text.tokens import Span, Tokens
-from engine.translation.check import Check
 from engine.translation.preparing.stand_ins import StandIn
 
 

@@ -7,14 +7,9 @@ from itertools import islice, product
 
 import regex
 
+from engine.text.alphabets import CAPITALISES_NOUNS, FOREIGN_LETTERS, LETTERS, ONE_LETTER_WORDS, WITH_CEDILLA
 from engine.text.languages import language_code
-from engine.translation.alphabets import (
-    CAPITALISES_NOUNS,
-    FOREIGN_LETTERS,
-    LETTERS,
-    ONE_LETTER_WORDS,
-    WITH_CEDILLA,
-)
+from engine.text.word_lists import word_list
 from engine.translation.restoring.source_spellings import (
     GAP,
     LONGEST_WORD,
@@ -24,7 +19,6 @@ from engine.translation.restoring.source_spellings import (
     rest_of_word,
     without_accents,
 )
-from engine.translation.word_lists import word_list
 
 _WORD = regex.compile(rf"[\p{{L}}\p{{M}}{GAP}]{{1,{LONGEST_WORD}}}")
 _SENTENCE_START = regex.compile(r"(?r)(?:^|[.!?…]\W|[«„“¿¡]|(?:^|\s)\"|:\s(?=\W))[^\w,;]{0,6}")

@@ -7,11 +7,11 @@ import numpy as np
 
 from engine.inspection.alignment import THRESHOLD, link
 from engine.inspection.links import Links, best_sum, diagonal
+from engine.text.check import Check, quoted
 from engine.text.function_words import ARTICLES, LINKING_WORDS, OPENING_WORDS
 from engine.text.rewriting import Edit, masked
 from engine.text.tokens import Span, overlap
 from engine.text.words import words_of
-from engine.translation.check import Check, quoted
 from engine.translation.preparing.capitals import capitalised
 from engine.translation.preparing.parts import Placement
 from engine.translation.preparing.prepare import Prepared

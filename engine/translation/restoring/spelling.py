@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import regex
 
+from engine.text.check import Check, quoted
 from engine.text.rewriting import Edit
 from engine.text.tokens import Span
-from engine.translation.check import Check, quoted
 from engine.translation.preparing.prepare import Prepared
 from engine.translation.restoring.draft import Draft
 from engine.translation.restoring.letters import Speller

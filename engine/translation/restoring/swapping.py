@@ -1,8 +1,8 @@
 """Putting the originals in the place of their stand-ins."""
 
+from engine.text.check import Check, quoted
 from engine.text.rewriting import Edit, masked
 from engine.text.tokens import Span
-from engine.translation.check import Check, quoted
 from engine.translation.preparing.prepare import Prepared
 from engine.translation.preparing.stand_ins import StandIn
 from engine.translation.restoring.draft import Draft

@@ -11,11 +11,11 @@ from PySide6.QtWidgets import QApplication
 
 import engine
 from app import places
-from app.pages.translate.marks import Marks
+from app.pages.translate.editor.marks import Marks
 from app.preferences import load_preferences
+from engine.files.versions import write_stored
 from engine.service.requests import Translate
 from engine.store.card import CARD_FILE, read_card
-from engine.text.stored import write_stored
 from engine.training.presets import make_settings
 from resources import STARTER
 from tests.app.driving import click, click_row, enter, keys, rewrite, shown, states, translations, trigger

@@ -8,8 +8,8 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 
 import engine
-from app.pages.translate.candidates import differences
-from app.widgets.colour_maps import VIRIDIS
+from app.drawings.colour_maps import VIRIDIS
+from app.pages.translate.inspector.candidates import differences
 from tests.app.driving import click, click_head, click_row, enter, point_at, rewrite, shown
 from tests.builders import write_random_model
 from tests.engine.small_peers import write_nllb

@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QPushButton
 
 from app.shell.language_chooser import LanguageChooser
 from app.widgets.parts import language_name
+from engine.files.versions import write_stored
 from engine.store.card import CARD_FILE, read_card
 from engine.store.offers import known_languages
-from engine.text.stored import write_stored
 from resources import STARTER
 from tests.app.driving import click, enter, shown
 

@@ -7,17 +7,17 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QImage, QTextDocument, QWheelEvent
 from PySide6.QtTest import QTest
 
-from app.widgets import token_axis
-from app.widgets.colour_maps import VIRIDIS
-from app.widgets.curves import Plot, Series, smoothed
-from app.widgets.figures import save_figure
-from app.widgets.head_grid import GridDrawing, HeadGrid
-from app.widgets.head_lines import Lines
-from app.widgets.head_view import HeadView
-from app.widgets.heatmap import Heatmap
+from app.drawings import token_axis
+from app.drawings.colour_maps import VIRIDIS
+from app.drawings.curves import Plot, Series, smoothed
+from app.drawings.figures import save_figure
+from app.drawings.head_grid import GridDrawing, HeadGrid
+from app.drawings.head_lines import Lines
+from app.drawings.head_view import HeadView
+from app.drawings.heatmap import Heatmap
+from app.drawings.token_axis import READABLE_COLUMN
 from app.widgets.parts import tooltip
 from app.widgets.text_pane import Offsets
-from app.widgets.token_axis import READABLE_COLUMN
 from engine.inspection.maps import AttentionMap
 
 AWKWARD = ("<b>x</b>", "</s>", "<unk>", "&", "=1+1", "แมว", "你好")

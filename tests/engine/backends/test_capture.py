@@ -7,7 +7,7 @@ from itertools import cycle
 import pytest
 import torch
 
-from engine.backends.graphed import Graphed, GraphState
+from engine.backends.cuda.graphed import Graphed, GraphState
 from tests.builders import random_network, transformer_config
 
 SOURCE = torch.tensor([[5, 9, 0]])

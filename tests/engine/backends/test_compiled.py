@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch import nn
 
-from engine.backends.compiled_stack import CompiledStack
-from engine.backends.integer_model import OneByOne
+from engine.backends.cpu.compiled_stack import CompiledStack
+from engine.backends.cpu.integer_model import OneByOne
 from engine.backends.tuning import tuned
 from engine.inspection.recorder import cross_weights
 from engine.models.config import Head

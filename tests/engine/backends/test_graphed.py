@@ -5,7 +5,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from engine.backends.graphed import Graphed
+from engine.backends.cuda.graphed import Graphed
 from engine.search.beam import beam_search
 from engine.search.options import SearchOptions
 from tests.builders import bart_config, random_network, t5_config, transformer_config

@@ -22,7 +22,7 @@ def test_each_precision_stays_near_float32(name, precision, error, onednn, monke
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])
 def test_floating_point_works_without_torchs_private_operators(precision, monkeypatch):
-    monkeypatch.setattr("engine.backends.packed._works", lambda *_: False)
+    monkeypatch.setattr("engine.backends.cpu.packed._works", lambda *_: False)
     model = build("transformer")
     fast, used = tuned(model, precision)
     assert used == precision

@@ -8,9 +8,9 @@ import xlsxwriter
 
 from engine import CorpusSpec, Glossary
 from engine.corpora import sheets
+from engine.files import zips
 from engine.studies.cases import Case, CaseFile
 from engine.system.errors import Ambiguous, InputError
-from engine.text import zips
 
 PAIRS = [("A cat.", "Eine Katze."), ('Yes, "we" eat.', "Ja, wir essen.")]
 REVERSED = [pair[::-1] for pair in PAIRS]

@@ -2,8 +2,8 @@ import pytest
 from lxml import etree
 
 from engine.documents.memory_export import export_memory
+from engine.memory.store import Memory
 from engine.system.errors import InputError
-from engine.translation.memory.store import Memory
 
 EN_DE = "en", "de"
 

@@ -5,10 +5,10 @@ import pytest
 
 from engine import Output, SearchOptions, Translator, evaluate, read_test_set, sweep
 from engine.evaluation.languages import plain_language, share_a_language
+from engine.files.text_files import read_lines
+from engine.files.versions import write_stored
 from engine.store.card import CARD_FILE, read_card
 from engine.system.errors import InputError
-from engine.text.files import read_lines
-from engine.text.stored import write_stored
 from resources import STARTER
 from tests.builders import write_random_model
 from tests.engine.evaluation.texts import ENGLISH, FRENCH, GERMAN

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from engine.backends.graphed import Graphed
+from engine.backends.cuda.graphed import Graphed
 from engine.backends.tuning import tuned
 from engine.inspection.recorder import Recorder, cross_weights
 from engine.models.ensemble import Ensemble

@@ -14,7 +14,7 @@ from torch.testing import assert_close
 
 import engine
 from engine import BeamscopeError, Head, SearchOptions, Translator
-from engine.backends.compiled_causal import CompiledCausal
+from engine.backends.cpu.compiled_causal import CompiledCausal
 from engine.inspection.recorder import cross_weights
 from engine.models.building import weights_of
 from engine.models.families.llama.importer import LlamaImporter

@@ -18,7 +18,7 @@ from engine import (
     trace_search,
     train,
 )
-from engine.backends.compiled_stack import CompiledStack
+from engine.backends.cpu.compiled_stack import CompiledStack
 from engine.system.errors import ModelError, SettingError
 from engine.training.dataset import Pairs
 from engine.training.presets import make_settings

@@ -12,7 +12,7 @@ from engine.models.foreign import Description, Importer
 from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import Seq2Seq
 from engine.models.tap import Tap, offer, offer_weights
-from engine.text.tokenizer import SOURCE_MODEL, load_tokenizer
+from engine.tokenizers.tokenizer import SOURCE_MODEL, load_tokenizer
 
 
 class ToyConfig(Seq2SeqConfig, frozen=True):

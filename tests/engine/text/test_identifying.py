@@ -1,6 +1,6 @@
 import pytest
 
-from engine.text.files import read_lines
+from engine.files.text_files import read_lines
 from engine.text.identifying import other_language
 
 GERMAN = "Der Zug nach Hamburg fährt heute leider nicht, weil es stark geschneit hat."

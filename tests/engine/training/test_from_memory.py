@@ -2,10 +2,10 @@ import pytest
 import torch
 
 import engine
+from engine.memory.store import Memory
 from engine.system.errors import InputError
 from engine.training.corpora import toy_pairs
 from engine.training.from_memory import fine_tuning
-from engine.translation.memory.store import Memory
 from tests.engine.training.small_runs import write_corpus
 
 EN_DE = "en", "de"

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from engine import Head, SearchOptions, Translator
+from engine.files.text_files import read_lines
 from engine.system.errors import Cancelled, InputError, ModelError, SettingError
-from engine.text.files import read_lines
 from engine.translation import cache, searches
 from engine.translation.inspecting import trace_search
 from tests.builders import tiny_tokenizer, transformer_config, write_random_model

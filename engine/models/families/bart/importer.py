@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from engine.files.versions import read_json
 from engine.models.families.bart import vocabularies
 from engine.models.families.bart.config import BartConfig, Variant
 from engine.models.families.bart.languages import language_of
@@ -19,10 +20,9 @@ from engine.models.foreign import (
     with_alias,
 )
 from engine.system.errors import ModelError
-from engine.text.byte_pairs import OPENING
 from engine.text.languages import pick_language
-from engine.text.stored import read_json
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.byte_pairs import OPENING
+from engine.tokenizers.tokenizer import Tokenizer
 
 _VARIANTS: dict[str, Variant] = {"bart": "BART", "mbart": "mBART", "m2m_100": "M2M-100"}
 _EMBEDDING = "shared.weight"

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
 
+from engine.files.versions import read_json
 from engine.models.families.bart.languages import LANGUAGE_TOKEN, M2M_100, MBART_25, MBART_50
 from engine.models.foreign import Json, added_tokens, tokenizer_settings, tokens_added_in
 from engine.system.errors import ModelError
-from engine.text.byte_pairs import MASK, MERGES, OPENING, files_in_either_form
-from engine.text.json_tokenizer import Framing, JsonTokenizer
-from engine.text.json_vocabulary import JSON_TOKENIZER
-from engine.text.stored import read_json
-from engine.text.tokenizer import CONTROL_IDS, END, PAD, SOURCE_IDS, SOURCE_MODEL, UNKNOWN, Tokenizer
+from engine.tokenizers.byte_pairs import MASK, MERGES, OPENING, files_in_either_form
+from engine.tokenizers.json_tokenizer import Framing, JsonTokenizer
+from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
+from engine.tokenizers.tokenizer import CONTROL_IDS, END, PAD, SOURCE_IDS, SOURCE_MODEL, UNKNOWN, Tokenizer
 
 _PIECES = "sentencepiece.bpe.model"
 FILES = (JSON_TOKENIZER, _PIECES, SOURCE_IDS, MERGES)

@@ -17,7 +17,7 @@ from engine.models.foreign import (
     with_alias,
 )
 from engine.system.errors import ModelError
-from engine.text.readers import Reader
+from engine.tokenizers.readers import Reader
 
 _VARIANTS: dict[str, Variant] = {
     "bert": "BERT",

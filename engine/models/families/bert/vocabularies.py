@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from engine.files.text_files import read_lines
+from engine.files.versions import read_json
 from engine.models.foreign import added_tokens, tokenizer_settings
 from engine.system.errors import ModelError
-from engine.text.byte_pairs import MASK, MERGES, files_in_either_form
-from engine.text.files import read_lines
-from engine.text.json_tokenizer import Framing
-from engine.text.json_vocabulary import JSON_TOKENIZER
-from engine.text.readers import JsonReader, Reader
-from engine.text.stored import read_json
-from engine.text.tokenizer import SOURCE_IDS
-from engine.text.wordpiece import SEPARATOR, WordPiece
+from engine.tokenizers.byte_pairs import MASK, MERGES, files_in_either_form
+from engine.tokenizers.json_tokenizer import Framing
+from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
+from engine.tokenizers.readers import JsonReader, Reader
+from engine.tokenizers.tokenizer import SOURCE_IDS
+from engine.tokenizers.wordpiece import SEPARATOR, WordPiece
 
 _PIECES = "vocab.txt"
 FILES = (_PIECES, JSON_TOKENIZER, SOURCE_IDS, MERGES)

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from engine.files.text_files import read_lines
+from engine.files.versions import read_json
 from engine.models.causal_import import OUTPUT, CausalImporter, token_ids
 from engine.models.families.gpt2.config import Gpt2Config
 from engine.models.foreign import Json, Names, Weights, activation_named, layer_names, with_alias
 from engine.system.errors import ModelError
-from engine.text.byte_pairs import MERGES
-from engine.text.files import read_lines
-from engine.text.json_vocabulary import JSON_TOKENIZER
-from engine.text.stored import read_json
-from engine.text.tokenizer import SOURCE_IDS
+from engine.tokenizers.byte_pairs import MERGES
+from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
+from engine.tokenizers.tokenizer import SOURCE_IDS
 
 _LAYER = {
     "attention.query_key_value": "attn.c_attn",

@@ -16,7 +16,7 @@ from engine.models.foreign import (
     layer_names,
     with_alias,
 )
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.tokenizer import Tokenizer
 
 _EMBEDDING = "shared.weight"
 _OUTPUT = "lm_head.weight"

@@ -4,13 +4,13 @@ import json
 import re
 from pathlib import Path
 
+from engine.files.versions import read_json
 from engine.models.foreign import Json, added_tokens
 from engine.system.errors import ModelError
-from engine.text.json_tokenizer import Framing, JsonTokenizer, json_files
-from engine.text.json_vocabulary import JSON_TOKENIZER
-from engine.text.stored import read_json
-from engine.text.tokenizer import END, PAD, SOURCE_MODEL, UNKNOWN, WORD_START, Tokenizer
-from engine.text.unigram import SENTINEL, sentencepiece_model, with_controls
+from engine.tokenizers.json_tokenizer import Framing, JsonTokenizer, json_files
+from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
+from engine.tokenizers.tokenizer import END, PAD, SOURCE_MODEL, UNKNOWN, WORD_START, Tokenizer
+from engine.tokenizers.unigram import SENTINEL, sentencepiece_model, with_controls
 
 _PIECES = "spiece.model"
 FILES = (_PIECES, JSON_TOKENIZER)

@@ -21,7 +21,7 @@ from engine.models.foreign import (
     foreign_keys,
 )
 from engine.system.errors import ModelError
-from engine.text.tokenizer import END, PAD, SOURCE_IDS, SOURCE_MODEL, TARGET_IDS, TARGET_MODEL, UNKNOWN, Tokenizer
+from engine.tokenizers.tokenizer import END, PAD, SOURCE_IDS, SOURCE_MODEL, TARGET_IDS, TARGET_MODEL, UNKNOWN, Tokenizer
 
 
 class MarianExporter(Exporter):

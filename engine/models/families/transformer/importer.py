@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from engine.files.versions import read_json
 from engine.models.config import StackConfig
 from engine.models.families.transformer.config import TransformerConfig
 from engine.models.foreign import (
@@ -18,8 +19,7 @@ from engine.models.foreign import (
     with_alias,
 )
 from engine.system.errors import ModelError
-from engine.text.stored import read_json
-from engine.text.tokenizer import PAD, SOURCE_IDS, TOKENIZER_FILES, Tokenizer, load_tokenizer
+from engine.tokenizers.tokenizer import PAD, SOURCE_IDS, TOKENIZER_FILES, Tokenizer, load_tokenizer
 
 SHARED_EMBEDDING = "model.shared.weight"
 SOURCE_EMBEDDING = "model.encoder.embed_tokens.weight"

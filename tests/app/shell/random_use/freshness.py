@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import engine
 from app import places
-from engine.translation.glossary.keeping import KeptGlossary
+from engine.glossary.keeping import KeptGlossary
 from tests.app.shell.random_use.user import Action
 
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch import nn
 
-from engine.backends.compiled_layers import CompiledNorm, Sight, new_caches, plan_attending, plan_remembering
-from engine.backends.compiled_state import even_rows, rows_of
+from engine.backends.cpu.compiled_layers import CompiledNorm, Sight, new_caches, plan_attending, plan_remembering
+from engine.backends.cpu.compiled_state import even_rows, rows_of
 from engine.backends.kernels.operations import ACTIVATIONS, Activate, LogSoftmax
 from engine.backends.kernels.program import Program
 from engine.models import blocks

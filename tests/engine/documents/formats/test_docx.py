@@ -7,8 +7,8 @@ import docx
 import pytest
 from lxml import etree
 
-from engine.documents.formats import docx_package
-from engine.documents.formats.docx import Docx
+from engine.documents.formats.docx import package as docx_package
+from engine.documents.formats.docx.format import Docx
 from engine.documents.opening import open_document
 from engine.system.errors import InputError
 from tests.engine.documents.formats.fake_translators import (

@@ -3,7 +3,7 @@
 import pytest
 
 from engine import Translator
-from engine.text.tokenizer import Tokenizer
+from engine.tokenizers.tokenizer import Tokenizer
 from engine.translation.direction import Direction
 from engine.translation.preparing.prepare import Reading
 from engine.translation.restoring.restore import finish

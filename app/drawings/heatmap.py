@@ -1,0 +1,148 @@
+"""One head, large, as a heatmap."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPen
+
+from app.drawings.colour_maps import BLUE_TO_RED, VIRIDIS, draw_cells, ink_on, pixels, to_image
+from app.drawings.head_drawing import LINE, SCROLL_BAR, Cell, HeadDrawing
+from app.drawings.token_axis import READABLE_COLUMN, READABLE_ROW
+from app.widgets.canvas import CENTRE, RIGHT, set_font, write, write_upwards
+from app.widgets.theme import Colours, tinted
+from engine.inspection.maps import AXES, AttentionMap
+
+_LEGEND = 56  # its width, with a scroll bar's
+_LARGEST_CELL = (64, 44)  # width, height
+_NUMBERED_CELL = 34  # wide enough for a weight
+
+
+class Heatmap(HeadDrawing):
+    def __init__(
+        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False, high: float = 0
+    ) -> None:
+        super().__init__(shown, layer, head, title, signed, high)
+        self.axes = AXES[shown.kind]  # what a row and a column stand for
+        self._table = BLUE_TO_RED if signed else VIRIDIS
+        self._low = -self.high if signed else 0.0
+        self._pixels = pixels(self.weights, self._low, self.high, self._table)
+        self._image = to_image(self._pixels)
+
+    def natural_size(self) -> QSize:
+        rows, columns = self.weights.shape
+        cell = 24 if max(rows, columns) < 40 else 15
+        return QSize(max(380, columns * cell + 200), rows * cell + 130)
+
+    def cell_at(self, point: QPointF) -> Cell:
+        row = self.rows.index_at(point.y())
+        column = self.columns.index_at(point.x())
+        is_past = point.x() >= self.columns.edge + self.columns.length or point.y() >= self.rows.edge + self.rows.length
+        return (None, None) if is_past else (row, column)
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        rows = self.rows
+        columns = self.columns
+        count_y, count_x = self.weights.shape
+        below = self._heading(painter, area, ink)
+        row_width = min(rows.label_width(painter), below.width() / 4)
+        room = below.adjusted(LINE + row_width + 6, 0, -_LEGEND, 0)
+        if room.width() < 10:
+            return
+        columns.flatten(min(room.width() / count_x, _NUMBERED_CELL))
+        column_width = min(columns.label_width(painter), columns.width_within(below.height() / 4))
+        room.adjust(0, columns.slanted_extent(column_width)[1], 0, 0)
+        is_short = room.height() - LINE < count_y * (READABLE_ROW + 3)  # then the axes' names give way to the rows
+        room.adjust(0, 0, 0, 0 if is_short else -LINE)
+        if self._zoomed(room.width(), count_x * READABLE_COLUMN) > room.width():
+            room.adjust(0, 0, 0, -SCROLL_BAR - 2)
+        if room.height() < READABLE_ROW:
+            return
+        plot = self._lay_out(room)
+
+        painter.save()
+        painter.setClipRect(plot, Qt.ClipOperation.IntersectClip)
+        cells = QRectF(columns.start, rows.start, columns.cell * count_x, rows.cell * count_y)
+        draw_cells(painter, cells, self._image)
+        if columns.cell >= 30 and rows.cell >= 14:
+            self._numbers(painter)
+        self._outline(painter, plot)
+        painter.restore()
+        rows.paint_beside(painter, plot.left() - row_width - 5, row_width, ink, self.marked[0])
+        columns.paint_slanted(painter, plot.top() - 5, column_width, ink, self.marked[1])
+        rows.paint_scroll_bar(painter, QRectF(plot.right() + 2, plot.top(), SCROLL_BAR, plot.height()), ink)
+        columns.paint_scroll_bar(painter, QRectF(plot.left(), plot.bottom() + 2, plot.width(), SCROLL_BAR), ink)
+        if is_short:
+            self._name_axes_in_heading(painter, area, ink)
+        else:
+            self._name_axes(painter, plot, row_width, ink)
+        self._legend(
+            painter, QRectF(plot.right() + 14, plot.top(), 10, min(max(plot.height(), 60), room.height())), ink
+        )
+
+    def _lay_out(self, room: QRectF) -> QRectF:
+        """Places both axes, and returns the part of `room` that has cells."""
+        view = self.viewport
+        count_y, count_x = self.weights.shape
+        fitting_x = room.width() / count_x
+        fitting_y = room.height() / count_y
+        self.least_zoom = min(1, fitting_x / READABLE_COLUMN, fitting_y / READABLE_ROW)
+        height = min(self._zoomed(fitting_y, READABLE_ROW), _LARGEST_CELL[1])
+        # Cells stay near square, but take the width that their labels and numbers need.
+        width = min(self._zoomed(fitting_x, READABLE_COLUMN), _LARGEST_CELL[0], max(1.5 * height, _NUMBERED_CELL))
+        left = room.left() + max(0.0, room.width() - width * count_x) / 2
+        view.pan_x = self.columns.place(left, room.width(), width, view.pan_x)
+        view.pan_y = self.rows.place(room.top(), room.height(), height, view.pan_y)
+        return QRectF(self.columns.edge, self.rows.edge, self.columns.length, self.rows.length)
+
+    def _name_axes(self, painter: QPainter, plot: QRectF, row_width: float, ink: Colours) -> None:
+        set_font(painter, 11)
+        row_name, column_name = self.axes
+        beside = QRectF(plot.left() - row_width - 6 - LINE, plot.center().y() - 90, LINE - 3, 180)
+        if painter.fontMetrics().horizontalAdvance(row_name) < plot.height() + 2 * LINE:  # or it would be clipped
+            write_upwards(painter, beside, row_name, ink.muted)
+        top = max(plot.bottom(), self.columns.scroll_bar.bottom()) + 3
+        write(painter, QRectF(plot.center().x() - 120, top, 240, LINE - 3), column_name, ink.muted, CENTRE)
+
+    def _name_axes_in_heading(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        set_font(painter, 13, bold=True)
+        room = area.width() - painter.fontMetrics().horizontalAdvance(self.title) - LINE
+        set_font(painter, 11)
+        names = "Rows: {}. Columns: {}.".format(*self.axes)
+        if painter.fontMetrics().horizontalAdvance(names) < room:
+            write(painter, QRectF(area.left(), area.top(), area.width(), LINE), names, ink.muted, RIGHT)
+
+    def _numbers(self, painter: QPainter) -> None:
+        set_font(painter, 10)
+        rows = self.rows
+        columns = self.columns
+        for row, column in zip(*np.nonzero(np.abs(self.weights) >= max(0.1 * self.high, 0.005)), strict=True):
+            if row in rows.visible() and column in columns.visible():
+                box = QRectF(
+                    columns.start + column * columns.cell,
+                    rows.start + row * rows.cell,
+                    columns.cell,
+                    rows.cell,
+                )
+                write(
+                    painter,
+                    box,
+                    f"{self.weights[row, column]:.2f}",
+                    ink_on(int(self._pixels[row, column])),
+                    CENTRE,
+                )
+
+    def _outline(self, painter: QPainter, plot: QRectF) -> None:
+        row, column = self.marked
+        painter.setPen(QPen(tinted("black" if self.signed else "white", 0.7), 1))
+        if row is not None:
+            painter.drawRect(
+                QRectF(plot.left() - 1, self.rows.start + row * self.rows.cell, plot.width() + 2, self.rows.cell)
+            )
+        if column is not None:
+            left = self.columns.start + column * self.columns.cell
+            painter.drawRect(QRectF(left, plot.top() - 1, self.columns.cell, plot.height() + 2))
+
+    def _legend(self, painter: QPainter, bar: QRectF, ink: Colours) -> None:
+        draw_cells(painter, bar, to_image(self._table[::-1, None]))
+        for share in (0, 0.5, 1):
+            box = QRectF(bar.right() + 2, bar.bottom() - share * (bar.height() - 10) - 12, 32, 14)
+            write(painter, box, f"{self._low + share * (self.high - self._low):.2f}", ink.muted)

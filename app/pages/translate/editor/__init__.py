@@ -1,0 +1,1 @@
+"""Writing: the source and its translation, with matches, terms and checks."""

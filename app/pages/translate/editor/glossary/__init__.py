@@ -1,0 +1,1 @@
+"""The glossary's entries and files."""

@@ -1,0 +1,104 @@
+"""The tints, underlines and chips of a segment, and what they say when pointed at."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtGui import QTextCharFormat
+
+from app.pages.translate.editor.memory_marks import memory_marks
+from app.pages.translate.editor.term_marks import term_style, term_tip, terms_of
+from app.state.checks import Checks
+from app.state.document import DocumentState
+from app.widgets.text_pane import dotted, filled, inked, underlined
+from app.widgets.theme import colours, tinted
+from engine.documents.segments import Segment
+from engine.text.tags import TAG
+from engine.text.tokens import Span, shifted
+
+if TYPE_CHECKING:
+    from engine.translation.results import Sentence
+
+UNSURE = 0.4  # a word less likely than this is tinted
+CHANGED_SOURCE = "Its source has changed since you wrote this. Confirm it once it fits."
+_AMBER = "#ffb400"
+
+
+class Mark(NamedTuple):
+    span: Span
+    style: QTextCharFormat
+    tip: str = ""
+
+
+def tip_at(marks: Iterable[Mark], character: int) -> str:
+    return "\n".join(mark.tip for mark in marks if mark.tip and mark.span[0] <= character < mark.span[1])
+
+
+class Marks:
+    """Spans are within the segment's source, or within its translation."""
+
+    def __init__(self, document: DocumentState, checks: Checks) -> None:
+        self._document = document
+        self._checks = checks
+
+    def of_source(self, segment: Segment) -> Iterator[Mark]:
+        tags = list(self._chips(segment.source))
+        yield from tags
+        whole = self._document.drafts.whole(segment)
+        for sentence in whole.sentences if whole else ():
+            for span, tip in _read_otherwise(sentence):
+                span = shifted(span, sentence.start)
+                if not any(tag.span[0] < span[1] and span[0] < tag.span[1] for tag in tags):
+                    yield Mark(span, dotted(colours().muted), tip)
+        for term in terms_of(segment, self._document, self._checks):
+            if term.source_span:
+                yield Mark(term.source_span, term_style(term), term_tip(term.entries))
+        for check in self._checks.of(segment):
+            if check.source_span:
+                yield Mark(check.source_span, underlined(colours().error), check.message)
+
+    def of_translation(self, segment: Segment) -> Iterator[Mark]:
+        work = self._document.work
+        text = work.text_of(segment) or ""
+        if work.has_changed_source(segment):
+            yield Mark((0, len(text)), filled(colours().warning_fill), CHANGED_SOURCE)
+        elif not self._document.drafts.is_current(segment):
+            yield Mark((0, len(text) or 1), inked(colours().faint), "The model has yet to translate this.")
+        terms = [each for each in terms_of(segment, self._document, self._checks) if not each.is_fault]
+        spans = [each.target_span for each in terms if each.target_span]
+        for mark in self._unsure_words(segment, text):  # a term is the person's choice, however unlikely
+            if not any(start < mark.span[1] and mark.span[0] < end for start, end in spans):
+                yield mark
+        yield from (Mark(*each) for each in memory_marks(self._document, segment, text))
+        yield from self._chips(text)
+        for span, term in zip(spans, terms, strict=True):
+            yield Mark(span, term_style(term), term_tip(term.entries))
+        for check in self._checks.of(segment):
+            if check.target_span:
+                yield Mark(check.target_span, underlined(colours().error), check.message)
+
+    def _unsure_words(self, segment: Segment, text: str) -> Iterator[Mark]:
+        document = self._document
+        is_selected = segment == document.segment
+        whole = document.translation if is_selected else document.drafts.whole(segment)
+        if whole is None or document.work.state_of(segment) == "confirmed":
+            return
+        ranks = {0: document.rank} if is_selected and len(whole.sentences) == 1 and document.rank is not None else {}
+        decoded, starts = whole.layout(ranks)
+        for index, sentence in enumerate(whole.sentences if decoded == text else ()):
+            for span, probability in sentence.candidates[ranks.get(index, sentence.chosen)].word_probabilities:
+                if probability < UNSURE:
+                    yield Mark(shifted(span, starts[index]), filled(tinted(_AMBER, 0.5 - 0.6 * probability)))
+
+    def _chips(self, text: str) -> Iterator[Mark]:
+        for tag in TAG.finditer(text) if self._document.work.is_document else ():
+            style = inked(colours().accent)
+            style.setBackground(tinted(colours().accent, 0.16))
+            yield Mark(tag.span(), style, "The document's own markup. Alt+Left and Alt+Right move it.")
+
+
+def _read_otherwise(sentence: "Sentence") -> Iterator[tuple[Span, str]]:
+    """The parts of a sentence that the model doesn't read as they were typed."""
+    for span in sentence.source.unreadable:
+        yield span, "The model can't read this."
+    for stand_in in sentence.prepared.stand_ins if sentence.prepared else ():
+        yield stand_in.span, f"This is kept as it is. The model reads “{stand_in.word}” in its place."

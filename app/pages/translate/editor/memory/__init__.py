@@ -1,0 +1,1 @@
+"""The translation memory: matches beside the segment, and its entries."""

@@ -1,0 +1,257 @@
+"""A source box and a translation box that show the same run of segments: all of them, or one row's."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from app.pages.translate.editor.marks import Mark, Marks, tip_at
+from app.state.checks import Checks
+from app.state.document import DocumentState
+from app.widgets.parts import tooltip
+from app.widgets.target_pane import TargetPane
+from app.widgets.text_pane import TextPane, filled
+from app.widgets.theme import colours, tinted
+from engine.documents.segments import Segment, find_change
+from engine.text.joining import lay_out
+from engine.text.tokens import Span, shifted
+
+PENDING = "…"
+
+
+class Place(NamedTuple):
+    """Where a segment's translation stands in its box."""
+
+    start: int
+    end: int
+    is_pending: bool
+
+
+class _Cursor(NamedTuple):
+    id: int  # of its segment
+    text: str  # the segment's, as it was shown
+    selection: Span  # within that
+
+
+class Sides(QObject):
+    """It keeps both boxes as the work is. What a person does in them is `Typist`'s to pass on."""
+
+    shown = Signal()
+
+    def __init__(self, document: DocumentState, checks: Checks, source: TextPane, target: TargetPane) -> None:
+        super().__init__(source)
+        self.document = document
+        self.source = source
+        self.target = target
+        self.is_one_row = False
+        self.is_active = False  # it does nothing while the other view is in use
+        self.first = 0  # the index of `segments[0]` in the work
+        self.segments: Sequence[Segment] = ()
+        self.places: list[Place] = []
+        self.text = ""  # of the translation's box, as it was last shown
+        self._marks = Marks(document, checks)
+        self._shown: dict[TextPane, list[Mark]] = {source: [], target: []}
+        source.setUndoRedoEnabled(False)
+        for pane in (source, target):
+            pane.verticalScrollBar().valueChanged.connect(self.restyle)
+            pane.verticalScrollBar().rangeChanged.connect(self.restyle)
+            pane.undo_requested.connect(document.undo)
+            pane.redo_requested.connect(document.redo)
+        source.hovered.connect(self._explain_source)
+        target.hovered.connect(self._explain_target)
+        target.composing_ended.connect(self.show)
+        checks.changed.connect(self.restyle)
+        document.drafts.changed.connect(self.restyle)
+        document.drafts.arrived.connect(self._follow_texts)
+        document.editing.rewritten.connect(self._follow_texts)
+        document.editing.restructured.connect(self.show)
+        document.editing.jumped.connect(self.fetch)
+        document.editing.moved.connect(self._follow_cursor)
+
+    @property
+    def source_start(self) -> int:
+        """Where in the work's text the source box starts."""
+        return self.segments[0].start if self.is_one_row and self.segments else 0
+
+    @property
+    def selected(self) -> Place | None:
+        own = self.document.editing.index - self.first
+        return self.places[own] if 0 <= own < len(self.places) else None
+
+    @property
+    def offset(self) -> int:
+        """Of the translation's cursor, within the selected segment."""
+        place = self.selected
+        return min(max(self.target.cursor_index, place.start), place.end) - place.start if place else 0
+
+    def at(self, index: int) -> int:
+        """Which of `segments` a character of the translation's box belongs to. Between two, the selected one wins."""
+        place = self.selected
+        if place and place.start <= index <= place.end:
+            return self.document.editing.index - self.first
+        return max(0, bisect_right(self.places, index, key=lambda each: each.start) - 1)
+
+    def in_sight(self) -> range:
+        """Of `segments`, on either side."""
+        first, last = self.source.visible_span()
+        start = bisect_left(self.segments, self.source_start + first, key=lambda each: each.end)
+        stop = bisect_right(self.segments, self.source_start + last, key=lambda each: each.start)
+        return range(start, stop)
+
+    def translated_in_sight(self) -> range:
+        first, last = self.target.visible_span()
+        start = bisect_left(self.places, first, key=lambda each: each.end)
+        return range(start, bisect_right(self.places, last, key=lambda each: each.start))
+
+    def set_active(self, is_active: bool) -> None:
+        self.is_active = is_active
+        self.fetch()
+
+    def fetch(self) -> None:
+        """The source and its cursor too."""
+        if not self.is_active:
+            return
+        work = self.document.work
+        segment = self.document.segment
+        self.source.make_read_only(self.is_one_row or work.is_document)
+        for pane in (self.source, self.target):
+            pane.set_has_tags(work.is_document)
+        with self.source.quietly():
+            self.source.replace_text((segment.source if segment else "") if self.is_one_row else self.document.text)
+            self.source.move_cursor(max(0, work.position - (segment.start if segment and self.is_one_row else 0)))
+        self.show()
+
+    def show(self) -> None:
+        """The translation's cursor keeps its place in the selected segment."""
+        if not self.is_active or self.target.is_composing:
+            return
+        cursor = self._kept_cursor()
+        text = self._lay_out()
+        if text != self.target.text:
+            with self.target.quietly():
+                self.target.replace_text(text)
+            self._restore_cursor(cursor)
+        self.text = self.target.text
+        self._align_cursors()
+        self.restyle()
+        self.shown.emit()
+
+    def put_cursor(self, offset: int) -> None:
+        """Of the translation, within the selected segment."""
+        if place := self.selected:
+            with self.target.quietly():
+                self.target.move_cursor(min(place.start + offset, place.end))
+
+    def restyle(self) -> None:
+        if not self.is_active or self.target.text != self.text:
+            return
+        self._shown = {self.source: list(self._source_marks()), self.target: list(self._target_marks())}
+        for pane, marks in self._shown.items():
+            pane.highlight("marks", [(mark.span, mark.style) for mark in marks])
+        if not self.is_one_row:
+            self.document.drafts.set_sight(sorted({*self.in_sight(), *self.translated_in_sight()}))
+
+    def _lay_out(self) -> str:
+        work = self.document.work
+        self.first = self.document.editing.index if self.is_one_row else 0
+        self.segments = work.segments[self.first : self.first + 1] if self.is_one_row else work.segments
+        found = [work.text_of(segment) for segment in self.segments]
+        texts = [("" if self.is_one_row else PENDING) if each is None else each for each in found]
+        if self.is_one_row:
+            whole = "".join(texts)
+            starts = [0] * len(texts)
+        else:
+            placed = ((each.start, each.end, text) for each, text in zip(self.segments, texts, strict=True))
+            whole, starts = lay_out(work.segmentation.text, work.segmentation.frame, placed)
+        self.places = [
+            Place(start, start + len(text), own is None) for start, text, own in zip(starts, texts, found, strict=True)
+        ]
+        return whole
+
+    def _kept_cursor(self) -> _Cursor | None:
+        if not self.places:
+            return None
+        own = self.at(self.target.cursor_index)
+        start, end, _ = self.places[own]
+        first, last = self.target.selection
+        return _Cursor(self.segments[own].id, self.text[start:end], (first - start, last - start))
+
+    def _restore_cursor(self, kept: _Cursor | None) -> None:
+        """If a person's text changed under it, as by an undo, it goes to the end of that change."""
+        place = self.selected
+        segment = self.document.segment
+        if place is None or segment is None:
+            return
+        text = self.target.text[place.start : place.end]
+        if kept is None or kept.id != segment.id:
+            self.put_cursor(0)
+        elif kept.text == text:
+            with self.target.quietly():
+                self.target.select(shifted(kept.selection, place.start))
+        elif segment.id in self.document.work.entries:
+            self.put_cursor(find_change(kept.text, text, 0).new_end)
+        else:
+            self.put_cursor(max(0, kept.selection[0]))
+
+    def _follow_texts(self, ids: set[int]) -> None:
+        if not self.is_one_row or any(segment.id in ids for segment in self.segments):
+            self.show()
+
+    def _follow_cursor(self) -> None:
+        if not self.is_active:
+            return
+        if self.is_one_row and self.first != self.document.editing.index:
+            self.fetch()
+        elif not self.document.editing.is_ahead:
+            self._align_cursors()
+            self.restyle()
+
+    def _align_cursors(self) -> None:
+        """Each box's cursor goes to the selected segment, unless it is there."""
+        place = self.selected
+        if place and not place.start <= self.target.cursor_index <= place.end and not self.target.hasFocus():
+            self.put_cursor(0)
+        position = self.document.work.position - self.source_start
+        if self.source.cursor_index != position:
+            with self.source.quietly():
+                self.source.move_cursor(position)
+
+    def _source_marks(self) -> Iterator[Mark]:
+        for own in () if self.document.editing.is_ahead else self.in_sight():
+            segment = self.segments[own]
+            start = segment.start - self.source_start
+            if len(self.segments) > 1 and own == self.document.editing.index:
+                yield Mark((start, segment.end), filled(tinted(colours().accent, 0.08)))
+            yield from _moved(self._marks.of_source(segment), start)
+
+    def _target_marks(self) -> Iterator[Mark]:
+        for own in self.translated_in_sight():
+            start, end, _ = self.places[own]
+            if not self.is_one_row:
+                yield from self._state_marks(own, (start, end))
+            yield from _moved(self._marks.of_translation(self.segments[own]), start)
+
+    def _state_marks(self, own: int, span: Span) -> Iterator[Mark]:
+        """A row says its state in words. Flowing text has only a tint for it."""
+        state = self.document.work.state_of(self.segments[own])
+        if state == "confirmed":
+            yield Mark(span, filled(tinted(colours().good, 0.14)), "Confirmed.")
+        elif state == "edited":
+            yield Mark(span, filled(tinted(colours().series[4], 0.14)), "Edited by you. No model will replace it.")
+        if len(self.segments) > 1 and own == self.document.editing.index and state == "machine":
+            yield Mark(span, filled(tinted(colours().accent, 0.08)))
+
+    def _explain_source(self, character: int) -> None:
+        self._explain(self.source, character)
+
+    def _explain_target(self, character: int) -> None:
+        self._explain(self.target, character)
+
+    def _explain(self, pane: TextPane, character: int) -> None:
+        tip = tip_at(self._shown[pane], character)
+        pane.setToolTip(tooltip(tip) if tip else "")
+
+
+def _moved(marks: Iterable[Mark], by: int) -> Iterator[Mark]:
+    return (mark._replace(span=shifted(mark.span, by)) for mark in marks)

@@ -1,0 +1,1 @@
+"""Inspecting: a sentence's candidates, attention and search."""

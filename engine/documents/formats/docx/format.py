@@ -1,0 +1,166 @@
+"""Word documents."""
+
+from collections.abc import Iterator, Mapping
+
+from lxml import etree
+
+from engine.documents.formats.base import Format, Target, Unit
+from engine.documents.formats.codes import has_words
+from engine.documents.formats.docx.bindings import bound_texts, bound_values
+from engine.documents.formats.docx.language import Language
+from engine.documents.formats.docx.package import Package
+from engine.documents.formats.docx.properties import renumber_changes
+from engine.documents.formats.docx.reading import Story, code_styles
+from engine.documents.formats.docx.runs import Element, name_of, qualified
+from engine.documents.formats.docx.writing import Stretch
+from engine.documents.formats.inline import PlainText, is_change, stretches
+from engine.documents.formats.safe_xml import xml_text
+from engine.system.errors import InputError
+
+# How the content types end, in reading order. Comments aren't among them: they stay as they are.
+_BODIES = ("wordprocessingml.document.main+xml", "wordprocessingml.template.main+xml")
+_MACRO_BODIES = ("ms-word.document.macroEnabled.main+xml", "ms-word.template.macroEnabledTemplate.main+xml")
+_OTHER_TEXTS = (
+    ".header+xml",
+    ".footer+xml",
+    ".footnotes+xml",
+    ".endnotes+xml",
+    ".diagramData+xml",
+    ".diagramDrawing+xml",
+    ".chart+xml",
+    ".chartshapes+xml",
+    ".document.glossary+xml",
+)
+_STYLES = ("wordprocessingml.styles+xml", "ms-word.stylesWithEffects+xml")  # Word 2010 keeps two copies
+_CORE = "core-properties+xml"
+_HOLDERS_OF_RUNS = {"p", "rubyBase", "Choice", "Fallback"}
+_STORIES = {"txbxContent", "footnote", "endnote", "docPartBody"}
+_PICTURE_TEXTS = dict.fromkeys(("docPr", "cNvPr"), ("title", "descr"))
+_SHAPE_TEXTS = dict.fromkeys(("shape", "rect", "roundrect", "oval", "line", "group", "image"), ("alt",))
+_PLAIN_ATTRIBUTES = {**_PICTURE_TEXTS, **_SHAPE_TEXTS, "textpath": ("string",), "hlinkClick": ("tooltip",)}
+_WORD_ATTRIBUTES = {"hyperlink": "tooltip", "tblCaption": "val", "tblDescription": "val", "listItem": "displayText"}
+
+
+class _Attribute:
+    def __init__(self, element: Element, name: str) -> None:
+        self._element = element
+        self._name = name
+        self._plain = PlainText(element.get(name, ""))
+        self.text = self._plain.text
+
+    def runs(self) -> list[Element]:
+        return []
+
+    def replace(self, translation: str) -> list[Element]:
+        self._element.set(self._name, xml_text(self._plain.restored(translation)))
+        return []
+
+
+class Docx(Format):
+    def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
+        self._package = Package(data)
+        self._types = self._package.content_types()
+        bodies = self._parts(*_BODIES, *_MACRO_BODIES)
+        if not bodies:
+            raise InputError("It holds no Word document: it is damaged, or a file of another program.")
+        self._texts = [*bodies, *self._parts(*_OTHER_TEXTS)]
+        self._code_styles = code_styles([self._package.xml(name) for name in self._parts(*_STYLES)])
+        self._units = [
+            Unit(unit_id, place.text)
+            for name in self._texts
+            for unit_id, place in self._places(name, self._package.xml(name))
+        ]
+        for name in self._parts(_CORE):  # writing needs it, and shouldn't be the first to find a fault
+            self._package.xml(name)
+
+    def units(self) -> list[Unit]:
+        return list(self._units)
+
+    def write(self, targets: Mapping[str, Target], language: str) -> bytes:
+        label = Language(language) if language else None
+        changed: dict[str, Element] = {}
+        for name in self._texts:
+            root = self._package.xml(name)
+            before = etree.tostring(root)
+            controls = dict(bound_texts(root))
+            self._translate(name, root, targets, label)
+            if etree.tostring(root) != before:
+                changed[name] = root
+                self._update_bound_values(root, controls, changed)
+        if label:
+            self._label(label, changed)
+        return self._package.with_parts(changed)
+
+    def _parts(self, *endings: str) -> list[str]:
+        names = sorted(self._types)
+        return [name for ending in endings for name in names if self._types[name].endswith(ending.lower())]
+
+    def _places(self, name: str, root: Element) -> Iterator[tuple[str, Stretch | _Attribute]]:
+        """Each unit of a part, with its id."""
+        places = _within(root, Story(self._code_styles), _ways_to_text(root))
+        for number, place in enumerate((place for place in places if has_words(place.text)), 1):
+            yield f"{name.removeprefix('word/').removesuffix('.xml')}:{number}", place
+
+    def _translate(self, name: str, root: Element, targets: Mapping[str, Target], language: Language | None) -> None:
+        for unit_id, place in list(self._places(name, root)):
+            if unit_id not in targets:
+                continue
+            if language:
+                for run in place.runs():
+                    language.label_run(run)
+            if is_change(place.text, targets[unit_id].text):
+                runs = place.replace(targets[unit_id].text)
+                if language:
+                    language.lay_out(runs)
+        if targets:
+            renumber_changes(root)
+
+    def _update_bound_values(self, root: Element, before: dict[Element, str], changed: dict[str, Element]) -> None:
+        """Or else Word would put the old text back when it opens the file."""
+        translated = [(binding, text) for binding, text in bound_texts(root) if text != before[binding]]
+        if not translated:
+            return
+        for name in self._package.names():
+            if name.startswith(("docprops/", "customxml/")) and name.endswith(".xml"):
+                store = changed[name] if name in changed else self._package.xml(name)
+                for binding, text in translated:
+                    for value in bound_values(binding, store):
+                        if value.text == before[binding]:
+                            value.text = text
+                            changed[name] = store
+
+    def _label(self, label: Language, changed: dict[str, Element]) -> None:
+        for name in self._parts(*_STYLES):
+            changed[name] = self._package.xml(name)
+            label.label_styles(changed[name])
+        for name in self._parts(_CORE):
+            core = changed[name] if name in changed else self._package.xml(name)
+            for element in core.findall("{*}language"):
+                element.text = label.tag
+                changed[name] = core
+
+
+def _ways_to_text(root: Element) -> set[Element]:
+    """The elements that may have a unit, and all around them. Most elements of a part are neither."""
+    ways: set[Element] = set()
+    for found in root.iter(*(f"{{*}}{name}" for name in (*_HOLDERS_OF_RUNS, *_PLAIN_ATTRIBUTES, *_WORD_ATTRIBUTES))):
+        element: Element | None = found
+        while element is not None and element not in ways:
+            ways.add(element)
+            element = element.getparent()
+    return ways
+
+
+def _within(element: Element, story: Story, ways: set[Element]) -> Iterator[Stretch | _Attribute]:
+    name = name_of(element)
+    if name in ("pPr", "rPr") or (name != "r" and story.is_kept(element)):
+        return
+    if name in _HOLDERS_OF_RUNS and (name == "p" or element.find("{*}r") is not None):
+        yield from map(Stretch, stretches(story.read(element)))
+    for attribute in _PLAIN_ATTRIBUTES.get(name, ()):
+        yield _Attribute(element, attribute)
+    if name in _WORD_ATTRIBUTES:
+        yield _Attribute(element, qualified(element, _WORD_ATTRIBUTES[name]))
+    for child in element:
+        if child in ways:
+            yield from _within(child, story.another() if name_of(child) in _STORIES else story, ways)

@@ -1,0 +1,240 @@
+"""Follows the open elements of a page, or of a Markdown file, and collects its units."""
+
+import html
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from engine.documents.formats.base import MAX_NESTING
+from engine.documents.formats.html import elements
+from engine.documents.formats.html.tokens import HtmlToken, html_tokens
+from engine.documents.formats.inline import Kind, Node, Parsed, stretches
+from engine.documents.formats.splicing import (
+    SPACES,
+    Copy,
+    Running,
+    Source,
+    SourceNode,
+    Value,
+    Writer,
+    marks_of,
+    one_line,
+)
+from engine.system.errors import InputError
+from engine.text.tokens import Span
+
+Locate = Callable[[Span], Span]  # from a fragment's positions to the file's
+
+TEMPLATE_TAG = r"\{\{[^{}]{0,500}\}\}\}?|\{%[^{}]{0,500}%\}"
+_KEPT = re.compile(rf"(?P<code>{TEMPLATE_TAG}|</>)")  # a browser shows nothing of that empty tag
+_KEPT_WITH_LINES = re.compile(rf"{_KEPT.pattern}|(?P<block>[\r\n]+)")
+_CUT_TAG = re.compile(r"<[A-Za-z]|</[A-Za-z]")
+
+
+@dataclass(slots=True)
+class _Open:
+    name: str
+    span: Span  # of its start
+    kind: Kind
+    translates: bool = True  # its attributes, and those within
+    has_prose: bool = True
+    keeps_lines: bool = False
+    children: list[SourceNode] = field(default_factory=list)
+
+    @property
+    def is_between_units(self) -> bool:
+        """Here a space or another block would change nothing, and needs no node."""
+        return self.kind == "block" and (not self.children or self.children[-1].kind == "block")
+
+
+class Flow:
+    def __init__(self, quoted: Callable[[str], str]) -> None:
+        """`quoted` writes an attribute's value."""
+        self.start_tags: list[tuple[HtmlToken, bool]] = []  # each with whether its text is translated
+        self._quoted = quoted
+        self._places: list[Running | Value] = []
+        self._open = [_Open("", (0, 0), "block")]
+
+    def finish(self) -> list[Running | Value]:
+        self._end_down_to(1)
+        return [*self._places, *map(Running, stretches(self._open[0].children))]
+
+    def add(self, kind: Kind, span: Span, exclusive: bool = False) -> None:
+        self._open[-1].children.append(Node(kind, Source(span), exclusive=exclusive))
+
+    def add_text(self, span: Span, text: str, writer: Writer) -> None:
+        if self._open[-1].has_prose:
+            self._open[-1].children.append(Node("text", Source(span, writer), text))
+        else:
+            self.add("code" if text.strip() else "mark", span)
+
+    def add_source(
+        self, source: str, start: int, locate: Locate, kept: re.Pattern[str], read: Callable[[str], str], writer: Writer
+    ) -> None:
+        """Text as the file spells it. What `kept` finds in it is a node of the kind that its group names."""
+        position = 0
+        for found in kept.finditer(source):
+            self._add_spelled(source[position : found.start()], start + position, locate, read, writer)
+            position = found.end()
+            self.add(
+                "code" if found.lastgroup == "code" else "block", locate((start + found.start(), start + position))
+            )
+        self._add_spelled(source[position:], start + position, locate, read, writer)
+
+    def _add_spelled(self, source: str, start: int, locate: Locate, read: Callable[[str], str], writer: Writer) -> None:
+        """Spaces at the edges are nodes of their own, so that a unit can leave them out."""
+        core = source.strip()
+        for part in source.partition(core) if core else (source,):
+            if part:
+                end = start + len(part)
+                self.add_text(locate((start, end)), read(part), writer)
+                start = end
+
+    def add_plain_block(self, span: Span, text: str, writer: Writer) -> None:
+        """A quick way for a block that is one text, with no space at its edges."""
+        parent = self._open[-1]
+        if parent.has_prose:
+            self._places.append(Running([Node("text", Source(span, writer), text)]))
+        if not parent.is_between_units:
+            self.add("block", (0, 0))
+
+    def add_value(self, value: Value) -> None:
+        if self._open[-1].translates:
+            self._places.append(value)
+
+    def open(self, name: str, span: Span, kind: Kind) -> None:
+        """A "code" is one in the text around it, and has units of its own within."""
+        if len(self._open) > MAX_NESTING:
+            raise InputError(f"Its elements are nested deeper than the limit of {MAX_NESTING} levels.")
+        parent = self._open[-1]
+        keeps_lines = parent.keeps_lines or name in elements.KEEPS_LINES
+        self._open.append(_Open(name, span, kind, parent.translates, parent.has_prose, keeps_lines))
+
+    def close(self, name: str, span: Span) -> None:
+        depth = len(self._open) - 1
+        while depth and self._open[depth].name != name:
+            depth -= 1
+        if not depth:
+            self.add("block", span)  # what it means depends on what stands before it, so nothing may pass it
+            return
+        self._end_down_to(depth + 1)
+        element = self._open.pop()
+        source = Source((element.span[0], span[1]), None, name)
+        if element.kind in ("block", "code"):
+            self._places += map(Running, stretches(element.children))
+            if element.kind == "block" and self._open[-1].is_between_units:
+                return
+            node = Node(element.kind, source)
+        else:
+            node = Node(element.kind, source, "", element.children, element.kind == "link")
+            if not node.has_words:
+                is_exclusive = node.exclusive or any(each.exclusive for each in node.descendants())
+                node = Node("block" if node.has_block else "code", source, exclusive=is_exclusive)
+        self._open[-1].children.append(node)
+
+    def _end_down_to(self, depth: int) -> None:
+        """Ends the elements that have no end tag."""
+        while len(self._open) > depth:
+            element = self._open[-1]
+            if element.kind in ("block", "code"):
+                self._places += map(Running, stretches(self._open.pop().children))
+                self.add("block", element.span)
+            else:
+                self._open.pop()
+                # An unknown name is most often a placeholder, as in "copy <file> here".
+                is_known = element.name in elements.FORMATTING or not element.name[0].isalpha()
+                self.add("block" if is_known or not element.has_prose else "code", element.span)
+                self._open[-1].children += element.children
+
+    def add_html(self, fragment: str, locate: Locate, offset: int = 0) -> None:
+        end = offset
+        hides_markup = False
+        for token in html_tokens(fragment, offset):
+            if token.span[0] > end:
+                self.add("block", locate((end, token.span[0])))
+            end = token.span[1]
+            if token.kind == "start":
+                self._start(token, locate)
+            elif token.kind == "end":
+                self.close(token.name, locate(token.span))
+            elif token.kind == "other":
+                self.add("mark", locate(token.span))
+            elif hides_markup:
+                self.add_html(token.source, locate, token.span[0])
+            else:
+                self._add_html_text(token, locate)
+            hides_markup = token.kind == "start" and token.name in elements.HIDDEN_MARKUP
+
+    def _add_html_text(self, token: HtmlToken, locate: Locate) -> None:
+        element = self._open[-1]
+        if token.source.isspace() and element.is_between_units:
+            return
+        cut = None if element.name in elements.RAW_TEXT else _CUT_TAG.search(token.source)
+        source = token.source[: cut.start()] if cut else token.source
+        kept = _KEPT_WITH_LINES if element.keeps_lines else _KEPT
+        self.add_source(source, token.span[0], locate, kept, html.unescape, write_html)
+        if cut:
+            self.add("block", locate((token.span[0] + cut.start(), token.span[1])))
+
+    def _start(self, token: HtmlToken, locate: Locate) -> None:
+        name = token.name
+        if name in elements.ENDED_BY:
+            self._end_implied(elements.ENDED_BY[name])
+        if name in elements.ENDS_PARAGRAPH:
+            self._end_implied(frozenset({"p"}))
+        span = locate(token.span)
+        self.open(name, span, _kind_of(name))
+        element = self._open[-1]
+        mode = elements.translate_mode(token.attributes) if token.attributes else None
+        if mode is not None:
+            element.translates = mode
+            element.has_prose = mode
+        if name in elements.NEVER_TEXT or (name in elements.CODE and not mode):
+            element.has_prose = False
+        self.start_tags.append((token, element.has_prose))
+        for attribute in elements.text_attributes(name, token.attributes) if token.attributes else ():
+            if value_span := token.value_span(attribute):
+                self.add_value(Value(locate(value_span), _value_text(token, attribute), self._quoted))
+        # A browser ignores the slash of <a/>, and one that reads XHTML doesn't ignore that of <script/>.
+        if name in elements.VOID or (token.closes_itself and name not in elements.FORMATTING):
+            self._open.pop()
+            self.add("break" if name == "br" else "block" if name in elements.BLOCKS else "code", span)
+
+    def _end_implied(self, names: frozenset[str]) -> None:
+        for depth in range(len(self._open) - 1, 0, -1):
+            name = self._open[depth].name
+            if name in names:
+                self._end_down_to(depth)
+            elif name in elements.SCOPES:
+                return
+
+
+def _kind_of(name: str) -> Kind:
+    if name in elements.BLOCKS:
+        return "block"
+    if name in elements.ISLANDS:
+        return "code"
+    return "link" if name == "a" else "pair"
+
+
+def _value_text(token: HtmlToken, attribute: str) -> str:
+    """Only a tooltip shows its line ends."""
+    value = token.attributes[attribute]
+    lines = value.split("\n") if attribute == "title" else [value]
+    return "\n".join(one_line(line).strip(SPACES) for line in lines)
+
+
+def write_html(parsed: Parsed[Source], span: Span, copy: Copy) -> str:
+    parts = []
+    for each in parsed:
+        if isinstance(each, str):
+            parts.append(html.escape(each, quote=False))
+        else:
+            opening, closing = marks_of(each.markup)
+            parts += [copy(opening), write_html(each.children, span, copy), copy(closing)]
+    return "".join(parts)
+
+
+def quoted_value(text: str) -> str:
+    escaped = html.escape(text, quote=False).replace('"', "&quot;").replace("\r", "").replace("\n", "&#10;")
+    return f'"{escaped}"'

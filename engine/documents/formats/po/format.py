@@ -1,0 +1,154 @@
+"""gettext catalogues. New translations are flagged fuzzy until they are confirmed."""
+
+from collections.abc import Iterator, Mapping
+
+from engine.documents.formats.base import Fault, Format, Target, Unit
+from engine.documents.formats.codes import has_words
+from engine.documents.formats.edits import LINE_END, Edit, edited, line_end_of
+from engine.documents.formats.encoded import Encoded
+from engine.documents.formats.labels import fits
+from engine.documents.formats.po.directives import directive_fault
+from engine.documents.formats.po.entries import Entry, flags_of, read_entries, respelled_header, spelled_field
+from engine.documents.formats.po.header import declared_encoding, header_value, locale_of, tag_of, with_value
+from engine.documents.formats.po.plurals import PluralRule, parse_rule, rule_of
+from engine.documents.formats.po.units import FormUnit, form_units, unit_for
+from engine.files.text_files import find_encoding
+from engine.text.languages import language_code
+
+_UTF_8 = "text/plain; charset=UTF-8"
+_ONE_AND_OTHER = PluralRule("nplurals=2; plural=(n != 1);", 2, (1, 0, 1))  # gettext's default
+
+
+class Po(Format):
+    def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
+        declared = declared_encoding(data)
+        self._declares_charset = declared is not None
+        self._file = Encoded.read(data, declared or encoding)
+        self._line_end = line_end_of(self._file.text)
+        entries = read_entries(self._file)
+        self._header = next((entry for entry in entries if entry.is_header), None)
+        self._own_rule = parse_rule(self._header_value("Plural-Forms"))
+        self._messages = [
+            (entry, form_units(entry, number, self._own_rule))
+            for number, entry in enumerate(entries, 1)
+            if not entry.is_header
+        ]
+        self.language = tag_of(self._header_value("Language"))
+
+    def units(self) -> list[Unit]:
+        return [each.unit for _, units in self._messages if _are_prose(units) for each in units]
+
+    def write(self, targets: Mapping[str, Target], language: str) -> bytes:
+        text = self._file.text
+        if not targets:
+            return self._file.encode(text)
+        rule = self._plural_rule(language)
+        edits = [edit for message in self._messages for edit in self._message_edits(*message, targets, rule)]
+        values = {} if fits(self.language, language) else {"Language": locale_of(language)}
+        if self._header_value("Plural-Forms") or any(entry.is_plural for entry, _ in self._messages):
+            values["Plural-Forms"] = rule.text
+        # gettext reads neither UTF-16 nor a byte order mark.
+        is_readable = not (self._file.byte_order_mark or self._file.encoding.lower().startswith("utf-16"))
+        keeps_encoding = is_readable and self._file.can_hold("".join(edit.text for edit in edits))
+        if not keeps_encoding:
+            values["Content-Type"] = _UTF_8
+        elif not self._declares_charset:
+            values["Content-Type"] = f"text/plain; charset={find_encoding(self._file.encoding).name.upper()}"
+        text = edited(text, [*self._header_edits(values), *edits])
+        return self._file.encode(text) if keeps_encoding else text.encode()
+
+    def faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
+        for entry, units in self._messages:
+            for each in units:
+                target = each.target(targets)
+                if target and target.text and (message := directive_fault(entry, target.text)):
+                    yield Fault(each.unit.id, message)
+
+    def _plural_rule(self, language: str) -> PluralRule:
+        """The file's own rule stands if it was made for this language."""
+        own = self._own_rule
+        usual = rule_of(language)
+        if own is None or usual is None:
+            return own or usual or _ONE_AND_OTHER
+        is_in_use = not self.language and any(entry.is_plural and entry.is_translated for entry, _ in self._messages)
+        is_alike = own.forms == usual.forms or (is_in_use and set(own.forms) == set(usual.forms))
+        return own if is_alike or language_code(language) == language_code(self.language) else usual
+
+    def _message_edits(
+        self, entry: Entry, units: list[FormUnit], targets: Mapping[str, Target], rule: PluralRule
+    ) -> Iterator[Edit]:
+        old = [form.text for form in entry.forms]
+        count = rule.count if entry.is_plural else 1
+        has_extra_forms = any(old[count:])  # more than the rule has: they are kept, for a person to sort out
+        new = []
+        is_touched = has_extra_forms
+        is_confirmed = not has_extra_forms
+        for form in range(len(old) if has_extra_forms else count):
+            own = old[form] if form < len(old) else ""
+            source = units[form] if own else unit_for(entry, units, form, rule)
+            target = source.target(targets)
+            if target is None and form >= len(old) and source.unit.translation:
+                target = Target(old[units.index(source)])  # a form that the file lacks starts as a copy
+            new.append(_with_breaks_of(entry.sources[0].text, target.text) if target else own)
+            is_touched |= target is not None
+            is_confirmed &= target.confirmed if target else source.unit.confirmed
+        if is_touched:
+            yield from self._flag_edits(entry, fuzzy=not is_confirmed)
+            yield from self._form_edits(entry, new)
+
+    def _form_edits(self, entry: Entry, texts: list[str]) -> Iterator[Edit]:
+        end = entry.forms[-1].end
+        for index, text in enumerate(texts):
+            spelled = spelled_field(f"msgstr[{index}]" if entry.is_plural else "msgstr", text, self._line_end)
+            if index >= len(entry.forms):
+                yield Edit(end, end, self._line_end + spelled)
+            elif text != entry.forms[index].text:
+                yield Edit(entry.forms[index].start, entry.forms[index].end, spelled)
+        if len(texts) < len(entry.forms):
+            yield Edit(entry.forms[len(texts) - 1].end, end, "")
+
+    def _flag_edits(self, entry: Entry, fuzzy: bool) -> Iterator[Edit]:
+        if fuzzy == entry.is_fuzzy:
+            return
+        if not entry.flag_lines:
+            yield Edit(entry.flags_place, entry.flags_place, f"#, fuzzy{self._line_end}")
+        elif fuzzy:
+            line = entry.flag_lines[-1]  # some versions of gettext read only the last
+            yield Edit(line.start, line.end, ", ".join(["#", "fuzzy", *flags_of(line)]))
+        else:
+            for line in entry.flag_lines:
+                others = [flag for flag in flags_of(line) if flag != "fuzzy"]
+                line_end = LINE_END.match(self._file.text, line.end)
+                if others or line_end is None:
+                    yield Edit(line.start, line.end, ", ".join(["#", *others]))
+                else:
+                    yield Edit(line.start, line_end.end(), "")
+
+    def _header_value(self, name: str) -> str:
+        return header_value(self._header.forms[0].text, name) if self._header else ""
+
+    def _header_edits(self, values: Mapping[str, str]) -> Iterator[Edit]:
+        changed = {name: value for name, value in values.items() if value != self._header_value(name)}
+        if not changed:
+            return
+        old = self._header.forms[0] if self._header else None
+        text = old.text if old else ""
+        for name, value in changed.items():
+            text = with_value(text, name, value)
+        if old:
+            yield Edit(old.start, old.end, respelled_header(old, text, self._file.text, self._line_end))
+        else:
+            yield Edit(0, 0, self._line_end.join(['msgid ""', spelled_field("msgstr", text, self._line_end), "", ""]))
+
+
+def _with_breaks_of(source: str, translation: str) -> str:
+    """msgfmt refuses a whole catalogue if only one of the two starts, or ends, with a line break."""
+    words = translation.strip("\n")
+    if not words:
+        return ""
+    lead, _, trail = translation.partition(words)
+    return (lead or "\n") * source.startswith("\n") + words + (trail or "\n") * source.endswith("\n")
+
+
+def _are_prose(units: list[FormUnit]) -> bool:
+    return any(has_words(each.unit.text) for each in units)

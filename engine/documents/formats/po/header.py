@@ -1,0 +1,59 @@
+"""What a catalogue's header says: its encoding and its language, both in gettext's own spellings."""
+
+import re
+
+from engine.documents.formats.edits import Edit, edited
+from engine.documents.formats.labels import parts_of
+from engine.files.text_files import find_encoding
+from engine.system.errors import InputError
+
+_CHARSET = re.compile(rb'^(?:msgstr)?[ \t]*"[^\r\n]{0,2000}?Content-Type:[^\r\n"]{0,80}charset=([\w.:-]+)', re.I | re.M)
+_TEMPLATE_CHARSET = b"CHARSET"
+_CODE_PAGES = {"CP874": "windows-874", "CP932": "shift_jis", "CP949": "euc-kr", "CP950": "big5"}
+_VARIANTS = {"Latn": "latin", "Cyrl": "cyrillic", "Arab": "arabic", "Deva": "devanagari"}  # by script
+_CHINESE_COUNTRIES = {"Hans": "CN", "Hant": "TW"}  # gettext tells the scripts apart by these
+
+
+def declared_encoding(data: bytes) -> str | None:
+    found = _CHARSET.search(data)
+    if found is None or found[1] == _TEMPLATE_CHARSET:
+        return None
+    charset = found[1].decode()
+    encoding = _CODE_PAGES.get(charset.upper(), charset)
+    try:
+        find_encoding(encoding)
+    except InputError as error:
+        raise InputError(f"Its charset {charset} can't be read. Convert it with `msgconv --to-code=UTF-8`.") from error
+    return encoding
+
+
+def header_value(header: str, name: str) -> str:
+    found = _line(name).search(header)
+    return found["value"].strip() if found else ""
+
+
+def with_value(header: str, name: str, value: str) -> str:
+    if found := _line(name).search(header):
+        return edited(header, [Edit(*found.span("value"), f" {value}")])
+    return f"{header.rstrip()}\n{name}: {value}\n".lstrip()
+
+
+def _line(name: str) -> re.Pattern[str]:
+    return re.compile(rf"^{name}:(?P<value>.*)", re.IGNORECASE | re.MULTILINE)
+
+
+def tag_of(locale: str) -> str:
+    """sr_RS@latin is sr-Latn-RS."""
+    name, _, variant = locale.partition("@")
+    language, *rest = name.partition(".")[0].split("_")
+    scripts = [script for script, each in _VARIANTS.items() if each == variant]
+    return "-".join([language, *scripts, *rest])
+
+
+def locale_of(tag: str) -> str:
+    """gettext knows ll, ll_CC and ll_CC@variant, and names a script only where it isn't the usual one."""
+    parts = parts_of(tag)
+    script = parts.script or ""
+    country = parts.territory or _CHINESE_COUNTRIES.get(script)
+    is_unusual = script in _VARIANTS and script != parts_of(parts.language or "").maximize().script
+    return "_".join(filter(None, (parts.language, country))) + (f"@{_VARIANTS[script]}" if is_unusual else "")

@@ -1,0 +1,195 @@
+"""What SRT and WebVTT share. A sentence is one unit, over however many lines and cues it runs.
+
+Subtitle libraries drop styles and comments or respell timings when they save, so only the cues' words are replaced.
+"""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from engine.documents.formats.base import Format, Target, Unit
+from engine.documents.formats.codes import Codes, has_words
+from engine.documents.formats.edits import Edit, line_spans
+from engine.documents.formats.encoded import Encoded
+from engine.documents.formats.subtitles.cue_text import TIME_TAG, Line, read_lines
+from engine.documents.formats.subtitles.sharing import Letter, Tags, letters_of, runs_of, shared_out
+from engine.system.errors import InputError
+from engine.text.joining import joint
+from engine.text.sentence_ends import sentence_ends
+from engine.text.sentences import split_sentences
+from engine.text.tokens import Span
+
+_TIME = r"(?:([0-9]{1,4}):)?([0-9]{1,2}):([0-9]{1,2})(?:[,.:]([0-9]{1,3}))?"
+_TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")
+FULL_TIME = r"\s*+[0-9]++:[0-9]++:[0-9]++[,.][0-9]*+\s*+"
+BROKEN_ARROW = rf"\s*+[0-9]++:[0-9:,.]*+\s*+-->|{FULL_TIME}-*+>"
+_NEW_VOICE = re.compile(r"<v[ .]|[-–—>♪♫]")  # in a line's lead, once its other tags are taken out
+_LABEL = re.compile(r"[\[(]|[A-Z][A-Z .'-]{1,30}:")  # a sound, or a speaker's name
+_NO_LIST_OR_ASIDE = re.compile(r"(?:[^\W\d_]++(?:['’-](?=\w))?|[ ,.!?]++)++")
+_STOPS = tuple(".!?…。！？")
+_LINE_BREAKS = re.compile(r"[\n\r\v\f\x85\u2028\u2029\0]+")
+_LONGEST_PAUSE = 2.0  # seconds between two cues of a sentence
+_MOST_CUES = 8  # in a unit, for captions with no full stops
+_MOST_CUE_CHARACTERS = 5_000
+
+
+@dataclass
+class Cue:
+    start: float  # seconds
+    end: float
+    lines: list[Span]
+    is_timed: bool  # its words have times of their own
+
+
+@dataclass(frozen=True)
+class _Passage:
+    unit: Unit
+    codes: Codes[Tags]
+    lines: list[Line]
+
+
+class Subtitles(Format):
+    tag: re.Pattern[str]
+    broken_timing: re.Pattern[str]  # a line that was meant as a timing, if it is none
+
+    def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
+        self.file = Encoded.read(data, encoding)
+        self.cues = list(self._read_cues())
+        text = self.file.text
+        lines = [line for index, cue in enumerate(self.cues) for line in read_lines(text, cue.lines, index, self.tag)]
+        # Where few lines end in a full stop, the lack of one says nothing.
+        self._is_punctuated = 5 * sum(line.words.endswith(_STOPS) for line in lines) >= len(lines)
+        self._passages = [self._passage(group) for group in self._grouped(lines)]
+
+    @abstractmethod
+    def payload(self, lines: Sequence[Span]) -> list[Span]:
+        """A cue's text, out of all the lines between its timing and the next."""
+
+    @abstractmethod
+    def unescaped(self, text: str) -> str: ...
+
+    @abstractmethod
+    def escaped(self, text: str) -> str: ...
+
+    def units(self) -> list[Unit]:
+        return [passage.unit for passage in self._passages if has_words(passage.unit.text)]
+
+    def edits(self, targets: Mapping[str, Target]) -> Iterator[Edit]:
+        for passage in self._passages:
+            target = targets.get(passage.unit.id)
+            # The same words keep their line breaks, and no words at all would leave a cue empty.
+            if target and target.text.strip() and target.text != passage.unit.text:
+                yield from self._passage_edits(passage, _LINE_BREAKS.sub(" ", target.text))
+
+    def _read_cues(self) -> Iterator[Cue]:
+        text = self.file.text
+        lines = line_spans(text)
+        timings = {}
+        for index, (start, end) in enumerate(lines):
+            if ":" not in text[start:end]:
+                continue
+            if timing := _TIMING.match(text, start, end):
+                timings[index] = timing.groups("0")
+            elif self.broken_timing.match(text, start, end):
+                raise InputError(f"It is damaged or cut off: the timing in line {index + 1:,} can't be read.")
+        for index, following in pairwise([*timings, len(lines)]):
+            payload = self.payload(lines[index + 1 : following])
+            if sum(end - start for start, end in payload) > _MOST_CUE_CHARACTERS:
+                raise InputError(
+                    f"The cue in line {index + 1:,} is longer than the limit of {_MOST_CUE_CHARACTERS:,} characters."
+                )
+            is_timed = bool(payload and TIME_TAG.search(text, payload[0][0], payload[-1][1]))
+            yield Cue(_seconds(*timings[index][:4]), _seconds(*timings[index][4:]), payload, is_timed)
+
+    def _grouped(self, lines: list[Line]) -> list[list[Line]]:
+        groups: list[list[Line]] = []
+        for line in lines:
+            if groups and (line.is_inside_tags or self._goes_on(groups[-1], line)):
+                groups[-1].append(line)
+            else:
+                groups.append([line])
+        return groups
+
+    def _goes_on(self, group: list[Line], line: Line) -> bool:
+        """Whether `line` continues the sentence that ends `group`."""
+        last = group[-1]
+        before = self.unescaped(last.words).strip()
+        after = self.unescaped(line.words).strip()
+        lead = line.lead and self.unescaped(self.tag.sub(_only_voice, line.lead))
+        if not (before and after) or _LABEL.match(after) or before.endswith(("]", ")")):
+            return False
+        if _NEW_VOICE.search(lead) and not ("<v" in lead and line.lead == group[0].lead and last.cue != line.cue):
+            return False
+        if last.cue != line.cue and not self._may_span_cues(group, line, before, after):
+            return False
+        if before[-1].isalnum() or before[-1] == ",":
+            return True
+        return not _ends_sentence(before, after)
+
+    def _may_span_cues(self, group: list[Line], line: Line, before: str, after: str) -> bool:
+        earlier = self.cues[group[-1].cue]
+        later = self.cues[line.cue]
+        is_timed = earlier.is_timed or later.is_timed
+        is_next = later.start > earlier.start and later.start - earlier.end <= _LONGEST_PAUSE
+        if is_timed or not is_next or line.cue - group[0].cue >= _MOST_CUES:
+            return False
+        return self._is_punctuated or after[0].islower() or before.endswith(",")
+
+    def _passage(self, lines: list[Line]) -> _Passage:
+        codes: Codes[Tags] = Codes()
+        for index, line in enumerate(lines):
+            if index:
+                codes.add_text(joint(lines[index - 1].words, line.words))
+            for piece in line.pieces:
+                if not piece.is_tag:
+                    codes.add_text(self.unescaped(piece.text))
+                elif piece.partner is None:
+                    codes.add_code((piece.text, ""))
+                elif piece.opens:
+                    codes.open((piece.text, piece.partner.text))
+                else:
+                    codes.close()
+        first = lines[0]
+        offset = first.span[0] - self.cues[first.cue].lines[0][0]
+        return _Passage(Unit(f"{first.cue + 1}:{offset}", codes.text), codes, lines)
+
+    def _passage_edits(self, passage: _Passage, translation: str) -> Iterator[Edit]:
+        letters = list(letters_of(passage.codes.parse(translation)))
+        by_cue = [list(lines) for _, lines in groupby(passage.lines, key=lambda line: line.cue)]
+        lengths = [sum(len(line.words) for line in lines) for lines in by_cue]
+        shown: Sequence[Letter] = ()
+        for lines, part in zip(by_cue, shared_out(_in_time_order(letters), lengths), strict=True):
+            shown = part or shown  # with too few words for the cues, the last ones stay on the screen
+            parts = shared_out(shown, [len(line.words) for line in lines])
+            for line, words in zip(lines, parts, strict=True):
+                runs = (text if is_tag else self.escaped(text) for text, is_tag in runs_of(words))
+                yield Edit(*line.span, "".join(runs))
+                if not words:  # an empty line would end the cue
+                    start = line.span[0]
+                    yield Edit(line.previous_end, start, "".join(tag[0] for tag in self.tag.finditer(line.lead)))
+
+
+def _ends_sentence(before: str, after: str) -> bool:
+    joined = f"{before} {after}"
+    if _NO_LIST_OR_ASIDE.fullmatch(joined):  # most lines, for which this is twice as quick
+        return len(before) in sentence_ends(joined, "")
+    return any(end == len(before) for _, end in split_sentences(joined, ""))
+
+
+def _only_voice(tag: re.Match[str]) -> str:
+    return tag[0] if tag[0].startswith("<v") else ""
+
+
+def _in_time_order(letters: list[Letter]) -> list[Letter]:
+    """Words may change places, but the times at which they are sung must still rise."""
+    places = [index for index, letter in enumerate(letters) if letter.is_code and TIME_TAG.fullmatch(letter.text)]
+    times = sorted((letters[index].text for index in places), key=lambda time: (len(time), time))
+    for index, time in zip(places, times, strict=True):
+        letters[index] = letters[index]._replace(text=time)
+    return letters
+
+
+def _seconds(hours: str, minutes: str, seconds: str, fraction: str) -> float:
+    return int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}")

@@ -1,0 +1,104 @@
+"""How Beamscope's own folders are written and read: versioned JSON, and no half-written state."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from engine.files.streams import is_stream
+from engine.files.text_files import read_text, replacing
+from engine.system.errors import BeamscopeError, InputError
+
+FORMAT_VERSION = 1
+PARTIAL = ".partial"
+MAX_JSON_CHARS = 50_000_000
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+def read_json(path: Path, error: type[BeamscopeError]) -> dict[str, Any]:
+    try:
+        found = json.loads(read_text(path, limit=MAX_JSON_CHARS))
+    except json.JSONDecodeError as cause:
+        raise error(f"{path} is not valid JSON: {cause}.") from cause
+    except InputError as cause:
+        if isinstance(cause.__cause__, UnicodeError):  # its advice to name an encoding doesn't apply
+            raise error(f"{path} is damaged: it isn't UTF-8 text.") from cause
+        raise error(str(cause)) from cause
+    if not isinstance(found, dict):
+        raise error(f"{path} should hold a JSON object.")
+    return found
+
+
+def read_stored(path: Path, schema: type[Stored], error: type[BeamscopeError]) -> Stored:
+    found = read_json(path, error)
+    version = found.get("format_version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise error(
+            f"{path} has format version {version}, and this Beamscope reads up to {FORMAT_VERSION}. "
+            "Update Beamscope to open it."
+        )
+    try:
+        return schema.model_validate(found)
+    except ValidationError as cause:
+        raise error(f"{path} is damaged: {problems(cause)}") from cause
+
+
+def write_stored(path: Path, value: BaseModel) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(value.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def problems(error: ValidationError) -> str:
+    """Pydantic's findings in one line, each by its key."""
+    lines = []
+    for problem in error.errors():
+        key = ".".join(map(str, problem["loc"]))
+        message = problem["msg"].removeprefix("Value error, ")
+        given = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r})"
+        lines.append(f"{key}: {message}{given}" if key else message)
+    return "; ".join(lines) + "."
+
+
+def refuse_existing(path: Path) -> None:
+    if is_stream(path):
+        raise BeamscopeError(f"This writes a folder, which can't go to the stream {path}. Name a new folder.")
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise BeamscopeError(f"{path} already exists, and is never overwritten. Choose another name.")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A temporary folder that becomes `path` once it is whole."""
+    refuse_existing(path)
+    path = path.resolve()
+    temporary = _partial_name(path)
+    try:
+        temporary.mkdir(parents=True)
+        yield temporary
+        # On the disk before the rename, or a power cut could leave a whole-looking folder of empty files.
+        for file in filter(Path.is_file, temporary.rglob("*")):
+            with file.open("rb+") as stream:
+                os.fsync(stream.fileno())
+        if path.exists():
+            path.rmdir()
+        temporary.rename(path)
+    except OSError as cause:
+        raise BeamscopeError(f"Can't write {path}: {cause.strerror or cause}.") from cause
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+def remove_folder(path: Path) -> None:
+    """Readers see the folder whole or not at all."""
+    hidden = path.rename(_partial_name(path))
+    shutil.rmtree(hidden, ignore_errors=True)
+
+
+def _partial_name(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")

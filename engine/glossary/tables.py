@@ -1,0 +1,126 @@
+"""Glossaries as tables. Beside the source and the target, a header may name a `kind` and a `note` column."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from engine.corpora.labels import language_of, meaning_of
+from engine.corpora.reading import CorpusReport, CorpusSpec, read_records
+from engine.corpora.spec import Record
+from engine.files.streams import is_pipe
+from engine.files.text_files import read_lines, replacing, unpacked_suffix, write_csv
+from engine.glossary.entries import Problem
+from engine.glossary.glossary import Glossary, Languages, codes
+from engine.glossary.rows import Row, collect, limited
+from engine.system.errors import Ambiguous, InputError
+
+_OWN_HEADER = re.compile(r"source\W+target\W+kind\W+note\W*")
+_NOTE_NAMES = "note", "notes", "comment", "comments", "definition"
+_TERM_NAME = re.compile(r"(?:\w+[ _])?(?:terms?|begriff|terme)", re.IGNORECASE)
+# A spreadsheet would run such a cell, or take its quote mark for its own. An apostrophe before it prevents that.
+_ACTIVE = re.compile("'*[-=+@＝＋－＠\"]")
+
+
+def read_table(spec: CorpusSpec, languages: Languages) -> Glossary:
+    path = spec.files[0]
+    wanted = languages if all(languages) and languages[0] != languages[1] else None
+    if not spec.columns and _has_own_header(path, spec.encoding):
+        spec = spec.model_copy(update={"columns": ("source", "target")})  # or an entry for "source" would hide it
+    records, report = _read(spec.model_copy(update={"languages": wanted}))
+    names = [name.casefold() for name in report.choices]
+    named = tuple(language_of(names[column]) or "" for column in report.chosen) if names else ("", "")
+    declared = report.languages if report.format == "TMX" and report.languages else (named[0], named[1])
+    source, target = (own or asked for own, asked in zip(codes(declared), languages, strict=True))
+    problems = [Problem(line, f"{reason.capitalize()}. It was left out.") for line, reason in report.dropped_lines]
+    problems += (Problem(None, note) for note in _remarks(report, records, names))
+    return collect(path, _rows(records, names, report.chosen), (source, target), problems)
+
+
+def write_table(glossary: Glossary, path: Path) -> None:
+    source, target = glossary.languages
+    header = f"source {source}".strip(), f"target {target}".strip(), "kind", "note"
+    rows = [list(map(_guarded, (entry.source, entry.target, entry.kind, entry.note))) for entry in glossary]
+    if unpacked_suffix(path) == ".csv":
+        write_csv(path, header, rows)
+        return
+    with replacing(path) as temporary:  # no entry has a tab, or opens with a quote
+        temporary.write_bytes("".join("\t".join(row) + "\n" for row in (header, *rows)).encode("utf-8-sig"))
+
+
+def _has_own_header(path: Path, encoding: str) -> bool:
+    is_text = path.is_file() and unpacked_suffix(path) in (".csv", ".tsv", ".txt")
+    return is_text and bool(_OWN_HEADER.fullmatch(next(read_lines(path, encoding), "")))
+
+
+def _read(spec: CorpusSpec) -> tuple[list[Record], CorpusReport]:
+    report = CorpusReport()
+    may_read_again = spec.header is None and not spec.columns and not is_pipe(spec.files[0])
+    try:
+        records = list(limited(spec.files[0], read_records(spec, report)))
+    except InputError as error:
+        if not (may_read_again and _took_terms_for_a_header(report)):
+            raise _in_glossary_terms(error) from error
+    else:
+        if not (may_read_again and _took_terms_for_a_header(report)):
+            return records, report
+    return _read(spec.model_copy(update={"header": False}))
+
+
+def _in_glossary_terms(error: InputError) -> InputError:
+    """The readers' advice names a corpus's options."""
+    advice = re.sub(r"--languages \S+ or ", "", str(error)).replace("--columns", "--glossary-columns")
+    advice = advice.replace("--languages ", "the languages ")
+    choices = error.choices if isinstance(error, Ambiguous) else {}
+    possible = {label: fields for label, fields in choices.items() if _suits_a_glossary(fields)}
+    return Ambiguous(advice, possible) if possible else InputError(advice)
+
+
+def _suits_a_glossary(fields: Mapping[str, Any]) -> bool:
+    """It is one file, and the model sets its languages."""
+    return "languages" not in fields and len(fields.get("files", ())) < 2
+
+
+def _took_terms_for_a_header(report: CorpusReport) -> bool:
+    """One telling word makes a corpus's header, but "output" and "Ausgabe" are a glossary's first row."""
+    names = report.choices
+    if len(names) != 2 or names == ["1", "2"] or report.format in ("TMX", "JSON", "JSON Lines", "aligned files"):
+        return False
+    meanings = {meaning_of(name) or ("term" if _TERM_NAME.fullmatch(name) else None) for name in names}
+    is_regional = all(map(language_of, names)) and all(re.search("[-_(]", name) for name in names)
+    return not is_regional and len(meanings - {None, "metadata"}) < 2
+
+
+def _remarks(report: CorpusReport, records: list[Record], names: list[str]) -> Iterator[str]:
+    """Whatever was guessed, and could be wrong."""
+    yield from (
+        note for note in report.notes if note.startswith(("Skipped the title", "Quotes were kept", "Removed a"))
+    )
+    if len(names) > 2 and names[0] == "1":
+        source, target = (column + 1 for column in report.chosen)
+        yield f"Column {source} was read as the source, and column {target} as the target."
+    if not records:
+        yield "It has no terms."
+
+
+def _rows(records: list[Record], names: list[str], chosen: tuple[int, int]) -> Iterator[Row]:
+    """`names` are the columns'."""
+    others = {name: column for column, name in enumerate(names) if column not in chosen}
+    has_kinds = "kind" in others
+    note_name = next((name for name in _NOTE_NAMES if name in others), "")
+    for line, source, target, cells in records:
+        extra = {name: cells[column] for name, column in others.items() if column < len(cells)}
+        texts = [source, target, extra.get(note_name, "")]
+        source, target, note = map(_unguarded, texts) if has_kinds else texts
+        kind = normalize("NFKC", extra.get("kind", "")).strip().casefold().removesuffix(".")
+        if (source + target + kind).strip():
+            yield Row(line, source, target, kind or "use", note)
+
+
+def _guarded(text: str) -> str:
+    return f"'{text}" if _ACTIVE.match(text) else text
+
+
+def _unguarded(text: str) -> str:
+    return text.removeprefix("'") if _ACTIVE.match(text) else text

@@ -1,0 +1,1 @@
+"""A translation memory: the SQLite store, its index and close matches."""

@@ -1,0 +1,77 @@
+"""Reading a corpus for a memory."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs
+from engine.memory.database import explaining, is_a_database
+from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
+from engine.memory.rows import Row
+from engine.memory.wording import language_keys
+from engine.system.errors import InputError
+from engine.system.progress import Progress
+from engine.text.languages import language_code, language_tag, pick_language
+
+_PAIRS_BETWEEN_REPORTS = 1000
+
+
+@contextmanager
+def staged(
+    corpus: CorpusSpec | Path | str, languages: Languages | None, report: CorpusReport | None, progress: Progress
+) -> Iterator[tuple[Languages, Iterable[Sequence[object]]]]:
+    """The corpus's languages and rows. They wait in a scratch database, so that the memory is locked only briefly."""
+    spec = corpus if isinstance(corpus, CorpusSpec) else CorpusSpec(files=(Path(corpus),))
+    if database := next(filter(is_a_database, spec.files), None):
+        raise InputError(f"{database} is a database. If it is a memory, export it as TMX, and import that.")
+    if languages and all(languages) and not spec.languages:
+        spec = spec.model_copy(update={"languages": _as_the_file_names(spec, languages)})
+    report = report or CorpusReport()
+    rows = _rows(spec, report)
+    with explaining("The import"), closing(sqlite3.connect("")) as scratch:  # SQLite removes it, even after a kill
+        scratch.execute(f"CREATE TABLE rows ({', '.join(Row._fields)})")
+        while block := list(islice(rows, _PAIRS_BETWEEN_REPORTS)):
+            if not (languages or report.languages):
+                raise InputError(f"{spec.files[0]} doesn't name its languages. Say which is the source and the target.")
+            scratch.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", block)
+            progress("Importing the memory", report.read, 0)
+        languages = languages or report.languages
+        if not (report.kept and languages):
+            raise InputError(" ".join([f"{spec.files[0]} has no sentence pair for a memory.", *report.summary()]))
+        yield language_keys(languages), _stored(scratch, report.kept, progress)
+
+
+def _as_the_file_names(spec: CorpusSpec, languages: Languages) -> Languages:
+    """Plain codes, but pt-BR where that is asked for and a TMX file has pt-PT too."""
+    keys = language_keys(languages)
+    if not any("-" in language_tag(each) for each in languages) or not spec.files[0].is_file():
+        return keys
+    glance = CorpusReport()
+    with suppress(InputError):  # the real reading says what is wrong
+        next(read_pairs(spec.model_copy(update={"languages": keys}), glance), None)
+    tags = glance.choices if glance.format == "TMX" else []
+    source, target = (_variety(wanted, tags) or key for wanted, key in zip(languages, keys, strict=True))
+    return source, target
+
+
+def _variety(wanted: str, tags: list[str]) -> str | None:
+    varieties = [tag for tag in tags if "-" in tag and language_code(tag) == language_code(wanted)]
+    return pick_language(wanted, varieties) if "-" in language_tag(wanted) and len(varieties) > 1 else None
+
+
+def _stored(scratch: sqlite3.Connection, total: int, progress: Progress) -> Iterator[Sequence[object]]:
+    for done, row in enumerate(scratch.execute("SELECT * FROM rows ORDER BY rowid")):
+        if done % _PAIRS_BETWEEN_REPORTS == 0:
+            progress("Storing the pairs", done, total)
+        yield row
+
+
+def _rows(spec: CorpusSpec, report: CorpusReport) -> Iterator[Row]:
+    for source, target in read_pairs(spec, report, tags=True):
+        if is_too_long(source, target):
+            report.kept -= 1
+            report.dropped[f"more than {MAX_SIDE_CHARS:,} characters"] += 1
+        else:
+            yield Row.of(source, target)

@@ -1,0 +1,169 @@
+"""A translation memory. The window uses it too, so importing this loads neither torch nor NumPy."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from engine.memory import rows
+from engine.memory.database import Database, revision_of
+from engine.memory.entry import Entry, Languages
+from engine.memory.rows import OF_LANGUAGES, Row
+from engine.memory.wording import exact_key, folded, language_keys
+from engine.system.errors import SettingError
+from engine.system.progress import Progress, quietly
+
+if TYPE_CHECKING:
+    from engine.corpora.spec import CorpusReport, CorpusSpec
+    from engine.memory.index import WordIndex
+    from engine.memory.matches import Match
+
+_ENTRIES_AT_ONCE = 5000
+
+
+class Page(NamedTuple):
+    entries: list[Entry]  # the latest first
+    total: int  # on all pages
+
+
+class Memory:
+    """Pairs by language, in one file that is made if need be. With no `path`, nothing is stored.
+
+    Any threads and processes may use a file at once. Each change is on the disk, whole, when its call returns.
+    """
+
+    def __init__(self, path: Path | str | None = None, *, read_only: bool = False) -> None:
+        self.path = None if path is None else Path(path)
+        self._database = Database(self.path, read_only)
+        self._indexes: dict[Languages, WordIndex] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def copy(self) -> "Memory":
+        """The same entries, in a memory that stores nothing."""
+        other = Memory()
+        self._database.copy_to(other._database)
+        return other
+
+    @property
+    def revision(self) -> int:
+        """Rises with each change, whichever process makes it."""
+        with self._database.reading() as connection:
+            return revision_of(connection)
+
+    def add(self, source: str, target: str, languages: Languages) -> Entry:
+        """Confirms a pair. It replaces the source's earlier confirmed one, and goes before its imported ones."""
+        row = Row.of(source, target)
+        with self._database.writing() as connection:
+            return _confirm(connection, row, language_keys(languages))
+
+    def correct(self, entry: Entry, source: str, target: str, languages: Languages) -> Entry:
+        """Confirms a pair in the place of `entry`, even if another window has deleted that meanwhile."""
+        row = Row.of(source, target)
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM entries WHERE id = ?", (entry.id,))
+            return _confirm(connection, row, language_keys(languages))
+
+    def delete(self, *entries: Entry) -> None:
+        with self._database.writing() as connection:
+            connection.executemany("DELETE FROM entries WHERE id = ?", [(entry.id,) for entry in entries])
+
+    def import_corpus(
+        self,
+        corpus: "CorpusSpec | Path | str",
+        languages: Languages | None = None,
+        report: "CorpusReport | None" = None,
+        progress: Progress = quietly,
+    ) -> int:
+        """Adds all of it or, if it fails or is cancelled, nothing. Returns how many pairs were new.
+
+        `languages` choose among the file's own, and name those of a file that doesn't.
+        """
+        from engine.memory.importing import staged
+
+        with staged(corpus, languages, report, progress) as (keys, new), self._database.writing() as connection:
+            return rows.insert(connection, new, keys, confirmed=False)
+
+    def count(self, languages: Languages) -> int:
+        return self.search("", languages, limit=0).total
+
+    def language_pairs(self) -> dict[Languages, int]:
+        """Each with its number of entries."""
+        with self._database.reading() as connection:
+            found = connection.execute("SELECT source_language, target_language, count(*) FROM entries GROUP BY 1, 2")
+            return {(source, target): count for source, target, count in found}
+
+    def entries(self, languages: Languages) -> Iterator[Entry]:
+        """The oldest first."""
+        condition = f"{OF_LANGUAGES} AND id > ? ORDER BY id LIMIT {_ENTRIES_AT_ONCE}"
+        last = 0
+        while True:
+            with self._database.reading() as connection:
+                block = rows.select(connection, condition, *language_keys(languages), last)
+            if not block:
+                return
+            yield from block
+            last = block[-1].id
+
+    def search(self, text: str, languages: Languages, *, offset: int = 0, limit: int = 100) -> Page:
+        """The entries that have `text` on either side, in any case. An empty text finds them all."""
+        if offset < 0 or limit < 0:
+            raise SettingError("A page's offset and limit can't be negative.")
+        condition = OF_LANGUAGES
+        values = [*language_keys(languages)]
+        if wanted := folded(text):
+            condition += " AND instr(folded, ?)"
+            values.append(wanted)
+        with self._database.reading() as connection:
+            (total,) = connection.execute(f"SELECT count(*) FROM entries WHERE {condition}", values).fetchone()
+            page = rows.select(connection, f"{condition} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
+        return Page(page, total)
+
+    def exact(self, source: str, languages: Languages) -> Entry | None:
+        """The entry for this very source, with its tags numbered as in `source`."""
+        with self._database.reading() as connection:
+            found = rows.translations_of(connection, exact_key(source), language_keys(languages))
+        return found[0].numbered_as(source) if found else None
+
+    def matches(self, source: str, languages: Languages, *, limit: int = 3, least: int = 60) -> "list[Match]":
+        """The entries whose sources are closest to `source`, and at least `least` percent alike. The closest first."""
+        from engine.memory.matches import closest
+
+        with self._indexed(languages) as (connection, index):
+            return closest(connection, index, source, limit, least)
+
+    def neighbours(self, source: str, languages: Languages) -> tuple[Entry, ...]:
+        """The few entries that a model learns from when it translates `source`."""
+        from engine.memory.covering import covering
+
+        with self._indexed(languages) as (connection, index):
+            return covering(connection, index, source)
+
+    @contextmanager
+    def _indexed(self, languages: Languages) -> "Iterator[tuple[sqlite3.Connection, WordIndex]]":
+        from engine.memory.index import WordIndex
+
+        keys = language_keys(languages)
+        with self._database.reading() as connection:
+            if keys not in self._indexes:
+                self._indexes[keys] = WordIndex(keys)
+            self._indexes[keys].catch_up(connection)
+            yield connection, self._indexes[keys]
+
+
+def _confirm(connection: sqlite3.Connection, row: Row, keys: Languages) -> Entry:
+    for known in rows.translations_of(connection, row.source_key, keys):
+        if known.confirmed and (known.source, known.target) == (row.source, row.target):
+            return known
+    replaced = f"DELETE FROM entries WHERE source_key = ? AND {OF_LANGUAGES} AND (confirmed OR target_key = ?)"
+    connection.execute(replaced, (row.source_key, *keys, row.target_key))
+    rows.insert(connection, [row], keys, confirmed=True)
+    return rows.translations_of(connection, row.source_key, keys)[0]

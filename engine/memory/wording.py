@@ -1,0 +1,57 @@
+"""How a memory compares texts. Its files hold these keys and hashes, so a change here needs a new format version."""
+
+import hashlib
+import struct
+import unicodedata
+import zlib
+from functools import lru_cache
+
+import regex
+
+from engine.memory.entry import Languages
+from engine.text.languages import language_code
+from engine.text.spaces import encodable
+from engine.text.tags import TAG, renumbered, tag_numbers, without_tags
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTERS = rf"[\w--[{_UNSPACED}]]++"
+# In a script without spaces, each character counts as a word.
+_WORD = regex.compile(rf"{_LETTERS}(?:['’]{_LETTERS})*+|\w\p{{M}}*+", regex.V1)
+PIECE = regex.compile(rf"{TAG.pattern}|{_WORD.pattern}|\S", regex.V1)  # a tag, a word or a mark
+_STEM_LETTERS = 6
+
+
+def language_keys(languages: Languages) -> Languages:
+    """en-GB, eng and English are one language here."""
+    source, target = (language_code(name) or name.strip().casefold() for name in languages)
+    return source, target
+
+
+def exact_key(text: str) -> bytes:
+    """Equal for texts that differ only in their white space, their Unicode form or the numbers of their tags."""
+    plain = " ".join(unicodedata.normalize("NFC", encodable(text)).split())
+    in_order = {number: str(place) for place, number in enumerate(tag_numbers(plain), 1)}
+    return hashlib.blake2b(renumbered(plain, in_order).encode(), digest_size=16).digest()
+
+
+def folded(text: str) -> str:
+    """Without what a search ignores: case, tags, and the kind of space or apostrophe."""
+    plain = unicodedata.normalize("NFC", without_tags(encodable(text)).casefold())
+    return " ".join(plain.replace("’", "'").split())
+
+
+def word_hashes(text: str) -> bytes:
+    """For each word, two little-endian 32-bit hashes: its own and its stem's."""
+    return b"".join(map(_hashes, _WORD.findall(folded(text))))
+
+
+def shared_stems(first: str, second: str) -> float:
+    """The share of their stems that two texts have in common, from 0 to 1."""
+    ours, theirs = ({stem for _, stem in struct.iter_unpack("<II", word_hashes(text))} for text in (first, second))
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+
+@lru_cache(maxsize=2**15)
+def _hashes(word: str) -> bytes:
+    stem = word.removesuffix("s") if len(word) > 3 else word
+    return struct.pack("<II", zlib.crc32(word.encode()), zlib.crc32(stem[:_STEM_LETTERS].encode()))

@@ -1,0 +1,80 @@
+"""How likely a spelling is in a language."""
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+
+from engine.text.alphabets import ROMANIAN_WORDS
+
+_LONGEST_WORD = 48
+_SHORTEST_LATER_PART = 3
+# A compound ranks below every word that is listed whole.
+_COMPOUND_WEIGHT = 1e-9
+# How many letters before and after a letter are compared, from the most telling down.
+_CONTEXTS = ((4, 4), (3, 3), (1, 3), (2, 2), (1, 2), (2, 1), (1, 1), (0, 1), (1, 0))
+
+
+class WordList:
+    def __init__(self, counts: Mapping[str, int], has_compounds: bool) -> None:
+        self._counts = counts
+        self._has_compounds = has_compounds
+        self._words_with: dict[str, str] = {}
+        self._occurrences = lru_cache(maxsize=4096)(self._count_occurrences)
+
+    def frequency(self, word: str) -> float:
+        """0 for a word that is neither listed nor made of listed ones."""
+        word = _as_listed(word)
+        if word in self._counts:
+            return self._counts[word]
+        return _COMPOUND_WEIGHT * self._as_compound(word, 3) if self._has_compounds else 0
+
+    def _as_compound(self, word: str, most_parts: int) -> int:
+        """The frequency of the longest first part that leaves listed words."""
+        if most_parts == 1 or len(word) > _LONGEST_WORD:
+            return 0
+        for cut in range(len(word) - _SHORTEST_LATER_PART, 1, -1):
+            count = self._counts.get(word[:cut]) or self._counts.get(word[:cut].removesuffix("s"))
+            if count and (word[cut:] in self._counts or self._as_compound(word[cut:], most_parts - 1)):
+                return count
+        return 0
+
+    def likeliest_letter(self, before: str, letters: list[str], after: str) -> str:
+        """The one of `letters` that the most words have among the same neighbours. The first, if none has."""
+        if len(letters) == 1:
+            return letters[0]
+        before = " " + before
+        after += " "
+        contexts = dict.fromkeys((before[max(0, len(before) - left) :], after[:right]) for left, right in _CONTEXTS)
+        for left, right in contexts:
+            counts = {letter: self._occurrences(left, letter, right) for letter in letters}
+            if any(counts.values()):
+                return max(counts, key=counts.__getitem__)
+        return letters[0]
+
+    def has_seen(self, before: str, letter: str, after: str) -> bool:
+        """Whether any word has `letter` between the same two neighbours."""
+        return self._occurrences(before[-1:] or " ", letter, after[:1] or " ") > 0
+
+    def _count_occurrences(self, left: str, letter: str, right: str) -> int:
+        return self._containing(letter.lower()).count(_as_listed(left + letter + right))
+
+    def _containing(self, letter: str) -> str:
+        if letter not in self._words_with:
+            listed = _as_listed(letter)
+            self._words_with[letter] = f" {' '.join(word for word in self._counts if listed in word)} "
+        return self._words_with[letter]
+
+
+def _as_listed(text: str) -> str:
+    # The French list spells cœur as coeur, and the Romanian one has no cedillas.
+    return text.lower().replace("œ", "oe").replace("ş", "ș").replace("ţ", "ț")
+
+
+@cache
+def word_list(language: str) -> WordList:
+    """Empty for a language that has none. Loading one takes up to a second."""
+    from spellchecker import SpellChecker
+
+    if language in SpellChecker.languages():
+        return WordList(SpellChecker(language).word_frequency.dictionary, has_compounds=language in ("de", "nl"))
+    words = ROMANIAN_WORDS if language == "ro" else []
+    return WordList(dict.fromkeys(words, 1), has_compounds=False)

@@ -1,0 +1,1 @@
+"""Tokenizers with character spans, and chat templates."""

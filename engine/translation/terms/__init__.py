@@ -1,0 +1,1 @@
+"""Constrained decoding: getting a model to use a glossary's terms."""

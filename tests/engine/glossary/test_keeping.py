@@ -1,0 +1,96 @@
+"""A glossary that is edited, kept in a file, and shared by several windows."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from engine import BeamscopeError, Glossary
+from engine import GlossaryEntry as Entry
+from engine.glossary import files
+from engine.glossary.changes import Change, difference, merging, unconcerned
+from engine.glossary.keeping import KeptGlossary
+from engine.system.progress import quietly
+from tests.engine.glossary.test_files import EN_DE, FIXTURE
+
+NUT = Entry("nut", "Mutter")
+BOLT = Entry("bolt", "Bolzen")
+CAR = Entry(target="Auto", kind="avoid")
+ADDING = """
+import sys; from pathlib import Path; from engine import GlossaryEntry
+from engine.translation.glossary.keeping import KeptGlossary
+kept = KeptGlossary(Path(sys.argv[1]), ("en", "de"))
+for number in range(40):
+    kept.change(lambda glossary: glossary.added(GlossaryEntry(f"{sys.argv[2]}{number}", "Wort")))
+"""
+
+
+def test_a_changed_entry_keeps_its_place_and_the_inverse_takes_it_back():
+    first = Glossary([NUT, BOLT], EN_DE)
+    second = Change((NUT,), (Entry("nut", "Nuss"),)).applied_to(first)
+    assert [entry.target for entry in second] == ["Nuss", "Bolzen"]
+    assert difference(first, second).inverse.applied_to(second) == first
+
+
+def test_an_import_names_the_line_of_each_row_that_the_glossary_contradicts(tmp_path):
+    (tmp_path / "a.tsv").write_text("nut\tMutter\ncar\tAuto\noil\t\nbolt\tBolzen\n")
+    change, problems = merging(Glossary([NUT, CAR]), Glossary.read(tmp_path / "a.tsv"))
+    assert change == Change(added=(BOLT,)) and [problem.line for problem in problems] == [2, 3]
+    assert "“Auto” is never used" in problems[0].message
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "concerned"),
+    [
+        ([], [NUT], {"Nuts."}),
+        ([NUT, BOLT], [BOLT], {"Nuts."}),
+        ([NUT], [NUT, CAR], {"A car."}),
+        ([NUT, CAR], [CAR, NUT, BOLT], {"A bolt."}),
+        ([CAR], [], {"Nuts.", "A car.", "A bolt."}),
+    ],
+)
+def test_a_change_concerns_only_the_translations_that_it_could_alter(old, new, concerned):
+    pairs = {("Nuts.", "Nüsse."), ("A car.", "Ein Auto."), ("A bolt.", "Ein Bolzen.")}
+    others = unconcerned(Glossary(old, EN_DE), Glossary(new, EN_DE), pairs, quietly)
+    assert {source for source, _ in pairs - others} == concerned
+
+
+def test_two_processes_lose_none_of_each_others_entries(tmp_path):
+    writers = [subprocess.Popen([sys.executable, "-c", ADDING, tmp_path, name]) for name in "ab"]
+    assert [writer.wait() for writer in writers] == [0, 0]
+    sources = {entry.source for entry in KeptGlossary(tmp_path, ("English", "de-DE")).read()}
+    assert sources == {f"{name}{number}" for name in "ab" for number in range(40)}
+    assert not KeptGlossary(tmp_path, ("en", "fr")).read()
+
+
+def test_the_first_version_is_kept_whole_through_an_edit(tmp_path):
+    shutil.copy(FIXTURE, tmp_path / "en-de.glossary")
+    KeptGlossary(tmp_path, EN_DE).change(Change(added=(BOLT,)).applied_to)
+    assert KeptGlossary(tmp_path, EN_DE).read() == Glossary.read(FIXTURE).added(BOLT)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (": 1,", ": 2,", "Update Beamscope"),
+        ("]", "", "JSON"),
+        ('"Mutter"', '""', "no target"),
+        ('"de"', '"fr"', "other"),
+    ],
+)
+def test_a_file_that_cannot_be_read_whole_is_never_overwritten(tmp_path, old, new, message):
+    text = FIXTURE.read_text("utf-8").replace(old, new)
+    (tmp_path / "en-de.glossary").write_text(text, "utf-8")
+    with pytest.raises(BeamscopeError, match=message):
+        KeptGlossary(tmp_path, EN_DE).change(Change(added=(BOLT,)).applied_to)
+    assert (tmp_path / "en-de.glossary").read_text("utf-8") == text
+
+
+def test_nothing_is_saved_that_would_be_too_large_to_open(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_ROWS", 1)
+    kept = KeptGlossary(tmp_path, EN_DE)
+    kept.change(Change(added=(NUT,)).applied_to)
+    with pytest.raises(BeamscopeError, match="limit"):
+        kept.change(Change(added=(BOLT,)).applied_to)
+    assert kept.read().entries == Glossary.read(kept.path).entries == (NUT,)
