@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-import engine
+import beamscope
 
 ROOT = Path(__file__).parents[1]
 
@@ -13,7 +13,7 @@ def test_the_api_examples_run_and_cover_the_api(tmp_path, monkeypatch, qapp):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert (tmp_path / "marian" / "config.json").is_file()
-    assert [name for name in engine.__all__ if not getattr(engine, name) or f"engine.{name}" not in page] == []
+    assert [name for name in beamscope.__all__ if not getattr(beamscope, name) or f"beamscope.{name}" not in page] == []
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

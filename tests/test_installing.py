@@ -14,7 +14,9 @@ def test_a_wheel_has_every_file_of_the_packages():
         for pattern in own
         for path in ROOT.joinpath(*package.split(".")).glob(pattern)
     }
-    files = (path for package in ("app", "engine", "resources") for path in (ROOT / package).rglob("[!.]*"))
+    files = (
+        path for package in ("app", "beamscope", "engine", "resources") for path in (ROOT / package).rglob("[!.]*")
+    )
     data = {path for path in files if path.is_file() and path.suffix != ".py" and "__pycache__" not in path.parts}
     assert data - shipped == set()
 

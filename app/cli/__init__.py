@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -27,6 +26,7 @@ from app.cli import (
 )
 from app.cli.console import plain_warnings
 from app.exits import plain_errors, tidy_ending
+from engine.system import VERSION
 from engine.system.tuning import tune_process
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -57,7 +57,7 @@ def beamscope(
 ) -> None:
     """A workbench for neural machine translation. With no command, it opens the window."""
     if show_version:
-        print(f"beamscope {version('beamscope')}")
+        print(f"beamscope {VERSION}")
         raise typer.Exit
     if context.invoked_subcommand != "train":  # which has settings of its own
         tune_process()

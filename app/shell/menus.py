@@ -19,6 +19,7 @@ from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.files import ENCODINGS, reveal
 from app.widgets.parts import language_name
+from engine.system import VERSION
 
 Key = QKeySequence.StandardKey
 _EDITS = {
@@ -67,7 +68,7 @@ class Menus(QMenuBar):
             *(f"{name} {version(name)}" for name in _LIBRARIES),
             f"Settings, runs and the log: {places.home()}",
         ]
-        text = f"Beamscope {version('beamscope')}\nA workbench for neural machine translation.\n\n" + "\n".join(lines)
+        text = f"Beamscope {VERSION}\nA workbench for neural machine translation.\n\n" + "\n".join(lines)
         box = QMessageBox(self.window(), text=text, textFormat=Qt.TextFormat.PlainText)
         box.setWindowTitle("About Beamscope")
         box.setIconPixmap(self.window().windowIcon().pixmap(64))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from itertools import count, takewhile
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
@@ -13,6 +12,7 @@ from engine.documents.formats.base import Unit
 from engine.documents.formats.codes import Code, Codes
 from engine.documents.formats.safe_xml import xml_content, xml_text
 from engine.files.text_files import refuse_overwriting, replacing, unpacked_suffix, write_csv
+from engine.system import VERSION
 from engine.system.errors import SettingError
 from engine.text.tags import TAG, tag_numbers, without_tags
 
@@ -106,7 +106,7 @@ def _tmx(work: Bilingual) -> Iterator[str]:
     source, target = _languages(work)
     yield '<tmx version="1.4">'
     yield (
-        f'<header creationtool="Beamscope" creationtoolversion="{version("beamscope")}" o-tmf="Beamscope" '
+        f'<header creationtool="Beamscope" creationtoolversion="{VERSION}" o-tmf="Beamscope" '
         f'segtype="paragraph" adminlang="en" srclang={source} datatype="plaintext"/>'
     )
     yield "<body>"

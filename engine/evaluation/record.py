@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from engine.search.options import Rules, SearchOptions
+from engine.system import VERSION
 from engine.text.languages import english_name
 
 _SHOWN_DIGITS = 12  # of a digest
@@ -118,11 +118,7 @@ class Setup:
     def to_json(self) -> dict[str, Any]:
         own = self.search
         search = own and vars(own) | {"heads_off": sorted(own.heads_off), "rules": _rules(own)}
-        return vars(self) | {"search": search, "beamscope": beamscope_version()}
-
-
-def beamscope_version() -> str:
-    return version("beamscope")
+        return vars(self) | {"search": search, "beamscope": VERSION}
 
 
 def distinct_names(names: Sequence[str], setups: Sequence[Setup]) -> list[str]:

@@ -7,9 +7,10 @@ from typing import Any
 
 from engine.evaluation import exports
 from engine.evaluation.differences import Differences, Sentences, differences
-from engine.evaluation.record import Provenance, beamscope_version, distinct_names
+from engine.evaluation.record import Provenance, distinct_names
 from engine.evaluation.system import System
 from engine.evaluation.verdicts import Verdict, verdict
+from engine.system import VERSION
 from engine.system.progress import Progress, quietly
 from engine.text.html_tables import html_table
 
@@ -75,7 +76,7 @@ class Evaluation:
             *((f"System {name}", each.setup.in_words()) for name, each in zip(self.names, self.everyone, strict=True)),
             ("BLEU", scores.bleu_signature),
             ("chrF", scores.chrf_signature),
-            ("Beamscope", beamscope_version()),
+            ("Beamscope", VERSION),
             ("Command", self.command),
         ]
         return {subject: text for subject, text in record if text}

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from engine.evaluation.exports import HTML_SUFFIXES, as_lines, write_json
-from engine.evaluation.record import Provenance, Setup, beamscope_version
+from engine.evaluation.record import Provenance, Setup
 from engine.files.text_files import unpacked_suffix, write_csv
+from engine.system import VERSION
 from engine.system.errors import SettingError
 
 _VARIED = ("beam", "alpha")
@@ -34,7 +35,7 @@ class Sweep(list[SweepPoint]):
 
     def record(self) -> dict[str, str]:
         record = {"Test set": self.test_set.in_words(), f"System {self.model}": self.setup.in_words(but=_VARIED)}
-        record |= self.signatures | {"Beamscope": beamscope_version()}
+        record |= self.signatures | {"Beamscope": VERSION}
         return record | ({"Command": self.command} if self.command else {})
 
     def summary(self) -> list[str]:

@@ -1,11 +1,11 @@
 import subprocess
 import sys
-from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from engine.system import VERSION
 from engine.system.runtime import Runtime
 from tests.engine.training.small_runs import ROOT, child_environment
 
@@ -36,7 +36,7 @@ def test_every_command_has_help_and_those_that_decode_share_their_flags(beamscop
 
 
 def test_version(beamscope):
-    assert beamscope("--version").out == f"beamscope {version('beamscope')}\n"
+    assert beamscope("--version").out == f"beamscope {VERSION}\n"
 
 
 def test_the_window_opens_with_no_command_or_with_gui(beamscope, monkeypatch):

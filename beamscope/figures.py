@@ -1,0 +1,3 @@
+"""Every view as a figure, with no display."""
+
+from app.figures import *  # noqa: F403
