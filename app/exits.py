@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine.system.errors import explain
+from engine.system.errors import explain, word_options
 
 _ENDING = "SIGTERM", "SIGHUP"  # Windows has no SIGHUP
 
@@ -49,4 +49,14 @@ def plain_errors() -> Iterator[None]:
         message = explain(error)
         if message is None:
             raise
-        sys.exit(f"Error: {message}")
+        sys.exit(f"Error: {as_flags(message)}")
+
+
+def as_flags(message: str) -> str:
+    """With the options that the engine names as the command line spells them."""
+
+    def flag(name: str, value: str) -> str:
+        name = name.replace("_", "-")
+        return {"True": f"--{name}", "False": f"--no-{name}"}.get(value, f"--{name} {value}".strip())
+
+    return word_options(message, flag)

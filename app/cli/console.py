@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from app.exits import as_flags
 from engine.system.progress import Progress, quietly
 
 # JSON allows these as they are, but many readers end a line at them.
@@ -26,7 +27,7 @@ def plain_warnings() -> Iterator[None]:
 
 
 def tell(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(as_flags(message), file=sys.stderr)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from app.cli import options
 from app.cli.console import tell
+from app.exits import as_flags
 
 
 def corpus(
@@ -25,4 +26,4 @@ def corpus(
         if pairs:
             print(f"{source}\t{target}")
     say = tell if pairs else print  # with --pairs, standard output holds nothing else
-    say("\n".join(report.summary()))
+    say(as_flags("\n".join(report.summary())))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from app.cli.console import progress_bar, tell
 from app.cli.options import Quotes, corpus_spec
-from engine.system.errors import InputError, SettingError
+from engine.system.errors import InputError, SettingError, rename_option
 
 if TYPE_CHECKING:
     from engine.memory.store import Memory
@@ -53,16 +53,16 @@ class MemoryFiles:
             with progress_bar() as progress:
                 memory = open_memory(self._spec, languages, report, progress)
         except InputError as error:
-            raise InputError(_with_own_flag(str(error))) from error
+            raise InputError(_with_own_option(str(error))) from error
         name = self._spec.files[0]
         if report.notes or report.dropped:
-            tell(f"{name}: " + _with_own_flag("\n".join(report.summary())))
+            tell(f"{name}: " + _with_own_option("\n".join(report.summary())))
         if not memory.count(languages):
             others = ", ".join(map(" to ".join, memory.language_pairs())) or "none at all"
             tell(f"Warning: {name} has no entry from {' to '.join(languages)}. It has {others}.")
         return memory
 
 
-def _with_own_flag(message: str) -> str:
+def _with_own_option(message: str) -> str:
     """The readers' advice names a corpus's option."""
-    return message.replace("--columns", "--memory-columns")
+    return rename_option(message, "columns", "memory_columns")

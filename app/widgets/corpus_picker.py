@@ -21,7 +21,7 @@ from app.widgets.yielding import Yielding
 from engine.corpora.reading import CorpusReport, CorpusSpec, parse_two, read_pairs
 from engine.corpora.spec import Pair
 from engine.service.job import Errand
-from engine.system.errors import BeamscopeError, failure_of
+from engine.system.errors import BeamscopeError, Failure, failure_of, options_in
 from engine.system.progress import Progress
 
 _PREVIEWED = 100
@@ -98,8 +98,8 @@ class CorpusPicker(QWidget):
         self.reading.on_failed(self.notice.fail)
         self.reading.on_failed(self.readings.offer)
         self.readings.chosen.connect(self._settle)
-        self.notice.changed.connect(self._show_quotes)
-        self._show_quotes()
+        self.reading.on_failed(self._show_failure)
+        self._show_quotes([])
         self._read_last: CorpusSpec | None = None
         for edit in (self.first, self.second, self._columns, self._languages):
             edit.editingFinished.connect(self._read)
@@ -184,10 +184,12 @@ class CorpusPicker(QWidget):
         else:
             self._read()
 
-    def _show_quotes(self) -> None:
+    def _show_failure(self, failure: Failure) -> None:
+        self._show_quotes([failure.message])
+
+    def _show_quotes(self, said: list[str]) -> None:
         """Few files need the setting. It waits until a message names it, or the unread rest of a file may."""
-        said = self.notice.text + self.summary.text()
-        is_wanted = "Quotes to" in said or _MORE in said or self.quotes.currentData() is not None
+        is_wanted = "quotes" in options_in(" ".join(said)) or _MORE in said or self.quotes.currentData() is not None
         for widget in (self._quotes_name, self.quotes):
             widget.setVisible(is_wanted)
 
@@ -213,7 +215,7 @@ class CorpusPicker(QWidget):
         self.preview.set_rows(preview.pairs)
         self.summary.setText(in_window_terms(" ".join(preview.summary)))
         self.summary.show()
-        self._show_quotes()
+        self._show_quotes(preview.summary)
 
 
 def _preview(

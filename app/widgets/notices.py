@@ -1,5 +1,6 @@
 """Messages and progress, shown in place."""
 
+import re
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -8,32 +9,30 @@ from PySide6.QtWidgets import QDialog, QFrame, QLayout, QPlainTextEdit, QProgres
 from app.state.bridge import BaseTask
 from app.widgets.parts import STRETCH, button, column, explained, label, panel, readout, row
 from engine.service.job import Progressed
-from engine.system.errors import Failure
+from engine.system.errors import Failure, word_options
 
 _SHOW_PROGRESS_AFTER_MS = 600
-# The engine's messages name the command line's flags. These are the window's controls for the same.
+# The window's controls for the options that the engine's messages name, where they aren't a field of that name.
 _CONTROLS = {
-    "--encoding": "the Encoding setting",
-    "--glossary-columns A,B, such as --glossary-columns": "the Columns field, such as",
-    "--glossary-columns A,B": "the Columns field",
-    "--glossary-columns": "the Columns field",
-    "--columns A,B, such as --columns": "the Columns field, such as",
-    "--columns A,B": "the Columns field",
-    "--columns": "the Columns field",
-    "--any-language": "the Any language box",
-    "--languages A,B": "the Languages field",
-    "--languages": "the Languages field",
-    "--quotes csv": "setting Quotes to CSV",
-    "--quotes text": "setting Quotes to Text",
-    "--no-header": "the Header setting",
-    "--header": "the Header setting",
+    "glossary_columns": ("Columns", "field"),
+    "memory_columns": ("Columns", "field"),
+    "encoding": ("Encoding", "setting"),
+    "any_language": ("Any language", "box"),
+    "to": ("the target language", ""),
 }
+_VALUES = {"True": "Yes", "False": "No", "csv": "CSV", "text": "Text"}
 
 
 def in_window_terms(message: str) -> str:
-    for flag, control in _CONTROLS.items():
-        message = message.replace(f". {flag}", f". {control[0].upper()}{control[1:]}").replace(flag, control)
-    return message
+    worded = word_options(message, lambda name, value: f"\0{_control(name, value)}")
+    return re.sub(r"\. \0.", lambda opening: opening[0].upper(), worded).replace("\0", "")  # \0 marks each one's start
+
+
+def _control(name: str, value: str) -> str:
+    title, kind = _CONTROLS.get(name, (name.capitalize(), "field"))
+    if value in ("", "A,B") or kind == "box":
+        return f"the {title} {kind}" if kind else title
+    return f"setting {title} to {_VALUES.get(value, value)}"
 
 
 def in_banner(layout: QLayout) -> QLayout:

@@ -42,13 +42,13 @@ def read_aligned(spec: CorpusSpec, report: CorpusReport) -> Iterator[Record]:
             "Line-aligned files need the same number of lines."
         )
     if spec.columns or spec.header:
-        report.notes.append("Line-aligned files have no columns or header, so those options were not used.")
+        report.note("unused option", "Line-aligned files have no columns or header, so those options were not used.")
 
     source_language, target_language = map(language_by_suffix, spec.files)
     if source_language and target_language and source_language != target_language:
         if spec.languages and tuple(map(language_of, spec.languages)) == (target_language, source_language):
             raise Ambiguous(
-                f"--languages {','.join(spec.languages)} is the reverse of the files' order "
+                f"`languages={','.join(spec.languages)}` is the reverse of the files' order "
                 f"({source.name}, {target.name}). Give the source file first.",
                 {
                     f"{source.name} to {target.name}": {"languages": (source_language, target_language)},

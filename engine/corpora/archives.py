@@ -51,13 +51,14 @@ def _by_language(files: dict[str, Path], spec: CorpusSpec, report: CorpusReport)
         source, target = (_matching(wanted, list(files)) for wanted in spec.languages)
         if not source or not target or source == target:
             raise Ambiguous(
-                f"{spec.files[0]} has the languages {', '.join(files)}. Give --languages two of them.",
+                f"{spec.files[0]} has the languages {', '.join(files)}. Give `languages=…` two of them.",
                 {" to ".join(pair): {"languages": pair} for pair in islice(permutations(files, 2), MOST_CHOICES)},
             )
     else:
         source, target = files
-        report.notes.append(
-            f"Read as {source} to {target}, the order in its name. --languages {target},{source} reverses it."
+        report.note(
+            "direction",
+            f"Read as {source} to {target}, the order in its name. `languages={target},{source}` reverses it.",
         )
     return spec.model_copy(
         update={"files": (files[source], files[target]), "languages": spec.languages or (source, target)}
@@ -75,7 +76,9 @@ def _english_first(other: str, spec: CorpusSpec, report: CorpusReport) -> Corpus
     if spec.columns:
         return spec
     if not spec.languages:
-        report.notes.append(f"Read as en to {other}, the order of its columns. --languages {other},en reverses it.")
+        report.note(
+            "direction", f"Read as en to {other}, the order of its columns. `languages={other},en` reverses it."
+        )
     languages: Pair = spec.languages or ("en", other)
     columns = ("2", "1") if language_code(languages[1]) == "en" else ("1", "2")
     return spec.model_copy(update={"languages": languages, "columns": columns})

@@ -31,15 +31,17 @@ def choose_columns(
         report.languages = source_language, target_language
         if not spec.columns:
             # JSON writers often sort their keys, so the order may be nobody's choice.
-            report.notes.append(
+            report.note(
+                "direction",
                 f"Read as {source_language} to {target_language}. "
-                f"--languages {target_language},{source_language} reverses it."
+                f"`languages={target_language},{source_language}` reverses it.",
             )
     ignored = [name for index, name in enumerate(report.choices) if index not in (source, target)]
     if ignored:
-        report.notes.append(
+        report.note(
+            "columns",
             f"Read column {report.choices[source]} as the source and {report.choices[target]} as the target, "
-            f"and ignored {', '.join(ignored)}. --columns A,B chooses others."
+            f"and ignored {', '.join(ignored)}. `columns=A,B` chooses others.",
         )
     return source, target
 
@@ -52,7 +54,7 @@ class _Table:
         self._columns = columns
         self._spec = spec
         self._meanings = list(map(meaning_of, names))
-        # "id" and "no" number the rows, unless there is no other column or --languages asks for them.
+        # "id" and "no" number the rows, unless there is no other column or the spec's languages ask for them.
         self._languages = [
             None if len(names) > 2 and name.lower() in _NUMBERING else language_of(name) for name in names
         ]
@@ -64,7 +66,7 @@ class _Table:
             named = self._named()
             source, target = self._by_language(named) or self._in_order(*(self._by_name(named) or self._by_content()))
         if source == target:
-            raise self._unclear("and the same one was chosen twice. Choose two different ones with --columns A,B.")
+            raise self._unclear("and the same one was chosen twice. Choose two different ones with `columns=A,B`.")
         return source, target
 
     def _called(self, wanted: str) -> int:
@@ -77,7 +79,7 @@ class _Table:
         if len(matches) != 1:
             raise self._unclear(
                 f"and {'several are' if matches else 'none is'} called {wanted!r}. "
-                "Give --columns two of those numbers or names."
+                "Give `columns=…` two of those numbers or names."
             )
         return matches[0]
 
@@ -120,7 +122,7 @@ class _Table:
     def _by_name(self, named: list[int]) -> _Chosen | None:
         languages = [self._names[index].rpartition(".")[2] for index in named if self._languages[index]]
         if len(languages) > 2:
-            raise self._unclear(f"so choose two with --languages {','.join(languages[:2])} or --columns A,B.")
+            raise self._unclear(f"so choose two with `languages={','.join(languages[:2])}` or `columns=A,B`.")
         if len(named) > 2:
             raise self._undecided()
         return (named[0], named[1]) if len(named) == 2 and len(self._names) > 2 else None
@@ -171,7 +173,7 @@ class _Table:
         if len(self._names) == 2 and not is_known and not self._spec.header:
             raise Ambiguous(
                 f"{self._spec.files[0]} starts with {self._names[0]!r} and {self._names[1]!r}, which may be a pair, "
-                "or a header that puts the target first. --no-header reads a pair, and --columns 2,1 a header.",
+                "or a header that puts the target first. `header=False` reads a pair, and `columns=2,1` a header.",
                 {"The first row is a pair": {"header": False}, "The first row is a header": {"header": True}},
             )
         return second, first
@@ -184,17 +186,17 @@ class _Table:
 
     def _other_languages(self) -> Ambiguous:
         return self._unclear(
-            f"and --languages {','.join(self._spec.languages or ())} doesn't single out two of them. "
-            "Name two of its languages, or use --columns A,B."
+            f"and `languages={','.join(self._spec.languages or ())}` doesn't single out two of them. "
+            "Name two of its languages, or use `columns=A,B`."
         )
 
     def _undecided(self) -> Ambiguous:
         return self._unclear(
-            "and it isn't clear which two hold the source and the target. "
-            "Choose them with --columns A,B, such as --columns 1,2."
+            "and it isn't clear which two hold the source and the target. Choose them, as with `columns=1,2`.",
+            "undecided columns",
         )
 
-    def _unclear(self, problem: str) -> Ambiguous:
+    def _unclear(self, problem: str, kind: str = "columns") -> Ambiguous:
         labels = [
             f"{number} ({(name or next(filter(None, column), ''))[:30]!r})"
             for number, (name, column) in enumerate(zip(self._names, self._columns, strict=True), 1)
@@ -204,4 +206,5 @@ class _Table:
         return Ambiguous(
             f"{self._spec.files[0]} has the columns {', '.join(labels[:40])}, {problem}",
             {f"{labels[a]} to {labels[b]}": {"columns": (str(a + 1), str(b + 1))} for a, b in pairs},
+            kind,
         )

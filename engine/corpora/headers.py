@@ -19,14 +19,16 @@ def take_header(rows: list[Row], spec: CorpusSpec, report: CorpusReport) -> tupl
         )
     header_at = None if spec.header is False else _find_header(rows, candidates, spec, report)
     start = header_at or next(index for index, row in enumerate(rows) if len(row.cells) >= 2)
-    report.notes += [
-        f"Skipped the title on line {row.line}: {' '.join(row.filled)[:60]!r}." for row in rows[:start] if row.filled
-    ]
+    for row in rows[:start]:
+        if row.filled:
+            report.note("title", f"Skipped the title on line {row.line}: {' '.join(row.filled)[:60]!r}.")
     if header_at is None:
         return None, rows[start:]
     header = rows[header_at]
-    report.notes.append(
-        f"Skipped the header on line {header.line}: {', '.join(header.filled)[:60]!r}. --no-header reads it as a pair."
+    report.note(
+        "header",
+        f"Skipped the header on line {header.line}: {', '.join(header.filled)[:60]!r}. "
+        "`header=False` reads it as a pair.",
     )
     return header.cells, rows[header_at + 1 :]
 
@@ -48,9 +50,10 @@ def _find_header(rows: list[Row], candidates: list[int], spec: CorpusSpec, repor
         if _names_the_sides(row) and (is_set_apart or _is_spelled_out(row)):
             if is_set_apart or rank == 1 or spec.header:
                 return index
-            report.notes.append(
+            report.note(
+                "header as pair",
                 f"Line {row.line} was read as a pair, like those before it: {', '.join(row.filled)[:60]!r}. "
-                "--header takes it for the header."
+                "`header=True` takes it for the header.",
             )
     return candidates[0] if spec.header else None
 

@@ -34,18 +34,19 @@ def judge_quotes(lines: Sequence[str], first_line: int, path: Path, report: Corp
 
     is_all_quoted = len(quoted) > 1 and not any(map(str.isalpha, unquoted))
     if '"' in unquoted or not (doubtful or is_all_quoted):
-        report.notes.append(
+        report.note(
+            "quotes",
             f"Quotes were kept as text, as on line {line:,}, since a spreadsheet would have placed them otherwise. "
-            "--quotes csv removes them."
+            "`quotes=csv` removes them.",
         )
         return "text"
     if (is_all_quoted and "\n" in unquoted) or any(map(_is_only_a_spreadsheets, quoted)):
-        report.notes.append(f"Removed a spreadsheet's quotes, as on line {line:,}. --quotes text keeps them.")
+        report.note("quotes", f"Removed a spreadsheet's quotes, as on line {line:,}. `quotes=text` keeps them.")
         return "csv"
     shown = f'"{squeeze(example[1])[:60]}"'
     raise Ambiguous(
         f"{path}: line {line:,} has a cell in quotes, {shown}, which may be a spreadsheet's or the "
-        "sentence's own. --quotes csv removes such quotes, and --quotes text keeps them.",
+        "sentence's own. `quotes=csv` removes such quotes, and `quotes=text` keeps them.",
         {"Remove a spreadsheet's quotes": {"quotes": "csv"}, "Keep the quotes as text": {"quotes": "text"}},
     )
 

@@ -81,7 +81,7 @@ def split_rows(lines: Iterable[str], separator: str, quotes: Quotes, path: Path,
         if "field limit" not in str(error):
             raise InputError(
                 f"{path}: the row at line {start:,} isn't valid CSV ({error}). A cell that starts with a quote "
-                "must end with one, and double those inside. --quotes text reads the quotes as text."
+                "must end with one, and double those inside. `quotes=text` reads the quotes as text."
             ) from error
         runs_on = first_line + reader.line_num > start + 1
         raise InputError(

@@ -12,6 +12,9 @@ from engine.system.errors import InputError
 
 Pair = tuple[str, str]
 Quotes = Literal["csv", "text"]
+NoteKind = Literal[
+    "direction", "columns", "title", "header", "header as pair", "quotes", "wide rows", "unused option", "vocabulary"
+]
 # How many records are looked at to learn a file's layout.
 SAMPLE_SIZE = 200
 MOST_CHOICES = 60
@@ -20,6 +23,13 @@ _MOST_DROPPED_LINES = 1000
 
 class OneSided(InputError):
     """The file has a single column, where pairs were expected."""
+
+
+class Note(NamedTuple):
+    """What a reader guessed or skipped."""
+
+    kind: NoteKind
+    text: str
 
 
 class Record(NamedTuple):
@@ -54,7 +64,7 @@ class CorpusReport:
     read: int = 0
     kept: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     languages: tuple[str, str] | None = None
     choices: list[str] = field(default_factory=list)
     """The columns or languages on offer; set even when the reader then refuses to choose."""
@@ -62,6 +72,10 @@ class CorpusReport:
     """A table's source and target columns, from 0."""
     dropped_lines: list[tuple[int, str]] = field(default_factory=list)
     """The first of the records that a reader could make no pair of, each with the reason."""
+
+    def note(self, kind: NoteKind, text: str) -> None:
+        if Note(kind, text) not in self.notes:  # a test set's source is read beside each file of references
+            self.notes.append(Note(kind, text))
 
     def drop(self, reason: str, line: int | None = None) -> None:
         if line and len(self.dropped_lines) < _MOST_DROPPED_LINES:
@@ -74,5 +88,5 @@ class CorpusReport:
         return [
             f"Read {self.read:,} ({self.format}{languages}): {self.kept:,} kept, {self.read - self.kept:,} dropped.",
             *(f"Dropped {count:,}: {reason}." for reason, count in self.dropped.most_common()),
-            *self.notes,
+            *(note.text for note in self.notes),
         ]

@@ -27,10 +27,11 @@ def read_table(rows: Iterator[Row], spec: CorpusSpec, report: CorpusReport) -> I
             report.drop("empty row" if is_empty else "too few columns", None if is_empty else line)
         elif len(cells) > width and not keep_wide_rows and "".join(cells[width:]).strip():
             if not report.dropped["too many columns"]:
-                report.notes.append(
+                report.note(
+                    "wide rows",
                     f"Line {line:,} is the first with more than {width} columns. Such rows were dropped, "
                     "since a separator inside a sentence would shift the sides. "
-                    + ("Extend the header to keep them." if header else "--columns A,B keeps them.")
+                    + ("Extend the header to keep them." if header else "`columns=A,B` keeps them."),
                 )
             report.drop("too many columns", line)
         elif cells == header:

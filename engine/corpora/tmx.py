@@ -38,7 +38,7 @@ def read_tmx(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iter
     report.languages = spec.languages or _only_two(report.choices, parser.source_language, path)
     source_language, target_language = map(_normal, report.languages)
     if source_language == target_language:
-        raise InputError(f"Give --languages two different ones of {', '.join(report.choices)}.")
+        raise InputError(f"Give `languages=…` two different ones of {', '.join(report.choices)}.")
 
     used: dict[str, None] = {}  # the tags that were read, as a set that keeps its order
     for line, unit in chain(sample, units):
@@ -56,14 +56,14 @@ def read_tmx(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iter
     if not used:
         raise InputError(
             f"{path} has no unit with both {' and '.join(report.languages)}. "
-            f"Give --languages two of {', '.join(report.choices)}."
+            f"Give `languages=…` two of {', '.join(report.choices)}."
         )
     if len(report.choices) > 2:
-        report.notes.append(
-            f"Read {', '.join(used)} out of {', '.join(report.choices)}. --languages A,B chooses others."
+        report.note(
+            "direction", f"Read {', '.join(used)} out of {', '.join(report.choices)}. `languages=A,B` chooses others."
         )
     if spec.columns:
-        report.notes.append("TMX has no columns, so --columns was not used; --languages A,B chooses.")
+        report.note("unused option", "TMX has no columns, so `columns=…` was not used; `languages=A,B` chooses.")
 
 
 def _read_xml(path: Path, encoding: str) -> Iterator[str]:
@@ -92,12 +92,12 @@ def _only_two(tags: list[str], source_language: str, path: Path) -> tuple[str, s
     if len(languages) == 1:
         raise InputError(
             f"{path} starts with one language only ({tags[0]}). If a second comes later, "
-            "name both with --languages A,B."
+            "name both with `languages=A,B`."
         )
     if len(languages) > 2:
         raise Ambiguous(
             f"{path} has the languages {', '.join(tags)}. "
-            f"Choose the source and the target, such as --languages {tags[0]},{tags[1]}.",
+            f"Choose the source and the target, such as with `languages={tags[0]},{tags[1]}`.",
             {" to ".join(pair): {"languages": pair} for pair in islice(permutations(tags, 2), MOST_CHOICES)},
         )
     first, second = languages
@@ -112,7 +112,7 @@ def _match(unit: Unit, wanted: str, other: str, path: Path) -> str | None:
     if len(tags) > 1:
         raise InputError(
             f"{path} has several kinds of {wanted} in one unit: {', '.join(tags)}. "
-            "Name one in full with --languages A,B."
+            "Name one in full with `languages=A,B`."
         )
     return tags[0] if tags else None
 

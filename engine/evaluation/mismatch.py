@@ -9,7 +9,7 @@ from engine.system.errors import InputError
 from engine.text.identifying import other_language
 from engine.text.languages import english_name, is_one_language, language_code, pick_language
 
-_ANYWAY = "To score it all the same, use --any-language."
+_ANYWAY = "To score it all the same, use `any_language=True`."
 
 
 def require_one_language(name: str, output: Sequence[str], test_set: TestSet) -> None:
@@ -48,7 +48,7 @@ def language_scored(
     if choice := pick_language(wanted, offered):
         source = test_set.likely_languages[0] or "en"
         is_named = pick_language(choice, test_set.languages[1:])
-        problem += f" Use --to {choice}." if is_named else f" Set --languages to {source},{choice}."
+        problem += f" Try `to={choice}`." if is_named else f" Try `languages={source},{choice}`."
     raise InputError(f"{problem} {_ANYWAY}")
 
 

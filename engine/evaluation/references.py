@@ -151,7 +151,6 @@ def _read_aligned(spec: CorpusSpec, source: Path | None, files: Sequence[Path], 
     readings = [
         list(read_records(spec.model_copy(update={"files": (source or files[0], file)}), report)) for file in files
     ]
-    report.notes = list(dict.fromkeys(report.notes))
     count = min(map(len, readings))  # they differ only by blank lines at the end
     readings = [reading[:count] for reading in readings]
     report.read = report.kept = count

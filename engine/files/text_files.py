@@ -127,7 +127,7 @@ def decode(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
             if "\0" in text:
                 raise InputError(
                     f"{name} holds NUL bytes, so it isn't plain text. Save it as UTF-8 text or, if it is "
-                    "UTF-16 without a byte order mark, pass --encoding utf-16le or utf-16be."
+                    "UTF-16 without a byte order mark, try `encoding=utf-16le` or utf-16be."
                 )
             line += text.count("\n")
             yield text
@@ -135,7 +135,7 @@ def decode(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
         line += error.object.count(b"\n", 0, error.start)
         raise InputError(
             f"{name} can't be read as {encoding} text (line {line:,}). "
-            f"Name its encoding with --encoding, such as {_ENCODING_EXAMPLES}, or save it as UTF-8."
+            f"Name its encoding with `encoding=…`, such as {_ENCODING_EXAMPLES}, or save it as UTF-8."
         ) from error
 
 
@@ -145,7 +145,7 @@ def find_encoding(label: str) -> webencodings.Encoding:
         found = webencodings.lookup(label) or webencodings.lookup(codecs.lookup(label).name)
         if found:
             return found
-    raise InputError(f"Unknown encoding {label!r}. Give --encoding a name like utf-8, {_ENCODING_EXAMPLES}.")
+    raise InputError(f"Unknown encoding {label!r}. Give `encoding=…` a name like utf-8, {_ENCODING_EXAMPLES}.")
 
 
 @contextmanager

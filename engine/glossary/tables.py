@@ -14,7 +14,7 @@ from engine.files.text_files import read_lines, replacing, unpacked_suffix, writ
 from engine.glossary.entries import Problem
 from engine.glossary.glossary import Glossary, Languages, codes
 from engine.glossary.rows import Row, collect, limited
-from engine.system.errors import Ambiguous, InputError
+from engine.system.errors import Ambiguous, InputError, word_options
 
 _OWN_HEADER = re.compile(r"source\W+target\W+kind\W+note\W*")
 _NOTE_NAMES = "note", "notes", "comment", "comments", "definition"
@@ -70,11 +70,16 @@ def _read(spec: CorpusSpec) -> tuple[list[Record], CorpusReport]:
 
 def _in_glossary_terms(error: InputError) -> InputError:
     """The readers' advice names a corpus's options."""
-    advice = re.sub(r"--languages \S+ or ", "", str(error)).replace("--columns", "--glossary-columns")
-    advice = advice.replace("--languages ", "the languages ")
+    advice = word_options(str(error), _own_option)
     choices = error.choices if isinstance(error, Ambiguous) else {}
     possible = {label: fields for label, fields in choices.items() if _suits_a_glossary(fields)}
     return Ambiguous(advice, possible) if possible else InputError(advice)
+
+
+def _own_option(name: str, value: str) -> str:
+    if name == "languages":  # the model sets them
+        return f"the languages {value}".strip()
+    return f"`{'glossary_columns' if name == 'columns' else name}={value or '…'}`"
 
 
 def _suits_a_glossary(fields: Mapping[str, Any]) -> bool:
@@ -94,9 +99,7 @@ def _took_terms_for_a_header(report: CorpusReport) -> bool:
 
 def _remarks(report: CorpusReport, records: list[Record], names: list[str]) -> Iterator[str]:
     """Whatever was guessed, and could be wrong."""
-    yield from (
-        note for note in report.notes if note.startswith(("Skipped the title", "Quotes were kept", "Removed a"))
-    )
+    yield from (note.text for note in report.notes if note.kind in ("title", "quotes"))
     if len(names) > 2 and names[0] == "1":
         source, target = (column + 1 for column in report.chosen)
         yield f"Column {source} was read as the source, and column {target} as the target."

@@ -9,7 +9,7 @@ from unicodedata import normalize
 from engine.corpora.labels import meaning_of
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_column, read_records, refuse_pipes
 from engine.corpora.spec import OneSided
-from engine.system.errors import InputError
+from engine.system.errors import Ambiguous, InputError
 from engine.text.spaces import squeeze
 
 HEADER_ADVICE = "A study's table names its columns in its first row: source, target, rival, word, other, group."
@@ -25,7 +25,6 @@ _ROLES = {
     for name in names.split()
 }
 _FILLERS = {"", "source", "target", "translation", "sentence", "text"}
-_REPLACED_NOTES = ("Read column", "Skipped the header")
 
 
 class Case(NamedTuple):
@@ -68,9 +67,8 @@ class CaseFile:
 
     def notes(self) -> list[str]:
         """What was skipped or ignored so far."""
-        if not self._columns:
-            return self.report.notes
-        notes = [note for note in self.report.notes if not note.startswith(_REPLACED_NOTES)]
+        replaced = ("columns", "header") if self._columns else ()
+        notes = [note.text for note in self.report.notes if note.kind not in replaced]
         unused = (name for column, name in enumerate(self._names) if column not in self._columns.values())
         ignored = [name for name in unused if not name.isdecimal()]
         return notes + ([f"Ignored the columns: {', '.join(ignored)}."] if ignored else [])
@@ -84,7 +82,7 @@ class CaseFile:
             if is_first and _is_name(re.split("[,;|]", source)[0]) and self._spec.header is not False:
                 if re.search("[,;|]", source):
                     raise InputError(f"{path} starts like a table with commas or semicolons. Rename it to .csv.")
-                self.report.notes.append(f"Skipped the header on line {line}: {source!r}.")
+                self.report.note("header", f"Skipped the header on line {line}: {source!r}.")
             else:
                 yield Case(line, source)
             is_first = False
@@ -94,8 +92,8 @@ class CaseFile:
             for record in read_records(self._spec, self.report):
                 if "".join([record.source, record.target, *record.cells]).strip():
                     yield Case(record.line, _tidy(record.source), _tidy(record.target))
-        except InputError as error:
-            if len(self.report.choices) > 2 and "isn't clear which two" in str(error):
+        except Ambiguous as error:
+            if len(self.report.choices) > 2 and error.kind == "undecided columns":
                 raise InputError(f"{error} {HEADER_ADVICE}") from error
             raise
 

@@ -1,12 +1,18 @@
-"""Failures that a user can act on. Each message is shown as it is, so it names the cause and the fix."""
+"""Failures that a user can act on. Each message is shown as it is, so it names the cause and the fix.
+
+A message names an option as a keyword in backticks, such as `columns=2,1`, or `columns=…` for any value.
+Each front puts its own flag or control in that place, with `word_options`.
+"""
 
 import logging
+import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 Choices = Mapping[str, Mapping[str, Any]]  # by its label, the options that make each choice
+_OPTION = re.compile(r"`([a-z_]+)=([^`]*)`")
 
 
 class BeamscopeError(Exception):
@@ -18,10 +24,11 @@ class InputError(BeamscopeError):
 
 
 class Ambiguous(InputError):
-    """A file can be read in several ways."""
+    """A file can be read in several ways. `kind` says what is open, where a reader's caller may know more."""
 
-    def __init__(self, message: str, choices: Choices | None = None) -> None:
+    def __init__(self, message: str, choices: Choices | None = None, kind: str = "") -> None:
         super().__init__(message)
+        self.kind = kind
         self.choices = choices or {}
 
 
@@ -48,6 +55,20 @@ class Failure:
     message: str
     details: str = ""
     choices: Choices = field(default_factory=dict, compare=False)
+
+
+def word_options(message: str, wording: Callable[[str, str], str]) -> str:
+    """`wording` takes each option's name and value. The value is empty where any will do."""
+    return _OPTION.sub(lambda found: wording(found[1], found[2].strip("…")), message)
+
+
+def options_in(message: str) -> set[str]:
+    return {name for name, _ in _OPTION.findall(message)}
+
+
+def rename_option(message: str, name: str, new_name: str) -> str:
+    """For a caller that passes its own option on under another name."""
+    return message.replace(f"`{name}=", f"`{new_name}=")
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -23,12 +23,12 @@ def _pair(base: ModelCard, source: str, target: str) -> tuple[str, str]:
     if base.needs_target and not target:
         raise SettingError(
             f"{base.name} translates into {len(base.prompts)} languages, and the corpus doesn't name its own. "
-            "Name them with --languages."
+            "Name them with `languages=…`."
         )
     try:
         target = base.target_language(target if len(base.prompts) > 1 else None)
         if len(base.source_tokens) > 1:
             return base.pick_source(source), target
     except SettingError as cause:
-        raise SettingError(f"{cause} Name one of them with --languages.") from cause
+        raise SettingError(f"{cause} Name one of them with `languages=…`.") from cause
     return base.find_source(source) or base.source_language, target

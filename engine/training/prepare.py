@@ -91,7 +91,7 @@ def _prepare(run: Run, config: RunConfig, folder: Path, progress: Progress) -> C
         valid=valid_count,
         dropped=dict(report.dropped + encoder.dropped),
         vocabulary=card.config.vocab_size,
-        notes=report.notes,
+        notes=[note.text for note in report.notes],
     )
 
 
@@ -173,7 +173,9 @@ def _vocabulary(run: Run, config: RunConfig, sample: list[Pair], report: CorpusR
     tokenizer = learn_vocabulary([side for pair in sample for side in pair], settings.vocab_size)
     size = len(tokenizer.target)
     if size < settings.vocab_size:
-        report.notes.append(f"The corpus fills a vocabulary of only {size:,} pieces, not {settings.vocab_size:,}.")
+        report.note(
+            "vocabulary", f"The corpus fills a vocabulary of only {size:,} pieces, not {settings.vocab_size:,}."
+        )
     shape = model_config(settings, size)
     card = ModelCard(name=run.name, config=shape, source_language=source_language, prompts={target_language: ""})
     return card, tokenizer

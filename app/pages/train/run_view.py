@@ -12,7 +12,7 @@ from app.pages.train.run_curves import RunCurves
 from app.pages.train.run_settings import RunSettings
 from app.state.bridge import Bridge
 from app.state.runs import status_of
-from app.widgets.notices import Notice
+from app.widgets.notices import Notice, in_window_terms
 from app.widgets.parts import Segments, column, explained, label, panel, readout, row, scrolling, splitter, tooltip
 from app.widgets.tables import Column, Table
 from engine.runs.comparing import RunFacts, caution, differences, differences_in_words
@@ -93,7 +93,7 @@ class RunView(QWidget):
         self._show_heading(monitor)
         self._show_summary(monitor, facts)
         self.buttons.show_run(monitor)
-        self.problem.say(monitor.problem, monitor.log_tail() if monitor.problem else "")
+        self.problem.say(in_window_terms(monitor.problem), monitor.log_tail() if monitor.problem else "")
         self.waiting.say(_waiting_in_words(monitor))
         self.warning.say(" ".join(filter(None, (monitor.setback, caution(facts)))))
         self.curves.show_runs(overlaid)
@@ -131,7 +131,7 @@ class RunView(QWidget):
         self._bar.setValue(round(1000 * monitor.progress))
 
     def _show_summary(self, monitor: RunMonitor, facts: Sequence[RunFacts]) -> None:
-        lines = monitor.corpus.describe() if monitor.corpus else []
+        lines = list(map(in_window_terms, monitor.corpus.describe())) if monitor.corpus else []
         if start := monitor.started:
             lines.insert(0, f"{start.parameters:,} parameters on {start.device.upper()}.")
         if len(facts) > 1:

@@ -50,7 +50,7 @@ def test_an_opus_zip_goes_in_the_order_of_its_name(read, pack, links):
     pack("de-en.txt.zip", {"README": "About", "LICENSE": "Free", **sides, f"Books.de-en.{links}": "links"})
     pairs, report = read("de-en.txt.zip")
     assert (pairs, report.languages) == (REVERSED, ("de", "en"))
-    assert "the order in its name. --languages en,de" in report.notes[0]
+    assert "the order in its name. `languages=en,de" in report.notes[0].text
     assert read("de-en.txt.zip", languages=("English", "de"))[0] == PAIRS
     with pytest.raises(Ambiguous, match="has the languages de, en"):
         read("de-en.txt.zip", languages=("en", "fr"))
@@ -128,7 +128,7 @@ def test_a_sheet_is_a_table(read, save):
     save({"Pairs": rows, "Empty": [], "Hidden": PAIRS}, corner=(2, 1))
     pairs, report = read("a.xlsx")
     assert (pairs, report.languages) == ([*PAIRS, ("Two lines", "Zwei")], ("en", "de"))
-    assert "header on line 5" in report.notes[1]
+    assert "header on line 5" in report.notes[1].text
     assert read("a.xlsx", columns=("4", "3"))[0][:2] == REVERSED
 
 

@@ -61,7 +61,7 @@ def test_nor_does_the_first_unit_of_tmx(read):
         ("[" * 5000, "too deeply"),
         ('{"text": "a"}', "two texts"),
         ("[]", "two texts"),
-        ('{"en": "a", "de": "b", "fr": "c"}', "--languages en,de"),
+        ('{"en": "a", "de": "b", "fr": "c"}', "languages=en,de"),
         ('{"cat": "Katze", "dog": "Hund"}', "don't name a source and a target"),
         ('{"en": ["a", "b"], "de": ["c"]}', "differ in length"),
         ('{"train": [["a", "b"]], "test": [["c", "d"]]}', "several lists of records: train, test"),
@@ -92,4 +92,4 @@ def test_faulty_json_records_are_counted_and_keep_the_direction(read):
     pairs, report = read("a.txt", "\n".join([*records, r'{"en": "\ud83d", "de": "c"}']))
     assert pairs == [("1.50", "1,50")]
     assert report.dropped == {"empty source": 1, "empty row": 1, "no text under de": 1, "broken character": 1}
-    assert "--languages de,en" in report.notes[0]
+    assert "languages=de,en" in report.notes[0].text

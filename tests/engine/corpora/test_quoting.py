@@ -23,7 +23,7 @@ def as_excel_saves(rows):
 @pytest.mark.parametrize("before", [0, 1, 10_000])
 def test_quotes_that_may_be_either_are_refused_wherever_they_first_come(read, before):
     rows = [*[PLAIN] * before, COMMAS, PLAIN]
-    with pytest.raises(Ambiguous, match=f"line {before + 1:,} .*--quotes csv.*--quotes text") as refusal:
+    with pytest.raises(Ambiguous, match=f"line {before + 1:,} .*quotes=csv.*quotes=text") as refusal:
         read("a.txt", as_excel_saves(rows))
     removing, keeping = refusal.value.choices.values()
     assert read("a.txt", **removing)[0] == rows
@@ -44,7 +44,7 @@ def test_what_only_a_spreadsheet_writes_settles_it(read, row):
     rows = [PLAIN, COMMAS, row, PLAIN]
     pairs, report = read("a.tsv", as_excel_saves(rows))
     assert pairs == [tuple(map(squeeze, each)) for each in rows]
-    assert "--quotes text" in report.notes[0]
+    assert "quotes=text" in report.notes[0].text
 
 
 def test_a_cell_of_two_lines_is_whole_where_the_look_ahead_ends(read):
@@ -76,7 +76,7 @@ def test_a_sentences_own_quotes_stay(read, rows):
 
 
 def test_a_quote_that_may_join_two_rows_is_refused(read):
-    with pytest.raises(Ambiguous, match="--quotes"):
+    with pytest.raises(Ambiguous, match="quotes="):
         read("a.tsv", 'a\t"Two\nlines"\tCC-BY\nb\tc\tCC-BY\n')
 
 

@@ -70,7 +70,7 @@ def test_the_header_can_be_forced_either_way(read):
     assert read("a.tsv", "it\tes\ncat\tKatze\n", header=False)[0] == [("it", "es"), ("cat", "Katze")]
     pairs, report = read("a.tsv", "Title\nleft\tright\ncat\tKatze\n", header=True)
     assert (pairs, report.choices) == ([("cat", "Katze")], ["left", "right"])
-    assert "title on line 1" in report.notes[0] and "--no-header" in report.notes[1]
+    assert "title on line 1" in report.notes[0].text and "header=False" in report.notes[1].text
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_ragged_rows_are_dropped_unless_columns_are_given(read):
     pairs, report = read("a.tsv", text)
     assert pairs == [("a", "b"), ("g", "h")]
     assert report.dropped == {"too many columns": 1, "too few columns": 1}
-    assert "Line 2" in report.notes[0]
+    assert "Line 2" in report.notes[0].text
     assert read("a.tsv", text, columns=("1", "2"))[0] == [("a", "b"), ("c", "d"), ("g", "h")]
 
 
@@ -150,7 +150,7 @@ def test_a_name_doesnt_make_a_side_of_ids_or_credits(read, header, row, language
 )
 def test_unclear_columns_are_listed_with_a_choice_for_each_reading(read, header, row):
     text = "\n".join([header, *(row.format(*pair, number) for number, pair in enumerate(SENTENCES))])
-    with pytest.raises(Ambiguous, match="--columns") as refusal:
+    with pytest.raises(Ambiguous, match="columns=") as refusal:
         read("a.csv", text)
     assert all(repr(name) in str(refusal.value) for name in header.split(","))
     readings = {tuple(read("a.csv", text, **choice)[0]) for choice in refusal.value.choices.values()}
@@ -159,7 +159,7 @@ def test_unclear_columns_are_listed_with_a_choice_for_each_reading(read, header,
 
 def test_one_named_language_must_agree_with_those_asked_for(read):
     assert read("a.csv", "English,Translation\ncat,Katze\n", languages=("de", "en"))[0] == [("Katze", "cat")]
-    with pytest.raises(Ambiguous, match="--languages en,de"):
+    with pytest.raises(Ambiguous, match="languages=en,de"):
         read("a.csv", "Source,French\ncat,chat\n", languages=("en", "de"))
 
 
@@ -175,13 +175,13 @@ def test_a_later_row_of_terms_is_no_header(read, row, place):
 def test_a_header_below_full_rows_is_pointed_out(read):
     text = "Project\tManual\nAuthor\tSales\nGerman\tEnglish\nKatze\tcat\n"
     pairs, report = read("a.tsv", text)
-    assert len(pairs) == 4 and "--header" in report.notes[0]
+    assert len(pairs) == 4 and "header=True" in report.notes[0].text
     assert read("a.tsv", text, header=True, languages=("en", "de"))[0] == [("cat", "Katze")]
 
 
 @pytest.mark.parametrize("first", ["Index\tQuelle", "output\tAusgabe"])
 def test_a_first_pair_never_reverses_a_corpus(read, first):
-    with pytest.raises(Ambiguous, match="--no-header"):
+    with pytest.raises(Ambiguous, match="header=False"):
         read("a.tsv", f"{first}\ncat\tKatze\n")
 
 
@@ -210,10 +210,10 @@ def test_a_cell_may_be_as_long_as_the_limit_and_a_longer_one_is_found(read, sepa
 @pytest.mark.parametrize(
     ("name", "text", "options", "message"),
     [
-        ("a.tsv", "cat\tKatze\tchat\ndog\tHund\tchien\n", {}, "--columns"),
-        ("a.tsv", "1\tA cat.\n2\tA dog.\n3\tA cow.\n", {}, "--columns"),
-        ("a.tsv", "en\tde\tfr\ncat\tKatze\tchat\n", {}, "--languages en,de"),
-        ("a.tsv", "en\tde\ncat\tKatze\n", {"languages": ("en", "th")}, "--languages en,th"),
+        ("a.tsv", "cat\tKatze\tchat\ndog\tHund\tchien\n", {}, "columns="),
+        ("a.tsv", "1\tA cat.\n2\tA dog.\n3\tA cow.\n", {}, "columns="),
+        ("a.tsv", "en\tde\tfr\ncat\tKatze\tchat\n", {}, "languages=en,de"),
+        ("a.tsv", "en\tde\ncat\tKatze\n", {"languages": ("en", "th")}, "languages=en,th"),
         ("a.tsv", "cat\tKatze\n", {"columns": ("0", "1")}, "none is called '0'"),
         ("a.tsv", "cat\tKatze\n", {"columns": ("1", "3")}, "none is called '3'"),
         ("a.tsv", "cat\tKatze\n", {"columns": ("1", "1")}, "two different"),

@@ -60,7 +60,7 @@ def test_codes_are_removed_and_highlights_kept(read):
 
 def test_three_languages_need_a_choice_and_gaps_are_counted(read):
     text = memory({"en": "cat", "de": "Katze", "fr": "chat"}, {"en": "dog", "de": "Hund"}, {"en": "a", "fr": ""})
-    with pytest.raises(InputError, match=r"en, de, fr.*--languages"):
+    with pytest.raises(InputError, match=r"en, de, fr.*languages="):
         read(text)
     pairs, report = read(text, languages=("fr", "en"))
     assert (pairs, report.read, report.choices) == ([("chat", "cat")], 3, ["en", "de", "fr"])
@@ -73,7 +73,7 @@ def test_a_language_that_starts_late_is_reported_and_can_be_chosen(read, monkeyp
     monkeypatch.setattr(tmx, "SAMPLE_UNITS", 1)
     text = memory({"en": "cat", "de": "Katze"}, {"en": "dog", "fr": "chien"})
     pairs, report = read(text)
-    assert pairs == [("cat", "Katze")] and "en, de, fr" in report.notes[0]
+    assert pairs == [("cat", "Katze")] and "en, de, fr" in report.notes[0].text
     assert read(text, languages=("en", "fr"))[0] == [("dog", "chien")]
 
 

@@ -47,12 +47,12 @@ def test_a_model_takes_the_language_that_the_test_set_names(t5, write):
 
 def test_a_chosen_language_is_kept_and_refused(t5, write):
     test_set = read_test_set(write("test.en", ENGLISH), write("test.fr", FRENCH))
-    with pytest.raises(InputError, match=r"into Romanian, but the references are in French\. Use --to fr"):
+    with pytest.raises(InputError, match=r"into Romanian, but the references are in French\. Try `to=fr"):
         evaluate([t5.into("ro")], test_set, GREEDY)
 
 
 def test_a_test_set_that_names_no_language_is_refused_by_its_text(t5):
-    with pytest.raises(InputError, match=r"into German, but the references are in French\. Set --languages to en,fr"):
+    with pytest.raises(InputError, match=r"into German, but the references are in French\. Try `languages=en,fr"):
         evaluate([t5], TO_FRENCH, GREEDY)
     with pytest.raises(InputError, match="in French"):
         sweep(t5, TO_FRENCH)

@@ -40,7 +40,7 @@ def test_a_byte_order_mark_decides_the_encoding(write, encoding):
 )
 def test_other_encodings_need_the_option(write, text, encoding):
     path = write(f"ok\n{text}\n".encode(encoding))
-    with pytest.raises(InputError, match=rf"{path.name}.*line 2.*--encoding"):
+    with pytest.raises(InputError, match=rf"{path.name}.*line 2.*encoding="):
         list(read_lines(path))
     assert list(read_lines(path, encoding)) == ["ok", text]
 
@@ -88,8 +88,8 @@ def test_a_line_from_a_pipe_arrives_before_the_pipe_closes():
     ("name", "content", "message"),
     [
         ("a.txt", b"ab\0\0\0", "NUL"),
-        ("a.txt", "A cat.".encode("utf-16-le"), "--encoding utf-16le"),
-        ("a.txt", "café".encode()[:-1], "--encoding"),
+        ("a.txt", "A cat.".encode("utf-16-le"), "encoding=utf-16le"),
+        ("a.txt", "café".encode()[:-1], "encoding="),
     ],
     ids=["binary", "UTF-16 without a mark", "cut character"],
 )

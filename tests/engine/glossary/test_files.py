@@ -85,7 +85,7 @@ def test_records_are_reported_by_line_too(read, name, content):
 
 def test_unclear_columns_are_asked_for(read):
     table = "nut\tMutter\técrou\noil\tÖl\thuile\n"
-    with pytest.raises(BeamscopeError, match="--glossary-columns"):
+    with pytest.raises(BeamscopeError, match="glossary_columns="):
         read("a.tsv", table)
     assert pairs(read("a.tsv", table, columns=("1", "3"))) == [("nut", "écrou"), ("oil", "huile")]
 

@@ -41,7 +41,7 @@ def job(tiny_model, tmp_path):
 
 def test_a_file_in_another_encoding_is_refused_until_that_is_named(ask, job):
     job.source.write_bytes(TEXT.encode("cp1252"))
-    with pytest.raises(BeamscopeError, match=r"in\.txt.*--encoding"):
+    with pytest.raises(BeamscopeError, match=r"in\.txt.*encoding="):
         ask(job)
     ask(requests.TranslateFile(job.model, job.source, job.output, QUICK, "windows-1252"))
     assert job.output.read_text("utf-8") == translated(ask, job.model)

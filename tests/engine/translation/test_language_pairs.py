@@ -42,6 +42,6 @@ def test_a_model_with_no_default_target_picks_none(tmp_path):
         with pytest.raises(SettingError, match=r"none was chosen. It offers: deu, fra"):
             unchosen.translate("A dog runs.")
     assert translator.into("fr").translate("A dog runs.").sentences
-    with pytest.raises(SettingError, match="Name them with --languages"):
+    with pytest.raises(SettingError, match="Name them with `languages="):
         narrowed(translator.card, None)
     assert narrowed(translator.card, ("en", "fr")).target_language() == "fra"
