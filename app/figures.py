@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from app.drawings.attention_figures import alternatives, comparison, grid, heatmap, inside, lines, ranking, tree
-from app.drawings.figures import Figure
-from app.drawings.line_chart import LineChart, Series
-from app.drawings.study_drawings import study
-from app.drawings.why.figure import why
+from app.drawings.answers import why
+from app.drawings.attention import alternatives, comparison, grid, heatmap, inside, lines, ranking, tree
+from app.drawings.charts import LineChart, Series
+from app.drawings.figure import Figure
+from app.drawings.study import study
 from engine.runs.monitor import CURVES, RunMonitor
 from engine.runs.run import Run
 from engine.system.errors import SettingError

@@ -19,7 +19,7 @@ from measuring import peak_bytes, seconds_of, timed
 
 from engine import Translator, inspect
 from engine.files.text_files import read_lines
-from engine.inspection.why.methods import METHODS
+from engine.inspection.why.answers import METHODS
 from engine.system.tuning import tune_process
 from engine.text.words import words_of
 

@@ -19,8 +19,7 @@ from PySide6.QtWidgets import QApplication
 
 from app.drawings.curves import Plot, Series
 from app.preferences import Preferences
-from app.shell.interpreter import share_interpreter
-from app.shell.main_window import MainWindow
+from app.shell.main_window import MainWindow, share_interpreter
 from engine.files.text_files import read_lines
 from engine.system.runtime import Runtime
 

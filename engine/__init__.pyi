@@ -18,7 +18,7 @@ from .runs.run import Run, RunConfig
 from .search.options import SearchOptions
 from .store.average import average
 from .store.export import export
-from .studies.running import run_study
+from .studies.runner import run_study
 from .studies.study import Study
 from .system.errors import BeamscopeError
 from .training.from_memory import fine_tuning
@@ -26,8 +26,8 @@ from .training.nearest_pairs import nearest_training_pairs
 from .training.presets import make_settings
 from .training.process import train
 from .training.runner import create_run
-from .translation.explaining import Why
-from .translation.inspecting import (
+from .translation.inspection import (
+    Why,
     fill_masks,
     head_importance,
     inside_head,

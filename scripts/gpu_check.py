@@ -23,7 +23,7 @@ from torch import Tensor
 
 from engine.backends.cuda.graphed import Graphed
 from engine.backends.tuning import tuned
-from engine.inspection.recorder import Recorder
+from engine.inspection.teacher_forcing import Recorder
 from engine.models.building import new_model, weights_of
 from engine.models.families.recurrent.config import RecurrentConfig
 from engine.models.families.t5.config import T5Config

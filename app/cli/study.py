@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 from app.cli import options
 from app.cli.asking import Asking
 from app.cli.console import print_result, progress_bar, tell
-from app.cli.saving import FIGURES, suffix_of
+from app.cli.inspection import FIGURES, suffix_of
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def study(
     off = options.heads(heads_off)
     run = _run_of(model) if checkpoints else None
 
-    from engine.studies.running import run_study
+    from engine.studies.runner import run_study
     from engine.translation.translator import Translator
 
     with progress_bar() as progress:

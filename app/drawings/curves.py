@@ -9,7 +9,7 @@ import PySide6  # noqa: F401  (first, or pyqtgraph would pick another binding)
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtWidgets import QFrame
 
-from app.drawings.line_chart import LineChart, Series
+from app.drawings.charts import LineChart, Series
 from app.widgets.parts import column, explained, label, readout, row
 from app.widgets.theme import Colours, colours, tinted
 

@@ -6,14 +6,13 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPen
 
-from app.drawings.colour_maps import draw_cells, pixels, to_image
-from app.widgets.canvas import CENTRE, Canvas, set_font, write, write_upwards
+from app.drawings.canvas import CENTRE, Canvas, draw_cells, pixels, set_font, to_image, write, write_upwards
 from app.widgets.parts import scrolling
 from app.widgets.theme import Colours, tinted
 from engine.inspection.maps import AttentionMap
 from engine.models.config import Head
 
-Place = tuple[int, int | None]  # layer, head; None is the mean
+LayerHead = tuple[int, int | None]  # layer, head; None is the mean
 _LEFT = 32
 _TOP = 30
 _GAP = 3
@@ -29,7 +28,7 @@ class GridDrawing:
         self.off = off
         self.layers, self.heads = shown.weights.shape[:2]
         self.columns = self.heads + (self.heads > 1)
-        self.selected: Place | None = None
+        self.selected: LayerHead | None = None
         self._origin = QPointF()
         self._step = (1, 1)  # from one thumbnail to the next, across and down
         self._image: QImage | None = None
@@ -37,13 +36,13 @@ class GridDrawing:
     def natural_size(self) -> QSize:
         return QSize(_LEFT + 96 * self.columns + 20, _TOP + 96 * self.layers + 20)
 
-    def place_at(self, point: QPointF) -> Place | None:
+    def place_at(self, point: QPointF) -> LayerHead | None:
         inside = point - self._origin
         layer = int(inside.y() // self._step[1])
         column = int(inside.x() // self._step[0])
         return self.place(layer, column) if 0 <= layer < self.layers and 0 <= column < self.columns else None
 
-    def place(self, layer: int, column: int) -> Place:
+    def place(self, layer: int, column: int) -> LayerHead:
         return layer, column if column < self.heads else None
 
     def box(self, layer: int, head: int | None) -> QRectF:
@@ -125,7 +124,7 @@ def _resample(values: np.ndarray, axis: int, size: int) -> np.ndarray:
 
 
 class HeadGrid(Canvas[GridDrawing]):
-    picked = Signal(object)  # a Place
+    picked = Signal(object)  # a LayerHead
     switched = Signal()  # the selected head is to be switched off or on
 
     def __init__(self, placeholder: str) -> None:
@@ -141,7 +140,7 @@ class HeadGrid(Canvas[GridDrawing]):
         self.setMinimumHeight(_TOP + _LEAST_ROW * (layers + 1) if layers > _ALWAYS_IN_SIGHT else self._least_height)
         super().show_drawing(drawing, placeholder)
 
-    def select(self, place: Place) -> None:
+    def select(self, place: LayerHead) -> None:
         if self.drawing:
             if self.drawing.selected != place:
                 QTimer.singleShot(0, self, self._bring_into_sight)  # once it has its new height

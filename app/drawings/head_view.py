@@ -4,9 +4,9 @@ from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QToolTip
 
-from app.drawings.head_drawing import Cell, HeadDrawing, Viewport
+from app.drawings.canvas import Canvas
+from app.drawings.heatmap import HeadDrawing, RowColumn, Viewport
 from app.drawings.token_axis import TokenAxis
-from app.widgets.canvas import Canvas
 from app.widgets.parts import tooltip
 
 _MOST_ZOOM = 40
@@ -18,13 +18,13 @@ _PANS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, 
 
 class HeadView(Canvas[HeadDrawing]):
     hovered = Signal(str)
-    clicked = Signal(object)  # a Cell
+    clicked = Signal(object)  # a RowColumn
 
     def __init__(self, name: str, placeholder: str = "") -> None:
         super().__init__(name, placeholder)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._viewport = Viewport()
-        self._chosen: Cell = None, None
+        self._chosen: RowColumn = None, None
         self._pressed: QPointF | None = None
         self._dragged = False
         self._held_bar: TokenAxis | None = None  # the axis whose scroll bar is pressed
@@ -41,7 +41,7 @@ class HeadView(Canvas[HeadDrawing]):
         super().show_drawing(drawing, placeholder)
         self._mark(self._chosen)
 
-    def choose(self, cell: Cell) -> None:
+    def choose(self, cell: RowColumn) -> None:
         """Marks the cell, and pans to keep it in sight."""
         self._chosen = cell
         if self.drawing:
@@ -165,7 +165,7 @@ class HeadView(Canvas[HeadDrawing]):
         self.choose((row, column))
         self.clicked.emit(self._chosen)
 
-    def _mark(self, cell: Cell) -> None:
+    def _mark(self, cell: RowColumn) -> None:
         if self.drawing is not None and cell != self.drawing.marked:
             self.drawing.marked = cell
             self.update()

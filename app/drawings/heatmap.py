@@ -1,19 +1,92 @@
-"""One head, large, as a heatmap."""
+"""One matrix, large: as a heatmap, or as lines between tokens."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPen
 
-from app.drawings.colour_maps import BLUE_TO_RED, VIRIDIS, draw_cells, ink_on, pixels, to_image
-from app.drawings.head_drawing import LINE, SCROLL_BAR, Cell, HeadDrawing
-from app.drawings.token_axis import READABLE_COLUMN, READABLE_ROW
-from app.widgets.canvas import CENTRE, RIGHT, set_font, write, write_upwards
+from app.drawings.canvas import (
+    BLUE_TO_RED,
+    CENTRE,
+    RIGHT,
+    VIRIDIS,
+    draw_cells,
+    ink_on,
+    pixels,
+    set_font,
+    to_image,
+    write,
+    write_upwards,
+)
+from app.drawings.token_axis import READABLE_COLUMN, READABLE_ROW, TokenAxis
 from app.widgets.theme import Colours, tinted
 from engine.inspection.maps import AXES, AttentionMap
 
+RowColumn = tuple[int | None, int | None]  # row, column
+LINE = 17  # the height of a line of text
+SCROLL_BAR = 6  # its thickness
 _LEGEND = 56  # its width, with a scroll bar's
 _LARGEST_CELL = (64, 44)  # width, height
 _NUMBERED_CELL = 34  # wide enough for a weight
+_MOST_LINES = 1200
+_FAINTEST_LINE = 0.03  # as a share of the largest weight
+
+
+@dataclass
+class Viewport:
+    zoom: float = 1.0  # as much as fits with every label. Below 1 is an overview
+    pan_x: float = 0.0  # in cells
+    pan_y: float = 0.0
+
+
+class HeadDrawing:
+    """The weights, the two axes, and what is marked."""
+
+    def __init__(
+        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False, high: float = 0
+    ) -> None:
+        self.shown = shown
+        self.weights = shown.head(layer, head)
+        self.signed = signed
+        self.title = title or shown.title(layer, head)
+        self.rows = TokenAxis(shown.rows)
+        self.columns = TokenAxis(shown.columns)
+        self.high = max(float(np.abs(self.weights).max()), high, 0.01)
+        self.viewport = Viewport()
+        self.least_zoom = 1.0  # which shows all of it, as last painted
+        self.marked: RowColumn = None, None
+
+    def natural_size(self) -> QSize:
+        raise NotImplementedError
+
+    def cell_at(self, point: QPointF) -> RowColumn:
+        raise NotImplementedError
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        raise NotImplementedError
+
+    def describe(self, cell: RowColumn) -> str:
+        """The weight in a cell or, given only a row or a column, the largest weight in that."""
+        row, column = cell
+        if row is None and column is None:
+            return ""
+        if column is None:
+            column = int(self.weights[row].argmax())
+        if row is None:
+            row = int(self.weights[:, column].argmax())
+        weight = format(self.weights[row, column], "+.3f" if self.signed else ".3f")
+        return f"{self.shown.rows[row]}  →  {self.shown.columns[column]}    {weight}"
+
+    def _zoomed(self, fitting: float, readable: float) -> float:
+        """A length, from the one that fits and the least that has room for labels."""
+        return max(fitting, max(fitting, readable) * self.viewport.zoom)
+
+    def _heading(self, painter: QPainter, area: QRectF, ink: Colours) -> QRectF:
+        """Paints the title, and returns the room below it."""
+        set_font(painter, 13, bold=True)
+        write(painter, QRectF(area.left(), area.top(), area.width(), LINE), self.title, ink.text)
+        return area.adjusted(0, LINE, 0, 0)
 
 
 class Heatmap(HeadDrawing):
@@ -32,7 +105,7 @@ class Heatmap(HeadDrawing):
         cell = 24 if max(rows, columns) < 40 else 15
         return QSize(max(380, columns * cell + 200), rows * cell + 130)
 
-    def cell_at(self, point: QPointF) -> Cell:
+    def cell_at(self, point: QPointF) -> RowColumn:
         row = self.rows.index_at(point.y())
         column = self.columns.index_at(point.x())
         is_past = point.x() >= self.columns.edge + self.columns.length or point.y() >= self.rows.edge + self.rows.length
@@ -146,3 +219,74 @@ class Heatmap(HeadDrawing):
         for share in (0, 0.5, 1):
             box = QRectF(bar.right() + 2, bar.bottom() - share * (bar.height() - 10) - 12, 32, 14)
             write(painter, box, f"{self._low + share * (self.high - self._low):.2f}", ink.muted)
+
+
+class Lines(HeadDrawing):
+    """The rows' tokens run along the top, and what they look at along the bottom."""
+
+    _middle = 0.0
+
+    def natural_size(self) -> QSize:
+        return QSize(max(420, max(self.weights.shape) * 30 + 120), 400)
+
+    def cell_at(self, point: QPointF) -> RowColumn:
+        if point.y() < self._middle:
+            return self.rows.index_at(point.x()), None
+        return None, self.columns.index_at(point.x())
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        area = self._heading(painter, area, ink)
+        view = self.viewport
+        axes = self.rows, self.columns
+        for axis in axes:
+            axis.flatten(area.width() / (len(axis.labels) + 4))
+        widths = [min(axis.label_width(painter), axis.width_within(area.height() / 5)) for axis in axes]
+        right, above = self.rows.slanted_extent(widths[0])
+        left, below = self.columns.slanted_extent(widths[1])
+        room = area.adjusted(left, above, -right, -below - LINE)
+        readable = READABLE_COLUMN * max(self.weights.shape)
+        self.least_zoom = min(1, room.width() / readable)
+        length = self._zoomed(room.width(), readable)
+        if length > room.width():
+            room.adjust(0, 0, 0, -SCROLL_BAR)
+        if room.width() < 10 or room.height() < 10:
+            return
+        self._middle = room.center().y()
+        view.pan_x = self.columns.place(room.left(), room.width(), length / len(self.shown.columns), view.pan_x)
+        pan = view.pan_x * len(self.shown.rows) / len(self.shown.columns)
+        self.rows.place(room.left(), room.width(), length / len(self.shown.rows), pan)
+
+        painter.save()
+        painter.setClipRect(room, Qt.ClipOperation.IntersectClip)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        strongest = np.argsort(-self.weights, axis=None)[:_MOST_LINES]
+        for row, column in zip(*np.unravel_index(strongest, self.weights.shape), strict=True):
+            share = float(self.weights[row, column]) / self.high
+            if share < _FAINTEST_LINE:
+                break
+            focused = self.marked == (None, None) or row == self.marked[0] or column == self.marked[1]
+            painter.setPen(QPen(tinted(ink.accent, share * (1 if focused else 0.25)), 1 + 1.5 * share))
+            painter.drawLine(
+                QLineF(self.rows.middle(int(row)), room.top(), self.columns.middle(int(column)), room.bottom())
+            )
+        painter.restore()
+        self.rows.paint_slanted(painter, room.top() - 4, widths[0], ink, self.marked[0])
+        self.columns.paint_slanted(painter, room.bottom() + 2, widths[1], ink, self.marked[1], above=False)
+        track = QRectF(room.left(), room.bottom() + below + 1, room.width(), SCROLL_BAR)
+        self.columns.paint_scroll_bar(painter, track, ink)
+        self._legend(painter, QRectF(area.left(), area.bottom() - LINE + 3, area.width(), LINE - 3), ink)
+
+    def _legend(self, painter: QPainter, line: QRectF, ink: Colours) -> None:
+        set_font(painter, 11)
+        write(
+            painter,
+            line.adjusted(0, 0, -130, 0),
+            "Top: {}. Bottom: {}.".format(*AXES[self.shown.kind]),
+            ink.muted,
+        )
+        write(painter, line.adjusted(0, 0, -98, 0), "0", ink.muted, RIGHT)
+        write(painter, line, f"{self.high:.2f}", ink.muted, RIGHT)
+        for step in range(8):
+            painter.fillRect(
+                QRectF(line.right() - 94 + 8 * step, line.top() + 4, 8, 6), tinted(ink.accent, (step + 1) / 8)
+            )

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPen
 from PySide6.QtWidgets import QToolTip
 
-from app.widgets.canvas import CENTRE, PADDING, RIGHT, Canvas, set_font, write
+from app.drawings.canvas import CENTRE, PADDING, RIGHT, Canvas, set_font, write
 from app.widgets.parts import tooltip
 from app.widgets.theme import Colours, tinted
 from engine.inspection.search_tree import SearchTree

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter
 
-from app.widgets.canvas import LEFT, RIGHT, set_font, write
+from app.drawings.canvas import LEFT, RIGHT, set_font, write
 from app.widgets.theme import Colours, tinted
 
 LABEL_PIXELS = 12

@@ -1,30 +1,32 @@
 """Puts the window together. The pages do the work."""
 
+import gc
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from PySide6.QtCore import QByteArray
+from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QIcon
-from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QStatusBar, QTabBar, QWidget
 
 from app.pages.translate.page import TranslatePage
 from app.preferences import Preferences, ThemeName, still_there
 from app.shell.language_chooser import LanguageChooser
 from app.shell.menus import Menus
 from app.shell.model_bar import ModelBar
-from app.shell.status_bar import StatusBar
 from app.state.bridge import Bridge
 from app.state.document import DocumentState
 from app.state.inspection import InspectionState
 from app.state.library import Library
 from app.state.model import ModelState
-from app.state.runs import Runs
+from app.state.runs import Runs, status_of
 from app.widgets.notices import Activity
-from app.widgets.parts import STRETCH, column, explained, panel, row
+from app.widgets.parts import STRETCH, column, explained, label, panel, readout, row
 from app.widgets.theme import Theme
 from engine.service.requests import Evaluated
+from engine.store.locate import STARTER_NAME
 from engine.system.errors import BeamscopeError, failure_of
 from engine.system.runtime import Runtime
 from engine.text.languages import language_code
@@ -39,6 +41,8 @@ if TYPE_CHECKING:
 PAGES = "translate", "train", "evaluate", "models"
 Page = TypeVar("Page", bound=QWidget)
 _CLOSE_SECONDS = 0.5
+_MESSAGE_MS = 8000
+_COLLECT_MS = 1000
 
 
 class MainWindow(QMainWindow):
@@ -228,3 +232,63 @@ class MainWindow(QMainWindow):
                 self.preferences.save()
             except (BeamscopeError, OSError) as error:
                 self.status.announce(f"Your settings aren't being saved. {failure_of(error).message}")
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, model: ModelState, document: DocumentState, runs: Runs) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._model = model
+        self._document = document
+        self._runs = runs
+        self.engine = readout()
+        self.training = label(role="muted")
+        self.setContentsMargins(10, 0, 10, 2)
+        self.addWidget(self.engine, 1)
+        self.addPermanentWidget(self.training)
+        document.changed.connect(self._show_engine)
+        model.tuned.connect(self._show_engine)
+        runs.updated.connect(self._show_runs)
+        runs.listed.connect(self._show_runs)
+
+    def announce(self, message: str) -> None:
+        self.showMessage(message, _MESSAGE_MS)
+
+    def _show_engine(self) -> None:
+        model = self._model.current
+        if model is None:
+            return
+        parts = [f"{model.device}, {model.precision}"]
+        if self._document.sentence and self._document.drafts.seconds and not self._document.busy:
+            parts.append(f"{self._document.drafts.seconds * 1000:,.0f} ms")
+        if self._document.drafts.slowdown:
+            parts.append(self._document.drafts.slowdown)
+        if model.choice.models == (STARTER_NAME,):
+            parts.append(
+                "The starter model knows short, everyday sentences. "
+                "For real work, get t5-small or OPUS-MT on the Models page."
+            )
+        self.engine.setText("  ·  ".join(parts))
+
+    def _show_runs(self) -> None:
+        active = [monitor for monitor in self._runs.monitors.values() if monitor.is_active]
+        self.training.setText("    ".join(f"run “{monitor.run.name}”: {status_of(monitor)}" for monitor in active[:2]))
+
+
+def share_interpreter(window: MainWindow) -> None:
+    # Each call into Qt gives up the interpreter's lock, and by default the worker would then keep it for 5 ms.
+    sys.setswitchinterval(0.0005)
+    # A garbage collection on the worker's thread could destroy Qt objects there, so this thread does them all.
+    gc.disable()
+    collector = QTimer(window, interval=_COLLECT_MS)
+    collector.timeout.connect(_collect)
+    collector.start()
+    # torch's import leaves a great many lasting objects, and walking through them would drop frames.
+    window.model.changed.connect(gc.freeze, Qt.ConnectionType.SingleShotConnection)
+
+
+def _collect() -> None:
+    """The oldest generation that Python itself would have collected by now."""
+    counts = zip(gc.get_count(), gc.get_threshold(), strict=True)
+    due = [generation for generation, (count, most) in enumerate(counts) if count > most]
+    if due:
+        gc.collect(due[-1])

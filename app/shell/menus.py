@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMenuBar, QMessage
 from app import places
 from app.pages.translate.page import TranslatePage
 from app.preferences import Preferences
-from app.shell.search_settings import SearchSettings
+from app.shell.model_bar import SearchSettings
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.files import ENCODINGS, reveal

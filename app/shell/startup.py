@@ -29,8 +29,7 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
     except ImportError as cause:
         raise BeamscopeError(f"Qt can't start: {cause}. The README lists the system libraries it needs.") from cause
     from app.preferences import load_preferences
-    from app.shell.interpreter import share_interpreter
-    from app.shell.main_window import MainWindow
+    from app.shell.main_window import MainWindow, share_interpreter
 
     application = QApplication(["beamscope"])
     application.setStyle("Fusion")

@@ -12,12 +12,10 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QGridLayout, QWidget
 
 from app.state.bridge import Bridge, Task
-from app.widgets.files import ENCODINGS, dropped_files
+from app.widgets.files import ENCODINGS, Readings, dropped_files, quotes_box
 from app.widgets.notices import Notice, in_window_terms
-from app.widgets.parts import button, column, combo_box, label, line_edit
-from app.widgets.readings import Readings, quotes_box
+from app.widgets.parts import Yielding, button, column, combo_box, label, line_edit
 from app.widgets.tables import Column, Table
-from app.widgets.yielding import Yielding
 from engine.corpora.reading import CorpusReport, CorpusSpec, parse_two, read_pairs
 from engine.corpora.spec import Pair
 from engine.service.job import Errand

@@ -1,14 +1,16 @@
-"""Asking for files."""
+"""Asking for files, and for how to read one."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QUrl
+from PySide6.QtCore import QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QMenu, QPushButton, QWidget
 
 from app.widgets.notices import Notice
-from engine.system.errors import BeamscopeError, failure_of
+from app.widgets.parts import combo_box, explained
+from engine.system.errors import BeamscopeError, Failure, failure_of
 
 ENCODINGS = (
     "utf-8",
@@ -65,3 +67,31 @@ def save_as(
 ) -> None:
     if path := ask_where_to_save(parent, name, kinds):
         attempt(notice, lambda: write(path))
+
+
+class Readings(QPushButton):
+    """The choices of a refusal. It is hidden while there are none."""
+
+    chosen = Signal(object)  # the fields of a `CorpusSpec` that settle it
+
+    def __init__(self) -> None:
+        super().__init__("Choose how to read it")
+        explained(self, "Choose how to read it", "The file fits each of these readings, so Beamscope doesn't guess.")
+        self.setProperty("menu", True)
+        self.choices = QMenu(self)
+        self.setMenu(self.choices)
+        self.hide()
+
+    def offer(self, failure: Failure) -> None:
+        self.choices.clear()
+        for text, fields in failure.choices.items():
+            self.choices.addAction(text.replace("&", "&&"), partial(self.chosen.emit, fields))
+        self.setVisible(bool(failure.choices))
+
+
+def quotes_box() -> QComboBox:
+    return combo_box(
+        "Quotes",
+        "CSV removes the quotes that a spreadsheet puts around cells. Text keeps them as part of the sentence.",
+        {None: "Auto", "csv": "CSV", "text": "Text"},
+    )

@@ -4,8 +4,9 @@ import html
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
+from unicodedata import bidirectional
 
-from PySide6.QtCore import QLocale, QObject, Qt, Signal
+from PySide6.QtCore import QLocale, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -212,3 +213,21 @@ def slider(name: str, tip: str, maximum: int = 0) -> QSlider:
     found.setMaximum(maximum)
     found.setPageStep(1)
     return found
+
+
+def is_right_to_left(text: str) -> bool:
+    """By its first letter, as Unicode decides it for a paragraph."""
+    return next((kind for kind in map(bidirectional, text) if kind in ("L", "R", "AL")), "L") != "L"
+
+
+class Yielding(QWidget):
+    """Takes the spare height, but asks only for `least`. A page scrolls as soon as it can't have what it asks for."""
+
+    def __init__(self, content: QWidget, least: int) -> None:
+        super().__init__()
+        self.setLayout(column(content))
+        self.setMinimumHeight(least)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+
+    def sizeHint(self) -> QSize:
+        return QSize(super().sizeHint().width(), self.minimumHeight())

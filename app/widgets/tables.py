@@ -21,8 +21,7 @@ from PySide6.QtWidgets import (
     QTableView,
 )
 
-from app.widgets.direction import is_right_to_left
-from app.widgets.parts import explained, silently, tooltip
+from app.widgets.parts import explained, is_right_to_left, silently, tooltip
 from app.widgets.theme import colours
 
 Index = QModelIndex | QPersistentModelIndex

@@ -18,8 +18,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
-from app.widgets.direction import is_right_to_left
-from app.widgets.parts import explained
+from app.widgets.parts import explained, is_right_to_left
 from engine.documents.segments import find_change
 from engine.text.tags import TAG
 from engine.text.tokens import Span

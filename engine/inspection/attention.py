@@ -1,15 +1,11 @@
 """The second pass: teacher-forced, with a tap that records."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from engine.inspection.maps import Alternative, Attention
-from engine.inspection.masks import Guess, Mask
-from engine.inspection.passes import PairPass, Pass, TextPass
-from engine.inspection.recorder import Recorder
+from engine.inspection.maps import Alternative, Attention, Guess, InsideHead, Mask
+from engine.inspection.teacher_forcing import PairPass, Pass, Recorder, TextPass
 from engine.models.config import Head
 from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import Model
@@ -23,18 +19,6 @@ from engine.text.tokens import Tokens
 _ALTERNATIVES = 10
 _TOKENS_AT_ONCE = 768
 _PARTS_OF_A_HEAD: tuple[Part, ...] = ("queries", "keys", "products", "bias", "weights")
-
-
-@dataclass(frozen=True, eq=False)
-class InsideHead:
-    """How one row of one head comes about: softmax(products + bias) = weights."""
-
-    query: np.ndarray  # [d_head]
-    keys: np.ndarray  # [key, d_head]
-    products: np.ndarray  # [key]: query · key × scale; with Bahdanau's attention, v · tanh(query + key)
-    bias: np.ndarray  # [key]: the position bias; minus infinity where the key is masked
-    weights: np.ndarray  # [key]
-    scale: float | None  # None with Bahdanau's attention
 
 
 @torch.inference_mode()

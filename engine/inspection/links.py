@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from engine.inspection.alignment import automatic_mixture, pool_words
-from engine.inspection.recorder import cross_weights
+from engine.inspection.teacher_forcing import cross_weights
 from engine.models.protocol import Model, pad_batch
 from engine.search.batches import pair_batches
 from engine.system.lanes import side_by_side

@@ -1,19 +1,22 @@
-"""Attention as arrays with labelled axes."""
+"""What an inspection gives, as arrays with labelled axes: attention, one head's insides, a mask's guesses. No torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from engine.files.text_files import replacing, unpacked_suffix, write_csv
-from engine.inspection.masks import Mask
 from engine.inspection.origin import Origin, write_beside
 from engine.models.config import Head, Kind
 from engine.search.candidate import Candidate
 from engine.system.errors import ModelError, SettingError
 from engine.text.html_tables import heat_table, html_table
-from engine.text.tokens import Tokens
+from engine.text.rewriting import Edit, Rewrite
+from engine.text.tokens import Span, Tokens
 from engine.text.words import words_of
+from engine.tokenizers.tokenizer import WORD_START
 
 START = "<start>"
 NO_ATTENTION = (
@@ -29,6 +32,7 @@ AXES: dict[Kind, tuple[str, str]] = {
 # Endings that promise another format than the one `save_arrays` writes.
 _PICTURES = (".pdf", ".svg", ".eps", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".bmp")
 _TABLES_AND_TEXTS = (".csv", ".tsv", ".xls", ".xlsx", ".json", ".jsonl", ".txt", ".html", ".htm", ".xml")
+_GOES_ON = "##"  # WordPiece's mark of a piece inside a word
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,40 @@ class Alternative:
     id: int
     piece: str
     probability: float
+
+
+@dataclass(frozen=True)
+class Guess:
+    id: int
+    piece: str
+    probability: float
+
+    @property
+    def text(self) -> str:
+        return self.piece.removeprefix(_GOES_ON).replace(WORD_START, " ").strip() or self.piece
+
+
+@dataclass(frozen=True)
+class Mask:
+    position: int  # among the tokens
+    span: Span
+    guesses: tuple[Guess, ...]  # the likeliest first. Other masks are still masks for each
+
+    def to_json(self) -> dict[str, Any]:
+        guesses = [{"text": each.text, "token": each.piece, "probability": each.probability} for each in self.guesses]
+        return {"span": list(self.span), "guesses": guesses}
+
+
+@dataclass(frozen=True, eq=False)
+class InsideHead:
+    """How one row of one head comes about: softmax(products + bias) = weights."""
+
+    query: np.ndarray  # [d_head]
+    keys: np.ndarray  # [key, d_head]
+    products: np.ndarray  # [key]: query · key × scale; with Bahdanau's attention, v · tanh(query + key)
+    bias: np.ndarray  # [key]: the position bias; minus infinity where the key is masked
+    weights: np.ndarray  # [key]
+    scale: float | None  # None with Bahdanau's attention
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,3 +190,8 @@ def membership(groups: tuple[tuple[int, ...], ...], size: int) -> np.ndarray:
     for index, group in enumerate(groups):
         table[index, list(group)] = 1
     return table
+
+
+def filled(text: str, masks: Sequence[Mask]) -> str:
+    """With the likeliest word in the place of each of its `masks`."""
+    return Rewrite(text, (Edit(*mask.span, mask.guesses[0].text) for mask in masks)).text

@@ -10,15 +10,13 @@ import numpy as np
 from engine.evaluation.scores import bleu_metric, fitting_tokenizer, sentence_chrf
 from engine.evaluation.statistics import bleu_of, sentence_counts
 from engine.inspection.maps import NO_ATTENTION
-from engine.inspection.why.effects import head_effects
+from engine.inspection.why.ablation import ablate_heads
 from engine.models.config import Head
-from engine.studies import measures
 from engine.studies.cases import Case
+from engine.studies.findings import ModelTable, StudyDatabase
 from engine.studies.intervals import Estimate
-from engine.studies.ledger import Ledger, Sheet
-from engine.studies.measures import Measure, Reading
-from engine.studies.probes import Setup
-from engine.studies.questions import question_of
+from engine.studies.probes import Setup, question_of
+from engine.studies.study import BLEU, BLEU_CHANGE, Measure, Reading
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, part_of
 
@@ -27,7 +25,7 @@ _ROWS_AT_ONCE = 128
 _ROWS_THAT_SHOW_THE_SCRIPT = 500
 _TENTHS_PRUNED = range(10)
 _SHARE_OF_TIME_FOR_RANKING = 0.3
-Row = tuple[int, Case]
+NumberedCase = tuple[int, Case]
 
 
 class Bootstrap:
@@ -56,46 +54,46 @@ class Bootstrap:
         return Estimate(float(scores[0]), low, high, self._size)
 
 
-def signature(ledger: Ledger, tokenizer: str) -> str:
+def signature(database: StudyDatabase, tokenizer: str) -> str:
     """sacreBLEU's signature. An unknown tokenizer is refused."""
-    metric = bleu_metric([], _tokenizer(ledger, tokenizer))
+    metric = bleu_metric([], _tokenizer(database, tokenizer))
     metric.corpus_score(["a"], [["a"]])  # it tells the number of references only once it has scored
     return str(metric.get_signature())
 
 
-def with_heads_off(setup: Setup, sheet: Sheet, progress: Progress) -> dict[Measure, Estimate]:
+def with_heads_off(setup: Setup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:
     off = tuple(sorted(setup.options.heads_off))
-    whole = Measure("BLEU", measures.BLEU)
-    rows = sheet.ledger.cases()
+    whole = Measure("BLEU", BLEU)
+    rows = table.database.cases()
     if not off:
-        return _score(setup, sheet, rows, sheet.ledger.size, [whole], None, progress)
-    without = Measure("BLEU, heads off", measures.BLEU, heads=off)
-    change = Measure("change", measures.BLEU_CHANGE, heads=off)
-    return _score(setup, sheet, rows, sheet.ledger.size, [whole, without], change, progress)
+        return _score(setup, table, rows, table.database.size, [whole], None, progress)
+    without = Measure("BLEU, heads off", BLEU, heads=off)
+    change = Measure("change", BLEU_CHANGE, heads=off)
+    return _score(setup, table, rows, table.database.size, [whole, without], change, progress)
 
 
-def as_heads_are_pruned(setup: Setup, sheet: Sheet, progress: Progress) -> dict[Measure, Estimate]:
+def as_heads_are_pruned(setup: Setup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:
     """The rows that decide the order aren't scored, or the curve would flatter it."""
-    ledger = sheet.ledger
-    count = min(setup.study.ranking_rows, ledger.size // 2)
+    database = table.database
+    count = min(setup.study.ranking_rows, database.size // 2)
     if not count:
         raise InputError("A pruning curve needs at least two rows: one to rank the heads, and one to score.")
-    ranking = {ledger.size * place // count for place in range(count)}
-    cases = [case for number, case in ledger.cases() if number in ranking]
-    order = _least_needed_first(setup, cases, ledger, part_of(progress, 0, _SHARE_OF_TIME_FOR_RANKING))
+    ranking = {database.size * place // count for place in range(count)}
+    cases = [case for number, case in database.cases() if number in ranking]
+    order = _least_needed_first(setup, cases, database, part_of(progress, 0, _SHARE_OF_TIME_FOR_RANKING))
     already = tuple(sorted(setup.options.heads_off))
     sizes = dict.fromkeys(round(len(order) * tenths / 10) for tenths in _TENTHS_PRUNED)
     points = [_pruned((*already, *order[:size])) for size in sizes]
-    rows = (row for row in ledger.cases() if row[0] not in ranking)
+    rows = (row for row in database.cases() if row[0] not in ranking)
     scoring = part_of(progress, _SHARE_OF_TIME_FOR_RANKING, 1)
-    return _score(setup, sheet, rows, ledger.size - count, points, None, scoring)
+    return _score(setup, table, rows, database.size - count, points, None, scoring)
 
 
 def _pruned(heads: tuple[Head, ...]) -> Measure:
-    return Measure(f"{len(heads)} head{'' if len(heads) == 1 else 's'} off", measures.BLEU, heads=heads)
+    return Measure(f"{len(heads)} head{'' if len(heads) == 1 else 's'} off", BLEU, heads=heads)
 
 
-def _least_needed_first(setup: Setup, cases: list[Case], ledger: Ledger, progress: Progress) -> list[Head]:
+def _least_needed_first(setup: Setup, cases: list[Case], database: StudyDatabase, progress: Progress) -> list[Head]:
     """By how far log P of the target moves, either way, without each head alone."""
     config = setup.translator.card.config
     if not config.attention_grids:
@@ -108,13 +106,13 @@ def _least_needed_first(setup: Setup, cases: list[Case], ledger: Ledger, progres
         try:
             question = question_of(case, setup.translator, setup.options)
         except InputError as error:
-            ledger.refuse(case.line, str(error))
+            database.refuse(case.line, str(error))
             continue
         within = part_of(progress, done / len(cases), (done + 1) / len(cases), "Ranking the heads")
-        for head, fall in head_effects(question, within).effects.items():
+        for head, fall in ablate_heads(question, within).effects.items():
             moves[head] += abs(fall)
     if not moves:
-        raise InputError(f"None of the rows that were to rank the heads could be used. {ledger.problems(1)[0]}")
+        raise InputError(f"None of the rows that were to rank the heads could be used. {database.problems(1)[0]}")
     off = {name for head in setup.options.heads_off for name in config.names_of(head)}
     wanted = (head for head in moves if not kind or kind in (name.kind for name in config.names_of(head)))
     return sorted((head for head in wanted if head not in off), key=lambda head: (moves[head], head))
@@ -122,15 +120,15 @@ def _least_needed_first(setup: Setup, cases: list[Case], ledger: Ledger, progres
 
 def _score(
     setup: Setup,
-    sheet: Sheet,
-    rows: Iterator[Row],
+    table: ModelTable,
+    rows: Iterator[NumberedCase],
     size: int,
     systems: list[Measure],
     change: Measure | None,
     progress: Progress,
 ) -> dict[Measure, Estimate]:
     """Each of `systems` has its own heads off. `change` is the last one less the first."""
-    tokenizer = _tokenizer(sheet.ledger, setup.study.tokenizer)
+    tokenizer = _tokenizer(table.database, setup.study.tokenizer)
     bootstrap = Bootstrap(size, len(systems))
     done = 0.0
     while block := dict(islice(rows, _ROWS_AT_ONCE)):
@@ -142,7 +140,7 @@ def _score(
             done += share
         for counts in np.stack([sentence_counts(each, references, tokenizer) for each in texts.values()], 1):
             bootstrap.add(counts)
-        _record(sheet, block, texts, change)
+        _record(table, block, texts, change)
     scores = {}
     for number, system in enumerate(systems):
         progress("Resampling", 1, 1)
@@ -161,7 +159,9 @@ def _translate(setup: Setup, cases: Iterable[Case], system: Measure, progress: P
     return [translation.text for translation in found]
 
 
-def _record(sheet: Sheet, block: Mapping[int, Case], texts: dict[Measure, list[str]], change: Measure | None) -> None:
+def _record(
+    table: ModelTable, block: Mapping[int, Case], texts: dict[Measure, list[str]], change: Measure | None
+) -> None:
     references = [case.target for case in block.values()]
     chrf = {system: sentence_chrf(each, references) for system, each in texts.items()}
     for place, number in enumerate(block):
@@ -169,9 +169,9 @@ def _record(sheet: Sheet, block: Mapping[int, Case], texts: dict[Measure, list[s
         if change:
             first, last = readings.values()
             readings[change] = last._replace(value=last.value - first.value)
-        sheet.record(number, readings)
+        table.record(number, readings)
 
 
-def _tokenizer(ledger: Ledger, asked: str) -> str:
-    references = [case.target for _, case in islice(ledger.cases(), _ROWS_THAT_SHOW_THE_SCRIPT)]
+def _tokenizer(database: StudyDatabase, asked: str) -> str:
+    references = [case.target for _, case in islice(database.cases(), _ROWS_THAT_SHOW_THE_SCRIPT)]
     return fitting_tokenizer(references) if asked == "auto" else asked

@@ -1,29 +1,43 @@
-"""What one sentence gives to a contrast, a head ranking, a pattern or a patch."""
+"""What one row gives to a contrastive study (Sennrich, 2017), a head ablation, a pattern or a patching."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from engine.inspection.heads import rank_by_pattern
 from engine.inspection.maps import NO_ATTENTION
+from engine.inspection.why.ablation import ablate_heads
 from engine.inspection.why.answers import Cell
-from engine.inspection.why.effects import head_effects
 from engine.inspection.why.patching import patch_each, patch_spans
 from engine.inspection.why.question import Question, margin
 from engine.models.config import Head, Kind
 from engine.search.options import SearchOptions
-from engine.studies import measures
 from engine.studies.cases import Case
-from engine.studies.measures import TOKEN_PARTS, Measure, Place, Reading, of_head
-from engine.studies.questions import question_of, shared_ends
-from engine.studies.study import Study
-from engine.system.errors import ModelError
+from engine.studies.study import (
+    ACCURACY,
+    BITS,
+    DIFFERENCE,
+    FALL,
+    LOG_P,
+    MARGIN,
+    SHARE,
+    TOKEN_PARTS,
+    WEIGHT,
+    GridCell,
+    Measure,
+    Reading,
+    Study,
+    of_head,
+)
+from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress
-from engine.text.tokens import Tokens
-from engine.translation.inspecting import inspect, read_pair
+from engine.text.tokens import Tokens, shared_start
+from engine.tokenizers.tokenizer import UNKNOWN
+from engine.translation.inspection import Why, inspect, read_pair
 from engine.translation.translator import Translator
 
 Readings = dict[Measure, Reading]
+_WORDS_OF_A_SENTENCE = 4
 
 
 @dataclass(frozen=True)
@@ -48,8 +62,8 @@ def contrast(setup: Setup, case: Case, progress: Progress) -> Probed:
 
 def heads(setup: Setup, case: Case, progress: Progress) -> Probed:
     question = question_of(case, setup.translator, setup.options)
-    found = head_effects(question, progress)
-    falls = {of_head(head, measures.FALL): Reading(fall) for head, fall in found.effects.items()}
+    found = ablate_heads(question, progress)
+    falls = {of_head(head, FALL): Reading(fall) for head, fall in found.effects.items()}
     return Probed(_of_the_whole(case, found.margin) | falls, _own(case, question.topic.target))
 
 
@@ -59,7 +73,7 @@ def pattern(setup: Setup, case: Case, progress: Progress) -> Probed:
     attention = inspect(translator, case.source, target or None, setup.options)
     if not attention.weights:
         raise ModelError(NO_ATTENTION)
-    unit = measures.BITS if setup.study.pattern == "entropy" else measures.WEIGHT
+    unit = BITS if setup.study.pattern == "entropy" else WEIGHT
     readings = {
         of_head(head, unit): Reading(value)
         for kind in attention.weights
@@ -78,9 +92,9 @@ def patch(setup: Setup, case: Case, progress: Progress) -> Probed:
     else:
         found = patch_spans(question, other, _spans(question, other), progress)
     difference = found.margin - found.other_margin
-    readings = _of_the_whole(case, found.margin) | {Measure("difference", measures.DIFFERENCE): Reading(difference)}
+    readings = _of_the_whole(case, found.margin) | {Measure("difference", DIFFERENCE): Reading(difference)}
     for cell in found.changes:
-        measure = of_head(Head(*cell[1:]), measures.SHARE) if is_by_head else _of_span(cell)
+        measure = of_head(Head(*cell[1:]), SHARE) if is_by_head else _of_span(cell)
         readings[measure] = Reading(found.share(cell), abs(difference))
     return Probed(readings, _own(case, question.topic.target))
 
@@ -99,18 +113,62 @@ def _spans(question: Question, other: Tokens) -> dict[Kind, tuple[range, ...]]:
 
 
 def _of_span(cell: Cell) -> Measure:
-    return Measure(f"{cell.kind}:{cell.layer}:{TOKEN_PARTS[cell.number]}", measures.SHARE, Place(*cell[1:]))
+    return Measure(f"{cell.kind}:{cell.layer}:{TOKEN_PARTS[cell.number]}", SHARE, GridCell(*cell[1:]))
 
 
 def _of_the_whole(case: Case, value: float) -> Readings:
     if not case.rival:
-        return {Measure("log P", measures.LOG_P): Reading(value)}
+        return {Measure("log P", LOG_P): Reading(value)}
     return {
         Measure(unit.name + group, unit): Reading(value)
-        for unit in (measures.ACCURACY, measures.MARGIN)
+        for unit in (ACCURACY, MARGIN)
         for group in ("", *([f": {case.group}"] if case.group else []))
     }
 
 
 def _own(case: Case, target: Tokens) -> str:
     return "" if case.target else target.text
+
+
+def question_of(case: Case, translator: Translator, options: SearchOptions) -> Question:
+    """A row whose figure would be that of an unknown piece is refused."""
+    if case.word or not case.rival:
+        why = Why(translator, case.source, case.target or None, case.word or None, case.rival, options)
+        if case.word:
+            _require_spelling(translator, why.topic.word_text, why.topic.target, why.topic.positions)
+        if foil := why.topic.foil:
+            _require_spelling(translator, foil.text, foil, range(len(foil)))
+            _require_parting(why.topic.target.ids[why.topic.positions.start : why.topic.positions.stop], foil.ids)
+        return why.question
+    if len(case.rival.split()) == 1 and len(case.target.split()) >= _WORDS_OF_A_SENTENCE:
+        raise InputError("The rival is a single word. Give a whole translation, or say which it replaces under “word”.")
+    prepared, pair = read_pair(translator, case.source, case.target, options)
+    target = pair.target
+    foil = read_pair(translator, prepared, case.rival, options)[1].target
+    if foil.ids == target.ids:
+        raise InputError(f"{translator.name} spells the rival just as it spells the target.")
+    start, shared_end = shared_ends(target, foil)
+    for tokens in (target, foil):
+        _require_spelling(translator, tokens.text, tokens, range(start, len(tokens) - shared_end))
+    # What both start with cancels out, so the margin of the rest is that of the whole sentences.
+    rest = replace(foil, ids=foil.ids[start:], pieces=foil.pieces[start:], spans=foil.spans[start:])
+    return Question.of(pair, translator.direction.tokenizer, range(start, len(target)), rest, options.heads_off)
+
+
+def shared_ends(first: Tokens, second: Tokens) -> tuple[int, int]:
+    """How many tokens both start with, and how many of the others both end with."""
+    start = shared_start(first.ids, second.ids)
+    return start, shared_start(first.ids[start:][::-1], second.ids[start:][::-1])
+
+
+def _require_parting(word: tuple[int, ...], foil: tuple[int, ...]) -> None:
+    if shared_start(word, foil) == min(len(word), len(foil)):
+        raise InputError(
+            "One of the word and its rival starts with all the other's pieces, so the shorter would always win. "
+            "Add the next word to both."
+        )
+
+
+def _require_spelling(translator: Translator, text: str, tokens: Tokens, positions: range) -> None:
+    if any(tokens.pieces[position] == UNKNOWN for position in positions):
+        raise InputError(f"{translator.name} can't spell “{text}”: it would be scored with {UNKNOWN}.")

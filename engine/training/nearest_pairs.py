@@ -4,15 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.inspection.why.answers import NearestPairs, NearPair
+from engine.inspection.why.answers import NearestPairs, NearPair, Topic
 from engine.inspection.why.nearest import nearest_states
-from engine.inspection.why.topic import Topic
 from engine.runs.run import Run
 from engine.store.folder import read_tokenizer
 from engine.system.errors import ModelError, RunError, SettingError
 from engine.system.progress import Progress, quietly
 from engine.training.dataset import Pairs
-from engine.translation.explaining import Why
+from engine.translation.inspection import Why
 
 MOST_SEARCHED = 1000
 _PAIRS_AT_ONCE = 8192
@@ -44,11 +43,11 @@ def nearest_training_pairs(
 
 
 def shortlist(pairs: Pairs, topic: Topic, most: int, progress: Progress) -> np.ndarray:
-    """The rows that share most with the source, the word, the piece before it and the rival. Rare pieces weigh more."""
+    """The rows that share most with the source, the word, the piece before it and the foil. Rare pieces weigh more."""
     if len(pairs) <= most:
         return np.arange(len(pairs))
     near = topic.target.ids[max(0, topic.positions.start - 1) : topic.positions.stop]
-    wanted = np.unique(topic.source.ids), np.unique([*near, *(topic.rival.ids if topic.rival else ())])
+    wanted = np.unique(topic.source.ids), np.unique([*near, *(topic.foil.ids if topic.foil else ())])
     found = []  # packed, since there is a row for each pair of the corpus
     counts = np.zeros(sum(map(len, wanted)))
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):

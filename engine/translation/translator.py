@@ -41,8 +41,7 @@ from engine.translation.tasks import Task, TaskName, options_for, under_rules
 from engine.translation.terms.detour import Detour
 
 if TYPE_CHECKING:
-    from engine.translation.explaining import Why, WordName
-    from engine.translation.inspecting import Source, Target
+    from engine.translation.inspection import Source, Target, Why, WordName
 
 LINES_AT_ONCE = 1024
 
@@ -339,7 +338,7 @@ class Translator:
         options: SearchOptions = UNSET,
     ) -> "Why":
         """The question why it writes `word`, and not `rival`, in `target` or else in its own translation."""
-        from engine.translation.explaining import Why  # which builds on this class
+        from engine.translation.inspection import Why  # which builds on this class
 
         return Why(self, source, target, word, rival, options)
 

@@ -9,7 +9,7 @@ import pytest
 
 import engine
 from app import figures
-from app.drawings.line_chart import LineChart, Series
+from app.drawings.charts import LineChart, Series
 from engine.inspection.maps import AttentionMap
 
 SCRIPT = """

@@ -24,7 +24,7 @@ from engine.system.errors import BeamscopeError
 from engine.training.process import train
 from engine.training.reuse import find_prepared
 from engine.training.runner import extend_run
-from engine.translation.inspecting import inspect
+from engine.translation.inspection import inspect
 from engine.translation.translator import Translator
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QSpinBox, QWidget
 
-from app.drawings.exporting import Exporter
+from app.drawings.exporter import Exporter
 from app.pages.evaluate.results import Results
 from app.pages.evaluate.systems import Systems
 from app.pages.evaluate.test_sets import TestSetPicker

@@ -11,9 +11,8 @@ from app.pages.evaluate.sentences import Sentences
 from app.pages.evaluate.sweep import SweepView
 from app.state.bridge import Bridge
 from app.widgets.notices import Notice
-from app.widgets.parts import column, explained, label, panel
+from app.widgets.parts import Yielding, column, explained, label, panel
 from app.widgets.tables import Column, Table
-from app.widgets.yielding import Yielding
 from engine.evaluation.exports import as_lines
 from engine.evaluation.report import Evaluation
 from engine.evaluation.statistics import Interval, LengthBand

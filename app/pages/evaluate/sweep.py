@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from app.drawings.curves import Plot, Series
-from app.drawings.exporting import TABLE, Exporter
+from app.drawings.exporter import TABLE, Exporter
 from app.state.bridge import Bridge
 from app.widgets.parts import button, column, readout, row, tooltip
 from engine.evaluation.exports import as_lines

@@ -11,9 +11,8 @@ from app.state.library import Library
 from app.state.model import ModelState
 from app.state.runs import Runs
 from app.widgets.files import dropped_files
-from app.widgets.parts import STRETCH, button, column, label, language_name, row
+from app.widgets.parts import STRETCH, Yielding, button, column, label, language_name, row
 from app.widgets.tables import Column, Table
-from app.widgets.yielding import Yielding
 from engine.runs.run import Run
 from engine.service.requests import ModelChoice
 from engine.store.card import ModelCard, read_card

@@ -4,13 +4,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
-from app.drawings.study_drawings import Pickable, over_steps, picture_of
-from app.widgets.canvas import Canvas
+from app.drawings.canvas import Canvas
+from app.drawings.study import Pickable, over_steps, picture_of
 from app.widgets.parts import STRETCH, Segments, button, column, combo_box, panel, readout, row, splitter
 from app.widgets.tables import Column, Table
-from engine.studies.findings import Findings, Outcome
-from engine.studies.ledger import Evidence
-from engine.studies.measures import Measure
+from engine.studies.findings import Evidence, Findings, Outcome
+from engine.studies.study import Measure
 
 _SENTENCES_SHOWN = 200
 _FIGURES = (

@@ -19,6 +19,7 @@ from app.widgets.files import attempt
 from app.widgets.notices import Activity
 from app.widgets.parts import (
     STRETCH,
+    Yielding,
     button,
     check_box,
     column,
@@ -30,7 +31,6 @@ from app.widgets.parts import (
     scrolling,
     silently,
 )
-from app.widgets.yielding import Yielding
 from engine.corpora.reading import CorpusSpec
 from engine.runs.run import Run, RunConfig
 from engine.runs.settings import Settings

@@ -10,8 +10,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from app.drawings.curves import Plot, Series, smoothed
-from app.drawings.exporting import TABLE, Exporter
-from app.drawings.figures import Figure
+from app.drawings.exporter import TABLE, Exporter
+from app.drawings.figure import Figure
 from app.state.bridge import Bridge
 from app.widgets.parts import check_box, column, label, menu_button, readout, row, slider, tooltip
 from engine.files.text_files import write_csv

@@ -1,9 +1,15 @@
-"""Sentences to start from."""
+"""What the window offers for each task: its words, and sentences to start from."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from engine.store.card import ModelCard
 from engine.translation.tasks import TaskName
+
+_CAT = (
+    "The cat climbed onto the piano while the guests were eating, and she would not leave the piano until "
+    "everyone had gone home."
+)
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,6 @@ _QUESTIONS = (
     Example("What is the capital of France?"),
     Example("Anna has a red bicycle and Tom has a blue one. What colour is Tom's bicycle?"),
 )
-_CAT = (
-    "The cat climbed onto the piano while the guests were eating, and she would not leave the piano until "
-    "everyone had gone home."
-)
 _LINKS = (
     Example(_CAT, "Who is “she”? Link it to “cat”", (13, 1)),
     Example(_CAT, "A noun mentioned twice: link “piano” to “piano”", (18, 5)),
@@ -63,3 +65,20 @@ def examples_for(task: TaskName, card: ModelCard) -> tuple[Example, ...]:
     if task == "free":
         return _BEGINNINGS if card.config.continues and not card.chats else _QUESTIONS
     return ENGLISH if task == "translate" else _PASSAGES
+
+
+class TaskWords(NamedTuple):
+    choice: str  # in the bar
+    source: str  # the two panes' headings
+    result: str
+    invitation: str  # in the empty source pane
+
+
+def words_for(task: TaskName, card: ModelCard) -> TaskWords:
+    if task == "summarise":
+        return TaskWords(
+            "Summarise", "Passage", "Summary", "Type or paste a passage. The model reads all of it at once."
+        )
+    if card.config.continues and not card.chats:
+        return TaskWords("Continue", "Text", "Continuation", "Type the start of a text, and the model writes on.")
+    return TaskWords("Answer a prompt", "Text", "Answer", "Type a question or a request.")

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QWidget
 
-from app.pages.study.tab import StudyTab
+from app.pages.study.page import StudyTab
 from app.pages.translate.better_model import BetterModel
 from app.pages.translate.editor.checks_tab import ChecksTab
 from app.pages.translate.editor.context_menus import ContextMenus
@@ -15,19 +15,15 @@ from app.pages.translate.editor.glossary.tab import GlossaryTab
 from app.pages.translate.editor.memory.tab import MemoryTab
 from app.pages.translate.editor.segment_actions import SegmentActions
 from app.pages.translate.editor.work_notices import ExampleNotice, LanguageNotice, SetAsideNotice, TaskNotice
-from app.pages.translate.inspector.alternatives_tab import AlternativesTab
 from app.pages.translate.inspector.attention_tab import AttentionTab
-from app.pages.translate.inspector.candidates import Candidates
+from app.pages.translate.inspector.banners import HeadsOff, Timeline
+from app.pages.translate.inspector.candidates import Candidates, Masks, ReadAs
 from app.pages.translate.inspector.compare_tab import CompareTab
-from app.pages.translate.inspector.heads_off import HeadsOff
 from app.pages.translate.inspector.inspector import CandidatesPlace, InspectorSize
 from app.pages.translate.inspector.linked_example import LinkedExample
-from app.pages.translate.inspector.masks import Masks
-from app.pages.translate.inspector.read_as import ReadAs
+from app.pages.translate.inspector.search_tab import AlternativesTab, TreeTab
 from app.pages.translate.inspector.tabs import InspectorTabs
-from app.pages.translate.inspector.timeline import Timeline
-from app.pages.translate.inspector.tree_tab import TreeTab
-from app.pages.translate.inspector.why.tab import WhyTab
+from app.pages.translate.inspector.why_tab import WhyTab
 from app.pages.translate.inspector.word_picking import WordPicking
 from app.pages.translate.language_notices import ArbitraryTargetNotice, OtherSourceNotice
 from app.pages.translate.prompt_bar import PromptBar
@@ -39,9 +35,8 @@ from app.state.document import DocumentState
 from app.state.inspection import InspectionState
 from app.state.library import Library
 from app.state.model import ModelState
-from app.widgets.banner_stack import BannerStack
 from app.widgets.files import dropped_files
-from app.widgets.notices import Activity, Notice
+from app.widgets.notices import Activity, BannerStack, Notice
 from app.widgets.parts import column, panel
 
 

@@ -3,7 +3,7 @@
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from app.drawings.exporting import Exporter
+from app.drawings.exporter import Exporter
 from app.state.inspection import InspectionState
 from app.widgets.parts import Item, column
 

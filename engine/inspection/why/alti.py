@@ -10,8 +10,8 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from engine.inspection.recorder import Recorder
-from engine.inspection.why.question import Pulse, Question
+from engine.inspection.teacher_forcing import Recorder
+from engine.inspection.why.question import ProgressHook, Question
 from engine.models.protocol import AttentionBlock
 from engine.models.tap import Chain, Part, Site
 from engine.system.errors import ModelError
@@ -73,7 +73,7 @@ def seen_blocks(question: Question, progress: Progress) -> list[tuple[AttentionB
         Recorder([Site(kind, part) for kind in each.kinds for part in _PARTS], [each.layer]) for each in blocks
     ]
     branch = question.branches[0]._replace(target=topic.target.ids[: topic.positions.stop], picks=())
-    question.features(branch, Chain(*recorders, Pulse(partial(progress, _ACTIVITY, 0, len(blocks)))))
+    question.features(branch, Chain(*recorders, ProgressHook(partial(progress, _ACTIVITY, 0, len(blocks)))))
     off = [name for head in topic.heads_off for name in question.network.config.names_of(head)]
     for block, recorder in zip(blocks, recorders, strict=True):
         for kind, layer, head in off:

@@ -1,4 +1,4 @@
-"""The answers, as arrays with their topic. No torch."""
+"""What a question is about, and the answers to it, as arrays. No torch."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -8,19 +8,132 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from engine.inspection.maps import AXES, membership, save_arrays, token_groups
-from engine.inspection.why.methods import METHODS, Method
-from engine.inspection.why.topic import Topic
+from engine.inspection.origin import heads_in_words
 from engine.models.config import Head, Kind
 from engine.text.html_tables import heat_table, html_table
 from engine.text.tokens import Tokens
+from engine.text.words import words_of
+from engine.tokenizers.tokenizer import UNKNOWN
 
+Method = Literal["gradient", "integrated", "occlusion", "alti"]
+DEFAULT_STEPS = 32
+MOST_STEPS = 1024
 By = Literal["head", "token"]
 Group = tuple[str, tuple[int, ...]]  # a label, and the positions of the tokens behind it
 PROMPT = "<prompt>"
 _LEAST_DIFFERENCE = 0.1  # in log P
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Topic:
+    model: str
+    source: Tokens
+    target: Tokens
+    word: range | None = None  # positions in the target; None asks about all of it
+    foil: Tokens | None = None  # what might have stood in the word's place
+    heads_off: frozenset[Head] = frozenset()
+
+    @property
+    def positions(self) -> range:
+        return range(len(self.target)) if self.word is None else self.word
+
+    @property
+    def word_text(self) -> str:
+        """As the reader sees it. The end token has only its piece."""
+        return _text_of(self.target, self.positions) or "".join(self.target.pieces[i] for i in self.positions)
+
+    @property
+    def subject(self) -> str:
+        """For a title."""
+        if self.word is None:
+            return "the translation"
+        return f"“{self.word_text}”" + (f" and not “{self.foil.text}”" if self.foil else "")
+
+    @property
+    def measure(self) -> str:
+        """The number that the answers explain."""
+        own = "log P(translation)" if self.word is None else f"log P({self.word_text})"
+        return own + (f" − log P({self.foil.text})" if self.foil else "")
+
+    def warnings(self) -> list[str]:
+        """One for each word asked about, or foil, that the model can't spell. And one for an unfair contest."""
+        asked = (
+            [range(word.tokens[0], word.tokens[-1] + 1) for word in words_of(self.target)]
+            if self.word is None
+            else [self.word]
+        )
+        spellings = [(_text_of(self.target, positions), self.target, positions) for positions in asked]
+        if self.foil:
+            spellings.append((self.foil.text, self.foil, range(len(self.foil))))
+        found = []
+        for text, tokens, positions in spellings:
+            unknown = [i for i in positions if tokens.pieces[i] == UNKNOWN]
+            if unknown:
+                letters = " ".join(dict.fromkeys(_text_of(tokens, range(i, i + 1)) for i in unknown))
+                pieces = " ".join(tokens.pieces[i] for i in positions)
+                found.append(
+                    f"{self.model} can't spell “{text}”: it has no piece for {letters.strip() or 'a part of it'}. "
+                    f"It is scored as {pieces}, where {UNKNOWN} stands for any missing letter."
+                )
+        return list(dict.fromkeys(found + self._unfairness()))
+
+    def _unfairness(self) -> list[str]:
+        if self.foil is None:
+            return []
+        own = tuple(self.target.ids[i] for i in self.positions)
+        (short, start), (long, whole) = sorted([(own, self.word_text), (self.foil.ids, self.foil.text)])
+        if short == long or long[: len(short)] != short:
+            return []
+        return [f"The pieces of “{start}” begin “{whole}”, so it is the likelier whatever the source."]
+
+    def settings(self) -> dict[str, str]:
+        """What an export must carry for its numbers to be understood."""
+        return {
+            "model": self.model,
+            "source": self.source.text,
+            "target": self.target.text,
+            "word": "" if self.word is None else self.word_text,
+            "rival": self.foil.text if self.foil else "",
+            "heads_off": heads_in_words(self.heads_off),
+        }
+
+
+def _text_of(tokens: Tokens, positions: range) -> str:
+    spans = [span for i in positions if (span := tokens.spans[i])]
+    return tokens.text[min(start for start, _ in spans) : max(end for _, end in spans)] if spans else ""
+
+
+class MethodInfo(NamedTuple):
+    title: str
+    tells: str  # what it can and can't tell, in one line
+    is_signed: bool  # whether a token can speak against the word
+
+
+METHODS: dict[Method, MethodInfo] = {
+    "gradient": MethodInfo(
+        "Gradient",
+        "How sensitive the choice is to a tiny change of each token. It can't tell for from against.",
+        is_signed=False,
+    ),
+    "integrated": MethodInfo(
+        "Integrated gradients",
+        "Each token's share of the change from blank tokens to these. It misleads if the error is large.",
+        is_signed=True,
+    ),
+    "occlusion": MethodInfo(
+        "Occlusion",
+        "What is lost when one token is blanked. It misses tokens that stand in for each other.",
+        is_signed=True,
+    ),
+    "alti": MethodInfo(
+        "ALTI+",
+        "How much of each token is mixed into the deciding state. It knows neither the word nor the rival.",
+        is_signed=False,
+    ),
+}
+
+
+class AttributionTable(NamedTuple):
     """An attribution with labelled axes. Its columns are the source's, then the target's."""
 
     values: np.ndarray  # [row, column]
@@ -59,7 +172,7 @@ class Attribution:
         change = np.abs(self.change).sum()
         return f"Completeness error: {error:.2f} of {change:.2f} ({error / max(change, 1e-9):.0%}), {self.steps} steps"
 
-    def table(self, by_word: bool = False) -> Table:
+    def table(self, by_word: bool = False) -> AttributionTable:
         """A word's number is the sum of its pieces'."""
         topic = self.topic
         sources = groups_of(topic.source, by_word)
@@ -73,7 +186,7 @@ class Attribution:
         if topic.word is None:  # what a word's pieces do for each other is no part of its context
             values[:, len(sources) :] = np.tril(values[:, len(sources) :], -1)
         labels = tuple(label for label, _ in [*sources, *earlier])
-        return Table(values, tuple(label for label, _ in rows), labels, len(sources))
+        return AttributionTable(values, tuple(label for label, _ in rows), labels, len(sources))
 
     def save(self, path: Path | str) -> None:
         """As `.npz`."""
@@ -94,16 +207,16 @@ class Lens:
     topic: Topic
     layers: tuple[int, ...]  # a recurrent model shows its last one only
     log_probs: np.ndarray  # [layer, token]: of the target's own
-    rival_log_probs: np.ndarray | None  # [layer, rival's token]
+    foil_log_probs: np.ndarray | None  # [layer, foil's token]
     best_pieces: np.ndarray  # [layer, token, rank], as text
     best_log_probs: np.ndarray  # [layer, token, rank]
 
     @property
     def leads(self) -> np.ndarray:
-        """[layer]: whether the word is likelier than its rival or, with none, whether each of its pieces is first."""
-        if self.rival_log_probs is None:
+        """[layer]: whether the word is likelier than its foil or, with none, whether each of its pieces is first."""
+        if self.foil_log_probs is None:
             return np.asarray((self.log_probs >= self.best_log_probs[..., 0]).all(1))
-        return self.log_probs.sum(1) > self.rival_log_probs.sum(1)
+        return self.log_probs.sum(1) > self.foil_log_probs.sum(1)
 
     @property
     def overtakes_at(self) -> int | None:
@@ -118,19 +231,19 @@ class Lens:
         if topic.word is None:
             return ""
         word = f"“{topic.word_text}”"
-        rival = f"“{topic.rival.text}”" if topic.rival else "every other word"
+        foil = f"“{topic.foil.text}”" if topic.foil else "every other word"
         if self.overtakes_at is None:
-            return f"{word} is not ahead of {rival} at the last layer."
+            return f"{word} is not ahead of {foil} at the last layer."
         if self.overtakes_at == self.layers[0]:
-            return f"{word} is ahead of {rival} at every layer shown."
-        return f"{word} overtakes {rival} at layer {self.overtakes_at}."
+            return f"{word} is ahead of {foil} at every layer shown."
+        return f"{word} overtakes {foil} at layer {self.overtakes_at}."
 
     def save(self, path: Path | str) -> None:
         """As `.npz`."""
         arrays = {"method": np.array("lens"), "layers": np.array(self.layers), "log_probs": self.log_probs}
         arrays |= {"best_tokens": self.best_pieces, "best_log_probs": self.best_log_probs}
-        if self.rival_log_probs is not None:
-            arrays["rival_log_probs"] = self.rival_log_probs
+        if self.foil_log_probs is not None:
+            arrays["rival_log_probs"] = self.foil_log_probs
         _save(path, self.topic, arrays)
 
     def _repr_html_(self) -> str:
@@ -194,7 +307,7 @@ class Patching:
 
     @property
     def summary(self) -> str:
-        measure = "The margin" if self.topic.rival else self.topic.measure
+        measure = "The margin" if self.topic.foil else self.topic.measure
         margins = f"{measure} goes from {self.margin:+.2f} to {self.other_margin:+.2f} with the second source."
         if abs(self.other_margin - self.margin) < _LEAST_DIFFERENCE:
             return f"{margins} That is too little to share out: choose a word that the change bears on."

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from engine.inspection.why.answers import Lens
-from engine.inspection.why.question import Pulse, Question
+from engine.inspection.why.question import ProgressHook, Question
 from engine.models.tap import Chain, Site, Tap
 from engine.system.progress import Progress, quietly
 
@@ -34,9 +34,11 @@ class _AllAsLast(Tap):
 def lens(question: Question, progress: Progress = quietly) -> Lens:
     network = question.network
     tap = _AllAsLast(network.config.decoder_layers - 1)
-    beat = partial(progress, _ACTIVITY, 0, 0)
-    # The word's picks come first, and then the rival's.
-    features = torch.cat([question.features(branch, Chain(tap, Pulse(beat))) for branch in question.branches], 1)
+    report = partial(progress, _ACTIVITY, 0, 0)
+    # The word's picks come first, and then the foil's.
+    features = torch.cat(
+        [question.features(branch, Chain(tap, ProgressHook(report))) for branch in question.branches], 1
+    )
     tokens = [pick.token for branch in question.branches for pick in branch.picks]
     own = len(question.topic.positions)
     banned = torch.tensor(network.config.banned_ids, dtype=torch.long, device=network.device)
@@ -53,7 +55,7 @@ def lens(question: Question, progress: Progress = quietly) -> Lens:
         question.topic,
         layers=tuple(tap.states),
         log_probs=scores[:, :own],
-        rival_log_probs=scores[:, own:] if question.topic.rival else None,
+        foil_log_probs=scores[:, own:] if question.topic.foil else None,
         best_pieces=np.array([[[pieces[i] for i in ids] for ids in each.indices.tolist()] for each in best]),
         best_log_probs=torch.stack([each.values for each in best]).cpu().numpy(),
     )

@@ -1,35 +1,40 @@
-"""Activation patching: one place gets the values that it has while the model reads another source."""
+"""Activation patching (Vig et al., 2020): one place gets the activations that it has under another source."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import partial
 
 import torch
 from torch import Tensor
 
+from engine.inspection.why.ablation import heads_by_layer
 from engine.inspection.why.answers import By, Cell, Patching
-from engine.inspection.why.effects import heads_by_layer
-from engine.inspection.why.question import Branch, Pulse, Question, margin
-from engine.models.config import Kind
+from engine.inspection.why.question import Branch, ProgressHook, Question, margin
+from engine.models.config import Head, Kind
+from engine.models.protocol import State, feed_by_steps
 from engine.models.tap import Chain, Site, Tap
+from engine.search.beam import beam_search
+from engine.search.inputs import Input
+from engine.search.options import SearchOptions
+from engine.search.trace import Hypothesis
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.tokens import Tokens
 
-Place = tuple[Site, int]  # with its layer
+LayerSite = tuple[Site, int]  # with its layer
 
 
-def place_of(cell: Cell) -> Place:
+def place_of(cell: Cell) -> LayerSite:
     return Site(cell.kind, "heads" if cell.by == "head" else "residual"), cell.layer
 
 
-class Donor(Tap):
+class ActivationCache(Tap):
     """Keeps the heads' outputs and the residuals of the other source's pass, in the order that they came."""
 
     def __init__(self) -> None:
-        self.visits: dict[Place, list[Tensor]] = defaultdict(list)
+        self.visits: dict[LayerSite, list[Tensor]] = defaultdict(list)
 
     def wants(self, site: Site, layer: int) -> bool:
         return site.part in ("heads", "residual")
@@ -40,14 +45,16 @@ class Donor(Tap):
 
 
 class Patch(Tap):
-    """Gives each copy of a pass the donor's values at its own cells. It serves one pass, or one search."""
+    """Gives each copy of a pass the cache's values at its own cells. It serves one pass, or one search."""
 
-    def __init__(self, donor: Donor, cells_by_copy: Sequence[Collection[Cell]], counterparts: Sequence[int]) -> None:
-        self._donor = donor
+    def __init__(
+        self, cache: ActivationCache, cells_by_copy: Sequence[Collection[Cell]], counterparts: Sequence[int]
+    ) -> None:
+        self._cache = cache
         self._copies = len(cells_by_copy)
         self._counterparts = list(counterparts)
-        self._cells: dict[Place, list[tuple[int, int]]] = defaultdict(list)
-        self._visits: dict[Place, int] = defaultdict(int)
+        self._cells: dict[LayerSite, list[tuple[int, int]]] = defaultdict(list)
+        self._visits: dict[LayerSite, int] = defaultdict(int)
         self.step: int | None = None  # in a search, the target position that all of a step's tokens stand at
         for copy, cells in enumerate(cells_by_copy):
             for cell in cells:
@@ -58,7 +65,7 @@ class Patch(Tap):
 
     def __call__(self, site: Site, layer: int, x: Tensor) -> Tensor:
         place = site, layer
-        given = self._donor.visits[place][self._visits[place]]
+        given = self._cache.visits[place][self._visits[place]]
         self._visits[place] += 1
         is_patched = self._mask(place, x)
         if site.kind == "encoder":
@@ -66,7 +73,7 @@ class Patch(Tap):
             is_patched = is_patched & (x.new_tensor(self._counterparts) >= 0).unsqueeze(1)
         return torch.where(is_patched, given, x)
 
-    def _mask(self, place: Place, x: Tensor) -> Tensor:
+    def _mask(self, place: LayerSite, x: Tensor) -> Tensor:
         """[copy, head, 1, 1] for heads, and [copy, token, 1] for a residual."""
         site, _ = place
         is_step = self.step is not None and site == Site("decoder", "residual")
@@ -102,8 +109,8 @@ def patch_each(question: Question, other: Tokens, by: By = "head", progress: Pro
     own = margin(question)
     changes: dict[Cell, float] = {}
     for batch in (batch for cells in layers for batch in question.batches(cells)):
-        pulse = Pulse(partial(progress, "Patching each place", len(changes), total))
-        changes.update(zip(batch, (patcher.margins([[cell] for cell in batch], pulse) - own).tolist(), strict=True))
+        hook = ProgressHook(partial(progress, "Patching each place", len(changes), total))
+        changes.update(zip(batch, (patcher.margins([[cell] for cell in batch], hook) - own).tolist(), strict=True))
     return Patching(question.topic, other, by, own, patcher.other_margin, changes)
 
 
@@ -117,10 +124,10 @@ def patch_spans(
     own = margin(question)
     changes: dict[Cell, float] = {}
     for done, layer in enumerate(layers):
-        pulse = Pulse(partial(progress, "Patching each place", done, len(layers)))
+        hook = ProgressHook(partial(progress, "Patching each place", done, len(layers)))
         numbered = [(number, span) for number, span in enumerate(spans[layer.kind]) if span]
         for batch in question.batches(numbered):
-            margins = patcher.margins([[layer._replace(number=token) for token in span] for _, span in batch], pulse)
+            margins = patcher.margins([[layer._replace(number=token) for token in span] for _, span in batch], hook)
             cells = (layer._replace(number=number) for number, _ in batch)
             changes.update(zip(cells, (margins - own).tolist(), strict=True))
     return Patching(question.topic, other, "token", own, patcher.other_margin, changes)
@@ -141,9 +148,11 @@ class Patcher:
     def __init__(self, question: Question, other: Tokens) -> None:
         self._question = question
         self._counterparts = counterparts(question.topic.source, other)
-        self.donors: list[tuple[Branch, Donor]] = [(branch, Donor()) for branch in question.branches]
+        self.caches: list[tuple[Branch, ActivationCache]] = [
+            (branch, ActivationCache()) for branch in question.branches
+        ]
         theirs = under(question, other)
-        self.other_margin = sum(theirs.scores(branch, donor).sum().item() for branch, donor in self.donors)
+        self.other_margin = sum(theirs.scores(branch, cache).sum().item() for branch, cache in self.caches)
 
     def cells_by_layer(self, by: By) -> list[list[Cell]]:
         if by == "head":
@@ -152,7 +161,7 @@ class Patcher:
             "encoder": [number for number, theirs in enumerate(self._counterparts) if theirs >= 0],
             "decoder": list(range(self._question.topic.positions.stop)),
         }
-        places = ((site.kind, layer) for site, layer in self.donors[0][1].visits if site.part == "residual")
+        places = ((site.kind, layer) for site, layer in self.caches[0][1].visits if site.part == "residual")
         return [[Cell(by, kind, layer, number) for number in numbers[kind]] for kind, layer in places]
 
     def margins(self, cells_by_copy: Sequence[Collection[Cell]], tap: Tap) -> Tensor:
@@ -160,7 +169,82 @@ class Patcher:
         question = self._question
         copies = question.copies_for(len(cells_by_copy))
         scores = [
-            question.scores(branch, Chain(Patch(donor, cells_by_copy, self._counterparts), tap), copies)
-            for branch, donor in self.donors
+            question.scores(branch, Chain(Patch(cache, cells_by_copy, self._counterparts), tap), copies)
+            for branch, cache in self.caches
         ]
         return torch.cat(scores, 1).sum(1)
+
+
+@torch.inference_mode()
+def search_patched(
+    question: Question, other: Tokens, cells: Collection[Cell], options: SearchOptions, progress: Progress = quietly
+) -> Hypothesis:
+    """The best translation that keeps the target up to the question's word, as the grid does."""
+    topic = question.topic
+    cache = ActivationCache()
+    under(question, other).features(question.branches[0], cache)
+    _require_cells(question, cache, cells)
+    kept = topic.target.ids[: topic.positions.start]
+    sentence = Input(topic.source.ids, kept or question.tokenizer.frame.forced_opening)
+    on_step = partial(progress, "Translating with the patch", 0, 0)
+    return beam_search(_Patched(question, other, cells), [sentence], options, on_step=on_step)[0].hypotheses[0]
+
+
+@dataclass
+class _BothStates:
+    theirs: State
+    ours: State
+    patch: Patch
+    steps: int = 0
+
+    def select(self, beams: Tensor, sentences: Tensor | None = None) -> None:
+        self.theirs.select(beams, sentences)
+        self.ours.select(beams, sentences)
+
+
+class _Patched:
+    """A model for one sentence. The other source's decoder is fed the same tokens, so that it can give its values."""
+
+    def __init__(self, question: Question, other: Tokens, cells: Collection[Cell]) -> None:
+        self._question = question
+        self._network = question.network
+        self._other = torch.tensor([other.ids], device=question.network.device)
+        self._cells = cells
+        self._counterparts = counterparts(question.topic.source, other)
+        self.config = question.network.config
+        self.device = question.network.device
+        self.source_pad_id = question.network.source_pad_id
+
+    def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> _BothStates:
+        """The heads that are off are the question's."""
+        cache, patch, switch = self._taps()
+        theirs = self._network.start_tapped(self._other, beams, steps, Chain(cache, switch))
+        return _BothStates(theirs, self._network.start_tapped(source, beams, steps, Chain(patch, switch)), patch)
+
+    def step(self, tokens: Tensor, state: _BothStates) -> Tensor:
+        state.patch.step = state.steps
+        state.steps += 1
+        self._network.advance(tokens, state.theirs)
+        return self._network.step(tokens, state.ours)
+
+    def feed(self, tokens: Tensor, state: _BothStates, beams: int) -> Tensor:
+        return feed_by_steps(self, tokens, state, beams)
+
+    def forward(self, source: Tensor, target: Tensor, tap: Tap | None = None) -> Tensor:
+        cache, patch, switch = self._taps()
+        self._network.forward(self._other, target, Chain(cache, switch))
+        return self._network.forward(source, target, Chain(patch, switch, tap or Chain()))
+
+    def _taps(self) -> tuple[ActivationCache, Patch, Tap]:
+        cache = ActivationCache()
+        return cache, Patch(cache, [self._cells], self._counterparts), self._question.switch()
+
+
+def _require_cells(question: Question, cache: ActivationCache, cells: Iterable[Cell]) -> None:
+    """`cache` has seen a whole pass."""
+    topic = question.topic
+    for cell in cells:
+        visits = cache.visits.get(place_of(cell))
+        tokens = topic.source if cell.kind == "encoder" else topic.target
+        if not visits or not 0 <= cell.number < (visits[0].shape[1] if cell.by == "head" else len(tokens)):
+            raise SettingError(f"{topic.model} has no {cell} to patch.")

@@ -1,4 +1,4 @@
-"""A topic put to a model: the passes that score the word and its rival."""
+"""A topic put to a model: the passes that score the word and its foil."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from typing import NamedTuple, Self, TypeVar
 import torch
 from torch import Tensor
 
-from engine.inspection.passes import PairPass
-from engine.inspection.why.topic import Topic
+from engine.inspection.teacher_forcing import PairPass
+from engine.inspection.why.answers import Topic
 from engine.models.config import Head
 from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import Seq2Seq
@@ -28,7 +28,7 @@ class Pick(NamedTuple):
 
     position: int
     token: int
-    sign: int  # -1 for a rival's
+    sign: int  # -1 for a foil's
 
 
 class Branch(NamedTuple):
@@ -40,7 +40,7 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """Its margin is log P of the word's pieces, less that of the rival's, both after the words before."""
+    """Its margin is log P of the word's pieces, less that of the foil's, both after the words before."""
 
     topic: Topic
     network: Seq2Seq  # in float32
@@ -52,7 +52,7 @@ class Question:
         pair: PairPass,
         tokenizer: Tokenizer,
         word: range | None = None,
-        rival: Tokens | None = None,
+        foil: Tokens | None = None,
         heads_off: frozenset[Head] = frozenset(),
     ) -> Self:
         """`word` is a run of the target's positions. With none, the question is about the whole target."""
@@ -60,25 +60,25 @@ class Question:
             raise ModelError(f"{pair.name} is an ensemble, whose members have insides of their own. Choose one.")
         if word is not None and not (word.step == 1 and 0 <= word.start < word.stop <= len(pair.target)):
             raise InputError(f"The word must be a run of the target's {len(pair.target)} tokens, not {word}.")
-        if rival is not None:
-            _require_rival(pair, word, rival)
+        if foil is not None:
+            _require_foil(pair, word, foil)
         for head in heads_off:
             pair.model.config.require_head(head)
-        return cls(Topic(pair.name, pair.source, pair.target, word, rival, heads_off), pair.model, tokenizer)
+        return cls(Topic(pair.name, pair.source, pair.target, word, foil, heads_off), pair.model, tokenizer)
 
     @cached_property
     def branches(self) -> tuple[Branch, ...]:
-        """The passes that are needed: one, unless the word and the rival both go on after they part."""
+        """The passes that are needed: one, unless the word and the foil both go on after they part."""
         topic = self.topic
         start = topic.positions.start
         own = _branch(topic.target.ids[: topic.positions.stop], start, 1)
-        if topic.rival is None:
+        if topic.foil is None:
             return (own,)
-        rival = _branch(topic.target.ids[:start] + topic.rival.ids, start, -1)
-        shorter, longer = sorted((own.target, rival.target), key=len)
+        foil = _branch(topic.target.ids[:start] + topic.foil.ids, start, -1)
+        shorter, longer = sorted((own.target, foil.target), key=len)
         if shorter[:-1] == longer[: len(shorter) - 1]:
-            return (Branch(longer, own.picks + rival.picks),)
-        return own, rival
+            return (Branch(longer, own.picks + foil.picks),)
+        return own, foil
 
     @property
     def copies_at_once(self) -> int:
@@ -117,7 +117,7 @@ class Question:
 
 @torch.inference_mode()
 def log_probs(question: Question) -> tuple[float, float]:
-    """Of the word, and of the rival (0 if there is none)."""
+    """Of the word, and of the foil (0 if there is none)."""
     totals = {1: 0.0, -1: 0.0}
     for branch in question.branches:
         for pick, score in zip(branch.picks, question.scores(branch, Chain())[0].tolist(), strict=True):
@@ -126,40 +126,40 @@ def log_probs(question: Question) -> tuple[float, float]:
 
 
 def margin(question: Question) -> float:
-    word, rival = log_probs(question)
-    return word - rival
+    word, foil = log_probs(question)
+    return word - foil
 
 
-class Pulse(Tap):
+class ProgressHook(Tap):
     """Beats after each layer, forwards and backwards, so that a long pass can be cancelled and gives way to typing."""
 
-    def __init__(self, beat: OnStep) -> None:
-        self._beat = beat
+    def __init__(self, report: OnStep) -> None:
+        self._report = report
 
     def wants(self, site: Site, layer: int) -> bool:
         return site.part == "residual"
 
     def __call__(self, site: Site, layer: int, x: Tensor) -> Tensor:
-        self._beat()
+        self._report()
         if x.requires_grad:
-            x.register_hook(self._beat_backwards)
+            x.register_hook(self._report_backwards)
         return x
 
-    def _beat_backwards(self, gradient: Tensor) -> None:
-        self._beat()
+    def _report_backwards(self, gradient: Tensor) -> None:
+        self._report()
 
 
 def _branch(target: tuple[int, ...], start: int, sign: int) -> Branch:
     return Branch(target, tuple(Pick(position, target[position], sign) for position in range(start, len(target))))
 
 
-def _require_rival(pair: PairPass, word: range | None, rival: Tokens) -> None:
+def _require_foil(pair: PairPass, word: range | None, foil: Tokens) -> None:
     if word is None:
         raise InputError("A rival needs a word of the translation to stand against.")
-    if not rival.ids:
-        raise InputError(f"{pair.name} has no pieces for the rival “{rival.text}”.")
-    if rival.ids == pair.target.ids[word.start : word.stop]:
-        raise InputError(f"{pair.name} spells the rival “{rival.text}” just as it spells the word. Give another.")
+    if not foil.ids:
+        raise InputError(f"{pair.name} has no pieces for the rival “{foil.text}”.")
+    if foil.ids == pair.target.ids[word.start : word.stop]:
+        raise InputError(f"{pair.name} spells the rival “{foil.text}” just as it spells the word. Give another.")
     limit = pair.model.config.longest_target(len(pair.source))
-    if word.start + len(rival) > limit:
+    if word.start + len(foil) > limit:
         raise InputError(f"The rival is too long: {pair.name} writes at most {limit:,} tokens here.")

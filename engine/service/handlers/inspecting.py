@@ -5,9 +5,9 @@ from engine.service import requests
 from engine.service.handlers.registry import answers
 from engine.service.job import Job
 from engine.service.open_models import OpenModels
-from engine.studies.running import run_study
+from engine.studies.runner import run_study
 from engine.text.words import words_of
-from engine.translation.inspecting import head_importance, inside_head, inspect, trace_search
+from engine.translation.inspection import head_importance, inside_head, inspect, trace_search
 
 
 @answers(requests.Inspect)

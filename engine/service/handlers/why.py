@@ -8,12 +8,12 @@ from engine.service.job import Job
 from engine.service.open_models import OpenModels
 from engine.system.progress import Progress
 from engine.training.nearest_pairs import nearest_training_pairs
-from engine.translation.explaining import Why
+from engine.translation.inspection import Why
 
 
 def _why(choice: requests.Choice, models: OpenModels, progress: Progress) -> Why:
     of = choice.of
-    return Why(models.translator(of.model, progress), of.source, of.target, choice.word, choice.rival, of.options)
+    return Why(models.translator(of.model, progress), of.source, of.target, choice.word, choice.foil, of.options)
 
 
 @answers(requests.WeighChoice)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.inspection.maps import Attention
+from engine.inspection.maps import Attention, InsideHead
 from engine.models.config import Head
 from engine.search.options import SearchOptions
 from engine.service.job import Request
@@ -13,7 +13,6 @@ from engine.text.tokens import Prefix, Tokens
 
 if TYPE_CHECKING:
     from engine.inspection.alignment import Alignment
-    from engine.inspection.attention import InsideHead
     from engine.inspection.search_tree import SearchTree
     from engine.studies.findings import Findings
     from engine.studies.study import Study
@@ -61,7 +60,7 @@ class RankHeads(Request[RankedHeads]):
 @dataclass(frozen=True)
 class LookedInside:
     request: "LookInside"
-    inside: "InsideHead"
+    inside: InsideHead
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.inspection.why.answers import Attribution, By, Cell, HeadEffects, Lens, NearestPairs, Patching
-from engine.inspection.why.methods import Method
-from engine.inspection.why.topic import Topic
+from engine.inspection.why.answers import (
+    Attribution,
+    By,
+    Cell,
+    HeadEffects,
+    Lens,
+    Method,
+    NearestPairs,
+    Patching,
+    Topic,
+)
 from engine.search.candidate import Candidate
 from engine.service.job import Request
 from engine.service.requests.inspecting import Inspect
@@ -13,11 +21,11 @@ from engine.service.requests.inspecting import Inspect
 
 @dataclass(frozen=True)
 class Choice:
-    """Why this word, and not its rival? With no word, it is about every token."""
+    """Why this word, and not its foil? With no word, it is about every token."""
 
     of: Inspect
     word: range | None = None
-    rival: str = ""
+    foil: str = ""
 
     def of_every_token(self) -> "Choice":
         return Choice(self.of)
@@ -27,7 +35,7 @@ class Choice:
 class Odds:
     topic: Topic
     log_prob: float
-    rival_log_prob: float
+    foil_log_prob: float
 
 
 @dataclass(frozen=True)

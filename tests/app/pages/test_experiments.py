@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PySide6.QtGui import QImage
 
-from app.drawings import figures
+from app.drawings import figure as figures
 from engine import Head, train
 from engine.training.corpora import toy_pairs
 from tests.app.driving import click, enter, rewrite, trigger

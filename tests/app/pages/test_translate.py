@@ -8,7 +8,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 
 import engine
-from app.drawings.colour_maps import VIRIDIS
+from app.drawings.canvas import VIRIDIS
 from app.pages.translate.inspector.candidates import differences
 from tests.app.driving import click, click_head, click_row, enter, point_at, rewrite, shown
 from tests.builders import write_random_model

@@ -8,13 +8,12 @@ from PySide6.QtGui import QImage, QTextDocument, QWheelEvent
 from PySide6.QtTest import QTest
 
 from app.drawings import token_axis
-from app.drawings.colour_maps import VIRIDIS
+from app.drawings.canvas import VIRIDIS
 from app.drawings.curves import Plot, Series, smoothed
-from app.drawings.figures import save_figure
+from app.drawings.figure import save_figure
 from app.drawings.head_grid import GridDrawing, HeadGrid
-from app.drawings.head_lines import Lines
 from app.drawings.head_view import HeadView
-from app.drawings.heatmap import Heatmap
+from app.drawings.heatmap import Heatmap, Lines
 from app.drawings.token_axis import READABLE_COLUMN
 from app.widgets.parts import tooltip
 from app.widgets.text_pane import Offsets

@@ -9,7 +9,7 @@ from torch import nn
 from engine.backends.cpu.compiled_stack import CompiledStack
 from engine.backends.cpu.integer_model import OneByOne
 from engine.backends.tuning import tuned
-from engine.inspection.recorder import cross_weights
+from engine.inspection.teacher_forcing import cross_weights
 from engine.models.config import Head
 from engine.models.ensemble import Ensemble
 from engine.models.protocol import pad_batch

@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 from engine.backends.cuda.graphed import Graphed
 from engine.backends.tuning import tuned
-from engine.inspection.recorder import Recorder, cross_weights
+from engine.inspection.teacher_forcing import Recorder, cross_weights
 from engine.models.ensemble import Ensemble
 from engine.models.protocol import pad_batch
 from engine.models.tap import Site

@@ -10,7 +10,7 @@ import transformers
 from torch.testing import assert_close
 
 from engine import Head, SearchOptions, Translator, inspect
-from engine.inspection.recorder import Recorder
+from engine.inspection.teacher_forcing import Recorder
 from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import pad_batch
 from engine.models.tap import Chain, Site

@@ -15,7 +15,7 @@ from torch.testing import assert_close
 import engine
 from engine import BeamscopeError, Head, SearchOptions, Translator
 from engine.backends.cpu.compiled_causal import CompiledCausal
-from engine.inspection.recorder import cross_weights
+from engine.inspection.teacher_forcing import cross_weights
 from engine.models.building import weights_of
 from engine.models.families.llama.importer import LlamaImporter
 from engine.models.protocol import pad_batch

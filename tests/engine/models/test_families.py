@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from engine.backends.tuning import tuned
-from engine.inspection.recorder import Recorder
+from engine.inspection.teacher_forcing import Recorder
 from engine.models.building import weights_of
 from engine.models.config import Head
 from engine.models.head_switch import HeadSwitch

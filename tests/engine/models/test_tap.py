@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from engine.inspection.recorder import Recorder
+from engine.inspection.teacher_forcing import Recorder
 from engine.models.config import Head
 from engine.models.families.bert.config import BertConfig
 from engine.models.head_switch import HeadSwitch

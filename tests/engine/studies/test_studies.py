@@ -17,7 +17,7 @@ from engine import BeamscopeError, CorpusSpec, Glossary, Head, Run, SearchOption
 from engine.models.head_switch import HeadSwitch
 from engine.models.tap import Site, Tap
 from engine.studies.cases import CaseFile
-from engine.studies.questions import question_of
+from engine.studies.probes import question_of
 from engine.system.errors import Cancelled
 from resources import EXAMPLE_STUDY
 from tests.builders import llama_config, recurrent_config, t5_config, transformer_config, write_random_model

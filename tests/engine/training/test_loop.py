@@ -12,7 +12,7 @@ from engine.training.averages import average_in_run
 from engine.training.process import train
 from engine.training.runner import extend_run
 from engine.training.update import Updater
-from engine.translation.inspecting import inspect
+from engine.translation.inspection import inspect
 from engine.translation.translator import Translator
 from tests.engine.training.small_runs import assert_same_weights, curve, events, last_weights, stop_at, write_corpus
 

@@ -6,7 +6,7 @@ from engine import Head, SearchOptions, Translator
 from engine.files.text_files import read_lines
 from engine.system.errors import Cancelled, InputError, ModelError, SettingError
 from engine.translation import cache, searches
-from engine.translation.inspecting import trace_search
+from engine.translation.inspection import trace_search
 from tests.builders import tiny_tokenizer, transformer_config, write_random_model
 
 QUICK = SearchOptions(beam=2, extra_length=1)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 from app.pages.translate.editor.boxes import Boxes
 from app.pages.translate.editor.headings import Headings
 from app.pages.translate.editor.rows import Rows
+from app.pages.translate.examples import words_for
 from app.preferences import LARGEST_FONT_STEP, SMALLEST_FONT_STEP, Preferences
 from app.state.checks import Checks
 from app.state.completion import Completion
@@ -13,7 +14,6 @@ from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.parts import column, splitter
 from app.widgets.target_pane import TargetPane
-from app.widgets.task_words import words_for
 from app.widgets.text_pane import TextPane
 
 _POINTS_ABOVE_THE_CONTROLS = 2

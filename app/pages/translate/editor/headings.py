@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from app.pages.translate.editor.marks import UNSURE
 from app.pages.translate.editor.progress import WorkProgress
 from app.pages.translate.editor.row_filter import RowFilter
-from app.pages.translate.examples import ENGLISH, Example, examples_for, for_encoder
+from app.pages.translate.examples import ENGLISH, Example, examples_for, for_encoder, words_for
 from app.state.checks import Checks
 from app.state.document import DocumentState
 from app.state.model import ModelState
@@ -26,7 +26,6 @@ from app.widgets.parts import (
     silently,
     tooltip,
 )
-from app.widgets.task_words import words_for
 from engine.documents.work_file import title_of
 
 _FEW_SEGMENTS = 4  # more make a job, even before anybody corrects them

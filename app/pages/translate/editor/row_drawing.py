@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QTextLayout, QTextOption
 
 from app.pages.translate.editor.marks import Mark, tip_at
-from app.widgets.direction import is_right_to_left
+from app.widgets.parts import is_right_to_left
 from app.widgets.text_pane import TEXT_MARGIN, Offsets
 from app.widgets.theme import colours
 

@@ -5,21 +5,19 @@ from functools import partial
 
 from PySide6.QtWidgets import QStackedWidget
 
-from app.drawings import attention_figures as figures
-from app.drawings.exporting import TABLE
-from app.drawings.figures import Figure
-from app.drawings.head_drawing import Cell
-from app.drawings.head_grid import GridDrawing, HeadGrid, Place
-from app.drawings.head_lines import Lines
+from app.drawings import attention as figures
+from app.drawings.attention import InsideDrawing
+from app.drawings.canvas import Canvas
+from app.drawings.exporter import TABLE
+from app.drawings.figure import Figure
+from app.drawings.head_grid import GridDrawing, HeadGrid, LayerHead
 from app.drawings.head_view import HeadView
-from app.drawings.heatmap import Heatmap
-from app.drawings.inside import InsideDrawing
+from app.drawings.heatmap import Heatmap, Lines, RowColumn
 from app.pages.translate.inspector.ranking import Ranking
 from app.pages.translate.tab import Tab
 from app.state.bridge import Task
 from app.state.inspection import InspectionState
 from app.state.model import ModelState
-from app.widgets.canvas import Canvas
 from app.widgets.notices import Activity
 from app.widgets.parts import (
     STRETCH,
@@ -187,10 +185,10 @@ class AttentionTab(Tab):
     def _set_filters(self) -> None:
         self._inspection.set_view(hide_special=self.hide_special.isChecked(), merge_words=self.merge_words.isChecked())
 
-    def _pick_head(self, place: Place) -> None:
+    def _pick_head(self, place: LayerHead) -> None:
         self._inspection.set_view(layer=place[0], head=place[1])
 
-    def _pick_cell(self, cell: Cell) -> None:
+    def _pick_cell(self, cell: RowColumn) -> None:
         if cell[0] is not None and self._inspection.shown:
             self._inspection.set_view(token=self._inspection.shown.row_tokens[cell[0]][0])
             if cell[1] is not None:

@@ -1,18 +1,19 @@
-"""The beam's candidates for the sentence at the cursor, beside the user's own translation."""
+"""The lines under the text: what the model read, its candidates, and an encoder's guesses for each mask."""
 
 from difflib import SequenceMatcher
 
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QTextLayout
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from PySide6.QtWidgets import QLabel, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.state.document import DocumentState
 from app.state.inspection import TWO_SCORES, InspectionState
-from app.widgets.direction import is_right_to_left
-from app.widgets.parts import column
+from app.state.model import ModelState
+from app.widgets.parts import column, divide, is_right_to_left, readout, row, tooltip
 from app.widgets.tables import Column, Index, Table
 from app.widgets.text_pane import Offsets, filled
 from app.widgets.theme import colours, tinted
+from engine.inspection.maps import Mask
 from engine.search.candidate import Candidate
 from engine.text.tokens import Span, Tokens
 from engine.text.words import words_of
@@ -29,6 +30,10 @@ _FINE = 0.02
 _FINE_COLUMNS = (*_COLUMNS[:2], Column("Score", ".5f", _SCORE_TIP), *_COLUMNS[3:])
 _INVITATION = "Type a sentence to see what the beam search weighs up."
 _CONTEXT = 24  # characters shown before a difference that would be out of sight
+_GUESSES = 8
+_ROWS = 2
+_WORDS_BEFORE = 2
+_MASK_COLUMNS = (Column("Mask"), *(Column(f"Guess {rank}", stretches=True) for rank in range(1, _GUESSES + 1)))
 
 
 def differences(first: Tokens, other: Tokens) -> list[Span]:
@@ -121,3 +126,67 @@ class Candidates(QWidget):
     def _pick(self, row: int) -> None:
         if self._shown[row][0].isdigit():
             self._document.choose_candidate(row)
+
+
+class Masks(Table):
+    """It stands there for as long as an encoder is open, so that the editors keep their size while someone types."""
+
+    def __init__(self, model: ModelState, inspection: InspectionState) -> None:
+        super().__init__(
+            "The likeliest words for each mask. Pick a row, and Inside shows where that mask looks.", _MASK_COLUMNS
+        )
+        self._model = model
+        self._inspection = inspection
+        self._masks: tuple[Mask, ...] = ()
+        self.horizontalHeader().hide()
+        self.setFixedHeight(_ROWS * self.verticalHeader().defaultSectionSize() + 6)
+        self.picked.connect(self._look_from)
+        model.changed.connect(self._show)
+        inspection.attention_changed.connect(self._show)
+        self.hide()
+
+    def _show(self) -> None:
+        model = self._model.current
+        attention = self._inspection.attention
+        self.setVisible(not self._model.translates)
+        self._masks = attention.masks if attention else ()
+        self.set_rows([_row(attention.source.text, mask) for mask in self._masks] if attention else [])
+        if model and model.mask:
+            self.placeholder = f"Type {model.mask} in the place of a word to see what the model would put there."
+        else:
+            self.placeholder = "This model was saved without the layer that predicts words, so it fills no mask."
+
+    def _look_from(self, row: int) -> None:
+        self._inspection.set_view(token=self._masks[row].position)
+
+
+def _row(text: str, mask: Mask) -> tuple[str, ...]:
+    words = text[: mask.span[1]].split()
+    place = "… " * (len(words) > _WORDS_BEFORE + 1) + " ".join(words[-_WORDS_BEFORE - 1 :])
+    guesses = [f"{guess.text}  {guess.probability:.1%}" for guess in mask.guesses]
+    return place, *(guesses + [""] * _GUESSES)[:_GUESSES]
+
+
+class ReadAs(QWidget):
+    def __init__(self, document: DocumentState) -> None:
+        super().__init__()
+        self._document = document
+        self.read = readout()
+        self.written = readout()
+        self._row = row((self.read, 1), (self.written, 1), spacing=8)
+        self.setLayout(self._row)
+        document.changed.connect(self._show)
+
+    def align(self, left: int, width: int) -> None:
+        divide(self._row, left, width)
+
+    def _show(self) -> None:
+        sentence = self._document.sentence
+        candidate = self._document.candidate
+        _say(self.read, "The model read", sentence.source.model_text if sentence else None)
+        _say(self.written, "It wrote", candidate.tokens.model_text if candidate else None)
+
+
+def _say(line: QLabel, start: str, text: str | None) -> None:
+    line.setText(f"{start}: {text}" if text else "")
+    line.setToolTip(tooltip(text) if text else "")

@@ -1,6 +1,6 @@
 """A pinned view beside the present one, and their difference."""
 
-from app.drawings import attention_figures as figures
+from app.drawings import attention as figures
 from app.drawings.head_view import HeadView
 from app.drawings.heatmap import Heatmap
 from app.pages.translate.tab import Tab

@@ -1,18 +1,18 @@
-"""The heads in order: by what the translation loses without them, by pattern, or by a link between two words."""
+"""The heads in order of where they look: by a pattern, or by a link between two words."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
-from app.pages.translate.inspector.word_chooser import WordChooser
 from app.state.bridge import Task
 from app.state.inspection import InspectionState
 from app.state.model import ModelState
 from app.widgets.notices import Activity
-from app.widgets.parts import column, combo_box, label, panel
+from app.widgets.parts import column, combo_box, explained, label, panel
 from app.widgets.tables import Column, Table
-from engine.inspection.heads import Pattern, rank_by_link, rank_by_pattern
+from engine.inspection.heads import Pattern, counterpart, rank_by_link, rank_by_pattern
 from engine.inspection.maps import AttentionMap
 from engine.models.config import Head
 from engine.service import requests
@@ -152,3 +152,28 @@ class Ranking(QWidget):
 
     def _pick(self, row: int) -> None:
         self._inspection.set_view(layer=self.heads[row].layer, head=self.heads[row].head)
+
+
+class WordChooser(QComboBox):
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__(placeholderText="Choose a word")
+        explained(self, name, tip)
+        self._groups: Sequence[tuple[int, ...]] = ()
+        self._pieces: Sequence[str] = ()
+        # All pieces at the time of the choice, and the chosen one's place. It outlasts the word's absence.
+        self._chosen: tuple[Sequence[str], int] | None = None
+        self.activated.connect(self.pick)
+
+    def offer(self, labels: Sequence[str], groups: Sequence[tuple[int, ...]], pieces: Sequence[str]) -> None:
+        """Each label stands for a group of places among `pieces`."""
+        self._groups = groups
+        self._pieces = pieces
+        self.clear()
+        self.addItems([f"{label}  ({place + 1})" for place, label in enumerate(labels)])
+        place = counterpart(self._chosen[0], pieces, self._chosen[1]) if self._chosen else None
+        self.setCurrentIndex(next((index for index, group in enumerate(groups) if place in group), -1))
+
+    def pick(self, index: int) -> None:
+        if 0 <= index < len(self._groups):
+            self.setCurrentIndex(index)
+            self._chosen = self._pieces, self._groups[index][0]

@@ -35,8 +35,8 @@ def rows(why, tap_for=lambda target: None, source=None):
     if topic.word is None:
         return own
     margin = own[topic.word.start : topic.word.stop].sum(0, keepdim=True)
-    if topic.rival:
-        theirs = topic.target.ids[: topic.word.start] + topic.rival.ids
+    if topic.foil:
+        theirs = topic.target.ids[: topic.word.start] + topic.foil.ids
         margin = margin - token_log_probs(why, theirs, tap_for(theirs), source)[topic.word.start :].sum()
     return margin
 

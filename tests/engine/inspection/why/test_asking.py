@@ -26,8 +26,8 @@ def test_a_word_and_its_rival_score_as_they_do_in_their_sentences(tiny, word, ri
     why = tiny.why(SOURCE, TARGET, word=word, rival=f" {rival} ")
     start = why.topic.word.start
     own, theirs = (inspect(tiny, SOURCE, text).target for text in (TARGET, TARGET.replace(word, rival)))
-    end = start + len(why.topic.rival)
-    assert theirs.tokens.ids[start:end] == why.topic.rival.ids
+    end = start + len(why.topic.foil)
+    assert theirs.tokens.ids[start:end] == why.topic.foil.ids
     assert theirs.tokens.ids[end:] == own.tokens.ids[why.topic.word.stop :]
     expected = sum(own.token_log_probs[start : why.topic.word.stop]), sum(theirs.token_log_probs[start:end])
     assert why.log_probs() == pytest.approx(expected, abs=1e-4)

@@ -5,9 +5,9 @@ from torch.autograd.functional import jacobian
 from torch.testing import assert_close
 
 from engine import Head, SearchOptions, Translator
-from engine.inspection.recorder import Recorder
+from engine.inspection.teacher_forcing import Recorder
 from engine.inspection.why.alti import contributions, rolled_out, seen_blocks, seen_by
-from engine.inspection.why.methods import METHODS
+from engine.inspection.why.answers import METHODS
 from engine.models.tap import Site
 from engine.system.errors import Cancelled, ModelError, SettingError
 from engine.system.progress import quietly

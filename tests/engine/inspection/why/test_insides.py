@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from engine import Cell, Head, SearchOptions, head_importance, inspect
-from engine.inspection.recorder import Recorder
+from engine.inspection.teacher_forcing import Recorder
 from engine.inspection.why.patching import Patcher, counterparts, place_of
 from engine.models.head_switch import HeadSwitch
 from engine.models.tap import Chain
@@ -37,14 +37,14 @@ def test_the_lens_at_a_layer_is_the_model_without_the_later_ones(model, asked):
         why.translator = copy(model)
         why.translator.exact = deepcopy(model.exact)
         del why.translator.exact.decoder[1]
-    rival = 0 if lens.rival_log_probs is None else lens.rival_log_probs[0].sum()
+    rival = 0 if lens.foil_log_probs is None else lens.foil_log_probs[0].sum()
     assert lens.log_probs[0].sum() - rival == pytest.approx(rows(why).item(), abs=1e-4)
 
 
 @pytest.mark.parametrize(("word", "layer"), [([0, -9, -1, -1], 2), ([0, 0, 0, 0], 0), ([0, 0, 0, -9], None)])
 def test_a_word_overtakes_where_it_leads_to_the_end(model, word, layer):
     lens = model.why(SOURCE, TARGET, word="rennt", rival="a").lens()
-    lens = replace(lens, layers=(0, 1, 2, 3), log_probs=np.array([word]).T, rival_log_probs=np.full((4, 1), -5))
+    lens = replace(lens, layers=(0, 1, 2, 3), log_probs=np.array([word]).T, foil_log_probs=np.full((4, 1), -5))
     assert lens.overtakes_at == layer
     assert ("overtakes “a” at layer 2" in lens.summary) == (layer == 2)
 

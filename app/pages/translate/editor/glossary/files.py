@@ -11,10 +11,9 @@ from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.glossary import GlossaryState
 from app.state.model import ModelState
-from app.widgets.files import TABLES, ask_where_to_save
+from app.widgets.files import TABLES, Readings, ask_where_to_save
 from app.widgets.notices import Activity, Notice
 from app.widgets.parts import button, column, label, line_edit, panel, row
-from app.widgets.readings import Readings
 from engine.glossary.glossary import Glossary, Languages
 from engine.glossary.updating import Updated
 from engine.service.job import Errand

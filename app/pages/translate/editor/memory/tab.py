@@ -18,8 +18,7 @@ from app.state.memory import MemoryState
 from app.state.memory_tuning import MemoryTuning
 from app.state.model import ModelState
 from app.state.remembering import Remembering
-from app.widgets.banner_stack import BannerStack
-from app.widgets.notices import Notice
+from app.widgets.notices import BannerStack, Notice
 from app.widgets.parts import Segments, button, check_box, language_name, readout, row, silently, splitter
 from engine.memory.entry import Entry, Languages
 

@@ -1,0 +1,248 @@
+"""The commands that look into a model: `attention`, `explain`, `align` and `fill`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Context, Option
+
+from app.cli import options
+from app.cli.asking import Asking
+from app.cli.console import input_lines, json_line, progress_bar, tell
+from engine.inspection.why.answers import DEFAULT_STEPS, MOST_STEPS
+from engine.system.errors import InputError, SettingError
+
+if TYPE_CHECKING:
+    from engine.text.tokens import Tokens
+FIGURES = (".png", ".svg", ".pdf")
+
+
+def attention(
+    context: Context,
+    source: Annotated[str, Option("--source", metavar="TEXT", help="One sentence.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".npz, .csv, .png, .svg or .pdf")],
+    target: Annotated[
+        str | None,
+        Option(
+            "--target",
+            metavar="TEXT",
+            help="Its translation; for an encoder, a second sentence. [default: the model's]",
+        ),
+    ] = None,
+    model: options.Model = options.STARTER,
+    to: options.To = None,
+    from_language: options.From = None,
+    task: options.Task = None,
+    prompt: options.Prompt = None,
+    kind: Annotated[
+        Literal["cross", "encoder", "decoder"] | None,
+        Option("--kind", help="[default: cross, if the model has it]"),
+    ] = None,
+    layer: Annotated[int | None, Option("--layer", help="From 0. [default: a grid of every head]")] = None,
+    head: Annotated[int | None, Option("--head", help="From 0. [default: the layer's mean]")] = None,
+    hide_special: Annotated[bool, Option("--hide-special", help="Leave out the task prefix and end token.")] = False,
+    merge_words: Annotated[bool, Option("--merge-words", help="Merge pieces into words.")] = False,
+    raw: options.Raw = False,
+    beam: options.Beam = 4,
+    alpha: options.Alpha = 0.6,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    precision: options.Precision = "auto",
+) -> None:
+    """Save a sentence's attention: every head as .npz, or the chosen ones as CSV or a figure."""
+    suffix = suffix_of(output, ".npz", ".csv")
+    if layer is None and (head is not None or suffix == ".csv"):
+        raise SettingError("Choose a layer with --layer.")
+
+    from engine.search.options import SearchOptions
+    from engine.text.tokens import unreadable_warning
+    from engine.translation.inspection import inspect, inspect_reading
+    from engine.translation.translator import Translator
+
+    asking = Asking(context, task, prompt, SearchOptions(beam, alpha))
+    with progress_bar() as progress:
+        translator = Translator(
+            model,
+            to,
+            source=from_language,
+            device=device,
+            threads=threads,
+            precision=precision,
+            raw=raw,
+            progress=progress,
+        )
+    if translator.card.config.continues and all(each is None for each in (target, to, task, prompt)):
+        found = inspect_reading(translator, source)
+    else:
+        found = inspect(asking.given_to(translator), source, target)
+    if warning := unreadable_warning([found.source, *([found.target.tokens] if found.target else [])]):
+        tell(f"Warning: {warning}")
+    tell_what_was_read(found.source)
+    shown = found.map(kind or next(iter(found.weights), "cross"), hide_special, merge_words)
+    for name, chosen, count in zip(("layer", "head"), (layer, head), shown.weights.shape, strict=False):
+        if chosen is not None and not 0 <= chosen < count:
+            raise SettingError(f"--{name} must be from 0 to {count - 1} for this model, not {chosen}.")
+    if suffix == ".npz":
+        found.save(output)
+    elif suffix == ".csv" and layer is not None:
+        shown.save_csv(output, layer, head)
+    else:
+        from app import figures
+
+        (figures.grid(shown) if layer is None else figures.heatmap(shown, layer, head)).save(output)
+
+
+def explain(
+    context: Context,
+    source: Annotated[str, Option("--source", metavar="TEXT", help="One sentence.")],
+    method: Annotated[
+        Literal["gradient", "integrated", "occlusion", "alti", "lens"],
+        Option("--method", help="A method of attribution, or the lens."),
+    ],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".npz, .png, .svg or .pdf")],
+    target: Annotated[
+        str | None, Option("--target", metavar="TEXT", help="Its translation. [default: the model's]")
+    ] = None,
+    word: Annotated[
+        str | None, Option("--word", metavar="TEXT", help="The word of it to explain. [default: every token]")
+    ] = None,
+    rival: Annotated[str, Option("--rival", metavar="TEXT", help="Explain why it is that word and not this.")] = "",
+    steps: Annotated[int, Option("--steps", min=1, max=MOST_STEPS, help="Of integrated gradients.")] = DEFAULT_STEPS,
+    merge_words: Annotated[bool, Option("--merge-words", help="In a figure, merge pieces into words.")] = False,
+    model: options.Model = options.STARTER,
+    to: options.To = None,
+    from_language: options.From = None,
+    task: options.Task = None,
+    prompt: options.Prompt = None,
+    raw: options.Raw = False,
+    beam: options.Beam = 4,
+    alpha: options.Alpha = 0.6,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    precision: options.Precision = "auto",
+) -> None:
+    """Save why the model wrote each token, or one word, as .npz or a figure."""
+    suffix = suffix_of(output, ".npz")
+    if rival and word is None:
+        raise SettingError("--rival needs a --word to stand against.")
+
+    from engine.inspection.why.answers import Lens
+    from engine.search.options import SearchOptions
+    from engine.text.tokens import unreadable_warning
+    from engine.translation.translator import Translator
+
+    asking = Asking(context, task, prompt, SearchOptions(beam, alpha))
+    with progress_bar() as progress:
+        translator = Translator(
+            model,
+            to,
+            source=from_language,
+            device=device,
+            threads=threads,
+            precision=precision,
+            raw=raw,
+            progress=progress,
+        )
+        why = asking.given_to(translator).why(source, target, word=word, rival=rival)
+        found = why.lens(progress) if method == "lens" else why.attribution(method, steps, progress)
+    for warning in filter(None, [unreadable_warning([why.topic.source]), *why.warnings()]):
+        tell(f"Warning: {warning}")
+    tell_what_was_read(why.topic.source)
+    if summary := found.summary if isinstance(found, Lens) else found.completeness:
+        tell(summary)
+    if suffix == ".npz":
+        found.save(output)
+    else:
+        from app import figures
+
+        figures.why(found, by_word=merge_words).save(output)
+
+
+def align(
+    model: options.Model = options.STARTER,
+    to: options.To = None,
+    from_language: options.From = None,
+    task: options.Task = None,
+    prompt: options.Prompt = None,
+    source: options.Input = None,
+    encoding: options.Encoding = "utf-8",
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    precision: options.Precision = "auto",
+) -> None:
+    """Link the words of `source ||| target` lines: i-j, counting space-separated words from 0."""
+    lines, _ = input_lines(source, encoding)
+    from engine.inspection import alignment
+    from engine.translation.inspection import inspect
+    from engine.translation.translator import Translator
+
+    with progress_bar() as progress:
+        translator = Translator(
+            model,
+            to,
+            source=from_language,
+            task=task,
+            prompt=prompt,
+            device=device,
+            threads=threads,
+            precision=precision,
+            raw=True,
+            progress=progress,
+        )
+    translator.card.require_decoder()
+    for number, line in enumerate(lines, 1):
+        sides = [side.strip() for side in line.split("|||")]
+        try:
+            if len(sides) != 2 and line.strip():
+                raise InputError("It should read `source ||| target`.")
+            print(alignment.align(inspect(translator, sides[0], sides[1])) if all(sides) else "", flush=True)
+        except InputError as cause:
+            raise InputError(f"{source or 'The input'}, line {number}: {cause}") from cause
+
+
+def fill(
+    model: Annotated[
+        str, Option("-m", "--model", metavar="MODEL", help="An encoder, such as FacebookAI/roberta-base.")
+    ],
+    source: options.Input = None,
+    as_json: Annotated[bool, Option("--json", help="One object a line, with the ten likeliest words.")] = False,
+    encoding: options.Encoding = "utf-8",
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+) -> None:
+    """Put an encoder's likeliest word in the place of each mask: [MASK] or <mask>, as the model has it."""
+    lines, _ = input_lines(source, encoding)
+    from engine.inspection.maps import filled
+    from engine.translation.inspection import fill_masks, mask_token
+    from engine.translation.translator import Translator
+
+    with progress_bar() as progress:
+        translator = Translator(model, device=device, threads=threads, progress=progress)
+    token = mask_token(translator)
+    has_found = False
+    for number, line in enumerate(lines, 1):
+        try:
+            masks = fill_masks(translator, line)
+        except InputError as cause:
+            raise InputError(f"{source or 'The input'}, line {number}: {cause}") from cause
+        has_found |= bool(masks)
+        text = filled(line, masks)
+        found = {"source": line, "text": text, "masks": [mask.to_json() for mask in masks]}
+        print(json_line(found) if as_json else text, flush=True)
+    if not has_found:
+        tell(f"Note: no line has this model's mask, {token}.")
+
+
+def suffix_of(output: Path, *tables: str) -> str:
+    """In lower case. It must be a figure's, or one of `tables`."""
+    from engine.files.text_files import unpacked_suffix
+
+    suffix = unpacked_suffix(output)
+    if suffix not in (*tables, *FIGURES):
+        *others, last = *tables, *FIGURES
+        raise SettingError(f"Can't tell what to write to {output}. End its name in {', '.join(others)} or {last}.")
+    return suffix
+
+
+def tell_what_was_read(source: "Tokens") -> None:
+    if source.model_text:
+        tell(f"Note: the model read “{source.model_text}”. With --raw, it reads the text as typed.")

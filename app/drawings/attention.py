@@ -1,0 +1,141 @@
+"""The figures of one inspection, for the window and for `app.figures` alike, and the inside of a head."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PySide6.QtCore import QRectF, QSize
+from PySide6.QtGui import QPainter
+
+from app.drawings.canvas import BLUE_TO_RED, RIGHT, draw_cells, pixels, set_font, to_image, write
+from app.drawings.charts import Bars, SideBySide
+from app.drawings.figure import Figure
+from app.drawings.head_grid import GridDrawing
+from app.drawings.heatmap import Heatmap, Lines
+from app.drawings.search_tree import TreeDrawing
+from app.widgets.theme import Colours, tinted
+from engine.inspection.heads import difference
+from engine.inspection.maps import Attention, AttentionMap, InsideHead
+from engine.inspection.search_tree import SearchTree
+from engine.models.config import Head
+from engine.system.errors import SettingError
+
+_ROW = 16
+_LABEL = 96
+_TOP = 70
+
+
+def heatmap(shown: AttentionMap, layer: int, head: int | None = None) -> Figure:
+    """With no `head`, the layer's mean."""
+    return Figure(Heatmap(shown, layer, head), shown.origin)
+
+
+def lines(shown: AttentionMap, layer: int, head: int | None = None) -> Figure:
+    return Figure(Lines(shown, layer, head), shown.origin)
+
+
+def grid(shown: AttentionMap) -> Figure:
+    return Figure(GridDrawing(shown, shown.heads_off), shown.origin)
+
+
+def inside(attention: Attention, found: InsideHead, head: Head, row: int) -> Figure:
+    """`found` is what `engine.inside_head` gave for that head and row."""
+    plain = attention.map(head.kind)
+    return Figure(InsideDrawing(found, plain.rows[row], plain.columns, plain.title(*head[1:])), attention.origin)
+
+
+def comparison(first: AttentionMap, second: AttentionMap, layer: int, head: int | None = None) -> Figure:
+    """Both on one scale, and their difference."""
+    high = max(float(each.head(layer, head).max()) for each in (first, second))
+    title = first.title(layer, head)
+    parts = [
+        Heatmap(first, layer, head, f"First: {title}", high=high),
+        Heatmap(second, layer, head, "Second", high=high),
+    ]
+    change = difference(first, second, layer, head, substituted=True)
+    if change is None:
+        raise SettingError("One of the two has no tokens to compare.")
+    return Figure(SideBySide(*parts, Heatmap(change, 0, 0, "Second less first", signed=True)), change.origin)
+
+
+def alternatives(attention: Attention, position: int) -> Figure:
+    """The likeliest tokens at one place of the translation."""
+    if attention.target is None:
+        raise SettingError(f"{attention.model} wrote nothing, so it weighed no alternatives.")
+    title = f"What the model weighed at token {position}, {attention.target.tokens.labels[position]}"
+    bars = [(each.piece, each.probability) for each in attention.alternatives[position]]
+    return Figure(Bars(title, bars, ".1%"), attention.origin)
+
+
+def ranking(attention: Attention, scores: Mapping[Head, float], title: str = "Ranked heads") -> Figure:
+    """`scores` are from `engine.head_importance`, `rank_by_link` or `rank_by_pattern`."""
+    bars = [(f"{head.kind} {head.layer}, {head.head}", score) for head, score in scores.items()]
+    return Figure(Bars(title, bars), attention.origin)
+
+
+def tree(search: SearchTree, pruned: bool = True) -> Figure:
+    return Figure(TreeDrawing(search, pruned), search.origin)
+
+
+class InsideDrawing:
+    def __init__(self, inside: InsideHead, query: str, keys: Sequence[str], title: str) -> None:
+        seen = np.isfinite(inside.bias)  # the decoder can't see later tokens
+        self.inside = inside
+        self._query = query
+        self._title = title
+        self.keys = [key for key, visible in zip(keys, seen, strict=True) if visible]
+        self._vectors = inside.keys[seen]
+        self.columns = {_formula(inside.scale): inside.products[seen]}
+        if inside.bias[seen].any():
+            self.columns["+ position bias"] = inside.bias[seen]
+        self.columns["softmax"] = inside.weights[seen]
+
+    def natural_size(self) -> QSize:
+        return QSize(720, _TOP + _ROW * len(self.keys) + 34)
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        set_font(painter, 13, bold=True)
+        write(painter, QRectF(area.left(), area.top(), area.width(), 17), self._title, ink.text)
+        width = min(130.0, (area.width() - _LABEL) / (len(self.columns) + 1.5))
+        strip = QRectF(area.left() + _LABEL, area.top() + 26, area.width() - _LABEL - width * len(self.columns), _ROW)
+        top = area.top() + _TOP - 6
+        set_font(painter, 12, bold=True)
+        write(painter, QRectF(area.left(), strip.top(), _LABEL - 6, _ROW), self._query, ink.accent, RIGHT)
+        for vectors, box in (
+            (self.inside.query[None], strip),
+            (self._vectors, QRectF(strip.left(), top, strip.width(), _ROW * len(self.keys))),
+        ):
+            peak = float(np.abs(vectors).max())
+            draw_cells(painter, box, to_image(pixels(vectors, -peak, peak, BLUE_TO_RED)))
+        set_font(painter, 11)
+        write(
+            painter,
+            QRectF(strip.right() + 8, strip.top(), 260, _ROW),
+            f"its query q: {len(self.inside.query)} numbers",
+            ink.muted,
+        )
+        write(
+            painter,
+            QRectF(strip.left(), top - 17, strip.width(), _ROW),
+            "keys k (blue is negative, red positive)",
+            ink.muted,
+        )
+        for index, key in enumerate(self.keys):
+            write(painter, QRectF(area.left(), top + index * _ROW, _LABEL - 6, _ROW), key, ink.text, RIGHT)
+        for place, (name, values) in enumerate(self.columns.items()):
+            left = strip.right() + place * width + 8
+            peak = max(float(np.abs(values).max()), 1e-9)
+            write(painter, QRectF(left, top - 17, width - 8, _ROW), name, ink.muted, RIGHT)
+            for index, value in enumerate(values.tolist()):
+                box = QRectF(left, top + index * _ROW, width - 8, _ROW)
+                colour = ink.good if name == "softmax" else ink.series[1 if value > 0 else 0]
+                painter.fillRect(
+                    QRectF(left, box.top() + 2, box.width() * abs(value) / peak, _ROW - 4),
+                    tinted(colour, 0.35),
+                )
+                write(painter, box, f"{value:.3f}" if name == "softmax" else f"{value:+.2f}", ink.text, RIGHT)
+
+
+def _formula(scale: float | None) -> str:
+    if scale is None:  # Bahdanau's attention
+        return "v · tanh(q + k)"
+    return "q · k" if scale == 1 else f"q · k × {scale:.3g}"

@@ -1,0 +1,119 @@
+"""A drawing is painted by the same code on screen and into a figure. Its text and its colours come from here."""
+
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from app.widgets.parts import explained
+from app.widgets.theme import Colours, colours
+
+LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+CENTRE = Qt.AlignmentFlag.AlignCenter
+PADDING = 8
+
+
+class Drawing(Protocol):
+    def natural_size(self) -> QSize:
+        """Large enough for every label."""
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None: ...
+
+
+Shown = TypeVar("Shown", bound=Drawing)
+
+
+class Canvas(QWidget, Generic[Shown]):
+    """Shows a drawing or, without one, says what to do next."""
+
+    def __init__(self, name: str, placeholder: str = "") -> None:
+        super().__init__()
+        explained(self, name)
+        self.drawing: Shown | None = None
+        self.placeholder = placeholder
+        self.setMinimumSize(160, 120)
+        self.setMouseTracking(True)
+
+    def show_drawing(self, drawing: Shown | None, placeholder: str | None = None) -> None:
+        self.drawing = drawing
+        self.placeholder = self.placeholder if placeholder is None else placeholder
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        ink = colours()
+        area = QRectF(self.rect())
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QColor(ink.accent if self.hasFocus() else ink.border))
+            painter.setBrush(QColor(ink.surface))
+            painter.drawRoundedRect(area.adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            if self.drawing is None:
+                painter.setPen(QColor(ink.muted))
+                painter.drawText(area.adjusted(24, 0, -24, 0), CENTRE | Qt.TextFlag.TextWordWrap, self.placeholder)
+            else:
+                painter.setClipRect(event.rect())
+                self.drawing.paint(painter, area.adjusted(PADDING, PADDING, -PADDING, -PADDING), ink)
+
+
+def set_font(painter: QPainter, pixels: int, bold: bool = False) -> None:
+    font = painter.font()
+    font.setPixelSize(pixels)
+    font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    painter.setFont(font)
+
+
+def write(painter: QPainter, box: QRectF, text: str, colour: str | QColor, align: Qt.AlignmentFlag = LEFT) -> None:
+    """One line, shortened to fit."""
+    painter.setPen(QColor(colour))
+    shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, round(box.width()) + 1)
+    painter.drawText(box, align | Qt.TextFlag.TextDontClip | Qt.TextFlag.TextSingleLine, shown)
+
+
+def write_upwards(painter: QPainter, box: QRectF, text: str, colour: str) -> None:
+    painter.save()
+    painter.translate(box.bottomLeft())
+    painter.rotate(-90)
+    write(painter, QRectF(0, 0, box.height(), box.width()), text, colour, CENTRE)
+    painter.restore()
+
+
+def _table(*stops: str) -> np.ndarray:
+    """256 opaque colours through evenly spaced `stops`."""
+    channels = np.array([[int(stop[i : i + 2], 16) for i in (0, 2, 4)] for stop in stops])
+    places = np.linspace(0, len(stops) - 1, 256)
+    red, green, blue = (np.interp(places, range(len(stops)), each).round().astype(np.uint32) for each in channels.T)
+    return np.uint32(0xFF000000) | red << 16 | green << 8 | blue
+
+
+VIRIDIS = _table("440154", "472d7b", "3b528b", "2c728e", "21918c", "28ae80", "5ec962", "addc30", "fde725")
+BLUE_TO_RED = _table("2166ac", "67a9cf", "d1e5f0", "f7f7f7", "fddbc7", "ef8a62", "b2182b")
+
+
+def pixels(values: np.ndarray, low: float, high: float | np.ndarray, table: np.ndarray = VIRIDIS) -> np.ndarray:
+    shares = np.nan_to_num((values - low) / np.maximum(high - low, 1e-12))
+    return table[(shares.clip(0, 1) * 255).astype(np.uint8)]
+
+
+def to_image(argb: np.ndarray) -> QImage:
+    argb = np.ascontiguousarray(argb)
+    return QImage(argb.data, argb.shape[1], argb.shape[0], argb.strides[0], QImage.Format.Format_ARGB32).copy()
+
+
+def ink_on(argb: int) -> QColor:
+    """The colour of text that can be read on this one."""
+    return QColor("black" if QColor(argb).lightnessF() > 0.45 else "white")
+
+
+def draw_cells(painter: QPainter, target: QRectF, image: QImage) -> None:
+    """With sharp edges. SVG and PDF viewers blur an enlarged image, so theirs is enlarged beforehand."""
+    if painter.paintEngine().type() != painter.paintEngine().Type.Raster:
+        across = max(1, round(3 * target.width() / image.width()))
+        down = max(1, round(3 * target.height() / image.height()))
+        size = QSize(image.width() * across, image.height() * down)
+        image = image.scaled(size, mode=Qt.TransformationMode.FastTransformation)
+    painter.drawImage(target, image)

@@ -1,0 +1,182 @@
+"""Line charts, bars, and drawings in a row. Unlike the plot in `curves.py`, they need no display and no widget."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from app.drawings.canvas import CENTRE, RIGHT, Drawing, set_font, write, write_upwards
+from app.widgets.theme import Colours
+
+_LINE = 17
+_MOST_POINTS = 2000  # of a curve; more than a figure has room for
+_ROW = 20
+_LABEL = 130
+_NUMBER = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str
+    x: np.ndarray
+    y: np.ndarray
+    colour: int = 0  # its place among the theme's colours
+    marked: bool = False  # a symbol on each point
+    dashed: bool = False
+    notes: Sequence[str] = ()  # a label for each point
+    intervals: np.ndarray | None = None  # [point, 2]: the ends of a whisker; not a number where there is none
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.x) > 5000
+
+
+class _Scale:
+    def __init__(self, values: np.ndarray, is_log: bool = False) -> None:
+        self._is_log = is_log
+        placed = self._placed(values)
+        low, high = (placed.min(), placed.max()) if len(placed) else (0.0, 1.0)
+        margin = 0.05 * ((high - low) or abs(high) or 1)
+        self._low = float(low - margin)
+        self._high = float(high + margin)
+
+    def shares(self, values: np.ndarray) -> np.ndarray:
+        """From 0 at the axis's start to 1 at its end."""
+        return (self._placed(values) - self._low) / (self._high - self._low)
+
+    def ticks(self) -> np.ndarray:
+        """About six round values."""
+        rough = (self._high - self._low) / 7
+        unit = 10.0 ** math.floor(math.log10(rough))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+        even = np.arange(math.ceil(self._low / step), math.floor(self._high / step) + 1) * step
+        return np.array([float(f"{10**each:.2g}") for each in even]) if self._is_log else even
+
+    def _placed(self, values: np.ndarray) -> np.ndarray:
+        return np.log10(np.maximum(values, 1e-12)) if self._is_log else values
+
+
+class LineChart:
+    def __init__(
+        self, title: str, x_name: str, series: Sequence[Series], y_name: str = "", is_log: bool = False
+    ) -> None:
+        self.title = title
+        self._x_name = x_name
+        self._y_name = y_name
+        self._series = [each for each in series if len(each.x)]
+        self._x = _Scale(np.concatenate([[], *(each.x for each in self._series)]))
+        ends = [each.intervals[np.isfinite(each.intervals)] for each in self._series if each.intervals is not None]
+        self._y = _Scale(np.concatenate([[], *(each.y for each in self._series), *ends]), is_log)
+        self.last_points: list[QPointF] = []  # where the last curve's were painted
+        self._named = self._series if len(self._series) > 1 else []
+
+    def natural_size(self) -> QSize:
+        return QSize(640, 380 + _LINE * len(self._named))
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        set_font(painter, 13, bold=True)
+        write(painter, QRectF(area.left(), area.top(), area.width(), _LINE), self.title, ink.text)
+        plot = area.adjusted(72, 28, -16, -_LINE * (2.5 + len(self._named)))
+        set_font(painter, 11)
+        self._paint_axes(painter, plot, ink)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for each in self._series:
+            self._paint_curve(painter, plot, each, ink)
+        for index, each in enumerate(self._named):
+            top = plot.bottom() + _LINE * (2.5 + index)
+            painter.setPen(_pen(each, ink))
+            painter.drawLine(QLineF(plot.left(), top + _LINE / 2, plot.left() + 24, top + _LINE / 2))
+            write(painter, QRectF(plot.left() + 30, top, plot.width() - 30, _LINE), each.name, ink.text)
+
+    def _paint_axes(self, painter: QPainter, plot: QRectF, ink: Colours) -> None:
+        for tick, share in zip(self._y.ticks(), self._y.shares(self._y.ticks()), strict=True):
+            y = plot.bottom() - share * plot.height()
+            painter.setPen(QColor(ink.border))
+            painter.drawLine(QLineF(plot.left(), y, plot.right(), y))
+            write(painter, QRectF(plot.left() - 58, y - 7, 52, 14), f"{tick:,.6g}", ink.muted, RIGHT)
+        painter.drawLine(plot.bottomLeft(), plot.bottomRight())
+        for tick, share in zip(self._x.ticks(), self._x.shares(self._x.ticks()), strict=True):
+            x = plot.left() + share * plot.width()
+            painter.drawLine(QLineF(x, plot.bottom(), x, plot.bottom() + 4))
+            write(painter, QRectF(x - 36, plot.bottom() + 4, 72, 14), f"{tick:,.7g}", ink.muted, CENTRE)
+        write(painter, QRectF(plot.left(), plot.bottom() + 20, plot.width(), 14), self._x_name, ink.muted, CENTRE)
+        write_upwards(painter, QRectF(plot.left() - 72, plot.top(), 14, plot.height()), self._y_name, ink.muted)
+
+    def _paint_curve(self, painter: QPainter, plot: QRectF, series: Series, ink: Colours) -> None:
+        kept = _outline(series.y)
+        across = plot.left() + self._x.shares(series.x[kept]) * plot.width()
+        down = plot.bottom() - self._y.shares(series.y[kept]) * plot.height()
+        points = [QPointF(x, y) for x, y in zip(across.tolist(), down.tolist(), strict=True)]
+        pen = _pen(series, ink)
+        painter.setPen(pen)
+        painter.drawPolyline(points)
+        painter.setPen(QPen(pen.color(), 1))
+        self.last_points = points
+        if series.intervals is not None:
+            for x, ends in zip(across, self._y.shares(series.intervals[kept]), strict=True):
+                if np.isfinite(ends).all():
+                    low, high = plot.bottom() - ends * plot.height()
+                    painter.drawLine(QLineF(x, low, x, high))
+        painter.setBrush(QColor(ink.surface) if series.dashed else pen.color())
+        for point in points if series.marked else ():
+            painter.drawEllipse(point, 3, 3)
+        for note, point in zip(series.notes, points, strict=False):
+            write(painter, QRectF(point.x() - 50, point.y() - 20, 100, 14), note, ink.muted, CENTRE)
+
+
+def _pen(series: Series, ink: Colours) -> QPen:
+    style = Qt.PenStyle.DashLine if series.dashed else Qt.PenStyle.SolidLine
+    return QPen(QColor(ink.series[series.colour % len(ink.series)]), 1.6, style)
+
+
+def _outline(values: np.ndarray) -> np.ndarray:
+    """The places to draw: all of a short curve, and of a long one each stretch's lowest and highest."""
+    places = np.arange(len(values))
+    if len(values) <= _MOST_POINTS:
+        return places
+    stretches = np.array_split(places, _MOST_POINTS // 2)
+    return np.unique([each[pick(values[each])] for each in stretches for pick in (np.argmin, np.argmax)])
+
+
+class Bars:
+    def __init__(self, title: str, bars: Sequence[tuple[str, float]], number_format: str = ".2f") -> None:
+        self._title = title
+        self._bars = bars
+        self._format = number_format
+
+    def natural_size(self) -> QSize:
+        return QSize(520, _ROW * len(self._bars) + 44)
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        set_font(painter, 13, bold=True)
+        write(painter, QRectF(area.left(), area.top(), area.width(), _ROW), self._title, ink.text)
+        set_font(painter, 12)
+        values = [0.0, *(value for _, value in self._bars)]
+        scale = (area.width() - _LABEL - _NUMBER - 8) / ((max(values) - min(values)) or 1)
+        zero = area.left() + _LABEL + _NUMBER + 8 - min(values) * scale
+        for index, (name, value) in enumerate(self._bars):
+            top = area.top() + 26 + index * _ROW
+            write(painter, QRectF(area.left(), top, _LABEL, _ROW), name, ink.text)
+            write(painter, QRectF(area.left() + _LABEL, top, _NUMBER, _ROW), f"{value:{self._format}}", ink.text, RIGHT)
+            painter.fillRect(QRectF(zero, top + 4, value * scale, _ROW - 8).normalized(), QColor(ink.accent))
+
+
+class SideBySide:
+    def __init__(self, *parts: Drawing) -> None:
+        self._parts = parts
+
+    def natural_size(self) -> QSize:
+        sizes = [part.natural_size() for part in self._parts]
+        return QSize(sum(size.width() for size in sizes), max(size.height() for size in sizes))
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        left = area.left()
+        for part in self._parts:
+            width = area.width() * part.natural_size().width() / self.natural_size().width()
+            painter.save()
+            part.paint(painter, QRectF(left, area.top(), width, area.height()), ink)
+            painter.restore()
+            left += width

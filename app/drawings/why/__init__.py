@@ -1,1 +1,0 @@
-"""The drawings of the Why tab and of `beamscope explain`."""

@@ -1,0 +1,304 @@
+"""The Study page: one question, put to every sentence of a file."""
+
+from pathlib import Path
+from typing import get_args
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QFileDialog, QSpinBox, QWidget
+
+from app.drawings.exporter import TABLE
+from app.drawings.study import study as study_figure
+from app.pages.study.results import StudyResults
+from app.pages.translate.tab import Tab
+from app.state.bridge import Task
+from app.state.document import DocumentState
+from app.state.inspection import InspectionState
+from app.state.model import ModelState
+from app.widgets.files import ENCODINGS, attempt, dropped_files, quotes_box
+from app.widgets.notices import Activity, Notice, in_window_terms
+from app.widgets.parts import button, check_box, combo_box, explained, label, line_edit, menu_button, panel, row
+from engine.corpora.reading import CorpusSpec, parse_two
+from engine.inspection.heads import Pattern
+from engine.models.config import Kind
+from engine.service.job import Priority
+from engine.service.requests import RunStudy, Studied
+from engine.studies.findings import Evidence, Findings
+from engine.studies.study import KINDS, USUAL_CHECKPOINTS, USUAL_RANKING_ROWS, Study, StudyKind
+from engine.system.errors import InputError
+from resources import EXAMPLE_STUDY
+
+_WARNING_CHARS = 170
+
+
+class StudyForm(QWidget):
+    """One line. The owner places `options`, which holds what is seldom needed."""
+
+    kind_changed = Signal()
+    submitted = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.kinds = combo_box(
+            "Study",
+            "\n".join(f"{about.title}: {about.question}" for about in KINDS.values()),
+            {kind: about.title for kind, about in KINDS.items()},
+        )
+        self.pattern = combo_box("Pattern", "Where a head should look, to rank high.", get_args(Pattern))
+        self.by = combo_box(
+            "Patch by",
+            "Patch each head, or each layer's tokens before, at and after the place that differs.",
+            {"head": "by head", "token": "by token"},
+        )
+        self.prune = combo_box(
+            "Prune", "Which heads may go.", {kind: f"{kind or 'all'} heads" for kind in (None, *get_args(Kind))}
+        )
+        self.file = line_edit(
+            "Study file",
+            "Sentences, a corpus, or a table of contrastive pairs",
+            "One sentence a line; any corpus; or a table whose first row names its columns: source, target, "
+            "rival (a wrong translation), word (what the rival replaces), other (a second source) and group.",
+        )
+        self.over_run = check_box(
+            "Over training", self._fit, "Repeat the study at checkpoints from all over this model's run."
+        )
+        self.example = button("Example", self.run_example, "Run it on 40 model-labelled English-German pairs.")
+        self._more = button("Options", self._fit, "How the file is read, and how much of it.")
+        self._more.setCheckable(True)
+        self.run = button("Run", self.submitted.emit, "It runs in the background, so you can go on.", primary=True)
+        browse = button("Browse…", self._browse)
+        choices = self.kinds, self.pattern, self.by, self.prune
+        self.setLayout(row(*choices, (self.file, 1), browse, self.example, self._more, self.over_run, self.run))
+        self._add_options()
+        self.kinds.currentIndexChanged.connect(self._change_kind)
+        self.file.returnPressed.connect(self.run.click)
+        self._fit()
+
+    @property
+    def kind(self) -> StudyKind:
+        return self.kinds.currentData()
+
+    def choose(self, kind: StudyKind) -> None:
+        self.kinds.setCurrentIndex(self.kinds.findData(kind))
+
+    def offer_run(self, has_run: bool) -> None:
+        self.over_run.setVisible(has_run)
+        if not has_run:
+            self.over_run.setChecked(False)
+
+    def set_files(self, first: Path, second: Path | None = None) -> None:
+        self.file.setText(str(first))
+        self.targets.setText(str(second or ""))
+        if second:
+            self._more.setChecked(True)
+            self._fit()
+
+    def run_example(self) -> None:
+        self.set_files(EXAMPLE_STUDY)
+        for edit in (self._columns, self._languages):
+            edit.clear()
+        for box in (self._encoding, self._header, self._quotes):
+            box.setCurrentIndex(0)
+        self.run.click()
+
+    def study(self) -> Study:
+        """Raises for a field that is empty or mistyped."""
+        names = [edit.text().strip().strip('"') for edit in (self.file, self.targets)]
+        if not names[0]:
+            raise InputError("Choose a file, or press Example.")
+        file = CorpusSpec(
+            files=tuple(Path(name).expanduser() for name in names if name),
+            encoding=self._encoding.currentData(),
+            columns=parse_two("Columns", self._columns.text()),
+            languages=parse_two("Languages", self._languages.text()),
+            header=self._header.currentData(),
+            quotes=self._quotes.currentData(),
+        )
+        return Study(
+            self.kind,
+            file,
+            pattern=self.pattern.currentData(),
+            by=self.by.currentData(),
+            prune=self.prune.currentData(),
+            ranking_rows=self.ranking_rows.value(),
+            most_rows=self.most_rows.value() or None,
+            most_checkpoints=self.checkpoints.value(),
+        )
+
+    def _add_options(self) -> None:
+        self.targets = line_edit("Target lines", "Target lines, if any", "Line n must translate line n of the file.")
+        self._columns = line_edit("Columns", "Columns", "The source and target columns, such as 1,2, or their names.")
+        self._languages = line_edit("Languages", "Languages", "Such as en,de. They choose in a TMX file.")
+        self._encoding = combo_box("Encoding", "The encoding of a file with no byte order mark.", ENCODINGS)
+        self._header = combo_box(
+            "Header",
+            "Whether the first row names the columns.",
+            {None: "Find the header", True: "Header", False: "No header"},
+        )
+        self._quotes = quotes_box()
+        self._quotes.setItemText(0, "Quotes")
+        self.most_rows = _count("Rows", "Use only so many rows, from the top.", 0, 0)
+        self.most_rows.setSpecialValueText("all")
+        self.ranking_rows = _count(
+            "Rank on",
+            "So many rows, and at most half, decide the order of pruning. They aren't scored.",
+            1,
+            USUAL_RANKING_ROWS,
+        )
+        self.checkpoints = _count("Checkpoints", "At most so many, evenly spread over the run.", 1, USUAL_CHECKPOINTS)
+        self._counts = {
+            box: panel(row(label(box.accessibleName()), box))
+            for box in (self.most_rows, self.ranking_rows, self.checkpoints)
+        }
+        reading = (
+            (self.targets, 3),
+            (self._columns, 1),
+            (self._languages, 1),
+            self._encoding,
+            self._header,
+            self._quotes,
+        )
+        self.options = panel(row(*reading, *self._counts.values()))
+
+    def _change_kind(self) -> None:
+        self._fit()
+        self.kind_changed.emit()
+
+    def _fit(self) -> None:
+        for box, kind in ((self.pattern, "pattern"), (self.by, "patch"), (self.prune, "pruning")):
+            box.setVisible(self.kind == kind)
+        self._counts[self.ranking_rows].setVisible(self.kind == "pruning")
+        self._counts[self.checkpoints].setVisible(self.over_run.isChecked())
+        if self.options.parent():  # or it would open as a window of its own
+            self.options.setVisible(self._more.isChecked())
+
+    def _browse(self) -> None:
+        if file := QFileDialog.getOpenFileName(self, "Choose the study's file")[0]:
+            self.set_files(Path(file))
+
+
+class StudyTab(Tab):
+    sentence_opened = Signal()
+
+    def __init__(self, model: ModelState, document: DocumentState, inspection: InspectionState) -> None:
+        super().__init__(inspection)
+        self._model = model
+        self._document = document
+        self._request: RunStudy | None = None  # what the results answer
+        self.setAcceptDrops(True)
+        self.form = StudyForm()
+        self.results = StudyResults()
+        self.export = menu_button(
+            "Export",
+            "Each export carries the study's settings.",
+            {
+                "The figures, as CSV…": self._export_figures,
+                "Every sentence's values, as CSV…": self._export_sentences,
+                "The picture…": self._export_picture,
+            },
+        )
+        # It doesn't follow the model: a study goes on with the one that it began with.
+        self.studying = Task[Studied](model.bridge, Priority.BACKGROUND)
+        self.activity = Activity(self.studying)
+        self.warnings = Notice("warning", ("Dismiss", self._dismiss))
+        self.fill(row((self.form, 1), self.export), self.form.options, self.activity, self.warnings, (self.results, 1))
+        self.form.options.hide()
+        self.form.submitted.connect(self.start)
+        self.form.kind_changed.connect(self.show_selection)
+        self.results.opened.connect(self._open)
+        self.results.switched.connect(self._switch)
+        self.results.chosen.connect(self.show_selection)
+        self.studying.on_done(self._take)
+        self.studying.busy_changed.connect(self.show_selection)
+        model.options_changed.connect(self.refresh)
+
+    def show_selection(self) -> None:
+        current = self._model.current
+        self.form.run.setEnabled(current is not None)
+        self.form.example.setEnabled(current is not None)
+        self.form.offer_run(current is not None and current.run is not None)
+        self.export.setEnabled(self.results.findings is not None)
+        measure = self.results.measure
+        heads = measure.heads if measure and self._is_of_this_model else ()
+        self.results.switch.setVisible(bool(heads))
+        self.results.switch.setText("Switch on" if self._model.heads_shown_off.issuperset(heads) else "Switch off")
+        advice = "Working…" if self.studying.busy else "Choose a file and press Run, or press Example."
+        self.results.picture.placeholder = f"{KINDS[self.form.kind].question}\n\n{advice}"
+        self.results.picture.update()
+
+    def start(self) -> None:
+        attempt(self.activity.notice, self._start)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(bool(dropped_files(event)))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.form.set_files(*dropped_files(event)[:2])
+        self.form.run.setFocus(Qt.FocusReason.OtherFocusReason)
+
+    @property
+    def _is_of_this_model(self) -> bool:
+        current = self._model.current
+        if current is None or self._request is None:
+            return False
+        return (
+            current.run == self._request.run
+            if self._request.run
+            else current.choice.models == self._request.model.models
+        )
+
+    def _start(self) -> None:
+        if current := self._model.current:
+            run = current.run if self.form.over_run.isChecked() else None
+            self.studying.start(RunStudy(current.choice, self.form.study(), self._model.options, run))
+
+    def _take(self, studied: Studied) -> None:
+        self._request = studied.request
+        self.results.show_findings(studied.findings)
+        self._warn(studied.findings)
+
+    def _warn(self, findings: Findings) -> None:
+        """A bad row comes first, and Details has them all."""
+        warnings = [in_window_terms(each) for each in findings.warnings()]
+        message = " ".join(warnings)
+        if count := findings.left_out:
+            message = f"{count:,} row{'s were' if count > 1 else ' was'} left out. {findings.problems[0]}"
+        shown = message if len(message) <= _WARNING_CHARS else message[:_WARNING_CHARS] + "…"
+        self.warnings.say(shown, "\n".join(warnings) if len(warnings) > 1 or shown != message else "")
+
+    def _dismiss(self) -> None:
+        self.warnings.clear()
+
+    def _switch(self) -> None:
+        if measure := self.results.measure:
+            self._model.switch_heads(list(measure.heads))
+
+    def _open(self, evidence: Evidence) -> None:
+        """As an example, so that the person's own text is kept."""
+        self._document.desk.show_example(evidence.case.source)
+        measure = self.results.measure
+        if measure and measure.place and measure.heads and self._is_of_this_model:
+            kind, layer, head = measure.heads[0]
+            self._inspection.set_view(kind=kind, layer=layer, head=head)
+        self.sentence_opened.emit()
+
+    def _export_figures(self) -> None:
+        if findings := self.results.findings:
+            self.exporter.ask("study", TABLE, findings.save)
+
+    def _export_sentences(self) -> None:
+        if findings := self.results.findings:
+            self.exporter.ask("study-sentences", TABLE, findings.save_sentences)
+
+    def _export_picture(self) -> None:
+        results = self.results
+        if results.findings and results.outcome:
+            step = None if results.shows_curve else results.outcome.step
+            self.exporter.ask_for_figure("study", study_figure(results.findings, results.name, step))
+
+
+def _count(name: str, tip: str, least: int, value: int) -> QSpinBox:
+    found = explained(QSpinBox(), name, tip)
+    found.setRange(least, 999_999)
+    found.setValue(value)
+    return found

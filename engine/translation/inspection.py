@@ -1,0 +1,349 @@
+"""Inspection and explanation of text: these turn it into tokens, and `engine.inspection` does the rest."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+from engine.backends.ready import Decoding, Encoding
+from engine.inspection.attention import (
+    InsideHead,
+    predict_masks,
+    rank_by_importance,
+    record_attention,
+    record_head,
+    record_reading,
+)
+from engine.inspection.maps import Attention, Mask
+from engine.inspection.origin import Origin, heads_in_words
+from engine.inspection.search_tree import SearchTree, search_tree
+from engine.inspection.teacher_forcing import PairPass, Pass, TextPass
+from engine.inspection.why.ablation import ablate_heads
+from engine.inspection.why.answers import DEFAULT_STEPS, Attribution, By, Cell, HeadEffects, Lens, Method, Patching
+from engine.inspection.why.attribution import attribute
+from engine.inspection.why.lens import lens
+from engine.inspection.why.patching import patch_each, search_patched
+from engine.inspection.why.question import Question, log_probs
+from engine.models.config import Head
+from engine.search.candidate import Candidate, candidate_of
+from engine.search.options import UNSET, SearchOptions
+from engine.system.errors import InputError, ModelError
+from engine.system.progress import Progress, quietly
+from engine.text.spaces import squeeze
+from engine.text.tokens import Prefix, Tokens
+from engine.text.words import words_of
+from engine.tokenizers.causal_tokenizer import CausalTokenizer
+from engine.translation.knn.sway import sways
+from engine.translation.knn.votes import Sway
+from engine.translation.preparing.prepare import Prepared
+from engine.translation.results import Sentence
+from engine.translation.translator import Translator
+
+Source = str | Prepared  # text, or a translated sentence's `prepared`: what the model read then
+Target = str | tuple[int, ...] | Tokens | None  # text, token ids, a candidate's tokens, or the model's own translation
+_MOST_WEIGHTS = 2**28  # of one kind of attention: a gigabyte
+# Its text, which may be several words; its number among the translation's words, from 0; or its tokens' positions.
+WordName = str | int | range
+
+
+def inspect(translator: Translator, source: Source, target: Target = None, options: SearchOptions = UNSET) -> Attention:
+    """Every head's attention on one sentence. For an encoder, `target` is the optional second sentence."""
+    options = translator.settled(options)
+    return _with_origin(record_attention(_pass(translator, source, target, options), options), translator, options)
+
+
+def inspect_reading(translator: Translator, text: str, options: SearchOptions = UNSET) -> Attention:
+    """A decoder-only model's `decoder` attention on the text alone, with no prompt and no chat template."""
+    tokenizer = translator.tokenizer
+    if not isinstance(tokenizer, CausalTokenizer):
+        raise ModelError(f"{translator.name} is not a decoder-only model. Use `inspect`.")
+    _require_text(text)
+    tokens = tokenizer.encode_plain(text)
+    _require_fit(translator, "text", tokens)
+    _require_room(translator, len(tokens))
+    return _with_origin(
+        record_reading(translator.name, translator.decoding.exact, tokens, options), translator, options
+    )
+
+
+def fill_masks(translator: Translator, text: str, second: str = "", options: SearchOptions = UNSET) -> tuple[Mask, ...]:
+    """What an encoder would put in the place of each of its mask tokens in `text` and in the `second` sentence."""
+    if mask_token(translator) not in f"{text} {second}":
+        return ()
+    return predict_masks(cast(TextPass, _pass(translator, text, second, options)), options)
+
+
+def mask_token(translator: Translator) -> str:
+    """As it is typed. A model that can't fill a mask is refused."""
+    ready = translator.ready
+    if not isinstance(ready, Encoding):
+        raise ModelError(f"{translator.name} is no encoder, so it fills no mask. Try FacebookAI/roberta-base.")
+    if not ready.mask:
+        raise ModelError(f"{translator.name} was saved without the layer that predicts words, so it fills no mask.")
+    return ready.mask
+
+
+def inside_head(
+    translator: Translator,
+    source: Source,
+    target: Target,
+    head: Head,
+    row: int,
+    options: SearchOptions = UNSET,
+) -> InsideHead:
+    """How one row of one head's weights comes about."""
+    return record_head(_pass(translator, source, target, options), head, row, options)
+
+
+def head_importance(
+    translator: Translator,
+    source: Source,
+    target: Target = None,
+    options: SearchOptions = UNSET,
+    progress: Progress = quietly,
+) -> dict[Head, float]:
+    """How far the target's log-probability drops without each head, the largest drop first."""
+    translator.card.require_decoder()
+    _, pair = read_pair(translator, source, target, options)
+    return rank_by_importance(pair, options, progress)
+
+
+def trace_search(
+    translator: Translator,
+    source: Source,
+    options: SearchOptions = UNSET,
+    prefix: Prefix = "",
+    progress: Progress = quietly,
+) -> SearchTree:
+    """Every step of one sentence's search, beside greedy search's path."""
+    options = translator.settled(options)
+    prepared = _prepared(translator, source, options, prefix)
+    tokens = prepared.tokens
+    prefix = translator.prefix_ids(prefix, prepared)
+    found = translator.search(tokens, options, prefix, trace=True, progress=progress, detour=prepared.detour)
+    greedy = translator.search(tokens, replace(options, beam=1, n_best=1), prefix, progress=progress)
+    limit = options.limit_for(translator.decoding.fast.config, len(tokens), len(prefix))
+    tree = search_tree(found, greedy.hypotheses[0], translator.decoding.tokenizer.target.pieces, options, limit)
+    start = translator.restore(prefix, prepared).text if prefix else ""
+    return replace(tree, origin=origin_of(translator, options, source=tokens.text, prefix=start))
+
+
+def memory_sways(
+    translator: Translator,
+    sentence: Sentence,
+    rank: int | None = None,
+    options: SearchOptions = UNSET,
+    progress: Progress = quietly,
+) -> list[Sway]:
+    """The words of a candidate, by default the chosen one, that the memory made likelier, each with its voters."""
+    lesson = translator.learner.lesson(sentence.source.text, sentence.neighbours, translator.direction)
+    if lesson is None or not sentence.candidates:
+        return []
+    target = sentence.candidates[sentence.chosen if rank is None else rank].tokens
+    if not target.ids:  # an exact match
+        return []
+    return sways(translator.learner, lesson, sentence.source, target, options, partial(progress, "Learning", 0, 0))
+
+
+def read_pair(
+    translator: Translator, source: Source, target: Target, options: SearchOptions
+) -> tuple[Prepared, PairPass]:
+    """What the model reads of `source`, and the pass in which it writes `target`."""
+    if isinstance(source, str):
+        _require_text(source)
+        if isinstance(target, str):
+            source = translator.direction.prepare(source, may_copy=False)  # no search is needed to score a text
+    prepared = _prepared(translator, source, options)
+    if target is None:
+        target = _own_translation(translator, prepared, options)
+    tokens = _target_tokens(translator, prepared, target)
+    decoding = translator.decoding
+    _require_fit(translator, "target", tokens, decoding.exact.config.longest_target(len(prepared.tokens)))
+    _require_room(translator, max(len(prepared.tokens), len(tokens)))
+    pair = PairPass(translator.name, decoding.exact, prepared.tokens, tokens, decoding.tokenizer.target.pieces)
+    return prepared, pair
+
+
+def origin_of(translator: Translator, options: SearchOptions, **texts: str) -> Origin:
+    """For an export: the model, the `texts`, and the settings that bear on them."""
+    origin = {"model": translator.name, **texts, "heads_off": heads_in_words(options.heads_off)}
+    if not translator.card.translates:
+        return origin
+    return origin | {
+        "task": translator.task,
+        "prompt": translator.prompt or "",
+        "from": translator.source_language,
+        "to": translator.language,
+        "reading": "raw" if translator.raw else "prepared",
+        "beam": str(options.beam),
+        "alpha": f"{options.alpha:g}",
+        "length_rule": options.length_rule,
+        "search_precision": translator.precision,
+    }
+
+
+def _with_origin(attention: Attention, translator: Translator, options: SearchOptions) -> Attention:
+    target = attention.target.text if attention.target else ""
+    origin = origin_of(translator, options, source=attention.source.text, target=target)
+    off = frozenset(name for head in options.heads_off for name in translator.card.config.names_of(head))
+    return replace(attention, origin=origin, heads_off=off)
+
+
+def _pass(translator: Translator, source: Source, target: Target, options: SearchOptions) -> Pass:
+    ready = translator.ready
+    if isinstance(ready, Decoding):
+        return read_pair(translator, source, target, options)[1]
+    text = source if isinstance(source, str) else source.text
+    _require_text(text)
+    tokens, segments = ready.tokenizer.encode(text, target if isinstance(target, str) else "")
+    _require_fit(translator, "text", tokens)
+    return TextPass(translator.name, ready.exact, tokens, segments, ready.tokenizer.pieces, ready.tokenizer.mask_id)
+
+
+def _prepared(translator: Translator, source: Source, options: SearchOptions, prefix: Prefix = "") -> Prepared:
+    """What the model reads when it translates the text, which may be a second try's reading."""
+    if isinstance(source, Prepared) and not source.is_copied:
+        _require_fit(translator, "source", source.tokens)
+        return source
+    text = source if isinstance(source, str) else source.text
+    prepared = translator.direction.prepare(text, may_copy=False)
+    _require_fit(translator, "source", prepared.tokens)
+    if (prepared.may_lose_something or translator.glossary) and not translator.raw:
+        return translator.translate_prepared(prepared, options, prefix).prepared or prepared
+    return prepared
+
+
+def _own_translation(translator: Translator, source: Prepared, options: SearchOptions) -> Tokens:
+    sentence = translator.translate_prepared(source, options)
+    return sentence.candidates[sentence.chosen].tokens
+
+
+def _target_tokens(translator: Translator, source: Prepared, target: str | tuple[int, ...] | Tokens) -> Tokens:
+    direction = translator.direction
+    if isinstance(target, Tokens):
+        return target
+    if isinstance(target, str):
+        return direction.encode_target(target, source)
+    if not target or not all(0 <= i < len(direction.tokenizer.target) for i in target):
+        raise InputError(f"The target must be text, or one or more of the token ids of {translator.name}.")
+    return translator.restore(target, source)
+
+
+def _require_text(source: str) -> None:
+    if not source.strip():
+        raise InputError("The source is empty. Give a sentence to inspect.")
+
+
+def _require_fit(translator: Translator, side: str, tokens: Tokens, limit: int | None = None) -> None:
+    limit = limit or translator.exact.config.max_tokens
+    if len(tokens) > limit:
+        raise InputError(f"The {side} has {len(tokens):,} tokens, and {translator.name} takes at most {limit:,}.")
+
+
+def _require_room(translator: Translator, tokens: int) -> None:
+    heads = max((grid.layers * grid.heads for grid in translator.exact.config.attention_grids.values()), default=1)
+    limit = math.isqrt(_MOST_WEIGHTS // heads)
+    if tokens > limit:
+        raise InputError(f"The attention of {translator.name} can be shown for up to {limit:,} tokens, not {tokens:,}.")
+
+
+class Why:
+    """Why this `word`, and not its `rival`, the foil of a contrastive explanation? With no word, why every token?
+
+    The answers are the float32 model's own: a memory's votes and a glossary's constraints have no part in them.
+    """
+
+    def __init__(
+        self,
+        translator: Translator,
+        source: Source,
+        target: Target = None,
+        word: WordName | None = None,
+        rival: str = "",
+        options: SearchOptions = UNSET,
+    ) -> None:
+        translator.card.require_decoder()
+        self.translator = translator
+        options = translator.settled(options)
+        self.options = options
+        self._source, pair = read_pair(translator, source, target, options)
+        positions = None if word is None else find_word(pair.target, word)
+        tokenizer = translator.direction.tokenizer
+        question = Question.of(pair, tokenizer, positions, heads_off=options.heads_off)
+        if rival.strip():
+            spelled = self._spelled(rival, pair.target, question.topic.positions)
+            question = Question.of(pair, tokenizer, positions, spelled, options.heads_off)
+        self.question = question
+        self.topic = question.topic
+
+    def warnings(self) -> list[str]:
+        """Says so if the model can't spell the word or the rival."""
+        return self.topic.warnings()
+
+    def log_probs(self) -> tuple[float, float]:
+        """Of the word, and of the rival (0 if there is none). The answers explain the first less the second."""
+        return log_probs(self.question)
+
+    def attribution(
+        self, method: Method = "gradient", steps: int = DEFAULT_STEPS, progress: Progress = quietly
+    ) -> Attribution:
+        """To the source's tokens and the earlier target's. `steps` are those of integrated gradients."""
+        return attribute(self.question, method, steps, progress)
+
+    def lens(self, progress: Progress = quietly) -> Lens:
+        """What each decoder layer would predict."""
+        return lens(self.question, progress)
+
+    def heads(self, progress: Progress = quietly) -> HeadEffects:
+        """Every head, ranked by its effect on the choice."""
+        return ablate_heads(self.question, progress)
+
+    def patching(self, other: str, by: By = "head", progress: Progress = quietly) -> Patching:
+        """How much of the difference to the `other` source each place carries."""
+        return patch_each(self.question, self._read(other), by, progress)
+
+    def translate_patched(self, other: str, cells: Cell | Iterable[Cell], progress: Progress = quietly) -> Candidate:
+        """The translation from the word on, while `cells` have their values under the `other` source."""
+        chosen = [cells] if isinstance(cells, Cell) else list(cells)
+        found = search_patched(self.question, self._read(other), chosen, self.options, progress)
+        return candidate_of(found, self.translator.restore(found.ids, self._source))
+
+    def _read(self, text: str) -> Tokens:
+        return read_pair(self.translator, text, "", self.options)[0].tokens
+
+    def _spelled(self, foil: str, target: Tokens, word: range) -> Tokens:
+        """The pieces that `foil` has after the text before the word, which decides whether it starts with a space."""
+        foil = squeeze(foil)
+        spans = [span for position in word if (span := target.spans[position])]
+        before = target.text[: spans[0][0]] if spans else target.text + " "
+        whole = self.translator.direction.encode_target(before + foil, self._source)
+        start = len(before)
+        own = [(i, span) for i, span in enumerate(whole.spans) if span and (span[0] >= start or span[1] > start)]
+        return replace(
+            whole,
+            text=foil,
+            ids=tuple(whole.ids[i] for i, _ in own),
+            pieces=tuple(whole.pieces[i] for i, _ in own),
+            spans=tuple((max(0, first - start), last - start) for _, (first, last) in own),
+            unreadable=(),
+            model_text=None,
+        )
+
+
+def find_word(target: Tokens, word: WordName) -> range:
+    """Its tokens' positions. Text means its first occurrence as whole words."""
+    if isinstance(word, range):
+        return word
+    words = words_of(target)
+    if isinstance(word, int):
+        if not 0 <= word < len(words):
+            raise InputError(f"The translation has {len(words)} words, counted from 0, so it has no word {word}.")
+        return range(words[word].tokens[0], words[word].tokens[-1] + 1)
+    wanted = squeeze(word)
+    ends = {each.span[1]: each for each in words}
+    for first in words:
+        last = ends.get(first.span[0] + len(wanted))
+        if wanted and last and target.text.startswith(wanted, first.span[0]):
+            return range(first.tokens[0], last.tokens[-1] + 1)
+    raise InputError(f"“{word}” is not a word of the translation “{target.text}”.")
