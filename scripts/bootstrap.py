@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
+# Those for which every package in constraints.txt has a wheel. torch is the last to get one.
+OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
 # What Qt's X11 platform loads, and the Debian package of each.
 QT_LIBRARIES = {
     "libEGL.so.1": "libegl1",
@@ -87,9 +90,29 @@ def install_python_packages(for_tests: bool) -> None:
         stamp.write_text("dev" if for_tests else "")
 
 
+def obstacle(python: "tuple[int, ...]", system: str, machine: str) -> str:
+    """Why pip would fail on such a computer, with a way out. Empty if it wouldn't."""
+    if (system, machine) == ("darwin", "x86_64"):
+        return (
+            "Beamscope needs torch, which is no longer built for Intel Macs. On Apple silicon, use an arm64 Python, "
+            "outside Rosetta. On an Intel Mac, use Linux or Windows, which may be a virtual machine."
+        )
+    if OLDEST_PYTHON <= python <= NEWEST_PYTHON:
+        return ""
+    this, oldest, newest = (".".join(map(str, each)) for each in (python, OLDEST_PYTHON, NEWEST_PYTHON))
+    command = (
+        f"py -{newest} scripts\\bootstrap.py start" if system == "win32" else f"PYTHON=python{newest} scripts/start"
+    )
+    return (
+        f"Beamscope's libraries are built for Python {oldest} to {newest}, and this is {this}. "
+        f"Install Python {newest} beside it, from python.org, and run: {command}"
+    )
+
+
 def main(job: str, *arguments: str) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("Beamscope needs Python 3.11 or newer.")
+    # An environment that is there keeps its own Python, whichever runs this script.
+    if not PYTHON.exists() and (why := obstacle(sys.version_info[:2], sys.platform, platform.machine())):
+        sys.exit(why)
     if sys.platform == "linux":
         install_system_packages(for_tests=job == "test")
     install_python_packages(for_tests=job == "test")
