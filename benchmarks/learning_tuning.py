@@ -18,9 +18,9 @@ from learning_sets import (
 
 import engine
 from engine.memory.entry import Entry
-from engine.search.neighbours import nearest, networks_of
-from engine.translation.knn.learner import tokens_of
+from engine.search.knn import nearest, networks_of
 from engine.translation.knn.voting import LEAST_LOG_PROB, TUNED, VOTERS, Rule, shares
+from engine.translation.knn_mt import tokens_of
 
 
 class Polls(NamedTuple):

@@ -142,10 +142,10 @@ class Memory:
 
     def neighbours(self, source: str, languages: Languages) -> tuple[Entry, ...]:
         """The few entries that a model learns from when it translates `source`."""
-        from engine.memory.covering import covering
+        from engine.memory.retrieval import retrieve
 
         with self._indexed(languages) as (connection, index):
-            return covering(connection, index, source)
+            return retrieve(connection, index, source)
 
     @contextmanager
     def _indexed(self, languages: Languages) -> "Iterator[tuple[sqlite3.Connection, WordIndex]]":

@@ -12,7 +12,7 @@ from engine.search.trace import SearchResult
 from engine.system.progress import OnStep
 from engine.text.tokens import Ids
 from engine.translation.cache import Cache
-from engine.translation.knn.learner import Example, Learner, Lesson
+from engine.translation.knn_mt import Example, Learner, Lesson
 from engine.translation.terms.detour import Detour
 
 _STORED_TOKENS_AT_ONCE = 40_000

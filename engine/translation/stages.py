@@ -6,7 +6,7 @@ from engine.store.catalogue import catalogue
 from engine.tokenizers.tokenizer import WORD_START
 from engine.translation.checking.checker import Checker
 from engine.translation.direction import Direction
-from engine.translation.knn.recall import Recall
+from engine.translation.exact_matches import Recall
 from engine.translation.pipeline import Pipeline
 from engine.translation.plan import Planner
 from engine.translation.tasks import Task

@@ -30,8 +30,8 @@ from engine.translation.answering import answered
 from engine.translation.attempt import Ask, ask_for
 from engine.translation.checking.checker import Subject
 from engine.translation.direction import Direction
-from engine.translation.knn.learner import Learner
-from engine.translation.knn.recall import recalled
+from engine.translation.exact_matches import recalled
+from engine.translation.knn_mt import Learner
 from engine.translation.plan import Plan, Slot, lines_of
 from engine.translation.preparing.prepare import Prepared, copied
 from engine.translation.results import Sentence, Translation

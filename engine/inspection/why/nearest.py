@@ -7,7 +7,7 @@ import torch
 
 from engine.inspection.why.question import Question
 from engine.models.tap import Chain
-from engine.search.neighbours import Whitening, nearest, read_states
+from engine.search.knn import Whitening, nearest, read_states
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.tokens import Ids

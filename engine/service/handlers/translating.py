@@ -14,8 +14,8 @@ from engine.service.job import Job
 from engine.service.open_models import OpenModels
 from engine.service.requests import Translated
 from engine.translation.completing import alternative_words, next_word, rest_of_sentence
+from engine.translation.exact_matches import beside_matches
 from engine.translation.inspection import memory_sways
-from engine.translation.knn.beside import beside_matches
 from engine.translation.results import Translation
 from engine.translation.translator import Translator
 

@@ -13,9 +13,9 @@ from engine.search.options import SearchOptions
 from engine.system.progress import OnStep
 from engine.text.tokens import Span, Tokens
 from engine.text.words import Word, words_of
-from engine.translation.knn.learner import Learner, Lesson, tokens_of
 from engine.translation.knn.votes import Sway, Vote
 from engine.translation.knn.voting import mix
+from engine.translation.knn_mt import Learner, Lesson, tokens_of
 
 _LEAST_GAIN = 0.05  # in probability; or
 _LEAST_FACTOR = 2.0  # times as likely

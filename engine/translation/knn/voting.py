@@ -11,7 +11,7 @@ from engine.models.config import Head
 from engine.models.ensemble import mean_of
 from engine.models.protocol import Seq2Seq, State, feed_by_steps
 from engine.models.tap import Tap
-from engine.search.neighbours import Whitening, nearest
+from engine.search.knn import Whitening, nearest
 from engine.text.tokens import Ids
 
 VOTERS = 8

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from engine import Translator, nearest_training_pairs, train
-from engine.search.neighbours import Whitening
+from engine.search.knn import Whitening
 from engine.system.errors import InputError, ModelError, RunError
 from engine.text.words import words_of
 from engine.training.corpora import toy_pairs

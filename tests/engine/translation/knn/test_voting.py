@@ -3,8 +3,8 @@ import math
 import pytest
 import torch
 
-from engine.translation.knn.learner import corrections
 from engine.translation.knn.voting import Rule, Voters, mix, poll
+from engine.translation.knn_mt import corrections
 
 
 def test_a_worked_example():

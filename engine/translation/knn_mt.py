@@ -10,7 +10,7 @@ from torch import Tensor
 from engine.memory.entry import Entry
 from engine.memory.wording import shared_stems
 from engine.models.protocol import Model
-from engine.search.neighbours import Whitening, networks_of, read_states, sample_states
+from engine.search.knn import Whitening, networks_of, read_states, sample_states
 from engine.system.progress import OnStep
 from engine.text.tokens import Ids, Tokens
 from engine.translation.direction import Direction

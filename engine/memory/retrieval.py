@@ -1,4 +1,4 @@
-"""The entries to learn from: a few that between them cover a sentence's words, above all its rare ones.
+"""Example retrieval by greedy coverage: a few entries that between them have a sentence's words, the rare ones first.
 
 Each costs a pass through the model, and the most similar ones mostly repeat each other. So they are picked in turn,
 and a word counts for less each time that it is covered.
@@ -17,7 +17,7 @@ from engine.memory.wording import word_hashes
 _MOST_ALIKE = 100  # entries that are considered for their likeness to the whole sentence
 _LATEST = 4  # and for each word or bigram, the latest that have it
 _LONGEST = 200  # words. A model can't take much more in one piece
-_LARGE = 5000  # entries. The states of fewer soon lie in the learner's cache; with more, each sentence pays anew
+_LARGE = 5000  # entries. The states of fewer soon lie in kNN-MT's cache; with more, each sentence pays anew
 _WORDS_AN_ENTRY = 2.0  # of the sentence, which sets how many are picked
 _FEWEST = 2
 _MOST = 16
@@ -27,7 +27,7 @@ _CONFIRMED_GAIN = 2.0  # how much more a person's own entry gains
 _BUDGET = 2.5  # the words of imported entries that a large memory offers, for each word of the sentence
 
 
-def covering(connection: sqlite3.Connection, index: WordIndex, sentence: str) -> tuple[Entry, ...]:
+def retrieve(connection: sqlite3.Connection, index: WordIndex, sentence: str) -> tuple[Entry, ...]:
     """The entries to learn `sentence` from. The oldest comes first, so that the same ones make the same tuple."""
     _, stems = unpacked(word_hashes(sentence))
     holders = [places for places in index.holders(np.unique(np.append(stems, bigrams(stems)))) if len(places)]

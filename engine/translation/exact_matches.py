@@ -1,6 +1,6 @@
 """A plan's sentences, looked up in a memory: each gets its exact match, or the entries to learn from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import groupby
@@ -13,6 +13,7 @@ from engine.translation.attempt import Ask
 from engine.translation.cache import Cache
 from engine.translation.plan import Plan, Slot
 from engine.translation.preparing.prepare import copied
+from engine.translation.results import Translation
 
 
 class Lookup:
@@ -106,3 +107,34 @@ def _as_one(slots: list[Slot], start: int, text: str, look_up: Callable[[str], L
     if any(part.confirmed and (part.id > whole.id or not whole.confirmed) for part in parts):
         return None
     return Slot(start, Ask(copied(text), ""), False)
+
+
+def beside_matches(
+    translations: Sequence[Translation], translate: Callable[[list[str]], Iterable[Translation]]
+) -> list[Translation]:
+    """For an editor: the model's own candidates after each exact match, so that they can be picked and inspected.
+
+    `translate` uses no memory. A match has a score of 0, so it stays the first candidate and the chosen one.
+    """
+    sources = [each.source for each in translations if _is_one_match(each)]
+    own = dict(zip(sources, translate(sources), strict=True))
+    return [_with_candidates(each, own[each.source]) if each.source in own else each for each in translations]
+
+
+def _is_one_match(translation: Translation) -> bool:
+    return len(translation.sentences) == 1 and translation.sentences[0].exact_match is not None
+
+
+def _with_candidates(matched: Translation, own: Translation) -> Translation:
+    (match,) = matched.sentences
+    if [(each.start, each.end) for each in own.sentences] != [(match.start, match.end)]:
+        return matched
+    (decoded,) = own.sentences
+    both = replace(
+        decoded,
+        candidates=(*match.candidates, *(each for each in decoded.candidates if each.tokens.ids)),
+        chosen=0,
+        notes=((), *decoded.notes),
+        exact_match=match.exact_match,
+    )
+    return replace(matched, sentences=(both,))

@@ -3,7 +3,7 @@ import torch
 
 from engine.backends.cuda.graphed import Graphed
 from engine.models.ensemble import Ensemble
-from engine.search.neighbours import Whitening, nearest, networks_of, read_states
+from engine.search.knn import Whitening, nearest, networks_of, read_states
 from tests.builders import random_network, recurrent_config, t5_config, transformer_config
 
 
