@@ -13,6 +13,7 @@ import torch
 
 from engine.inspection.alignment import automatic_mixture, pool_words
 from engine.inspection.teacher_forcing import cross_weights
+from engine.models.config import Seq2SeqConfig
 from engine.models.protocol import Model, pad_batch
 from engine.search.batches import pair_batches
 from engine.system.lanes import side_by_side
@@ -60,13 +61,18 @@ def read_links(
     lanes = len(batches) // _BATCHES_A_LANE if model.device.type == "cpu" else 1
     with closing(side_by_side(read, batches, lanes, on_step)) as results:
         for index, cross in chain.from_iterable(results):
-            source, target = pairs[index]
-            sources = words_of(source)
-            targets = words_of(target)
-            if sources and targets:
-                weights = pool_words(cross[:, : len(target)], sources, targets, grids, model.config.continues)
-                found[index] = Links(sources, targets, weights.mean(0) if heads else automatic_mixture(weights[None]))
+            found[index] = links_from(cross, *pairs[index], model.config, bool(heads))
     return found
+
+
+def links_from(cross: np.ndarray, source: Tokens, target: Tokens, config: Seq2SeqConfig, aligns: bool) -> Links | None:
+    """`cross` is [head, target token, source token]. Unless each of its heads `aligns`, the pair chooses among them."""
+    sources = words_of(source)
+    targets = words_of(target)
+    if not (sources and targets):
+        return None
+    weights = pool_words(cross[:, : len(target)], sources, targets, config.attention_grids, config.continues)
+    return Links(sources, targets, weights.mean(0) if aligns else automatic_mixture(weights[None]))
 
 
 @torch.inference_mode()
