@@ -5,11 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
-
-def home() -> Path:
-    return Path(os.environ.get("BEAMSCOPE_HOME") or platformdirs.user_data_dir("beamscope", appauthor=False))
+from engine.system.runtime import home
 
 
 def runs_folder() -> Path:

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from engine.store.locate import locate
-from engine.system.errors import ModelError
+from engine.system.errors import Unavailable
 from tests.builders import transformer_config, write_random_model
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -47,7 +47,7 @@ def from_hub():
     def fetch(name):
         try:
             locate(name)
-        except ModelError as error:
+        except Unavailable as error:
             pytest.skip(f"can't fetch {name}: {error}")
         return name
 

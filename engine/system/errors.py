@@ -40,6 +40,10 @@ class ModelError(BeamscopeError):
     """A model can't be found, read or used for this job."""
 
 
+class Unavailable(ModelError):
+    """The hub can't be reached, or doesn't hand this model out."""
+
+
 class RunError(BeamscopeError):
     """A training run can't start or go on."""
 

@@ -1,6 +1,10 @@
 """Where and how models run."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
 
 from engine.system.errors import SettingError
 
@@ -8,6 +12,11 @@ PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 # What these mean on a CPU, where they run on the compiled kernels.
 COMPILED_PRECISIONS = {"auto": "int16", "int8": "int8"}
 MAX_THREADS = 512
+
+
+def home() -> Path:
+    """Where Beamscope keeps its own files."""
+    return Path(os.environ.get("BEAMSCOPE_HOME") or platformdirs.user_data_dir("beamscope", appauthor=False))
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from types import SimpleNamespace
 
 import pytest
 from huggingface_hub import constants, hf_api, hf_hub_download
+from huggingface_hub.utils.sha import git_hash
 
 from engine import export
 from engine.store import hub as store
 from engine.store.library import installed
 from engine.store.loading import load_model
 from engine.store.locate import find_local, locate
-from engine.system.errors import Cancelled, ModelError
+from engine.system.errors import Cancelled, ModelError, Unavailable
 
 NAME = "someone/tiny"
 COMMIT = "1" * 40
@@ -29,31 +30,38 @@ class Handler(BaseHTTPRequestHandler):
         hub = self.server
         file = self.path.split("?")[0].rpartition("/")[2]
         hub.requests.append((self.command, file))
+        if refusals := hub.refusals.get((self.command, file)):
+            return self.refuse(*refusals.pop())
+        if "Authorization" in self.headers:
+            return self.refuse(401, {"X-Error-Message": 'User Access Token "mine" is expired'})
         if self.path.startswith(f"/api/models/{NAME}"):
             siblings = [{"rfilename": name} for name in hub.files]
             body = json.dumps({"id": NAME, "sha": COMMIT, "siblings": siblings}).encode()
         elif hub.gate:  # the hub lists a gated model's files, and refuses each
-            self.send_response(hub.gate)
-            self.send_header("X-Error-Code", "GatedRepo")
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-            return
+            return self.refuse(hub.gate, {"X-Error-Code": "GatedRepo"})
         elif self.path.startswith(f"/{NAME}/resolve/") and file in hub.files:
             body = hub.files[file]
         else:
-            self.send_error(404)
-            return
+            return self.send_error(404)
         start = int(self.headers.get("Range", "0").removeprefix("bytes=").strip("-")) if hub.takes_ranges else 0
         if (self.command, file) == ("GET", WEIGHTS):
             hub.starts.append(start)
         self.send_response(206 if start else 200)
         self.send_header("X-Repo-Commit", COMMIT)
-        self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
+        self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest() if file == WEIGHTS else git_hash(body)}"')
         self.send_header("Content-Length", str(len(body) - start))
         self.end_headers()
         if self.command == "GET":
+            end = hub.cuts.pop(0) if file == WEIGHTS and hub.cuts else None
             with suppress(ConnectionError):
-                self.wfile.write(body[start : len(body) // 2 if file == hub.cut else None])
+                self.wfile.write((body[::-1] if file == hub.garbled else body)[start:end])
+        return None
+
+    def refuse(self, status, headers):
+        self.send_response(status)
+        for header in (headers | {"Content-Length": "0"}).items():
+            self.send_header(*header)
+        self.end_headers()
 
     do_HEAD = do_GET
 
@@ -66,7 +74,10 @@ def hub(tiny_model, tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.files = {path.name: path.read_bytes() for path in export(tiny_model, tmp_path / "served").iterdir()}
     server.requests = []
-    server.cut = None
+    server.cuts = []  # where each of the next transfers of the weights ends
+    server.garbled = None
+    server.refusals = {}
+    server.pauses = []
     server.gate = None
     server.takes_ranges = True
     server.starts = []
@@ -77,8 +88,8 @@ def hub(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-    monkeypatch.setattr("engine.store.transfer._CHUNK_BYTES", 1 << 12)
-    monkeypatch.setattr("time.sleep", lambda _: None)  # the pauses between retries
+    monkeypatch.setattr("engine.store.hub._CHUNK_BYTES", 1 << 12)
+    monkeypatch.setattr("time.sleep", server.pauses.append)
     thread = threading.Thread(target=server.serve_forever, args=(0.01,))
     thread.start()
     yield server
@@ -121,14 +132,67 @@ def test_a_cancelled_download_is_no_model_and_goes_on_where_it_stopped(hub, take
 
 
 def test_a_cut_download_is_no_model_and_goes_on_where_it_stopped(hub):
-    hub.cut = WEIGHTS
-    with pytest.raises(ModelError, match="network"):
+    hub.cuts = [20_000] * 20
+    with pytest.raises(Unavailable, match="network"):
         load_model(NAME)
     assert find_local(NAME) is None
-    hub.cut = None
+    hub.cuts = []
     assert load_model(NAME).card.name == NAME
     assert (find_local(NAME) / WEIGHTS).read_bytes() == hub.files[WEIGHTS]
     assert hub.starts[-1] > 0
+
+
+def test_a_download_goes_on_by_itself_for_as_long_as_it_gains(hub):
+    hub.cuts = list(range(8192, 90_000, 8192))
+    expected = [0, *hub.cuts]
+    assert (locate(NAME) / WEIGHTS).read_bytes() == hub.files[WEIGHTS]
+    assert hub.starts == expected
+
+
+@pytest.mark.parametrize("asked", [("GET", "tiny"), ("HEAD", WEIGHTS), ("GET", WEIGHTS)])
+@pytest.mark.parametrize("refusal", [(429, {"Retry-After": "40"}), (503, {"RateLimit": '"api";r=0;t=40'})])
+def test_a_busy_hub_is_waited_out(hub, asked, refusal):
+    hub.refusals[asked] = [refusal] * 2
+    assert (locate(NAME) / WEIGHTS).read_bytes() == hub.files[WEIGHTS]
+    assert sum(hub.pauses) == pytest.approx(80, abs=1)
+
+
+def test_the_wait_for_a_busy_hub_ends_and_can_be_cancelled(hub):
+    def cancel_waiting(*_):
+        if len(hub.pauses) > 3:
+            raise Cancelled
+
+    hub.refusals["GET", WEIGHTS] = [(429, {})] * 20
+    with pytest.raises(Cancelled):
+        locate(NAME, cancel_waiting)
+    assert sum(hub.pauses) < 1
+    with pytest.raises(Unavailable, match="too busy"):
+        locate(NAME)
+
+
+def test_an_expired_token_is_named(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+    with pytest.raises(Unavailable, match=r"access token, which has expired.*HF_TOKEN"):
+        locate(NAME)
+
+
+@pytest.mark.parametrize("file", [WEIGHTS, "source.spm"])
+@pytest.mark.parametrize("share", [0.5, 1, 1.5])
+def test_a_damaged_partial_file_is_fetched_again(hub, file, share):
+    folder = locate(NAME)
+    for name in {file, WEIGHTS}:
+        (folder / name).unlink()
+    whole = hub.files[file]
+    (folder / f".{file}.part").write_bytes((whole[:900] + bytes(200) + whole[1100:] * 2)[: int(share * len(whole))])
+    assert (locate(NAME) / file).read_bytes() == whole
+
+
+def test_weights_that_always_arrive_wrong_are_no_model(hub):
+    hub.garbled = WEIGHTS
+    with pytest.raises(ModelError, match="another hash") as raised:
+        locate(NAME)
+    assert find_local(NAME) is None and not isinstance(raised.value, Unavailable)
 
 
 def test_two_downloads_at_once_fetch_the_weights_once(hub):

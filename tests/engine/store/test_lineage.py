@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from engine import Translator, average, train
+from engine import Translator, average, export, train
 from engine.store.lineage import base_of, runs_behind, runs_of
 from tests.builders import PAIRS
 from tests.engine.training.small_runs import small_run, write_corpus
@@ -52,3 +52,13 @@ def test_the_first_version_of_an_averages_note_opens(runs, tmp_path):
     stored = (Path(__file__).parents[2] / "fixtures" / "averages" / "version-1" / "averaged.json").read_text("utf-8")
     (tmp_path / "averaged.json").write_text(stored.replace("/runs", runs[0].folder.parent.as_posix()), "utf-8")
     assert names(runs_of([str(tmp_path)])) == ["first", "second"]
+
+
+def test_nothing_in_an_average_or_its_export_names_a_folder(runs, tmp_path, tmp_path_factory, monkeypatch):
+    mean = average([*runs[0].last_checkpoints(2), runs[1].folder], tmp_path / "mean")
+    files = [*mean.iterdir(), *export(mean, tmp_path / "exported").iterdir()]
+    folders = [folder.name.encode() for folder in (tmp_path_factory.getbasetemp(), runs[0].folder.parent)]
+    assert [file.name for file in files if any(folder in file.read_bytes() for folder in folders)] == []
+    assert names(runs_of([str(mean)])) == ["first", "second"]
+    monkeypatch.setenv("BEAMSCOPE_HOME", str(tmp_path / "someone else's"))
+    assert runs_of([str(mean)]) == []
