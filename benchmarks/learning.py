@@ -39,7 +39,7 @@ from learning_tuning import tune
 from measuring import peak_bytes, seconds_of
 
 import engine
-from engine.evaluation.statistics import bleu_of, sentence_counts
+from engine.evaluation.scores import bleu_of, sentence_counts
 
 
 def bleu(texts, references):

@@ -27,8 +27,8 @@ from engine.system.progress import quietly
 from engine.system.tuning import tune_process
 from engine.training.checkpoints import OPTIMISER_FILE
 from engine.training.dataset import BatchStream, Pairs
+from engine.training.distributed import ProcessGroup
 from engine.training.prepare import prepare_data
-from engine.training.team import Team
 from engine.training.update import Updater
 
 ROUNDS = 7
@@ -88,7 +88,7 @@ def compare(corpus: Path) -> None:
         run = create_run(Path(scratch) / "run", wanted)
         prepare_data(run, wanted, quietly)
         config = read_card(run.data_folder).config
-        team = Team(torch.device("cpu"))
+        team = ProcessGroup(torch.device("cpu"))
         pairs = Pairs(run.data_folder / "train", config.pad_id, config.pad_id)
         adam, muon = (
             Updater(new_model(config), pairs, make_settings(settings, {"optimiser": name}), team)
@@ -107,7 +107,7 @@ def compare(corpus: Path) -> None:
 def level(folder: Path) -> None:
     """A machine's own speed drifts over a long run, so the first and the last weights are also raced in turns."""
     run = Run(folder)
-    team = Team(torch.device("cpu"))
+    team = ProcessGroup(torch.device("cpu"))
     monitor = RunMonitor(run)
     monitor.poll()
     fifths = [np.median(part) for part in np.array_split(monitor.curve("train", "tokens_per_second")[1], 5)]

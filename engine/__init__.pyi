@@ -4,9 +4,8 @@ from .corpora.reading import CorpusSpec, read_pairs
 from .documents.memory_export import export_memory
 from .documents.translating import translate_document
 from .evaluation.compare import evaluate
-from .evaluation.outputs import Output
-from .evaluation.references import read_test_set
-from .evaluation.sweeping import sweep
+from .evaluation.sweep import sweep
+from .evaluation.test_sets import Output, read_test_set
 from .glossary.entries import GlossaryEntry
 from .glossary.glossary import Glossary
 from .inspection.alignment import align

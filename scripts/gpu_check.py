@@ -36,8 +36,8 @@ from engine.system.errors import SettingError
 from engine.system.hardware import choose_device
 from engine.system.tuning import tune_process
 from engine.training.dataset import BatchStream, Pairs, write_pairs
+from engine.training.distributed import ProcessGroup
 from engine.training.presets import make_settings
-from engine.training.team import Team
 from engine.training.update import Updater
 
 CPU = torch.device("cpu")
@@ -136,7 +136,7 @@ def compare_training(reference: Seq2Seq, pairs: Pairs, device: torch.device) -> 
         """Three updates' losses, and how far each weight moved."""
         network = copy.deepcopy(reference).to(device).train()
         settings = make_settings("base", {"batch_tokens": 256, "device_tokens": 128}, changes)
-        with closing(Updater(network, pairs, settings, Team(device))) as updater:
+        with closing(Updater(network, pairs, settings, ProcessGroup(device))) as updater:
             stream = BatchStream(pairs, updater.tokens_a_pass, 1)
             losses = []
             for step in (1, 2, 3):
@@ -194,7 +194,7 @@ def time_decoding(reference: Seq2Seq, config: Config, device: torch.device, smal
 def time_training(config: Config, pairs: Pairs, device: torch.device, small: bool) -> str:
     network = random_network(config.model_copy(update={"dropout": 0.1})).to(device).train()
     settings = make_settings("base", {"batch_tokens": 128} if small else {})
-    with closing(Updater(network, pairs, settings, Team(device))) as updater:
+    with closing(Updater(network, pairs, settings, ProcessGroup(device))) as updater:
         stream = BatchStream(pairs, updater.tokens_a_pass, 1)
         counts = list[int]()
 

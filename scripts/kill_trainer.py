@@ -10,11 +10,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from engine.corpora.toy_language import write_toy_corpus
 from engine.files.versions import PARTIAL
 from engine.runs.events import Checkpointed, EventTail, Trained
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run, RunConfig
-from engine.training.corpora import write_toy_corpus
 from engine.training.presets import make_settings
 from engine.training.runner import create_run
 

@@ -13,7 +13,7 @@ from engine.models.families.t5.config import T5Config
 from engine.models.families.transformer.config import TransformerConfig
 from engine.store.card import ModelCard
 from engine.store.folder import write_model
-from engine.training.vocabulary import learn_vocabulary
+from engine.training.prepare import learn_vocabulary
 
 PAIRS = [
     ("A cat sleeps on the red chair.", "Eine Katze schläft auf dem roten Stuhl."),

@@ -76,7 +76,7 @@ def _without_model(pairs: list[tuple[str, str]], source: str, to: str, terms: Te
 
 
 def _read_pairs(source: Path, translation: Path, encoding: str) -> list[tuple[str, str]]:
-    from engine.corpora.aligned import LineCount
+    from engine.corpora.reading import LineCount
     from engine.files.text_files import read_lines
 
     sources = list(read_lines(source, encoding))

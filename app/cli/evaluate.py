@@ -19,9 +19,8 @@ from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
     from engine.corpora.spec import CorpusSpec
-    from engine.evaluation.references import TestSet
-    from engine.evaluation.report import Evaluation
-    from engine.evaluation.sweeps import Sweep
+    from engine.evaluation.report import Evaluation, Sweep
+    from engine.evaluation.test_sets import TestSet
     from engine.translation.translator import Translator
 
 _WEIGHTS_AND_CARDS = (".safetensors", ".bin", ".json")
@@ -117,8 +116,8 @@ def evaluate(
     """Score models, or other systems' output, with sacreBLEU's BLEU and chrF. Each line is one sentence."""
     from engine.evaluation.compare import checked_lines
     from engine.evaluation.compare import evaluate as score
-    from engine.evaluation.outputs import Output
-    from engine.evaluation.sweeps import require_table
+    from engine.evaluation.report import require_table
+    from engine.evaluation.test_sets import Output
     from engine.files.text_files import refuse_overwriting, replacing
     from engine.search.options import UNSET, SearchOptions
     from engine.store.locate import find_local, held
@@ -160,7 +159,7 @@ def evaluate(
     with held(*names), replacing(output) if output else nullcontext() as saved, progress_bar() as progress:
 
         def opened(group: list[str]) -> "Translator":
-            from engine.evaluation.translating import facing
+            from engine.evaluation.translators import for_test_set
             from engine.translation.translator import Translator
 
             translator = Translator(
@@ -174,12 +173,12 @@ def evaluate(
                 progress=progress,
             )
             translator.name = " + ".join(group)
-            return memories.given_to(terms.given_to(asking.given_to(facing(translator, test_set))))
+            return memories.given_to(terms.given_to(asking.given_to(for_test_set(translator, test_set))))
 
         found: Evaluation | Sweep
         command = shlex.join(["beamscope", *sys.argv[1:]])
         if sweep:
-            from engine.evaluation.sweeping import sweep as try_each
+            from engine.evaluation.sweep import sweep as try_each
 
             found = try_each(opened(names), test_set, tokenizer=tokenize, progress=progress, any_language=any_language)
             found.command = command
@@ -195,7 +194,7 @@ def evaluate(
 
 def _test_set(spec: "CorpusSpec", references: list[Path]) -> "TestSet":
     from engine.corpora.reading import CorpusReport
-    from engine.evaluation.references import read_test_set
+    from engine.evaluation.test_sets import read_test_set
 
     report = CorpusReport()
     test_set = read_test_set(spec, *references, report=report)

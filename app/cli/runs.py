@@ -10,7 +10,7 @@ from app.places import known_runs
 from engine.system.errors import RunError, SettingError
 
 if TYPE_CHECKING:
-    from engine.runs.results import Result
+    from engine.runs.comparison import RunResult
     from engine.runs.run import Run
 
 _TITLES = "run", "state", "step", "BLEU", "loss", "set", "disk", "differs in"
@@ -66,9 +66,8 @@ def _listed() -> list["Run"]:
 
 
 def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
-    from engine.runs.comparing import caution, read_facts
+    from engine.runs.comparison import caution, ranked, read_facts
     from engine.runs.monitor import polled
-    from engine.runs.results import ranked
 
     results = ranked([(polled(run), read_facts(run)) for run in chosen])
     if as_json:
@@ -85,7 +84,7 @@ def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
             tell(f"Warning about {monitor.run.name}: {monitor.setback}")
 
 
-def _row(result: "Result") -> tuple[str, ...]:
+def _row(result: "RunResult") -> tuple[str, ...]:
     from engine.runs.disk import bytes_in_words
 
     monitor = result.monitor

@@ -138,7 +138,7 @@ def _corpora(
     given: "CorpusSpec", valid: list[Path] | None, old: "RunConfig | None"
 ) -> tuple["CorpusSpec", "CorpusSpec | None"]:
     """For training and for validation. With no files given, they are the old run's, or else the demo's."""
-    from engine.training.corpora import write_toy_corpus
+    from engine.corpora.toy_language import write_toy_corpus
 
     corpus, inherited = given, None
     if not given.files:
@@ -150,7 +150,7 @@ def _corpora(
 def _create(output: Path, config: "RunConfig", vary: str | None) -> list["Run"]:
     from engine.runs.run import Run
     from engine.training.presets import parse_assignments
-    from engine.training.queueing import variations
+    from engine.training.run_queue import variations
     from engine.training.runner import create_runs
 
     if not _leads():
@@ -165,8 +165,8 @@ def _create(output: Path, config: "RunConfig", vary: str | None) -> list["Run"]:
 
 def _make_ready_to_resume(run: "Run", limits: dict[str, float], device: str, threads: int | None) -> None:
     from engine.runs.monitor import polled
-    from engine.training.extension import is_past, plan_extension
     from engine.training.runner import extend_run
+    from engine.training.schedule import is_past, plan_extension
 
     run.require_resumable()
     if not _leads():
@@ -201,7 +201,7 @@ def _train_in_queue(runs: list["Run"], in_background: bool) -> None:
     from app.cli.watching import watch_queue
     from engine.runs.monitor import polled
     from engine.runs.run import Run
-    from engine.training.queueing import enqueue
+    from engine.training.run_queue import enqueue
 
     enqueue(runs, after=map(Run, known_runs()) if in_background else ())
     if in_background:

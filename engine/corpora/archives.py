@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import chain, islice, permutations
 from pathlib import Path
 
-from engine.corpora.aligned import language_by_suffix
+from engine.corpora.labels import language_by_suffix
 from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec, Pair
 from engine.files.text_files import unpacked_suffix
 from engine.files.zips import listed, member_names, open_zip

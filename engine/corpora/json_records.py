@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from engine.corpora.columns import choose_columns
-from engine.corpora.json_layouts import records_of
 from engine.corpora.labels import in_usual_order, meaning_of
 from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, Record
 from engine.files.text_files import split_lines, unpacked_suffix
@@ -127,3 +127,35 @@ def _flatten(record: dict[str, object], prefix: str = "") -> Iterator[tuple[str,
             yield prefix + key, value or ""
         elif isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key}.")
+
+
+def records_of(document: Any) -> Sequence[Any] | None:
+    """In any of pandas' `orient` layouts. None for one record alone. A `ValueError` says why it is no table."""
+    if isinstance(document, list):
+        return document if any(isinstance(each, dict | list) for each in document) else None
+    if not isinstance(document, dict) or not document:
+        return None
+    if isinstance(document.get("columns"), list) and _is_table(document.get("data")):  # split
+        names = list(map(str, document["columns"]))
+        return [dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in document["data"]]
+    tables = [value for value in document.values() if _is_table(value)]
+    if len(tables) == 1:
+        return tables[0]  # table, and any other wrapping
+    values = list(document.values())
+    if not tables and all(isinstance(each, list) for each in values):
+        if len(set(map(len, values))) > 1:
+            raise ValueError("its lists differ in length, so their items can't be paired")
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if len(tables) > 1:
+        raise ValueError(f"it holds several lists of records: {', '.join(document)[:200]}")
+    if not all(isinstance(each, dict) and each for each in values):
+        return None
+    inner = list(dict.fromkeys(key for each in values for key in each))
+    is_grid = len(values) > 1 and all(len(each) == len(inner) for each in values)
+    if all(map(str.isdecimal, inner)) or (is_grid and any(map(meaning_of, list(document)[:20]))):  # columns
+        return [{name: column.get(key) for name, column in document.items()} for key in inner]
+    return values if is_grid or all(map(str.isdecimal, document)) else None  # index
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from functools import cmp_to_key
+from functools import cache, cmp_to_key
+from pathlib import Path
 
-from engine.corpora.language_words import language_named
+from engine.files.text_files import unpacked_suffix
+from engine.text.languages import english_name
 
 _WORDS_BY_ROLE = {
     "source": "source src original input quelle quelltext ausgangstext 原文 ต้นฉบับ",
@@ -17,6 +19,27 @@ _ROLES = {word: role for role, words in _WORDS_BY_ROLE.items() for word in words
 _FILLERS = {"", "text", "texts", "sentence", "sentences", "segment", "phrase", "words", "column", "term", "terms"}
 _LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_](?:[a-z]{2}|[a-z]{4}|\d{3})){1,2}")  # en-us, deu_latn
 _WITH_REMARK = re.compile(r"\w+ \(.+\)")  # english (uk)
+# The words taken for a language are fewer than `language_code` knows, on purpose: a first row that seems to name
+# languages is skipped as a header, and "cat", "run" and "Ewe" all name one.
+# Any language is known by its two-letter code, and these by their longer codes and their names too.
+_COMMON = "ar bg bn cs da de el en es fa fi fr he hi hu id it ja ko nl no pl pt ro ru sv sw th tr uk vi zh"
+# The commonest of all are also known by what these languages call them.
+_COMMONEST = "de en es fr it"
+_NAMED_IN = "de es fr ja th zh"
+# Codes and names that a table more often holds as ordinary words or abbreviations.
+_ORDINARY = "ae cr cu ho hz ik kj kr kv ng pi sh vo ben dan fin hun nor vie indonesia"
+# Usual spellings that the libraries don't give.
+_ALSO = {
+    "bengali": "bn",
+    "ger": "de",
+    "英文": "en",
+    "ภาษาอังกฤษ": "en",
+    "fre": "fr",
+    "ภาษาไทย": "th",
+    "cmn": "zh",
+    "mandarin": "zh",
+    "汉语": "zh",
+}
 
 
 def meaning_of(label: str) -> str | None:
@@ -48,6 +71,10 @@ def language_of(label: str) -> str | None:
     return None if meaning in _WORDS_BY_ROLE else meaning
 
 
+def language_by_suffix(path: Path) -> str | None:
+    return language_of(unpacked_suffix(path)[1:])
+
+
 def is_plain_label(label: str) -> bool:
     """Whether it says only that text follows, as `sentence` does."""
     return label.strip().casefold() in _FILLERS
@@ -66,3 +93,36 @@ def in_usual_order(records: Iterable[Iterable[str]]) -> list[str]:
 
 def _meaning_of_word(word: str) -> str | None:
     return _ROLES.get(word) or language_named(word)
+
+
+def language_named(word: str) -> str | None:
+    """The two-letter code of the language that a case-folded word stands for."""
+    if word in _ORDINARY.split() or not word[0].isalpha():
+        return None
+    if word.isascii() and len(word) <= 3:
+        return _ALSO.get(word) or _codes().get(word)
+    return _ALSO.get(word) or _english_names().get(word) or _native_names().get(word)
+
+
+@cache
+def _codes() -> dict[str, str]:
+    from babel import Locale
+    from langcodes import Language
+
+    two_letters = {code: code for code in map(str, Locale("en").languages) if len(code) == 2}
+    return two_letters | {Language.get(code).to_alpha3(): code for code in _COMMON.split()}
+
+
+@cache
+def _english_names() -> dict[str, str]:
+    return {english_name(code).casefold(): code for code in _COMMON.split()}
+
+
+@cache
+def _native_names() -> dict[str, str]:
+    from babel import Locale
+
+    names = {Locale(code).languages[code]: code for code in _COMMON.split()}
+    for speaker in _NAMED_IN.split():
+        names |= {Locale(speaker).languages[code]: code for code in _COMMONEST.split()}
+    return {name.casefold(): code for name, code in names.items()}

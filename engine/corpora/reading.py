@@ -1,25 +1,26 @@
 """The one way to read sentence pairs, whatever the format."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple, Self
 
-from engine.corpora.aligned import read_aligned
 from engine.corpora.archives import corpus_inside
 from engine.corpora.json_records import read_json
-from engine.corpora.rows import csv_rows, plain_rows, split_rows
+from engine.corpora.labels import language_by_suffix, language_of
+from engine.corpora.rows import csv_rows, plain_rows, refuse_mixed_line_ends, split_rows
 from engine.corpora.sheets import is_workbook, sheet_rows
-from engine.corpora.spec import CorpusReport, CorpusSpec, Pair, Record
+from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, Pair, Record
 from engine.corpora.tables import read_table
 from engine.corpora.tmx import read_tmx
 from engine.files.streams import is_pipe
 from engine.files.text_files import MAX_LINE_CHARS, decode, read_chunks, read_lines, split_lines, unpacked_suffix
 from engine.files.zips import WORKBOOK_SUFFIXES, holder_of
-from engine.system.errors import InputError
+from engine.system.errors import Ambiguous, InputError
 from engine.text.spaces import squeeze
 
-__all__ = ["CorpusReport", "CorpusSpec", "parse_two", "read_column", "read_pairs", "read_records", "refuse_pipes"]
+__all__ = ["CorpusReport", "CorpusSpec", "read_pairs"]  # what nearly every caller needs
 
 _TMX_SUFFIXES = {".tmx", ".xml"}
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
@@ -35,6 +36,7 @@ _ADVICE_BY_SUFFIX = {
 }
 _JSON_START = re.compile(r'(?:\[\s*)?\{\s*"[^\t\r\n]*(?:[\r\n]|$)')
 _SECOND_LINE = re.compile(r"\S[ \t]*[\r\n]\s*\S")
+ALIGNED = "aligned files"  # as a report names their format
 
 
 def read_pairs(spec: CorpusSpec, report: CorpusReport | None = None, *, tags: bool = False) -> Iterator[Pair]:
@@ -141,3 +143,64 @@ def _with_head(path: Path, encoding: str) -> tuple[str, Iterator[str]]:
     if not head:
         raise InputError(f"{path} is empty.")
     return head, chain(taken, pieces)
+
+
+class LineCount(NamedTuple):
+    total: int
+    last_filled: int
+
+    @classmethod
+    def of(cls, lines: Iterable[str]) -> Self:
+        total = 0
+        last_filled = 0
+        for total, line in enumerate(lines, 1):
+            last_filled = total if line.strip() else last_filled
+        return cls(total, last_filled)
+
+    def matches(self, other: Self) -> bool:
+        """Blank lines after the last sentence of both shift nothing."""
+        return self.total == other.total or self.last_filled == other.last_filled > 0
+
+
+def read_aligned(spec: CorpusSpec, report: CorpusReport) -> Iterator[Record]:
+    source, target = spec.files
+    report.format = ALIGNED
+    source_count, target_count = (_count_sentences(path, spec.encoding) for path in spec.files)
+    if not source_count.matches(target_count):
+        raise InputError(
+            f"{source} has {source_count.total:,} lines but {target} has {target_count.total:,}. "
+            "Line-aligned files need the same number of lines."
+        )
+    if spec.columns or spec.header:
+        report.note("unused option", "Line-aligned files have no columns or header, so those options were not used.")
+
+    source_language, target_language = map(language_by_suffix, spec.files)
+    if source_language and target_language and source_language != target_language:
+        if spec.languages and tuple(map(language_of, spec.languages)) == (target_language, source_language):
+            raise Ambiguous(
+                f"`languages={','.join(spec.languages)}` is the reverse of the files' order "
+                f"({source.name}, {target.name}). Give the source file first.",
+                {
+                    f"{source.name} to {target.name}": {"languages": (source_language, target_language)},
+                    f"{target.name} to {source.name}": {"files": (target, source)},
+                },
+            )
+        report.languages = spec.languages or (source_language, target_language)
+
+    line = 0
+    pairs = zip(read_lines(source, spec.encoding), read_lines(target, spec.encoding), strict=False)
+    for line, pair in enumerate(pairs, 1):
+        yield Record(line, *pair)
+    if line != min(source_count.total, target_count.total):
+        raise InputError(f"{source} or {target} changed while it was being read.")
+
+
+def _count_sentences(path: Path, encoding: str) -> LineCount:
+    if is_pipe(path):
+        raise InputError(f"{path} is a pipe or device, but line-aligned files are read twice. Save it first.")
+    lines = read_lines(path, encoding)
+    head = list(islice(lines, SAMPLE_SIZE))
+    if not head:
+        raise InputError(f"{path} is empty.")
+    refuse_mixed_line_ends(head, path)
+    return LineCount.of(chain(head, lines))

@@ -6,7 +6,7 @@ from datetime import date, time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.corpora.rows import Row
+from engine.corpora.rows import TableRow
 from engine.corpora.spec import CorpusReport
 from engine.files.text_files import read_chunks
 from engine.files.zips import WORKBOOK_SUFFIXES, holder_of, listed, open_zip
@@ -26,13 +26,13 @@ def is_workbook(path: Path) -> bool:
     return holder_of(path).suffix.lower() in WORKBOOK_SUFFIXES
 
 
-def sheet_rows(path: Path, report: CorpusReport) -> Iterator[Row]:
+def sheet_rows(path: Path, report: CorpusReport) -> Iterator[TableRow]:
     sheet = _chosen_sheet(path)
     report.format = f"sheet {sheet.name!r}"
     _, first_column = sheet.start or (0, 0)
     # Rows and columns keep the numbers that Excel gives them.
     for number, values in enumerate(sheet.iter_rows(), 1):
-        yield Row(number, [""] * first_column + list(map(_as_text, values)))
+        yield TableRow(number, [""] * first_column + list(map(_as_text, values)))
 
 
 def _chosen_sheet(path: Path) -> "CalamineSheet":

@@ -1,15 +1,18 @@
-"""Pairs from a table's rows."""
+"""Pairs from a table's rows, past its titles and its header."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from engine.corpora.columns import choose_columns
-from engine.corpora.headers import take_header
-from engine.corpora.rows import Row, usual_width
-from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, Record
+from engine.corpora.labels import meaning_of
+from engine.corpora.rows import MAX_TITLE_ROWS, TableRow, usual_width
+from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, OneSided, Record
+
+_NUMBERED_NAME = re.compile(r"(?:col|column|lang|language|sentence|text)[ _]?[\dab]")
 
 
-def read_table(rows: Iterator[Row], spec: CorpusSpec, report: CorpusReport) -> Iterator[Record]:
+def read_table(rows: Iterator[TableRow], spec: CorpusSpec, report: CorpusReport) -> Iterator[Record]:
     """Stream the two chosen cells of each row."""
     header, body = take_header(list(islice(rows, SAMPLE_SIZE)), spec, report)
     width = len(header) if header else usual_width(body)
@@ -38,3 +41,106 @@ def read_table(rows: Iterator[Row], spec: CorpusSpec, report: CorpusReport) -> I
             report.drop("repeated header")
         else:
             yield Record(line, cells[source], cells[target], cells)
+
+
+def take_header(
+    rows: list[TableRow], spec: CorpusSpec, report: CorpusReport
+) -> tuple[list[str] | None, list[TableRow]]:
+    """Split the first rows into the header, if there is one, and the body, skipping any titles."""
+    candidates = [index for index, row in enumerate(rows) if len(row.filled) >= 2][:MAX_TITLE_ROWS]
+    if not candidates:
+        raise OneSided(
+            f"{spec.files[0]} has no row with both a source and a target among its first {len(rows):,}. "
+            "If it holds one language, give the other language's file too."
+        )
+    header_at = None if spec.header is False else _find_header(rows, candidates, spec, report)
+    start = header_at or next(index for index, row in enumerate(rows) if len(row.cells) >= 2)
+    for row in rows[:start]:
+        if row.filled:
+            report.note("title", f"Skipped the title on line {row.line}: {' '.join(row.filled)[:60]!r}.")
+    if header_at is None:
+        return None, rows[start:]
+    header = rows[header_at]
+    report.note(
+        "header",
+        f"Skipped the header on line {header.line}: {', '.join(header.filled)[:60]!r}. "
+        "`header=False` reads it as a pair.",
+    )
+    return header.cells, rows[header_at + 1 :]
+
+
+def _find_header(rows: list[TableRow], candidates: list[int], spec: CorpusSpec, report: CorpusReport) -> int | None:
+    """`candidates` are the places of the first rows that could be pairs."""
+    for rank, index in enumerate(candidates):
+        row = rows[index]
+        if _has_names(row, spec.columns) or (rank == 0 and _has_names(row, spec.languages)):
+            return index
+        if not _could_be_names(row, rows[index + 1 : index + 2]):
+            continue
+        if rank == 0:
+            if _opens_with_names(rows, index):
+                return index
+            continue
+        is_set_apart = len(rows[index - 1].filled) < len(row.filled)
+        # Bare codes are also words ("it" is "es" in German).
+        if _names_the_sides(row) and (is_set_apart or _is_spelled_out(row)):
+            if is_set_apart or rank == 1 or spec.header:
+                return index
+            report.note(
+                "header as pair",
+                f"Line {row.line} was read as a pair, like those before it: {', '.join(row.filled)[:60]!r}. "
+                "`header=True` takes it for the header.",
+            )
+    return candidates[0] if spec.header else None
+
+
+def _has_names(row: TableRow, asked: tuple[str, str] | None) -> bool:
+    names = {name.strip().casefold() for name in asked or () if not name.strip().isdecimal()}
+    return bool(names) and names <= {cell.casefold() for cell in row.filled}
+
+
+def _could_be_names(row: TableRow, following: list[TableRow]) -> bool:
+    has_prose = any(
+        len(cell) > 40 or cell[-1] in ".!?。" for cell in row.filled if cell.casefold() not in ("no.", "nr.")
+    )
+    return not has_prose and not _repeats_labels(row, following)
+
+
+def _is_spelled_out(row: TableRow) -> bool:
+    return any(len(cell) > 2 and meaning_of(cell) not in (None, "metadata") for cell in row.filled)
+
+
+def _names_the_sides(row: TableRow) -> bool:
+    """Of two cells, both must: `Index` and `Quelle` are a pair of terms."""
+    meanings = set(map(meaning_of, row.filled)) - {None}
+    return len(meanings if len(row.filled) > 2 else meanings - {"metadata"}) >= 2
+
+
+def _opens_with_names(rows: list[TableRow], index: int) -> bool:
+    """At the very top, less is enough."""
+    cells = [cell.casefold() for cell in rows[index].filled]
+    meanings = [meaning for meaning in map(meaning_of, cells) if meaning]
+    is_regional = len(set(cells)) == len(meanings) >= 2 and all(re.search("[-_(]", cell) for cell in cells)
+    has_one_known_name = len(meanings) == 1 and _is_spelled_out(rows[index]) and all(" " not in cell for cell in cells)
+    is_numbered = len(set(cells)) > 1 and all(map(_NUMBERED_NAME.fullmatch, cells))
+    return len(set(meanings)) >= 2 or is_regional or has_one_known_name or is_numbered or _tops_numbers(rows, index)
+
+
+def _repeats_labels(row: TableRow, following: list[TableRow]) -> bool:
+    """Whether the labels are values, as when every row starts with its language codes."""
+    return any(
+        cell == below and meaning_of(cell)
+        for other in following
+        if other.cells != row.cells
+        for cell, below in zip(row.cells, other.cells, strict=False)
+    )
+
+
+def _tops_numbers(rows: list[TableRow], index: int) -> bool:
+    """Whether some cell of this row is a word above a column of nothing but numbers."""
+    top = rows[index].cells
+    below = [row.cells for row in rows[index + 1 :] if len(row.cells) == len(top) and row.filled]
+    return len(top) > 2 and any(
+        not name.strip().isdecimal() and all(cell.strip().isdecimal() for cell in column)
+        for name, column in zip(top, zip(*below, strict=True), strict=False)
+    )

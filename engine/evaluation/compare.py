@@ -5,13 +5,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from engine.corpora.spec import Pair
-from engine.evaluation.marking import Marker
 from engine.evaluation.mismatch import other_output_language, require_one_language, spelling_doubt
-from engine.evaluation.outputs import Output
 from engine.evaluation.record import Setup
-from engine.evaluation.references import TestSet
 from engine.evaluation.report import Evaluation
-from engine.evaluation.system import System
+from engine.evaluation.system import System, SystemScorer
+from engine.evaluation.test_sets import Output, TestSet
 from engine.search.options import UNSET, SearchOptions
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
@@ -40,8 +38,8 @@ def evaluate(
     With `bases`, the model that a run was fine-tuned from is scored too.
     """
     test_set = TestSet.of(pairs)
-    marker = Marker(test_set, tokenizer, progress)
-    trials = None
+    scorer = SystemScorer(test_set, tokenizer, progress)
+    evaluator = None
     results: list[tuple[System, System | None]] = []
     for each in translators:
         if isinstance(each, Output):
@@ -49,24 +47,24 @@ def evaluate(
             source, target = test_set.likely_languages
             written = other_output_language(lines, test_set.references[0]) if any_language else ""
             setup = Setup(source, written or target, file=str(each.file) if each.file else None)
-            results.append((marker.mark(each.name, setup, lines), None))
+            results.append((scorer.score(each.name, setup, lines), None))
         else:
-            from engine.evaluation.trials import Trials  # imports torch, which finished outputs do without
+            from engine.evaluation.translators import ModelEvaluator  # imports torch, which finished outputs do without
 
-            trials = trials or Trials(marker, options, count_errors, learn, any_language)
-            results.append(trials.run(each, bases))
+            evaluator = evaluator or ModelEvaluator(scorer, options, count_errors, learn, any_language)
+            results.append(evaluator.run(each, bases))
     if not results:
         raise InputError("There is nothing to score. Give a model, or a system's output.")
     everyone = _linked(results)
     warnings = [
-        *(trials.warnings if trials else ()),
+        *(evaluator.warnings if evaluator else ()),
         *(spelling_doubt(system.model, system.translations, test_set) for system, _ in results),
     ]
     return Evaluation(
         test_set.sources,
         test_set.references[0],
         everyone[: len(results)],
-        marker.length_unit,
+        scorer.length_unit,
         more_references=test_set.references[1:],
         bases=everyone[len(results) :],
         test_set=test_set.described(),

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.evaluation.scores import bleu_metric
-from engine.evaluation.statistics import Interval, resampled_sums
-from engine.evaluation.system import System
-from engine.evaluation.verdicts import FEWEST_SENTENCES
+from engine.evaluation.scores import Interval, bleu_metric, resampled_sums
+from engine.evaluation.system import FEWEST_SENTENCES, System
 from engine.system.progress import Progress
 from engine.text.languages import language_code
 from engine.translation.checking.text_checks import check_without_model
@@ -100,14 +98,14 @@ class Differences:
         return fields
 
 
-class Sentences(NamedTuple):
+class ScoredText(NamedTuple):
     sources: Sequence[str]
     references: Sequence[str]
     tokenizer: str
 
 
 def differences(
-    sentences: Sentences, systems: tuple[System, System], names: tuple[str, str], progress: Progress
+    sentences: ScoredText, systems: tuple[System, System], names: tuple[str, str], progress: Progress
 ) -> Differences:
     first, second = systems
     progress("Comparing the words", 0, 0)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from unicodedata import is_normalized
 
-from engine.evaluation.languages import plain_language, share_a_language
-from engine.evaluation.references import TestSet
+from engine.corpora.languages import plain_language, share_a_language
+from engine.evaluation.test_sets import TestSet
 from engine.system.errors import InputError
 from engine.text.identifying import other_language
 from engine.text.languages import english_name, is_one_language, language_code, pick_language

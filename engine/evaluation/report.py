@@ -1,18 +1,24 @@
-"""What an evaluation found."""
+"""What an evaluation or a sweep found, and its export as JSON, CSV or HTML, with what it takes to repeat it."""
 
-from dataclasses import dataclass, field
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from engine.evaluation import exports
-from engine.evaluation.differences import Differences, Sentences, differences
-from engine.evaluation.record import Provenance, distinct_names
-from engine.evaluation.system import System
-from engine.evaluation.verdicts import Verdict, verdict
+from engine.evaluation.differences import Differences, ScoredText, differences
+from engine.evaluation.record import Provenance, Setup, distinct_names
+from engine.evaluation.system import System, Verdict, verdict
+from engine.files.text_files import replacing, unpacked_suffix, write_csv
 from engine.system import VERSION
+from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.html_tables import html_table
+from resources import REPORT_TEMPLATE
+
+HTML_SUFFIXES = (".html", ".htm")
+_VARIED = ("beam", "alpha")
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class Evaluation:
     def differences(self, first: int = 0, second: int = 1, progress: Progress = quietly) -> Differences:
         """How two of `everyone` differ."""
         if (first, second) not in self._differences:
-            sentences = Sentences(self.sources, self.references, self.tokenizer)
+            sentences = ScoredText(self.sources, self.references, self.tokenizer)
             systems = self.everyone[first], self.everyone[second]
             names = self.names[first], self.names[second]
             self._differences[first, second] = differences(sentences, systems, names, progress)
@@ -97,11 +103,11 @@ class Evaluation:
 
     def to_json(self, sentences: bool = False) -> list[dict[str, Any]]:
         """An object for each of `systems`."""
-        return [exports.system_json(self, place, sentences) for place in range(len(self.systems))]
+        return [system_json(self, place, sentences) for place in range(len(self.systems))]
 
     def save(self, path: Path | str) -> None:
         """As a report in `.html`, or every sentence as `.json` or else as CSV."""
-        exports.save(self, Path(path))
+        _save(self, Path(path))
 
 
 def _lines_on(system: System) -> list[str]:
@@ -120,3 +126,157 @@ def _lines_on(system: System) -> list[str]:
     if system.search_errors is not None:
         lines.append(f"{system.search_errors:,} search errors, {system.model_errors:,} model errors")
     return [*lines, system.setup.in_words()]
+
+
+def _save(evaluation: Evaluation, path: Path) -> None:
+    suffix = unpacked_suffix(path)
+    if suffix == ".json":
+        write_json(path, evaluation.to_json(sentences=True))
+    elif suffix in HTML_SUFFIXES:
+        _write(path, _html(evaluation))
+    else:
+        _write_table(evaluation, path)
+
+
+def write_json(path: Path, value: object) -> None:
+    _write(path, json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def as_lines(record: Mapping[str, str]) -> str:
+    return "\n".join(f"{subject}: {text}" for subject, text in record.items())
+
+
+def system_json(evaluation: Evaluation, place: int, sentences: bool, with_base: bool = True) -> dict[str, Any]:
+    system = evaluation.everyone[place]
+    fields = {
+        "model": system.model,
+        "name": evaluation.names[place],
+        "direction": system.setup.direction,
+        **asdict(system.scores),
+        "bleu_interval": system.bleu_interval,
+        "chrf_interval": system.chrf_interval,
+        "seconds": system.seconds,
+        "by_length": tuple(map(asdict, system.by_length)),
+        "search_errors": system.search_errors,
+        "model_errors": system.model_errors,
+        "p_value": system.p_value,
+        "exact_matches": system.exact_matches,
+        "trained_on": system.trained_on,
+        "setup": system.setup.to_json(),
+        "test_set": evaluation.test_set.to_json(),
+        "command": evaluation.command,
+        "warnings": evaluation.warnings,
+    }
+    if with_base:
+        fields["comparisons"] = [_comparison(evaluation, *pair) for pair in evaluation.pairings() if pair[1] == place]
+        fields["base"] = None if system.base is None else system_json(evaluation, system.base, sentences, False)
+    if sentences:
+        fields["sentences"] = [
+            {
+                "source": evaluation.sources[line],
+                "reference": evaluation.references[line],
+                "more_references": [each[line] for each in evaluation.more_references],
+                "text": text,
+                "chrf": system.sentence_chrf[line],
+            }
+            for line, text in enumerate(system.translations)
+        ]
+    return fields
+
+
+def _comparison(evaluation: Evaluation, first: int, second: int) -> dict[str, Any]:
+    system = evaluation.everyone[second]
+    verdict = evaluation.verdict(first, second)
+    return {
+        "verdict": verdict.text,
+        "worse_than_base": verdict.is_setback,
+        "p_value": system.p_against(evaluation.everyone[first]),
+        **evaluation.differences(first, second).to_json(),
+    }
+
+
+def _write_table(evaluation: Evaluation, path: Path) -> None:
+    """The record is the last column's first cell, so that the file stays one plain table."""
+    columns: list[tuple[str, Sequence[object]]] = [("source", evaluation.sources), ("reference", evaluation.references)]
+    for name, system in zip(evaluation.names, evaluation.everyone, strict=True):
+        columns += [(name, system.translations), (f"{name} chrF", [round(chrf, 2) for chrf in system.sentence_chrf])]
+    columns += [(f"reference {number}", each) for number, each in enumerate(evaluation.more_references, 2)]
+    record = " | ".join([*as_lines(evaluation.record()).splitlines(), *evaluation.warnings])
+    columns.append(("record", [record, *[""] * (len(evaluation.sources) - 1)]))
+    write_csv(path, [title for title, _ in columns], zip(*(cells for _, cells in columns), strict=True))
+
+
+def _html(evaluation: Evaluation) -> str:
+    import jinja2  # slow to import, and most evaluations are never saved so
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(REPORT_TEMPLATE.read_text("utf-8")).render(evaluation=evaluation)
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    beam: int
+    alpha: float
+    bleu: float
+    chrf: float
+    seconds: float
+
+
+class Sweep(list[SweepPoint]):
+    """Its points, with what it takes to repeat them."""
+
+    def __init__(self, model: str, setup: Setup, test_set: Provenance) -> None:
+        super().__init__()
+        self.model = model
+        self.setup = setup
+        self.test_set = test_set
+        self.signatures: dict[str, str] = {}
+        self.command: str | None = None  # that it was asked for with
+
+    def record(self) -> dict[str, str]:
+        record = {"Test set": self.test_set.in_words(), f"System {self.model}": self.setup.in_words(but=_VARIED)}
+        record |= self.signatures | {"Beamscope": VERSION}
+        return record | ({"Command": self.command} if self.command else {})
+
+    def summary(self) -> list[str]:
+        rows = (f"{p.beam:>4} {p.alpha:>6g} {p.bleu:>7.2f} {p.chrf:>7.2f} {p.seconds:>8.1f}" for p in self)
+        return ["beam  alpha    BLEU    chrF  seconds", *rows, *as_lines(self.record()).splitlines()]
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """An object for each point."""
+        return [self._json_of(point) for point in self]
+
+    def save(self, path: Path | str) -> None:
+        """As `.json`, or else as CSV."""
+        path = Path(path)
+        require_table(path)
+        if unpacked_suffix(path) == ".json":
+            write_json(path, self.to_json())
+            return
+        record = " | ".join(as_lines(self.record()).splitlines())
+        header = [*(each.name for each in fields(SweepPoint)), "model", "direction", "record"]
+        write_csv(path, header, ([*astuple(point), self.model, self.setup.direction, record] for point in self))
+
+    def _json_of(self, point: SweepPoint) -> dict[str, Any]:
+        search = self.setup.search and replace(self.setup.search, beam=point.beam, alpha=point.alpha, n_best=1)
+        return {
+            "model": self.model,
+            "direction": self.setup.direction,
+            **asdict(point),
+            **{f"{score.lower()}_signature": signature for score, signature in self.signatures.items()},
+            "setup": replace(self.setup, search=search).to_json(),
+            "test_set": self.test_set.to_json(),
+            "command": self.command,
+        }
+
+
+def require_table(path: Path) -> None:
+    if unpacked_suffix(path) in HTML_SUFFIXES:
+        raise SettingError("A sweep is saved as .csv or .json, and has no HTML report.")

@@ -1,10 +1,26 @@
-"""One system's results on a test set."""
+"""One system's results on a test set, and the verdict on which of two is better."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from engine.evaluation.record import Setup
-from engine.evaluation.scores import Scores
-from engine.evaluation.statistics import Interval, LengthBand, Resampled, p_value
+from engine.evaluation.scores import (
+    Interval,
+    LengthBand,
+    Resampled,
+    Scorer,
+    Scores,
+    bleu_by_length,
+    chrf_from,
+    fitting_tokenizer,
+    p_value,
+)
+from engine.evaluation.test_sets import TestSet
+from engine.system.progress import Progress
+
+SIGNIFICANCE = 0.05
+# With fewer, one system wins every sentence by chance more than one time in twenty, and resampling can't show it.
+FEWEST_SENTENCES = 6
 
 
 @dataclass(frozen=True)
@@ -44,3 +60,71 @@ class System:
         if self.resampled is None or other.resampled is None:
             return self.p_value
         return p_value(self.scores.bleu - other.scores.bleu, self.resampled.bleu - other.resampled.bleu)
+
+
+class Verdict(NamedTuple):
+    text: str
+    is_setback: bool  # a fine-tuned model scores below the one that it started from
+
+
+def verdict(system: System, name: str, other: System, other_name: str, is_its_base: bool) -> Verdict:
+    """`system` against `other`. It always gives the direction of both."""
+    direction = system.setup.direction
+    opening = f"{direction[0].upper()}{direction[1:]}: "
+    if direction != other.setup.direction:
+        opening = ""
+        name = _with_direction(name, system)
+        other_name = _with_direction(other_name, other)
+    if is_its_base:
+        other_name = f"the model that it started from, {other_name},"
+    is_setback = is_its_base and system.scores.bleu < other.scores.bleu
+    return Verdict(opening + _finding(system, name, other, other_name, is_setback), is_setback)
+
+
+def _with_direction(name: str, system: System) -> str:
+    return name if system.setup.direction in name else f"{name} ({system.setup.direction})"
+
+
+def _finding(system: System, name: str, other: System, other_name: str, is_setback: bool) -> str:
+    if system.translations == other.translations:
+        return f"{name} and {other_name} give the same translations."
+    gap = system.scores.bleu - other.scores.bleu
+    chance = system.p_against(other)
+    interval = system.gap_interval(other)
+    ahead = f"{name} is {'better' if gap > 0 else 'worse'} than {other_name} by {abs(gap):.1f} BLEU"
+    level = f"{name} and {other_name} can't be told apart on these sentences: a gap of {gap:+.1f} BLEU"
+    if chance is None or len(system.translations) < FEWEST_SENTENCES:
+        return f"{f'{ahead}. That' if is_setback else level} could be chance, with so few sentences."
+    figures = f"p = {chance:.3f}" + (f", 95% interval {interval.in_words('+.1f')}" if interval else "")
+    if chance >= SIGNIFICANCE:
+        return f"{f'{ahead}. That' if is_setback else level} could be chance ({figures})."
+    narrowly = ", though only just" if interval and not interval.excludes_zero else ""
+    return f"{ahead}. That is unlikely to be chance{narrowly} ({figures})."
+
+
+class SystemScorer:
+    """It refuses an unknown tokenizer at once, before any work."""
+
+    def __init__(self, test_set: TestSet, tokenizer: str, progress: Progress) -> None:
+        self.test_set = test_set
+        self.progress = progress
+        self._scorer = Scorer(test_set.references, tokenizer)
+        measured = test_set.sources if test_set.has_sources else test_set.references[0]
+        is_spaced = fitting_tokenizer(measured) == "13a"
+        self.length_unit = "words" if is_spaced else "characters"
+        self._lengths = [len(line.split()) if is_spaced else len(line) for line in measured]
+
+    def score(self, name: str, setup: Setup, translations: tuple[str, ...]) -> System:
+        counts = self._scorer.count(translations, lambda _, done, total: self.progress(f"Scoring {name}", done, total))
+        return System(
+            model=name,
+            scores=self._scorer.scores(counts),
+            seconds=0.0,
+            translations=translations,
+            sentence_chrf=tuple(map(chrf_from, counts.chrf.tolist())),
+            by_length=bleu_by_length(counts.bleu, self._lengths),
+            search_errors=None,
+            model_errors=None,
+            setup=setup,
+            resampled=Resampled.of(counts),
+        )

@@ -17,7 +17,7 @@ KEPT = "The best and the last checkpoint, the averages, the curves, the settings
 
 
 @dataclass(frozen=True)
-class Part:
+class SparePart:
     name: PartName
     title: str
     loss: str  # what can no longer be done without it
@@ -41,7 +41,7 @@ def bytes_in_words(size: int) -> str:
     return f"{size / 1e6:.0f} MB" if size >= 1e7 else f"{size / 1e6:.1f} MB"
 
 
-def spare_parts(run: Run) -> list[Part]:
+def spare_parts(run: Run) -> list[SparePart]:
     """Those that the run still has. No two share a file."""
     checkpoints = run.checkpoints()
     kept = {checkpoints[-1].folder, run.best_checkpoint().folder} if checkpoints else set()
@@ -73,11 +73,11 @@ def spare_parts(run: Run) -> list[Part]:
     return [part for part in parts if part.paths]
 
 
-def _part(name: PartName, title: str, loss: str, paths: list[Path]) -> Part:
-    return Part(name, title, loss, tuple(paths), sum(map(size_of, paths)))
+def _part(name: PartName, title: str, loss: str, paths: list[Path]) -> SparePart:
+    return SparePart(name, title, loss, tuple(paths), sum(map(size_of, paths)))
 
 
-def free(run: Run, names: Collection[str]) -> list[Part]:
+def free(run: Run, names: Collection[str]) -> list[SparePart]:
     """Deletes those parts for good. Returns the ones that the run had."""
     if unknown := set(names) - set(get_args(PartName)):
         raise SettingError(f"A run has no part {min(unknown)!r}. Choose from: {', '.join(get_args(PartName))}.")

@@ -1,8 +1,9 @@
-"""A run folder: where its parts are, and what they say."""
+"""A run folder: where its parts are, what they say, and the locks on them."""
 
 import json
+import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from engine.corpora.reading import CorpusSpec
 from engine.files.text_files import read_text
 from engine.files.versions import FORMAT_VERSION, read_stored
 from engine.runs.events import Ended, Queued, append_event, checkpoint_steps, last_event
-from engine.runs.holds import holding, is_locked, unless_held
 from engine.runs.settings import Settings
 from engine.system.errors import BeamscopeError, RunError
 
@@ -23,6 +23,8 @@ OPTIMISER_FILE = "optimiser.safetensors"
 ORIGIN_FILE = "origin.json"
 VALID_TEXT_FILE = "valid.json"
 AVERAGED = 5  # how many checkpoints are averaged, as in "Attention Is All You Need"
+_GATE = "gate"  # locked while a hold is taken and while the trainer deletes, so the two never overlap
+_LONGEST_DELETION_SECONDS = 60
 
 
 class RunConfig(BaseModel, frozen=True):
@@ -202,3 +204,49 @@ class Run:
             with suppress(OSError):
                 self.stop_file.unlink(missing_ok=True)
             lock.release()
+
+
+def is_locked(file: Path) -> bool:
+    if not file.exists():
+        return False
+    try:
+        with FileLock(file, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # nobody holds a lock in a read-only folder
+        return False
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """A shared lock. Each reader locks a file of its own, so none waits for another, and a killed one holds nothing."""
+    own = folder / f"{uuid.uuid4().hex}.hold"
+    with ExitStack() as stack:
+        # Who may not write there reads without a hold.
+        with suppress(OSError), FileLock(folder / _GATE, timeout=_LONGEST_DELETION_SECONDS):
+            stack.enter_context(FileLock(own))
+        yield
+
+
+@contextmanager
+def unless_held(folder: Path) -> Iterator[bool]:
+    """Gives whether deleting is safe until the block ends. It never waits."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(folder / _GATE, timeout=0))
+        except Timeout:
+            is_safe = False
+        else:
+            is_safe = _clear_released(folder)
+        yield is_safe
+
+
+def _clear_released(folder: Path) -> bool:
+    """Returns whether no hold is left."""
+    for hold in folder.glob("*.hold"):
+        if is_locked(hold):
+            return False
+        with suppress(OSError):
+            hold.unlink()
+    return True

@@ -7,8 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from engine.evaluation.scores import bleu_metric, fitting_tokenizer, sentence_chrf
-from engine.evaluation.statistics import bleu_of, sentence_counts
+from engine.evaluation.scores import bleu_metric, bleu_of, fitting_tokenizer, sentence_chrf, sentence_counts
 from engine.inspection.maps import NO_ATTENTION
 from engine.inspection.why.ablation import ablate_heads
 from engine.models.config import Head

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from engine.models.dropout import CPU_NOISE
 from engine.models.protocol import Seq2Seq
-from engine.training.professor import Professor, run_freely
+from engine.training.professor_forcing import ProfessorForcing, run_freely
 from engine.training.shortlist import Shortlist, Shortlister
 
 _CPU_CHUNK_LOGITS = 2_000_000
@@ -85,7 +85,7 @@ def smoothed_loss(
 class Objective(nn.Module):
     """A batch's summed loss, as one module for DistributedDataParallel to wrap."""
 
-    def __init__(self, model: Seq2Seq, smoothing: float, professor: Professor | None = None) -> None:
+    def __init__(self, model: Seq2Seq, smoothing: float, professor: ProfessorForcing | None = None) -> None:
         super().__init__()
         self.model = model
         self.professor = professor

@@ -1,6 +1,7 @@
-"""Gradients to updates: the optimisers, clipping and loss scaling, with a state that can be saved."""
+"""Gradients to updates: Adam, Muon and the rest, clipping and loss scaling, with a state that can be saved."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
 import torch
@@ -8,11 +9,13 @@ from torch import Tensor, nn, optim
 
 from engine.models.protocol import Seq2Seq
 from engine.runs.settings import Settings
-from engine.training.muon import Muon
+from engine.system.hardware import has_bfloat16
 
 _SCALER = ""  # stands for a parameter's name in the saved state
 _VALUE = "value"
-_RIVALS_RATE = 1e-3
+_DISCRIMINATOR_RATE = 1e-3
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the coefficients of the polynomial in `_orthogonalise`
 
 
 class _Together:
@@ -34,17 +37,19 @@ class _Together:
 
 
 class Optimiser:
-    """A `rival` is trained beside the model, by Adam at a steady rate. Its weights are part of the saved state."""
+    """A `discriminator` is trained beside the model, by Adam at a steady rate. Its weights are saved here too."""
 
     def __init__(
-        self, model: Seq2Seq, settings: Settings, scale_loss: bool = False, rival: nn.Module | None = None
+        self, model: Seq2Seq, settings: Settings, scale_loss: bool = False, discriminator: nn.Module | None = None
     ) -> None:
         self._own = dict(model.named_parameters())
-        self._rivals = dict(rival.named_parameters()) if rival else {}
-        self._parameters = self._own | self._rivals
+        self._discriminating = dict(discriminator.named_parameters()) if discriminator else {}
+        self._parameters = self._own | self._discriminating
         self._clip = settings.clip
         self._scheduled = _optimisers(model, settings)
-        self._parts = self._scheduled + ([optim.Adam(self._rivals.values(), _RIVALS_RATE)] if rival else [])
+        self._parts = self._scheduled + (
+            [optim.Adam(self._discriminating.values(), _DISCRIMINATOR_RATE)] if discriminator else []
+        )
         # A single one stays as it is: a fused optimiser can skip an update without waiting for the GPU.
         self._whole = self._parts[0] if len(self._parts) == 1 else cast(optim.Optimizer, _Together(self._parts))
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=scale_loss)
@@ -56,7 +61,7 @@ class Optimiser:
     def step(self, rate: float) -> None:
         self.scaler.unscale_(self._whole)
         if self._clip:
-            for parameters in filter(None, (self._own, self._rivals)):
+            for parameters in filter(None, (self._own, self._discriminating)):
                 nn.utils.clip_grad_norm_(parameters.values(), self._clip)
         for part in self._scheduled:
             for group in part.param_groups:
@@ -66,7 +71,7 @@ class Optimiser:
 
     def state(self) -> dict[str, Tensor]:
         """Each tensor under `parameter/key`."""
-        tensors = {f"{name}/{_VALUE}": parameter.detach() for name, parameter in self._rivals.items()}
+        tensors = {f"{name}/{_VALUE}": parameter.detach() for name, parameter in self._discriminating.items()}
         for name, parameter in self._parameters.items():
             for part in self._parts:
                 own = part.state.get(parameter, {})
@@ -80,7 +85,7 @@ class Optimiser:
         for path, tensor in tensors.items():
             name, _, key = path.partition("/")
             by_name.setdefault(name, {})[key] = tensor.clone()  # the file behind it will be pruned
-        for name, parameter in self._rivals.items():
+        for name, parameter in self._discriminating.items():
             parameter.detach().copy_(by_name[name].pop(_VALUE))
         names = {parameter: name for name, parameter in self._parameters.items()}
         for part in self._parts:
@@ -130,3 +135,52 @@ def _optimisers(model: Seq2Seq, settings: Settings) -> list[optim.Optimizer]:
             return [optim.Adagrad(groups)]
         case "rmsprop":
             return [optim.RMSprop(groups)]
+
+
+class Muon(torch.optim.Optimizer):
+    """Muon (Jordan et al., 2024): momentum, with each matrix's update made nearly orthogonal.
+
+    torch's own works in bfloat16, one matrix at a time, which takes longer than a small model's whole
+    step on a CPU without that type. This one stacks matrices of one shape and picks the type.
+    """
+
+    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            by_shape = defaultdict(list)
+            for matrix in group["params"]:
+                if matrix.grad is not None:
+                    by_shape[matrix.shape].append(matrix)
+            for shape, matrices in by_shape.items():
+                updates = _orthogonalise(torch.stack([self._look_ahead(matrix) for matrix in matrices]))
+                # This size matches AdamW's updates, so that both can share one rate.
+                size = group["lr"] * 0.2 * max(shape) ** 0.5
+                for matrix, update in zip(matrices, updates, strict=True):
+                    matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
+
+    def _look_ahead(self, matrix: Tensor) -> Tensor:
+        """Update the momentum, and return Nesterov's blend of it with the gradient."""
+        assert matrix.grad is not None
+        state = self.state[matrix]
+        if not state:
+            state["momentum"] = torch.zeros_like(matrix)
+        momentum = state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
+        return matrix.grad.lerp(momentum, _MOMENTUM)
+
+
+def _orthogonalise(x: Tensor) -> Tensor:
+    """Pushes the singular values of each of `x` [matrix, row, column] towards 1."""
+    if x.shape[1] > x.shape[2]:
+        return _orthogonalise(x.mT).mT
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    if has_bfloat16(x.device):
+        x = x.bfloat16()
+    a, b, c = _NEWTON_SCHULZ
+    for _ in range(5):
+        gram = x @ x.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)  # b G + c G²
+        x = torch.baddbmm(x, polynomial, x, beta=a)  # a X + (b G + c G²) X
+    return x

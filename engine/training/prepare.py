@@ -1,38 +1,47 @@
-"""From a corpus to a run's `data` folder: the validation split, the vocabulary and the encoded pairs."""
+"""From a corpus to a run's `data` folder: the validation split, the BPE vocabulary and the encoded pairs.
+
+The folder is a cache: a run copies it from a run beside it that prepared the same corpus the same way.
+"""
 
 import hashlib
 import heapq
+import io
 import json
 import random
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from pydantic import BaseModel
+from sentencepiece import SentencePieceTrainer
+
 from engine.corpora.reading import CorpusReport, read_pairs
 from engine.corpora.spec import Pair
-from engine.files.versions import new_folder
+from engine.files.versions import FORMAT_VERSION, new_folder, read_stored, write_stored
+from engine.files.zips import holder_of
 from engine.models.config import ModelConfig
 from engine.models.families.recurrent.config import RecurrentConfig
 from engine.models.families.transformer.config import TransformerConfig
 from engine.runs.events import CorpusSummary
-from engine.runs.run import VALID_TEXT_FILE, Run, RunConfig
+from engine.runs.run import ORIGIN_FILE, VALID_TEXT_FILE, Run, RunConfig
 from engine.runs.settings import Settings
 from engine.store.card import ModelCard, read_card
 from engine.store.folder import read_tokenizer, write_vocabulary
 from engine.store.loading import load_translation_model
-from engine.system.errors import InputError
+from engine.system.errors import BeamscopeError, InputError, SettingError
 from engine.system.progress import Progress
-from engine.tokenizers.tokenizer import Tokenizer
-from engine.training.base_languages import narrowed
+from engine.tokenizers.tokenizer import SOURCE_MODEL, Tokenizer
 from engine.training.dataset import EncodedPair, write_pairs
-from engine.training.reuse import find_prepared, fingerprint, record_origin
-from engine.training.vocabulary import learn_vocabulary
+from engine.training.runner import narrowed
 
 _VOCABULARY_SAMPLE = 400_000  # pairs; bounds SentencePiece's memory
 _CHUNK = 10_000
+_FIXED_PIECES = 256 + 3  # every byte; the end, unknown and pad tokens
+_SETTINGS_THAT_SHAPE_DATA = {"vocab_size", "max_tokens", "valid_sources"}
 
 
 def prepare_data(run: Run, config: RunConfig, progress: Progress) -> CorpusSummary:
@@ -217,3 +226,73 @@ class _Encoder:
                 if kept is not None:
                     kept.append(pair)
             yield encoded
+
+
+def learn_vocabulary(sentences: Sequence[str], size: int) -> Tokenizer:
+    """At most `size` pieces: fewer, if the text has too little to merge. Pad is the last id."""
+    characters: set[str] = {" "}
+    for sentence in sentences:
+        characters.update(sentence)
+    # Where an alphabet would crowd out the merges, its rarest characters are spelled in bytes.
+    coverage = 1.0 if len(characters) < (size - _FIXED_PIECES) / 2 else 0.9995
+    model = io.BytesIO()
+    try:
+        SentencePieceTrainer.train(
+            sentence_iterator=iter(sentences),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=max(size - 1, 1),  # the tokenizer adds pad
+            hard_vocab_limit=False,
+            character_coverage=coverage,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            max_sentence_length=1 << 16,
+            eos_id=0,
+            unk_id=1,
+            bos_id=-1,
+            minloglevel=2,
+        )
+    except (RuntimeError, ValueError) as cause:
+        least = len(characters) + _FIXED_PIECES
+        if size >= least:
+            raise
+        raise SettingError(f"vocab_size {size} can't hold this corpus's alphabet. Use {least} or more.") from cause
+    return Tokenizer({SOURCE_MODEL: model.getvalue()})
+
+
+class _Origin(BaseModel):
+    format_version: int = FORMAT_VERSION
+    fingerprint: str
+    summary: CorpusSummary
+
+
+def fingerprint(config: RunConfig) -> str:
+    """Of the files' bytes, their names (which tell format and language), and all that bears on preparing them."""
+    shaping = config.settings.model_dump(include=_SETTINGS_THAT_SHAPE_DATA)
+    parts: list[object] = [shaping | {"seed": config.settings.split_seed}]  # its name in the first release
+    for spec in filter(None, (config.corpus, config.valid)):
+        parts.append(spec.model_dump(exclude={"files"}))
+        for path in spec.files:
+            with holder_of(path).open("rb") as stream:
+                parts.append(
+                    (
+                        path.relative_to(holder_of(path).parent).as_posix(),
+                        hashlib.file_digest(stream, "sha256").hexdigest(),
+                    )
+                )
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def record_origin(data_folder: Path, fingerprint: str, summary: CorpusSummary) -> None:
+    write_stored(data_folder / ORIGIN_FILE, _Origin(fingerprint=fingerprint, summary=summary))
+
+
+def find_prepared(run: Run, fingerprint: str) -> tuple[Run, CorpusSummary] | None:
+    """A neighbour of `run` with this data, and the summary of its corpus."""
+    for other in map(Run, run.folder.parent.glob("*")):
+        with suppress(BeamscopeError, OSError):
+            origin = read_stored(other.data_folder / ORIGIN_FILE, _Origin, BeamscopeError)
+            if origin.fingerprint == fingerprint:
+                return other, origin.summary
+    return None

@@ -1,4 +1,4 @@
-"""A trainer's life: take the lock, prepare, train, and say how it ended."""
+"""A trainer's process: take the lock, prepare, train, and log each event, for TensorBoard too."""
 
 import sys
 import time
@@ -8,17 +8,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from engine.runs.events import CorpusPrepared, Ended, Event, Preparing, append_event, rewind_events
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto import event_pb2
+from tensorboardX.proto.summary_pb2 import Summary
+
+from engine.runs.events import (
+    CorpusPrepared,
+    Ended,
+    Event,
+    EventTail,
+    Preparing,
+    Scored,
+    Trained,
+    append_event,
+    rewind_events,
+)
+from engine.runs.monitor import CURVES
 from engine.runs.run import Run, RunConfig, step_folders
 from engine.system.errors import Cancelled, RunError, explain
 from engine.system.hardware import use_threads
 from engine.system.tuning import tune_process
-from engine.training.board import Board
 from engine.training.checkpoints import discard_after
-from engine.training.loop import Trainer
+from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.prepare import prepare_data
-from engine.training.randomness import borrowed_generators
-from engine.training.team import Team, join_team
+from engine.training.trainer import Trainer
+from engine.training.update import borrowed_generators
 
 Listener = Callable[[Event], None]
 
@@ -34,12 +48,12 @@ def train(folder: Path | str, listener: Callable[[dict[str, Any]], None] = lambd
 def train_run(run: Run, listener: Listener) -> bool:
     """The same, with each event as an object of its class."""
     began = time.monotonic()
-    with join_team() as team, run.locked() if team.leads else nullcontext():
-        if team.leads:
+    with join_process_group() as group, run.locked() if group.leads else nullcontext():
+        if group.leads:
             run.require_resumable()  # a refusal is no failure of the run
-        emit = partial(_record, run, team, listener)
+        emit = partial(_record, run, group, listener)
         try:
-            finished = _train(run, team, emit, began)
+            finished = _train(run, group, emit, began)
         except Cancelled:
             finished = False
         except Exception as error:
@@ -53,28 +67,28 @@ def train_run(run: Run, listener: Listener) -> bool:
         return finished
 
 
-def _record(run: Run, team: Team, listener: Listener, event: Event) -> None:
-    if team.leads:
+def _record(run: Run, group: ProcessGroup, listener: Listener, event: Event) -> None:
+    if group.leads:
         append_event(run.events_file, event)
         listener(event)
 
 
-def _train(run: Run, team: Team, emit: Listener, began: float) -> bool:
+def _train(run: Run, group: ProcessGroup, emit: Listener, began: float) -> bool:
     config = run.read_config()
     use_threads(config.threads)
-    with team.on(config.device) as team, borrowed_generators(team.device):
-        if team.leads:
+    with group.on(config.device) as group, borrowed_generators(group.device):
+        if group.leads:
             _prepare(run, config, emit)
-        team.wait_for_leader()
-        with _also_for_tensorboard(run, emit) if team.leads else nullcontext(emit) as emit:
-            trainer = Trainer(run, config, team, emit, began)
+        group.wait_for_leader()
+        with _also_for_tensorboard(run, emit) if group.leads else nullcontext(emit) as emit:
+            trainer = Trainer(run, config, group, emit, began)
             with closing(trainer.updater):
                 return trainer.train()
 
 
 @contextmanager
 def _also_for_tensorboard(run: Run, emit: Listener) -> Iterator[Listener]:
-    with closing(Board(run)) as board:
+    with closing(TensorBoardLog(run)) as board:
 
         def emit_to_both(event: Event) -> None:
             emit(event)
@@ -100,6 +114,35 @@ def _report_preparation(run: Run, emit: Listener, activity: str, done: float, to
     if run.stop_file.exists():
         raise Cancelled
     emit(Preparing(activity=activity, done=done, total=total))
+
+
+class TensorBoardLog:
+    """Begins with all that `events.jsonl` holds, in a new file: so the two agree after any crash or resume."""
+
+    def __init__(self, run: Run) -> None:
+        for earlier in run.folder.glob("events.out.tfevents.*"):
+            earlier.write_bytes(b"")  # a TensorBoard that is running would wait for ever at a deleted file
+        self._writer = EventsWriter(str(run.folder / "events"))
+        # Tells a TensorBoard that has read the earlier file to forget it.
+        restart = event_pb2.SessionLog(status=event_pb2.SessionLog.START)
+        self._writer.write_event(event_pb2.Event(step=0, session_log=restart))
+        for event in EventTail(run.events_file).read():
+            self._write(event)
+
+    def add(self, event: Event) -> None:
+        self._write(event)
+        self._writer.flush()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _write(self, event: Event) -> None:
+        if isinstance(event, Trained | Scored):
+            group, kind = ("train", "train") if isinstance(event, Trained) else ("validation", "checkpoint")
+            fields = event.model_dump(include=set(CURVES[kind]), exclude_none=True)
+            values = [Summary.Value(tag=f"{group}/{name}", simple_value=value) for name, value in fields.items()]
+            summary = Summary(value=values)
+            self._writer.write_event(event_pb2.Event(wall_time=event.time, step=event.step, summary=summary))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,12 @@
 """Making a run folder, and starting a trainer on it that outlives its parent."""
 
+import os
 import shutil
+import subprocess
+import sys
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,11 +20,11 @@ from engine.store.locate import card_at, held, locate, pinned, run_of
 from engine.system.errors import InputError, RunError, SettingError
 from engine.system.processes import ProcessIdentity
 from engine.system.progress import Progress, quietly
-from engine.training.base_languages import narrowed
-from engine.training.detaching import start_detached
 from engine.training.presets import make_settings
 
 _PAIRS_BETWEEN_REPORTS = 5000
+_LOW_PRIORITY = 10  # as niceness
+_LOWEST_PRIORITY = 19
 
 
 def create_run(folder: Path | str, config: RunConfig, progress: Progress = quietly) -> Run:
@@ -141,3 +146,72 @@ def _check_corpus(progress: Progress, spec: CorpusSpec, least_sources: int) -> C
 def _check_base(card: ModelCard, report: CorpusReport) -> None:
     card.require_decoder()
     narrowed(card, report.languages)
+
+
+def start_detached(
+    module: str, arguments: list[str], log_file: Path, stdin: int = subprocess.DEVNULL
+) -> subprocess.Popen[bytes]:
+    # Idle threads sleep rather than spin, which leaves their cores to the window.
+    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
+    # The child runs this very copy of Beamscope, installed or not.
+    paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    flags = 0
+    if sys.platform == "win32":
+        flags = (
+            subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS
+        )
+    with log_file.open("ab") as log:
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, *arguments],
+            stdin=stdin,
+            stdout=log,
+            stderr=log,
+            cwd=log_file.anchor,  # and not a run's folder, which may be deleted while a queue lives
+            env=environment,
+            start_new_session=True,
+            creationflags=flags,
+        )
+    _lower_priority(child.pid)
+    # An ended child stays in the system's table of processes until its parent has waited for it.
+    threading.Thread(target=child.wait, name="reaper", daemon=True).start()
+    return child
+
+
+def _lower_priority(pid: int) -> None:
+    if sys.platform != "win32":  # where a flag did it at the start
+        own_niceness = os.getpriority(os.PRIO_PROCESS, 0)
+        os.setpriority(os.PRIO_PROCESS, pid, max(_LOW_PRIORITY, own_niceness))
+        # Linux may share the cores out by session first, and the child leads a session of its own: sched(7).
+        with suppress(OSError):
+            Path(f"/proc/{pid}/autogroup").write_text(str(_LOWEST_PRIORITY))
+
+
+def narrowed(base: ModelCard, languages: tuple[str, str] | None) -> ModelCard:
+    """The card with one pair: the corpus's `languages`, where `base` has a choice."""
+    if base.config.continues:
+        raise SettingError(f"{base.name} is a decoder-only model. Only an encoder-decoder can be fine-tuned.")
+    source, target = _pair(base, *languages or ("", ""))
+    changes = {
+        "source_language": source,
+        "prompts": {target: base.prompts[target]},
+        "needs_target": False,
+        "source_tokens": {each: token for each, token in base.source_tokens.items() if each == source},
+        "target_tokens": {each: token for each, token in base.target_tokens.items() if each == target},
+    }
+    return base.model_copy(update=changes)
+
+
+def _pair(base: ModelCard, source: str, target: str) -> tuple[str, str]:
+    if base.needs_target and not target:
+        raise SettingError(
+            f"{base.name} translates into {len(base.prompts)} languages, and the corpus doesn't name its own. "
+            "Name them with `languages=…`."
+        )
+    try:
+        target = base.target_language(target if len(base.prompts) > 1 else None)
+        if len(base.source_tokens) > 1:
+            return base.pick_source(source), target
+    except SettingError as cause:
+        raise SettingError(f"{cause} Name one of them with `languages=…`.") from cause
+    return base.find_source(source) or base.source_language, target

@@ -1,9 +1,20 @@
-"""What changes as a run goes on: its progress, the learning rate, teacher forcing and the shortlist."""
+"""The learning rate schedule (Vaswani et al., 2017, or linear decay), and what else changes over a run."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.runs.events import Trained
 from engine.runs.settings import Settings
+from engine.system.errors import SettingError
+from engine.training.presets import make_settings
 
 _WARMUPS_IN_A_RUN = 4  # at least: the warm-up takes no more than a quarter
 _SHORTLISTED = 0.95  # of a run
+MOST_STEPS_DRAWN = 10**12
+_POINTS = 200
+_NOTICEABLE = 1.1  # as a ratio of two rates
 
 
 def progress_of(settings: Settings, step: float, epochs: float, seconds: float) -> float:
@@ -36,3 +47,54 @@ def teacher_forcing_ratio(settings: Settings, progress: float) -> float:
 def is_shortlisted(progress: float) -> bool:
     """A run with a shortlist ends on the whole vocabulary, as the model will be used."""
     return progress < _SHORTLISTED
+
+
+@dataclass(frozen=True)
+class Extension:
+    last_rate: float  # of the step that the run has reached
+    steps: np.ndarray  # some of those to come, with the first and the last. Under other limits they are estimates
+    rates: np.ndarray
+
+    def describe(self) -> str:
+        first, last = self.rates[0], self.rates[-1]
+        end = f"it is {last:.2g} at step {self.steps[-1]:,}"
+        if first > _NOTICEABLE * self.last_rate:
+            return (
+                f"The rate jumps from {self.last_rate:.2g} back up to {first:.2g}, since its schedule is stretched "
+                f"over the longer run, and {end}. Expect the scores to fall before they recover. "
+                "The best checkpoint so far stays until a better one comes."
+            )
+        if first * _NOTICEABLE < self.last_rate:
+            return (
+                f"The rate drops from {self.last_rate:.2g} to {first:.2g}, since the longer run has room for "
+                f"more of its warm-up, and {end}."
+            )
+        return f"The rate goes on from {self.last_rate:.2g} with no jump, and {end}."
+
+
+def amounts_reached(point: Trained) -> dict[str, float]:
+    """By the name of the limit that counts it."""
+    return {"steps": point.step, "epochs": point.epoch, "minutes": point.seconds / 60}
+
+
+def is_past(settings: Settings, point: Trained, limits: Mapping[str, object]) -> bool:
+    return progress_of(make_settings(settings, limits), point.step, point.epoch, point.seconds) >= 1
+
+
+def plan_extension(settings: Settings, point: Trained, limits: Mapping[str, object]) -> Extension:
+    """`point` is the run's last. Its pace so far turns epochs and minutes into steps."""
+    if is_past(settings, point, limits):
+        raise SettingError(
+            f"A limit counts from the run's start, and it has already trained for {point.step:,} steps, "
+            f"{point.epoch:,.1f} epochs and {point.seconds / 60:,.1f} minutes."
+        )
+    longer = make_settings(settings, limits)
+
+    def progress_at(step: int) -> float:
+        return progress_of(longer, step, point.epoch * step / point.step, point.seconds * step / point.step)
+
+    so_far = progress_at(point.step)
+    last_step = max(point.step + 1, round(point.step / max(so_far, point.step / MOST_STEPS_DRAWN)))
+    steps = np.unique(np.linspace(point.step + 1, last_step, _POINTS).round())
+    rates = [learning_rate(longer, int(step), progress_at(int(step) - 1)) for step in steps]
+    return Extension(point.rate, steps.astype(int), np.array(rates))

@@ -1,8 +1,8 @@
-"""One update: several passes, shared out over the team, then the optimiser."""
+"""One update: gradient accumulation over several passes, in mixed precision, then the optimiser."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain
 
@@ -15,45 +15,44 @@ from engine.models.dropout import CPU_NOISE
 from engine.models.protocol import Seq2Seq
 from engine.runs.settings import Settings
 from engine.system.errors import is_out_of_memory
+from engine.system.hardware import has_bfloat16
 from engine.system.lanes import start_lanes
 from engine.training.dataset import Pairs
+from engine.training.distributed import ProcessGroup
 from engine.training.loss import Objective
 from engine.training.optimiser import Optimiser
-from engine.training.precision import training_dtype
-from engine.training.professor import Professor
-from engine.training.randomness import seed_generator
+from engine.training.professor_forcing import ProfessorForcing
 from engine.training.shortlist import Shortlister
-from engine.training.team import Team
 
 Losses = Callable[[int], Iterator[Tensor]]  # from a pass's index to the loss of each of its parts
 
 
 class Updater:
-    def __init__(self, model: Seq2Seq, pairs: Pairs, settings: Settings, team: Team) -> None:
+    def __init__(self, model: Seq2Seq, pairs: Pairs, settings: Settings, group: ProcessGroup) -> None:
         self._pairs = pairs
         self._seed = settings.seed
-        self._team = team
-        self.dtype = training_dtype(settings.precision, model, team.device)
+        self._group = group
+        self.dtype = training_dtype(settings.precision, model, group.device)
         self.professor = _new_professor(model, settings) if settings.professor_forcing else None
         self.optimiser = Optimiser(model, settings, self.dtype == torch.float16, self.professor)
         self._objective: nn.Module = Objective(model, settings.label_smoothing, self.professor)
-        if team.size > 1:
+        if group.size > 1:
             self._objective = DistributedDataParallel(self._objective)
         self._shortlister = None
         if settings.shortlist:
             self._shortlister = Shortlister(pairs.target_counts(model.output.out_features), settings.shortlist)
-        passes_each = math.ceil(settings.batch_tokens / settings.device_tokens / team.size)
-        self.passes = team.size * passes_each
+        passes_each = math.ceil(settings.batch_tokens / settings.device_tokens / group.size)
+        self.passes = group.size * passes_each
         self.tokens_a_pass = math.ceil(settings.batch_tokens / self.passes)
         self.parts = 1  # how many each pass is cut into, after running out of memory
         # On a CPU, passes run side by side, in as many lanes as share out both the passes and the threads evenly.
         lanes = math.gcd(self.passes, torch.get_num_threads())
-        self._lanes = start_lanes(lanes) if lanes > 1 and team.size == 1 and team.device.type == "cpu" else None
+        self._lanes = start_lanes(lanes) if lanes > 1 and group.size == 1 and group.device.type == "cpu" else None
 
     def update(
         self, batches: list[np.ndarray], step: int, rate: float, teacher_forcing: float, shortlisted: bool = True
     ) -> tuple[Tensor, int]:
-        """Returns this process's summed loss, still on the device, and the whole team's target tokens."""
+        """Returns this process's summed loss, still on the device, and the whole group's target tokens."""
         tokens = sum(int(self._pairs.lengths[rows, 1].sum()) for rows in batches)
         losses = partial(self._losses, batches, step, teacher_forcing, self._shortlister if shortlisted else None)
         add_gradients = self._side_by_side if self._lanes else self._in_turn
@@ -63,8 +62,8 @@ class Updater:
                 loss = add_gradients(losses, len(batches), tokens)
                 break
             except (RuntimeError, MemoryError) as error:
-                # A team can't retry: the others are already waiting for these gradients.
-                if not is_out_of_memory(error) or self._team.size > 1 or self.parts >= max(map(len, batches)):
+                # A group can't retry: the others are already waiting for these gradients.
+                if not is_out_of_memory(error) or self._group.size > 1 or self.parts >= max(map(len, batches)):
                     raise
                 self.parts *= 2
         self.optimiser.step(rate)
@@ -74,8 +73,8 @@ class Updater:
         self, batches: list[np.ndarray], step: int, teacher_forcing: float, shortlister: Shortlister | None, index: int
     ) -> Iterator[Tensor]:
         """The loss of each part of pass `index`."""
-        device = self._team.device
-        # Seeded by its place in the run, so a pass is the same after a resume and on any team.
+        device = self._group.device
+        # Seeded by its place in the run, so a pass is the same after a resume and on any group.
         seed = int(np.random.SeedSequence([self._seed, step, index]).generate_state(1)[0])
         CPU_NOISE.set(torch.Generator().manual_seed(seed))
         if device.type != "cpu":
@@ -87,15 +86,15 @@ class Updater:
 
     def _in_turn(self, losses: Losses, passes: int, tokens: int) -> Tensor:
         """Adds up the gradients of this process's passes, one after another. Returns their summed loss."""
-        team = self._team
+        group = self._group
         objective = self._objective
-        total = torch.zeros((), device=team.device)
-        for index in range(team.rank, passes, team.size):
-            waits = index + team.size < passes  # the team exchanges gradients after its last pass only
+        total = torch.zeros((), device=group.device)
+        for index in range(group.rank, passes, group.size):
+            waits = index + group.size < passes  # the group exchanges gradients after its last pass only
             with objective.no_sync() if waits and isinstance(objective, DistributedDataParallel) else nullcontext():
                 for loss in losses(index):
-                    # The team averages its gradients, and multiplying by its size makes that a sum.
-                    self.optimiser.scaler.scale(loss * (team.size / tokens)).backward()
+                    # The group averages its gradients, and multiplying by its size makes that a sum.
+                    self.optimiser.scaler.scale(loss * (group.size / tokens)).backward()
                     total += loss.detach()
         return total
 
@@ -125,6 +124,44 @@ class Updater:
             self._lanes.shutdown()
 
 
-def _new_professor(model: Seq2Seq, settings: Settings) -> Professor:
+def _new_professor(model: Seq2Seq, settings: Settings) -> ProfessorForcing:
     seed_generator(torch.device("cpu"), settings.seed)
-    return Professor(model.output.in_features, settings.professor_forcing).to(model.device)
+    return ProfessorForcing(model.output.in_features, settings.professor_forcing).to(model.device)
+
+
+def training_dtype(precision: str, model: Seq2Seq, device: torch.device) -> torch.dtype:
+    if device.type == "cpu" and _has_layer(model, nn.LSTM):
+        return torch.float32  # under autocast, oneDNN's LSTM fails on most CPUs
+    dtype = _fastest_safe(model, device) if precision == "auto" else getattr(torch, precision)
+    if dtype == torch.bfloat16 and device.type == "cuda" and _has_layer(model, nn.RNNBase):
+        # Autocast runs cuDNN's recurrent layers in float16 anyway. Saying so turns on the loss scaling it needs.
+        return torch.float16
+    return dtype
+
+
+def _fastest_safe(model: Seq2Seq, device: torch.device) -> torch.dtype:
+    if has_bfloat16(device):
+        return torch.bfloat16
+    if device.type == "cuda" and model.config.float16_safe:
+        return torch.float16
+    return torch.float32
+
+
+def _has_layer(model: nn.Module, kind: type[nn.Module]) -> bool:
+    return any(isinstance(module, kind) for module in model.modules())
+
+
+def borrowed_generators(device: torch.device) -> AbstractContextManager[None]:
+    """The generators of the CPU and of `device` are put back when the block ends."""
+    return torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type)
+
+
+def seed_generator(device: torch.device, seed: int) -> None:
+    """Only that of the device in use. `torch.manual_seed` would seed every card's."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+    else:
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)

@@ -14,7 +14,7 @@ import docx
 import typer
 
 from app.cli import cli
-from engine.training.corpora import toy_pairs
+from engine.corpora.toy_language import toy_pairs
 from tests.app.cli.conftest import attempt, beamscope  # noqa: F401
 from tests.engine.training.small_runs import write_corpus
 

@@ -14,15 +14,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from app import places
 from app.preferences import load_preferences
 from engine.files.versions import FORMAT_VERSION
-from engine.runs.comparing import read_facts
+from engine.runs.comparison import read_facts
 from engine.runs.disk import free
 from engine.runs.events import EventTail
 from engine.runs.monitor import RunMonitor, polled
 from engine.runs.run import Run
 from engine.store.loading import load_model
 from engine.system.errors import BeamscopeError
+from engine.training.prepare import find_prepared
 from engine.training.process import train
-from engine.training.reuse import find_prepared
 from engine.training.runner import extend_run
 from engine.translation.inspection import inspect
 from engine.translation.translator import Translator

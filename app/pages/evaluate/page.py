@@ -1,26 +1,41 @@
 """Which of several systems is better, whether that is more than chance, and how they differ."""
 
+import re
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QCheckBox, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QSpinBox, QWidget
 
 from app.drawings.exporter import Exporter
 from app.pages.evaluate.results import Results
 from app.pages.evaluate.systems import Systems
-from app.pages.evaluate.test_sets import TestSetPicker
-from app.state.bridge import Task
+from app.state.bridge import Bridge, Task
 from app.state.library import Library
 from app.state.model import ModelState
 from app.state.runs import Runs
+from app.widgets.corpus_picker import CorpusPicker
 from app.widgets.files import attempt
 from app.widgets.notices import Activity
-from app.widgets.parts import button, column, combo_box, explained, label, panel, readout, row, scrolling, splitter
-from engine.corpora.spec import CorpusSpec
+from app.widgets.parts import (
+    button,
+    column,
+    combo_box,
+    explained,
+    label,
+    line_edit,
+    panel,
+    readout,
+    row,
+    scrolling,
+    splitter,
+)
+from engine.corpora.spec import CorpusReport, CorpusSpec, Pair
 from engine.evaluation.report import Evaluation
 from engine.evaluation.scores import TOKENIZERS
+from engine.evaluation.test_sets import read_test_set
 from engine.service import requests
 from engine.service.job import Priority
 from engine.system.errors import InputError
@@ -203,3 +218,36 @@ def _caption(result: requests.Evaluated) -> str:
     setup = evaluation.systems[0].setup
     facts = setup.facts()
     return ", ".join([caption, *(facts[name] for name in ("beam", "alpha", "precision") if setup.search)])
+
+
+class TestSetPicker(CorpusPicker):
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__(bridge, "Test set", "Reference", preview=False)
+        self.more = line_edit(
+            "More references",
+            "More references",
+            "Other translations of the same lines, a file each. Put each of several names in quotes.",
+        )
+        browse = button("Browse…", self._browse_more)
+        self.add_file_row(label("More"), self.more, browse)
+
+    def spec(self) -> CorpusSpec | None:
+        """None while there is no source, so that references alone aren't read as a corpus."""
+        return super().spec() if self.first.text().strip() else None
+
+    def chosen(self) -> tuple[CorpusSpec, tuple[Path, ...]] | None:
+        """The spec, which has no files if there are only references, and the references that it lacks."""
+        spec = super().spec()
+        if spec is None:
+            return None
+        typed = self.more.text().strip()
+        more = tuple(Path(name).expanduser() for name in re.findall(r'"([^"]+)"', typed) or [typed] if name)
+        return (spec, more) if self.spec() else (spec.model_copy(update={"files": ()}), (*spec.files, *more))
+
+    @staticmethod
+    def pairs_of(spec: CorpusSpec, report: CorpusReport) -> Iterable[Pair]:
+        return read_test_set(spec, report=report)
+
+    def _browse_more(self) -> None:
+        if files := QFileDialog.getOpenFileNames(self, "Choose further references")[0]:
+            self.more.setText(" ".join(f'"{file}"' for file in files))

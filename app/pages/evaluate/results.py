@@ -1,22 +1,20 @@
 """Scores and verdicts, above a tab for each closer look."""
 
+from itertools import groupby
+
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit, QTabWidget, QWidget
 
 from app.drawings.curves import Plot, Series
-from app.pages.evaluate.differences import DifferencesView
-from app.pages.evaluate.pairing import Pairing, lettered
-from app.pages.evaluate.sentences import Sentences
-from app.pages.evaluate.sweep import SweepView
+from app.drawings.exporter import TABLE, Exporter
+from app.pages.evaluate.comparison import DifferencesView, Pairing, Sentences, lettered
 from app.state.bridge import Bridge
 from app.widgets.notices import Notice
-from app.widgets.parts import Yielding, column, explained, label, panel
+from app.widgets.parts import Yielding, button, column, explained, label, panel, readout, row, tooltip
 from app.widgets.tables import Column, Table
-from engine.evaluation.exports import as_lines
-from engine.evaluation.report import Evaluation
-from engine.evaluation.statistics import Interval, LengthBand
-from engine.evaluation.sweeps import Sweep
+from engine.evaluation.report import Evaluation, Sweep, as_lines
+from engine.evaluation.scores import Interval, LengthBand
 from engine.evaluation.system import System
 
 _INTERVAL = "Half the width of its 95% confidence interval, from 1,000 resamples of the sentences."
@@ -126,3 +124,37 @@ def _curve(name: str, bands: tuple[LengthBand, ...], place: int) -> Series:
     middles = np.array([(band.shortest + band.longest) / 2 for band in bands])
     notes = [] if place else [band.span for band in bands]
     return Series(name, middles, np.array([band.bleu for band in bands]), place, marked=True, notes=notes)
+
+
+class SweepView(QWidget):
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__()
+        self._sweep: Sweep | None = None
+        self.plot = Plot("Quality against time: press Sweep to fill this", "seconds", ".2f", y_name="BLEU")
+        self.plot.set_legend_corner(bottom=True)
+        self.plot.view.setLimits(minYRange=1)  # or equal scores would be told apart in their twelfth digit
+        self.caption = readout()
+        self.exporter = Exporter(bridge)
+        self.export_button = button("Export sweep…", self._export, "Save every point, as CSV or JSON.")
+        self.export_button.setEnabled(False)
+        self.setLayout(column(row((self.caption, 1), self.export_button), self.exporter, (self.plot, 1)))
+
+    def show_sweep(self, sweep: Sweep) -> None:
+        self._sweep = sweep
+        series = []
+        for colour, (alpha, group) in enumerate(groupby(sweep, lambda point: point.alpha)):
+            own = list(group)
+            seconds, bleu = np.array([(point.seconds, point.bleu) for point in own]).T
+            beams = [str(point.beam) for point in own]
+            series.append(Series(f"alpha {alpha:g}", seconds, bleu, colour, marked=True, notes=beams))
+        self.plot.set_title("Quality against time; each point has its beam width")
+        self.plot.show_series(series)
+        facts = sweep.setup.facts()
+        test_set = f"on {sweep.test_set.name}, {sweep.test_set.size()}"
+        self.caption.setText(f"{sweep.model}, {facts['direction']}, {test_set}, {facts['precision']}")
+        self.caption.setToolTip(tooltip(as_lines(sweep.record())))
+        self.export_button.setEnabled(True)
+
+    def _export(self) -> None:
+        if self._sweep is not None:
+            self.exporter.ask("sweep", TABLE | {".json": "JSON"}, self._sweep.save)

@@ -1,17 +1,16 @@
-"""The form that starts a run."""
+"""The form that starts a run. Functions that take a `progress` run off the window's thread."""
 
 import re
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 
 from app import places
-from app.pages.train.schedule_plot import SchedulePlot
-from app.pages.train.settings_form import SettingsForm
-from app.pages.train.starting import free_folder, start_demo, start_runs, toy_corpus
+from app.pages.train.settings_form import SchedulePlot, SettingsForm
 from app.state.bridge import Bridge, Task
 from app.state.library import Library
 from app.widgets.corpus_picker import CorpusPicker
@@ -31,14 +30,18 @@ from app.widgets.parts import (
     scrolling,
     silently,
 )
+from engine.corpora.downloads import download_multi30k
 from engine.corpora.reading import CorpusSpec
+from engine.corpora.toy_language import write_toy_corpus
 from engine.runs.run import Run, RunConfig
 from engine.runs.settings import Settings
 from engine.service.job import Errand
 from engine.system.errors import InputError, SettingError
-from engine.training.corpora import download_multi30k
+from engine.system.progress import Progress
+from engine.system.runtime import Runtime
 from engine.training.presets import make_settings, preset_names, preset_summary
-from engine.training.queueing import split_values, variations
+from engine.training.run_queue import enqueue, split_values, variations
+from engine.training.runner import create_runs, launch
 
 
 class NewRun(QWidget):
@@ -245,3 +248,32 @@ class NewRun(QWidget):
         self.corpus.set_files(*splits["train"].files)
         self.valid.set_files(*splits["val"].files)
         self.has_valid.setChecked(True)
+
+
+def free_folder(stem: str) -> Path:
+    """Its name also begins no other run's, as those of a comparison begin with theirs."""
+    taken = [f"{folder.name}-" for folder in places.runs_folder().glob("*")]
+    names = (f"{stem}-{number}" for number in count(1))
+    return places.runs_folder() / next(name for name in names if not any(t.startswith(f"{name}-") for t in taken))
+
+
+def start_runs(planned: dict[Path, RunConfig], waits: bool, progress: Progress) -> list[Path]:
+    ahead = list(map(Run, places.known_runs())) if waits else []
+    runs = create_runs(planned, progress)
+    for run in reversed(runs):  # the newest is listed first
+        places.remember_run(run.folder)
+    if waits or len(runs) > 1:
+        enqueue(runs, after=ahead)
+    else:
+        launch(runs[0])
+    return [run.folder for run in runs]
+
+
+def toy_corpus(progress: Progress) -> CorpusSpec:
+    return write_toy_corpus(places.corpora_folder())
+
+
+def start_demo(runtime: Runtime, progress: Progress) -> list[Path]:
+    settings = make_settings("demo")
+    config = RunConfig(corpus=toy_corpus(progress), settings=settings, device=runtime.device, threads=runtime.threads)
+    return start_runs({free_folder("demo"): config}, False, progress)

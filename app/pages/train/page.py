@@ -8,10 +8,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
-from app.pages.train.facts import Facts
 from app.pages.train.new_run import NewRun
 from app.pages.train.results_view import ResultsView
-from app.pages.train.run_view import RunView
+from app.pages.train.run_view import Facts, RunView
 from app.state.bridge import Bridge
 from app.state.library import Library
 from app.state.runs import Runs

@@ -1,4 +1,4 @@
-"""Every run in one table, which sorts by result."""
+"""Runs side by side: their results in one table that sorts, and their settings in another."""
 
 import math
 from collections.abc import Sequence
@@ -7,11 +7,10 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from app.widgets.notices import Notice
-from app.widgets.parts import column, combo_box, label, readout, row, silently
+from app.widgets.parts import button, check_box, column, combo_box, label, readout, row, silently
 from app.widgets.tables import Column, Table
-from engine.runs.comparing import NOT_USED, RunFacts, meaning_of
+from engine.runs.comparison import NOT_USED, RunFacts, RunResult, differences, meaning_of, ranked, side_by_side
 from engine.runs.monitor import RunMonitor
-from engine.runs.results import Result, ranked
 
 _COLUMNS = (
     Column("Run"),
@@ -30,7 +29,7 @@ class ResultsView(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._results: list[Result] = []
+        self._results: list[RunResult] = []
         self._columns: Sequence[Column] = _COLUMNS
         self.table = Table("All runs", _COLUMNS, "No runs yet. Press New run, or Run the demo.", sortable=True)
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -90,7 +89,7 @@ class ResultsView(QWidget):
         self.opened.emit(self._results[index].monitor)
 
 
-def _row(result: Result) -> tuple[object, ...]:
+def _row(result: RunResult) -> tuple[object, ...]:
     monitor = result.monitor
     best = monitor.best
     scores = (best.bleu, best.loss) if best else (None, None)
@@ -105,3 +104,46 @@ def _as_numbers(values: list[str]) -> Sequence[object] | None:
     except ValueError:
         return None
     return numbers if all(number is None or math.isfinite(number) for number in numbers) else None
+
+
+class RunSettings(QWidget):
+    copy_requested = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._runs: Sequence[RunFacts] = ()
+        self.table = Table("Settings", [Column("Setting", stretches=True)])
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.only_differences = check_box("Only differences", self._fill, "Hide what all these runs have in common.")
+        self.only_differences.setChecked(True)
+        self._hint = readout()
+        self.copy = button(
+            "New run like this", self.copy_requested.emit, "Fill the form with the selected run's corpus and settings."
+        )
+        self.setLayout(column(row((self._hint, 1), self.only_differences, self.copy), (self.table, 1)))
+
+    def show_runs(self, runs: Sequence[RunFacts]) -> None:
+        if _shown_of(runs) != _shown_of(self._runs):
+            self._runs = runs
+            self._fill()
+
+    def _fill(self) -> None:
+        if not self._runs:
+            self.table.placeholder = ""
+            self.table.set_rows([])
+            return
+        several = len(self._runs) > 1
+        self.only_differences.setVisible(several)
+        self._hint.setText("" if several else "Tick other runs in the list to see how they differ from this one.")
+        chosen = differences if several and self.only_differences.isChecked() else side_by_side
+        columns = [
+            Column("Setting"),
+            *(Column(facts.run.name) for facts in self._runs),
+            Column("Meaning", stretches=True),
+        ]
+        self.table.placeholder = "These runs have the same settings."
+        self.table.set_rows([(key, *values, meaning_of(key)) for key, values in chosen(self._runs).items()], columns)
+
+
+def _shown_of(runs: Sequence[RunFacts]) -> list[object]:
+    return [(facts.run.folder, facts.config) for facts in runs]

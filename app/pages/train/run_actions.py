@@ -1,26 +1,31 @@
-"""The buttons that act on one run."""
+"""The buttons that act on one run, and their dialogs."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QDialog, QWidget
 
 from app import places
-from app.pages.train.extend_dialog import ExtendDialog
-from app.pages.train.free_dialog import FreeDialog
+from app.drawings.curves import Plot, Series
 from app.state.bridge import Bridge, Task
 from app.state.runs import BYTES_A_POLL
 from app.widgets.files import attempt, reveal
 from app.widgets.notices import Activity
-from app.widgets.parts import button, menu_button, row
-from engine.runs.disk import Part, bytes_in_words, free, size_of, spare_parts
+from app.widgets.parts import STRETCH, button, check_box, column, combo_box, label, line_edit, menu_button, row
+from engine.runs.disk import KEPT, SparePart, bytes_in_words, free, size_of, spare_parts
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run
+from engine.runs.settings import LIMITS
 from engine.service.job import Errand
+from engine.system.errors import SettingError
 from engine.system.progress import Progress
-from engine.training.queueing import enqueue
+from engine.training.run_queue import enqueue
 from engine.training.runner import extend_run, launch
+from engine.training.schedule import amounts_reached, plan_extension
+
+_OFFERED_GROWTH = 1.5
 
 
 class RunActions(QWidget):
@@ -57,7 +62,7 @@ class RunActions(QWidget):
         )
         _, self._list_action, self._queue_action, self._free_action, _ = self.more.menu().actions()
         self._queueing = Task[Run](bridge)
-        self._measuring = Task[tuple[Run, int, list[Part]]](bridge)
+        self._measuring = Task[tuple[Run, int, list[SparePart]]](bridge)
         self._freeing = Task[tuple[Run, int]](bridge)
         self.activity = Activity(self._queueing, self._measuring, self._freeing)
         self.setLayout(row(self.stop, self.resume, self.extend, self.compare, self.more, spacing=8))
@@ -123,7 +128,7 @@ class RunActions(QWidget):
         if self._monitor:
             self._measuring.start(Errand(partial(_measured, self._monitor.run)))
 
-    def _ask_to_free(self, measured: tuple[Run, int, list[Part]]) -> None:
+    def _ask_to_free(self, measured: tuple[Run, int, list[SparePart]]) -> None:
         self.dialog = FreeDialog(*measured, self)
         self.dialog.chosen.connect(self._free)
         self.dialog.open()
@@ -154,9 +159,118 @@ def _enqueued(run: Run, progress: Progress) -> Run:
     return run
 
 
-def _measured(run: Run, progress: Progress) -> tuple[Run, int, list[Part]]:
+def _measured(run: Run, progress: Progress) -> tuple[Run, int, list[SparePart]]:
     return run, size_of(run.folder), spare_parts(run)
 
 
 def _freed(run: Run, names: list[str], progress: Progress) -> tuple[Run, int]:
     return run, sum(part.size for part in free(run, names))
+
+
+class ExtendDialog(QDialog):
+    chosen = Signal(object)  # the new limit, as `extend_run` takes it
+
+    def __init__(self, monitor: RunMonitor, parent: QWidget) -> None:
+        assert monitor.trained is not None
+        settings = monitor.run.read_config().settings
+        super().__init__(parent)
+        self._settings = settings
+        self._point = monitor.trained
+        self._so_far = Series("so far", *monitor.curve("train", "rate"), 0)
+        self.setWindowTitle(f"Extend {monitor.run.name}")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.amount = line_edit("New limit", "", "Counted from the run's start.")
+        self.unit = combo_box("Unit", "With epochs or minutes, the steps to come are estimated.", LIMITS)
+        self.plot = Plot("Learning rate by step, dashed where it is still to come", "step", ".2e", legend=False)
+        self.effect = label(wrap=True)
+        self.effect.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.effect.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        self.extend = button("Extend", self._choose, "Go on from the last checkpoint.", primary=True)
+        self.extend.setDefault(True)
+        self.setLayout(
+            column(
+                row(label("Train until"), self.amount, self.unit, label("in all."), STRETCH),
+                (self.plot, 1),
+                self.effect,
+                row(STRETCH, button("Cancel", self.reject), self.extend),
+                spacing=10,
+                margin=12,
+            )
+        )
+        self.resize(620, 420)
+        self.unit.setCurrentText(next(limit for limit in LIMITS if getattr(settings, limit)))
+        self.unit.currentIndexChanged.connect(self._offer_amount)
+        self.amount.textChanged.connect(self._preview)
+        self._offer_amount()
+
+    def _limit(self) -> dict[str, str]:
+        return {self.unit.currentText(): self.amount.text().strip()}
+
+    def _offer_amount(self) -> None:
+        reached = amounts_reached(self._point)[self.unit.currentText()]
+        self.amount.setText(str(math.ceil(_OFFERED_GROWTH * reached)))
+        self.amount.selectAll()
+        self._preview()
+
+    def _preview(self) -> None:
+        try:
+            extension = plan_extension(self._settings, self._point, self._limit())
+        except SettingError as error:
+            self.effect.setText(str(error))
+            self.plot.show_series([self._so_far])
+            self.extend.setEnabled(False)
+            return
+        self.effect.setText(extension.describe())
+        self.plot.show_series([self._so_far, Series("to come", extension.steps, extension.rates, 1, dashed=True)])
+        self.extend.setEnabled(True)
+
+    def _choose(self) -> None:
+        self.chosen.emit(self._limit())
+        self.accept()
+
+
+class FreeDialog(QDialog):
+    chosen = Signal(object, object)  # the run, and the parts' names
+
+    def __init__(self, run: Run, size: int, parts: Sequence[SparePart], parent: QWidget) -> None:
+        super().__init__(parent)
+        self._run = run
+        self.setWindowTitle("Free disk space")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.boxes = {
+            part: check_box(f"{part.title}: {bytes_in_words(part.size)}", self._add_up, part.loss) for part in parts
+        }
+        self.delete = button("Delete", self._choose, "This can't be undone.", primary=True)
+        self.delete.setAutoDefault(False)
+        cancel = button("Cancel", self.reject)
+        cancel.setDefault(True)
+        choices = []
+        for part, box in self.boxes.items():
+            loss = label(part.loss, "muted", wrap=True)
+            loss.setIndent(22)
+            choices.append(column(box, loss, spacing=2))
+        question = "Tick what to delete for good." if parts else "There is nothing more to free."
+        self.setLayout(
+            column(
+                label(f"{run.name} takes {bytes_in_words(size)}. {question}", "heading", wrap=True),
+                *choices,
+                label(KEPT, wrap=True),
+                row(STRETCH, cancel, self.delete),
+                spacing=12,
+                margin=12,
+            )
+        )
+        self.setMinimumWidth(560)
+        self._add_up()
+
+    def _ticked(self) -> list[SparePart]:
+        return [part for part, box in self.boxes.items() if box.isChecked()]
+
+    def _add_up(self) -> None:
+        ticked = self._ticked()
+        self.delete.setEnabled(bool(ticked))
+        self.delete.setText(f"Delete {bytes_in_words(sum(part.size for part in ticked))}" if ticked else "Delete")
+
+    def _choose(self) -> None:
+        self.chosen.emit(self._run, [part.name for part in self._ticked()])
+        self.accept()

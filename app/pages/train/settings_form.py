@@ -1,12 +1,15 @@
-"""A control for every training setting, made from the settings' own types and descriptions."""
+"""A control for every training setting, made from its type and description, and a preview of the rate."""
 
 from typing import get_args
 
+import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 
+from app.drawings.curves import Plot, Series
 from app.widgets.parts import (
     STRETCH,
+    button,
     check_box,
     column,
     combo_box,
@@ -19,6 +22,7 @@ from app.widgets.parts import (
 )
 from engine.runs.settings import Settings, unused_settings
 from engine.training.presets import make_settings
+from engine.training.schedule import MOST_STEPS_DRAWN, learning_rate
 
 _GROUPS = {
     "Model": "family d_model encoder_layers decoder_layers heads d_ff activation pre_norm "
@@ -33,6 +37,9 @@ _MAIN = (
     "family d_model encoder_layers decoder_layers heads cell attention dropout "
     "optimiser schedule rate warmup batch_tokens label_smoothing minutes epochs steps keep seed"
 )
+_TITLE = "Learning rate by step"
+_POINTS = 400
+_WARMUPS_SHOWN = 12  # the plot's length, in warm-ups, for a run that is limited by time or epochs
 
 
 class SettingsForm(QWidget):
@@ -129,3 +136,46 @@ def _value(control: QWidget) -> str | bool:
         return control.isChecked()
     assert isinstance(control, QLineEdit)
     return control.text().strip()
+
+
+class SchedulePlot(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.plot = Plot(_TITLE, "step", ".2e")
+        self._settings: Settings | None = None
+        self._kept: list[Settings] = []
+        self._paper = check_box(
+            "Show the paper's", self._draw, "Overlay the schedules of the two models of “Attention Is All You Need”."
+        )
+        keep = button("Keep for comparison", self.keep, "Leave this curve in the plot while you change the settings.")
+        self._clear = button("Clear", self._forget, "Remove the kept curves.")
+        self.setLayout(column((self.plot, 1), row(keep, self._clear, self._paper, STRETCH)))
+
+    def show_settings(self, settings: Settings) -> None:
+        self._settings = settings
+        self._draw()
+
+    def keep(self) -> None:
+        if self._settings:
+            self._kept.append(self._settings)
+            self._draw()
+
+    def _forget(self) -> None:
+        self._kept.clear()
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._settings is None:
+            return
+        others = [*self._kept, *(map(make_settings, ("base", "big")) if self._paper.isChecked() else ())]
+        self.plot.show_series([_series(each, colour) for colour, each in enumerate([self._settings, *others])])
+        self._clear.setEnabled(bool(self._kept))
+        self.plot.set_title(_TITLE if self._settings.steps else f"{_TITLE} (the run's length is a guess)")
+
+
+def _series(settings: Settings, colour: int) -> Series:
+    total = min(settings.steps or _WARMUPS_SHOWN * settings.warmup, MOST_STEPS_DRAWN)
+    steps = np.unique([*np.linspace(1, total, _POINTS).round(), min(settings.warmup, total)]).astype(int)
+    rates = [learning_rate(settings, int(step), (step - 1) / total) for step in steps]
+    peak = f"rate {settings.rate:g}" if settings.rate else f"d_model {settings.d_model}"
+    return Series(f"{peak}, warmup {settings.warmup}", steps, np.array(rates), colour, dashed=colour > 0)

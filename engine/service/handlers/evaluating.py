@@ -5,11 +5,10 @@ from dataclasses import replace
 from itertools import chain
 
 from engine.evaluation.compare import checked_lines, evaluate
-from engine.evaluation.outputs import Output
 from engine.evaluation.record import Provenance
-from engine.evaluation.references import TestSet, read_test_set
-from engine.evaluation.sweeping import sweep
-from engine.evaluation.translating import facing
+from engine.evaluation.sweep import sweep
+from engine.evaluation.test_sets import Output, TestSet, read_test_set
+from engine.evaluation.translators import for_test_set
 from engine.runs.run import AVERAGED, VALID_TEXT_FILE, Run
 from engine.service import requests
 from engine.service.handlers.registry import answers
@@ -18,7 +17,7 @@ from engine.service.open_models import OpenModels
 from engine.service.requests import Evaluated, ModelChoice, Scoring
 from engine.store.locate import held
 from engine.system.progress import Progress
-from engine.training.averages import average_in_run
+from engine.training.validation import average_in_run
 from engine.translation.translator import Translator
 
 
@@ -94,7 +93,7 @@ def _opened(
     choice: ModelChoice, models: OpenModels, test_set: TestSet, scoring: Scoring, progress: Progress
 ) -> Translator:
     """The choice's own languages serve only for a test set that names none."""
-    return facing(models.latest(scoring.of(choice), progress), test_set, insist=True)
+    return for_test_set(models.latest(scoring.of(choice), progress), test_set, insist=True)
 
 
 def _validation_set(run: Run) -> TestSet:

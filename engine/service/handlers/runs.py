@@ -7,7 +7,7 @@ from engine.service import requests
 from engine.service.handlers.registry import answers
 from engine.service.job import Job
 from engine.service.open_models import OpenModels
-from engine.training.averages import average_in_run
+from engine.training.validation import average_in_run
 
 
 @answers(requests.AverageCheckpoints)

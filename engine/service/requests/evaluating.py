@@ -11,7 +11,7 @@ from engine.service.requests.models import ModelChoice
 
 if TYPE_CHECKING:
     from engine.evaluation.report import Evaluation
-    from engine.evaluation.sweeps import Sweep as SweepResult
+    from engine.evaluation.report import Sweep as SweepResult
 
 
 @dataclass(frozen=True)

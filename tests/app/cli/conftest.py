@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from app.cli import main
-from engine.training.corpora import toy_pairs
+from engine.corpora.toy_language import toy_pairs
 from engine.training.process import train
 from tests.engine.training.small_runs import small_run, write_corpus
 

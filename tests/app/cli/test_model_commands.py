@@ -7,8 +7,8 @@ import pytest
 import sacrebleu
 import torch
 
+from engine.corpora.toy_language import toy_pairs
 from engine.store.folder import read_tensors
-from engine.training.corpora import toy_pairs
 
 SOURCES, REFERENCES = zip(*toy_pairs(20, seed=5), strict=True)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from engine import Run
-from engine.training.corpora import toy_pairs
+from engine.corpora.toy_language import toy_pairs
 from tests.app.cli.test_outputs import SMALL, TRANSLATE
 from tests.engine.training import small_runs
 

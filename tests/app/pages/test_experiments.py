@@ -10,7 +10,7 @@ from PySide6.QtGui import QImage
 
 from app.drawings import figure as figures
 from engine import Head, train
-from engine.training.corpora import toy_pairs
+from engine.corpora.toy_language import toy_pairs
 from tests.app.driving import click, enter, rewrite, trigger
 from tests.engine.training.small_runs import small_run, write_corpus
 

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QP
 
 from app.widgets.notices import Activity, Notice
 from engine import RunConfig, create_run
+from engine.corpora.toy_language import write_toy_corpus
 from engine.runs.events import Checkpointed, Ended, Sample, Trained, append_event
 from engine.service.job import Errand
 from engine.system.errors import Failure
-from engine.training.corpora import write_toy_corpus
 from engine.training.presets import make_settings
 from tests.app.driving import click
 

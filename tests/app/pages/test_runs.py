@@ -4,12 +4,12 @@ import pytest
 from PySide6.QtCore import Qt
 
 from app import places
+from engine.corpora.toy_language import toy_pairs
 from engine.runs.disk import free
 from engine.runs.events import Launched, append_event
 from engine.runs.monitor import polled
 from engine.runs.run import Run
 from engine.training.process import train
-from engine.training.toy_language import toy_pairs
 from tests.app.driving import click, click_row, keys, shown, trigger, type_in
 from tests.app.pages.test_train import LONG
 from tests.app.shell.test_access import tab_to

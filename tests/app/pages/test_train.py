@@ -5,10 +5,10 @@ from PySide6.QtCore import Qt
 
 from app import places
 from engine import RunConfig, create_run
+from engine.corpora.toy_language import write_toy_corpus
 from engine.runs.events import Trained, append_event
 from engine.runs.run import Run
 from engine.runs.settings import Settings
-from engine.training.corpora import write_toy_corpus
 from engine.training.presets import make_settings, preset_names
 from tests.app.driving import click, click_row, shown
 

@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 
 import engine
 from app.drawings.text_flow import Chip, Flow, Paragraph
-from engine.training.corpora import toy_pairs
+from engine.corpora.toy_language import toy_pairs
 from tests.app.driving import click, click_row, enter, keys, point_at, shown, type_in
 from tests.builders import recurrent_config, write_random_model
 from tests.engine.training.small_runs import small_run, write_corpus

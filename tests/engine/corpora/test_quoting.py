@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from engine.corpora.quoting import JUDGED_LINES
+from engine.corpora.rows import JUDGED_LINES
 from engine.system.errors import Ambiguous
 from engine.text.spaces import squeeze
 

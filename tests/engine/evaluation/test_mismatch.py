@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 from engine import Output, SearchOptions, Translator, evaluate, read_test_set, sweep
-from engine.evaluation.languages import plain_language, share_a_language
+from engine.corpora.languages import plain_language, share_a_language
 from engine.files.text_files import read_lines
 from engine.files.versions import write_stored
 from engine.store.card import CARD_FILE, read_card

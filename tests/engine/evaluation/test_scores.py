@@ -7,8 +7,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
 from engine import Output, evaluate, read_test_set
-from engine.evaluation.scores import Scorer
-from engine.evaluation.statistics import bleu_by_length, sentence_counts
+from engine.evaluation.scores import Scorer, bleu_by_length, sentence_counts
 from tests.engine.evaluation.texts import ENGLISH, garbled
 
 

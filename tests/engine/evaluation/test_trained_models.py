@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from engine import SearchOptions, Translator, average, evaluate, train
-from engine.evaluation import overlap, trials
+from engine.evaluation import overlap
+from engine.evaluation import translators as trials
 from engine.system.progress import quietly
 from tests.builders import PAIRS, write_random_model
 from tests.engine.training.small_runs import small_run, write_corpus

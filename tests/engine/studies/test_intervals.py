@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sacrebleu import corpus_bleu
 
-from engine.evaluation.statistics import bleu_of, sentence_counts
+from engine.evaluation.scores import bleu_of, sentence_counts
 from engine.studies.bleu import Bootstrap
 from engine.studies.intervals import Sums, mean_of, share_of, student
 

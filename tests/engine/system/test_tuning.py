@@ -56,7 +56,7 @@ def process_state():
 
 def use_the_library():
     import engine
-    from engine.training.corpora import toy_pairs
+    from engine.corpora.toy_language import toy_pairs
     from tests.engine.training.small_runs import small_run, write_corpus
 
     pairs = toy_pairs(40)
@@ -76,7 +76,7 @@ def tune_for_translating():
 
 def tune_for_training():
     from app.cli import cli
-    from engine.training.corpora import toy_pairs
+    from engine.corpora.toy_language import toy_pairs
     from tests.engine.training.small_runs import small_run, write_corpus
 
     small_run("run", write_corpus(Path("toy.tsv"), toy_pairs(40)), steps=1)

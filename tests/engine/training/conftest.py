@@ -2,7 +2,7 @@ from itertools import count
 
 import pytest
 
-from engine.training.corpora import toy_pairs
+from engine.corpora.toy_language import toy_pairs
 from tests.engine.training.small_runs import small_run, write_corpus
 
 

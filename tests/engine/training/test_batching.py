@@ -9,15 +9,15 @@ from torch.nn.functional import cross_entropy
 from engine.models.building import new_model, weights_of
 from engine.system.lanes import start_lanes
 from engine.training.dataset import BatchStream, Pairs, write_pairs
+from engine.training.distributed import ProcessGroup
 from engine.training.loss import Objective
 from engine.training.prepare import model_config
 from engine.training.presets import make_settings
-from engine.training.team import Team
 from engine.training.update import Updater
 from tests.engine.training.small_runs import SMALL
 
 PAD = 29
-ALONE = Team(torch.device("cpu"))
+ALONE = ProcessGroup(torch.device("cpu"))
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,9 @@ import pytest
 
 from engine.runs.monitor import polled
 from engine.system.errors import SettingError
-from engine.training.extension import MOST_STEPS_DRAWN, plan_extension
 from engine.training.process import train
 from engine.training.runner import extend_run
+from engine.training.schedule import MOST_STEPS_DRAWN, plan_extension
 from tests.engine.training.small_runs import curve
 
 

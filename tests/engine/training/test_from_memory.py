@@ -2,9 +2,9 @@ import pytest
 import torch
 
 import engine
+from engine.corpora.toy_language import toy_pairs
 from engine.memory.store import Memory
 from engine.system.errors import InputError
-from engine.training.corpora import toy_pairs
 from engine.training.from_memory import fine_tuning
 from tests.engine.training.small_runs import write_corpus
 

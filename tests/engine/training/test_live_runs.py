@@ -13,9 +13,9 @@ from engine.store.lineage import runs_behind
 from engine.store.loading import load_model
 from engine.store.locate import pinned
 from engine.system.errors import ModelError
-from engine.training.averages import average_in_run
 from engine.training.checkpoints import prune_checkpoints
 from engine.training.process import train
+from engine.training.validation import average_in_run
 from engine.translation.translator import Translator
 from tests.engine.training.small_runs import child_environment, live_run
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from engine import Translator, nearest_training_pairs, train
+from engine.corpora.toy_language import toy_pairs
 from engine.search.knn import Whitening
 from engine.system.errors import InputError, ModelError, RunError
 from engine.text.words import words_of
-from engine.training.corpora import toy_pairs
 from tests.engine.training.small_runs import small_run
 
 

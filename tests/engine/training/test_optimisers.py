@@ -6,7 +6,7 @@ import torch
 
 from engine.models.building import new_model, weights_of
 from engine.runs.settings import Settings
-from engine.training import muon
+from engine.training import optimiser as muon
 from engine.training.optimiser import Optimiser
 from engine.training.prepare import model_config
 from engine.training.presets import make_settings

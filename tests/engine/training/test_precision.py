@@ -4,12 +4,11 @@ import pytest
 import torch
 
 from engine.models.building import new_model
-from engine.training.precision import training_dtype
+from engine.training.distributed import ProcessGroup
 from engine.training.prepare import model_config
 from engine.training.presets import make_settings
 from engine.training.process import train
-from engine.training.team import Team
-from engine.training.update import Updater
+from engine.training.update import Updater, training_dtype
 from tests.builders import random_network, t5_config
 from tests.engine.training.small_runs import SMALL, assert_same_weights, curve, events, stop_at
 
@@ -44,7 +43,7 @@ def test_a_card_trains_in_a_type_that_the_model_bears(monkeypatch, name, has_bfl
 
 def test_recurrent_layers_on_a_card_get_loss_scaling():
     settings = make_settings("base", SMALL, {"precision": "bfloat16"})
-    assert Updater(network("gru"), None, settings, Team(CUDA)).optimiser.scaler.is_enabled()
+    assert Updater(network("gru"), None, settings, ProcessGroup(CUDA)).optimiser.scaler.is_enabled()
 
 
 def test_muon_in_float16_learns_and_resumes_exactly(new_run):

@@ -1,9 +1,9 @@
 import pytest
 
+from engine.corpora.toy_language import toy_pairs
 from engine.store.card import read_card
 from engine.store.folder import read_tokenizer
 from engine.system.errors import InputError, RunError
-from engine.training.corpora import toy_pairs
 from engine.training.dataset import Pairs
 from engine.training.prepare import prepare_data
 from engine.training.process import train

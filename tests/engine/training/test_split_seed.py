@@ -1,7 +1,7 @@
 import json
 import shutil
 
-from engine.runs.comparing import caution, read_facts, validation_letters
+from engine.runs.comparison import caution, read_facts, validation_letters
 from engine.training.process import train
 from engine.training.runner import extend_run
 from tests.engine.training.small_runs import curve, events

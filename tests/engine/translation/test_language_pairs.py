@@ -2,7 +2,7 @@ import pytest
 
 from engine import Translator
 from engine.system.errors import SettingError
-from engine.training.base_languages import narrowed
+from engine.training.runner import narrowed
 from tests.builders import write_random_model
 
 

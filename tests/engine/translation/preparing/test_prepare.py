@@ -86,7 +86,7 @@ def test_curly_quotes_become_straight_where_the_vocabulary_lacks_them(shared_dat
 
 
 def test_the_joiners_that_a_script_needs_stay(tmp_path):
-    from engine.training.vocabulary import learn_vocabulary
+    from engine.training.prepare import learn_vocabulary
 
     word = "می\u200cخواهم"
     direction = Direction(learn_vocabulary([f"{word} ab"] * 9, 300), "fa", "en", "", raw=False)

@@ -29,7 +29,7 @@ class Discriminator(nn.Module):
         return self.judge(final.transpose(0, 1).flatten(1)).squeeze(1)
 
 
-class Professor(nn.Module):
+class ProfessorForcing(nn.Module):
     """`weight` is that of fooling the discriminator, against a sentence's own loss."""
 
     def __init__(self, d_model: int, weight: float) -> None:

@@ -6,17 +6,17 @@ from types import SimpleNamespace
 
 import pytest
 
+from engine.corpora import downloads
 from engine.corpora.reading import read_pairs
+from engine.corpora.toy_language import RICH, toy_pairs, write_toy_corpus
 from engine.system.errors import InputError
-from engine.training import corpora
-from engine.training.toy_language import RICH, toy_pairs
 
 
 @pytest.fixture
 def mirror(monkeypatch):
     """A loopback server with a one-line stand-in for each of Multi30k's files."""
-    files = {name: gzip.compress(f"A line of {name}\n".encode()) for name in corpora.MULTI30K_SHA256}
-    monkeypatch.setattr(corpora, "MULTI30K_SHA256", {k: hashlib.sha256(v).hexdigest() for k, v in files.items()})
+    files = {name: gzip.compress(f"A line of {name}\n".encode()) for name in downloads.MULTI30K_SHA256}
+    monkeypatch.setattr(downloads, "MULTI30K_SHA256", {k: hashlib.sha256(v).hexdigest() for k, v in files.items()})
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     lengths = {name: len(content) for name, content in files.items()}
     asked = []
@@ -39,10 +39,10 @@ def mirror(monkeypatch):
 
 
 def test_multi30k_is_downloaded_once_and_only_a_damaged_file_again(mirror, tmp_path):
-    splits = corpora.download_multi30k(tmp_path, url=mirror.url)
+    splits = downloads.download_multi30k(tmp_path, url=mirror.url)
     assert list(splits) == ["train", "val", "test_2016_flickr"]
     (tmp_path / "val.de.gz").write_bytes(b"damaged")
-    corpora.download_multi30k(tmp_path, url=mirror.url)
+    downloads.download_multi30k(tmp_path, url=mirror.url)
     assert mirror.asked == [*mirror.files, "val.de.gz"]
     assert list(read_pairs(splits["val"])) == [("A line of val.en.gz", "A line of val.de.gz")]
 
@@ -53,11 +53,11 @@ def test_a_bad_download_is_named_and_not_kept(mirror, tmp_path, fault, cause):
     if fault != "missing":
         mirror.files["train.de.gz"] = right[:-5] if fault == "cut" else right[::-1]
     with pytest.raises(InputError, match=rf"train\.de\.gz.*{cause}"):
-        corpora.download_multi30k(tmp_path, url=mirror.url)
+        downloads.download_multi30k(tmp_path, url=mirror.url)
     assert [path.name for path in tmp_path.iterdir()] == ["train.en.gz"]
 
 
 def test_the_toy_corpus_has_one_translation_a_source(tmp_path):
-    pairs = list(read_pairs(corpora.write_toy_corpus(tmp_path)))
-    assert pairs == toy_pairs(6000, style=RICH)
+    pairs = list(read_pairs(write_toy_corpus(tmp_path)))
+    assert pairs == toy_pairs(6000, grammar=RICH)
     assert len(dict(pairs)) == len(set(pairs)) > 5000

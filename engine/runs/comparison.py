@@ -1,11 +1,14 @@
-"""Runs side by side: what each was given, where they differ, and whether their scores compare."""
+"""Runs side by side: what each was given, where they differ, whether their scores compare, and their ranking."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
+from typing import Any
 
 from engine.corpora.spec import CorpusSpec
 from engine.runs.disk import size_of
+from engine.runs.monitor import RunMonitor
 from engine.runs.run import VALID_TEXT_FILE, Run, RunConfig
 from engine.runs.settings import Settings, unused_settings
 
@@ -141,3 +144,44 @@ def _other_scales(first: RunFacts, second: RunFacts) -> str:
 
 def _both(first: RunFacts, second: RunFacts) -> str:
     return f"{first.run.name} and {second.run.name}"
+
+
+@dataclass(frozen=True)
+class RunResult:
+    monitor: RunMonitor
+    facts: RunFacts
+    validation_set: str  # a letter; only runs that share it compare
+    differing: dict[str, str]  # its values of the settings in which the table's runs differ
+
+    def to_json(self) -> dict[str, Any]:
+        monitor = self.monitor
+        scores = {"step", "loss", "perplexity", "bleu"}
+        return {
+            "run": str(monitor.run.folder),
+            "state": monitor.state,
+            "step": monitor.step,
+            "seconds": monitor.seconds,
+            "best": monitor.best and monitor.best.model_dump(include=scores),
+            "base": monitor.base and monitor.base.model_dump(include=scores),
+            "validation_set": self.validation_set,
+            "bytes": self.facts.size,
+            "differing": self.differing,
+            "config": self.facts.config.model_dump(mode="json"),
+        }
+
+
+def ranked(runs: Sequence[tuple[RunMonitor, RunFacts]]) -> list[RunResult]:
+    """By their best checkpoints, the best first."""
+    runs = sorted(runs, key=lambda run: _merit(run[0]), reverse=True)
+    facts = [each for _, each in runs]
+    differing = differences(facts)
+    letters = validation_letters(facts)
+    results = []
+    for index, (monitor, own) in enumerate(runs):
+        values = {key: column[index] for key, column in differing.items() if column[index] != NOT_USED}
+        results.append(RunResult(monitor, own, letters[index], values))
+    return results
+
+
+def _merit(monitor: RunMonitor) -> tuple[float, float]:
+    return monitor.best.merit() if monitor.best else (-math.inf, 0)

@@ -1,4 +1,4 @@
-"""The processes that train one run together: one, or those that `torchrun` started."""
+"""Data parallelism: the processes that train one run together: one, or those that `torchrun` started."""
 
 import os
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from engine.system.hardware import choose_device
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     device: torch.device
     rank: int = 0
     size: int = 1
@@ -25,8 +25,8 @@ class Team:
         return self.rank == 0
 
     @contextmanager
-    def on(self, device_name: str) -> Iterator["Team"]:
-        """The same team on that device. Each of several processes takes a GPU of its own."""
+    def on(self, device_name: str) -> Iterator["ProcessGroup"]:
+        """The same group on that device. Each of several processes takes a GPU of its own."""
         device = choose_device(device_name)
         if device.type != "cuda" or self.size == 1:
             yield replace(self, device=device)
@@ -35,8 +35,8 @@ class Team:
         with torch.cuda.device(own):
             yield replace(self, device=own)
 
-    def agree(self, *values: float) -> list[float]:
-        """The leader's `values`, so that clocks and stop requests never set the team apart."""
+    def broadcast(self, *values: float) -> list[float]:
+        """The leader's `values`, so that clocks and stop requests never set the group apart."""
         if self.size == 1:
             return list(values)
         shared = torch.tensor(values, dtype=torch.float64)
@@ -44,7 +44,7 @@ class Team:
         return shared.tolist()
 
     def wait_for_leader(self) -> None:
-        self.agree(0)
+        self.broadcast(0)
 
     def total(self, value: Tensor) -> float:
         """The sum of every process's `value`."""
@@ -54,18 +54,18 @@ class Team:
 
 
 @contextmanager
-def join_team() -> Iterator[Team]:
+def join_process_group() -> Iterator[ProcessGroup]:
     """On the CPU for now: the run folder names the device, and the leader may still be making it."""
     cpu = torch.device("cpu")
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(cpu)
+        yield ProcessGroup(cpu)
         return
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and distributed.is_nccl_available() else "gloo"
     # The others wait while the leader prepares a large corpus.
     distributed.init_process_group(backend, timeout=timedelta(hours=3))
     try:
-        team = Team(cpu, distributed.get_rank(), distributed.get_world_size())
-        team.wait_for_leader()
-        yield team
+        group = ProcessGroup(cpu, distributed.get_rank(), distributed.get_world_size())
+        group.wait_for_leader()
+        yield group
     finally:
         distributed.destroy_process_group()

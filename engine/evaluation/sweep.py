@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from engine.corpora.spec import Pair
 from engine.evaluation.mismatch import require_one_language
-from engine.evaluation.references import TestSet
+from engine.evaluation.report import Sweep, SweepPoint
 from engine.evaluation.scores import Scorer
-from engine.evaluation.sweeps import Sweep, SweepPoint
-from engine.evaluation.translating import facing, only_output_tells, setup_of, translate_test_set
+from engine.evaluation.test_sets import TestSet
+from engine.evaluation.translators import for_test_set, only_output_tells, setup_of, translate_test_set
 from engine.search.options import UNSET, SearchOptions
 from engine.system.progress import Progress, quietly
 from engine.translation.translator import Translator
@@ -28,7 +28,7 @@ def sweep(
     """Quality and time at each beam width and alpha. Languages are taken and checked as in `evaluate`."""
     test_set = TestSet.of(pairs)
     scorer = Scorer(test_set.references, tokenizer)
-    translator = facing(translator, test_set)
+    translator = for_test_set(translator, test_set)
     options = translator.settled(options)
     grid = [replace(options, beam=beam, alpha=alpha, n_best=1) for alpha in alphas for beam in beams]
     setup = setup_of(translator, test_set, options, progress, any_language=any_language)

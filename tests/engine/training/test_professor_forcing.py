@@ -7,7 +7,7 @@ from engine.models.building import new_model
 from engine.models.families.recurrent.config import RecurrentConfig
 from engine.runs.monitor import RunMonitor
 from engine.system.errors import SettingError
-from engine.training.professor import Professor, run_freely
+from engine.training.professor_forcing import ProfessorForcing, run_freely
 from tests.engine.training.small_runs import last_weights
 
 LENGTHS = torch.tensor([5, 2, 4, 5, 1])
@@ -16,7 +16,7 @@ LENGTHS = torch.tensor([5, 2, 4, 5, 1])
 def gradients(monkeypatch, wrong):
     """Of the model's states and of the discriminator, as given and as the paper's two losses have them."""
     torch.manual_seed(0)
-    professor = Professor(8, weight=0.5)
+    professor = ProfessorForcing(8, weight=0.5)
     forced, free = (torch.randn(5, 5, 8, requires_grad=True) for _ in range(2))
     # These offsets settle which of its ten verdicts are right.
     offsets = torch.tensor([-1.0] * wrong + [1.0] * (5 - wrong) + [-1.0] * 5)

@@ -7,9 +7,11 @@ while an owner or a relative clause comes before it. Tense, number and "not" are
 import random
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
-from engine.corpora.spec import Pair
+from engine.corpora.spec import CorpusSpec, Pair
+from engine.files.text_files import replacing
 
 
 class _Phrase(NamedTuple):
@@ -53,7 +55,7 @@ def _with_rare_words(common: list[_Phrase], rare: str, endings: list[str]) -> li
 
 
 @dataclass(frozen=True)
-class Style:
+class Grammar:
     """The words to draw from, and the chance of each construction."""
 
     nouns: list[_Phrase]
@@ -70,8 +72,8 @@ class Style:
 
 
 # A small model masters the first in a hundred steps. It is still learning the second when the demo ends.
-PLAIN = Style(_NOUNS, _ADJECTIVES, _VERBS, _PLACES)
-RICH = Style(
+PLAIN = Grammar(_NOUNS, _ADJECTIVES, _VERBS, _PLACES)
+RICH = Grammar(
     _with_rare_words(_NOUNS, _RARE_NOUNS, ["o", "u", "e"]),
     _with_rare_words(_ADJECTIVES, _RARE_ADJECTIVES, ["o", "i"]),
     _with_rare_words(_VERBS, _RARE_VERBS, ["ak"]),
@@ -86,25 +88,35 @@ RICH = Style(
 )
 
 
-def toy_pairs(count: int, seed: int = 0, style: Style = PLAIN) -> list[Pair]:
-    writer = _Writer(random.Random(seed), style)
+def write_toy_corpus(folder: Path) -> CorpusSpec:
+    """Always the same pairs, whatever a run's seeds."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "demo.tsv"
+    pairs = toy_pairs(6000, grammar=RICH)
+    with replacing(path) as temporary:
+        temporary.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
+    return CorpusSpec(files=(path,), languages=("en", "toy"))
+
+
+def toy_pairs(count: int, seed: int = 0, grammar: Grammar = PLAIN) -> list[Pair]:
+    writer = _Writer(random.Random(seed), grammar)
     return [writer.sentence() for _ in range(count)]
 
 
 @dataclass
 class _Writer:
     chance: random.Random
-    style: Style
+    grammar: Grammar
 
     def sentence(self) -> Pair:
-        is_plural = self._happens(self.style.plural)
+        is_plural = self._happens(self.grammar.plural)
         subject = self._participant(is_plural)
         predicate = self._predicate(is_plural, nests=True)
         english = f"{subject.english} {predicate.english}"
         toy = f"{subject.toy} {predicate.toy}"
         if self._happens(0.5):
             return english, toy
-        place = self._noun_phrase(self.style.places, is_plural=False)
+        place = self._noun_phrase(self.grammar.places, is_plural=False)
         return f"{english} in {place.english}", f"{place.toy} ni {toy}"
 
     def _happens(self, chance: float) -> bool:
@@ -112,14 +124,14 @@ class _Writer:
 
     def _predicate(self, is_plural: bool, nests: bool) -> _Phrase:
         verb = self._verb(is_plural)
-        are_several = self._happens(self.style.plural)
-        thing = self._participant(are_several) if nests else self._noun_phrase(self.style.nouns, are_several)
+        are_several = self._happens(self.grammar.plural)
+        thing = self._participant(are_several) if nests else self._noun_phrase(self.grammar.nouns, are_several)
         return _Phrase(f"{verb.english} {thing.english}", f"{thing.toy} {verb.toy}")
 
     def _verb(self, is_plural: bool) -> _Phrase:
-        verb = self.chance.choice(self.style.verbs)
-        is_future = self._happens(self.style.future)
-        is_negated = self._happens(self.style.negation)
+        verb = self.chance.choice(self.grammar.verbs)
+        is_future = self._happens(self.grammar.future)
+        is_negated = self._happens(self.grammar.negation)
         toy = verb.toy + "os" * is_future + "en" * is_plural + "ma" * is_negated
         if is_future:
             return _Phrase(f"will {'not ' * is_negated}{verb.english}", toy)
@@ -128,11 +140,11 @@ class _Writer:
         return _Phrase(verb.english if is_plural else f"{verb.english}s", toy)
 
     def _participant(self, is_plural: bool) -> _Phrase:
-        head = self._noun_phrase(self.style.nouns, is_plural)
-        if self._happens(self.style.owner):
-            owner = self._noun_phrase(self.style.nouns, self._happens(self.style.plural))
+        head = self._noun_phrase(self.grammar.nouns, is_plural)
+        if self._happens(self.grammar.owner):
+            owner = self._noun_phrase(self.grammar.nouns, self._happens(self.grammar.plural))
             return _Phrase(f"{head.english} of {owner.english}", f"{owner.toy} no {head.toy}")
-        if self._happens(self.style.relative_clause):
+        if self._happens(self.grammar.relative_clause):
             clause = self._predicate(is_plural, nests=False)
             return _Phrase(f"{head.english} that {clause.english}", f"{clause.toy} de {head.toy}")
         return head
@@ -154,10 +166,10 @@ class _Writer:
             return article
         if is_plural:
             return "some"
-        return "an" if self.style.has_an and next_word[0] in "aeiou" else "a"
+        return "an" if self.grammar.has_an and next_word[0] in "aeiou" else "a"
 
     def _adjectives(self) -> list[_Phrase]:
         if self._happens(0.4):
             return []
-        count = 2 if self._happens(self.style.second_adjective) else 1
-        return list(dict.fromkeys(self.chance.choice(self.style.adjectives) for _ in range(count)))
+        count = 2 if self._happens(self.grammar.second_adjective) else 1
+        return list(dict.fromkeys(self.chance.choice(self.grammar.adjectives) for _ in range(count)))

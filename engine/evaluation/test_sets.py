@@ -1,4 +1,4 @@
-"""Reading a test set."""
+"""Reading a test set, and other systems' output for it."""
 
 import hashlib
 import json
@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import overload
 
-from engine.corpora.aligned import ALIGNED
-from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, read_records
+from engine.corpora.languages import Languages, language_in_name, plain_language
+from engine.corpora.reading import ALIGNED, CorpusReport, CorpusSpec, read_pairs, read_records
 from engine.corpora.spec import Pair
-from engine.evaluation.languages import Languages, language_in_name, plain_language
 from engine.evaluation.record import Provenance
+from engine.files.streams import STANDARD
+from engine.files.text_files import read_lines
 from engine.system.errors import InputError, SettingError
 from engine.text.languages import language_code
 
@@ -165,3 +166,19 @@ def _read_aligned(spec: CorpusSpec, source: Path | None, files: Sequence[Path], 
 def _unless_alike(languages: Languages) -> Languages:
     """One language on both sides is no direction."""
     return ("", "") if languages[0] == languages[1] else languages
+
+
+@dataclass(frozen=True)
+class Output:
+    """A line for each sentence of a test set. `evaluate` takes it in the place of a translator."""
+
+    name: str
+    lines: Sequence[str] = field(repr=False)
+    file: Path | None = None
+
+    @classmethod
+    def read(cls, path: Path | str, encoding: str = "utf-8", name: str | None = None) -> "Output":
+        lines = tuple(read_lines(Path(path), encoding))
+        if Path(path) == STANDARD:
+            return cls(name or "standard input", lines)
+        return cls(name or str(path), lines, Path(path).absolute())

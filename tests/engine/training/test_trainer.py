@@ -7,11 +7,11 @@ import torch
 
 from engine.runs.run import Validation, step_folders
 from engine.store.loading import load_model
-from engine.training import loop, process
-from engine.training.averages import average_in_run
+from engine.training import process, trainer
 from engine.training.process import train
 from engine.training.runner import extend_run
 from engine.training.update import Updater
+from engine.training.validation import average_in_run
 from engine.translation.inspection import inspect
 from engine.translation.translator import Translator
 from tests.engine.training.small_runs import assert_same_weights, curve, events, last_weights, stop_at, write_corpus
@@ -34,7 +34,7 @@ def updates(monkeypatch):
 @pytest.fixture
 def second_a_step(monkeypatch, updates):
     clock = SimpleNamespace(monotonic=lambda: float(len(updates)))
-    monkeypatch.setattr(loop, "time", clock)
+    monkeypatch.setattr(trainer, "time", clock)
     monkeypatch.setattr(process, "time", clock)
 
 
@@ -145,7 +145,7 @@ def test_a_short_run_gets_evenly_spread_checkpoints(new_run):
 
 def test_the_last_checkpoints_and_the_best_are_kept(new_run, monkeypatch):
     scores = iter([1, 9, 2, 3, 4, 5])
-    monkeypatch.setattr(loop, "validate", lambda *_: (Validation(loss=1, perplexity=1, bleu=next(scores)), []))
+    monkeypatch.setattr(trainer, "validate", lambda *_: (Validation(loss=1, perplexity=1, bleu=next(scores)), []))
     run = new_run(checkpoint_steps=1, keep=2)
     train(run.folder)
     assert (checkpoint_steps(run), run.best_checkpoint().step) == ([2, 5, 6], 2)

@@ -18,11 +18,10 @@ from engine.store.loading import load_model
 from engine.system.errors import RunError
 from engine.training import checkpoints
 from engine.training.dataset import BatchStream, Pairs
+from engine.training.distributed import ProcessGroup
 from engine.training.head_start import give_head_start
-from engine.training.randomness import seed_generator
 from engine.training.schedule import is_shortlisted, learning_rate, progress_of, teacher_forcing_ratio
-from engine.training.team import Team
-from engine.training.update import Updater
+from engine.training.update import Updater, seed_generator
 from engine.training.validation import validate
 
 _MOST_SECONDS_BETWEEN_POINTS = 5
@@ -36,19 +35,21 @@ class Trainer:
     _tokens: int
     _point_began: float
 
-    def __init__(self, run: Run, config: RunConfig, team: Team, emit: Callable[[Event], None], began: float) -> None:
+    def __init__(
+        self, run: Run, config: RunConfig, group: ProcessGroup, emit: Callable[[Event], None], began: float
+    ) -> None:
         self.run = run
         self.settings = config.settings
         self._fine_tunes = config.base_model is not None
-        self.team = team
+        self.group = group
         self.emit = emit
         folders = step_folders(run.checkpoints_folder)
         last = folders[max(folders)] if folders else None
         self.position = read_stored(last / PROGRESS_FILE, Position, RunError) if last else Position()
-        self.model = _model_to_train(run, config, str(last) if last else None, team.device)
+        self.model = _model_to_train(run, config, str(last) if last else None, group.device)
         network = self.model.network
         pairs = _training_pairs(run, network)
-        self.updater = Updater(network, pairs, self.settings, team)
+        self.updater = Updater(network, pairs, self.settings, group)
         if last:
             self.updater.optimiser.restore(read_tensors(last / OPTIMISER_FILE))
         self.batches = BatchStream(
@@ -93,7 +94,7 @@ class Trainer:
         """Write whatever is due after this step. Returns whether the run was asked to stop."""
         step = self.position.step
         now = time.monotonic()
-        seconds, stopping, point_is_overdue = self.team.agree(
+        seconds, stopping, point_is_overdue = self.group.broadcast(
             now - self._clock_zero,
             self.run.stop_file.exists(),
             now - self._point_began > _MOST_SECONDS_BETWEEN_POINTS,
@@ -111,8 +112,8 @@ class Trainer:
     def _announce(self) -> None:
         started = Started(
             from_step=self.position.step,
-            device=str(self.team.device),
-            processes=self.team.size,
+            device=str(self.group.device),
+            processes=self.group.size,
             precision=str(self.updater.dtype).removeprefix("torch."),
             parameters=sum(parameter.numel() for parameter in self.model.network.parameters()),
         )
@@ -134,14 +135,14 @@ class Trainer:
         return int(progress * self.settings.min_checkpoints + 1e-9)  # rounding may fall just short of a whole part
 
     def _start_point(self) -> None:
-        self._loss = torch.zeros((), device=self.team.device)
+        self._loss = torch.zeros((), device=self.group.device)
         self._tokens = 0
         self._point_began = time.monotonic()
 
     def _log(self, rate: float) -> None:
-        loss = self._finite(self.team.total(self._loss) / self._tokens)
+        loss = self._finite(self.group.total(self._loss) / self._tokens)
         professor = self.updater.professor
-        accuracy = round(self.team.total(professor.take_accuracy()) / self.team.size, 4) if professor else None
+        accuracy = round(self.group.total(professor.take_accuracy()) / self.group.size, 4) if professor else None
         point = Trained(
             step=self.position.step,
             loss=loss,
@@ -156,12 +157,12 @@ class Trainer:
         self._start_point()
 
     def _snapshot(self) -> None:
-        if self.team.leads:
+        if self.group.leads:
             checkpoints.save_snapshot(self.run, self.model, self.position.step, self.settings.snapshot_megabytes)
 
     def _score_base(self) -> None:
         """Once, though a run that ended before its first checkpoint starts from step 0 again."""
-        if self._fine_tunes and self.position.step == 0 and self.team.leads and polled(self.run).base is None:
+        if self._fine_tunes and self.position.step == 0 and self.group.leads and polled(self.run).base is None:
             validation, samples = self._validate()
             self.emit(BaseScored(step=0, **validation.model_dump(), samples=samples))
             self._start_point()
@@ -175,7 +176,7 @@ class Trainer:
 
     def _checkpoint(self) -> None:
         position = self.position
-        if self.team.leads:
+        if self.group.leads:
             position.validation, samples = self._validate()
             # The event goes first: a resume forgets events past the last checkpoint, but can't add one.
             self.emit(Checkpointed(step=position.step, **position.validation.model_dump(), samples=samples))

@@ -15,16 +15,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from engine.runs.comparing import setting_in_words
+from engine.runs.comparison import setting_in_words
 from engine.runs.events import Ended, Queued, append_event
 from engine.runs.monitor import RunMonitor, State, polled
 from engine.runs.run import Run, RunConfig
 from engine.runs.settings import unused_settings
 from engine.system.errors import RunError, SettingError, explain
 from engine.system.processes import ProcessIdentity
-from engine.training.detaching import start_detached
 from engine.training.presets import make_settings
-from engine.training.runner import launch
+from engine.training.runner import launch, start_detached
 
 MOST_VALUES = 100
 _POLL_SECONDS = 1
@@ -67,7 +66,7 @@ def enqueue(runs: Sequence[Run], after: Iterable[Run] = ()) -> int:
         if (monitor := polled(run)).is_pending:
             raise RunError(f"{run.name} is already {monitor.state}.")
     ahead = [run.folder for run in after if polled(run).is_pending]
-    child = start_detached("engine.training.queueing", [], runs[0].log_file, stdin=subprocess.PIPE)
+    child = start_detached("engine.training.run_queue", [], runs[0].log_file, stdin=subprocess.PIPE)
     assert child.stdin is not None
     # The queue reads its order to the end before it begins, so it finds every run marked.
     with child.stdin:

@@ -1,4 +1,4 @@
-"""Corpora to start with: a generated toy language, and Multi30k."""
+"""Downloading a corpus."""
 
 import hashlib
 import urllib.request
@@ -9,7 +9,6 @@ from engine.corpora.reading import CorpusSpec
 from engine.files.text_files import replacing
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
-from engine.training.toy_language import RICH, toy_pairs
 
 MULTI30K_URL = (
     "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
@@ -23,17 +22,6 @@ MULTI30K_SHA256 = {
     "test_2016_flickr.de.gz": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
 }
 _MOST_BYTES = 5_000_000
-_TOY_PAIRS = 6000
-
-
-def write_toy_corpus(folder: Path) -> CorpusSpec:
-    """Always the same pairs, whatever a run's seeds."""
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "demo.tsv"
-    pairs = toy_pairs(_TOY_PAIRS, style=RICH)
-    with replacing(path) as temporary:
-        temporary.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
-    return CorpusSpec(files=(path,), languages=("en", "toy"))
 
 
 def download_multi30k(folder: Path, progress: Progress = quietly, url: str = MULTI30K_URL) -> dict[str, CorpusSpec]:
