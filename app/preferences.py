@@ -12,7 +12,7 @@ from engine.search.options import MAX_ALPHA, MAX_BEAM, LengthRule
 from engine.store.locate import STARTER_NAME, run_of
 from engine.system.errors import BeamscopeError
 from engine.text.template import TEXT
-from engine.translation.tasks import Task, TaskName
+from engine.translation.tasks import TaskChoice, TaskName
 
 ThemeName = Literal["system", "light", "dark"]
 SMALLEST_FONT_STEP = -3
@@ -48,8 +48,8 @@ class Preferences(BaseModel):
     geometry: str = ""  # Qt's own record, in base64
     splitters: dict[str, list[int]] = {}
 
-    def last_task(self) -> Task:
-        return Task(self.task, self.prompt if self.prompt and TEXT in self.prompt else None)
+    def last_task(self) -> TaskChoice:
+        return TaskChoice(self.task, self.prompt if self.prompt and TEXT in self.prompt else None)
 
     def note_file(self, path: str) -> None:
         self.recent_files = list(dict.fromkeys([path, *self.recent_files]))[:_REMEMBERED]

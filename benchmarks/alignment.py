@@ -17,7 +17,7 @@ from engine import Translator, inspect
 from engine.files.text_files import read_lines
 from engine.inspection.alignment import THRESHOLD, automatic_mixture, link, word_weights
 from engine.system.tuning import tune_process
-from engine.text.words import spaced_words
+from engine.text.tokens import spaced_words
 
 FOLDS = 5
 MOST_HEADS = 4

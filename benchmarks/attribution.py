@@ -21,7 +21,7 @@ from engine import Translator, inspect
 from engine.files.text_files import read_lines
 from engine.inspection.why.answers import METHODS
 from engine.system.tuning import tune_process
-from engine.text.words import words_of
+from engine.text.tokens import words_of
 
 MODEL = "google-t5/t5-small"
 SENTENCE = (

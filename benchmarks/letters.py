@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 from sentencepiece import SentencePieceProcessor
 
 from engine.files.text_files import read_lines
-from engine.translation.restoring.letters import GAP, Speller
+from engine.translation.postprocess.letters import GAP, Speller
 
 # The rules were made from the lines before this one.
 FIRST_HELD_BACK = 2000

@@ -15,7 +15,7 @@ from pathlib import Path
 import sentencex
 
 from engine.files.text_files import read_lines
-from engine.text.joining import joint
+from engine.text.layout import joint
 from engine.text.sentences import split_sentences
 
 LINES_A_PARAGRAPH = 5

@@ -62,7 +62,7 @@ def places(text: str) -> tuple[dict[str, int], int]:
 
 def forced(translator: Translator, source: str, reference: str) -> str:
     prepared = translator.direction.prepare(source, may_copy=False)
-    # This takes the pairs out, and gives lone tags the stand-ins that the model would write.
+    # This takes the pairs out, and gives lone tags the placeholders that the model would write.
     ids = translator.direction.encode_target(reference, prepared).ids
     return translator.restore(ids, prepared).text
 

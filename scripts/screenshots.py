@@ -21,7 +21,7 @@ from app.shell.main_window import MainWindow
 from engine.glossary.entries import GlossaryEntry
 from engine.models.config import Head
 from engine.system.runtime import Runtime
-from engine.translation.tasks import Task
+from engine.translation.tasks import TaskChoice
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 TEXT = "She has never seen the sea. The old bridge was closed because the river had flooded the road."
@@ -124,12 +124,12 @@ class Tour:
         tab.ranking.choose("")
 
     def summarising(self) -> None:
-        self.window.model.set_task(Task("summarise"))
+        self.window.model.set_task(TaskChoice("summarise"))
         self.window.document.desk.start_anew()
         self.wait()
         self.page.editors.headings.examples.menu().actions()[0].trigger()
         self.shoot("summary")
-        self.window.model.set_task(Task("translate"))
+        self.window.model.set_task(TaskChoice("translate"))
         self.window.document.desk.start_anew()
 
     def studying(self) -> None:

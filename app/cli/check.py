@@ -5,7 +5,7 @@ from typer import Option
 
 from app.cli import options
 from app.cli.console import json_line, progress_bar, tell
-from app.cli.terms import Terms
+from app.cli.translator_options import Terms
 from engine.system.errors import InputError
 
 if TYPE_CHECKING:

@@ -1,9 +1,9 @@
-"""Progress and warnings, which go to standard error."""
+"""A command's input and output. Progress and warnings go to standard error."""
 
 import json
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,3 +68,19 @@ def print_result(text: str, *outputs: Path | None) -> None:
     from engine.files.streams import is_standard_output
 
     print(text, file=sys.stderr if any(map(is_standard_output, outputs)) else sys.stdout)
+
+
+def watched(lines: Iterable[str], expected: str) -> Iterator[str]:
+    """The same lines. It warns once, when it has seen enough of them or all."""
+    from engine.text.identifying import SAMPLE_CHARACTERS, other_language, source_warning
+
+    rest = iter(lines)
+    sample = ""
+    for line in rest:
+        yield line
+        sample += f"{line}\n"
+        if len(sample) >= SAMPLE_CHARACTERS:
+            break
+    if found := other_language(sample, expected):
+        tell(f"Warning: {source_warning(found, expected)} See --from and --model.")
+    yield from rest

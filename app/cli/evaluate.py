@@ -11,10 +11,8 @@ from typer import Argument, Context, Option
 from typer.core import TyperCommand
 
 from app.cli import options
-from app.cli.asking import Asking
 from app.cli.console import print_result, progress_bar, tell
-from app.cli.memories import MemoryFiles
-from app.cli.terms import Terms
+from app.cli.translator_options import Asking, MemoryFiles, Terms
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -119,7 +117,7 @@ def evaluate(
     from engine.evaluation.report import require_table
     from engine.evaluation.test_sets import Output
     from engine.files.text_files import refuse_overwriting, replacing
-    from engine.search.options import UNSET, SearchOptions
+    from engine.search.options import SearchOptions
     from engine.store.locate import find_local, held
 
     references = references or []
@@ -185,7 +183,7 @@ def evaluate(
         else:
             systems: chain[Translator | Output] = chain(map(opened, groups), outputs)
             checks = {"learn": learn, "bases": not no_base, "any_language": any_language}
-            found = replace(score(systems, test_set, UNSET, tokenize, errors, progress, **checks), command=command)
+            found = replace(score(systems, test_set, None, tokenize, errors, progress, **checks), command=command)
             found.compare(progress)
         if saved:
             found.save(saved)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Context, Option
 
 from app.cli import options
-from app.cli.asking import Asking
 from app.cli.console import input_lines, json_line, progress_bar, tell
+from app.cli.translator_options import Asking
 from engine.inspection.why.answers import DEFAULT_STEPS, MOST_STEPS
 from engine.system.errors import InputError, SettingError
 

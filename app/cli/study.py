@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Context, Option
 
 from app.cli import options
-from app.cli.asking import Asking
 from app.cli.console import print_result, progress_bar, tell
 from app.cli.inspection import FIGURES, suffix_of
+from app.cli.translator_options import Asking
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:

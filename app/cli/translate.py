@@ -8,11 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Context, Option
 
 from app.cli import options
-from app.cli.asking import Asking
-from app.cli.console import input_lines, json_line, progress_bar, tell
-from app.cli.memories import MemoryFiles
-from app.cli.source_language import watched
-from app.cli.terms import Terms
+from app.cli.console import input_lines, json_line, progress_bar, tell, watched
+from app.cli.translator_options import Asking, MemoryFiles, Terms
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:

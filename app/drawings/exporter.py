@@ -8,7 +8,7 @@ from app.drawings.figure import Figure
 from app.state.bridge import Bridge, Task
 from app.widgets.files import FIGURES, ask_where_to_save
 from app.widgets.notices import Activity
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.progress import Progress
 
 Write = Callable[[Path], object]
@@ -27,7 +27,7 @@ class Exporter(Activity):
     def ask(self, name: str, kinds: Mapping[str, str], write: Write) -> None:
         """`write` runs on another thread, so it must touch no widget, and no drawing that is on screen."""
         if path := ask_where_to_save(self.window(), name, kinds):
-            self.saving.start(Errand(partial(_write, write, path)))
+            self.saving.start(IOJob(partial(_write, write, path)))
 
     def ask_for_figure(self, name: str, figure: Figure, write_csv: Write | None = None) -> None:
         def write(path: Path) -> None:

@@ -13,7 +13,7 @@ from app.widgets.notices import Activity
 from app.widgets.parts import STRETCH, button, column, label, language_name, line_edit, readout, row
 from app.widgets.tables import Column, Table
 from engine.service import requests
-from engine.service.job import Errand, Priority
+from engine.service.worker import IOJob, Priority
 from engine.store.card import ModelCard
 from engine.store.catalogue import CatalogueEntry, catalogue
 from engine.store.library import ModelInfo, describe
@@ -208,7 +208,7 @@ class ModelsPage(QWidget):
 
     def _measure(self) -> None:
         if info := self._selected():
-            self.measuring.start(Errand(partial(_measured, info.model)))
+            self.measuring.start(IOJob(partial(_measured, info.model)))
 
     def _ask_to_delete(self, measured: tuple[str, float]) -> None:
         name, megabytes = measured
@@ -226,7 +226,7 @@ class ModelsPage(QWidget):
     def _delete(self, name: str) -> None:
         if self._model.current and name in self._model.current.choice.models:
             self._model.open(STARTER_NAME)
-        self.deleting.start(Errand(partial(_deleted, name)))
+        self.deleting.start(IOJob(partial(_deleted, name)))
 
     def _take_deletion(self, name: str) -> None:
         self._library.refresh()
@@ -240,7 +240,7 @@ class ModelsPage(QWidget):
     def _download(self) -> None:
         row = self.catalogue.selected
         if row is not None:
-            self.downloading.start(Errand(partial(describe, self._offered[row].name)))
+            self.downloading.start(IOJob(partial(describe, self._offered[row].name)))
 
     def _take_download(self, info: ModelInfo) -> None:
         self._wanted = info.model

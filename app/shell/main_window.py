@@ -25,7 +25,6 @@ from app.state.runs import Runs, status_of
 from app.widgets.notices import Activity
 from app.widgets.parts import STRETCH, column, explained, label, panel, readout, row
 from app.widgets.theme import Theme
-from engine.service.requests import Evaluated
 from engine.store.locate import STARTER_NAME
 from engine.system.errors import BeamscopeError, failure_of
 from engine.system.runtime import Runtime
@@ -221,7 +220,7 @@ class MainWindow(QMainWindow):
         self.show_page("evaluate")
         self.evaluate.compare_run(folder)
 
-    def _show_evaluation(self, result: Evaluated) -> None:
+    def _show_evaluation(self, result: "Evaluation") -> None:
         self.show_page("evaluate")
         self.evaluate.show_result(result)
 

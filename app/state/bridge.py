@@ -6,13 +6,24 @@ from typing import TYPE_CHECKING, Generic
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from engine.service.job import Abandoned, Done, Failed, Job, PartlyDone, Priority, Progressed, Report, Request, Result
-from engine.service.worker import Worker
+from engine.service.worker import (
+    Abandoned,
+    Done,
+    Failed,
+    Job,
+    PartlyDone,
+    Priority,
+    Progressed,
+    Report,
+    Request,
+    Result,
+    Worker,
+)
 from engine.system.errors import Failure
 from engine.system.runtime import Runtime
 
 if TYPE_CHECKING:
-    from engine.service.session import Session
+    from engine.service.handlers import Session
 
 
 class Bridge(QObject):
@@ -47,7 +58,7 @@ class Bridge(QObject):
     def _ask_models(self, job: Job[Result]) -> Result:
         if self._session is None:
             job.progress("Starting the engine", 0, 0)
-            from engine.service.session import Session  # torch is imported here, off the window's thread
+            from engine.service.handlers import Session  # torch is imported here, off the window's thread
 
             self._session = Session(self.runtime)
         return self._session.handle(job)

@@ -10,8 +10,8 @@ from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from engine.documents.segments import Segment
-from engine.service.job import Priority
-from engine.service.requests import Checked, CheckSegments
+from engine.service.requests import CheckSegments
+from engine.service.worker import Priority
 from engine.text.check import Check
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Checks(QObject):
         self._document = document
         self._known: dict[int, _Known] = {}  # by segment id
         self._asked: dict[int, _Known] = {}  # those of the request under way
-        self.checking = Task[Checked](model.bridge, Priority.SOON)
+        self.checking = Task[list[tuple[Check, ...]]](model.bridge, Priority.SOON)
         self.checking.on_done(self._take)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_IN_TYPING_MS)
         self._pause.timeout.connect(self._ask)
@@ -140,7 +140,7 @@ class Checks(QObject):
         whole = None if segment.id in self._document.work.entries else self._document.drafts.whole(segment)
         return None if whole and whole.is_from_memory else whole
 
-    def _take(self, result: Checked) -> None:
-        for (id, asked), checks in zip(self._asked.items(), result.checks, strict=True):
+    def _take(self, result: list[tuple[Check, ...]]) -> None:
+        for (id, asked), checks in zip(self._asked.items(), result, strict=True):
             self._known[id] = asked._replace(checks=checks)
         self._ask()

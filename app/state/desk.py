@@ -17,7 +17,7 @@ from engine.documents.segments import Segmentation
 from engine.documents.shelf import Held, Shelf
 from engine.documents.work import Work
 from engine.documents.work_file import InUse
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, failure_of
 from engine.system.progress import Progress
 
@@ -99,7 +99,7 @@ class Desk(QObject):
         reading = self._model.source_language, language or "", self._preferences.encoding, self._editing.unwraps
         self.save()  # so that the shelf knows of the latest work on this file
         at_hand = {each.held.file.path for each in (self._shown, *self._earlier)}
-        self.opening.start(Errand(partial(_open, self.shelf, path, reading, at_hand)))
+        self.opening.start(IOJob(partial(_open, self.shelf, path, reading, at_hand)))
 
     def swap(self) -> None:
         """Back to the work before, or forward again."""

@@ -19,7 +19,7 @@ from engine.search.candidate import Candidate
 from engine.service.requests import Prefix, Target, Translate, Translated
 
 if TYPE_CHECKING:  # the window starts sooner without them
-    from engine.translation.preparing.prepare import Prepared
+    from engine.translation.preprocess.prepare import Prepared
     from engine.translation.results import Sentence, Translation
 
 

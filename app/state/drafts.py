@@ -12,8 +12,8 @@ from app.state.editing import Editing
 from app.state.model import ModelState
 from engine.documents.segments import Segment
 from engine.documents.work import Draft
-from engine.service.job import Priority
 from engine.service.requests import Prefix, Translate, Translated
+from engine.service.worker import Priority
 from engine.system.errors import Failure
 
 if TYPE_CHECKING:  # the window starts sooner without it

@@ -14,7 +14,7 @@ from engine.documents.history import History, Step
 from engine.documents.segments import Segment, Segmentation, find_change
 from engine.documents.work import Entries, Entry, Work
 from engine.files.text_files import MAX_TEXT_CHARS
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError
 from engine.system.progress import Progress, quietly
 
@@ -199,7 +199,7 @@ class Editing(QObject):
             if self.text:
                 self.splitting.refuse(_TOO_LONG)
         else:
-            self.splitting.start(Errand(partial(_outline, self.text, *self._rules)))
+            self.splitting.start(IOJob(partial(_outline, self.text, *self._rules)))
 
     def _take(self, found: "Outline") -> None:
         self._take_segmentation(self._latest.split(found.pieces, found.frame, self.work.sources_written_for()))

@@ -18,7 +18,7 @@ from engine.glossary.changes import Change, Pair, refuse_repeating
 from engine.glossary.glossary import NO_GLOSSARY, Glossary, Languages
 from engine.glossary.keeping import KeptGlossary
 from engine.glossary.updating import Update, Updated
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class GlossaryState(QObject):
         if self._queue and not self.updating.busy:
             work = self._editing.work
             pairs = [each[:2] for each in work.drafts.values()] + [each[:2] for each in work.entries.values()]
-            self.updating.start(Errand(partial(self._queue[0].update.run, self._model.glossary, pairs)))
+            self.updating.start(IOJob(partial(self._queue[0].update.run, self._model.glossary, pairs)))
 
     def _take(self, updated: Updated) -> None:
         queued = self._queue.popleft()

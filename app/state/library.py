@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.model import ModelState
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.store.library import ModelInfo, installed
 from engine.system.progress import Progress
 
@@ -26,7 +26,7 @@ class Library(QObject):
         model.changed.connect(self._note_open_model)
 
     def refresh(self) -> None:
-        self.scanning.start(Errand(partial(_scan, tuple(self._preferences.opened_models))))
+        self.scanning.start(IOJob(partial(_scan, tuple(self._preferences.opened_models))))
 
     def add(self, model: str) -> None:
         opened = self._preferences.opened_models

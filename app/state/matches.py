@@ -9,7 +9,7 @@ from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.memory import MemoryState, Opened
 from engine.memory.entry import Entry
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.progress import Progress
 from engine.text.tags import TAG, tag_numbers
 
@@ -49,7 +49,7 @@ class Matches(QObject):
         if asked != self._asked:
             self._asked = asked
             if asked:
-                self.finding.start(Errand(partial(_find, *asked)))
+                self.finding.start(IOJob(partial(_find, *asked)))
             else:
                 self.finding.cancel()
                 self._show([])

@@ -1,4 +1,4 @@
-"""The chosen translation memory. Its file may be locked by an import or another window, so errands do all the work."""
+"""The chosen translation memory. Its file may be locked by an import or another window, so I/O jobs do all the work."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,8 +15,8 @@ from app.state.drafts import Drafts
 from app.state.model import ModelState
 from engine.memory.entry import Languages
 from engine.memory.folder import MemoryFolder
-from engine.service.job import Errand
 from engine.service.requests import MemoryChoice
+from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure
 from engine.system.progress import Progress
 
@@ -103,7 +103,7 @@ class MemoryState(QObject):
         self._changes = [each for each in self._changes if each.file != file]
         self.updating.cancel()
         self._show(None)
-        self.deleting.start(Errand(partial(_delete, memory, file)))
+        self.deleting.start(IOJob(partial(_delete, memory, file)))
 
     def set_learning(self, learning: bool) -> None:
         self._preferences.learning = learning
@@ -120,7 +120,7 @@ class MemoryState(QObject):
             self.names = self.folder.names()
             self._file_state = self._present_file_state()
             file = self.folder.file_of(self.name)
-            self.updating.start(Errand(partial(_update, self.opened, file, self.languages, list(self._changes))))
+            self.updating.start(IOJob(partial(_update, self.opened, file, self.languages, list(self._changes))))
 
     def close(self) -> None:
         """No confirmation is left behind."""

@@ -4,6 +4,7 @@ import time
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -14,11 +15,15 @@ from app.state.memory import MemoryState, Opened
 from app.state.model import ModelState
 from engine.corpora.spec import CorpusSpec
 from engine.runs.run import Run, RunConfig
-from engine.service.job import Errand, Priority
-from engine.service.requests import Evaluate, Evaluated, ModelChoice, Scoring
+from engine.service.requests import Evaluate, ModelChoice, Scoring
+from engine.service.worker import IOJob, Priority
 from engine.system.errors import Failure, RunError
 from engine.system.progress import Progress
 from engine.system.runtime import Runtime
+
+if TYPE_CHECKING:
+    from engine.evaluation.report import Evaluation
+
 
 _POLL_SECONDS = 0.2
 
@@ -33,10 +38,10 @@ class MemoryTuning(QObject):
         self._model = model
         self._memory = memory
         self._preferences = preferences
-        self.result: Evaluated | None = None
+        self.result: Evaluation | None = None
         self.starting = Task[Path](model.bridge)
         self.following = Task[tuple[Path, RunConfig, CorpusSpec]](model.bridge)
-        self.comparing = Task[Evaluated](model.bridge, Priority.BACKGROUND)
+        self.comparing = Task["Evaluation"](model.bridge, Priority.BACKGROUND)
         self.tasks = self.starting, self.following, self.comparing
         self.starting.on_done(self._follow)
         self.following.on_done(self._compare)
@@ -59,7 +64,7 @@ class MemoryTuning(QObject):
         elif len(model.choice.models) > 1:
             self.starting.refuse(Failure("An ensemble can't be fine-tuned. Open one of its models."))
         else:
-            self.starting.start(Errand(partial(_start, opened, model.choice.models[0], self._model.bridge.runtime)))
+            self.starting.start(IOJob(partial(_start, opened, model.choice.models[0], self._model.bridge.runtime)))
 
     def stop(self) -> None:
         """The run stays on the Train page, where it can be resumed."""
@@ -80,7 +85,7 @@ class MemoryTuning(QObject):
 
     def _follow(self, folder: Path) -> None:
         self._preferences.memory_run = str(folder)
-        self.following.start(Errand(partial(_wait_for, Run(folder))))
+        self.following.start(IOJob(partial(_wait_for, Run(folder))))
 
     def _compare(self, ended: tuple[Path, RunConfig, CorpusSpec]) -> None:
         folder, config, test_set = ended
@@ -88,7 +93,7 @@ class MemoryTuning(QObject):
         models = tuple(ModelChoice((str(each),), language, source=source) for each in (config.base_model, folder))
         self.comparing.start(Evaluate(models, test_set, Scoring(self._model.scoring_options)))
 
-    def _take(self, result: Evaluated) -> None:
+    def _take(self, result: "Evaluation") -> None:
         self.result = result
         self._forget_run()
 

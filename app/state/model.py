@@ -12,8 +12,8 @@ from app.state.bridge import BaseTask, Bridge, Task
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.models.config import Head
 from engine.search.options import LengthRule, SearchOptions
-from engine.service.job import Errand
 from engine.service.requests import Load, MemoryChoice, ModelChoice, OpenModel, Tune, Tuning
+from engine.service.worker import IOJob
 from engine.store.library import describe
 from engine.system.progress import Progress
 from engine.translation import tasks
@@ -112,24 +112,24 @@ class ModelState(QObject):
         return replace(self._usual_options(), n_best=1)
 
     def open(
-        self, *models: str, language: str | None = None, source: str | None = None, task: tasks.Task | None = None
+        self, *models: str, language: str | None = None, source: str | None = None, task: tasks.TaskChoice | None = None
     ) -> None:
         """Downloads them if need be. The present model stays in use until the new one is ready."""
         self.loading.cancel()
         last = self.current.choice if self.current else ModelChoice(())
         if language is None and self.current and not self.current.has_arbitrary_target:
             language = last.language
-        choice = ModelChoice(models, language, fast=self.fast, source=source, task=task or tasks.Task())
-        self.fetching.start(Errand(partial(_fetch, choice, last, dict(self._prompts))))
+        choice = ModelChoice(models, language, fast=self.fast, source=source, task=task or tasks.TaskChoice())
+        self.fetching.start(IOJob(partial(_fetch, choice, last, dict(self._prompts))))
 
-    def set_task(self, task: tasks.Task) -> None:
+    def set_task(self, task: tasks.TaskChoice) -> None:
         if self.current:
             self.open(*self.current.choice.models, task=task)
 
-    def as_last_prompted(self, name: tasks.TaskName, language: str = "") -> tasks.Task:
+    def as_last_prompted(self, name: tasks.TaskName, language: str = "") -> tasks.TaskChoice:
         """With the prompt that the user wrote for the present model and this task, if any."""
         models = self.current.choice.models if self.current else ()
-        return tasks.Task(name, self._prompts.get((models, name, language)))
+        return tasks.TaskChoice(name, self._prompts.get((models, name, language)))
 
     def follow(self, task: BaseTask) -> None:
         """Has `task` forget its last answer with each new model, which may have new weights under the same name."""
@@ -241,9 +241,9 @@ class ModelState(QObject):
 def _fetch(choice: ModelChoice, last: ModelChoice, prompts: _Prompts, progress: Progress) -> ModelChoice:
     """The last source language is kept, unless a new model doesn't say which it reads."""
     cards = [describe(model, progress).card for model in choice.models]
-    if choice.task == tasks.Task():
+    if choice.task == tasks.TaskChoice():
         name = tasks.usual_task(cards[0])
-        usual = tasks.Task(name, prompts.get((choice.models, name, "")))
+        usual = tasks.TaskChoice(name, prompts.get((choice.models, name, "")))
         choice = replace(choice, task=last.task if choice.models == last.models else usual)
     if choice.source is None and (cards[0].source_tokens or choice.models == last.models):
         return replace(choice, source=last.source)

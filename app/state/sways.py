@@ -1,13 +1,13 @@
 """What the memory did to the words of the selected candidate."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QObject, Signal
 
 from app.state.bridge import Task
 from app.state.model import ModelState
-from engine.service.job import Priority
-from engine.service.requests import FindSways, FoundSways
+from engine.service.requests import FindSways
+from engine.service.worker import Priority
 
 if TYPE_CHECKING:
     from engine.translation.knn.votes import Sway
@@ -22,7 +22,7 @@ class Sways(QObject):
         self._model = model
         self.found: list[Sway] = []
         self.text = ""  # the candidate's, which their spans are of
-        self.finding = Task[FoundSways](model.bridge, Priority.SOON)
+        self.finding = Task[list["Sway"]](model.bridge, Priority.SOON)
         self.finding.on_done(self._take)
         model.replaced.connect(self._forget)
 
@@ -37,9 +37,10 @@ class Sways(QObject):
         self.finding.cancel()
         self._show([], "")
 
-    def _take(self, result: FoundSways) -> None:
-        self._show(result.sways, result.request.sentence.candidates[result.request.rank].text)
-        if not result.sways:
+    def _take(self, result: list["Sway"]) -> None:
+        request = cast(FindSways, self.finding.request)
+        self._show(result, request.sentence.candidates[request.rank].text)
+        if not result:
             self.changed.emit()  # the wait is over
 
     def _show(self, found: "list[Sway]", text: str) -> None:

@@ -18,7 +18,7 @@ from app.widgets.parts import Yielding, button, column, combo_box, label, line_e
 from app.widgets.tables import Column, Table
 from engine.corpora.reading import CorpusReport, CorpusSpec, parse_two, read_pairs
 from engine.corpora.spec import Pair
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure, failure_of, options_in
 from engine.system.progress import Progress
 
@@ -206,7 +206,7 @@ class CorpusPicker(QWidget):
             self.preview.set_rows([])
             self.reading.cancel()
             if spec is not None:
-                self.reading.start(Errand(partial(_preview, self.pairs_of, spec)))
+                self.reading.start(IOJob(partial(_preview, self.pairs_of, spec)))
             self.changed.emit()
 
     def _show(self, preview: _Preview) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QFrame, QLayout, QPlainTextEdit, QProgres
 
 from app.state.bridge import BaseTask
 from app.widgets.parts import STRETCH, button, column, explained, label, panel, readout, row
-from engine.service.job import Progressed
+from engine.service.worker import Progressed
 from engine.system.errors import Failure, word_options
 
 _SHOW_PROGRESS_AFTER_MS = 600

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import QTextEdit
 from app.widgets.text_pane import Offsets, TextPane
 from app.widgets.theme import colours
 from engine.documents.inline_tags import tag_around
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _MODIFIERS = Qt.Key.Key_Control, Qt.Key.Key_Shift, Qt.Key.Key_Alt, Qt.Key.Key_Meta, Qt.Key.Key_AltGr
 

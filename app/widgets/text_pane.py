@@ -20,8 +20,8 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
 from app.widgets.parts import explained, is_right_to_left
 from engine.documents.segments import find_change
+from engine.text.spans import Span
 from engine.text.tags import TAG
-from engine.text.tokens import Span
 
 Mark = tuple[Span, QTextCharFormat]
 TEXT_MARGIN = 8

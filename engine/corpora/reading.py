@@ -18,7 +18,7 @@ from engine.files.streams import is_pipe
 from engine.files.text_files import MAX_LINE_CHARS, decode, read_chunks, read_lines, split_lines, unpacked_suffix
 from engine.files.zips import WORKBOOK_SUFFIXES, holder_of
 from engine.system.errors import Ambiguous, InputError
-from engine.text.spaces import squeeze
+from engine.text.scripts import squeeze
 
 __all__ = ["CorpusReport", "CorpusSpec", "read_pairs"]  # what nearly every caller needs
 

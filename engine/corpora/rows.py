@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, OneSided, Quotes
 from engine.system.errors import Ambiguous, InputError
-from engine.text.spaces import squeeze
+from engine.text.scripts import squeeze
 
 MAX_TITLE_ROWS = 10
 

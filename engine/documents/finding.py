@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from engine.documents.inline_tags import tag_around
 from engine.documents.work import Entries, Entry, Work
-from engine.text.rewriting import Edit, Rewrite
-from engine.text.tokens import Span
+from engine.text.spans import Edit, Rewrite, Span
 
 
 class Match(NamedTuple):

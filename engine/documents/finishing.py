@@ -14,9 +14,9 @@ from engine.documents.warnings import broken_rules
 from engine.documents.work import Work
 from engine.documents.work_file import title_of
 from engine.files.text_files import refuse_overwriting, replacing
-from engine.text.joining import lay_out
 from engine.text.languages import language_tag
-from engine.text.spaces import encodable
+from engine.text.layout import lay_out
+from engine.text.scripts import encodable
 
 
 def write_translation(work: Work, path: Path, language: str) -> list[str]:

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
+from engine.text.spans import Span
 from engine.text.tags import TAG
-from engine.text.tokens import Span
 
 _LONGEST_TAG = 12  # characters
 _WORD = re.compile(r"<[0-9/]+>|\w+|\S")

@@ -8,7 +8,7 @@ from engine.documents.segments import Piece
 from engine.system.progress import Progress, quietly
 from engine.text.languages import language_code
 from engine.text.layout import flag_code
-from engine.translation.segmenting import Segment, frame_of, raw_segments, segments
+from engine.text.segmentation import Segment, frame_of, raw_segments, segments
 
 _LINES_REMEMBERED = 10_000
 

@@ -12,7 +12,7 @@ from difflib import SequenceMatcher
 from os.path import commonprefix
 from typing import NamedTuple
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _LEAST_LIKENESS = 0.45  # of an edited sentence to what it was; below that, another was put in its place
 _REVISED_PERCENT = 75  # of its characters that a sentence must keep to be known in another place

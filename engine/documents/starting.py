@@ -17,7 +17,7 @@ from engine.documents.work_file import SUFFIX, read_work
 from engine.files.text_files import read_text
 from engine.system.progress import Progress, quietly
 from engine.text.languages import language_code
-from engine.translation.segmenting import frame_of
+from engine.text.segmentation import frame_of
 
 
 @dataclass(frozen=True)

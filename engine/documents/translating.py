@@ -11,7 +11,7 @@ from engine.documents.formats.codes import has_words
 from engine.documents.opening import Document, naming, open_document
 from engine.documents.warnings import broken_rules, mixed_languages, place_of
 from engine.files.text_files import refuse_overwriting, replacing
-from engine.search.options import UNSET, SearchOptions
+from engine.search.options import SearchOptions
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.identifying import SAMPLE_CHARACTERS, other_language, source_warning
@@ -38,7 +38,7 @@ def translate_document(
     translator: Translator,
     source: Path | str,
     output: Path | str,
-    options: SearchOptions = UNSET,
+    options: SearchOptions | None = None,
     *,
     format: str | None = None,
     encoding: str = "utf-8",
@@ -53,7 +53,7 @@ def translate_opened(
     translator: Translator,
     document: Document,
     output: Path,
-    options: SearchOptions,
+    options: SearchOptions | None,
     *,
     prefix: str = "",
     progress: Progress = quietly,

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from engine.documents.segments import Segment, Segmentation
 from engine.system.errors import InputError
-from engine.text.joining import joint, lay_out
+from engine.text.layout import joint, lay_out
 
 State = Literal["machine", "edited", "confirmed"]
 

@@ -10,7 +10,7 @@ from engine.evaluation.record import Setup
 from engine.evaluation.report import Evaluation
 from engine.evaluation.system import System, SystemScorer
 from engine.evaluation.test_sets import Output, TestSet
-from engine.search.options import UNSET, SearchOptions
+from engine.search.options import SearchOptions
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def evaluate(
     translators: Iterable["Translator | Output"],
     pairs: Sequence[Pair],
-    options: SearchOptions = UNSET,
+    options: SearchOptions | None = None,
     tokenizer: str = "auto",
     count_errors: bool = True,
     progress: Progress = quietly,

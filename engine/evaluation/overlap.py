@@ -12,7 +12,7 @@ from engine.store.card import read_card
 from engine.store.folder import read_tokenizer
 from engine.system.errors import BeamscopeError
 from engine.system.progress import Progress
-from engine.text.spaces import squeeze
+from engine.text.scripts import squeeze
 
 _PAIRS_AT_ONCE = 100_000
 _LINES_NAMED = 5

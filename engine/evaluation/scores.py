@@ -7,15 +7,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from sacrebleu.metrics import BLEU, CHRF, BLEUScore
 
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
+from engine.text.scripts import UNSPACED
 
 TOKENIZERS = ("13a", "char", "zh", "intl", "none")
 _HAN = re.compile("[\u3400-\u9fff]")
 # Thai, Lao, Burmese, Khmer and kana are written without spaces between words.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff]")
+_UNSPACED = regex.compile(rf"[{UNSPACED}--\p{{Han}}]", regex.V1)
 _CHRF = CHRF()
 _SENTENCES_AT_ONCE = 200
 RESAMPLES = 1000

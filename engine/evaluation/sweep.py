@@ -9,7 +9,7 @@ from engine.evaluation.report import Sweep, SweepPoint
 from engine.evaluation.scores import Scorer
 from engine.evaluation.test_sets import TestSet
 from engine.evaluation.translators import for_test_set, only_output_tells, setup_of, translate_test_set
-from engine.search.options import UNSET, SearchOptions
+from engine.search.options import SearchOptions
 from engine.system.progress import Progress, quietly
 from engine.translation.translator import Translator
 
@@ -19,7 +19,7 @@ def sweep(
     pairs: Sequence[Pair],
     beams: Sequence[int] = (1, 2, 4, 8, 16),
     alphas: Sequence[float] = (0.0, 0.6, 1.0),
-    options: SearchOptions = UNSET,
+    options: SearchOptions | None = None,
     tokenizer: str = "auto",
     progress: Progress = quietly,
     *,

@@ -165,7 +165,7 @@ def _confirming(pairs: Sequence[Pair], memory: Memory, languages: Languages) -> 
 @dataclass
 class ModelEvaluator:
     scorer: SystemScorer
-    options: SearchOptions
+    options: SearchOptions | None
     count_errors: bool
     learn: bool
     any_language: bool

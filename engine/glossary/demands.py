@@ -9,7 +9,7 @@ from engine.glossary.entries import GlossaryEntry
 from engine.glossary.spotting import Forbidden, Place, places_of
 from engine.glossary.units import Unit, prose_units
 from engine.text.check import Check, quoted
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _MOST_PAIRINGS = 10_000  # of one term's places on the two sides; with more, they are paired in order
 _MOST_TERMS = 500  # different ones in a text, each of which is searched for

@@ -8,7 +8,7 @@ from engine.glossary.entries import GlossaryEntry
 from engine.glossary.forms import forms_of, guessed_stem, is_form_of
 from engine.glossary.german import CLAUSE_ENDS, is_verb, split_verb
 from engine.glossary.units import Unit, has_capitals_of, units_of
-from engine.text.tokens import Span
+from engine.text.spans import Span
 from engine.text.word_lists import word_list
 
 _COMPOUNDING = frozenset({"de", "nl", "af", "sv", "da", "no", "nb", "nn", "is", "fi", "et", "hu"})

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import regex
 
 from engine.text.protected import protected_spans
-from engine.text.rewriting import Edit, Rewrite
-from engine.text.tokens import Span
+from engine.text.scripts import UNSPACED
+from engine.text.spans import Edit, Rewrite, Span
 
 # Korean has spaces, but writes its particles onto the word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hangul}ー"
+_UNSPACED = rf"{UNSPACED}\p{{Hangul}}"  # a Korean word takes its particles with no space
 _LETTER = rf"[\p{{L}}\p{{Nd}}--[{_UNSPACED}]]"
 _HYPHEN = r"[\-‐‑]"
 _UNIT = regex.compile(

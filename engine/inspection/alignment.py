@@ -14,8 +14,8 @@ from engine.inspection.maps import NO_ATTENTION, Attention, pool
 from engine.models.config import Head, Kind
 from engine.store.catalogue import catalogue
 from engine.system.errors import ModelError
-from engine.text.tokens import Span, Tokens
-from engine.text.words import Word, spaced_words, words_of
+from engine.text.spans import Span
+from engine.text.tokens import Tokens, Word, spaced_words, words_of
 
 THRESHOLD = 0.6
 _FEWEST_TELLING_LINKS = 3

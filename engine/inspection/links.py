@@ -18,8 +18,7 @@ from engine.models.protocol import Model, pad_batch
 from engine.search.batches import pair_batches
 from engine.system.lanes import side_by_side
 from engine.system.progress import OnStep
-from engine.text.tokens import Tokens
-from engine.text.words import Word, words_of
+from engine.text.tokens import Tokens, Word, words_of
 
 Heads = Sequence[tuple[int, int]]  # (layer, head) of cross attention
 _BATCHES_A_LANE = 8  # only a file's many batches run side by side, since each then takes longer

@@ -13,9 +13,8 @@ from engine.models.config import Head, Kind
 from engine.search.candidate import Candidate
 from engine.system.errors import ModelError, SettingError
 from engine.text.html_tables import heat_table, html_table
-from engine.text.rewriting import Edit, Rewrite
-from engine.text.tokens import Span, Tokens
-from engine.text.words import words_of
+from engine.text.spans import Edit, Rewrite
+from engine.text.tokens import Span, Tokens, words_of
 from engine.tokenizers.tokenizer import WORD_START
 
 START = "<start>"

@@ -13,7 +13,7 @@ from engine.memory.entry import Entry
 from engine.memory.index import WordIndex, unpacked
 from engine.memory.wording import PIECE, exact_key, word_hashes
 from engine.system.errors import SettingError
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _COMPARED_AT_ONCE = 64
 

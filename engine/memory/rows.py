@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine.memory.entry import Entry, Languages, require_fit
 from engine.memory.wording import exact_key, folded, word_hashes
-from engine.text.spaces import encodable
+from engine.text.scripts import encodable
 
 OF_LANGUAGES = "source_language = ? AND target_language = ?"
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import LCSseq
 
 from engine.memory.wording import PIECE
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _Change = tuple[str, int, int, int, int]  # its kind, and the pieces' range in the old text and in the new
 

@@ -10,11 +10,10 @@ import regex
 
 from engine.memory.entry import Languages
 from engine.text.languages import language_code
-from engine.text.spaces import encodable
+from engine.text.scripts import UNSPACED, encodable
 from engine.text.tags import TAG, renumbered, tag_numbers, without_tags
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTERS = rf"[\w--[{_UNSPACED}]]++"
+_LETTERS = rf"[\w--[{UNSPACED}]]++"
 # In a script without spaces, each character counts as a word.
 _WORD = regex.compile(rf"{_LETTERS}(?:['’]{_LETTERS})*+|\w\p{{M}}*+", regex.V1)
 PIECE = regex.compile(rf"{TAG.pattern}|{_WORD.pattern}|\S", regex.V1)  # a tag, a word or a mark

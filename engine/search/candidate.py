@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from engine.search.trace import Hypothesis
-from engine.text.tokens import Span, Tokens, without_tokens
-from engine.text.words import words_of
+from engine.text.spans import Span
+from engine.text.tokens import Tokens, without_tokens, words_of
 
 
 @dataclass(frozen=True)

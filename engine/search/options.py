@@ -64,7 +64,3 @@ class SearchOptions:
 
     def score(self, log_prob: float, length: int) -> float:
         return log_prob / self.penalty(length)
-
-
-# The default of every `options` argument. A translator puts its task's own in the place of this very object.
-UNSET = SearchOptions()

@@ -7,8 +7,8 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from engine.backends.kernels.loading import best_kernels, must_compile
-from engine.service.job import Errand
 from engine.service.requests import ModelChoice
+from engine.service.worker import IOJob
 from engine.store.locate import find_local, held, pinned
 from engine.system.errors import ModelError
 from engine.system.hardware import choose_device
@@ -50,10 +50,10 @@ class OpenModels:
         self._in_use = loaded
         return self._into(loaded, choice, progress)
 
-    def compiling(self, choice: ModelChoice) -> Errand[None] | None:
+    def compiling(self, choice: ModelChoice) -> IOJob[None] | None:
         """What compiles the kernels, if `choice` waits for them. The models' thread never does, so as to stay free."""
         waits = self._on_cpu and self._wanted_precision(choice) in COMPILED_PRECISIONS and must_compile()
-        return Errand(_compile) if waits else None
+        return IOJob(_compile) if waits else None
 
     @cached_property
     def _on_cpu(self) -> bool:

@@ -10,7 +10,7 @@ from engine.corpora.labels import meaning_of
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_column, read_records, refuse_pipes
 from engine.corpora.spec import OneSided
 from engine.system.errors import Ambiguous, InputError
-from engine.text.spaces import squeeze
+from engine.text.scripts import squeeze
 
 HEADER_ADVICE = "A study's table names its columns in its first row: source, target, rival, word, other, group."
 _ROLES = {

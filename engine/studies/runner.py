@@ -11,7 +11,7 @@ import numpy as np
 from engine.corpora.spec import CorpusReport
 from engine.glossary.glossary import NO_GLOSSARY
 from engine.runs.run import Run
-from engine.search.options import UNSET, SearchOptions
+from engine.search.options import SearchOptions
 from engine.studies import bleu, probes
 from engine.studies.cases import HEADER_ADVICE, Case, CaseFile
 from engine.studies.findings import Findings, ModelTable, Outcome, StudyDatabase
@@ -40,7 +40,7 @@ _ABOUT_A_CHOICE = ("contrast", "heads", "patch")
 def run_study(
     translator: Translator,
     study: Study,
-    options: SearchOptions = UNSET,
+    options: SearchOptions | None = None,
     *,
     run: Run | Path | str | None = None,
     progress: Progress = quietly,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 # A "choice" says that the likeliest translation lost something, and another is used.
 CheckKind = Literal["number", "protected", "omission", "repetition", "untranslated", "letter", "choice", "term"]

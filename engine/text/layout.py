@@ -1,11 +1,12 @@
-"""Telling a line's prose from its layout: indentation, marks, tabs, tables and fenced code."""
+"""A text's layout: indentation, marks, tabs, tables and fenced code. It is told from the prose, and put back."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from engine.text.marks import inline_marks, leading_mark
-from engine.text.tokens import Span
+from engine.text.scripts import SET_SOLID
+from engine.text.spans import Span
 
 _SPACES = re.compile(r"\s*+")
 _QUOTE_MARKS = re.compile(r"(?:\s*+>(?![=\d]))*+\s*+")
@@ -15,6 +16,8 @@ _TAB = re.compile(r"\t")
 _CODE_OR_CELL_BORDER = re.compile(r"\\.|`[^`]{1,200}+`|(?P<border>[\t|])")
 _FENCE = re.compile(r"(?:[\s>]|[-*+] |\d{1,3}[.)] )*+(?P<fence>`{3,}+|~{3,}+)(?P<info>.*)", re.DOTALL)
 _MOST_NESTED_MARKS = 8
+_BLANK_LINE = re.compile(r"(?<=\n)[^\S\n]+(?=\n)")
+_SPACE_AT_A_LINE_END = re.compile(r"(?<! ) (?=\n)")  # two are a line break in Markdown
 
 
 @dataclass(frozen=True)
@@ -120,3 +123,49 @@ def flag_code(lines: Iterable[str]) -> Iterator[tuple[str, bool]]:
 def _opens_code(fence: str, info: str) -> bool:
     # "```x```" is code within a line, and a long row of tildes underlines a heading.
     return fence[0] not in info and (fence[0] == "`" or len(fence) <= 4 or bool(info.strip()))
+
+
+def joint(before: str, after: str) -> str:
+    """What stands between two translated sentences of one line."""
+    return "" if not before or not after or (SET_SOLID.match(before[-1]) and SET_SOLID.match(after)) else " "
+
+
+def lay_out(
+    source: str, frame: str | None, sentences: Iterable[tuple[int, int, str]], tidies: bool = True
+) -> tuple[str, list[int]]:
+    """The whole translation, and where each sentence starts in it. Each is given as (start, end, its translation).
+
+    `frame` is the source at the same length, with wrapped lines joined. What lies between its sentences is copied.
+    Without it, only the source's line breaks are. `tidies` drops the space on blank lines and at a line's end.
+    """
+    parts = []
+    starts = []
+    length = 0
+    read = 0
+    before = ""
+    for start, end, text in sentences:
+        copied = _between(source, frame, read, start, tidies)
+        gap = copied or joint(before, text)
+        if text or copied:  # an empty translation mustn't glue its neighbours together
+            before = text
+        starts.append(length + len(gap))
+        parts += [gap, text]
+        length = starts[-1] + len(text)
+        read = end
+    return "".join(parts) + _between(source, frame, read, len(source), tidies), starts
+
+
+def _between(source: str, frame: str | None, start: int, end: int, tidies: bool) -> str:
+    """Empty for the plain space between two sentences of a line, which depends on the target's script."""
+    if frame is None:
+        return "\n" * source.count("\n", start, end)
+    gap = frame[start:end]
+    is_first = start == 0
+    is_last = end == len(frame)
+    if not (is_first or is_last or gap.strip(" \u00a0\u3000")):
+        return ""
+    if gap == "\n" or not tidies:
+        return gap
+    framed = "\n" * is_first + gap + "\n" * is_last
+    tidied = _SPACE_AT_A_LINE_END.sub("", _BLANK_LINE.sub("", framed))
+    return tidied[is_first : len(tidied) - is_last]

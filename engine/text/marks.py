@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import regex
 
 from engine.text.function_words import LINKING_WORDS, OPENING_WORDS, follows_ordinals
-from engine.text.tokens import Span
+from engine.text.scripts import CHINESE_JAPANESE
+from engine.text.spans import Span
 
 # These are never anything but bullets. The second kind also serves as dashes, signs and pictures.
 _BULLETS = "•◦▪▫‣⁃●○■□◆◇❖►▸▶➢➤➔✓✔✗✘☐☑☒\uf0a7\uf0b7"
@@ -20,7 +21,7 @@ _MARK = regex.compile(
     | (?P<section>\d{{1,2}}(?:\.\d{{1,2}}){{1,5}}\.?)(?=\s|$)
     | (?P<open>[(\[]?)(?P<label>{_LABEL})(?P<close>\.\)|[.)\]])(?=\s|$)
     | (?P<open>[(（]?)(?P<label>\d{{1,3}}|[一二三四五六七八九十]{{1,3}})(?P<close>[.)）、．])
-      (?=[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}\s])
+      (?=[{CHINESE_JAPANESE}\s])
     | (?P<sign>{_SIGNS})(?=\s|$)
     | (?P<sign>・)
     """,

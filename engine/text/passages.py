@@ -2,7 +2,7 @@
 
 import re
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 # Each opening mark, with those that close it in one language or another.
 _CLOSERS = {

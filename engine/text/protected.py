@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import regex
 
-from engine.text.tokens import Span
+from engine.text.scripts import UNSPACED
+from engine.text.spans import Span
 
 _FILE_ENDS = """
 bak bat bin cfg conf cpp css csv dat deb dll dmg docx? exe gif gz html? img ini iso jar java jpe?g js jsonl? log
 md mp[34] npz pdf php png pptx? py rs rst sh sql svg tar tmx toml tsv txt wav xlsx? xml ya?ml zip
 com org net edu gov info biz dev app io eu uk de fr ch ro ca au cn jp ru nl
 """
-_UNSPACED = r"\p{Han}\p{Thai}\u3040-\u30ff"
 # Chinese or Thai prose may touch an address's end, so those scripts are a part of it only after a slash or the like.
 _ADDRESS_PART = (
-    rf"""(?:[^\s<>"`“”«»„{_UNSPACED}\u3000-\u303f\uff00-\uffef\p{{Emoji_Presentation}}]|(?<=[/=#_])[{_UNSPACED}]++)"""
+    rf"""(?:[^\s<>"`“”«»„{UNSPACED}\u3000-\u303f\uff00-\uffef\p{{Emoji_Presentation}}]|(?<=[/=#_])[{UNSPACED}]++)"""
 )
 _USUAL_FOLDERS = "app|assets|bin|build|config|data|dist|docs?|etc|lib|node_modules|scripts|src|tests?|usr|var"
 _NAME = r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}\d_-]"

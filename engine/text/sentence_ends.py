@@ -8,6 +8,7 @@ import sentencex
 
 from engine.text.function_words import OPENING_WORDS, follows_ordinals
 from engine.text.passages import OPENING_MARKS
+from engine.text.scripts import CHINESE_JAPANESE
 
 # They stand for each character of a protected span: a tag that opens, one that closes, and anything else.
 OPENING_TAG = "\ufdd0"
@@ -29,7 +30,7 @@ _WORD_AFTER = regex.compile(
     rf"(?P<gap>\s*+)(?P<openers>(?:[{regex.escape(OPENING_MARKS)}¿¡*_{OPENING_TAG}]\s?|[-–—]\s){{0,40}}+)"
     r"(?P<word>\w{0,30})(?P<rest>\S{0,10})"
 )
-_SOLID_SCRIPT = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+_SOLID_SCRIPT = regex.compile(f"[{CHINESE_JAPANESE}]")
 _THAI_ABBREVIATION = regex.compile(r"(?:^|\.)\p{Thai}{1,4}$")
 _DOTTED_LETTERS = regex.compile(r"(?:\p{L}{1,2}\.-?)+\p{L}")
 _ELISION = regex.compile(r"^[dlDL]['’]")

@@ -5,13 +5,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from engine.text.joining import SET_SOLID
 from engine.text.languages import language_code
 from engine.text.marks import inline_marks, leading_mark
 from engine.text.passages import passages
+from engine.text.scripts import SET_SOLID, encodable
 from engine.text.sentence_ends import CLOSING_TAG, OPENING_TAG, PROTECTED, sentence_ends
-from engine.text.spaces import encodable
-from engine.text.tokens import Span, Tokens
+from engine.text.spans import Span
+from engine.text.tokens import Tokens
 
 # In characters. A model drops sentences from a longer passage, so that is cut even within a sentence.
 _LONGEST_ASIDE = 100

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from engine.system.errors import SettingError
-from engine.text.tokens import Span, Tokens
+from engine.text.spans import Span
+from engine.text.tokens import Tokens
 
 TEXT = "{text}"
 

@@ -1,12 +1,18 @@
-"""A text as a model sees it."""
+"""A text as a model sees it: tokens with their character spans, and the words that they spell."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-Span = tuple[int, int]  # code points, the end excluded
+from engine.text.scripts import is_unspaced
+from engine.text.spans import Span
+
 Ids = tuple[int, ...]
 Prefix = str | Ids  # how a translation must start: text, or token ids; empty for none
 _MOST_CHARACTERS_NAMED = 12
+_IN_A_NUMBER = re.compile(r"(?<=\d)[.,:]\d")
+_MARKS = frozenset('.,;:!?"()[]{}„“”«»…，。！？；：、（）')
 
 
 @dataclass(frozen=True)
@@ -37,23 +43,20 @@ def is_byte_piece(piece: str) -> bool:
     return len(piece) == 6 and piece.startswith("<0x") and piece.endswith(">")
 
 
-def shifted(span: Span, by: int) -> Span:
-    return span[0] + by, span[1] + by
-
-
-def clipped(span: Span, length: int) -> Span:
-    start, end = (min(max(place, 0), length) for place in span)
-    return start, end
-
-
-def overlap(first: Span, second: Span) -> bool:
-    return first[0] < second[1] and second[0] < first[1]
-
-
 def shared_start(first: Sequence[object], second: Sequence[object]) -> int:
     """How many letters or tokens both start with."""
     differences = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differences, min(len(first), len(second)))
+
+
+def moved(tokens: Tokens, text: str, carry: Callable[[Span], Span]) -> Tokens:
+    """The same tokens as spans of another text."""
+    return replace(
+        tokens,
+        text=text,
+        spans=tuple(span and carry(span) for span in tokens.spans),
+        unreadable=tuple(map(carry, tokens.unreadable)),
+    )
 
 
 def without_tokens(text: str) -> Tokens:
@@ -67,3 +70,45 @@ def unreadable_warning(texts: Iterable[Tokens]) -> str | None:
     named = [each if each.isprintable() else f"U+{ord(each):04X}" for each in characters[:_MOST_CHARACTERS_NAMED]]
     more = " …" if len(characters) > len(named) else ""
     return f"The model can't read these characters: {' '.join(named)}{more}" if named else None
+
+
+@dataclass(frozen=True)
+class Word:
+    span: Span
+    tokens: tuple[int, ...]  # positions
+
+
+def words_of(tokens: Tokens) -> list[Word]:
+    """Words as a reader sees them: punctuation stands alone, and so does each piece of a script without spaces."""
+    words: list[Word] = []
+    for position, span in enumerate(tokens.spans):
+        if span is None:
+            continue
+        if words and _continues(tokens.text, words[-1].span, span):
+            last = words.pop()
+            words.append(Word((last.span[0], max(last.span[1], span[1])), (*last.tokens, position)))
+        else:
+            words.append(Word(span, (position,)))
+    return words
+
+
+def _continues(text: str, word: Span, span: Span) -> bool:
+    if span[0] != word[1]:
+        return span[0] < word[1]  # the bytes of one character overlap
+    if word[0] == word[1] or span[0] == span[1]:
+        return True  # a bare word-start mark
+    edges = text[span[0] - 1 : span[0] + 1]
+    if any(_IN_A_NUMBER.match(text, mark) for mark in (span[0] - 1, span[0])):
+        return True
+    return not (any(map(is_unspaced, edges)) or _MARKS.intersection(edges))
+
+
+def spaced_words(tokens: Tokens) -> list[Word]:
+    """Exactly the text's space-separated words, as alignment files count them."""
+    spans = [found.span() for found in re.finditer(r"\S+", tokens.text)]
+    starts = [start for start, _ in spans]
+    members = [list[int]() for _ in spans]
+    for position, span in enumerate(tokens.spans):
+        if span is not None and spans:
+            members[max(0, bisect_right(starts, span[0]) - 1)].append(position)
+    return [Word(span, tuple(own)) for span, own in zip(spans, members, strict=True)]

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, zip_longest
 
 from engine.text.function_words import LINKING_WORDS, OPENING_WORDS
-from engine.text.joining import joint
-from engine.text.layout import Margin, flag_code, is_rule, is_table_row, read_margin
+from engine.text.layout import Margin, flag_code, is_rule, is_table_row, joint, read_margin
 from engine.text.sentences import columns
 
 # Text is wrapped at between these many columns. Narrower text is joined only where a sentence clearly goes on.

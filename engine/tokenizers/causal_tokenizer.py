@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from engine.files.versions import FORMAT_VERSION
-from engine.text.joining import SET_SOLID
+from engine.text.scripts import SET_SOLID
 from engine.text.tokens import Tokens
 from engine.tokenizers.json_vocabulary import JSON_TOKENIZER, LINE_BREAK, JsonVocabulary, as_text
 from engine.tokenizers.tokenizer import Tokenizer

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from engine.files.versions import FORMAT_VERSION, read_stored
 from engine.system.errors import ModelError
-from engine.text.tokens import Span, Tokens, shifted
+from engine.text.spans import Span, shifted
+from engine.text.tokens import Tokens
 from engine.tokenizers.causal_tokenizer import PROMPTING_FILE, CausalTokenizer, Prompting
 from engine.tokenizers.json_vocabulary import JSON_TOKENIZER, JsonVocabulary
 from engine.tokenizers.tokenizer import Frame, Tokenizer, load_tokenizer

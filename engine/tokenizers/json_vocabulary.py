@@ -10,8 +10,9 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from engine.text.spaces import encodable
-from engine.text.tokens import Span, Tokens, clipped, is_byte_piece, shifted
+from engine.text.scripts import encodable
+from engine.text.spans import Span, clipped, shifted
+from engine.text.tokens import Tokens, is_byte_piece
 from engine.tokenizers.tokenizer import UNKNOWN, WORD_START, Vocabulary, visible_spans
 
 JSON_TOKENIZER = "tokenizer.json"

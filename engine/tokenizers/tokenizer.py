@@ -9,9 +9,10 @@ from typing import NamedTuple, Self
 from sentencepiece import SentencePieceProcessor
 
 from engine.system.errors import ModelError
-from engine.text.spaces import encodable, squeeze, squeezed_offsets
+from engine.text.scripts import encodable, squeeze, squeezed_offsets
+from engine.text.spans import Span, clipped, shifted
 from engine.text.template import Template, within
-from engine.text.tokens import Span, Tokens, clipped, is_byte_piece, shifted, without_tokens
+from engine.text.tokens import Tokens, is_byte_piece, without_tokens
 
 END = "</s>"
 PAD = "<pad>"

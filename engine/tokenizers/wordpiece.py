@@ -1,6 +1,6 @@
 """BERT's WordPiece vocabulary."""
 
-from engine.text.spaces import encodable
+from engine.text.scripts import encodable
 from engine.text.tokens import Tokens
 
 SEPARATOR = "[SEP]"

@@ -20,10 +20,10 @@ def answered(
     on_partial: Callable[[Translation], None] | None = None,
 ) -> list[Translation]:
     """`on_partial` gets the first plan as far as it is translated."""
-    asks = dict.fromkeys(slot.ask for plan in plans for slot in plan.slots)
-    pipeline.make_room(len(asks))
-    answers = {ask: pipeline.known(ask, direction, options) for ask in asks}
-    missing = {ask: None for ask, answer in answers.items() if answer is None}
+    requests = dict.fromkeys(slot.request for plan in plans for slot in plan.slots)
+    pipeline.make_room(len(requests))
+    answers = {request: pipeline.known(request, direction, options) for request in requests}
+    missing = {request: None for request, answer in answers.items() if answer is None}
 
     def on_step() -> None:
         progress("Translating", len(answers) - len(missing), len(answers))
@@ -31,8 +31,8 @@ def answered(
     with closing(pipeline.answer(list(missing), direction, options, on_step)) as batches:
         for batch in batches:
             answers.update(batch)
-            for ask in batch:
-                del missing[ask]
+            for request in batch:
+                del missing[request]
             if on_partial and batch and missing:
                 on_partial(plans[0].filled(answers))
     return [plan.filled(answers) for plan in plans]

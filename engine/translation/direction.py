@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from engine.text.languages import language_code
 from engine.text.sentences import chunk_spans
-from engine.text.tokens import Span, Tokens
+from engine.text.spans import Span
+from engine.text.tokens import Tokens
 from engine.tokenizers.alphabet import Alphabet
 from engine.tokenizers.tokenizer import Tokenizer
-from engine.translation.preparing.cleaning import without_missing_accents
-from engine.translation.preparing.prepare import Prepared, Reading, prepare
-from engine.translation.preparing.targets import prepare_target
-from engine.translation.restoring.draft import Draft
-from engine.translation.restoring.letters import Speller
-from engine.translation.restoring.restore import restore_words
+from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.letters import Speller
+from engine.translation.postprocess.restore import restore_words
+from engine.translation.preprocess.characters import without_missing_accents
+from engine.translation.preprocess.prepare import Prepared, Variant, prepare, prepare_target
 
-FIRST_READING = Reading()
+FIRST_VARIANT = Variant()
 
 
 class Direction:
@@ -33,10 +33,10 @@ class Direction:
         self._alphabet = Alphabet(tokenizer.source)
         self._prompt = prompt
 
-    def prepare(self, text: str, reading: Reading = FIRST_READING, may_copy: bool = True) -> Prepared:
+    def prepare(self, text: str, variant: Variant = FIRST_VARIANT, may_copy: bool = True) -> Prepared:
         if self.raw:
             return Prepared(self.encode_source(text))
-        return prepare(text, self.tokenizer, self._alphabet, self._prompt, reading, may_copy)
+        return prepare(text, self.tokenizer, self._alphabet, self._prompt, variant, may_copy)
 
     def encode_source(self, text: str) -> Tokens:
         """The text as it is, with nothing prepared."""

@@ -7,12 +7,12 @@ from itertools import groupby
 
 from engine.memory.entry import Entry, Languages
 from engine.memory.store import Memory
+from engine.system.cache import Cache
 from engine.system.progress import OnStep
-from engine.text.spaces import squeeze
-from engine.translation.attempt import Ask
-from engine.translation.cache import Cache
+from engine.text.scripts import squeeze
+from engine.translation.nbest import SentenceRequest
 from engine.translation.plan import Plan, Slot
-from engine.translation.preparing.prepare import copied
+from engine.translation.preprocess.prepare import copied
 from engine.translation.results import Translation
 
 
@@ -57,18 +57,20 @@ def recalled(plan: Plan, look_up: Callable[[str], Lookup], learning: bool, on_se
     slots = []
     for slot in _joined(plan, look_up):
         on_sentence()
-        ask = slot.ask
-        found = look_up(ask.source.text)
-        if found.exact and not slot.is_code and _starts_as_asked(found.exact, ask):
-            ask = Ask(copied(ask.source.text), "", match=found.exact)
-        elif learning and not ask.source.is_copied:
-            ask = ask._replace(neighbours=found.neighbours)
-        slots.append(slot._replace(ask=ask, is_chunk=slot.is_chunk and not ask.match))
+        request = slot.request
+        found = look_up(request.source.text)
+        if found.exact and not slot.is_code and _starts_as_asked(found.exact, request):
+            request = SentenceRequest(copied(request.source.text), "", match=found.exact)
+        elif learning and not request.source.is_copied:
+            request = request._replace(neighbours=found.neighbours)
+        slots.append(slot._replace(request=request, is_chunk=slot.is_chunk and not request.match))
     return replace(plan, slots=tuple(slots))
 
 
-def _starts_as_asked(entry: Entry, ask: Ask) -> bool:
-    return not ask.prefix or (isinstance(ask.prefix, str) and squeeze(entry.target).startswith(squeeze(ask.prefix)))
+def _starts_as_asked(entry: Entry, request: SentenceRequest) -> bool:
+    return not request.prefix or (
+        isinstance(request.prefix, str) and squeeze(entry.target).startswith(squeeze(request.prefix))
+    )
 
 
 def _joined(plan: Plan, look_up: Callable[[str], Lookup]) -> Iterator[Slot]:
@@ -94,19 +96,19 @@ def _line_end(text: str, start: int) -> int:
 
 
 def _prose_as_one(slots: list[Slot], frame: str, look_up: Callable[[str], Lookup]) -> Slot | None:
-    end = slots[-1].start + len(slots[-1].ask.source.text)
+    end = slots[-1].start + len(slots[-1].request.source.text)
     return _as_one(slots, slots[0].start, frame[slots[0].start : end], look_up)
 
 
 def _as_one(slots: list[Slot], start: int, text: str, look_up: Callable[[str], Lookup]) -> Slot | None:
     """One slot for all of `text`, if the memory has it, and no person has since chosen otherwise for a part."""
     whole = look_up(text).exact
-    if whole is None or any(slot.ask.prefix or slot.is_code for slot in slots):
+    if whole is None or any(slot.request.prefix or slot.is_code for slot in slots):
         return None
-    parts = filter(None, (look_up(slot.ask.source.text).exact for slot in slots))
+    parts = filter(None, (look_up(slot.request.source.text).exact for slot in slots))
     if any(part.confirmed and (part.id > whole.id or not whole.confirmed) for part in parts):
         return None
-    return Slot(start, Ask(copied(text), ""), False)
+    return Slot(start, SentenceRequest(copied(text), ""), False)
 
 
 def beside_matches(

@@ -27,16 +27,15 @@ from engine.inspection.why.patching import patch_each, search_patched
 from engine.inspection.why.question import Question, log_probs
 from engine.models.config import Head
 from engine.search.candidate import Candidate, candidate_of
-from engine.search.options import UNSET, SearchOptions
+from engine.search.options import SearchOptions
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, quietly
-from engine.text.spaces import squeeze
-from engine.text.tokens import Prefix, Tokens
-from engine.text.words import words_of
+from engine.text.scripts import squeeze
+from engine.text.tokens import Prefix, Tokens, words_of
 from engine.tokenizers.causal_tokenizer import CausalTokenizer
 from engine.translation.knn.sway import sways
 from engine.translation.knn.votes import Sway
-from engine.translation.preparing.prepare import Prepared
+from engine.translation.preprocess.prepare import Prepared
 from engine.translation.results import Sentence
 from engine.translation.translator import Translator
 
@@ -47,18 +46,21 @@ _MOST_WEIGHTS = 2**28  # of one kind of attention: a gigabyte
 WordName = str | int | range
 
 
-def inspect(translator: Translator, source: Source, target: Target = None, options: SearchOptions = UNSET) -> Attention:
+def inspect(
+    translator: Translator, source: Source, target: Target = None, options: SearchOptions | None = None
+) -> Attention:
     """Every head's attention on one sentence. For an encoder, `target` is the optional second sentence."""
     options = translator.settled(options)
     return _with_origin(record_attention(_pass(translator, source, target, options), options), translator, options)
 
 
-def inspect_reading(translator: Translator, text: str, options: SearchOptions = UNSET) -> Attention:
+def inspect_reading(translator: Translator, text: str, options: SearchOptions | None = None) -> Attention:
     """A decoder-only model's `decoder` attention on the text alone, with no prompt and no chat template."""
     tokenizer = translator.tokenizer
     if not isinstance(tokenizer, CausalTokenizer):
         raise ModelError(f"{translator.name} is not a decoder-only model. Use `inspect`.")
     _require_text(text)
+    options = translator.settled(options)
     tokens = tokenizer.encode_plain(text)
     _require_fit(translator, "text", tokens)
     _require_room(translator, len(tokens))
@@ -67,10 +69,13 @@ def inspect_reading(translator: Translator, text: str, options: SearchOptions = 
     )
 
 
-def fill_masks(translator: Translator, text: str, second: str = "", options: SearchOptions = UNSET) -> tuple[Mask, ...]:
+def fill_masks(
+    translator: Translator, text: str, second: str = "", options: SearchOptions | None = None
+) -> tuple[Mask, ...]:
     """What an encoder would put in the place of each of its mask tokens in `text` and in the `second` sentence."""
     if mask_token(translator) not in f"{text} {second}":
         return ()
+    options = translator.settled(options)
     return predict_masks(cast(TextPass, _pass(translator, text, second, options)), options)
 
 
@@ -90,9 +95,10 @@ def inside_head(
     target: Target,
     head: Head,
     row: int,
-    options: SearchOptions = UNSET,
+    options: SearchOptions | None = None,
 ) -> InsideHead:
     """How one row of one head's weights comes about."""
+    options = translator.settled(options)
     return record_head(_pass(translator, source, target, options), head, row, options)
 
 
@@ -100,11 +106,12 @@ def head_importance(
     translator: Translator,
     source: Source,
     target: Target = None,
-    options: SearchOptions = UNSET,
+    options: SearchOptions | None = None,
     progress: Progress = quietly,
 ) -> dict[Head, float]:
     """How far the target's log-probability drops without each head, the largest drop first."""
     translator.card.require_decoder()
+    options = translator.settled(options)
     _, pair = read_pair(translator, source, target, options)
     return rank_by_importance(pair, options, progress)
 
@@ -112,7 +119,7 @@ def head_importance(
 def trace_search(
     translator: Translator,
     source: Source,
-    options: SearchOptions = UNSET,
+    options: SearchOptions | None = None,
     prefix: Prefix = "",
     progress: Progress = quietly,
 ) -> SearchTree:
@@ -133,7 +140,7 @@ def memory_sways(
     translator: Translator,
     sentence: Sentence,
     rank: int | None = None,
-    options: SearchOptions = UNSET,
+    options: SearchOptions | None = None,
     progress: Progress = quietly,
 ) -> list[Sway]:
     """The words of a candidate, by default the chosen one, that the memory made likelier, each with its voters."""
@@ -143,6 +150,7 @@ def memory_sways(
     target = sentence.candidates[sentence.chosen if rank is None else rank].tokens
     if not target.ids:  # an exact match
         return []
+    options = translator.settled(options)
     return sways(translator.learner, lesson, sentence.source, target, options, partial(progress, "Learning", 0, 0))
 
 
@@ -261,7 +269,7 @@ class Why:
         target: Target = None,
         word: WordName | None = None,
         rival: str = "",
-        options: SearchOptions = UNSET,
+        options: SearchOptions | None = None,
     ) -> None:
         translator.card.require_decoder()
         self.translator = translator

@@ -132,7 +132,7 @@ class Learner:
 
 
 def tokens_of(entry: Entry, direction: Direction) -> tuple[Tokens, Tokens]:
-    """Prepared as any sentence is: without its tags, and with stand-ins for its placeholders."""
+    """Prepared as any sentence is: without its tags, and with placeholders for its placeholders."""
     source = direction.prepare(entry.source, may_copy=False)
     return source.tokens, direction.encode_target(entry.target, source)
 

@@ -9,21 +9,21 @@ from engine.inspection.links import Heads, read_links
 from engine.models.protocol import Model
 from engine.search.candidate import verbatim
 from engine.search.options import SearchOptions
+from engine.system.cache import Cache
 from engine.system.errors import InputError
 from engine.system.progress import OnStep
 from engine.text.tokens import Ids, Tokens
-from engine.translation.attempt import Ask, Attempt
-from engine.translation.cache import Cache
 from engine.translation.direction import Direction
-from engine.translation.preparing.prepare import Prepared
-from engine.translation.restoring.draft import Draft
-from engine.translation.restoring.restore import finish, needs_links
+from engine.translation.nbest import NBestList, SentenceRequest
+from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.restore import finish, needs_links
+from engine.translation.preprocess.prepare import Prepared
 from engine.translation.results import Sentence
 from engine.translation.searches import SearchCache, query_for
 from engine.translation.terms.inserting import insert_terms
 from engine.translation.terms.routes import steered
 
-Answers = dict[Ask, Sentence]
+Answers = dict[SentenceRequest, Sentence]
 
 
 class Pipeline:
@@ -33,7 +33,7 @@ class Pipeline:
         self._model = model
         self._heads = heads
         self.searches = SearchCache(model)
-        self._sentences = Cache[tuple[Ask, Direction, SearchOptions], Sentence]()
+        self._sentences = Cache[tuple[SentenceRequest, Direction, SearchOptions], Sentence]()
 
     def make_room(self, sentences: int) -> None:
         self.searches.make_room(sentences)
@@ -43,20 +43,22 @@ class Pipeline:
         self.searches.clear()
         self._sentences.clear()
 
-    def known(self, ask: Ask, direction: Direction, options: SearchOptions) -> Sentence | None:
-        if ask.source.is_copied:
-            return _copy(ask.source)
-        return self._sentences.entries.get((ask, direction, options))
+    def known(self, request: SentenceRequest, direction: Direction, options: SearchOptions) -> Sentence | None:
+        if request.source.is_copied:
+            return _copy(request.source)
+        return self._sentences.entries.get((request, direction, options))
 
     def answer(
-        self, asks: Iterable[Ask], direction: Direction, options: SearchOptions, on_step: OnStep
+        self, requests: Iterable[SentenceRequest], direction: Direction, options: SearchOptions, on_step: OnStep
     ) -> Generator[Answers, None, None]:
         """A batch at a time. Sentences that lost something or miss a term come last, after their further tries."""
-        first: dict[Ask, Attempt] = {}
-        with closing(self._attempts({ask: ask for ask in asks}, direction, options, on_step)) as batches:
+        first: dict[SentenceRequest, NBestList] = {}
+        with closing(
+            self._attempts({request: request for request in requests}, direction, options, on_step)
+        ) as batches:
             for batch in batches:
-                first |= {ask: attempt for ask, attempt in batch.items() if any(attempt.best.cost)}
-                whole = {ask: attempt for ask, attempt in batch.items() if ask not in first}
+                first |= {request: nbest for request, nbest in batch.items() if any(nbest.best.cost)}
+                whole = {request: nbest for request, nbest in batch.items() if request not in first}
                 yield self._finished(whole, whole, direction, options, on_step)
         if first:
             best = self._retried(first, direction, options, on_step)
@@ -69,16 +71,20 @@ class Pipeline:
             self._finish_drafts([(draft, source)], lambda: None)
         return draft.tokens
 
-    def prefix_ids(self, ask: Ask, direction: Direction) -> Ids:
+    def prefix_ids(self, request: SentenceRequest, direction: Direction) -> Ids:
         """How the translation must start: with its language's token, if the model has one, and then as asked."""
         config = self._model.config
         opening = direction.tokenizer.frame.forced_opening
-        if not ask.prefix:
+        if not request.prefix:
             return opening
-        ids = direction.encode_prefix(ask.prefix, ask.source).ids if isinstance(ask.prefix, str) else ask.prefix
+        ids = (
+            direction.encode_prefix(request.prefix, request.source).ids
+            if isinstance(request.prefix, str)
+            else request.prefix
+        )
         if ids[: len(opening)] != opening:
             ids = opening + ids
-        longest = config.longest_target(len(ask.source.tokens))
+        longest = config.longest_target(len(request.source.tokens))
         if len(ids) >= longest:
             raise InputError(f"The prefix has {len(ids):,} tokens, and this model writes at most {longest:,}.")
         if any(not 0 <= i < len(direction.tokenizer.target) or i in config.banned_ids for i in ids):
@@ -86,74 +92,90 @@ class Pipeline:
         return ids
 
     def _attempts(
-        self, readings: Mapping[Ask, Ask], direction: Direction, options: SearchOptions, on_step: OnStep
-    ) -> Generator[dict[Ask, Attempt], None, None]:
-        """`readings` gives, for each sentence that was asked for, the way to read it this time."""
+        self,
+        variants: Mapping[SentenceRequest, SentenceRequest],
+        direction: Direction,
+        options: SearchOptions,
+        on_step: OnStep,
+    ) -> Generator[dict[SentenceRequest, NBestList], None, None]:
+        """`variants` gives, for each sentence that was asked for, the way to read it this time."""
         askers = defaultdict(list)
         prefixes = {}
-        for ask, reading in readings.items():
-            prefixes[ask] = self.prefix_ids(reading, direction)
-            lesson = self.searches.learner.lesson(reading.source.text, reading.neighbours, direction)
-            askers[query_for(reading.source.tokens.ids, prefixes[ask], reading.source.detour, lesson)].append(ask)
+        for request, variant in variants.items():
+            prefixes[request] = self.prefix_ids(variant, direction)
+            lesson = self.searches.learner.lesson(variant.source.text, variant.neighbours, direction)
+            askers[query_for(variant.source.tokens.ids, prefixes[request], variant.source.detour, lesson)].append(
+                request
+            )
         with closing(self.searches.search(askers, options, on_step)) as batches:
             for batch in batches:
-                attempts = {
-                    ask: Attempt(readings[ask], prefixes[ask], result, direction)
+                lists = {
+                    request: NBestList(variants[request], prefixes[request], result, direction)
                     for query, result in batch.items()
-                    for ask in askers[query]
+                    for request in askers[query]
                 }
-                self._review_terms(attempts.values(), on_step)
-                yield attempts
+                self._review_terms(lists.values(), on_step)
+                yield lists
 
-    def _review_terms(self, attempts: Iterable[Attempt], on_step: OnStep) -> None:
+    def _review_terms(self, lists: Iterable[NBestList], on_step: OnStep) -> None:
         """Attention tells whether a term stands in the right place, and where a missing one belongs."""
-        reviews = [each.review for attempt in attempts for each in attempt.contenders if each.review.marks]
+        reviews = [each.review for nbest in lists for each in nbest.hypotheses if each.review.marks]
         all_links = read_links(self._model, [review.pair for review in reviews], self._heads, on_step)
         for review, links in zip(reviews, all_links, strict=True):
             review.consult(links)
 
     def _steered(
-        self, attempts: Mapping[Ask, Attempt], direction: Direction, options: SearchOptions, on_step: OnStep
-    ) -> dict[Ask, Attempt]:
-        def search(asks: list[Ask]) -> dict[Ask, Attempt]:
-            with closing(self._attempts({ask: ask for ask in asks}, direction, options, on_step)) as batches:
-                return {ask: attempt for batch in batches for ask, attempt in batch.items()}
+        self, lists: Mapping[SentenceRequest, NBestList], direction: Direction, options: SearchOptions, on_step: OnStep
+    ) -> dict[SentenceRequest, NBestList]:
+        def search(requests: list[SentenceRequest]) -> dict[SentenceRequest, NBestList]:
+            with closing(
+                self._attempts({request: request for request in requests}, direction, options, on_step)
+            ) as batches:
+                return {request: nbest for batch in batches for request, nbest in batch.items()}
 
-        return steered(attempts, search, self._model, direction, on_step)
+        return steered(lists, search, self._model, direction, on_step)
 
     def _retried(
-        self, first: Mapping[Ask, Attempt], direction: Direction, options: SearchOptions, on_step: OnStep
-    ) -> dict[Ask, Attempt]:
+        self, first: Mapping[SentenceRequest, NBestList], direction: Direction, options: SearchOptions, on_step: OnStep
+    ) -> dict[SentenceRequest, NBestList]:
         best = dict(first)
-        untried = {ask: self._other_readings(ask, attempt, direction) for ask, attempt in first.items()}
-        while readings := _next_of_each({ask: others for ask, others in untried.items() if best[ask].losses}):
-            with closing(self._attempts(readings, direction, options, on_step)) as batches:
+        untried = {request: self._other_variants(request, nbest, direction) for request, nbest in first.items()}
+        while variants := _next_of_each(
+            {request: others for request, others in untried.items() if best[request].losses}
+        ):
+            with closing(self._attempts(variants, direction, options, on_step)) as batches:
                 for batch in batches:
-                    best |= {ask: new for ask, new in batch.items() if len(new.losses) < len(best[ask].losses)}
+                    best |= {
+                        request: new for request, new in batch.items() if len(new.losses) < len(best[request].losses)
+                    }
         return best
 
-    def _other_readings(self, ask: Ask, attempt: Attempt, direction: Direction) -> Iterator[Ask]:
-        if ask.prefix and not isinstance(ask.prefix, str):  # tokens were chosen for one reading's stand-ins
+    def _other_variants(
+        self, request: SentenceRequest, nbest: NBestList, direction: Direction
+    ) -> Iterator[SentenceRequest]:
+        if request.prefix and not isinstance(request.prefix, str):  # tokens were chosen for one variant's placeholders
             return
-        for reading in attempt.other_readings():
-            source = direction.prepare(ask.source.text, reading, may_copy=False)
-            if source != ask.source and len(source.tokens) <= self._model.config.max_tokens:
-                yield ask._replace(source=source)
+        for variant in nbest.other_variants():
+            source = direction.prepare(request.source.text, variant, may_copy=False)
+            if source != request.source and len(source.tokens) <= self._model.config.max_tokens:
+                yield request._replace(source=source)
 
     def _finished(
         self,
-        attempts: Mapping[Ask, Attempt],
-        first: Mapping[Ask, Attempt],
+        lists: Mapping[SentenceRequest, NBestList],
+        first: Mapping[SentenceRequest, NBestList],
         direction: Direction,
         options: SearchOptions,
         on_step: OnStep,
     ) -> Answers:
-        for attempt in attempts.values():
-            insert_terms(attempt, direction.languages[1])
-        drafts = [(each.draft, attempt.source) for attempt in attempts.values() for each in attempt.contenders]
+        for nbest in lists.values():
+            insert_terms(nbest, direction.languages[1])
+        drafts = [(each.draft, nbest.source) for nbest in lists.values() for each in nbest.hypotheses]
         self._finish_drafts(drafts, on_step)
-        answers = {ask: attempt.sentence(first[ask]) for ask, attempt in attempts.items()}
-        self._sentences.entries.update({(ask, direction, options): sentence for ask, sentence in answers.items()})
+        answers = {request: nbest.sentence(first[request]) for request, nbest in lists.items()}
+        self._sentences.entries.update(
+            {(request, direction, options): sentence for request, sentence in answers.items()}
+        )
         return answers
 
     def _finish_drafts(self, drafts: Sequence[tuple[Draft, Prepared]], on_step: OnStep) -> None:
@@ -164,8 +186,10 @@ class Pipeline:
             finish(draft, source, links.get((draft, source)) if links else None)
 
 
-def _next_of_each(untried: Mapping[Ask, Iterator[Ask]]) -> dict[Ask, Ask]:
-    return {ask: reading for ask, others in untried.items() for reading in islice(others, 1)}
+def _next_of_each(
+    untried: Mapping[SentenceRequest, Iterator[SentenceRequest]],
+) -> dict[SentenceRequest, SentenceRequest]:
+    return {request: variant for request, others in untried.items() for variant in islice(others, 1)}
 
 
 def _copy(source: Prepared) -> Sentence:

@@ -7,23 +7,23 @@ from typing import NamedTuple
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.memory.entry import Entry
 from engine.search.candidate import verbatim
+from engine.system.cache import Cache
 from engine.system.errors import InputError
 from engine.text.check import quoted
 from engine.text.layout import flag_code
+from engine.text.segmentation import Segment, frame_of, raw_segments, segments
 from engine.text.tokens import Prefix
-from engine.translation.attempt import Ask, ask_for
-from engine.translation.cache import Cache
 from engine.translation.direction import Direction
-from engine.translation.preparing.prepare import Prepared, copied
+from engine.translation.nbest import SentenceRequest, request_for
+from engine.translation.preprocess.prepare import Prepared, copied
 from engine.translation.results import Sentence, Translation
-from engine.translation.segmenting import Segment, frame_of, raw_segments, segments
 
 _LONGEST_PIECE = 50  # characters a token, which no real text comes near
 
 
 class Slot(NamedTuple):
     start: int
-    ask: Ask
+    request: SentenceRequest
     is_chunk: bool
     is_code: bool = False
 
@@ -35,20 +35,20 @@ class Plan:
     slots: tuple[Slot, ...]
     is_passage: bool = False
 
-    def filled(self, answers: Mapping[Ask, Sentence | None]) -> Translation:
-        sentences = tuple(self._sentence(slot, answers[slot.ask]) for slot in self.slots)
+    def filled(self, answers: Mapping[SentenceRequest, Sentence | None]) -> Translation:
+        sentences = tuple(self._sentence(slot, answers[slot.request]) for slot in self.slots)
         return Translation(self.text, sentences, self.frame, self.is_passage)
 
     def _sentence(self, slot: Slot, answer: Sentence | None) -> Sentence:
-        sentence = answer or Sentence(slot.ask.source.tokens, 0, (), prepared=slot.ask.source)
-        if slot.ask.match:
-            sentence = _as_matched(sentence, slot.ask.match)
+        sentence = answer or Sentence(slot.request.source.tokens, 0, (), prepared=slot.request.source)
+        if slot.request.match:
+            sentence = _as_matched(sentence, slot.request.match)
         source = sentence.source
         # The model's sentence has spaces where the typed one was wrapped.
         if not self.text.startswith(source.text, slot.start):
             source = replace(source, text=self.text[slot.start : slot.start + len(source.text)])
         return replace(
-            sentence, source=source, start=slot.start, is_chunk=slot.is_chunk, neighbours=slot.ask.neighbours
+            sentence, source=source, start=slot.start, is_chunk=slot.is_chunk, neighbours=slot.request.neighbours
         )
 
 
@@ -113,7 +113,7 @@ class Planner:
                 source = piece.source
                 if own and source.is_copied:
                     source = direction.prepare(source.text, may_copy=False)
-                slots.append(Slot(start, ask_for(source, own, direction, glossary), piece.is_chunk, line.is_code))
+                slots.append(Slot(start, request_for(source, own, direction, glossary), piece.is_chunk, line.is_code))
             offset += len(line.text) + 1
         if direction.raw:
             return Plan(text, None if frame.count("\n") == text.count("\n") else frame, tuple(slots))
@@ -133,7 +133,7 @@ class Planner:
                 f"{limit:,} at once. Give it a shorter part."
             )
         own = prefixes.get(start, prefixes.get(passage, prefix))
-        return Plan(text, None, (Slot(start, Ask(source, own), False),), is_passage=True)
+        return Plan(text, None, (Slot(start, SentenceRequest(source, own), False),), is_passage=True)
 
     def _pieces(self, line: Line, direction: Direction, split: bool) -> list[_Piece]:
         key = line, direction, split

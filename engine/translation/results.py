@@ -9,11 +9,12 @@ from engine.memory.entry import Entry
 from engine.search.candidate import Candidate
 from engine.text.check import Check
 from engine.text.html_tables import html_table
-from engine.text.joining import lay_out
-from engine.text.tokens import Tokens, shifted, unreadable_warning
+from engine.text.layout import lay_out
+from engine.text.spans import shifted
+from engine.text.tokens import Tokens, unreadable_warning
 
 if TYPE_CHECKING:  # the window imports this file as it starts, and preparing has many patterns to compile
-    from engine.translation.preparing.prepare import Prepared
+    from engine.translation.preprocess.prepare import Prepared
 
 _PENDING = "…"
 

@@ -9,9 +9,9 @@ from engine.search.batches import search_batches
 from engine.search.inputs import Constraint, Input
 from engine.search.options import SearchOptions
 from engine.search.trace import SearchResult
+from engine.system.cache import Cache
 from engine.system.progress import OnStep
 from engine.text.tokens import Ids
-from engine.translation.cache import Cache
 from engine.translation.knn_mt import Example, Learner, Lesson
 from engine.translation.terms.detour import Detour
 

@@ -9,7 +9,7 @@ from engine.translation.direction import Direction
 from engine.translation.exact_matches import Recall
 from engine.translation.pipeline import Pipeline
 from engine.translation.plan import Planner
-from engine.translation.tasks import Task
+from engine.translation.tasks import TaskChoice
 
 MAX_SENTENCE_TOKENS = 256
 
@@ -18,7 +18,7 @@ class Stages:
     def __init__(self, card: ModelCard, decoding: Decoding) -> None:
         self._card = card
         self._tokenizer = decoding.tokenizer
-        self._directions: dict[tuple[tuple[str, str], bool, Task], Direction] = {}
+        self._directions: dict[tuple[tuple[str, str], bool, TaskChoice], Direction] = {}
         listed = catalogue().get(card.name)
         longest = decoding.fast.config.max_tokens
         self.planner = Planner(min(MAX_SENTENCE_TOKENS, longest // 2), longest)
@@ -26,7 +26,7 @@ class Stages:
         self.pipeline = Pipeline(decoding.fast, listed.alignment_heads if listed else ())
         self.checker = Checker(decoding.fast, listed.omission_limits if listed else {})
 
-    def direction(self, languages: tuple[str, str], raw: bool, task: Task) -> Direction:
+    def direction(self, languages: tuple[str, str], raw: bool, task: TaskChoice) -> Direction:
         """Always the same object for the same arguments, since it is a part of the caches' keys."""
         key = languages, raw, task
         if key not in self._directions:
@@ -44,7 +44,7 @@ class Stages:
         self.pipeline.clear()
         self.checker.cache.clear()
 
-    def _opening(self, target: str, task: Task) -> str:
+    def _opening(self, target: str, task: TaskChoice) -> str:
         """What picks the language. A task prefix gives way to another task or prompt, and a token stays."""
         opening = self._card.prompts.get(target, "")
         is_usual = task.name_for(self._card, target) == "translate" and task.prompt is None

@@ -17,7 +17,7 @@ _STOPS: dict[object, Stop] = {True: "full beam", False: "no gain", "never": "exa
 
 
 @dataclass(frozen=True)
-class Task:
+class TaskChoice:
     """As it was asked for. What is None follows from the model."""
 
     name: TaskName | None = None
@@ -44,12 +44,12 @@ class Task:
         return Template(prompt, in_a_line)
 
 
-TRANSLATING = Task("translate")
+TRANSLATING = TaskChoice("translate")
 
 
 def usual_task(card: ModelCard) -> TaskName:
     """What the model does when it is told nothing, not even a language."""
-    return Task().name_for(card, language="")
+    return TaskChoice().name_for(card, language="")
 
 
 def other_tasks(card: ModelCard) -> tuple[TaskName, ...]:

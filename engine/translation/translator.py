@@ -14,7 +14,7 @@ from engine.memory.opening import MemorySource, open_memory
 from engine.models.protocol import Model, TextEncoder
 from engine.search.beam import beam_search
 from engine.search.inputs import Input
-from engine.search.options import UNSET, SearchOptions
+from engine.search.options import SearchOptions
 from engine.search.trace import SearchResult
 from engine.store.loading import load_model
 from engine.store.locate import STARTER_NAME, ModelName, held, pinned
@@ -27,17 +27,17 @@ from engine.text.tokens import Prefix, Tokens
 from engine.tokenizers.readers import Reader
 from engine.tokenizers.tokenizer import Tokenizer
 from engine.translation.answering import answered
-from engine.translation.attempt import Ask, ask_for
 from engine.translation.checking.checker import Subject
 from engine.translation.direction import Direction
 from engine.translation.exact_matches import recalled
 from engine.translation.knn_mt import Learner
+from engine.translation.nbest import SentenceRequest, request_for
 from engine.translation.plan import Plan, Slot, lines_of
-from engine.translation.preparing.prepare import Prepared, copied
+from engine.translation.preprocess.prepare import Prepared, copied
 from engine.translation.results import Sentence, Translation
 from engine.translation.searches import query_for
 from engine.translation.stages import Stages
-from engine.translation.tasks import Task, TaskName, options_for, under_rules
+from engine.translation.tasks import TaskChoice, TaskName, options_for, under_rules
 from engine.translation.terms.detour import Detour
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Translator:
         names = [model] if isinstance(model, str | Path) else list(model)
         if not names:
             raise ModelError("Name at least one model.")
-        self._task = Task(task, prompt)
+        self._task = TaskChoice(task, prompt)
         self._options: SearchOptions | None = None
         self.device = choose_device(device)
         self._unused_card = cuda_problem() if device == "auto" else None
@@ -146,11 +146,11 @@ class Translator:
     @property
     def options(self) -> SearchOptions:
         """Those that are used where none are given: translation's fixed ones, or the model's own for its task."""
-        return self.settled(UNSET)
+        return self.settled(None)
 
-    def settled(self, options: SearchOptions) -> SearchOptions:
+    def settled(self, options: SearchOptions | None) -> SearchOptions:
         """`options` under the task's rules, such as a summary's length, unless they have rules of their own."""
-        if options is UNSET:
+        if options is None:
             options = self._options or options_for(self.task, self.card)
         if not self.card.translates:
             return options
@@ -187,7 +187,7 @@ class Translator:
         other = copy.copy(self)
         other.language = self.card.target_language(language)
         other.source_language = self.card.pick_source(source or self.source_language)
-        other._task = self._task if task is None and prompt is None else Task(task, prompt)
+        other._task = self._task if task is None and prompt is None else TaskChoice(task, prompt)
         other._options = options or (self._options if other.task == self.task else None)
         other._raw = self._raw if raw is None else raw
         if glossary is not None or not self.glossary.fits(other.languages):
@@ -215,13 +215,13 @@ class Translator:
         return self.direction.encode_source(text)
 
     def prefix_ids(self, prefix: Prefix, source: Prepared | None = None) -> tuple[int, ...]:
-        """With `source`, its protected spans in the prefix become their stand-ins."""
-        return self._stages.pipeline.prefix_ids(Ask(source or copied(""), prefix), self.direction)
+        """With `source`, its protected spans in the prefix become their placeholders."""
+        return self._stages.pipeline.prefix_ids(SentenceRequest(source or copied(""), prefix), self.direction)
 
     def translate(
         self,
         text: str,
-        options: SearchOptions = UNSET,
+        options: SearchOptions | None = None,
         *,
         split: bool = True,
         prefix: Prefix = "",
@@ -247,7 +247,7 @@ class Translator:
     def translate_lines(
         self,
         lines: Iterable[str],
-        options: SearchOptions = UNSET,
+        options: SearchOptions | None = None,
         *,
         split: bool = True,
         prefix: Prefix = "",
@@ -281,8 +281,10 @@ class Translator:
 
     def translate_prepared(self, source: Prepared, options: SearchOptions, prefix: Prefix = "") -> Sentence:
         """One sentence, by the model: neither cut, nor checked, nor taken from the memory."""
-        ask = ask_for(source, prefix, self.direction, self.glossary)._replace(neighbours=self._neighbours(source.text))
-        plan = Plan(source.text, None, (Slot(0, ask, False),))
+        request = request_for(source, prefix, self.direction, self.glossary)._replace(
+            neighbours=self._neighbours(source.text)
+        )
+        plan = Plan(source.text, None, (Slot(0, request, False),))
         return answered([plan], self._stages.pipeline, self.direction, self.settled(options), quietly)[0].sentences[0]
 
     def restore(self, ids: tuple[int, ...], source: Prepared) -> Tokens:
@@ -335,7 +337,7 @@ class Translator:
         *,
         word: "WordName | None" = None,
         rival: str = "",
-        options: SearchOptions = UNSET,
+        options: SearchOptions | None = None,
     ) -> "Why":
         """The question why it writes `word`, and not `rival`, in `target` or else in its own translation."""
         from engine.translation.inspection import Why  # which builds on this class

@@ -44,7 +44,7 @@ def new_window(qtbot):
         window.deleteLater()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()
-    assert not [thread for thread in threading.enumerate() if thread.name in ("models", "errand")]
+    assert not [thread for thread in threading.enumerate() if thread.name in ("models", "io")]
     assert not [widget for widget in QApplication.topLevelWidgets() if isinstance(widget, MainWindow)]
 
 

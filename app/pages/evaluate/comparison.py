@@ -13,7 +13,7 @@ from app.widgets.parts import STRETCH, column, combo_box, explained, label, read
 from app.widgets.tables import Column, Table
 from engine.evaluation.differences import CLEAR_GAP, Differences
 from engine.evaluation.report import Evaluation
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 
 _RISING = Qt.SortOrder.AscendingOrder
 _FALLING = Qt.SortOrder.DescendingOrder
@@ -199,7 +199,7 @@ class DifferencesView(QWidget):
         if self._is_stale and evaluation and len(self._pairing.chosen) == 2:
             self._is_stale = False
             first, second = self._pairing.chosen
-            self.finding.start(Errand(partial(evaluation.differences, first, second)))
+            self.finding.start(IOJob(partial(evaluation.differences, first, second)))
 
     def _show(self, found: Differences) -> None:
         first, second = map(letter, self._pairing.chosen)

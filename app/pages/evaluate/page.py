@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
@@ -37,8 +38,12 @@ from engine.evaluation.report import Evaluation
 from engine.evaluation.scores import TOKENIZERS
 from engine.evaluation.test_sets import read_test_set
 from engine.service import requests
-from engine.service.job import Priority
+from engine.service.worker import Priority
 from engine.system.errors import InputError
+
+if TYPE_CHECKING:
+    from engine.evaluation.report import Sweep as SweepResult
+
 
 _EXPORTS = {".html": "HTML report", ".csv": "CSV table", ".json": "JSON"}
 
@@ -53,8 +58,8 @@ class EvaluatePage(QWidget):
         self.evaluation: Evaluation | None = None
         self.systems = Systems(model, library, runs)
         self.test_set = TestSetPicker(model.bridge)
-        self.evaluating = Task[requests.Evaluated](model.bridge, Priority.BACKGROUND)
-        self.sweeping = Task[requests.Swept](model.bridge, Priority.BACKGROUND)
+        self.evaluating = Task[Evaluation](model.bridge, Priority.BACKGROUND)
+        self.sweeping = Task["SweepResult"](model.bridge, Priority.BACKGROUND)
         self.activity = Activity(self.evaluating, self.sweeping)
         self.exporter = Exporter(model.bridge)
         self.export_button = button(
@@ -70,7 +75,7 @@ class EvaluatePage(QWidget):
             (scrolling(self.results), 1),
         )
         self.setLayout(column(splitter("evaluate", False, (scrolling(self._side()), 27), (panel(main), 73))))
-        self.evaluating.on_done(self.show_result)
+        self.evaluating.on_done(self._take_evaluation)
         self.sweeping.on_done(self._take_sweep)
         self.results.sentences.opened.connect(self._open)
         runs.listed.connect(self._list_runs)
@@ -87,11 +92,10 @@ class EvaluatePage(QWidget):
         self.run.setCurrentIndex(max(0, self.run.findData(str(folder))))
         attempt(self.activity.notice, partial(self._start_comparison, folder, on_test_set))
 
-    def show_result(self, result: requests.Evaluated) -> None:
-        evaluation = result.evaluation
+    def show_result(self, evaluation: Evaluation, request: object = None) -> None:
         self.evaluation = evaluation
         self.results.show_evaluation(evaluation)
-        self.caption.setText(_caption(result))
+        self.caption.setText(_caption(evaluation, request))
         self.export_button.setEnabled(True)
 
     def restyle(self) -> None:
@@ -199,8 +203,11 @@ class EvaluatePage(QWidget):
         self.run.setCurrentIndex(max(0, self.run.findData(chosen)))
         self.systems.refresh()
 
-    def _take_sweep(self, result: requests.Swept) -> None:
-        self.results.show_sweep(result.points)
+    def _take_evaluation(self, evaluation: "Evaluation") -> None:
+        self.show_result(evaluation, self.evaluating.request)
+
+    def _take_sweep(self, result: "SweepResult") -> None:
+        self.results.show_sweep(result)
 
     def _open(self, line: int, system: int) -> None:
         self.sentence_opened.emit(self.evaluation, line, system)
@@ -210,9 +217,7 @@ class EvaluatePage(QWidget):
             self.exporter.ask("evaluation", _EXPORTS, self.evaluation.save)
 
 
-def _caption(result: requests.Evaluated) -> str:
-    request = result.request
-    evaluation = result.evaluation
+def _caption(evaluation: Evaluation, request: object) -> str:
     subject = f"run {request.run.name} " if isinstance(request, requests.CompareRun) and request.test_set else ""
     caption = f"{subject}on {evaluation.test_set.name}, {evaluation.test_set.size()}"
     setup = evaluation.systems[0].setup

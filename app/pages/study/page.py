@@ -1,7 +1,7 @@
 """The Study page: one question, put to every sentence of a file."""
 
 from pathlib import Path
-from typing import get_args
+from typing import cast, get_args
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -21,8 +21,8 @@ from app.widgets.parts import button, check_box, combo_box, explained, label, li
 from engine.corpora.reading import CorpusSpec, parse_two
 from engine.inspection.heads import Pattern
 from engine.models.config import Kind
-from engine.service.job import Priority
-from engine.service.requests import RunStudy, Studied
+from engine.service.requests import RunStudy
+from engine.service.worker import Priority
 from engine.studies.findings import Evidence, Findings
 from engine.studies.study import KINDS, USUAL_CHECKPOINTS, USUAL_RANKING_ROWS, Study, StudyKind
 from engine.system.errors import InputError
@@ -198,7 +198,7 @@ class StudyTab(Tab):
             },
         )
         # It doesn't follow the model: a study goes on with the one that it began with.
-        self.studying = Task[Studied](model.bridge, Priority.BACKGROUND)
+        self.studying = Task[Findings](model.bridge, Priority.BACKGROUND)
         self.activity = Activity(self.studying)
         self.warnings = Notice("warning", ("Dismiss", self._dismiss))
         self.fill(row((self.form, 1), self.export), self.form.options, self.activity, self.warnings, (self.results, 1))
@@ -252,10 +252,10 @@ class StudyTab(Tab):
             run = current.run if self.form.over_run.isChecked() else None
             self.studying.start(RunStudy(current.choice, self.form.study(), self._model.options, run))
 
-    def _take(self, studied: Studied) -> None:
-        self._request = studied.request
-        self.results.show_findings(studied.findings)
-        self._warn(studied.findings)
+    def _take(self, findings: Findings) -> None:
+        self._request = cast(RunStudy, self.studying.request)
+        self.results.show_findings(findings)
+        self._warn(findings)
 
     def _warn(self, findings: Findings) -> None:
         """A bad row comes first, and Details has them all."""

@@ -11,7 +11,7 @@ from app.widgets.parts import STRETCH, button, column, label, row
 from app.widgets.tables import Column, Table
 from engine.runs.run import AVERAGED, PROGRESS_FILE, Checkpoint, Run, perplexity_in_words
 from engine.service import requests
-from engine.service.job import Priority
+from engine.service.worker import Priority
 from engine.system.errors import BeamscopeError, failure_of
 
 _COLUMNS = (

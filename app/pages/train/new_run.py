@@ -35,7 +35,7 @@ from engine.corpora.reading import CorpusSpec
 from engine.corpora.toy_language import write_toy_corpus
 from engine.runs.run import Run, RunConfig
 from engine.runs.settings import Settings
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress
 from engine.system.runtime import Runtime
@@ -161,10 +161,10 @@ class NewRun(QWidget):
 
     def start_demo(self) -> None:
         if not self.starting.busy:
-            self.starting.start(Errand(partial(start_demo, self._runtime)))
+            self.starting.start(IOJob(partial(start_demo, self._runtime)))
 
     def download(self) -> None:
-        self.downloading.start(Errand(partial(download_multi30k, places.corpora_folder() / "multi30k")))
+        self.downloading.start(IOJob(partial(download_multi30k, places.corpora_folder() / "multi30k")))
 
     def _start(self, waits: bool) -> None:
         if self.starting.busy:  # a second press
@@ -184,7 +184,7 @@ class NewRun(QWidget):
         folder = places.runs_folder() / name if name.name else free_folder(self._stem)
         key = self.varied.currentData()
         planned = variations(folder, config, key, self.values.text()) if key else {folder: config}
-        self.starting.start(Errand(partial(start_runs, planned, waits)))
+        self.starting.start(IOJob(partial(start_runs, planned, waits)))
 
     def _announce(self, folders: list[Path]) -> None:
         self.name.clear()
@@ -208,7 +208,7 @@ class NewRun(QWidget):
 
     def _offer_toy_corpus(self) -> None:
         if self.preset.currentText() == "demo" and not self.corpus.first.text():
-            self._generating.start(Errand(toy_corpus))
+            self._generating.start(IOJob(toy_corpus))
 
     def _show_preset(self) -> None:
         preset = self.preset.currentText()

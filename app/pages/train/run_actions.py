@@ -18,7 +18,7 @@ from engine.runs.disk import KEPT, SparePart, bytes_in_words, free, size_of, spa
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run
 from engine.runs.settings import LIMITS
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import SettingError
 from engine.system.progress import Progress
 from engine.training.run_queue import enqueue
@@ -110,7 +110,7 @@ class RunActions(QWidget):
 
     def _enqueue(self) -> None:
         if self._monitor:
-            self._queueing.start(Errand(partial(_enqueued, self._monitor.run)))
+            self._queueing.start(IOJob(partial(_enqueued, self._monitor.run)))
 
     def _ask_to_extend(self) -> None:
         attempt(self.activity.notice, self._open_extension)
@@ -126,7 +126,7 @@ class RunActions(QWidget):
 
     def _measure(self) -> None:
         if self._monitor:
-            self._measuring.start(Errand(partial(_measured, self._monitor.run)))
+            self._measuring.start(IOJob(partial(_measured, self._monitor.run)))
 
     def _ask_to_free(self, measured: tuple[Run, int, list[SparePart]]) -> None:
         self.dialog = FreeDialog(*measured, self)
@@ -134,7 +134,7 @@ class RunActions(QWidget):
         self.dialog.open()
 
     def _free(self, run: Run, names: list[str]) -> None:
-        self._freeing.start(Errand(partial(_freed, run, names)))
+        self._freeing.start(IOJob(partial(_freed, run, names)))
 
     def _announce_freed(self, freed: tuple[Run, int]) -> None:
         run, size = freed

@@ -21,7 +21,7 @@ from engine.runs.comparison import RunFacts, caution, differences, differences_i
 from engine.runs.disk import bytes_in_words
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError
 from engine.system.progress import Progress
 
@@ -49,7 +49,7 @@ class Facts(QObject):
         stale = [each for each in monitors if self._read_at.get(each.run.folder) != _stage(each)]
         if stale and not self._reading.busy:
             self._read_at |= {each.run.folder: _stage(each) for each in stale}
-            self._reading.start(Errand(partial(_read, [each.run for each in stale])))
+            self._reading.start(IOJob(partial(_read, [each.run for each in stale])))
 
     def outdate(self, run: Run) -> None:
         """For a change that leaves no event."""

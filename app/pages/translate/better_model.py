@@ -9,7 +9,7 @@ from app.state.library import Library
 from app.state.model import ModelState
 from app.widgets.notices import in_banner
 from app.widgets.parts import button, explained, label, row
-from engine.service.job import Progressed
+from engine.service.worker import Progressed
 from engine.store.catalogue import catalogue
 from engine.store.locate import STARTER_NAME
 from engine.system.errors import Failure

@@ -9,7 +9,7 @@ from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.notices import Notice
 from app.widgets.parts import language_name
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.progress import Progress
 from engine.text.identifying import SAMPLE_CHARACTERS, other_language, source_warning
 
@@ -47,7 +47,7 @@ class OtherSourceNotice(Notice):
         asked = self._document.text[:SAMPLE_CHARACTERS], expected or ""
         if asked != self._asked:
             self._asked = asked
-            self._identifying.start(Errand(partial(_other_language, *asked)))
+            self._identifying.start(IOJob(partial(_other_language, *asked)))
 
     def _show(self, found: str | None) -> None:
         self._found = found or ""

@@ -6,7 +6,7 @@ from app.state.model import ModelState
 from app.widgets.parts import button, label, line_edit, row
 from engine.system.errors import SettingError
 from engine.text.template import TEXT
-from engine.translation.tasks import Task
+from engine.translation.tasks import TaskChoice
 
 _LINE_BREAK = "\\n"
 _TIP = (
@@ -47,9 +47,9 @@ class PromptBar(QWidget):
         if typed == self._shown:
             return
         try:
-            self._model.set_task(Task(self._model.task, typed.replace(_LINE_BREAK, "\n") or None))
+            self._model.set_task(TaskChoice(self._model.task, typed.replace(_LINE_BREAK, "\n") or None))
         except SettingError:
             self.problem.show()
 
     def _reset(self) -> None:
-        self._model.set_task(Task(self._model.task))
+        self._model.set_task(TaskChoice(self._model.task))

@@ -8,7 +8,7 @@ from app.state.model import ModelState
 from app.widgets.notices import Notice
 from engine.documents.work import Work
 from engine.service.requests import ModelChoice
-from engine.translation.tasks import Task
+from engine.translation.tasks import TaskChoice
 
 if TYPE_CHECKING:  # the window starts sooner without it
     from engine.evaluation.report import Evaluation
@@ -47,7 +47,7 @@ class ScoredNotice(Notice):
         self._work.source_language = setup.source_language
         self._document.desk.show_apart(self._work)
         if setup.models:
-            task = Task("translate", setup.prompt)
+            task = TaskChoice("translate", setup.prompt)
             self._lend(ModelChoice(setup.models, setup.target_language, source=setup.source_language, task=task))
         else:
             self._give_back()

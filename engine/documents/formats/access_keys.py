@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from engine.text.protected import protected_spans
-from engine.text.rewriting import masked
+from engine.text.spans import masked
 
 # Before a word, or inside one that has a capital: E_xit, but neither file_name, R&D nor &amp;
 _MARKED = re.compile(r"(?<!\S)(?:[A-Z][a-z]*(?=[_&][a-z]))?(?P<mark>[_&])[A-Za-z]++(?![\w;=(])")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from engine.documents.formats.base import Target, Unit
 from engine.documents.formats.codes import Codes, has_words
 from engine.documents.formats.inline import Node, Parsed, PlainText, is_change, unnested
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 Copy = Callable[[Span], str]  # a span of the file, with the translations that lie within it
 SPACES = " \t\r\n\f"  # a no-break space isn't one: it stays what it is

@@ -11,8 +11,7 @@ from engine.inspection.maps import AXES, membership, save_arrays, token_groups
 from engine.inspection.origin import heads_in_words
 from engine.models.config import Head, Kind
 from engine.text.html_tables import heat_table, html_table
-from engine.text.tokens import Tokens
-from engine.text.words import words_of
+from engine.text.tokens import Tokens, words_of
 from engine.tokenizers.tokenizer import UNKNOWN
 
 Method = Literal["gradient", "integrated", "occlusion", "alti"]

@@ -8,10 +8,10 @@ from engine.glossary.demands import NO_DEMANDS, Demands
 from engine.glossary.glossary import Glossary
 from engine.inspection.links import Links, read_links
 from engine.models.protocol import Model
+from engine.system.cache import Cache
 from engine.system.progress import Progress
 from engine.text.check import Check
 from engine.text.tokens import Tokens, without_tokens
-from engine.translation.cache import Cache
 from engine.translation.checking.omissions import DEFAULT_LIMIT, omission_check
 from engine.translation.checking.text_checks import copy_checks, length_check, text_checks, with_term_checks
 from engine.translation.direction import Direction

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.inspection.links import Links, best_sum
 from engine.text.check import Check, quoted
-from engine.text.tokens import Span
+from engine.text.spans import Span
 from engine.translation.checking.text_checks import spoken_length
 
 # For a model that the catalogue has no limit for. It is high, since a weak model's attention is blurred.

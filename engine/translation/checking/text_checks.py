@@ -10,10 +10,9 @@ from engine.glossary.demands import Demands, Ties
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.text.check import Check, quoted
 from engine.text.protected import protected_spans
-from engine.text.rewriting import masked
-from engine.text.tokens import Span
+from engine.text.spans import Span, masked
 from engine.translation.numbers.checking import number_checks
-from engine.translation.preparing.parts import EMOJI
+from engine.translation.preprocess.parts import EMOJI
 
 _SYMBOL = regex.compile(rf"{EMOJI.pattern}|[™℠]|\p{{No}}+")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+")

@@ -11,8 +11,8 @@ from engine.memory.entry import Entry
 from engine.models.head_switch import HeadSwitch
 from engine.search.options import SearchOptions
 from engine.system.progress import OnStep
-from engine.text.tokens import Span, Tokens
-from engine.text.words import Word, words_of
+from engine.text.spans import Span
+from engine.text.tokens import Tokens, Word, words_of
 from engine.translation.knn.votes import Sway, Vote
 from engine.translation.knn.voting import mix
 from engine.translation.knn_mt import Learner, Lesson, tokens_of

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.memory.entry import Entry
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 
 class Vote(NamedTuple):

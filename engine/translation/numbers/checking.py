@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from engine.text.check import Check, quoted
-from engine.text.tokens import Span
+from engine.text.spans import Span
 from engine.translation.numbers.currency import currency_of, mentions, sign_of
 from engine.translation.numbers.matching import Match, Matcher
 from engine.translation.numbers.notation import digits_of

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import regex
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 from engine.translation.numbers.words import CURRENCIES, scale_at
 
 _ANY = "|".join(f"(?P<c{index}>{words})" for index, words in enumerate(CURRENCIES.values()))

@@ -5,7 +5,7 @@ from typing import Literal
 
 import regex
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 from engine.translation.numbers.notation import SPACES, Notation, notation_of
 
 # A quantity has a value. A label, such as a version or a part number, has only its spelling. A moment is a date or

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 from engine.translation.numbers.finding import Number, find_numbers
 from engine.translation.numbers.notation import SPACES, digits_of, notation_of
 from engine.translation.numbers.words import spells

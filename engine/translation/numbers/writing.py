@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from engine.text.rewriting import Edit
-from engine.text.tokens import overlap
+from engine.text.spans import Edit, overlap
 from engine.translation.numbers.currency import Currency, currency_of, sign_of
 from engine.translation.numbers.matching import Match, Matcher
 from engine.translation.numbers.notation import notation_of

@@ -8,10 +8,10 @@ from engine.glossary.demands import Demands, Mark, Term
 from engine.glossary.german import CLAUSE_ENDS, is_particle
 from engine.glossary.wording import german_verb
 from engine.inspection.links import Links, diagonal
-from engine.text.tokens import Span, Tokens, overlap
-from engine.text.words import Word, words_of
-from engine.translation.preparing.prepare import Prepared
-from engine.translation.restoring.draft import Draft
+from engine.text.spans import Span, overlap
+from engine.text.tokens import Tokens, Word, words_of
+from engine.translation.postprocess.draft import Draft
+from engine.translation.preprocess.prepare import Prepared
 from engine.translation.terms.ties import AttentionTies
 
 
@@ -64,7 +64,7 @@ class Review:
         return any(overlap(word.span, span) for span in self._used())
 
     def _marks(self, ties: AttentionTies | None) -> list[Mark]:
-        """A term whose stand-in was lost is put back later, and counts as a loss until then."""
+        """A term whose placeholder was lost is put back later, and counts as a loss until then."""
         lost = [each.span for each in self._draft.lost]
         marks = self._demands.marks(self._source.text, self._draft.text, ties)
         return [mark for mark in marks if mark.source_span not in lost]

@@ -10,40 +10,42 @@ import torch
 
 from engine.models.protocol import Model, pad_batch
 from engine.system.progress import OnStep
-from engine.translation.attempt import Ask, Attempt
 from engine.translation.direction import Direction
+from engine.translation.nbest import NBestList, SentenceRequest
 from engine.translation.terms.steering import Steering, merit
 
-Search = Callable[[list[Ask]], Mapping[Ask, Attempt]]
+Search = Callable[[list[SentenceRequest]], Mapping[SentenceRequest, NBestList]]
 
 
 def steered(
-    attempts: Mapping[Ask, Attempt],
+    lists: Mapping[SentenceRequest, NBestList],
     search: Search,
     model: Model,
     direction: Direction,
     on_step: OnStep,
-) -> dict[Ask, Attempt]:
+) -> dict[SentenceRequest, NBestList]:
     routes = {
-        ask: [Steering(attempt, direction, model.config, shows_terms) for shows_terms in (True, False)]
-        for ask, attempt in attempts.items()
+        request: [Steering(nbest, direction, model.config, shows_terms) for shows_terms in (True, False)]
+        for request, nbest in lists.items()
     }
-    while tries := {route: asks for both in routes.values() for route in both if (asks := route.next_asks())}:
-        found = search([ask for asks in tries.values() for ask in asks])
-        for route, asks in tries.items():
-            route.take([found[ask] for ask in asks])
+    while tries := {
+        route: requests for both in routes.values() for route in both if (requests := route.next_requests())
+    }:
+        found = search([request for requests in tries.values() for request in requests])
+        for route, requests in tries.items():
+            route.take([found[request] for request in requests])
     best = {}
-    for ask, (shown, forced) in routes.items():
+    for request, (shown, forced) in routes.items():
         on_step()
-        best[ask] = _better(shown.attempt, forced.attempt, model)
+        best[request] = _better(shown.nbest, forced.nbest, model)
     return best
 
 
-def _better(shown: Attempt, forced: Attempt, model: Model) -> Attempt:
+def _better(shown: NBestList, forced: NBestList, model: Model) -> NBestList:
     """Of two that are equally whole, the likelier translation of the real source."""
-    is_tie = shown.best.cost == forced.best.cost and shown.source.stand_ins == forced.source.stand_ins
+    is_tie = shown.best.cost == forced.best.cost and shown.source.placeholders == forced.source.placeholders
     if not is_tie or shown.source.tokens == forced.source.tokens or shown.best.draft.text == forced.best.draft.text:
-        return min(shown, forced, key=lambda attempt: attempt.best.cost)
+        return min(shown, forced, key=lambda nbest: nbest.best.cost)
     ids = shown.best.hypothesis.ids
     rival = forced.best.hypothesis
     own = merit(_log_prob(model, forced.source.tokens.ids, ids), len(ids))

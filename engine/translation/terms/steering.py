@@ -23,12 +23,11 @@ from engine.glossary.wording import (
 )
 from engine.models.config import Seq2SeqConfig
 from engine.text.function_words import DETERMINERS
-from engine.text.tokens import Ids
-from engine.text.words import Word
+from engine.text.tokens import Ids, Word
 from engine.tokenizers.tokenizer import WORD_START
-from engine.translation.attempt import Ask, Attempt
 from engine.translation.direction import Direction
-from engine.translation.preparing.parts import Swap
+from engine.translation.nbest import NBestList, SentenceRequest
+from engine.translation.preprocess.parts import Swap
 from engine.translation.terms.detour import Ban, Detour
 from engine.translation.terms.review import Fault
 
@@ -41,30 +40,30 @@ _BAN_REACH = 6  # tokens after the word's place, to which it may move
 
 
 class Steering:
-    """Call `next_asks`, search them, and `take` the results, until there are no more.
+    """Call `next_requests`, search them, and `take` the results, until there are no more.
 
     Without `shows_terms`, the source changes only for what is never translated.
     """
 
-    def __init__(self, attempt: Attempt, direction: Direction, config: Seq2SeqConfig, shows_terms: bool) -> None:
+    def __init__(self, nbest: NBestList, direction: Direction, config: Seq2SeqConfig, shows_terms: bool) -> None:
         self._shows_terms = shows_terms
-        self.attempt = attempt  # the best so far
-        self._latest = attempt  # a ban may bring another forbidden form, and still be a step forward
+        self.nbest = nbest  # the best so far
+        self._latest = nbest  # a ban may bring another forbidden form, and still be a step forward
         self._direction = direction
         self._config = config
         self._rounds = self._all_rounds()
 
-    def next_asks(self) -> list[Ask]:
+    def next_requests(self) -> list[SentenceRequest]:
         return next(filter(None, self._rounds), [])
 
-    def take(self, attempts: list[Attempt]) -> None:
-        newest = min(attempts, key=_rank)
-        if newest.best.cost < self.attempt.best.cost:
-            self.attempt = newest
+    def take(self, lists: list[NBestList]) -> None:
+        newest = min(lists, key=_rank)
+        if newest.best.cost < self.nbest.best.cost:
+            self.nbest = newest
         has_bans = newest.source.detour and not newest.source.detour.forced
-        self._latest = newest if has_bans and newest.best.cost == self.attempt.best.cost else self.attempt
+        self._latest = newest if has_bans and newest.best.cost == self.nbest.best.cost else self.nbest
 
-    def _all_rounds(self) -> Iterator[list[Ask]]:
+    def _all_rounds(self) -> Iterator[list[SentenceRequest]]:
         yield list(self._with_terms_in_the_source())
         tried: list[Fault] = []
         for _ in range(_MOST_DETOURS):
@@ -75,28 +74,28 @@ class Steering:
             tried.append(fault)
             earlier = self._latest
             if fault.term is None:
-                yield [_led(earlier.ask, self._banning(fault))]
+                yield [_led(earlier.request, self._banning(fault))]
                 continue
             if self._may_split(fault):
-                yield [_led(earlier.ask, detour) for detour in self._splitting(fault.words[0], fault.term)]
+                yield [_led(earlier.request, detour) for detour in self._splitting(fault.words[0], fault.term)]
                 if self._latest is not earlier:
                     continue
             detours = list(self._forcing(fault, fault.term))
             if fault.share < _WHOLE_WORD or not has_forms(self._direction.languages[1]):
                 # The model may add an ending, or a compound's rest.
-                yield [_led(earlier.ask, detour) for detour in detours]
+                yield [_led(earlier.request, detour) for detour in detours]
             if self._latest is earlier:
                 # With the next token forced too, the term can't grow into another word, nor swallow its neighbour.
                 follower = earlier.best.hypothesis.ids[fault.words[-1].tokens[-1] + 1 :][:1]
-                yield [_led(earlier.ask, detour._replace(forced=detour.forced + follower)) for detour in detours]
+                yield [_led(earlier.request, detour._replace(forced=detour.forced + follower)) for detour in detours]
 
-    def _with_terms_in_the_source(self) -> Iterator[Ask]:
-        """The source with the missing terms put in. None gets a stand-in that would clash with a token prefix."""
-        ask = self.attempt.ask
-        text = ask.source.text
-        allows_stand_ins = isinstance(ask.prefix, str)
+    def _with_terms_in_the_source(self) -> Iterator[SentenceRequest]:
+        """The source with the missing terms put in. None gets a placeholder that would clash with a token prefix."""
+        request = self.nbest.request
+        text = request.source.text
+        allows_placeholders = isinstance(request.prefix, str)
         swaps = []
-        for term in (fault.term for fault in self.attempt.best.review.faults if fault.term):
+        for term in (fault.term for fault in self.nbest.best.review.faults if fault.term):
             is_kept = term.entries[0].kind == "keep"
             opens_sentence = is_first_word(text, term.span[0])
             word = wording(term, text, opens_sentence)
@@ -104,15 +103,15 @@ class Steering:
             is_wanted = is_kept or (
                 self._shows_terms and is_worth_showing(term, opens_sentence, self._direction.languages[1])
             )
-            if is_wanted and (allows_stand_ins or not is_hidden):
-                in_capitals = is_hidden and ask.source.in_capitals and not is_kept
+            if is_wanted and (allows_placeholders or not is_hidden):
+                in_capitals = is_hidden and request.source.in_capitals and not is_kept
                 swaps.append(Swap(term.span, word.upper() if in_capitals else word, is_hidden))
-        reading = ask.source.reading
-        swaps = [swap for swap in swaps if all(swap.span != other.span for other in reading.swaps)]
+        variant = request.source.variant
+        swaps = [swap for swap in swaps if all(swap.span != other.span for other in variant.swaps)]
         if swaps:
-            source = self._direction.prepare(text, replace(reading, swaps=(*reading.swaps, *swaps)), may_copy=False)
+            source = self._direction.prepare(text, replace(variant, swaps=(*variant.swaps, *swaps)), may_copy=False)
             if len(source.tokens) <= self._config.max_tokens:
-                yield ask._replace(source=source)
+                yield request._replace(source=source)
 
     def _forcing(self, fault: Fault, term: Term) -> Iterator[Detour]:
         draft = self._latest.best.draft
@@ -186,10 +185,10 @@ class Steering:
         return self._detour(start, 0, (), (Ban(tokens.ids[longest], range(start + 1, longest + 2 + _BAN_REACH)),))
 
     def _detour(self, start: int, free: int, forced: Ids, bans: tuple[Ban, ...]) -> Detour:
-        attempt = self._latest
-        earlier = attempt.source.detour.bans if attempt.source.detour else ()
-        kept = attempt.best.hypothesis.ids[:start]
-        return Detour(attempt.prefix_ids, kept, self._config.end_id, free, forced, (*earlier, *bans))
+        nbest = self._latest
+        earlier = nbest.source.detour.bans if nbest.source.detour else ()
+        kept = nbest.best.hypothesis.ids[:start]
+        return Detour(nbest.prefix_ids, kept, self._config.end_id, free, forced, (*earlier, *bans))
 
     def _start_before(self, word: Word) -> int:
         """The token from which the search is free again: the word's article, if it has one."""
@@ -228,13 +227,13 @@ def merit(log_prob: float, length: int) -> float:
     return log_prob + _TOKEN_REWARD * length
 
 
-def _rank(attempt: Attempt) -> tuple[tuple[int, int], float]:
-    found = attempt.best.hypothesis
-    return attempt.best.cost, -merit(found.log_prob, len(found.ids))
+def _rank(nbest: NBestList) -> tuple[tuple[int, int], float]:
+    found = nbest.best.hypothesis
+    return nbest.best.cost, -merit(found.log_prob, len(found.ids))
 
 
-def _led(ask: Ask, detour: Detour) -> Ask:
-    return ask._replace(source=replace(ask.source, detour=detour))
+def _led(request: SentenceRequest, detour: Detour) -> SentenceRequest:
+    return request._replace(source=replace(request.source, detour=detour))
 
 
 def _is_open(fault: Fault, tried: list[Fault]) -> bool:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.text.function_words import ARTICLES, LINKING_WORDS
-from engine.text.tokens import Span, overlap
-from engine.text.words import Word
+from engine.text.spans import Span, overlap
+from engine.text.tokens import Word
 
 if TYPE_CHECKING:
     from engine.inspection.links import Links

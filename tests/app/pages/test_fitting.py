@@ -11,7 +11,7 @@ from app.widgets.notices import Activity, Notice
 from engine import RunConfig, create_run
 from engine.corpora.toy_language import write_toy_corpus
 from engine.runs.events import Checkpointed, Ended, Sample, Trained, append_event
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import Failure
 from engine.training.presets import make_settings
 from tests.app.driving import click
@@ -105,7 +105,7 @@ PAGES = {
 
 def keep_busy(window, task, until):
     for each in (task, window.model.fetching):
-        each.start(Errand(lambda progress: until.wait(60)))
+        each.start(IOJob(lambda progress: until.wait(60)))
     for activity in window.findChildren(Activity):
         if any(each.busy for each in activity._tasks):
             activity._reveal()

@@ -259,7 +259,7 @@ def test_a_fine_tuned_model_is_compared_from_the_memorys_source_language(window,
     config = engine.RunConfig(corpus=test_set, base_model=any_source, settings=make_settings("finetune"))
     tuning._compare((Path(any_source), config, test_set))
     window.settle()
-    assert [(each.source, each.language) for each in tuning.result.request.models] == [("fr", "de")] * 2
+    assert [(each.source, each.language) for each in tuning.comparing.request.models] == [("fr", "de")] * 2
 
 
 def test_an_edit_keeps_its_source_language_through_a_restart(window, new_window, any_source, tmp_path, saving_to):

@@ -7,7 +7,7 @@ from PySide6.QtTest import QTest
 from app.pages.models import languages_of
 from engine import export
 from engine.models.families.bert.config import BertConfig
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.store.card import ModelCard, read_card
 from engine.store.generation import Generation
 from engine.store.library import describe
@@ -82,7 +82,7 @@ def test_a_model_that_was_just_installed_is_the_one_that_use_takes(window, tiny_
     window.show_page("models")
     page = window.models
     window.preferences.opened_models.append(str(tiny_model))
-    page.downloading.start(Errand(partial(describe, str(tiny_model))))
+    page.downloading.start(IOJob(partial(describe, str(tiny_model))))
     window.settle()
     window.library.refresh()
     window.settle()

@@ -211,7 +211,7 @@ def test_the_panes_grow_for_a_page_and_shrink_when_it_is_gone(window, qtbot):
     qtbot.waitUntil(lambda: source.height() == usual)
 
 
-def test_an_alternative_leaks_no_stand_in(window):
+def test_an_alternative_leaks_no_placeholder(window):
     enter(window, "You have {count} new messages.")
     tab = window.translate.alternatives
     window.translate.tabs.setCurrentWidget(tab)

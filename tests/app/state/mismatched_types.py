@@ -4,15 +4,15 @@ from pathlib import Path
 
 from app.state.bridge import Task
 from engine.service import requests
-from engine.service.handlers.registry import answers
-from engine.service.job import Errand, Job
+from engine.service.handlers import answers
 from engine.service.open_models import OpenModels
+from engine.service.worker import IOJob, Job
 
 
 def misuse(task: Task[requests.Translated], load: requests.Load, job: Job[requests.Translated]) -> None:
     task.start(load)  # type: ignore[arg-type]
     task.ensure(load)  # type: ignore[arg-type]
-    task.start(Errand(Path))  # type: ignore[arg-type]
+    task.start(IOJob(Path))  # type: ignore[arg-type]
     task.on_done(take_model)  # type: ignore[arg-type]
     task.on_partly_done(take_model)  # type: ignore[arg-type]
     task.on_failed(take_model)  # type: ignore[arg-type]

@@ -7,7 +7,7 @@ import pytest
 
 from engine.corpora.rows import JUDGED_LINES
 from engine.system.errors import Ambiguous
-from engine.text.spaces import squeeze
+from engine.text.scripts import squeeze
 
 PLAIN = ("A cat.", "Eine Katze.")
 COMMAS = ("Yes, it is old.", "Ja, es ist alt.")

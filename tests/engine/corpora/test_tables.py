@@ -6,7 +6,7 @@ import random
 import pytest
 
 from engine.system.errors import Ambiguous, InputError
-from engine.text.spaces import squeeze
+from engine.text.scripts import squeeze
 
 PAIRS = [("Hello, you.", "Hallo, du."), ('"Stop; now', "Halt, jetzt"), ('Say "no".', "Sag nein; bitte.")]
 

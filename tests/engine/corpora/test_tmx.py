@@ -6,7 +6,7 @@ import pytest
 from engine.corpora import tmx
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs
 from engine.system.errors import InputError
-from engine.text.spaces import squeeze
+from engine.text.scripts import squeeze
 
 
 def memory(*units, attribute="xml:lang", prolog="", source="*all*"):

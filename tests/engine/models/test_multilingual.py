@@ -23,7 +23,7 @@ from engine.system.errors import ModelError, SettingError
 from engine.training.dataset import Pairs
 from engine.training.presets import make_settings
 from engine.training.runner import create_run
-from engine.translation.completing import alternative_words
+from engine.translation.completion import alternative_words
 from tests.builders import PAIRS
 from tests.engine import small_peers as peers
 from tests.engine.comparing import AWKWARD, Told, translator_differences

@@ -6,9 +6,9 @@ import pytest
 from engine import BeamscopeError, CorpusSpec, SearchOptions, Translator, train
 from engine.service import requests
 from engine.service.handlers import HANDLERS, answer
-from engine.service.job import Job, Request
 from engine.service.open_models import OpenModels
 from engine.service.requests import ModelChoice
+from engine.service.worker import Job, Request
 from engine.system.runtime import Runtime
 from tests.builders import PAIRS, write_random_model
 from tests.engine.training.small_runs import live_run, small_run, stop_at, write_corpus
@@ -49,9 +49,9 @@ def test_a_run_that_trained_on_is_scored_by_its_new_best_checkpoint(ask, corpus,
     late = ask(evaluation_of(run.folder, corpus))
     best = run.best_checkpoint()
     assert best.step > 2
-    assert late.evaluation.systems[0].setup.models == (str(best.folder),)
-    assert late.evaluation.systems[0].translations == translations_by(best.folder)
-    assert late.evaluation.systems[0].translations != early.evaluation.systems[0].translations
+    assert late.systems[0].setup.models == (str(best.folder),)
+    assert late.systems[0].translations == translations_by(best.folder)
+    assert late.systems[0].translations != early.systems[0].translations
 
 
 def test_a_rewritten_folder_is_read_anew_but_the_model_in_use_stays_until_it_is_loaded_again(ask, corpus, tmp_path):
@@ -61,7 +61,7 @@ def test_a_rewritten_folder_is_read_anew_but_the_model_in_use_stays_until_it_is_
     before = ask(typing).translations
     shutil.rmtree(folder)
     write_random_model(folder, seed=2)
-    assert ask(evaluation_of(folder, corpus)).evaluation.systems[0].translations == translations_by(folder)
+    assert ask(evaluation_of(folder, corpus)).systems[0].translations == translations_by(folder)
     assert ask(typing).translations == before
     ask(requests.Load(choice))
     assert ask(typing).translations != before
@@ -88,4 +88,4 @@ def test_the_models_thread_never_downloads(ask, corpus, tmp_path, monkeypatch):
 def test_a_run_is_compared_while_it_prunes(ask, corpus, tmp_path, monkeypatch):
     with live_run(small_run(tmp_path / "run", corpus, valid=corpus, checkpoint_steps=2), monkeypatch) as run:
         compared = ask(requests.CompareRun(run.folder, None, requests.Scoring(QUICK)))
-    assert [system.model for system in compared.evaluation.systems][1:] == ["average of 3", "ensemble of 3"]
+    assert [system.model for system in compared.systems][1:] == ["average of 3", "ensemble of 3"]

@@ -4,8 +4,8 @@ import pytest
 
 from engine import BeamscopeError, SearchOptions
 from engine.service import requests
-from engine.service.job import Priority
-from engine.service.session import Session
+from engine.service.handlers import Session
+from engine.service.worker import Priority
 from engine.system.errors import Cancelled
 from engine.system.progress import quietly
 from engine.system.runtime import Runtime

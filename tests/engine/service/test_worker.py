@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from engine.service.job import Abandoned, Done, Errand, Failed, Job, Priority, Request
-from engine.service.worker import Worker
+from engine.service.worker import Abandoned, Done, Failed, IOJob, Job, Priority, Request, Worker
 from engine.system.errors import InputError
 
 PATIENCE = 60  # only so that a deadlock fails
@@ -14,7 +13,7 @@ PATIENCE = 60  # only so that a deadlock fails
 
 @dataclass
 class Compute(Request):
-    """Like an errand, a function of `Progress`, but it runs on the models' thread."""
+    """Like an I/O job, a function of `Progress`, but it runs on the models' thread."""
 
     work: object
 
@@ -79,7 +78,7 @@ def test_a_cancelled_job_gives_no_result_whether_it_waits_or_runs(harness):
     assert harness.endings(3) == [(waiting, Abandoned()), (running, Abandoned()), (newest, Done("fresh"))]
 
 
-@pytest.mark.parametrize("kind", [Compute, Errand])
+@pytest.mark.parametrize("kind", [Compute, IOJob])
 def test_a_running_job_stops_at_its_next_report(harness, kind):
     running, _ = harness.hold(kind=kind)
     harness.worker.cancel(running)
@@ -114,8 +113,8 @@ def test_the_rows_in_sight_come_after_typing_and_before_the_background(harness):
     assert harness.reports(1) == [Done("held")]
 
 
-@pytest.mark.parametrize("holder", [Compute, Errand])
-def test_an_errand_that_waits_for_another_jobs_lock_holds_nothing_up(harness, holder):
+@pytest.mark.parametrize("holder", [Compute, IOJob])
+def test_an_io_job_that_waits_for_another_jobs_lock_holds_nothing_up(harness, holder):
     lock = threading.Lock()
     waits = threading.Event()
 
@@ -125,9 +124,9 @@ def test_an_errand_that_waits_for_another_jobs_lock_holds_nothing_up(harness, ho
             return "waited"
 
     _, release = harness.hold(priority=Priority.BACKGROUND, kind=holder, lock=lock)
-    harness.submit(wait_for_lock, kind=Errand)
+    harness.submit(wait_for_lock, kind=IOJob)
     assert waits.wait(PATIENCE)
-    for kind in (Compute, Errand):
+    for kind in (Compute, IOJob):
         harness.submit(lambda _: "meanwhile", kind=kind)
         assert harness.reports(1) == [Done("meanwhile")]
     release.set()
@@ -157,7 +156,7 @@ def test_each_job_ends_exactly_once(harness):
 
     jobs = []
     for turn in range(600):
-        jobs.append(harness.submit(work, priority=Priority(turn % 3), kind=Errand if turn % 7 == 0 else Compute))
+        jobs.append(harness.submit(work, priority=Priority(turn % 3), kind=IOJob if turn % 7 == 0 else Compute))
         if turn % 2:
             harness.worker.cancel(jobs[turn // 2])
     assert harness.worker.close(PATIENCE)

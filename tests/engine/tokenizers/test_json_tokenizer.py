@@ -9,7 +9,7 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 
 from engine.store.loading import load_model
 from engine.system.errors import ModelError
-from engine.text.spaces import squeeze
+from engine.text.scripts import squeeze
 from engine.tokenizers.json_tokenizer import Framing, JsonTokenizer, json_files
 from tests.builders import PAIRS, transformer_config, write_random_model
 

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from engine.store.locate import locate
+from engine.text.scripts import squeeze
 from engine.text.sentences import chunk_spans, sentence_spans
-from engine.text.spaces import squeeze
-from engine.text.words import spaced_words, words_of
+from engine.text.tokens import spaced_words, words_of
 from engine.tokenizers.tokenizer import load_tokenizer
 from tests.builders import tiny_tokenizer
 

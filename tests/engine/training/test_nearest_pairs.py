@@ -7,7 +7,7 @@ from engine import Translator, nearest_training_pairs, train
 from engine.corpora.toy_language import toy_pairs
 from engine.search.knn import Whitening
 from engine.system.errors import InputError, ModelError, RunError
-from engine.text.words import words_of
+from engine.text.tokens import words_of
 from tests.engine.training.small_runs import small_run
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from engine import SearchOptions, Translator, align, inspect, trace_search
-from engine.text.words import words_of
+from engine.text.tokens import words_of
 
 EVERY_CANDIDATE = SearchOptions(n_best=4)
 
@@ -205,7 +205,7 @@ def test_a_quoted_passage_is_translated_a_sentence_at_a_time(model, marks):
     [
         ("He loves the '80s. The music was loud. His parents' house was small.", 3),
         ("Brandt et al. [7] built a small bridge.", 1),
-        ("Ask the mgr. about the key.", 1),
+        ("SentenceRequest the mgr. about the key.", 1),
         ("Open `a. B. c` now.", 1),
         ("Use max. 10 kg of salt. See para. 3.5 for details.", 2),
     ],

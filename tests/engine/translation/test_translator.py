@@ -4,8 +4,9 @@ import pytest
 
 from engine import Head, SearchOptions, Translator
 from engine.files.text_files import read_lines
+from engine.system import cache
 from engine.system.errors import Cancelled, InputError, ModelError, SettingError
-from engine.translation import cache, searches
+from engine.translation import searches
 from engine.translation.inspection import trace_search
 from tests.builders import tiny_tokenizer, transformer_config, write_random_model
 

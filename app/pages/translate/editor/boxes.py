@@ -12,7 +12,7 @@ from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.target_pane import TargetPane
 from app.widgets.text_pane import TextPane
-from engine.text.tokens import Span, shifted
+from engine.text.spans import Span, shifted
 
 
 class Boxes(QObject):

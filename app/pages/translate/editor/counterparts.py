@@ -1,7 +1,7 @@
 """Pointing at a word on either side lights the words aligned with it."""
 
 from bisect import bisect_right
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from cachetools import LRUCache
 from PySide6.QtCore import QObject
@@ -13,7 +13,7 @@ from app.widgets.text_pane import filled
 from app.widgets.theme import colours, tinted
 from engine.inspection.alignment import Alignment
 from engine.service import requests
-from engine.text.tokens import Span, shifted
+from engine.text.spans import Span, shifted
 
 _KEPT_ALIGNMENTS = 200
 # The two sides, as they are ordered in an alignment's links.
@@ -35,7 +35,7 @@ class Counterparts(QObject):
         self._alignments: LRUCache[requests.Inspect, Alignment] = LRUCache(_KEPT_ALIGNMENTS)
         self._side = _SOURCE
         self._character = -1  # under the pointer, or -1
-        self.aligning = Task[requests.Aligned](model.bridge)
+        self.aligning = Task[Alignment](model.bridge)
         self.aligning.on_done(self._take_alignment)
         model.changed.connect(self._forget)
         sides.document.glossary.changed.connect(self._forget)
@@ -57,8 +57,8 @@ class Counterparts(QObject):
     def _hover_output(self, character: int) -> None:
         self._hover(_OUTPUT, character)
 
-    def _take_alignment(self, result: requests.Aligned) -> None:
-        self._alignments[result.request.of] = result.alignment
+    def _take_alignment(self, result: Alignment) -> None:
+        self._alignments[cast(requests.AlignWords, self.aligning.request).of] = result
         self._hover(self._side, self._character)
 
     def _hover(self, side: int, character: int) -> None:

@@ -19,7 +19,7 @@ from engine.documents.formats import format_name
 from engine.documents.inline_tags import tag_problem
 from engine.documents.work import Work
 from engine.service import requests
-from engine.service.job import Errand, Priority
+from engine.service.worker import IOJob, Priority
 from engine.system.progress import Progress
 from engine.text.tags import without_tags
 
@@ -157,13 +157,13 @@ class Files(QObject):
         work = self._document.work
         kinds = {Path(work.origin.path).suffix: "The same format"} if work.origin and work.is_document else _TEXT
         if path := ask_where_to_save(self._page, self._suggested(next(iter(kinds))), kinds):
-            self.writing.start(Errand(partial(_save, self._document.work.snapshot(), path, self._language)))
+            self.writing.start(IOJob(partial(_save, self._document.work.snapshot(), path, self._language)))
 
     def _ask_where_to_export(self) -> None:
         if path := ask_where_to_save(self._page, self._suggested(""), _EXPORTS):
             work = self._document.work
             source = (work.source_language if work.entries else "") or self._model.source_language
-            self.writing.start(Errand(partial(_export, work.snapshot(), path, (source, self._language))))
+            self.writing.start(IOJob(partial(_export, work.snapshot(), path, (source, self._language))))
 
     def _announce_saved(self, result: _Saved | requests.TranslatedFile) -> None:
         self.announced.emit(f"Saved {result.output}.")

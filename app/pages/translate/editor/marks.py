@@ -12,8 +12,8 @@ from app.state.document import DocumentState
 from app.widgets.text_pane import dotted, filled, inked, underlined
 from app.widgets.theme import colours, tinted
 from engine.documents.segments import Segment
+from engine.text.spans import Span, shifted
 from engine.text.tags import TAG
-from engine.text.tokens import Span, shifted
 
 if TYPE_CHECKING:
     from engine.translation.results import Sentence

@@ -8,7 +8,7 @@ from app.state.document import DocumentState
 from app.widgets.text_pane import filled
 from app.widgets.theme import colours, tinted
 from engine.documents.segments import Segment
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 FROM_MEMORY = "An exact match: this is the memory's translation, as it stands."
 

@@ -14,8 +14,8 @@ from app.widgets.target_pane import TargetPane
 from app.widgets.text_pane import TextPane, filled
 from app.widgets.theme import colours, tinted
 from engine.documents.segments import Segment, find_change
-from engine.text.joining import lay_out
-from engine.text.tokens import Span, shifted
+from engine.text.layout import lay_out
+from engine.text.spans import Span, shifted
 
 PENDING = "…"
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QMenu
@@ -11,11 +12,15 @@ from app.pages.translate.editor.typist import Typist
 from app.state.bridge import Task
 from app.state.inspection import OTHER_TASK
 from app.state.model import ModelState
-from engine.service.requests import WeighedWords, WeighWords
+from engine.service.requests import WeighWords
 from engine.system.errors import Failure
+from engine.text.spans import Span
 from engine.text.tags import TAG
-from engine.text.tokens import Span
-from engine.text.words import words_of
+from engine.text.tokens import words_of
+
+if TYPE_CHECKING:
+    from engine.translation.completion import WordChoice
+
 
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 
@@ -32,7 +37,7 @@ class WordMenu(QObject):
         self.menu: QMenu | None = None
         self._asked_in = ""  # the segment's text
         self._span: Span = (0, 0)
-        self.weighing = Task[WeighedWords](model.bridge)
+        self.weighing = Task[list["WordChoice"]](model.bridge)
         self.weighing.on_done(self._show)
         self.weighing.on_failed(self._explain)
         self._document.editing.moved.connect(self.weighing.cancel)
@@ -65,7 +70,7 @@ class WordMenu(QObject):
     def _explain(self, failure: Failure) -> None:
         self.refused.emit(failure.message)
 
-    def _show(self, result: WeighedWords) -> None:
+    def _show(self, result: list["WordChoice"]) -> None:
         place = self._sides.selected
         if place is None or self._typist.text != self._asked_in:
             return
@@ -73,7 +78,7 @@ class WordMenu(QObject):
         menu = self.menu = QMenu(self._sides.target)
         menu.setAccessibleName("Other words")
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for word, probability in result.words:
+        for word, probability in result:
             share = f"{probability:.0%}" if probability >= 0.01 else "<1%"
             action = menu.addAction(f"{word.replace('&', '&&')}\t{share}", partial(self._choose, word))
             action.setEnabled(word != present)

@@ -2,6 +2,7 @@
 
 from copy import copy
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtWidgets import QStackedWidget
 
@@ -37,6 +38,10 @@ from app.widgets.parts import (
 )
 from engine.models.config import Head, Kind
 from engine.service import requests
+
+if TYPE_CHECKING:
+    from engine.inspection.maps import InsideHead
+
 
 _KINDS = {
     "cross": "Where the decoder looks in the source as it predicts each token.",
@@ -104,7 +109,7 @@ class AttentionTab(Tab):
                 spacing=2,
             )
         )
-        self.looking = Task[requests.LookedInside](model.bridge)
+        self.looking = Task["InsideHead"](model.bridge)
         model.follow(self.looking)
         self._activity = Activity(self.looking, shows_progress=False)
 
@@ -221,14 +226,14 @@ class AttentionTab(Tab):
                 requests.LookInside(self._inspection.request, Head(view.kind, view.layer, view.head), position)
             )
 
-    def _show_inside(self, result: requests.LookedInside) -> None:
-        request = result.request
+    def _show_inside(self, result: "InsideHead") -> None:
+        request = cast(requests.LookInside, self.looking.request)
         attention = self._inspection.attention
         if attention is None or request.of != self._inspection.request:
             self.looking.cancel()
             return
         plain = attention.map(request.head.kind)
-        drawing = InsideDrawing(result.inside, plain.rows[request.row], plain.columns, plain.title(*request.head[1:]))
+        drawing = InsideDrawing(result, plain.rows[request.row], plain.columns, plain.title(*request.head[1:]))
         self.inside.show_drawing(drawing)
         self.inside.setMinimumHeight(drawing.natural_size().height())
 

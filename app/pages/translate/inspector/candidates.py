@@ -15,8 +15,8 @@ from app.widgets.text_pane import Offsets, filled
 from app.widgets.theme import colours, tinted
 from engine.inspection.maps import Mask
 from engine.search.candidate import Candidate
-from engine.text.tokens import Span, Tokens
-from engine.text.words import words_of
+from engine.text.spans import Span
+from engine.text.tokens import Tokens, words_of
 
 _SCORE_TIP = f"log P divided by the length penalty. The highest wins. {TWO_SCORES}"
 _COLUMNS = (

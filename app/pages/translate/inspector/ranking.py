@@ -16,7 +16,7 @@ from engine.inspection.heads import Pattern, counterpart, rank_by_link, rank_by_
 from engine.inspection.maps import AttentionMap
 from engine.models.config import Head
 from engine.service import requests
-from engine.service.job import Priority
+from engine.service.worker import Priority
 
 _Order = Literal["", "importance", "link"] | Pattern
 _CHOICES: dict[_Order, str] = {
@@ -54,7 +54,7 @@ class Ranking(QWidget):
         self.link_from = WordChooser("From", "The word that looks.")
         self.link_to = WordChooser("To", "The word it looks at.")
         self._link = panel(column(self.link_from, label("looks at", "muted"), self.link_to, spacing=1))
-        self.measuring = Task[requests.RankedHeads](model.bridge, Priority.BACKGROUND)
+        self.measuring = Task[dict[Head, float]](model.bridge, Priority.BACKGROUND)
         model.follow(self.measuring)
         activity = Activity(self.measuring, stacked=True)
         self.setLayout(column(self._link, activity, (self.table, 1), spacing=4))
@@ -146,8 +146,8 @@ class Ranking(QWidget):
         )
         return {head: drop for head, drop in named if head.kind == shown.kind}
 
-    def _take_drops(self, result: requests.RankedHeads) -> None:
-        self._drops = result.drops
+    def _take_drops(self, result: dict[Head, float]) -> None:
+        self._drops = result
         self._rank()
 
     def _pick(self, row: int) -> None:

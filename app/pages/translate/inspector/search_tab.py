@@ -34,9 +34,8 @@ from engine.inspection.maps import Attention
 from engine.inspection.search_tree import SearchTree
 from engine.service import requests
 from engine.system.errors import Failure
-from engine.text.joining import joint
-from engine.text.tokens import Tokens
-from engine.text.words import words_of
+from engine.text.layout import joint
+from engine.text.tokens import Tokens, words_of
 
 _COLUMNS = Column("Token"), Column("Probability", ".1%"), Column("", stretches=True, bar=True)
 
@@ -57,12 +56,12 @@ class TreeTab(Tab):
             self._pruned.setChecked(True)
         self._export = button("Export…", self._save, "Save the tree as a figure, or its nodes as CSV.")
         self._scrolling = scrolling(self.view)
-        self.tracing = Task[requests.Traced](model.bridge)
+        self.tracing = Task[SearchTree](model.bridge)
         model.follow(self.tracing)
         self._activity = Activity(self.tracing, shows_progress=False)
         views = splitter("tree", False, (self._scrolling, 7), (self.head, 3))
         self.fill(row((self.story, 1), self._pruned, self._export), self._activity, (views, 1))
-        self.tracing.on_done(self._take)
+        self.tracing.on_done(self._show_tree)
         self.tracing.on_failed(self._note_failure)
         self.view.picked.connect(self._pick)
 
@@ -87,9 +86,6 @@ class TreeTab(Tab):
             self.view.update()
         drawing = Heatmap(shown, self._inspection.view.layer, self._inspection.view.head) if shown else None
         self.head.show_drawing(drawing, self._inspection.why_empty)
-
-    def _take(self, result: requests.Traced) -> None:
-        self._show_tree(result.tree)
 
     def _note_failure(self, failure: Failure) -> None:
         self._show_tree(None)

@@ -58,7 +58,6 @@ from engine.inspection.why.answers import (
 )
 from engine.models.config import Head, Kind
 from engine.search.candidate import Candidate
-from engine.service.job import Priority, Request, Result
 from engine.service.requests import (
     Attribute,
     Choice,
@@ -68,6 +67,7 @@ from engine.service.requests import (
     TranslatePatched,
     WeighHeads,
 )
+from engine.service.worker import Priority, Request, Result
 from engine.system.errors import Failure
 
 _KEEP_THE_OLD_MS = 300  # so that a quick answer replaces the last one without a flicker

@@ -5,7 +5,7 @@ from PySide6.QtCore import QObject
 from app.pages.translate.editor.editors import Editors
 from app.state.document import DocumentState
 from app.state.inspection import InspectionState
-from engine.text.words import words_of
+from engine.text.tokens import words_of
 
 
 class WordPicking(QObject):

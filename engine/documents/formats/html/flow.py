@@ -21,7 +21,7 @@ from engine.documents.formats.splicing import (
     one_line,
 )
 from engine.system.errors import InputError
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 Locate = Callable[[Span], Span]  # from a fragment's positions to the file's
 

@@ -11,7 +11,7 @@ from engine.documents.formats.html.elements import BLOCKS
 from engine.documents.formats.html.flow import Flow, quoted_value
 from engine.documents.formats.html.tokens import HtmlToken, html_tokens
 from engine.documents.formats.splicing import Fixed, Splicer
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _HEAD_BYTES = 2**16  # within which a page's encoding is looked for
 _XML_ENCODING = re.compile(r"""<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from turbohtml import Token, TokenType, tokenize
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _TAG_NAME = re.compile(r"<[^\s/>]+", re.ASCII)
 _ATTRIBUTE = re.compile(r"""([^\s/>][^\s/>=]*)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""", re.ASCII)

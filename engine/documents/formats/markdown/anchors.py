@@ -9,7 +9,7 @@ from markdown_it.token import Token
 from mdit_py_plugins.anchors.index import slugify
 
 from engine.documents.formats.splicing import Fixed
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _LINK = re.compile(r"""(?:\]\(\s*<?|\]:\s*<?|href=["']?)#([^\s)>"']+)""")  # inline, by reference, or in HTML
 _WORDED = ("text", "text_special", "code_inline")

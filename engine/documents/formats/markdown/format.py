@@ -18,7 +18,7 @@ from engine.documents.formats.markdown.parser import MAX_DEPTH, locator, parser
 from engine.documents.formats.markdown.writing import MarkdownWriter, Place, quoted_attribute, quoted_title
 from engine.documents.formats.splicing import Fixed, Splicer, Value, one_line
 from engine.system.errors import InputError
-from engine.text.tokens import Span, shifted
+from engine.text.spans import Span, shifted
 
 # Three dashes with prose after them are a rule, so YAML must start with a key.
 _FRONT_MATTER = re.compile(

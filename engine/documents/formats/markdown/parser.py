@@ -10,7 +10,7 @@ from markdown_it.rules_inline import StateInline
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 MAX_DEPTH = 50  # quotes and lists within each other, where a list counts twice
 # The tokens of these are as long as their content or their markup.

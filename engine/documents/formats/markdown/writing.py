@@ -12,7 +12,7 @@ from engine.documents.formats.html.flow import quoted_value
 from engine.documents.formats.inline import Parsed
 from engine.documents.formats.markdown.parser import parser
 from engine.documents.formats.splicing import Copy, Source, marks_of, one_line
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 Place = Literal["paragraph", "heading", "cell"]
 

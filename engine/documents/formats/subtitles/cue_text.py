@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _TAG_NAME = re.compile(r"<(?P<closes>/)?(?P<name>[A-Za-z]+)")
 TIME_TAG = re.compile(r"<[0-9:]+\.[0-9]+>")  # when the next words are sung

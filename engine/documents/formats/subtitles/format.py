@@ -16,10 +16,10 @@ from engine.documents.formats.encoded import Encoded
 from engine.documents.formats.subtitles.cue_text import TIME_TAG, Line, read_lines
 from engine.documents.formats.subtitles.sharing import Letter, Tags, letters_of, runs_of, shared_out
 from engine.system.errors import InputError
-from engine.text.joining import joint
+from engine.text.layout import joint
 from engine.text.sentence_ends import sentence_ends
 from engine.text.sentences import split_sentences
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _TIME = r"(?:([0-9]{1,4}):)?([0-9]{1,2}):([0-9]{1,2})(?:[,.:]([0-9]{1,3}))?"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")

@@ -7,7 +7,7 @@ from engine.documents.formats.base import Target
 from engine.documents.formats.edits import edited
 from engine.documents.formats.subtitles.format import BROKEN_ARROW, FULL_TIME, Subtitles
 from engine.system.errors import InputError
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _LOOK_ALIKES = str.maketrans("<>{}", "‹›()")
 

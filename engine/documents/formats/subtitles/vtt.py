@@ -10,7 +10,7 @@ from engine.documents.formats.edits import Edit, edited
 from engine.documents.formats.labels import fits
 from engine.documents.formats.subtitles.format import BROKEN_ARROW, FULL_TIME, Subtitles
 from engine.system.errors import InputError
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _HEADER = re.compile(r"\s*WEBVTT\b[^\r\n]*+(?:(?:\r\n|\r|\n)(?![^\r\n]*-->)[^\r\n]++)*+")  # up to a gap or a cue
 _LANGUAGE = re.compile(r"(?<=[\r\n])lang(?:uage)?[ \t]*:[ \t]*(?P<tag>[\w-]+)", re.IGNORECASE)

@@ -3,7 +3,7 @@ import random
 import pytest
 from babel.numbers import format_decimal
 
-from engine.text.rewriting import Rewrite
+from engine.text.spans import Rewrite
 from engine.translation.numbers.checking import number_checks
 from engine.translation.numbers.writing import number_edits
 

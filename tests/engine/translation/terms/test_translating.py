@@ -50,7 +50,7 @@ def model(request):
         ("Click Save As to keep the file.", r".* Save As\b.* Datei .*"),
     ],
 )
-def test_terms_stand_in_their_place_and_fit_the_sentence(model, text, expected):
+def test_terms_placeholder_their_place_and_fit_the_sentence(model, text, expected):
     assert re.fullmatch(expected, model.translate(text).text)
 
 

@@ -16,7 +16,7 @@ from app.widgets.notices import Activity, Notice
 from app.widgets.parts import button, column, label, line_edit, panel, row
 from engine.glossary.glossary import Glossary, Languages
 from engine.glossary.updating import Updated
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import Failure
 from engine.system.progress import Progress
 
@@ -64,11 +64,11 @@ class GlossaryFiles(QWidget):
             self._path = path
             self._quotes = quotes
             self.report.clear()
-            self.reading.start(Errand(partial(_read, path, languages, self._preferences.encoding, columns, quotes)))
+            self.reading.start(IOJob(partial(_read, path, languages, self._preferences.encoding, columns, quotes)))
 
     def ask_to_export(self) -> None:
         if path := ask_where_to_save(self, "glossary", _EXPORTS):
-            self.writing.start(Errand(partial(_write, self._glossary.value, path)))
+            self.writing.start(IOJob(partial(_write, self._glossary.value, path)))
 
     def _import_again(self) -> None:
         self.import_file(self._path, self.columns.text(), self._quotes)

@@ -9,7 +9,7 @@ from app.state.memory import MemoryState, Opened
 from app.widgets.parts import button, column, label, line_edit, row
 from app.widgets.tables import Column, Table
 from engine.memory.entry import Entry
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.progress import Progress
 
 _PAGE = 200
@@ -49,7 +49,7 @@ class Browser(QWidget):
             self.searching.cancel()
             self._show(([], 0))
         elif asked != self._asked:
-            self.searching.start(Errand(partial(_search, *asked)))
+            self.searching.start(IOJob(partial(_search, *asked)))
         self._asked = asked
 
     def _start_over(self) -> None:

@@ -12,7 +12,7 @@ from app.pages.translate.editor.row_drawing import Cell
 from app.widgets.tables import Column, Index, Table
 from app.widgets.theme import colours
 from engine.memory.entry import Entry
-from engine.text.tokens import Span
+from engine.text.spans import Span
 
 _CHARACTERS_DRAWN = 1500
 

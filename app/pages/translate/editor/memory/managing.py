@@ -13,7 +13,7 @@ from app.widgets.files import TABLES, ask_where_to_save
 from app.widgets.notices import Activity, in_window_terms
 from app.widgets.parts import combo_box, menu_button, row
 from engine.corpora.spec import CorpusReport, CorpusSpec
-from engine.service.job import Errand
+from engine.service.worker import IOJob
 from engine.system.errors import Failure
 from engine.system.progress import Progress
 
@@ -53,7 +53,7 @@ class Managing(QWidget):
 
     def import_corpus(self, corpus: CorpusSpec) -> None:
         if opened := self._memory.opened:
-            self.importing.start(Errand(partial(_import, opened, corpus)))
+            self.importing.start(IOJob(partial(_import, opened, corpus)))
         else:
             self.importing.refuse(_NOT_OPEN)
 
@@ -71,7 +71,7 @@ class Managing(QWidget):
         if opened is None:
             self.exporting.refuse(_NOT_OPEN)
         elif path := ask_where_to_save(self, f"{opened.name}.tmx", _EXPORTS):
-            self.exporting.start(Errand(partial(_export, opened, path)))
+            self.exporting.start(IOJob(partial(_export, opened, path)))
 
     def _follow_import(self, report: str) -> None:
         self._memory.update()

@@ -10,7 +10,7 @@ from app.widgets.parts import button, column, label, panel, row
 
 
 class TuningBar(QWidget):
-    comparison_requested = Signal(object)  # with an Evaluated
+    comparison_requested = Signal(object)  # with an Evaluation
 
     def __init__(self, model: ModelState, tuning: MemoryTuning) -> None:
         super().__init__()
@@ -35,12 +35,11 @@ class TuningBar(QWidget):
         self._show()
 
     def _show(self) -> None:
-        result = self._tuning.result
+        evaluation = self._tuning.result
         self.start_button.setEnabled(not self._tuning.busy)
-        self._result.setVisible(result is not None)
-        self.setVisible(result is not None or self._tuning.busy or bool(self.activity.notice.text))
-        if result:
-            evaluation = result.evaluation
+        self._result.setVisible(evaluation is not None)
+        self.setVisible(evaluation is not None or self._tuning.busy or bool(self.activity.notice.text))
+        if evaluation:
             before, after = (system.scores.bleu for system in evaluation.systems)
             scores = f"BLEU on {len(evaluation.sources):,} pairs kept back: {before:.1f} before, {after:.1f} after."
             self.verdict.setText(" ".join([scores, *evaluation.verdicts()]))
@@ -50,5 +49,5 @@ class TuningBar(QWidget):
 
     def _use(self) -> None:
         if self._tuning.result:
-            tuned = self._tuning.result.evaluation.systems[1].setup
+            tuned = self._tuning.result.systems[1].setup
             self._model.open(*tuned.models, language=tuned.target_language)

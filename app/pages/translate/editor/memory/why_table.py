@@ -8,7 +8,7 @@ from app.state.document import DocumentState
 from app.state.memory import MemoryState
 from app.state.model import ModelState
 from app.widgets.tables import Column
-from engine.text.tokens import Span
+from engine.text.spans import Span
 from engine.translation.knn.votes import Sway
 
 _COLUMNS = (

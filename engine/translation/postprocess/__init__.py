@@ -1,0 +1,1 @@
+"""Postprocessing: from what the model wrote to what the reader should get."""

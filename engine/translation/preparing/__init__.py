@@ -1,1 +1,0 @@
-"""From a typed sentence to what the model should read."""

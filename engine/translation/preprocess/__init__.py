@@ -1,0 +1,1 @@
+"""Preprocessing: from a typed sentence to what the model should read."""

@@ -1,0 +1,246 @@
+"""Sorting a sentence's parts by how each one gets into the translation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import regex
+
+from engine.text.protected import protected_spans
+from engine.text.scripts import SPACED_LETTER
+from engine.text.spans import Edit, Span, masked, overlap, shifted
+from engine.text.tags import TAG
+from engine.tokenizers.alphabet import Alphabet
+from engine.translation.preprocess.characters import cleaned, without_missing_accents
+
+EMOJI = regex.compile(r"(?=\p{Emoji_Presentation}|\p{Regional_Indicator}|\p{Emoji}[\ufe0f\u20e3\p{Emoji_Modifier}])\X")
+_UNIT = regex.compile(
+    rf"(?P<emoji>{EMOJI.pattern})|(?P<word>{SPACED_LETTER}(?:(?!\d\ufe0f?\u20e3){SPACED_LETTER}|[\p{{M}}\p{{Cf}}]|(?<=\d)[.,](?=\d))*+)|\X",
+    regex.V1,
+)
+_FOOTNOTED = regex.compile(r"(?P<word>\p{L}{4,})(?P<mark>\p{No}+)")
+_TRADE_MARKS = "™®℠"
+_MOST_PAIRS = 64  # of tags in a sentence; further ones get placeholders
+_LONGEST_UNIT_NAME = 2  # letters, as in °C
+
+
+class Kept(NamedTuple):
+    """What the model doesn't read, and the reader gets as `text`."""
+
+    start: int
+    end: int
+    text: str
+    kind: Literal["tag", "symbol", "word", "exact"]  # "exact" is any protected span but a tag
+
+
+class Placement(NamedTuple):
+    """Marks that the model doesn't read, and that go around the translation of `content`."""
+
+    content: Span
+    before: str
+    after: str
+    in_capitals: bool = False
+
+    @property
+    def encloses(self) -> bool:
+        """As tags do, unlike a footnote's mark."""
+        return bool(self.before or TAG.fullmatch(self.after))
+
+
+class Respelling(NamedTuple):
+    """A word that the model reads without some of its accents."""
+
+    span: Span
+    word: str
+    plain: str
+
+
+class Swap(NamedTuple):
+    """A glossary's target term, which the model reads in the place of the source's."""
+
+    span: Span
+    text: str
+    is_hidden: bool  # behind a placeholder
+
+
+@dataclass
+class Parts:
+    edits: list[Edit] = field(default_factory=list)  # cleaning, and the removal of what is placed
+    kept: list[Kept] = field(default_factory=list)
+    placements: list[Placement] = field(default_factory=list)
+    respellings: list[Respelling] = field(default_factory=list)
+    unreadable: list[Span] = field(default_factory=list)
+
+    def taken(self) -> list[Span]:
+        """What the model doesn't read as it was typed."""
+        return [*(each[:2] for each in self.kept), *(each[:2] for each in self.edits)]
+
+
+def sort_parts(text: str, alphabet: Alphabet, also_hidden: Sequence[Span] = ()) -> Parts:
+    """`also_hidden` are kept from the model, though it could read them."""
+    parts = Parts()
+    protected = protected_spans(text)
+    prose = masked(text, (each.span for each in protected))
+    closers: set[Span] = set()
+    for each in protected:
+        content = (each.end, each.closed_by[0]) if each.closed_by else (0, 0)
+        if each.closed_by and len(closers) < _MOST_PAIRS and any(map(str.isalnum, prose[slice(*content)])):
+            parts.placements.append(Placement(content, text[each.start : each.end], text[slice(*each.closed_by)]))
+            parts.edits += [Edit(each.start, each.end, ""), Edit(*each.closed_by, "")]
+            closers.add(each.closed_by)
+        elif each.span not in closers:
+            parts.kept.append(Kept(*each.span, text[slice(*each.span)], "tag" if each.kind == "tag" else "exact"))
+    _place_half_pairs(prose, parts)
+    if not (text.isascii() and text.isprintable() and alphabet.has(text)):
+        for span in _between([each.span for each in protected], len(text)):
+            _sort_prose(list(_units(text, span, alphabet)), alphabet, parts)
+    for start, end in also_hidden:
+        _hide(Kept(start, end, text[start:end], "word"), parts)
+    parts.kept.sort()
+    return parts
+
+
+def _place_half_pairs(prose: str, parts: Parts) -> None:
+    """A document's tag whose partner is in another sentence reaches to this one's edge. It stands for no word."""
+    spoken = [at for at, character in enumerate(prose) if character.isalnum()] if parts.kept else []
+    halves = [
+        each
+        for each in parts.kept
+        if spoken and spoken[0] < each.start < spoken[-1] and (tag := TAG.fullmatch(each.text)) and not tag["alone"]
+    ]
+    closes = {each.text.startswith("</") for each in halves}
+    # Where one pair ends and another starts, a new word order could make them cross.
+    if len(closes) != 1 or len(halves) > _MOST_PAIRS:
+        return
+    for each in halves:
+        parts.kept.remove(each)
+        parts.edits.append(Edit(each.start, each.end, ""))
+        if True in closes:
+            parts.placements.append(Placement((0, each.start), "", each.text))
+        else:
+            parts.placements.append(Placement((each.end, len(prose)), each.text, ""))
+
+
+def swap_in(swap: Swap, alphabet: Alphabet, parts: Parts) -> None:
+    """It takes the place of whatever was planned within it. One that cuts through something else is left out."""
+    start, end = swap.span
+
+    def is_outside(span: Span) -> bool:
+        return not start <= span[0] < span[1] <= end
+
+    if any(overlap(span, swap.span) and is_outside(span) for span in parts.taken()):
+        return
+    parts.edits = [edit for edit in parts.edits if is_outside(edit[:2])]
+    parts.kept = [each for each in parts.kept if is_outside(each[:2])]
+    parts.respellings = [each for each in parts.respellings if is_outside(each.span)]
+    if swap.is_hidden:
+        parts.kept = sorted([*parts.kept, Kept(start, end, swap.text, "exact")])
+    else:
+        plain = without_missing_accents(swap.text, alphabet)
+        parts.edits.append(Edit(start, end, plain))
+        words = zip(swap.text.split(), plain.split(), strict=True)
+        parts.respellings += (Respelling(swap.span, word, read) for word, read in words if word != read)
+
+
+def _hide(part: Kept, parts: Parts) -> None:
+    parts.edits = [edit for edit in parts.edits if not part.start <= edit.start < edit.end <= part.end]
+    parts.respellings = [word for word in parts.respellings if word.span != part[:2]]
+    if not any(overlap(span, part[:2]) for span in parts.taken()):
+        parts.kept.append(part)
+
+
+def _between(spans: Sequence[Span], length: int) -> Iterator[Span]:
+    return zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), length], strict=True)
+
+
+class _Unit(NamedTuple):
+    """A word, or one character of any other kind."""
+
+    span: Span
+    typed: str
+    clean: str
+    is_word: bool
+    is_emoji: bool
+    is_readable: bool
+
+    @property
+    def is_sign(self) -> bool:
+        return not (self.is_readable or self.is_word or self.is_emoji)
+
+    @property
+    def is_number(self) -> bool:
+        return self.is_word and self.clean[:1].isdigit()
+
+
+_NOTHING = _Unit((0, 0), "", "", False, False, True)
+
+
+def _units(text: str, span: Span, alphabet: Alphabet) -> Iterator[_Unit]:
+    for found in _UNIT.finditer(text, *span):
+        is_emoji = bool(found["emoji"])
+        clean = found[0] if is_emoji else cleaned(found[0], alphabet)
+        yield _Unit(found.span(), found[0], clean, bool(found["word"]), is_emoji, not is_emoji and alphabet.has(clean))
+
+
+def _sort_prose(units: list[_Unit], alphabet: Alphabet, parts: Parts) -> None:
+    for before, unit, after in zip([_NOTHING, *units], units, [*units[1:], _NOTHING], strict=False):
+        if not unit.is_readable:
+            parts.unreadable += _unreadable(unit, alphabet)
+        if _is_one_measure(before, unit) or _is_one_measure(unit, after):
+            parts.kept.append(Kept(*unit.span, unit.clean, "word"))
+        elif unit.is_readable:
+            if unit.clean != unit.typed:
+                parts.edits.append(Edit(*unit.span, unit.clean))
+        elif unit.is_word:
+            _sort_word(unit, alphabet, parts)
+        elif unit.clean in _TRADE_MARKS and before.is_word and before.is_readable:
+            parts.placements.append(Placement(before.span, "", unit.clean))
+            parts.edits.append(Edit(*unit.span, ""))
+        else:
+            is_letter = unit.clean[0].isalpha() and not unit.is_emoji
+            parts.kept.append(Kept(*unit.span, unit.clean, "word" if is_letter else "symbol"))
+
+
+def _is_one_measure(first: _Unit, second: _Unit) -> bool:
+    """¥500, 20° and °C each stay in one piece."""
+    names_a_unit = second.is_word and len(second.clean) <= _LONGEST_UNIT_NAME
+    return (first.is_number and second.is_sign) or (first.is_sign and (second.is_number or names_a_unit))
+
+
+def _sort_word(unit: _Unit, alphabet: Alphabet, parts: Parts) -> None:
+    """A word with a character that the model can't read."""
+    footnoted = _FOOTNOTED.fullmatch(unit.clean)
+    plain = without_missing_accents(unit.clean, alphabet)
+    if footnoted and alphabet.has(footnoted["word"]):
+        parts.placements.append(Placement(unit.span, "", footnoted["mark"]))
+        parts.edits.append(Edit(*unit.span, footnoted["word"]))
+    elif alphabet.has(plain):
+        parts.respellings.append(Respelling(unit.span, unit.clean, plain))
+        parts.edits.append(Edit(*unit.span, plain))
+    else:
+        parts.kept.append(Kept(*unit.span, unit.clean, "word"))
+
+
+def _unreadable(unit: _Unit, alphabet: Alphabet) -> Iterator[Span]:
+    for character in regex.finditer(r"\X", unit.typed):
+        if not alphabet.has(cleaned(character[0], alphabet)):
+            yield shifted(character.span(), unit.span[0])
+
+
+def merged(text: str, kept: Sequence[Kept]) -> list[Kept]:
+    """Neighbours become one, since each placeholder is a chance to lose something."""
+    runs: list[list[Kept]] = []
+    for each in kept:
+        if runs and not text[runs[-1][-1].end : each.start].strip():
+            runs[-1].append(each)
+        else:
+            runs.append([each])
+    return [_as_one(text, run) for run in runs]
+
+
+def _as_one(text: str, run: list[Kept]) -> Kept:
+    gaps = [*(text[first.end : second.start] for first, second in pairwise(run)), ""]
+    whole = "".join(each.text + gap for each, gap in zip(run, gaps, strict=True))
+    is_exact = any(each.kind in ("exact", "tag") for each in run)
+    return Kept(run[0].start, run[-1].end, whole, "exact" if is_exact else "word")

@@ -1,1 +1,0 @@
-"""From what the model wrote to what the reader should get."""
