@@ -57,7 +57,7 @@ class Terms:
     def __init__(
         self, path: Path | None, columns: str | None, encoding: str, raw: bool = False, quotes: Quotes = None
     ) -> None:
-        from engine.files.zips import holder_of
+        from engine.files.archives import holder_of
 
         if columns and not path:
             raise SettingError("--glossary-columns chooses a glossary's columns. Give --glossary too.")
@@ -104,7 +104,7 @@ class MemoryFiles:
     def __init__(
         self, files: list[Path] | None, columns: str | None, encoding: str, raw: bool, quotes: Quotes = None
     ) -> None:
-        from engine.files.zips import holder_of
+        from engine.files.archives import holder_of
 
         self._spec = corpus_spec(files or [], encoding, columns, None, None, quotes)
         if columns and not files:

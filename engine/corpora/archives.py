@@ -7,8 +7,8 @@ from pathlib import Path
 
 from engine.corpora.labels import language_by_suffix
 from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec, Pair
+from engine.files.archives import listed, member_names, open_zip
 from engine.files.text_files import unpacked_suffix
-from engine.files.zips import listed, member_names, open_zip
 from engine.system.errors import Ambiguous, InputError
 from engine.text.languages import language_code
 

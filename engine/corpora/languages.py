@@ -8,7 +8,7 @@ from pathlib import Path
 import regex
 
 from engine.corpora.labels import language_of
-from engine.files.compression import is_packed
+from engine.files.archives import is_packed
 from engine.text.identifying import is_telling, likeliest_language
 from engine.text.languages import language_tag
 

@@ -14,9 +14,9 @@ from engine.corpora.sheets import is_workbook, sheet_rows
 from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, Pair, Record
 from engine.corpora.tables import read_table
 from engine.corpora.tmx import read_tmx
+from engine.files.archives import WORKBOOK_SUFFIXES, holder_of
 from engine.files.streams import is_pipe
 from engine.files.text_files import MAX_LINE_CHARS, decode, read_chunks, read_lines, split_lines, unpacked_suffix
-from engine.files.zips import WORKBOOK_SUFFIXES, holder_of
 from engine.system.errors import Ambiguous, InputError
 from engine.text.scripts import squeeze
 

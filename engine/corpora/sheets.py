@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from engine.corpora.rows import TableRow
 from engine.corpora.spec import CorpusReport
+from engine.files.archives import WORKBOOK_SUFFIXES, holder_of, listed, open_zip
 from engine.files.text_files import read_chunks
-from engine.files.zips import WORKBOOK_SUFFIXES, holder_of, listed, open_zip
 from engine.system.errors import Ambiguous, InputError
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from xml.sax.saxutils import quoteattr
 
 from engine.documents.formats.base import Unit
 from engine.documents.formats.codes import Code, Codes
-from engine.documents.formats.safe_xml import xml_content, xml_text
 from engine.files.text_files import refuse_overwriting, replacing, unpacked_suffix, write_csv
+from engine.files.xml import xml_content, xml_text
 from engine.system import VERSION
 from engine.system.errors import SettingError
 from engine.text.tags import TAG, tag_numbers, without_tags

@@ -1,22 +1,23 @@
 """From a work to what is handed over: its text, its translated document, or an export."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from engine.documents.exports import Bilingual, export_work
 from engine.documents.formats import format_class
-from engine.documents.formats.base import Format, Target, Unit
+from engine.documents.formats.base import Format, Target, Unit, fits
 from engine.documents.opening import naming
 from engine.documents.segments import Segment
-from engine.documents.warnings import broken_rules
 from engine.documents.work import Work
 from engine.documents.work_file import title_of
 from engine.files.text_files import refuse_overwriting, replacing
-from engine.text.languages import language_tag
+from engine.text.check import quoted
+from engine.text.languages import english_name, language_code, language_tag
 from engine.text.layout import lay_out
 from engine.text.scripts import encodable
+from engine.text.tags import without_tags
 
 
 def write_translation(work: Work, path: Path, language: str) -> list[str]:
@@ -87,3 +88,20 @@ def _unit_text(work: Work, source: str, start: int, segments: Sequence[Segment])
     placed = ((each.start - first, each.end - first, work.text_or_source(each)) for each in segments)
     text, _ = lay_out(inner, inner, placed, tidies=False)
     return source[: first - start] + text + source[segments[-1].end - start :]
+
+
+def place_of(number: int, text: str) -> str:
+    return f"Unit {number} {quoted(without_tags(text))}"
+
+
+def broken_rules(content: Format, units: Sequence[Unit], targets: Mapping[str, Target]) -> Iterator[str]:
+    places = {unit.id: (number, unit.text) for number, unit in enumerate(units, 1)}
+    return (f"{place_of(*places[unit_id])}: {message}" for unit_id, message in content.faults(targets))
+
+
+def mixed_languages(declared: str, language: str, units: Sequence[Unit]) -> Iterator[str]:
+    kept = sum(unit.translation is not None for unit in units)
+    if kept and language_code(declared) and not fits(declared, language):
+        is_variety = language_code(declared) == language_code(language)
+        theirs, ours = (each if is_variety else english_name(each) for each in (declared, language))
+        yield f"The file's translations ({kept:,}) were kept, but they are into {theirs}, not {ours}."

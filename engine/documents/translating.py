@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.documents.exports import Bilingual, check_export, export_work
+from engine.documents.finishing import broken_rules, mixed_languages, place_of
 from engine.documents.formats.base import Target
 from engine.documents.formats.codes import has_words
 from engine.documents.opening import Document, naming, open_document
-from engine.documents.warnings import broken_rules, mixed_languages, place_of
 from engine.files.text_files import refuse_overwriting, replacing
 from engine.search.options import SearchOptions
 from engine.system.errors import SettingError

@@ -16,9 +16,8 @@ from typing import BinaryIO
 
 import webencodings
 
-from engine.files.compression import is_packed, packing, unpack
+from engine.files.archives import holder_of, is_packed, open_member, packing, unpack
 from engine.files.streams import STANDARD, is_stream, open_to_write, standard_input
-from engine.files.zips import holder_of, open_member
 from engine.system.errors import BeamscopeError, InputError
 
 MAX_TEXT_CHARS = 500_000

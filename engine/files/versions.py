@@ -1,8 +1,9 @@
-"""How Beamscope's own folders are written and read: versioned JSON, and no half-written state."""
+"""Beamscope's own stores: their format versions, their JSON, and folders that appear whole or not at all."""
 
 import json
 import os
 import shutil
+import sqlite3
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,14 +36,29 @@ def read_json(path: Path, error: type[BeamscopeError]) -> dict[str, Any]:
     return found
 
 
-def read_stored(path: Path, schema: type[Stored], error: type[BeamscopeError]) -> Stored:
-    found = read_json(path, error)
-    version = found.get("format_version", FORMAT_VERSION)
-    if isinstance(version, int) and version > FORMAT_VERSION:
+def require_version(
+    name: Path | str, found: object, newest: int = FORMAT_VERSION, error: type[BeamscopeError] = InputError
+) -> None:
+    """Refuses what a later Beamscope wrote."""
+    if isinstance(found, int) and found > newest:
         raise error(
-            f"{path} has format version {version}, and this Beamscope reads up to {FORMAT_VERSION}. "
-            "Update Beamscope to open it."
+            f"{name} has format version {found}, and this Beamscope reads up to {newest}. Update Beamscope to open it."
         )
+
+
+def require_database_version(database: sqlite3.Connection, name: Path | str, newest: int) -> int:
+    """Returns the version, so that an older store can be migrated."""
+    (found,) = database.execute("PRAGMA user_version").fetchone()
+    require_version(name, found, newest)
+    return found
+
+
+def read_stored(path: Path, schema: type[Stored], error: type[BeamscopeError]) -> Stored:
+    """The newest version that is read is the default of the schema's `format_version`."""
+    found = read_json(path, error)
+    declared = schema.model_fields.get("format_version")
+    newest = FORMAT_VERSION if declared is None or declared.is_required() else declared.default
+    require_version(path, found.get("format_version"), newest, error)
     try:
         return schema.model_validate(found)
     except ValidationError as cause:

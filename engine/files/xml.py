@@ -1,14 +1,21 @@
-"""Parsing XML that anyone may have written."""
+"""Parsing XML that anyone may have written, and writing text as XML."""
+
+import re
+from xml.sax.saxutils import escape
 
 from lxml import etree
 
 from engine.system.errors import InputError
 
+MAX_XML_BYTES = 100 * 2**20
+MAX_DEPTH = 200
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TOO_DEEP = "Its XML is nested deeper than the limit of {} levels."
 _HAS_ENTITIES = "It uses XML entities, which are never fetched or expanded. Replace each with the text it stands for."
 
 
-def parse_safely(data: bytes, most_bytes: int, deepest: int) -> etree._Element:
+def parse_xml(data: bytes, most_bytes: int = MAX_XML_BYTES, deepest: int = MAX_DEPTH) -> etree._Element:
     """The root element. Nothing is fetched and no entity is expanded."""
     if len(data) > most_bytes:
         raise InputError(f"Its XML is larger than the limit of {most_bytes // 2**20} MiB.")
@@ -34,3 +41,13 @@ def _cause(error: etree.XMLSyntaxError, deepest: int) -> str:
     if error.code == etree.ErrorTypes.ERR_INVALID_ENCODING:
         return f"Its bytes aren't in the encoding that it declares, or in UTF-8 if it has none (line {error.lineno:,})."
     return f"It is damaged, cut off or not well-formed XML: {' '.join(error.msg.split())}."
+
+
+def xml_text(text: str) -> str:
+    """Without the control characters that no XML file can hold."""
+    return _NOT_IN_XML.sub("", text)
+
+
+def xml_content(text: str) -> str:
+    """To stand between two tags. A parser would read a bare carriage return as a line feed."""
+    return escape(xml_text(text), {"\r": "&#13;"})

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from engine.files.text_files import read_chunks, replacing
-from engine.files.xml import parse_safely
+from engine.files.xml import parse_xml
 from engine.glossary.entries import Problem
 from engine.glossary.glossary import Glossary, Languages, codes
 from engine.glossary.rows import Row, collect
@@ -100,7 +100,7 @@ def _parsed(path: Path) -> etree._Element:
         if len(data) > MAX_BYTES:
             break
     try:
-        root = parse_safely(bytes(data).lstrip(), MAX_BYTES, _DEEPEST)
+        root = parse_xml(bytes(data).lstrip(), MAX_BYTES, _DEEPEST)
     except InputError as error:
         raise InputError(f"{path} can't be read. {error}") from error
     if (name := etree.QName(root).localname) not in ("martif", "tbx", "TBX"):

@@ -21,8 +21,8 @@ from sentencepiece import SentencePieceTrainer
 
 from engine.corpora.reading import CorpusReport, read_pairs
 from engine.corpora.spec import Pair
+from engine.files.archives import holder_of
 from engine.files.versions import FORMAT_VERSION, new_folder, read_stored, write_stored
-from engine.files.zips import holder_of
 from engine.models.config import ModelConfig
 from engine.models.families.recurrent.config import RecurrentConfig
 from engine.models.families.transformer.config import TransformerConfig

@@ -15,8 +15,8 @@ class Registered(NamedTuple):
 
 FORMATS: dict[str, Registered] = {
     "po": Registered("po.format:Po", (".po", ".pot")),
-    "srt": Registered("subtitles.srt:Srt", (".srt",)),
-    "vtt": Registered("subtitles.vtt:Vtt", (".vtt", ".webvtt")),
+    "srt": Registered("subtitles.format:Srt", (".srt",)),
+    "vtt": Registered("subtitles.format:Vtt", (".vtt", ".webvtt")),
     "xliff": Registered(
         "xliff.format:Xliff", (".xlf", ".xliff", ".xlf2", ".xliff2", ".sdlxliff", ".mqxliff", ".mxliff")
     ),

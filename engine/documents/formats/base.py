@@ -1,19 +1,23 @@
-"""What every document format offers: its units of text, and a copy of the file with their translations.
+"""What every document format offers: its translation units, and a copy of the file with their translations.
 
-Formats share helpers: `codes` numbers inline markup, `safe_xml` parses XML, `encoded` decodes text files, `edits`
-changes them in place, and `labels` judges their language labels.
+`codes` numbers inline markup, `source_text` and `splicing` change a text file in place, and `messages` reads the
+syntax of a program's messages.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import langcodes
+
+from engine.text.languages import language_code, language_tag
 
 MAX_DOCUMENT_BYTES = 100 * 2**20  # of a file, and of any part unpacked from it
 MAX_NESTING = 200  # elements, or inline codes, inside each other
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Unit:
     """A paragraph, cell, attribute, group of cues or message.
 
@@ -25,6 +29,11 @@ class Unit:
     text: str
     translation: str | None = None  # what the file already has
     confirmed: bool = False
+    context: str = ""  # tells equal texts apart, as gettext's msgctxt does
+    # For the translator to see:
+    notes: tuple[str, ...] = field(default=(), compare=False)  # lines such as "Speaker: Ann"
+    is_heading: bool = field(default=False, compare=False)
+    tags: Mapping[int, str] = field(default_factory=dict, compare=False)  # what each numbered tag stands for
 
 
 @dataclass(frozen=True)
@@ -65,3 +74,21 @@ class Format(ABC):
     def faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
         """What a person should look at if these are written. Few formats have rules for a translation."""
         return iter(())
+
+
+def fits(label: str, language: str) -> bool:
+    """Whether a file's label may stay. pt-PT fits pt, which says less, but not pt-BR. Any label fits no language."""
+    if not language:
+        return True
+    if language_code(label) != language_code(language):
+        return False
+    own, wanted = (parts_of(each) for each in (label, language))
+    if wanted.script and wanted.script != own.maximize().script:
+        return False
+    return not (own.territory and wanted.territory) or own.territory == wanted.territory
+
+
+def parts_of(language: str) -> langcodes.Language:
+    """A variety that only one model knows, as in pt-formal, is left out."""
+    tag = language_tag(language)
+    return langcodes.Language.get(tag if langcodes.tag_is_valid(tag) else language_code(language) or "und")

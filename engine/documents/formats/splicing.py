@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from engine.documents.formats.base import Target, Unit
-from engine.documents.formats.codes import Codes, has_words
-from engine.documents.formats.inline import Node, Parsed, PlainText, is_change, unnested
+from engine.documents.formats.codes import Codes, Node, Parsed, PlainText, has_words, is_change, unnested
 from engine.text.spans import Span
 
 Copy = Callable[[Span], str]  # a span of the file, with the translations that lie within it

@@ -8,7 +8,7 @@ import xlsxwriter
 
 from engine import CorpusSpec, Glossary
 from engine.corpora import sheets
-from engine.files import zips
+from engine.files import archives
 from engine.studies.cases import Case, CaseFile
 from engine.system.errors import Ambiguous, InputError
 
@@ -97,7 +97,7 @@ def test_a_zips_limits_are_checked_before_unpacking(read, pack, monkeypatch):
     monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_: pytest.fail("it was unpacked"))
     with pytest.raises(InputError, match="limit of 500 times its size"):
         read("a.zip")
-    monkeypatch.setattr(zips, "MAX_MEMBERS", 0)
+    monkeypatch.setattr(archives, "MAX_MEMBERS", 0)
     with pytest.raises(InputError, match="limit of 0 files"):
         read("a.zip")
 

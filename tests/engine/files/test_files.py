@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.files import compression as packing
+from engine.files import archives
 from engine.files import text_files as files
 from engine.files.text_files import csv_cell, read_lines, read_text, replacing, write_csv, writing_lines
 from engine.system.errors import BeamscopeError, Cancelled, InputError
@@ -140,7 +140,7 @@ def test_unpacking_is_limited(write, monkeypatch, suffix, packer):
     path = write(packer.compress(bytes(2**20)) * 64, f"bomb.{suffix}")
     with pytest.raises(InputError, match="times its size"):
         sum(map(len, files.read_chunks(path)))
-    monkeypatch.setattr(packing, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="more than the limit"):
         next(files.read_chunks(path))
 

@@ -1,20 +1,18 @@
 """Word documents."""
 
+import re
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 from lxml import etree
 
 from engine.documents.formats.base import Format, Target, Unit
-from engine.documents.formats.codes import has_words
-from engine.documents.formats.docx.bindings import bound_texts, bound_values
+from engine.documents.formats.codes import PlainText, has_words, is_change, stretches
 from engine.documents.formats.docx.language import Language
 from engine.documents.formats.docx.package import Package
-from engine.documents.formats.docx.properties import renumber_changes
-from engine.documents.formats.docx.reading import Story, code_styles
-from engine.documents.formats.docx.runs import Element, name_of, qualified
-from engine.documents.formats.docx.writing import Stretch
-from engine.documents.formats.inline import PlainText, is_change, stretches
-from engine.documents.formats.safe_xml import xml_text
+from engine.documents.formats.docx.paragraphs import Story, Stretch, code_styles
+from engine.documents.formats.docx.runs import Element, name_of, qualified, renumber_changes, value_of
+from engine.files.xml import xml_text
 from engine.system.errors import InputError
 
 # How the content types end, in reading order. Comments aren't among them: they stay as they are.
@@ -164,3 +162,24 @@ def _within(element: Element, story: Story, ways: set[Element]) -> Iterator[Stre
     for child in element:
         if child in ways:
             yield from _within(child, story.another() if name_of(child) in _STORIES else story, ways)
+
+
+_PREFIX_MAPPING = re.compile(r"""xmlns:(\w+)=['"]([^'"]+)""")
+_PLAIN_PATH = re.compile(r"(?:/(?:[A-Za-z]\w*:)?[A-Za-z_][\w.-]*(?:\[\d+\])?){1,20}", re.ASCII)
+
+
+def bound_texts(root: Element) -> Iterator[tuple[Element, str]]:
+    """The binding and the text of each content control that Word fills from a stored value, such as the title."""
+    for control in root.iter("{*}sdt"):
+        binding = control.find("{*}sdtPr/{*}dataBinding")
+        if binding is not None and control.find(".//{*}listItem") is None:  # a list stores a key, not its text
+            yield binding, "".join(each.text or "" for each in control.iter("{*}t"))
+
+
+def bound_values(binding: Element, store: Element) -> list[Element]:
+    """The elements that the binding's path names. Only a plain path is followed: others can take any time."""
+    path = value_of(binding, "xpath")
+    prefixes = dict(_PREFIX_MAPPING.findall(value_of(binding, "prefixMappings")))
+    if not _PLAIN_PATH.fullmatch(path) or set(re.findall(r"(\w+):", path)) - set(prefixes):
+        return []
+    return cast(list[Element], store.xpath(path, namespaces=prefixes))

@@ -2,17 +2,20 @@
 
 import regex
 
-from engine.documents.formats.docx.properties import is_on, property_of, remove, switch
+from engine.documents.formats.base import parts_of
 from engine.documents.formats.docx.runs import (
     Element,
     contents,
     is_drawing,
+    is_on,
     name_of,
     new_run,
+    property_of,
     qualified,
+    remove,
     standing_alone,
+    switch,
 )
-from engine.documents.formats.labels import parts_of
 
 # A run has a language for each of three kinds of script.
 _EAST_ASIAN = {"Hans", "Hant", "Jpan", "Kore"}

@@ -8,14 +8,11 @@ from collections.abc import Mapping
 from lxml import etree
 
 from engine.documents.formats.base import MAX_DOCUMENT_BYTES
-from engine.documents.formats.safe_xml import parse_xml
+from engine.files.archives import check_unpacked_size, open_zip, unzipped
+from engine.files.xml import parse_xml
 from engine.system.errors import InputError
 
-MAX_PARTS = 10_000
 MAX_UNPACKED_BYTES = 5 * MAX_DOCUMENT_BYTES
-# Word's XML packs about 20 to 1, and a long table of equal rows 200 to 1.
-MAX_PACKING_RATIO = 500
-_RATIO_FREE_BYTES = 4 * 2**20
 
 _CONTENT_TYPES = "[Content_Types].xml"
 
@@ -25,12 +22,7 @@ class Package:
         if data.startswith(b"{\\rtf"):
             raise InputError("It is an RTF file. Open it in Word or LibreOffice, and save it as .docx.")
         self._data = data
-        try:
-            self._zip = zipfile.ZipFile(io.BytesIO(data))
-        except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-            raise InputError(
-                "It is empty, damaged, cut off or no Word file: it can't be opened as a zip file."
-            ) from error
+        self._zip = open_zip(io.BytesIO(data), ".docx")
         _check_members(self._zip.infolist())
         # Part names ignore case.
         self._members = {member.filename.lower(): member for member in self._zip.infolist()}
@@ -71,11 +63,8 @@ class Package:
         return output.getvalue()
 
     def _read(self, member: zipfile.ZipInfo) -> bytes:
-        try:
-            with self._zip.open(member) as file:
-                return file.read(member.file_size + 1)  # with no size given, zipfile would unpack all that is there
-        except Exception as error:  # zipfile and zlib have many errors, with no common base
-            raise InputError(f"It is damaged: its part {member.filename} can't be unpacked.") from error
+        with unzipped(self._zip, member, f"Its part {member.filename}") as file:
+            return file.read(member.file_size + 1)  # with no size given, zipfile would unpack all that is there
 
 
 def _serialised(root: etree._Element) -> bytes:
@@ -83,22 +72,13 @@ def _serialised(root: etree._Element) -> bytes:
 
 
 def _check_members(members: list[zipfile.ZipInfo]) -> None:
-    if len(members) > MAX_PARTS:
-        raise InputError(f"It has more than the limit of {MAX_PARTS:,} parts.")
     if len({member.filename.lower() for member in members}) < len(members):
         raise InputError("It is damaged: two of its parts have the same name.")
     if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
         raise InputError(f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**20} MiB.")
     for member in members:
-        if member.flag_bits & 1:
-            raise InputError("It is encrypted. Save a copy without its password, and translate that.")
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError(f"Its part {member.filename} is packed in a way that Word doesn't read.")
         if member.file_size > MAX_DOCUMENT_BYTES:
             limit = MAX_DOCUMENT_BYTES // 2**20
             raise InputError(f"Its part {member.filename} unpacks to more than the limit of {limit} MiB.")
-        is_xml = member.filename.lower().endswith(".xml")  # a blank bitmap may pack as well as it likes
-        if is_xml and member.file_size > max(_RATIO_FREE_BYTES, MAX_PACKING_RATIO * member.compress_size):
-            raise InputError(
-                f"Its part {member.filename} unpacks to more than the limit of {MAX_PACKING_RATIO} times its size."
-            )
+        if member.filename.lower().endswith(".xml"):  # a blank bitmap may pack as well as it likes
+            check_unpacked_size(f"Its part {member.filename}", member.file_size, member.compress_size)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.documents.formats.base import MAX_NESTING
+from engine.documents.formats.codes import Kind, Node, Parsed, stretches
 from engine.documents.formats.html import elements
-from engine.documents.formats.html.tokens import HtmlToken, html_tokens
-from engine.documents.formats.inline import Kind, Node, Parsed, stretches
+from engine.documents.formats.html.elements import HtmlToken, html_tokens
 from engine.documents.formats.splicing import (
     SPACES,
     Copy,

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 import webencodings
 
 from engine.documents.formats.base import Format, Target, Unit
-from engine.documents.formats.encoded import Encoded
-from engine.documents.formats.html.elements import BLOCKS
+from engine.documents.formats.html.elements import BLOCKS, HtmlToken, html_tokens
 from engine.documents.formats.html.flow import Flow, quoted_value
-from engine.documents.formats.html.tokens import HtmlToken, html_tokens
+from engine.documents.formats.source_text import Encoded
 from engine.documents.formats.splicing import Fixed, Splicer
 from engine.text.spans import Span
 

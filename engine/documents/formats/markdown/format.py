@@ -2,20 +2,21 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
+from urllib.parse import unquote
 
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
+from mdit_py_plugins.anchors.index import slugify
 
 from engine.documents.formats.base import Format, Target, Unit
-from engine.documents.formats.edits import line_spans
-from engine.documents.formats.encoded import Encoded
 from engine.documents.formats.html.flow import TEMPLATE_TAG, Flow, Locate
-from engine.documents.formats.markdown.anchors import Anchors
 from engine.documents.formats.markdown.parser import MAX_DEPTH, locator, parser
-from engine.documents.formats.markdown.writing import MarkdownWriter, Place, quoted_attribute, quoted_title
+from engine.documents.formats.markdown.writer import BlockKind, MarkdownWriter, quoted_attribute, quoted_title
+from engine.documents.formats.source_text import Encoded, line_spans
 from engine.documents.formats.splicing import Fixed, Splicer, Value, one_line
 from engine.system.errors import InputError
 from engine.text.spans import Span, shifted
@@ -39,7 +40,7 @@ _LAID_OUT = re.compile(r"^ *(?:[|:~] |:::|!!! |\[![A-Za-z]+\]$|[-=+][-=+ ]{4,}$)
 _COLUMN_RULE = re.compile(r" *--+(?: +--+)+ *")  # above or below a table of Pandoc's
 # Most blocks hold nothing that could be markup, which the parser is slow to find out.
 _PLAIN = re.compile(r"(?!.*(?:www\.|://))[^\W_][^\n\\`*_~\[<&${]*+(?<!\s)")
-_PLACES: dict[str, Place] = {"heading_open": "heading", "th_open": "cell", "td_open": "cell"}
+_BLOCK_KINDS: dict[str, BlockKind] = {"heading_open": "heading", "th_open": "cell", "td_open": "cell"}
 _OPENING_QUOTES = {'"': '"', "'": "'", ")": "("}
 
 
@@ -79,24 +80,24 @@ class _Reader:
         front_matter = _FRONT_MATTER.match(self._text)
         skipped = front_matter[0] if front_matter else ""
         body = "\n" * (len(line_spans(skipped)) - 1) + self._text[len(skipped) :]
-        place: Place = "paragraph"
+        block: BlockKind = "paragraph"
         for token in parser().parse(body, self._environment):
             if token.level > MAX_DEPTH:
                 raise InputError(f"Its lists and quotes are nested deeper than the limit of {MAX_DEPTH} levels.")
             if token.type == "inline" and token.map:
-                self._add_block(token.content, token.map[0], place)
+                self._add_block(token.content, token.map[0], block)
             elif token.type == "html_block" and token.map:
                 content = token.content.rstrip("\n")
                 self.flow.add_html(content, locator(content, self._text, self._lines, token.map[0]))
                 self.flow.add("block", (0, 0))
-            place = _PLACES.get(token.type, "paragraph")
+            block = _BLOCK_KINDS.get(token.type, "paragraph")
         for definition in self._environment.get("references", {}).values():
             first, after = definition["map"]
             self.add_title(definition["title"], (self._lines[first][0], self._lines[after - 1][1]))
         return self.flow
 
-    def _add_block(self, content: str, line: int, place: Place) -> None:
-        if place == "cell":
+    def _add_block(self, content: str, line: int, block: BlockKind) -> None:
+        if block == "cell":
             content = content.replace("|", "\\|")  # as the file has it
             start = self._text.index(content, max(self._cell_end, self._lines[line][0]))
             self._cell_end = start + len(content)
@@ -104,13 +105,13 @@ class _Reader:
         else:
             locate = locator(content, self._text, self._lines, line)
         line_count = content.count("\n") + 1
-        writer = MarkdownWriter(self._text, self._environment, place, self._line_starts(content, locate, line, place))
+        writer = MarkdownWriter(self._text, self._environment, block, self._line_starts(content, locate, line, block))
         is_between_rules = not self._column_rules.isdisjoint((line - 1, line + line_count))
-        if place != "heading" and not is_between_rules and _PLAIN.fullmatch(content):
+        if block != "heading" and not is_between_rules and _PLAIN.fullmatch(content):
             self.flow.add_plain_block(locate((0, len(content))), content, writer)
             return
         tokens = parser().inline.parse(content, parser(), self._environment, [])
-        if place == "heading":
+        if block == "heading":
             self.anchors.add_heading(tokens, locate((0, len(content))))
         is_laid_out = is_between_rules or _LAID_OUT.search(content)
         # Names that no HTML element has start with a star.
@@ -118,11 +119,11 @@ class _Reader:
         _Inline(self, content, locate, writer, bool(is_laid_out)).add(tokens, 0)
         self.flow.close("*block", (0, 0))
 
-    def _line_starts(self, content: str, locate: Locate, line: int, place: Place) -> list[int]:
+    def _line_starts(self, content: str, locate: Locate, line: int, block: BlockKind) -> list[int]:
         """Those at which a translation could be taken for the start of a block."""
         first = locate((0, 0))[0]
         line_start = self._lines[line][0]
-        if (place == "cell" and first > line_start) or (place == "heading" and "#" in self._text[line_start:first]):
+        if (block == "cell" and first > line_start) or (block == "heading" and "#" in self._text[line_start:first]):
             return []
         if "\n" not in content:
             return [first]
@@ -205,3 +206,29 @@ class _Inline:
             self._reader.named_by_text.append((self._locate((text_start, text_end)), label))
         elif ending.startswith("]("):
             self._reader.add_title(str(link.attrs.get("title", "")), self._locate((text_end, end - 1)))
+
+
+_LINK = re.compile(r"""(?:\]\(\s*<?|\]:\s*<?|href=["']?)#([^\s)>"']+)""")  # inline, by reference, or in HTML
+_WORDED = ("text", "text_special", "code_inline")
+
+
+class Anchors:
+    """A heading's anchor is made from its words. Once they are translated, a link needs the old one spelled out."""
+
+    def __init__(self) -> None:
+        self._headings: dict[str, Span] = {}
+        self._counts = Counter[str]()
+
+    def add_heading(self, tokens: Sequence[Token], span: Span) -> None:
+        """It is named as GitHub names it."""
+        name = slugify("".join(token.content for token in tokens if token.type in _WORDED))
+        earlier = self._counts[name]
+        self._counts[name] += 1
+        self._headings[f"{name}-{earlier}" if earlier else name] = span
+
+    def of_linked_headings(self, text: str) -> Iterator[tuple[Span, Fixed]]:
+        """Each heading that `text` links to, with what to add to it if it changes."""
+        linked = {unquote(name).lower() for name in _LINK.findall(text)}
+        for name, (start, end) in self._headings.items():
+            if name in linked:
+                yield (start, end), Fixed((end, end), f'<a id="{name}"></a>')

@@ -8,7 +8,7 @@ import textwrap
 from dataclasses import dataclass, field
 from itertools import chain
 
-from engine.documents.formats.encoded import Encoded
+from engine.documents.formats.source_text import Encoded
 from engine.system.errors import InputError
 
 _STRING = r'"(?:[^"\\\r\n]|\\\r\n|\\[\s\S])*+"'

@@ -1,19 +1,82 @@
-"""gettext catalogues. New translations are flagged fuzzy until they are confirmed."""
+"""gettext catalogues. Each plural form is a unit, and new translations are flagged fuzzy until confirmed."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from engine.documents.formats.base import Fault, Format, Target, Unit
-from engine.documents.formats.codes import has_words
-from engine.documents.formats.edits import LINE_END, Edit, edited, line_end_of
-from engine.documents.formats.encoded import Encoded
-from engine.documents.formats.labels import fits
-from engine.documents.formats.po.directives import directive_fault
+from engine.documents.formats.base import Fault, Format, Target, Unit, fits
+from engine.documents.formats.codes import Codes, has_words
+from engine.documents.formats.messages import AccessKey, directive_fault, find_access_key
 from engine.documents.formats.po.entries import Entry, flags_of, read_entries, respelled_header, spelled_field
-from engine.documents.formats.po.header import declared_encoding, header_value, locale_of, tag_of, with_value
-from engine.documents.formats.po.plurals import PluralRule, parse_rule, rule_of
-from engine.documents.formats.po.units import FormUnit, form_units, unit_for
+from engine.documents.formats.po.header import (
+    PluralRule,
+    declared_encoding,
+    header_value,
+    locale_of,
+    parse_rule,
+    rule_of,
+    tag_of,
+    with_value,
+)
+from engine.documents.formats.source_text import LINE_END, Encoded, edited, line_end_of
 from engine.files.text_files import find_encoding
 from engine.text.languages import language_code
+from engine.text.protected import protected_spans
+from engine.text.spans import Edit
+
+
+@dataclass(frozen=True)
+class FormUnit:
+    unit: Unit
+    is_from_plural: bool  # its text is the msgid_plural
+    codes: Codes[None]
+    access_key: AccessKey | None
+
+    def target(self, targets: Mapping[str, Target]) -> Target | None:
+        """As plain text: the only codes are typed text that looks like a tag."""
+        target = targets.get(self.unit.id)
+        if target is None:
+            return None
+        text = "".join(map(str, self.codes.parse(target.text)))
+        return Target(self.access_key.marked(text) if self.access_key else text, target.confirmed)
+
+
+def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormUnit]:
+    """`rule` is the file's own."""
+    units = []
+    is_confirmed = not entry.is_fuzzy
+    for index, form in enumerate(entry.forms):
+        if rule and rule.count == len(entry.forms) != 2:
+            is_from_plural = _is_from_plural(entry, index, rule)
+        else:  # perhaps a template, which may be filled in for any language
+            is_from_plural = entry.is_plural and (index > 0 or len(entry.forms) == 1)
+        source = entry.sources[is_from_plural].text
+        access_key = find_access_key(source)
+        codes: Codes[None] = Codes()
+        codes.add_text(access_key.label if access_key else source)
+        translation = codes.with_tags(form.text) or None
+        unit = Unit(
+            f"{number}/{index}" if index else str(number), codes.text, translation, is_confirmed and bool(form.text)
+        )
+        units.append(FormUnit(unit, is_from_plural, codes, access_key))
+    return units
+
+
+def unit_for(entry: Entry, units: list[FormUnit], form: int, rule: PluralRule) -> FormUnit:
+    """The one that fills an empty form. The target language may have other forms than the file."""
+    is_from_plural = _is_from_plural(entry, form, rule)
+    choices = (*units[form : form + 1], *reversed(units))
+    return next((each for each in choices if each.is_from_plural == is_from_plural), units[-1])
+
+
+def _is_from_plural(entry: Entry, form: int, rule: PluralRule) -> bool:
+    if not entry.is_plural:
+        return False
+    if form != rule.singular or rule.count == 1:
+        return True
+    # "One file" would be wrong for 21 files.
+    in_singular, in_plural = (len(protected_spans(source.text)) for source in entry.sources)
+    return rule.singular_is_for_more and in_singular < in_plural
+
 
 _UTF_8 = "text/plain; charset=UTF-8"
 _ONE_AND_OTHER = PluralRule("nplurals=2; plural=(n != 1);", 2, (1, 0, 1))  # gettext's default
@@ -61,7 +124,11 @@ class Po(Format):
         for entry, units in self._messages:
             for each in units:
                 target = each.target(targets)
-                if target and target.text and (message := directive_fault(entry, target.text)):
+                if (
+                    target
+                    and target.text
+                    and (message := directive_fault(entry.sources[-1].text, target.text, entry.flags, entry.is_plural))
+                ):
                     yield Fault(each.unit.id, message)
 
     def _plural_rule(self, language: str) -> PluralRule:

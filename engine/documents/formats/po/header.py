@@ -1,11 +1,17 @@
-"""What a catalogue's header says: its encoding and its language, both in gettext's own spellings."""
+"""What a catalogue's header says, in gettext's own spellings: its encoding, its language and its plural rule."""
 
+import gettext
 import re
+from dataclasses import dataclass
 
-from engine.documents.formats.edits import Edit, edited
-from engine.documents.formats.labels import parts_of
+from babel import UnknownLocaleError
+from babel.messages.plurals import get_plural
+
+from engine.documents.formats.base import parts_of
+from engine.documents.formats.source_text import edited
 from engine.files.text_files import find_encoding
 from engine.system.errors import InputError
+from engine.text.spans import Edit
 
 _CHARSET = re.compile(rb'^(?:msgstr)?[ \t]*"[^\r\n]{0,2000}?Content-Type:[^\r\n"]{0,80}charset=([\w.:-]+)', re.I | re.M)
 _TEMPLATE_CHARSET = b"CHARSET"
@@ -57,3 +63,44 @@ def locale_of(tag: str) -> str:
     country = parts.territory or _CHINESE_COUNTRIES.get(script)
     is_unusual = script in _VARIANTS and script != parts_of(parts.language or "").maximize().script
     return "_".join(filter(None, (parts.language, country))) + (f"@{_VARIANTS[script]}" if is_unusual else "")
+
+
+_COUNT = re.compile(r"nplurals\s*=\s*([1-9])\b")
+_FORMULA = re.compile(r"\bplural\s*=([^;]+)")
+_NUMBERS_TRIED = 200  # rules look at the last two digits
+
+
+@dataclass(frozen=True)
+class PluralRule:
+    text: str  # as the header has it
+    count: int
+    forms: tuple[int, ...]  # the form of 0, 1, 2…
+
+    @property
+    def singular(self) -> int:
+        return self.forms[1]
+
+    @property
+    def singular_is_for_more(self) -> bool:
+        """As in Russian, where 21 takes the form of 1."""
+        return self.singular in self.forms[2:]
+
+
+def parse_rule(text: str) -> PluralRule | None:
+    """None for a template's blank, or a rule that is broken."""
+    count = _COUNT.search(text)
+    formula = _FORMULA.search(text)
+    if count is None or formula is None:
+        return None
+    try:
+        form_of = gettext.c2py(formula[1].strip())  # it takes arithmetic on n, and nothing else
+        return PluralRule(text, int(count[1]), tuple(map(form_of, range(_NUMBERS_TRIED))))
+    except (ValueError, ZeroDivisionError):
+        return None
+
+
+def rule_of(language: str) -> PluralRule | None:
+    try:
+        return parse_rule(get_plural(language.replace("-", "_")).plural_forms) if language else None
+    except (UnknownLocaleError, ValueError):
+        return rule_of(language.rpartition("-")[0])

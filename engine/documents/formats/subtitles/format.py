@@ -1,25 +1,33 @@
-"""What SRT and WebVTT share. A sentence is one unit, over however many lines and cues it runs.
+"""SubRip and WebVTT. A sentence is one unit, over however many lines and cues it runs.
 
 Subtitle libraries drop styles and comments or respell timings when they save, so only the cues' words are replaced.
 """
 
+import html
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
-from engine.documents.formats.base import Format, Target, Unit
+from engine.documents.formats.base import Format, Target, Unit, fits
 from engine.documents.formats.codes import Codes, has_words
-from engine.documents.formats.edits import Edit, line_spans
-from engine.documents.formats.encoded import Encoded
-from engine.documents.formats.subtitles.cue_text import TIME_TAG, Line, read_lines
-from engine.documents.formats.subtitles.sharing import Letter, Tags, letters_of, runs_of, shared_out
+from engine.documents.formats.source_text import Encoded, edited, line_spans
+from engine.documents.formats.subtitles.cues import (
+    TIME_TAG,
+    Letter,
+    Line,
+    Tags,
+    letters_of,
+    read_lines,
+    runs_of,
+    shared_out,
+)
 from engine.system.errors import InputError
 from engine.text.layout import joint
 from engine.text.sentence_ends import sentence_ends
 from engine.text.sentences import split_sentences
-from engine.text.spans import Span
+from engine.text.spans import Edit, Span
 
 _TIME = r"(?:([0-9]{1,4}):)?([0-9]{1,2}):([0-9]{1,2})(?:[,.:]([0-9]{1,3}))?"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")
@@ -193,3 +201,78 @@ def _in_time_order(letters: list[Letter]) -> list[Letter]:
 
 def _seconds(hours: str, minutes: str, seconds: str, fraction: str) -> float:
     return int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}")
+
+
+_LOOK_ALIKES = str.maketrans("<>{}", "‹›()")
+
+
+class Srt(Subtitles):
+    tag = re.compile(r"</?(?:[bius]|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}|\{/?[biu]\}", re.IGNORECASE)
+    broken_timing = re.compile(rf"{BROKEN_ARROW}|{FULL_TIME}-*+$")
+
+    def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
+        super().__init__(data, encoding)
+        if not self.cues and self.file.text.strip():
+            raise InputError("It isn't SRT: no line has a timing such as 00:00:01,000 --> 00:00:02,000.")
+
+    def payload(self, lines: Sequence[Span]) -> list[Span]:
+        """Players read on past a blank line, up to the next cue's number."""
+        text = self.file.text
+        filled = [line for line in lines if text[slice(*line)].strip()]
+        is_followed = bool(lines) and lines[-1][1] < len(text)
+        # A number with a blank line after it, and none before, is this cue's own text.
+        is_own = bool(filled) and filled[-1] != lines[-1] and filled == list(lines[: len(filled)])
+        has_number = is_followed and filled and text[slice(*filled[-1])].strip("\ufeff \t").isdigit() and not is_own
+        return filled[:-1] if has_number else filled
+
+    def unescaped(self, text: str) -> str:
+        return text
+
+    def escaped(self, text: str) -> str:
+        """SRT has no escapes, so what would be read as a tag or a timing is respelled."""
+        return self.tag.sub(lambda tag: tag[0].translate(_LOOK_ALIKES), re.sub(r"(?<!-)--++>", "→", text))
+
+    def write(self, targets: Mapping[str, Target], language: str) -> bytes:
+        text = edited(self.file.text, self.edits(targets))
+        # A byte order mark is SRT's only way to name its encoding.
+        return self.file.encode(text) if self.file.can_hold(text) else text.encode("utf-8-sig")
+
+
+_HEADER = re.compile(r"\s*WEBVTT\b[^\r\n]*+(?:(?:\r\n|\r|\n)(?![^\r\n]*-->)[^\r\n]++)*+")  # up to a gap or a cue
+_LANGUAGE = re.compile(r"(?<=[\r\n])lang(?:uage)?[ \t]*:[ \t]*(?P<tag>[\w-]+)", re.IGNORECASE)
+# Ruby says how to read the source's characters. Neither the model nor the translation has a use for it.
+_RUBY = re.compile(r"<rt\b[^<>]*>[^<>]*|</?(?:ruby|rt)\b[^<>]*>")
+
+
+class Vtt(Subtitles):
+    tag = re.compile(r"<(?!/?(?:ruby|rt)\b)[/A-Za-z0-9][^<>]*>")
+    broken_timing = re.compile(rf"{BROKEN_ARROW}|{FULL_TIME}-++$")  # a time alone may be a cue's id or its text
+
+    def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
+        super().__init__(data, encoding)
+        header = _HEADER.match(self.file.text)
+        if header is None:
+            raise InputError("It isn't WebVTT: it doesn't start with WEBVTT.")
+        self._label = _LANGUAGE.search(header[0])
+
+    def payload(self, lines: Sequence[Span]) -> list[Span]:
+        """After an empty line come comments, and the next cue's id."""
+        text = self.file.text
+        own = list(takewhile(lambda line: line[0] < line[1], lines))
+        # Strictly, a line of spaces is text. As the only gap before the next cue, it was meant to be empty.
+        if len(own) == len(lines):
+            own[1:] = takewhile(lambda line: text[slice(*line)].strip(), own[1:])
+        return own
+
+    def unescaped(self, text: str) -> str:
+        return html.unescape(_RUBY.sub("", text))
+
+    def escaped(self, text: str) -> str:
+        return html.escape(text, quote=False)
+
+    def write(self, targets: Mapping[str, Target], language: str) -> bytes:
+        edits = list(self.edits(targets))
+        if self._label and targets and not fits(self._label["tag"], language):
+            edits.append(Edit(*self._label.span("tag"), language))
+        text = edited(self.file.text, edits)
+        return text.encode("utf-8-sig" if self.file.byte_order_mark else "utf-8")  # players read nothing else

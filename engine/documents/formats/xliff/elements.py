@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 from xml.sax.saxutils import quoteattr
 
-from engine.documents.formats.edits import Edit, edited
+from engine.documents.formats.source_text import edited
 from engine.system.errors import InputError
+from engine.text.spans import Edit
 
 _TAG = re.compile(r"""<(?:[^"'>]++|"[^"]*+"|'[^']*+')++>""")
 _ATTRIBUTE = re.compile(r"""\s++(?P<name>[^\s=/>]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")

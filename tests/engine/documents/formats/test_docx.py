@@ -10,6 +10,7 @@ from lxml import etree
 from engine.documents.formats.docx import package as docx_package
 from engine.documents.formats.docx.format import Docx
 from engine.documents.opening import open_document
+from engine.files import archives
 from engine.system.errors import InputError
 from tests.engine.documents.formats.fake_translators import (
     AWKWARD,
@@ -283,13 +284,13 @@ REFUSED = {
     "RTF": b"{\\rtf1}",
     "PDF": b"%PDF-1.7",
     "cut off": PLAIN[:-30],
-    "document.xml can't be unpacked": with_flipped_bit(PLAIN, PLAIN.index(b"PK\1\2") - 20),
+    "document.xml is damaged": with_flipped_bit(PLAIN, PLAIN.index(b"PK\1\2") - 20),
     "no Word document": zipped({"a.txt": "a"}),
     "another program": zipped({"[Content_Types].xml": "<Types/>"}),
     "not well-formed": word_file("<w:p>"),
     "limit of 200 levels": word_file("<w:sdt>" * 300 + "</w:sdt>" * 300),
     "fields are nested": word_file(paragraph(step("begin") * 300)),
-    "500 times its size": word_file(" " * 2**23),
+    "500 times its size": word_file(" " * 2**24),
     "entities": zipped({"[Content_Types].xml": '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'}),
 }
 
@@ -302,9 +303,9 @@ def test_a_file_that_cant_be_used_is_refused_with_its_cause(cause, tmp_path_fact
         open_document(path)
 
 
-@pytest.mark.parametrize("limit", ["MAX_PARTS", "MAX_UNPACKED_BYTES", "MAX_DOCUMENT_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_MEMBERS", "MAX_UNPACKED_BYTES", "MAX_DOCUMENT_BYTES"])
 def test_the_limits_of_size(limit, monkeypatch):
-    monkeypatch.setattr(docx_package, limit, 2)
+    monkeypatch.setattr(archives if limit == "MAX_MEMBERS" else docx_package, limit, 2)
     with pytest.raises(InputError, match="more than the limit"):
         Docx(PLAIN)
 

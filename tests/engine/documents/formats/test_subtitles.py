@@ -7,8 +7,7 @@ import srt
 import webvtt
 
 from engine.documents.formats.base import Target
-from engine.documents.formats.subtitles.srt import Srt
-from engine.documents.formats.subtitles.vtt import Vtt
+from engine.documents.formats.subtitles.format import Srt, Vtt
 from engine.system.errors import InputError
 
 

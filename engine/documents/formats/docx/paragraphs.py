@@ -1,27 +1,34 @@
-"""A Word paragraph as running text."""
+"""A Word paragraph as running text and units, and a translation as its runs."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from lxml import etree
+
 from engine.documents.formats.base import MAX_NESTING
+from engine.documents.formats.codes import Codes, Kind, Node, Parsed, unnested
 from engine.documents.formats.docx.runs import (
     NO_BREAK_HYPHEN,
     Element,
+    Look,
     contents,
+    look_of,
     name_of,
+    new_run,
     parent_of,
+    standing_alone,
     style_of,
     value_of,
 )
-from engine.documents.formats.inline import Kind, Node
 from engine.system.errors import InputError
 
 Fate = Literal["drop", "front", "back"]
 
 
 @dataclass(eq=False, slots=True)
-class Piece:
+class WordMarkup:
     """The XML behind a node: children of a paragraph, or of its runs."""
 
     elements: list[Element]
@@ -30,7 +37,7 @@ class Piece:
     fate: Fate | None = None  # of a mark that gets no tag: where it goes in the translation
 
 
-WordNode = Node[Piece]
+WordNode = Node[WordMarkup]
 
 _TEXTS = {"noBreakHyphen": NO_BREAK_HYPHEN, "softHyphen": ""}
 _CONTAINERS = {"hyperlink", "ins", "moveTo", "smartTag", "customXml", "dir", "bdo", "sdt", "fldSimple"}
@@ -119,7 +126,7 @@ class Story:
                 yield self._leaf(child, is_code)
         elif name in _CONTAINERS and inside is not None and not self.is_kept(element):
             kind: Kind = "link" if name == "hyperlink" else "pair"
-            yield _pair(kind, Piece([element], inside=inside), self.read(inside), exclusive=True)
+            yield _pair(kind, WordMarkup([element], inside=inside), self.read(inside), exclusive=True)
         else:
             yield self._leaf(element, is_code=True)
 
@@ -127,16 +134,16 @@ class Story:
         name = name_of(element)
         if name in ("fldChar", "instrText"):
             self._follow_field(element)
-            return Node("block", Piece([element]))
+            return Node("block", WordMarkup([element]))
         if (name == "t" or name in _TEXTS) and self._in_prose and not is_code:
             # Word shows a line end within a text as a space.
-            return Node("text", Piece([element]), _TEXTS.get(name, element.text or "").replace("\n", " "))
+            return Node("text", WordMarkup([element]), _TEXTS.get(name, element.text or "").replace("\n", " "))
         if name in _FATES:
-            return Node("mark", Piece([element], fate=_FATES[name]))
+            return Node("mark", WordMarkup([element], fate=_FATES[name]))
         if name in ("drawing", "AlternateContent") and element.find(".//{*}anchor") is not None:
-            return Node("mark", Piece([element], fate="front"))  # it floats beside the text
+            return Node("mark", WordMarkup([element], fate="front"))  # it floats beside the text
         is_in_run = name_of(parent_of(element)) == "r"
-        return Node(_KINDS.get(name, "code"), Piece([element]), exclusive=not is_in_run)
+        return Node(_KINDS.get(name, "code"), WordMarkup([element]), exclusive=not is_in_run)
 
     def _follow_field(self, element: Element) -> None:
         step = value_of(element, "fldCharType")
@@ -163,13 +170,13 @@ def elements_of(nodes: Sequence[WordNode]) -> Iterator[Element]:
         yield from node.markup.closing
 
 
-def _pair(kind: Kind, piece: Piece, children: Sequence[WordNode], exclusive: bool) -> WordNode:
+def _pair(kind: Kind, piece: WordMarkup, children: Sequence[WordNode], exclusive: bool) -> WordNode:
     """One that holds no words is a single code."""
     pair = Node(kind, piece, children=children, exclusive=exclusive)
     if pair.has_words:
         return pair
     is_exclusive = exclusive or any(child.exclusive for child in children)
-    return Node("block" if pair.has_block else "code", Piece(list(elements_of([pair]))), exclusive=is_exclusive)
+    return Node("block" if pair.has_block else "code", WordMarkup(list(elements_of([pair]))), exclusive=is_exclusive)
 
 
 def _field_step(node: WordNode) -> str:
@@ -193,7 +200,7 @@ def _with_fields(nodes: list[WordNode]) -> list[WordNode]:
 
 def _field(nodes: list[WordNode]) -> WordNode:
     shown = next((index + 1 for index, node in enumerate(nodes) if _field_step(node) == "separate"), len(nodes) - 1)
-    piece = Piece(list(elements_of(nodes[:shown])), closing=nodes[-1].markup.elements)
+    piece = WordMarkup(list(elements_of(nodes[:shown])), closing=nodes[-1].markup.elements)
     return _pair("link", piece, _with_ranges(nodes[shown:-1]), exclusive=True)
 
 
@@ -227,5 +234,164 @@ def _ends_comment(node: WordNode) -> bool:
 def _range(nodes: list[WordNode]) -> WordNode:
     within = nodes[1:-1]
     if all(node.markup.fate in ("drop", "front") for node in within):  # a mere point, often in the middle of a word
-        return Node("mark", Piece(list(elements_of(nodes)), fate="front"))
-    return _pair("pair", Piece(nodes[0].markup.elements, closing=nodes[-1].markup.elements), within, exclusive=False)
+        return Node("mark", WordMarkup(list(elements_of(nodes)), fate="front"))
+    return _pair(
+        "pair", WordMarkup(nodes[0].markup.elements, closing=nodes[-1].markup.elements), within, exclusive=False
+    )
+
+
+_SEEN_ON_SPACES = {"u", "strike", "dstrike", "highlight", "shd", "bdr", "vanish", "rStyle"}
+_WORD_REST = re.compile(r"\w*")
+
+
+class Stretch:
+    """The plainest formatting needs no tag. Each other one is a pair, however many runs Word has cut it into."""
+
+    def __init__(self, nodes: Sequence[WordNode]) -> None:
+        self._nodes = nodes
+        self._codes: Codes[WordNode] = Codes()
+        self._models: dict[WordNode, Element] = {}  # for each pair, the run whose formatting its text gets
+        self._model = self._add(nodes)
+        self.text = self._codes.text.strip()
+
+    def runs(self) -> list[Element]:
+        return [_run_of(node) for node in self._all_nodes() if node.kind == "text"]
+
+    def replace(self, translation: str) -> list[Element]:
+        """Changes the tree that the stretch was read from, so it works once. Returns the new runs."""
+        lead, _, trail = self._codes.text.partition(self.text)
+        parsed = unnested(self._codes.parse(lead + translation.strip() + trail))
+        old_texts = [node for node in self._all_nodes() if node.kind == "text"]
+        old = [standing_alone(element) for element in elements_of([*old_texts, *self._marks("drop")])]
+        cursor = _new_cursor()
+        standing_alone(next(elements_of(self._nodes))).addprevious(cursor)
+        _move(elements_of(self._marks("front")), cursor)
+        runs = self._write(parsed, self._model, cursor)
+        _move(elements_of(self._marks("back")), cursor)
+        for element in (*old, cursor):
+            parent_of(element).remove(element)
+        return runs
+
+    def _all_nodes(self) -> Iterator[WordNode]:
+        for node in self._nodes:
+            yield node
+            yield from node.descendants()
+
+    def _marks(self, fate: Fate) -> list[WordNode]:
+        return [node for node in self._all_nodes() if node.markup.fate == fate]
+
+    def _add(self, nodes: Sequence[WordNode]) -> Element:
+        """Returns the run whose formatting the untagged text among `nodes` has."""
+        if len(nodes) == 1 and nodes[0].text:
+            self._codes.add_text(nodes[0].text)
+            return _run_of(nodes[0])
+        nodes = _with_whole_words([node for node in nodes if _shows(node)])
+        looks = _looks(nodes)
+        plainest = _plainest(looks, nodes)
+        plain = looks.get(plainest, frozenset())
+        current = plain
+        for node in nodes:
+            look = looks.get(node, plain)
+            if look != current and current != plain:
+                self._codes.close()
+            if look != current and look != plain:
+                formatting = Node("pair", WordMarkup([]))
+                self._models[formatting] = _run_of(node)
+                self._codes.open(formatting)
+            current = look
+            self._add_node(node)
+        if current != plain:
+            self._codes.close()
+        return _run_of(plainest)
+
+    def _add_node(self, node: WordNode) -> None:
+        if node.kind == "text":
+            self._codes.add_text(node.text)
+        elif node.children:
+            self._codes.open(node)
+            self._models[node] = self._add(node.children)
+            self._codes.close()
+        else:
+            self._codes.add_code(node)
+
+    def _write(self, parsed: Parsed[WordMarkup], model: Element, cursor: Element) -> list[Element]:
+        """All goes before `cursor`. Returns the new runs."""
+        runs = []
+        for each in parsed:
+            if isinstance(each, str):
+                runs.append(new_run(each, model))
+                cursor.addprevious(runs[-1])
+                continue
+            piece = each.markup.markup
+            inner_model = self._models.get(each.markup, model)
+            _move(iter(piece.elements), cursor)
+            if piece.inside is None:
+                runs += self._write(each.children, inner_model, cursor)
+            else:
+                inner_cursor = _new_cursor()
+                piece.inside.append(inner_cursor)
+                runs += self._write(each.children, inner_model, inner_cursor)
+                piece.inside.remove(inner_cursor)
+            _move(iter(piece.closing), cursor)
+        return runs
+
+
+def _new_cursor() -> Element:
+    return etree.Element("cursor")
+
+
+def _move(elements: Iterator[Element], cursor: Element) -> None:
+    for element in elements:
+        cursor.addprevious(standing_alone(element))
+
+
+def _run_of(text: WordNode) -> Element:
+    return parent_of(text.markup.elements[0])
+
+
+def _shows(node: WordNode) -> bool:
+    """In the unit's text."""
+    return bool(node.text) if node.kind == "text" else not node.markup.fate
+
+
+def _with_whole_words(nodes: list[WordNode]) -> list[WordNode]:
+    """A mark in the middle of a word, such as a deleted letter, goes after the word."""
+    result: list[WordNode] = []
+    for node in nodes:
+        at = len(result)
+        while node.text and at and result[at - 1].kind == "mark":
+            at -= 1
+        if 0 < at < len(result) and result[at - 1].text[-1:].isalnum() and node.text[0].isalnum():
+            rest_of_word = _WORD_REST.findall(node.text)[0]
+            result.insert(at, Node("text", node.markup, rest_of_word))
+            node = Node("text", node.markup, node.text.removeprefix(rest_of_word))
+        if _shows(node):
+            result.append(node)
+    return result
+
+
+def _looks(nodes: Sequence[WordNode]) -> dict[WordNode, Look]:
+    """Of each text. A space that differs from the text before it in nothing visible looks like that text."""
+    looks: dict[WordNode, Look] = {}
+    previous = None
+    for node in nodes:
+        if node.kind == "text":
+            look = look_of(_run_of(node))
+            if node.is_blank and previous is not None and _SEEN_ON_SPACES.isdisjoint(dict(look ^ previous)):
+                look = previous
+            looks[node] = look
+            previous = look
+        else:
+            previous = None
+    return looks
+
+
+def _plainest(looks: dict[WordNode, Look], nodes: Sequence[WordNode]) -> WordNode:
+    """A text with the fewest properties and, among those, the most text. Hidden text comes last."""
+    if not looks:
+        return next(each for node in nodes for each in node.descendants() if each.kind == "text")
+    lengths: dict[Look, int] = {}
+    for node, look in looks.items():
+        lengths[look] = lengths.get(look, 0) + len(node.text.strip())
+    best = min(lengths, key=lambda look: (not lengths[look], "vanish" in dict(look), len(look), -lengths[look]))
+    return next(node for node, look in looks.items() if look == best)

@@ -1,7 +1,6 @@
 import pytest
 
-from engine.documents.formats.base import MAX_NESTING
-from engine.documents.formats.safe_xml import parse_xml
+from engine.files.xml import MAX_DEPTH, parse_xml
 from engine.system.errors import InputError
 
 
@@ -10,7 +9,7 @@ def nested(depth):
 
 
 def test_a_file_at_the_limit_of_nesting_is_read():
-    assert len(list(parse_xml(nested(MAX_NESTING)).iter())) == MAX_NESTING
+    assert len(list(parse_xml(nested(MAX_DEPTH)).iter())) == MAX_DEPTH
 
 
 LAUGHS = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(9))
@@ -19,7 +18,7 @@ LAUGHS = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in r
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (nested(MAX_NESTING + 1), "nested deeper"),
+        (nested(MAX_DEPTH + 1), "nested deeper"),
         (nested(5000), "nested deeper"),
         (b"<a><b></a>", "damaged"),
         (b"", "damaged"),

@@ -8,13 +8,13 @@ from markdown_it.common.utils import normalizeReference
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
 
+from engine.documents.formats.codes import Parsed
 from engine.documents.formats.html.flow import quoted_value
-from engine.documents.formats.inline import Parsed
 from engine.documents.formats.markdown.parser import parser
 from engine.documents.formats.splicing import Copy, Source, marks_of, one_line
 from engine.text.spans import Span
 
-Place = Literal["paragraph", "heading", "cell"]
+BlockKind = Literal["paragraph", "heading", "cell"]
 
 EMPHASES = {"*em": "em", "*strong": "strong", "*s": "s"}  # a pair's name, and the element that means the same
 _MARKUP = re.compile(
@@ -31,7 +31,7 @@ _REACH = 12  # characters of emphasis marks that may stand around a unit
 class MarkdownWriter:
     text: str  # of the file
     environment: EnvType  # the parser's, with the link definitions
-    place: Place
+    block: BlockKind
     line_starts: list[int]  # where a block could begin
 
     def __call__(self, parsed: Parsed[Source], span: Span, copy: Copy) -> str:
@@ -40,7 +40,7 @@ class MarkdownWriter:
         # Whether a star opens emphasis depends on its neighbours. Where it wouldn't, HTML says the same.
         if written != safe and self._meaning(written, span) != self._meaning(safe, span):
             written = safe
-        if self.place == "heading":
+        if self.block == "heading":
             written = _HEADING_END.sub(r"\\", written)
         if self.text[span[1] : span[1] + 1] == "[":
             written = _before_link(written)
@@ -66,7 +66,7 @@ class MarkdownWriter:
 
     def _escaped(self, text: str) -> str:
         escaped = _MARKUP.sub(self._escape, text)
-        return escaped.replace("|", "\\|") if self.place == "cell" else escaped
+        return escaped.replace("|", "\\|") if self.block == "cell" else escaped
 
     def _escape(self, found: re.Match[str]) -> str:
         if not found["brackets"]:

@@ -1,11 +1,14 @@
-"""A text file's characters, and the way back to the same bytes."""
+"""A text file's characters, edits to them, and the way back to the same bytes."""
 
 import codecs
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from engine.files.text_files import decode, find_encoding
+from engine.text.spans import Edit, Span
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
 
@@ -45,3 +48,26 @@ class Encoded:
     def encode(self, text: str) -> bytes:
         """In the file's own encoding. Where that can't hold `text`, the format writes UTF-8 and declares so."""
         return self.byte_order_mark + find_encoding(self.encoding).codec_info.encode(text)[0]
+
+
+LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+def edited(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+    """`text[start:end]` with the edits, which don't overlap. Insertions at one place keep their order."""
+    pieces = []
+    for edit in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [text[start : edit.start], edit.text]
+        start = edit.end
+    return "".join([*pieces, text[start:end]])
+
+
+def line_end_of(text: str) -> str:
+    found = LINE_END.search(text)
+    return found[0] if found else "\n"
+
+
+def line_spans(text: str) -> list[Span]:
+    """Without their line ends."""
+    ends = list(LINE_END.finditer(text))
+    return list(zip([0, *(end.end() for end in ends)], [*(end.start() for end in ends), len(text)], strict=True))
