@@ -22,6 +22,7 @@ from app.cli import (
     translate,
 )
 from app.cli.console import plain_warnings
+from app.cli.overwriting import guarded
 from app.exits import plain_errors, tidy_ending
 from engine.system import VERSION
 from engine.system.tuning import tune_process
@@ -44,7 +45,7 @@ for command in (
     study.study,
     export.export,
 ):
-    cli.command(cls=evaluate.SeveralFiles if command is evaluate.evaluate else None)(command)
+    cli.command(cls=evaluate.SeveralFiles if command is evaluate.evaluate else None)(guarded(command))
 
 
 @cli.callback(invoke_without_command=True)

@@ -87,8 +87,7 @@ def study(
             suffix_of(output, ".csv")
     written = [*(outputs or ()), *([sentences] if sentences else ())]
     for output in written:
-        for file in files:
-            refuse_overwriting(file, output)
+        refuse_overwriting(EXAMPLE_STUDY, output)
         _try_writing(output)
     spec = options.corpus_spec(files, encoding, columns, languages, header, quotes)
     asked = Study(kind, spec, pattern, by, prune, rank_on, tokenize, rows, checkpoints or 1)

@@ -1,5 +1,6 @@
 """A drawing is painted by the same code on screen and into a figure. Its text and its colours come from here."""
 
+import re
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 CENTRE = Qt.AlignmentFlag.AlignCenter
 PADDING = 8
+_UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML has no place for most
 
 
 class Drawing(Protocol):
@@ -67,10 +69,15 @@ def set_font(painter: QPainter, pixels: int, bold: bool = False) -> None:
     painter.setFont(font)
 
 
+def printable(text: str) -> str:
+    """With Unicode's picture of each control character, such as ␛, in its place."""
+    return _UNWRITABLE.sub(lambda found: chr(0x2400 + ord(found[0])) if found[0] < " " else "\ufffd", text)
+
+
 def write(painter: QPainter, box: QRectF, text: str, colour: str | QColor, align: Qt.AlignmentFlag = LEFT) -> None:
     """One line, shortened to fit."""
     painter.setPen(QColor(colour))
-    shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, round(box.width()) + 1)
+    shown = painter.fontMetrics().elidedText(printable(text), Qt.TextElideMode.ElideRight, round(box.width()) + 1)
     painter.drawText(box, align | Qt.TextFlag.TextDontClip | Qt.TextFlag.TextSingleLine, shown)
 
 

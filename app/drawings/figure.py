@@ -19,7 +19,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtSvg import QSvgGenerator
 
-from app.drawings.canvas import PADDING, Drawing
+from app.drawings.canvas import PADDING, Drawing, printable
 from app.widgets.theme import LIGHT, Colours
 from engine.files.text_files import replacing, unpacked_suffix
 from engine.inspection.origin import Origin, caption_lines
@@ -36,7 +36,7 @@ class Figure:
 
     def __init__(self, drawing: Drawing, origin: Origin | None = None) -> None:
         start_qt()
-        self.caption = "\n".join(caption_lines(origin or {}))
+        self.caption = printable("\n".join(caption_lines(origin or {})))
         self._whole = _Captioned(drawing, self.caption) if self.caption else drawing
 
     def save(self, path: Path | str) -> None:

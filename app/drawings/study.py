@@ -26,7 +26,7 @@ from app.drawings.figure import Figure
 from app.widgets.theme import Colours
 from engine.inspection.maps import AXES
 from engine.studies.findings import Findings, Outcome
-from engine.studies.intervals import Estimate
+from engine.studies.intervals import Estimate, beyond_chance
 from engine.studies.study import ACCURACY, BITS, BLEU, TOKEN_PARTS, WEIGHT, GridCell, Quantity
 
 _LINE = 16
@@ -80,6 +80,7 @@ class CellGrids(Pickable):
         self._layers = 1 + max(place.layer for place in self._names)
         self._columns = 1 + max(place.column for place in self._names) if self._is_by_head else len(TOKEN_PARTS)
         self._is_signed = self._unit not in (WEIGHT, BITS)
+        self.marked = beyond_chance({each.name: outcome.estimates[each.name] for each in cells if self._is_signed})
         self._high = max(abs(self._estimates[each.name].mean) for each in cells)
         self._low = -self._high if self._is_signed else 0.0
         self._table = BLUE_TO_RED if self._is_signed else VIRIDIS
@@ -132,7 +133,7 @@ class CellGrids(Pickable):
         estimate = self._estimates[name]
         colour = int(pixels(np.array(estimate.mean), self._low, self._high, self._table))
         painter.fillRect(box.adjusted(0.5, 0.5, -0.5, -0.5), QColor(colour))
-        if self._is_signed and (estimate.low > 0 or estimate.high < 0):
+        if name in self.marked:
             painter.fillRect(QRectF(box.center() - QPointF(1.5, 1.5), QSize(3, 3)), ink_on(colour))
 
     def _paint_legend(self, painter: QPainter, line: QRectF, ink: Colours) -> None:
@@ -140,7 +141,7 @@ class CellGrids(Pickable):
         draw_cells(painter, bar, to_image(self._table[None]))
         low, high = (format(end, self._unit.format) for end in (self._low, self._high))
         write(painter, QRectF(line.left(), line.top(), 44, _LINE), low, ink.text, RIGHT)
-        said = f"{high}   mean {self._unit.name}" + ("   ▪ its interval excludes 0" if self._is_signed else "")
+        said = f"{high}   mean {self._unit.name}" + ("   ▪ beyond chance, for so many cells" if self._is_signed else "")
         write(painter, QRectF(bar.right() + 4, line.top(), line.right() - bar.right() - 4, _LINE), said, ink.text)
 
 

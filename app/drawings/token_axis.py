@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter
 
-from app.drawings.canvas import LEFT, RIGHT, set_font, write
+from app.drawings.canvas import LEFT, RIGHT, printable, set_font, write
 from app.widgets.theme import Colours, tinted
 
 LABEL_PIXELS = 12
@@ -33,7 +33,7 @@ class TokenAxis:
         self.length = 1.0
         self.slant = _STEEPEST
         self.scroll_bar = QRectF()  # empty while all is in sight
-        self._longest = sorted(labels, key=len)[-4:]
+        self._longest = sorted(map(printable, labels), key=len)[-4:]
 
     @property
     def overflows(self) -> bool:

@@ -1,11 +1,14 @@
 """Means and shares with their 95% confidence intervals, from sums alone."""
 
 import math
+from collections.abc import Mapping
+from functools import cache
 from statistics import NormalDist
 from typing import NamedTuple
 
-_Z = NormalDist().inv_cdf(0.975)
-_STUDENT = {1: 12.7062, 2: 4.3027, 3: 3.1824, 4: 2.7764}  # by degrees of freedom, where the series is too coarse
+_LEVEL = 0.05
+_Z = NormalDist().inv_cdf(1 - _LEVEL / 2)
+_AS_GOOD_AS_NORMAL = 5000  # degrees of freedom
 
 
 class Estimate(NamedTuple):
@@ -45,14 +48,42 @@ def share_of(wins: int, count: int) -> Estimate:
     return Estimate(wins / count, max(0.0, centre - reach), min(1.0, centre + reach), count)
 
 
+@cache
 def student(freedom: int) -> float:
-    """The 97.5% point of Student's t, by the Cornish-Fisher series."""
-    z = _Z
-    terms = (
-        z,
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-    )
-    return _STUDENT.get(freedom) or sum(term / freedom**power for power, term in enumerate(terms))
+    """The 97.5% point of Student's t, by bisection."""
+    low, high = _Z, 13.0
+    for _ in range(40):
+        middle = (low + high) / 2
+        low, high = (middle, high) if p_value(middle, freedom) > _LEVEL else (low, middle)
+    return low
+
+
+def p_value(t: float, freedom: int) -> float:
+    """Two-sided, by the finite series of Abramowitz and Stegun, 26.7.3 and 26.7.4."""
+    freedom = min(freedom, _AS_GOOD_AS_NORMAL)
+    angle = math.atan(abs(t) / math.sqrt(freedom))
+    is_odd = freedom % 2
+    term = math.sin(angle) * math.cos(angle) ** is_odd
+    total = 0.0
+    for power in range(is_odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return 1 - ((angle + total) * 2 / math.pi if is_odd else total)
+
+
+def beyond_chance(estimates: Mapping[str, Estimate]) -> set[str]:
+    """Holm's correction (Holm, 1979): the means that differ from 0, with a 5% risk of any false one among them all."""
+    chances = {name: _chance(each) for name, each in estimates.items()}
+    found = set()
+    for rank, name in enumerate(sorted(chances, key=chances.__getitem__)):
+        if chances[name] * (len(chances) - rank) > _LEVEL:
+            break
+        found.add(name)
+    return found
+
+
+def _chance(estimate: Estimate) -> float:
+    mean, low, high, sentences = estimate
+    if math.isnan(low) or not mean:
+        return 1.0
+    return p_value(mean * student(sentences - 1) / (high - mean), sentences - 1) if high > mean else 0.0

@@ -1,6 +1,8 @@
 import os
+import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -67,3 +69,11 @@ def test_a_long_curve_keeps_its_spike_in_a_figure(qapp, tmp_path):
     curve = max(lines, key=len)
     assert len(curve) <= 2000
     assert len({point.split(",")[1] for point in curve}) == 2
+
+
+@pytest.mark.parametrize("odd", ["\x01", "\x1b", "\x0c", "\x00", "\uffff", "\ud83e"], ids=ascii)
+def test_any_character_gives_well_formed_svg(qapp, tmp_path, odd):
+    shown = replace(a_map((f"a{odd}b", "c"), ("d", odd), 0), origin={"source": f"We{odd}eat.", "model": odd})
+    for draw in (figures.heatmap, figures.lines):
+        draw(shown, 0, 0).save(tmp_path / "a.svg")
+        assert re.search("a.b", "|".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext()))

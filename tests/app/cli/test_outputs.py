@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -153,3 +154,27 @@ def test_nor_does_one_that_comes_while_a_pipe_is_silent(tmp_path):
 def test_nohup_is_respected():
     program = "import signal\nfrom app.exits import tidy_ending\nwith tidy_ending(): signal.raise_signal(signal.SIGHUP)"
     assert subprocess.run(["nohup", sys.executable, "-c", program], cwd=ROOT, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "study bleu -o x.csv --sentences x.csv",
+        "study bleu -o x.csv --sentences link.csv",
+        "study bleu -o new.csv --sentences model/../new.csv",
+        "study bleu -o x.csv --sentences x.csv.json",
+        "study bleu x.csv.json -o x.csv",
+        "study bleu x.csv --sentences link.csv",
+        "translate -i a.md -o b.md --export x.csv --export link.csv",
+        "translate -m model -i a.md -o model/tokenizer.json",
+        "evaluate -m model --source x.csv -o model/model.json",
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(attempt, command):
+    shutil.copytree(MODEL, "model")
+    for name in ("x.csv", "x.csv.json", "a.md", "model/tokenizer.json"):
+        Path(name).write_text("a cat,un miru\n")
+    os.link("x.csv", "link.csv")
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    attempt(*command.split()).refused("would be lost")
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before

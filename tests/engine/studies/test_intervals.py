@@ -4,7 +4,7 @@ from sacrebleu import corpus_bleu
 
 from engine.evaluation.scores import bleu_of, sentence_counts
 from engine.studies.bleu import Bootstrap
-from engine.studies.intervals import Sums, mean_of, share_of, student
+from engine.studies.intervals import Sums, beyond_chance, mean_of, p_value, share_of, student
 
 
 def sums(v, w):
@@ -45,3 +45,21 @@ def test_the_streaming_bootstrap_is_the_ordinary_one():
     assert found.mean == pytest.approx(corpus_bleu(texts, [references]).score)
     assert (found.low, found.high) == pytest.approx(np.quantile(resampled, [0.025, 0.975]), abs=0.6)
     assert found.high - found.low > 6
+
+
+def test_among_many_heads_with_no_effect_hardly_any_is_marked():
+    random = np.random.default_rng(0)
+
+    def estimate(effect):
+        v = random.normal(effect, 1, 20)
+        return mean_of(Sums(20, 0, 20, v.sum(), 20, v.sum(), (v * v).sum()))
+
+    grids = [{"real": estimate(2)} | {str(head): estimate(0) for head in range(143)} for _ in range(400)]
+    marked = [beyond_chance(grid) for grid in grids]
+    assert sum("real" in each for each in marked) > 0.99 * 400
+    assert sum(len(each) > 1 for each in marked) < 0.08 * 400  # 5% are expected; uncorrected, nearly all
+
+
+@pytest.mark.parametrize(("t", "freedom", "chance"), [(63.657, 1, 0.01), (5.959, 6, 0.001), (3.25, 9, 0.01)])
+def test_p_values_are_those_of_the_printed_table(t, freedom, chance):
+    assert p_value(t, freedom) == pytest.approx(chance, rel=1e-3)
