@@ -35,7 +35,6 @@ from learning_sets import (
     tico,
     translated,
 )
-from learning_tuning import tune
 from measuring import peak_bytes, seconds_of
 
 import engine
@@ -179,7 +178,7 @@ def speed(data):
         print(f"the process grew by {grown / 1e6:.0f} MB, and at its peak by at most {(peak - before) / 1e6:.0f}")
 
 
-JOBS = {"tune": tune, "corrections": corrections_used, "speed": speed}
+JOBS = {"corrections": corrections_used, "speed": speed}
 SCORING_JOBS = {"tico": learning_on_tico, "news": harm_on_news}
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from engine.service.requests import FindSways
 from engine.service.worker import Priority
 
 if TYPE_CHECKING:
-    from engine.translation.knn.votes import Sway
+    from engine.translation.knn_mt import Influence
     from engine.translation.results import Sentence
 
 
@@ -20,9 +20,9 @@ class Sways(QObject):
     def __init__(self, model: ModelState) -> None:
         super().__init__(model)
         self._model = model
-        self.found: list[Sway] = []
+        self.found: list[Influence] = []
         self.text = ""  # the candidate's, which their spans are of
-        self.finding = Task[list["Sway"]](model.bridge, Priority.SOON)
+        self.finding = Task[list["Influence"]](model.bridge, Priority.SOON)
         self.finding.on_done(self._take)
         model.replaced.connect(self._forget)
 
@@ -37,13 +37,13 @@ class Sways(QObject):
         self.finding.cancel()
         self._show([], "")
 
-    def _take(self, result: list["Sway"]) -> None:
+    def _take(self, result: list["Influence"]) -> None:
         request = cast(FindSways, self.finding.request)
         self._show(result, request.sentence.candidates[request.rank].text)
         if not result:
             self.changed.emit()  # the wait is over
 
-    def _show(self, found: "list[Sway]", text: str) -> None:
+    def _show(self, found: "list[Influence]", text: str) -> None:
         self.text = text
         if found != self.found:
             self.found = found

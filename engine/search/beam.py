@@ -10,6 +10,7 @@ from torch import Tensor
 from engine.models.protocol import Model, pad_batch
 from engine.search.history import History, Steps
 from engine.search.inputs import Input
+from engine.search.knn import KnnModel
 from engine.search.options import SearchOptions
 from engine.search.ranking import Array, Books, Extensions, best_extensions
 from engine.search.rules import Referee
@@ -33,6 +34,8 @@ def beam_search(
 ) -> list[SearchResult]:
     """The n-best of each input, which may be just a source's ids. `on_step` may raise to stop the search."""
     sentences = [each if isinstance(each, Input) else Input(each) for each in inputs]
+    if any(each.datastore for each in sentences):
+        model = KnnModel(model, [each.datastore for each in sentences])
     config = model.config
     device = model.device
     limits = [options.limit_for(config, len(each.source), len(each.prefix)) for each in sentences]

@@ -7,6 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from engine.search.knn import Datastore
 from engine.text.tokens import Ids
 
 
@@ -21,6 +22,7 @@ class Input:
     prefix: Ids = ()  # how its translation must start
     constraints: tuple[Constraint, ...] = ()
     id: int = 0  # comes back with its result, whichever batch it is put in
+    datastore: Datastore | None = None  # for kNN-MT
 
     def is_restricted(self, length: int) -> bool:
         return length <= len(self.prefix) or bool(self.constraints)

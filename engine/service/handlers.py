@@ -51,7 +51,7 @@ from engine.training.validation import average_in_run
 from engine.translation.completion import WordChoice, alternative_words, next_word, rest_of_sentence
 from engine.translation.exact_matches import beside_matches
 from engine.translation.inspection import Why, head_importance, inside_head, inspect, memory_sways, trace_search
-from engine.translation.knn.votes import Sway
+from engine.translation.knn_mt import Influence
 from engine.translation.results import Translation
 from engine.translation.translator import Translator
 
@@ -169,7 +169,7 @@ def _weigh_words(request: requests.WeighWords, models: OpenModels, job: Job[list
 
 
 @answers(requests.FindSways)
-def _find_sways(request: requests.FindSways, models: OpenModels, job: Job[list[Sway]]) -> list[Sway]:
+def _find_sways(request: requests.FindSways, models: OpenModels, job: Job[list[Influence]]) -> list[Influence]:
     translator = models.translator(request.model, job.progress)
     return memory_sways(translator, request.sentence, request.rank, request.options, job.progress)
 

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from engine.memory.store import Memory
     from engine.studies.study import Study
     from engine.translation.completion import WordChoice
-    from engine.translation.knn.votes import Sway
+    from engine.translation.knn_mt import Influence
     from engine.translation.preprocess.prepare import Prepared
     from engine.translation.results import Sentence, Translation
 
@@ -146,7 +146,7 @@ class WeighWords(Request[list["WordChoice"]]):
 
 
 @dataclass(frozen=True)
-class FindSways(Request[list["Sway"]]):
+class FindSways(Request[list["Influence"]]):
     """The words of a candidate that the memory made likelier."""
 
     model: ModelChoice

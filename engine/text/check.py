@@ -7,7 +7,9 @@ from typing import Any, Literal
 from engine.text.spans import Span
 
 # A "choice" says that the likeliest translation lost something, and another is used.
-CheckKind = Literal["number", "protected", "omission", "repetition", "untranslated", "letter", "choice", "term"]
+CheckKind = Literal[
+    "number", "protected", "omission", "repetition", "untranslated", "letter", "choice", "term", "memory"
+]
 _LONGEST_QUOTE = 60  # characters
 
 

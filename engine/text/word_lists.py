@@ -1,7 +1,8 @@
 """What is known of each language's spelling: its letters, and how likely a word is."""
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import islice
 
 _LONGEST_WORD = 48
 _SHORTEST_LATER_PART = 3
@@ -75,6 +76,24 @@ class WordList:
         if word in self._counts:
             return self._counts[word]
         return _COMPOUND_WEIGHT * self._as_compound(word, 3) if self._has_compounds else 0
+
+    def is_near(self, word: str) -> bool:
+        """Whether one slip of the hand turns a listed word into this one."""
+        word = _as_listed(word)
+        cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)] if len(word) <= _LONGEST_WORD else []
+        return any(
+            head + middle + rest in self._counts
+            for head, tail in cuts
+            for middle, rest in (
+                ("", tail[1:]),
+                (tail[1::-1], tail[2:]),
+                *((letter, rest) for letter in self._letters for rest in (tail, tail[1:])),
+            )
+        )
+
+    @cached_property
+    def _letters(self) -> set[str]:
+        return set("".join(islice(self._counts, 0, None, 20)))
 
     def _as_compound(self, word: str, most_parts: int) -> int:
         """The frequency of the longest first part that leaves listed words."""

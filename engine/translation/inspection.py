@@ -33,8 +33,7 @@ from engine.system.progress import Progress, quietly
 from engine.text.scripts import squeeze
 from engine.text.tokens import Prefix, Tokens, words_of
 from engine.tokenizers.causal_tokenizer import CausalTokenizer
-from engine.translation.knn.sway import sways
-from engine.translation.knn.votes import Sway
+from engine.translation.knn_mt import Influence, Retrieved
 from engine.translation.preprocess.prepare import Prepared
 from engine.translation.results import Sentence
 from engine.translation.translator import Translator
@@ -142,16 +141,16 @@ def memory_sways(
     rank: int | None = None,
     options: SearchOptions | None = None,
     progress: Progress = quietly,
-) -> list[Sway]:
+) -> list[Influence]:
     """The words of a candidate, by default the chosen one, that the memory made likelier, each with its voters."""
-    lesson = translator.learner.lesson(sentence.source.text, sentence.neighbours, translator.direction)
-    if lesson is None or not sentence.candidates:
+    if not (sentence.neighbours and sentence.candidates):
         return []
     target = sentence.candidates[sentence.chosen if rank is None else rank].tokens
     if not target.ids:  # an exact match
         return []
     options = translator.settled(options)
-    return sways(translator.learner, lesson, sentence.source, target, options, partial(progress, "Learning", 0, 0))
+    retrieved = Retrieved(translator.direction, sentence.source, sentence.neighbours)
+    return translator.knn.influences(retrieved, target, options, partial(progress, "Learning", 0, 0))
 
 
 def read_pair(

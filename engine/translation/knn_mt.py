@@ -1,153 +1,309 @@
-"""What one model derives from a memory's entries. All of it is a cache."""
+"""kNN-MT (Khandelwal et al., 2021) with a datastore for each sentence, of a few retrieved examples (Dai et al., 2023).
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+This is how a model learns from a memory. `search/knn.py` has the step, and `grounding.py` says which words may vote.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+import regex
 import torch
 from cachetools import LRUCache
 from torch import Tensor
 
+from engine.inspection.links import Heads, Links, diagonal, links_from
+from engine.inspection.teacher_forcing import Recorder
 from engine.memory.entry import Entry
-from engine.memory.wording import shared_stems
+from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import Model
-from engine.search.knn import Whitening, networks_of, read_states, sample_states
+from engine.models.tap import CROSS_WEIGHTS
+from engine.search.batches import pair_batches
+from engine.search.knn import (
+    LEAST_LOG_PROB,
+    TUNED,
+    Coefficients,
+    Datastore,
+    KnnModel,
+    States,
+    Whitening,
+    interpolate,
+    lookup,
+    networks_of,
+    read_states,
+    sample_states,
+    votes_of,
+)
+from engine.search.options import SearchOptions
 from engine.system.progress import OnStep
-from engine.text.tokens import Ids, Tokens
+from engine.text.spans import Span
+from engine.text.tokens import Tokens, words_of
 from engine.translation.direction import Direction
-from engine.translation.knn.voting import LEAST_LOG_PROB, TUNED, Rule, Voters, Voting
+from engine.translation.grounding import AlignedEntry, Comparison, Wording
+from engine.translation.postprocess.draft import Draft
 
-_CACHED_KEY_BYTES = 128 * 2**20
-_CACHED_ENTRIES = 20_000
+_CACHED_BYTES = 128 * 2**20
 _LONGEST_PAIR = 384  # tokens on a side
 _CLEAR_LEAD = 0.5  # in log-probability. A beam's own words are seldom further behind the model's favourite
+# How far the rival's log-probability may fall before a vote fades: for a close match, and for any other entry.
+SLACKS = [0.5, 2.0]
+_TYPOGRAPHY = regex.compile(r"\p{Quotation_Mark}")  # which follows the document, and isn't learned
+_LEAST_GAIN = 0.05  # in a word's probability, for an influence worth showing; or
+_LEAST_FACTOR = 2.0  # times as likely
+_LEAST_WEIGHT = 0.05  # of an entry's votes, beside the strongest entry's
 
 
-class Example(NamedTuple):
-    """An entry as the model reads it."""
-
-    source: Ids
-    target: Ids
-
-
-class Teacher(NamedTuple):
-    entry: Entry
-    example: Example
-    overlap: float  # of its source's words with the sentence's
-
-
-class Lesson(NamedTuple):
-    """All that one sentence learns from. It is a value, and a part of the key under which a search is cached."""
+class Retrieved(NamedTuple):
+    """A sentence and its examples. It is a value, and a part of the key under which a search is cached."""
 
     direction: Direction
-    teachers: tuple[Teacher, ...]
+    source: Tokens
+    entries: tuple[Entry, ...]
 
 
-class Stored(NamedTuple):
-    """An example's target tokens, but for those that the model must not write."""
-
-    keys: Tensor  # [token, d_model], in float16
-    tokens: Tensor  # [token]
-    log_probs: Tensor  # [token]
-    positions: Tensor  # [token], in the target
-    favourites: Tensor  # [token], the model's own choice there
-    corrections: Tensor  # [token], from 0 to 1: how surely that choice was overruled on purpose
+class Vote(NamedTuple):
+    entry: Entry
+    span: Span  # the word of `entry.target` that voted
+    weight: float  # the probability that it gave to the word's most influenced token
 
 
-class Learner:
-    def __init__(self, model: Model) -> None:
-        self.rule = TUNED
-        self._networks = networks_of(model)
-        self._config = model.config
+@dataclass(frozen=True)
+class Influence:
+    """What the memory did to one word."""
+
+    span: Span  # of the candidate's text
+    with_memory: float  # its probability, after the words before it
+    without_memory: float
+    instead: str  # the piece that the model alone prefers at the most influenced token; empty if it is the same
+    votes: tuple[Vote, ...]  # the strongest first
+
+
+class _Example(NamedTuple):
+    """An entry as the model reads it. The arrays are [target token]."""
+
+    aligned: AlignedEntry
+    keys: Tensor  # [target token, d_model], in float16
+    tokens: np.ndarray
+    words: np.ndarray  # the number of its word; -1 for the end token
+    may_vote: np.ndarray
+    log_probs: np.ndarray
+    corrections: np.ndarray
+    rivals: np.ndarray
+    rival_log_probs: np.ndarray
+
+
+class _AttentionRecorder(Recorder):
+    only_watches = True
+
+
+class KnnMT:
+    """What one model derives from a memory's entries. All of it is a cache. `heads` are those that align, if known."""
+
+    def __init__(self, model: Model, heads: Heads) -> None:
+        self._model = model
+        self._network = networks_of(model)[0]
+        self._heads = heads
         self._whitenings: dict[Direction, Whitening] = {}
         self._samplings: dict[Direction, tuple[Iterator[Tensor], list[Tensor]]] = {}  # to come, and so far
-        self._examples: LRUCache[tuple[Direction, Entry], Example] = LRUCache(_CACHED_ENTRIES)
-        self._stored: LRUCache[tuple[Direction, Example], Stored] = LRUCache(_CACHED_KEY_BYTES, _bytes_of)
+        self._examples: LRUCache[tuple[Direction, Entry], _Example | None] = LRUCache(_CACHED_BYTES, _bytes_of)
 
     def clear(self) -> None:
         """The whitening stays: it belongs to the model, like its packed weights."""
         self._examples.clear()
-        self._stored.clear()
 
-    def lesson(self, sentence: str, neighbours: Iterable[Entry], direction: Direction) -> Lesson | None:
-        """None if there is nothing that the model can read."""
-        examples = ((entry, self._example(entry, direction)) for entry in neighbours)
-        teachers = tuple(
-            Teacher(entry, example, shared_stems(sentence, entry.source))
-            for entry, example in examples
-            if max(map(len, example)) <= _LONGEST_PAIR and self._config.fits(*map(len, example))
+    def datastores(
+        self, sentences: Sequence[Retrieved], on_step: OnStep, by: Coefficients = TUNED
+    ) -> list[Datastore | None]:
+        """None where nothing has a vote."""
+        examples = self._examples_of(sentences, on_step)
+        return [self._datastore(each, own, by)[0] for each, own in zip(sentences, examples, strict=True)]
+
+    def model(self, retrieved: Retrieved, on_step: OnStep) -> Model:
+        """The model as it translates that one sentence."""
+        (datastore,) = self.datastores([retrieved], on_step)
+        return self._model if datastore is None else KnnModel(self._model, [datastore])
+
+    def note_doubts(self, retrieved: Retrieved, drafts: Iterable[Draft], on_step: OnStep) -> None:
+        """Gives a check to each draft that may have taken over a close match's meaning."""
+        sentence = Wording.of(retrieved.source)
+        comparisons = (Comparison(each.aligned, sentence) for each in self._examples_of([retrieved], on_step)[0])
+        close = sorted((each for each in comparisons if each.is_close), key=lambda each: -each.overlap)
+        for draft in drafts if close else ():
+            translation = Wording.of(draft.tokens)
+            draft.notes += islice(filter(None, (each.doubt(translation) for each in close)), 1)
+
+    @torch.inference_mode()
+    def influences(
+        self, retrieved: Retrieved, target: Tokens, options: SearchOptions, on_step: OnStep
+    ) -> list[Influence]:
+        """The words of `target` that the memory made clearly likelier. The pass is the search's own."""
+        (examples,) = self._examples_of([retrieved], on_step)
+        datastore, masks = self._datastore(retrieved, examples, TUNED)
+        if datastore is None:
+            return []
+        model = KnnModel(self._model, [datastore])
+        source, ids = (torch.tensor([side.ids], device=model.device) for side in (retrieved.source, target))
+        tap = HeadSwitch(model.config, model.device, options.heads_off) if options.heads_off else None
+        log_probs, features, batch = model.without_votes(source, ids, tap)
+        found = lookup(log_probs, features, batch)
+        alone = log_probs[0].gather(1, ids.T).squeeze(1).tolist()
+        rivals = log_probs[0].argmax(1).tolist()
+        interpolate(log_probs, features, batch)
+        helped = log_probs[0].gather(1, ids.T).squeeze(1).tolist()
+        weights = (votes_of(found) * (found.tokens == ids.T))[0].tolist()  # [target token, neighbour]
+        origins = [  # in the order of the datastore's rows
+            (each.aligned.entry, each.aligned.target.spans[word] if word >= 0 else (0, 0))
+            for each, mask in zip(examples, masks, strict=True)
+            for word in each.words[mask]
+        ]
+        influences = []
+        for word in words_of(target):
+            with_memory, without_memory = (math.exp(sum(each[i] for i in word.tokens)) for each in (helped, alone))
+            if with_memory > min(without_memory + _LEAST_GAIN, without_memory * _LEAST_FACTOR):
+                most = max(word.tokens, key=lambda i: helped[i] - alone[i])
+                cast = zip(found.rows[0, most].tolist(), weights[most], strict=True)
+                votes = _summed([(origins[row], weight) for row, weight in cast if weight > 0 and row < len(origins)])
+                instead = "" if rivals[most] == target.ids[most] else _piece(retrieved.direction, rivals[most])
+                influences.append(Influence(word.span, with_memory, without_memory, instead, votes))
+        return influences
+
+    def _datastore(
+        self, retrieved: Retrieved, examples: list[_Example], by: Coefficients
+    ) -> tuple[Datastore | None, list[np.ndarray]]:
+        """Also gives, for each example, which of its tokens are in it."""
+        sentence = Wording.of(retrieved.source)
+        masks, parts = [], []
+        for each in examples:
+            comparison = Comparison(each.aligned, sentence)
+            silenced = np.append(comparison.silenced([other.aligned for other in examples]), False)
+            masks.append(mask := each.may_vote & ~silenced[each.words])
+            weights = by.likely_then * each.log_probs + by.overlap * comparison.overlap
+            weights += by.ungrounded * np.append(comparison.ungrounded, 0)[each.words]
+            floors = each.rival_log_probs - SLACKS[not comparison.is_close]
+            parts.append([column[mask] for column in (each.tokens, weights, each.corrections, each.rivals, floors)])
+        if not any(mask.any() for mask in masks):
+            return None, masks
+        device = self._network.device
+        keys = torch.cat([each.keys for each in examples])[torch.from_numpy(np.concatenate(masks)).to(device)]
+        columns = (torch.from_numpy(np.concatenate(column)).to(device) for column in zip(*parts, strict=True))
+        return Datastore(self._whitenings[retrieved.direction], keys, *columns), masks
+
+    def _examples_of(self, sentences: Sequence[Retrieved], on_step: OnStep) -> list[list[_Example]]:
+        """Each sentence's, but for those that the model can't read."""
+        wanted = dict.fromkeys((each.direction, entry) for each in sentences for entry in each.entries)
+        found = {key: self._examples[key] for key in wanted if key in self._examples}
+        for direction in dict.fromkeys(direction for direction, _ in wanted.keys() - found.keys()):
+            missing = [key[1] for key in wanted if key not in found and key[0] is direction]
+            for entry, example in self._read(missing, direction, on_step):
+                found[direction, entry] = self._examples[direction, entry] = example
+        return [list(filter(None, (found[each.direction, entry] for entry in each.entries))) for each in sentences]
+
+    def _read(
+        self, entries: list[Entry], direction: Direction, on_step: OnStep
+    ) -> Iterator[tuple[Entry, _Example | None]]:
+        """One teacher-forced pass gives both an entry's states and its word alignment."""
+        whitening = self._whitening(direction, on_step)
+        config = self._network.config
+        grid = config.attention_grids.get("cross")
+        heads = list(self._heads or (np.ndindex(grid) if grid else ()))
+        layers = sorted({layer for layer, _ in heads})
+        pairs = [tokens_of(entry, direction) for entry in entries]
+        fits = [max(map(len, pair)) <= _LONGEST_PAIR and self._model.config.fits(*map(len, pair)) for pair in pairs]
+        yield from ((entry, None) for entry, is_fit in zip(entries, fits, strict=True) if not is_fit)
+        for batch in pair_batches(pairs, np.flatnonzero(fits).tolist()):
+            on_step()
+            recorder = _AttentionRecorder([CROSS_WEIGHTS], layers)
+            states = read_states(self._network, [(pairs[i][0].ids, pairs[i][1].ids) for i in batch], recorder)
+            weights = dict(zip(layers, recorder.recorded(CROSS_WEIGHTS), strict=True))
+            if heads:  # [pair, head, target token, source token]
+                cross = torch.stack([weights[layer][:, head] for layer, head in heads], 1).float().cpu().numpy()
+            for row, place in enumerate(batch):
+                source, target = pairs[place]
+                links = (
+                    links_from(cross[row], source, target, config, bool(self._heads))
+                    if heads
+                    else _in_order(source, target)
+                )
+                yield (
+                    entries[place],
+                    links and self._example(entries[place], target, states[row], links, direction, whitening),
+                )
+
+    def _example(
+        self, entry: Entry, target: Tokens, states: States, links: Links, direction: Direction, whitening: Whitening
+    ) -> _Example:
+        log_probs, rivals, rival_log_probs = (each.cpu().numpy() for each in states[1:])
+        words = np.full(len(target), -1)
+        for number, word in enumerate(links.target_words):
+            words[list(word.tokens)] = number
+        # A model that is made to write `<unk>` tends to go on writing it, and a forced opening was no choice.
+        tokenizer = direction.tokenizer
+        unwanted = {tokenizer.target.unknown_id, *self._model.config.banned_ids, *tokenizer.frame.forced_opening}
+        may_vote = np.array([token not in unwanted for token in target.ids])
+        may_vote &= [not (span and _TYPOGRAPHY.search(target.text, *span)) for span in target.spans]
+        overrules = (rival_log_probs - log_probs > _CLEAR_LEAD) & may_vote
+        # Backwards, so that a word keeps the rival of its first overruled token.
+        preferred = {words[i]: _piece(direction, rivals[i]) for i in np.flatnonzero(overrules & (words >= 0))[::-1]}
+        return _Example(
+            AlignedEntry(entry, links, preferred, direction.languages[1]),
+            whitening(states.features).half(),
+            np.array(target.ids),
+            words,
+            may_vote,
+            log_probs.clip(min=LEAST_LOG_PROB),
+            corrections(overrules) * entry.confirmed,
+            rivals,
+            rival_log_probs,
         )
-        return Lesson(direction, teachers) if teachers else None
 
-    def taught(self, lessons: Mapping[Ids, Lesson], on_step: OnStep) -> Voting:
-        """The model for these sources, whose lessons are all of one direction."""
-        (direction,) = {lesson.direction for lesson in lessons.values()}
-        examples = [teacher.example for lesson in lessons.values() for teacher in lesson.teachers]
-        stored = self.stored(examples, direction, on_step)
-        voters = {
-            source: [voters_of(teacher, stored[teacher.example], self.rule) for teacher in lesson.teachers]
-            for source, lesson in lessons.items()
-        }
-        return Voting(self._networks, self.whitening(direction, on_step), voters, self.rule)
-
-    def whitening(self, direction: Direction, on_step: OnStep) -> Whitening:
+    def _whitening(self, direction: Direction, on_step: OnStep) -> Whitening:
         """It takes longer than the pause between two keystrokes, so after a cancel it goes on where it was."""
         while direction not in self._whitenings:
-            self._sample_on(direction)
+            anew = sample_states(self._network, direction.tokenizer, direction.frame())
+            steps, found = self._samplings.pop(direction, (anew, []))  # so that a failure starts it anew
+            if (states := next(steps, None)) is None:
+                self._whitenings[direction] = Whitening(torch.cat(found))
+            else:
+                self._samplings[direction] = steps, [*found, states]
             on_step()
         return self._whitenings[direction]
 
-    @torch.inference_mode()
-    def stored(self, examples: Sequence[Example], direction: Direction, on_step: OnStep) -> dict[Example, Stored]:
-        network = self._networks[0]
-        whitening = self.whitening(direction, on_step)
-        found = {each: self._stored[direction, each] for each in examples if (direction, each) in self._stored}
-        missing = [each for each in dict.fromkeys(examples) if each not in found]
-        # A model that is made to write `<unk>` tends to go on writing it.
-        unwanted = {direction.tokenizer.target.unknown_id, *network.config.banned_ids}
-        unwanted.update(direction.tokenizer.frame.forced_opening)  # it was no choice, so it teaches nothing
-        for place, states in read_states(network, missing, on_step):
-            example = missing[place]
-            kept = [position for position, token in enumerate(example.target) if token not in unwanted]
-            positions = torch.tensor(kept, device=network.device)
-            tokens = torch.tensor(example.target, device=network.device)[positions]
-            keys = whitening(states.features[positions]).half()
-            log_probs = states.log_probs[positions].clamp(min=LEAST_LOG_PROB)
-            overruling = states.favourites[positions], corrections(states.leads[positions])
-            found[example] = self._stored[direction, example] = Stored(keys, tokens, log_probs, positions, *overruling)
-        return found
-
-    def _sample_on(self, direction: Direction) -> None:
-        anew = sample_states(self._networks[0], direction.tokenizer, direction.frame())
-        steps, found = self._samplings.pop(direction, (anew, []))  # so that a failure starts it anew
-        if (states := next(steps, None)) is None:
-            self._whitenings[direction] = Whitening(torch.cat(found))
-        else:
-            self._samplings[direction] = steps, [*found, states]
-
-    def _example(self, entry: Entry, direction: Direction) -> Example:
-        if (direction, entry) not in self._examples:
-            source, target = tokens_of(entry, direction)
-            self._examples[direction, entry] = Example(source.ids, target.ids)
-        return self._examples[direction, entry]
-
 
 def tokens_of(entry: Entry, direction: Direction) -> tuple[Tokens, Tokens]:
-    """Prepared as any sentence is: without its tags, and with placeholders for its placeholders."""
+    """Prepared as any sentence is: without its tags, and with placeholders for what is protected."""
     source = direction.prepare(entry.source, may_copy=False)
-    return source.tokens, direction.encode_target(entry.target, source)
+    return source.tokens, direction.encode_target(entry.target.replace("’", "'"), source)
 
 
-def voters_of(teacher: Teacher, stored: Stored, rule: Rule) -> Voters:
-    standing = rule.likely_then * stored.log_probs + rule.overlap * teacher.overlap
-    return Voters(stored.keys, stored.tokens, standing, stored.favourites, stored.corrections * teacher.entry.confirmed)
-
-
-def corrections(leads: Tensor) -> Tensor:
+def corrections(overrules: np.ndarray) -> np.ndarray:
     """[token]. One word that overrules the model was put there on purpose. Many are just another way to say it."""
-    overrules = leads > _CLEAR_LEAD
-    runs = overrules[0] + (overrules[1:] & ~overrules[:-1]).sum()
-    return overrules / runs.clamp(min=1)
+    runs = int(overrules[0]) + int((overrules[1:] & ~overrules[:-1]).sum())
+    return overrules / np.float32(max(runs, 1))
 
 
-def _bytes_of(stored: Stored) -> int:
-    return sum(part.nbytes + 500 for part in stored)  # a tensor's own record is about that large
+def _in_order(source: Tokens, target: Tokens) -> Links | None:
+    sources, targets = words_of(source), words_of(target)
+    return Links(sources, targets, diagonal(len(targets), len(sources))) if sources and targets else None
+
+
+def _summed(cast: list[tuple[tuple[Entry, Span], float]]) -> tuple[Vote, ...]:
+    totals = defaultdict[tuple[Entry, Span], float](float)
+    for origin, weight in cast:
+        totals[origin] += weight
+    least = _LEAST_WEIGHT * max(totals.values(), default=0)
+    votes = (Vote(*origin, weight) for origin, weight in totals.items() if weight >= least)
+    return tuple(sorted(votes, key=lambda vote: -vote.weight))
+
+
+def _piece(direction: Direction, token: int) -> str:
+    pieces = direction.tokenizer.target.pieces
+    return pieces[token] if token < len(pieces) else ""  # T5 has more logits than pieces
+
+
+def _bytes_of(example: _Example | None) -> int:
+    """With about what its words and its small arrays take."""
+    return 3000 + (example.keys.nbytes + example.aligned.shares.nbytes + 1000 * len(example.keys) if example else 0)

@@ -14,6 +14,7 @@ from engine.system.errors import InputError
 from engine.system.progress import OnStep
 from engine.text.tokens import Ids, Tokens
 from engine.translation.direction import Direction
+from engine.translation.knn_mt import Retrieved
 from engine.translation.nbest import NBestList, SentenceRequest
 from engine.translation.postprocess.draft import Draft
 from engine.translation.postprocess.restore import finish, needs_links
@@ -32,7 +33,7 @@ class Pipeline:
     def __init__(self, model: Model, heads: Heads) -> None:
         self._model = model
         self._heads = heads
-        self.searches = SearchCache(model)
+        self.searches = SearchCache(model, heads)
         self._sentences = Cache[tuple[SentenceRequest, Direction, SearchOptions], Sentence]()
 
     def make_room(self, sentences: int) -> None:
@@ -103,8 +104,8 @@ class Pipeline:
         prefixes = {}
         for request, variant in variants.items():
             prefixes[request] = self.prefix_ids(variant, direction)
-            lesson = self.searches.learner.lesson(variant.source.text, variant.neighbours, direction)
-            askers[query_for(variant.source.tokens.ids, prefixes[request], variant.source.detour, lesson)].append(
+            retrieved = Retrieved(direction, variant.source.tokens, variant.neighbours) if variant.neighbours else None
+            askers[query_for(variant.source.tokens.ids, prefixes[request], variant.source.detour, retrieved)].append(
                 request
             )
         with closing(self.searches.search(askers, options, on_step)) as batches:
@@ -172,6 +173,10 @@ class Pipeline:
             insert_terms(nbest, direction.languages[1])
         drafts = [(each.draft, nbest.source) for nbest in lists.values() for each in nbest.hypotheses]
         self._finish_drafts(drafts, on_step)
+        for request, nbest in lists.items():
+            if request.neighbours:
+                retrieved = Retrieved(direction, request.source.tokens, request.neighbours)
+                self.searches.knn.note_doubts(retrieved, [each.draft for each in nbest.hypotheses], on_step)
         answers = {request: nbest.sentence(first[request]) for request, nbest in lists.items()}
         self._sentences.entries.update(
             {(request, direction, options): sentence for request, sentence in answers.items()}

@@ -30,7 +30,7 @@ from engine.translation.answering import answered
 from engine.translation.checking.checker import Subject
 from engine.translation.direction import Direction
 from engine.translation.exact_matches import recalled
-from engine.translation.knn_mt import Learner
+from engine.translation.knn_mt import KnnMT, Retrieved
 from engine.translation.nbest import SentenceRequest, request_for
 from engine.translation.plan import Plan, Slot, lines_of
 from engine.translation.preprocess.prepare import Prepared, copied
@@ -157,9 +157,9 @@ class Translator:
         return under_rules(options, self.task, self.card, self.direction.tokenizer)
 
     @property
-    def learner(self) -> Learner:
+    def knn(self) -> KnnMT:
         """What this model has derived from memories."""
-        return self._stages.pipeline.searches.learner
+        return self._stages.pipeline.searches.knn
 
     @property
     def direction(self) -> Direction:
@@ -325,10 +325,8 @@ class Translator:
 
     def model_for(self, source: Tokens, progress: Progress = quietly) -> Model:
         """What to search that one source with: `fast`, with whatever it learns for it from the memory."""
-        lesson = self.learner.lesson(source.text, self._neighbours(source.text), self.direction)
-        if lesson is None:
-            return self.decoding.fast
-        return self.learner.taught({source.ids: lesson}, partial(progress, "Learning", 0, 0))
+        retrieved = Retrieved(self.direction, source, self._neighbours(source.text))
+        return self.knn.model(retrieved, partial(progress, "Learning", 0, 0))
 
     def why(
         self,

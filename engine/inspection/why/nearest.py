@@ -7,7 +7,8 @@ import torch
 
 from engine.inspection.why.question import Question
 from engine.models.tap import Chain
-from engine.search.knn import Whitening, nearest, read_states
+from engine.search.batches import pair_batches
+from engine.search.knn import Whitening, cosines_of, read_states
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.tokens import Ids
@@ -36,12 +37,14 @@ def nearest_states(
         raise SettingError(f"Ask for one pair or more, not {count}.")
     query = question.features(question.branches[0], Chain())[0, :1]
     states: dict[int, torch.Tensor] = {}
-    for row, read in read_states(question.network, pairs, lambda: progress("Reading pairs", len(states), len(pairs))):
-        states[row] = read.features
+    for batch in pair_batches(pairs, range(len(pairs))):
+        progress("Reading pairs", len(states), len(pairs))
+        read = read_states(question.network, [pairs[row] for row in batch])
+        states |= {row: each.features for row, each in zip(batch, read, strict=True)}
     places = [(row, position) for row, features in states.items() for position in range(len(features))]
     sample = torch.cat([*states.values(), query])
     keys = Whitening(sample)(sample)
-    (cosines,), (ranked,) = nearest(keys[-1:], keys[:-1], len(places))
+    cosines, ranked = cosines_of(keys[-1:], keys[:-1])[0].clamp(max=1).sort(descending=True)
     found: dict[int, Neighbour] = {}
     for cosine, key in zip(cosines.tolist(), ranked.tolist(), strict=True):
         row, position = places[key]

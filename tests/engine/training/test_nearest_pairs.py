@@ -54,7 +54,7 @@ def test_the_order_is_that_of_one_pass_for_each_pair(run, model):
     query = states(why.topic.source, why.topic.target)[why.topic.word.start]
     each = [states(pair.source, pair.target) for pair in pairs]
     whiten = Whitening(torch.cat([*each, query[None]]))
-    expected = [(whiten(own) @ whiten(query)).max().item() for own in each]
+    expected = [torch.cosine_similarity(whiten(own), whiten(query)[None]).max().item() for own in each]
     assert [pair.cosine for pair in pairs] == pytest.approx(sorted(expected, reverse=True), abs=1e-3)
 
 

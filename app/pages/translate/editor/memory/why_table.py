@@ -1,6 +1,7 @@
 """The words that the memory swayed, each with the stored sentences that voted for it."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from app.pages.translate.editor.memory.entry_table import EntryTable, Marked, Row
 from app.pages.translate.editor.memory_marks import percent, voted
@@ -9,7 +10,9 @@ from app.state.memory import MemoryState
 from app.state.model import ModelState
 from app.widgets.tables import Column
 from engine.text.spans import Span
-from engine.translation.knn.votes import Sway
+
+if TYPE_CHECKING:
+    from engine.translation.knn_mt import Influence
 
 _COLUMNS = (
     Column("Word", tip="A word of the translation that the memory made clearly likelier."),
@@ -51,7 +54,7 @@ class WhyTable(EntryTable):
         return "Correct a word and confirm it. Where the next sentences follow you, the reason shows here."
 
 
-def _rows(sway: Sway, text: str) -> Iterator[Row]:
+def _rows(sway: "Influence", text: str) -> Iterator[Row]:
     odds = percent(sway.without_memory), percent(sway.with_memory)
     about = text[slice(*sway.span)], *odds, _as_a_word(sway.instead)
     for vote in sway.votes[:_VOTES_SHOWN]:
