@@ -102,14 +102,14 @@ def gradient() -> None:
     last = len(words_of(target)) - 2
 
     def translate(with_model):
-        with_model.forget()
+        with_model.model.clear()
         with_model.translate(SENTENCE, check=False)
 
     def explain(word):
         translator.why(sentence.prepared, target, word=word).attribution("gradient")
 
     cases = {
-        f"translation, {translator.precision}": lambda: translate(translator),
+        f"translation, {translator.model.precision}": lambda: translate(translator),
         "translation, float32": lambda: translate(plain),
         "gradient of the first word": lambda: explain(0),
         "gradient of the middle word": lambda: explain(last // 2),
@@ -146,7 +146,7 @@ def captum_for(why, steps: int):
 
     peer = AutoModelForSeq2SeqLM.from_pretrained(MODEL).eval().requires_grad_(False)
     table = peer.get_input_embeddings().weight
-    blank = table[why.translator.tokenizer.target.unknown_id]
+    blank = table[why.translator.decoding.tokenizer.target.unknown_id]
     source = table[list(why.topic.source.ids)][None]
     source_baseline = source.where(torch.tensor([span is None for span in why.topic.source.spans])[:, None], blank)
     inputs = table[[peer.config.decoder_start_token_id, *why.topic.target.ids]][None]

@@ -45,7 +45,7 @@ def beamscope(setting: Setting, precision: str) -> Translate:
     options = (Forced if setting.forced else SearchOptions)(BEAM, ALPHA)
 
     def translate(sentences: list[str]) -> list[str]:
-        translator.forget()
+        translator.model.clear()
         return [each.text for each in translator.translate_lines(sentences, options, split=False)]
 
     return translate

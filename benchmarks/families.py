@@ -109,7 +109,7 @@ def memory(folder: Path, to: str | None, precision: str) -> str:
     translator = Translator(folder, to, device="cpu", precision=precision)
     inspect(translator, "The house is small.", options=SearchOptions(BEAM, extra_length=1))
     peak = peak_bytes()
-    size = sum(weight.nbytes for weight in translator.exact.parameters())
+    size = sum(weight.nbytes for weight in translator.decoding.exact.parameters())
     return f"{size / 1e9:.2f} | {(peak - idle) / size:.2f} |"
 
 
@@ -137,7 +137,7 @@ def peer_of(translator, folder: Path, beam: int) -> Callable[[list[str]], None]:
     )
 
     def write(sentences: list[str]) -> None:
-        rows = [torch.tensor(translator.encode_source(sentence).ids) for sentence in sentences]
+        rows = [torch.tensor(translator.direction.encode_source(sentence).ids) for sentence in sentences]
         model.generate(
             padded(rows, padding_value=config.pad_id), attention_mask=padded(list(map(torch.ones_like, rows)))
         )
@@ -156,7 +156,7 @@ def speed(folder: Path, to: str | None, precision: str, sentences: list[str], al
     options = SearchOptions(beam, rules=Rules(min_length=TOKENS + 1, max_length=TOKENS))
 
     def ours(texts: list[str]) -> None:
-        translator.forget()
+        translator.model.clear()
         for each in translator.translate_lines(texts, options, split=False):
             assert len(each.sentences[0].candidates[0].tokens) == TOKENS
 

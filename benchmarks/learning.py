@@ -160,7 +160,7 @@ def speed(data):
         times = {"alone": [], "learning": [], "matches": []}
         for sentence in sentences[:100]:
             for name, translator in (("alone", alone), ("learning", learning)):
-                translator.forget()
+                translator.model.clear()
                 times[name].append(seconds_of(translator.translate, sentence))
             times["matches"].append(seconds_of(memory.matches, sentence, languages))
         for name, seconds in times.items():
@@ -170,7 +170,7 @@ def speed(data):
             )
         in_a_file = []
         for translator in (alone, learning):
-            translator.forget()
+            translator.model.clear()
             in_a_file.append(seconds_of(translated, translator, sentences[100:]))
         print(f"a file of 100: {in_a_file[0]:.1f} s alone, {in_a_file[1] / in_a_file[0]:.2f}× with the memory")
         peak = peak_bytes()

@@ -65,7 +65,7 @@ def quality(translator: Translator, folder: Path, language: str) -> None:
     sources = read(folder, language, "en", HELD_BACK)
     references = read(folder, language, language, HELD_BACK)
     raw = [each.text for each in translator.into(language, raw=True).translate_lines(sources, split=False)]
-    translator.forget()
+    translator.model.clear()
     found = list(translator.translate_lines(sources, split=False))
     texts = [each.text for each in found]
     for name, own in (("raw", raw), ("restored", texts)):
@@ -120,7 +120,7 @@ def as_file(translator: Translator, lines: list[str], check: bool) -> list[str]:
 
 
 def seconds(translator: Translator, work: Callable[[], object]) -> float:
-    translator.forget()
+    translator.model.clear()
     return seconds_of(work)
 
 

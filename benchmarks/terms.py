@@ -121,7 +121,7 @@ def speed(translator: Translator, rows: Sequence[Row]) -> None:
         for source in sources:
             turns.reverse()
             for name, each in turns:
-                each.forget()
+                each.model.clear()
                 began = time.perf_counter()
                 each.translate(source)
                 seconds[name] += time.perf_counter() - began
@@ -156,7 +156,7 @@ def main() -> None:
     tune_process()
     rows = read_rows(arguments.folder)
     translator = Translator(MODEL, "de")
-    print(f"{MODEL}, {translator.precision}", flush=True)
+    print(f"{MODEL}, {translator.model.precision}", flush=True)
     for name in arguments.parts or parts:
         parts[name](translator, rows[:TUNING_ROWS] if arguments.tuning else rows[TUNING_ROWS:])
 

@@ -170,7 +170,7 @@ def evaluate(
                 raw=raw,
                 progress=progress,
             )
-            translator.name = " + ".join(group)
+            translator = translator.named(" + ".join(group))
             return memories.given_to(terms.given_to(asking.given_to(for_test_set(translator, test_set))))
 
         found: Evaluation | Sweep

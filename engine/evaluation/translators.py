@@ -39,7 +39,7 @@ def for_test_set(translator: Translator, test_set: TestSet, insist: bool = False
     A language that was chosen for the translator stays, unless `insist`.
     """
     card = translator.card
-    asked_source, asked_target = translator.asked_languages
+    asked_source, asked_target = translator.settings.asked_languages
     keeps_source = not insist and (asked_source or translator.source_language != card.source_language)
     keeps_target = not insist and (asked_target or translator.language != card.target_language())
     source, target = test_set.languages
@@ -76,13 +76,13 @@ def setup_of(
     return Setup(
         source_language=source or test_set.likely_languages[0],
         target_language=target or test_set.likely_languages[1],
-        models=translator.models,
-        revisions=tuple(filter(None, map(_revision, translator.models))),
+        models=translator.model.names,
+        revisions=tuple(filter(None, map(_revision, translator.model.names))),
         task=translator.task,
-        prompt=translator.prompt,
+        prompt=translator.settings.task.prompt,
         search=options,
-        precision=translator.precision,
-        device=translator.device.type,
+        precision=translator.model.precision,
+        device=translator.model.device.type,
         raw=translator.raw,
         glossary=f"{len(glossary):,} terms, digest {glossary.digest}" if glossary else None,
         memory=_memory_of(translator),
@@ -102,7 +102,7 @@ def translate_test_set(
     lines: Iterable[str] = test_set.sources
     if learn:
         translator, lines = learning_in_order(translator, test_set)
-    translator.forget()  # or sentences from its cache would seem to take no time
+    translator.model.clear()  # or sentences from its cache would seem to take no time
     began = time.perf_counter()
     found = _translations(translator, lines, len(test_set), options, label, progress)
     seconds = time.perf_counter() - began
@@ -132,7 +132,7 @@ def _revision(model: str) -> str | None:
 def _memory_of(translator: Translator) -> str | None:
     if translator.memory is None or translator.raw:
         return None
-    use = "learned from" if translator.learning else "exact matches only"
+    use = "learned from" if translator.settings.learning else "exact matches only"
     return f"{translator.memory.count(translator.languages):,} entries, {use}"
 
 

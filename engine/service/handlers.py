@@ -108,19 +108,19 @@ def _load(request: requests.Load, models: OpenModels, job: Job[OpenModel]) -> Op
         ModelChoice(choice.models, translator.language, source=translator.source_language, task=choice.task),
         translator.name,
         translator.card,
-        translator.device.type.upper(),
-        translator.precision,
+        translator.model.device.type.upper(),
+        translator.model.precision,
         run.folder if run else None,
         tuple(examples),
         translator.card.needs_target and not translator.card.find_target(choice.language),
-        mask=translator.ready.mask if isinstance(translator.ready, Encoding) else "",
+        mask=translator.model.ready.mask if isinstance(translator.model.ready, Encoding) else "",
     )
 
 
 @answers(requests.Tune)
 def _tune(request: requests.Tune, models: OpenModels, job: Job[requests.Tuning]) -> requests.Tuning:
     compiling = models.compiling(request.model)  # first, lest the kernels arrive between the two lines
-    return requests.Tuning(models.translator(request.model, job.progress).precision, compiling)
+    return requests.Tuning(models.translator(request.model, job.progress).model.precision, compiling)
 
 
 @answers(requests.Export)
@@ -145,7 +145,7 @@ def _translate(request: requests.Translate, models: OpenModels, job: Job[Transla
 
     alone = models.translator(replace(request.model, memory=None), job.progress)
     translations = beside_matches(list(translate(translator, lines)), partial(translate, alone))
-    return Translated(request, translations, time.perf_counter() - began, translator.slowdown)
+    return Translated(request, translations, time.perf_counter() - began, translator.model.slowdown)
 
 
 def _as_read(segment: str, translator: Translator) -> str:
@@ -342,9 +342,9 @@ def _compare_run(request: requests.CompareRun, models: OpenModels, job: Job[Eval
             average = average_in_run(run, last, models.runtime.device, job.progress)
             choices[f"average of {len(last)}"] = ModelChoice((str(average),))
             choices[f"ensemble of {len(last)}"] = ModelChoice(tuple(map(str, reversed(last))))
-        translators = [_opened(choice, models, test_set, scoring, job.progress) for choice in choices.values()]
-    for translator, name in zip(translators, choices, strict=True):
-        translator.name = name
+        translators = [
+            _opened(choice, models, test_set, scoring, job.progress).named(name) for name, choice in choices.items()
+        ]
     any_language = scoring.any_language or not request.test_set  # its own pairs are in its own language
     evaluation = evaluate(
         translators, test_set, scoring.options, tokenizer, progress=job.progress, any_language=any_language

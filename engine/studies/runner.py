@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.corpora.spec import CorpusReport
 from engine.glossary.glossary import NO_GLOSSARY
+from engine.memory.store import Memory
 from engine.runs.run import Run
 from engine.search.options import SearchOptions
 from engine.studies import bleu, probes
@@ -48,8 +49,7 @@ def run_study(
     """With a `run`, its checkpoints take the translator's place in turn. A glossary and a memory have no part."""
     if study.kind != "pattern":
         translator.card.require_decoder()
-    translator = translator.into(translator.language, glossary=NO_GLOSSARY)
-    translator.memory = None
+    translator = translator.into(translator.language, glossary=NO_GLOSSARY, memory=Memory(), learning=False)
     options = replace(translator.settled(options), n_best=1)
     for head in options.heads_off:
         translator.card.config.require_head(head)

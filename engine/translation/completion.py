@@ -90,7 +90,7 @@ def _demands(translator: Translator, source: Prepared) -> Demands:
 
 
 def _fits(translator: Translator, source: Prepared) -> bool:
-    return len(source.tokens) <= translator.fast.config.max_tokens // 2
+    return len(source.tokens) <= translator.decoding.fast.config.max_tokens // 2
 
 
 def _next_word(translator: Translator, source: Prepared, typed: str, options: SearchOptions, progress: Progress) -> str:

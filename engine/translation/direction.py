@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from engine.store.card import ModelCard
 from engine.text.languages import language_code
 from engine.text.sentences import chunk_spans
 from engine.text.spans import Span
 from engine.text.tokens import Tokens
 from engine.tokenizers.alphabet import Alphabet
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.tokenizer import WORD_START, Tokenizer
 from engine.translation.postprocess.draft import Draft
 from engine.translation.postprocess.letters import Speller
 from engine.translation.postprocess.restore import restore_words
 from engine.translation.preprocess.characters import without_missing_accents
 from engine.translation.preprocess.prepare import Prepared, Variant, prepare, prepare_target
+from engine.translation.tasks import TaskChoice
 
 FIRST_VARIANT = Variant()
 
@@ -76,3 +78,17 @@ class Direction:
             return [((0, len(sentence)), whole)]
         spans = chunk_spans(whole.tokens, max(2, limit - whole.tokens.spans.count(None)))
         return [(span, self.prepare(sentence[slice(*span)])) for span in spans]
+
+
+def direction_for(
+    card: ModelCard, tokenizer: Tokenizer, languages: tuple[str, str], raw: bool, task: TaskChoice
+) -> Direction:
+    target = languages[1]
+    card.require_target(target)
+    translates = task.name_for(card, target) == "translate"
+    # What picks the language: a task prefix gives way to another task or prompt, and a token stays.
+    opening = card.prompts.get(target, "")
+    if not ((translates and task.prompt is None) or opening.removeprefix(WORD_START) in tokenizer.source.ids):
+        opening = ""
+    prompted = card.framed(tokenizer, *languages).prompted(task.template_for(card, *languages))
+    return Direction(prompted, *languages, opening, raw, reads_whole=not translates)

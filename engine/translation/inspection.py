@@ -34,9 +34,9 @@ from engine.text.scripts import squeeze
 from engine.text.tokens import Prefix, Tokens, words_of
 from engine.tokenizers.causal_tokenizer import CausalTokenizer
 from engine.translation.knn_mt import Influence, Retrieved
+from engine.translation.pipeline import Pipeline
 from engine.translation.preprocess.prepare import Prepared
 from engine.translation.results import Sentence
-from engine.translation.translator import Translator
 
 Source = str | Prepared  # text, or a translated sentence's `prepared`: what the model read then
 Target = str | tuple[int, ...] | Tokens | None  # text, token ids, a candidate's tokens, or the model's own translation
@@ -46,16 +46,16 @@ WordName = str | int | range
 
 
 def inspect(
-    translator: Translator, source: Source, target: Target = None, options: SearchOptions | None = None
+    translator: Pipeline, source: Source, target: Target = None, options: SearchOptions | None = None
 ) -> Attention:
     """Every head's attention on one sentence. For an encoder, `target` is the optional second sentence."""
     options = translator.settled(options)
     return _with_origin(record_attention(_pass(translator, source, target, options), options), translator, options)
 
 
-def inspect_reading(translator: Translator, text: str, options: SearchOptions | None = None) -> Attention:
+def inspect_reading(translator: Pipeline, text: str, options: SearchOptions | None = None) -> Attention:
     """A decoder-only model's `decoder` attention on the text alone, with no prompt and no chat template."""
-    tokenizer = translator.tokenizer
+    tokenizer = translator.model.ready.tokenizer
     if not isinstance(tokenizer, CausalTokenizer):
         raise ModelError(f"{translator.name} is not a decoder-only model. Use `inspect`.")
     _require_text(text)
@@ -69,7 +69,7 @@ def inspect_reading(translator: Translator, text: str, options: SearchOptions | 
 
 
 def fill_masks(
-    translator: Translator, text: str, second: str = "", options: SearchOptions | None = None
+    translator: Pipeline, text: str, second: str = "", options: SearchOptions | None = None
 ) -> tuple[Mask, ...]:
     """What an encoder would put in the place of each of its mask tokens in `text` and in the `second` sentence."""
     if mask_token(translator) not in f"{text} {second}":
@@ -78,9 +78,9 @@ def fill_masks(
     return predict_masks(cast(TextPass, _pass(translator, text, second, options)), options)
 
 
-def mask_token(translator: Translator) -> str:
+def mask_token(translator: Pipeline) -> str:
     """As it is typed. A model that can't fill a mask is refused."""
-    ready = translator.ready
+    ready = translator.model.ready
     if not isinstance(ready, Encoding):
         raise ModelError(f"{translator.name} is no encoder, so it fills no mask. Try FacebookAI/roberta-base.")
     if not ready.mask:
@@ -89,7 +89,7 @@ def mask_token(translator: Translator) -> str:
 
 
 def inside_head(
-    translator: Translator,
+    translator: Pipeline,
     source: Source,
     target: Target,
     head: Head,
@@ -102,7 +102,7 @@ def inside_head(
 
 
 def head_importance(
-    translator: Translator,
+    translator: Pipeline,
     source: Source,
     target: Target = None,
     options: SearchOptions | None = None,
@@ -116,7 +116,7 @@ def head_importance(
 
 
 def trace_search(
-    translator: Translator,
+    translator: Pipeline,
     source: Source,
     options: SearchOptions | None = None,
     prefix: Prefix = "",
@@ -136,7 +136,7 @@ def trace_search(
 
 
 def memory_sways(
-    translator: Translator,
+    translator: Pipeline,
     sentence: Sentence,
     rank: int | None = None,
     options: SearchOptions | None = None,
@@ -150,11 +150,11 @@ def memory_sways(
         return []
     options = translator.settled(options)
     retrieved = Retrieved(translator.direction, sentence.source, sentence.neighbours)
-    return translator.knn.influences(retrieved, target, options, partial(progress, "Learning", 0, 0))
+    return translator.model.knn.influences(retrieved, target, options, partial(progress, "Learning", 0, 0))
 
 
 def read_pair(
-    translator: Translator, source: Source, target: Target, options: SearchOptions
+    translator: Pipeline, source: Source, target: Target, options: SearchOptions
 ) -> tuple[Prepared, PairPass]:
     """What the model reads of `source`, and the pass in which it writes `target`."""
     if isinstance(source, str):
@@ -172,33 +172,33 @@ def read_pair(
     return prepared, pair
 
 
-def origin_of(translator: Translator, options: SearchOptions, **texts: str) -> Origin:
+def origin_of(translator: Pipeline, options: SearchOptions, **texts: str) -> Origin:
     """For an export: the model, the `texts`, and the settings that bear on them."""
     origin = {"model": translator.name, **texts, "heads_off": heads_in_words(options.heads_off)}
     if not translator.card.translates:
         return origin
     return origin | {
         "task": translator.task,
-        "prompt": translator.prompt or "",
+        "prompt": translator.settings.task.prompt or "",
         "from": translator.source_language,
         "to": translator.language,
         "reading": "raw" if translator.raw else "prepared",
         "beam": str(options.beam),
         "alpha": f"{options.alpha:g}",
         "length_rule": options.length_rule,
-        "search_precision": translator.precision,
+        "search_precision": translator.model.precision,
     }
 
 
-def _with_origin(attention: Attention, translator: Translator, options: SearchOptions) -> Attention:
+def _with_origin(attention: Attention, translator: Pipeline, options: SearchOptions) -> Attention:
     target = attention.target.text if attention.target else ""
     origin = origin_of(translator, options, source=attention.source.text, target=target)
     off = frozenset(name for head in options.heads_off for name in translator.card.config.names_of(head))
     return replace(attention, origin=origin, heads_off=off)
 
 
-def _pass(translator: Translator, source: Source, target: Target, options: SearchOptions) -> Pass:
-    ready = translator.ready
+def _pass(translator: Pipeline, source: Source, target: Target, options: SearchOptions) -> Pass:
+    ready = translator.model.ready
     if isinstance(ready, Decoding):
         return read_pair(translator, source, target, options)[1]
     text = source if isinstance(source, str) else source.text
@@ -208,7 +208,7 @@ def _pass(translator: Translator, source: Source, target: Target, options: Searc
     return TextPass(translator.name, ready.exact, tokens, segments, ready.tokenizer.pieces, ready.tokenizer.mask_id)
 
 
-def _prepared(translator: Translator, source: Source, options: SearchOptions, prefix: Prefix = "") -> Prepared:
+def _prepared(translator: Pipeline, source: Source, options: SearchOptions, prefix: Prefix = "") -> Prepared:
     """What the model reads when it translates the text, which may be a second try's reading."""
     if isinstance(source, Prepared) and not source.is_copied:
         _require_fit(translator, "source", source.tokens)
@@ -221,12 +221,12 @@ def _prepared(translator: Translator, source: Source, options: SearchOptions, pr
     return prepared
 
 
-def _own_translation(translator: Translator, source: Prepared, options: SearchOptions) -> Tokens:
+def _own_translation(translator: Pipeline, source: Prepared, options: SearchOptions) -> Tokens:
     sentence = translator.translate_prepared(source, options)
     return sentence.candidates[sentence.chosen].tokens
 
 
-def _target_tokens(translator: Translator, source: Prepared, target: str | tuple[int, ...] | Tokens) -> Tokens:
+def _target_tokens(translator: Pipeline, source: Prepared, target: str | tuple[int, ...] | Tokens) -> Tokens:
     direction = translator.direction
     if isinstance(target, Tokens):
         return target
@@ -242,14 +242,14 @@ def _require_text(source: str) -> None:
         raise InputError("The source is empty. Give a sentence to inspect.")
 
 
-def _require_fit(translator: Translator, side: str, tokens: Tokens, limit: int | None = None) -> None:
-    limit = limit or translator.exact.config.max_tokens
+def _require_fit(translator: Pipeline, side: str, tokens: Tokens, limit: int | None = None) -> None:
+    limit = limit or translator.card.config.max_tokens
     if len(tokens) > limit:
         raise InputError(f"The {side} has {len(tokens):,} tokens, and {translator.name} takes at most {limit:,}.")
 
 
-def _require_room(translator: Translator, tokens: int) -> None:
-    heads = max((grid.layers * grid.heads for grid in translator.exact.config.attention_grids.values()), default=1)
+def _require_room(translator: Pipeline, tokens: int) -> None:
+    heads = max((grid.layers * grid.heads for grid in translator.card.config.attention_grids.values()), default=1)
     limit = math.isqrt(_MOST_WEIGHTS // heads)
     if tokens > limit:
         raise InputError(f"The attention of {translator.name} can be shown for up to {limit:,} tokens, not {tokens:,}.")
@@ -263,7 +263,7 @@ class Why:
 
     def __init__(
         self,
-        translator: Translator,
+        translator: Pipeline,
         source: Source,
         target: Target = None,
         word: WordName | None = None,

@@ -1,13 +1,13 @@
-"""One variant of one sentence, searched: its candidates, and which of them loses the least."""
+"""A sentence's request, and its n-best list, reranked by what each hypothesis loses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from engine.glossary.demands import NO_DEMANDS, Demands
 from engine.glossary.glossary import Glossary
 from engine.memory.entry import Entry
-from engine.search.candidate import candidate_of
+from engine.search.candidate import candidate_of, verbatim
 from engine.search.trace import Hypothesis, SearchResult
 from engine.text.check import Check, quoted
 from engine.text.spans import Span
@@ -15,7 +15,7 @@ from engine.text.tokens import Ids, Prefix
 from engine.translation.direction import Direction
 from engine.translation.postprocess.draft import Draft
 from engine.translation.preprocess.placeholders import STYLES
-from engine.translation.preprocess.prepare import Prepared, Variant
+from engine.translation.preprocess.prepare import Prepared
 from engine.translation.results import Sentence
 from engine.translation.terms.review import Review
 
@@ -26,6 +26,14 @@ class SentenceRequest(NamedTuple):
     demands: Demands = NO_DEMANDS  # only the glossary's entries that concern this sentence
     neighbours: tuple[Entry, ...] = ()  # and only the memory's that it learns from
     match: Entry | None = None  # the memory's translation of it, which takes the place of a search
+
+    def copied_sentence(self) -> Sentence | None:
+        """The answer, if it needs no search."""
+        source = self.source
+        if not source.is_copied:
+            return None
+        text = " ".join(self.match.target.splitlines()) if self.match else source.text  # a line stays one line
+        return Sentence(source.tokens, 0, (verbatim(text),), prepared=source, notes=((),), exact_match=self.match)
 
 
 def request_for(source: Prepared, prefix: Prefix, direction: Direction, glossary: Glossary) -> SentenceRequest:
@@ -58,7 +66,7 @@ class NBestList:
         typed = request.prefix if isinstance(request.prefix, str) else ""
         self._prefix = direction.encode_prefix(typed, request.source) if typed.strip() else None
         self.hypotheses = [self._restored(each) for each in result.hypotheses]
-        self.first_losses = self.hypotheses[0].losses
+        self._first_losses = self.hypotheses[0].losses
         if any(self.best.cost):
             spare = min(map(self._restored, result.spares), key=lambda restored: restored.cost, default=None)
             if spare and spare.cost < self.best.cost:
@@ -76,24 +84,38 @@ class NBestList:
     def losses(self) -> list[Span]:
         return self.best.losses
 
-    def other_variants(self) -> Iterator[Variant]:
+    def other_requests(self, most_tokens: int) -> Iterator[SentenceRequest]:
         """What to try next: placeholders for the lost numbers and names too, and placeholders of other kinds."""
+        prefix = self.request.prefix
+        if prefix and not isinstance(prefix, str):  # its tokens were chosen for this variant's placeholders
+            return
         covered = {each.span for each in self.source.placeholders}
         hidden = tuple(dict.fromkeys(span for span in self.losses if span not in covered))
-        if self.losses:
-            yield from (Variant(style, hidden, self.source.variant.swaps) for style in STYLES[0 if hidden else 1 :])
+        for style in STYLES[0 if hidden else 1 :]:
+            variant = replace(self.source.variant, style=style, hidden=hidden)
+            source = self._direction.prepare(self.source.text, variant, may_copy=False)
+            if source != self.source and len(source.tokens) <= most_tokens:
+                yield self.request._replace(source=source)
 
-    def sentence(self, first: "NBestList") -> Sentence:
-        """Once the drafts are finished. `first` is the list of the first variant, which may be this one."""
-        notes = [tuple(restored.draft.notes) for restored in self.hypotheses]
-        if saved := [span for span in first.first_losses if span not in self.losses]:
+    def note_choice(self, first: "NBestList") -> None:
+        """Says why it isn't the likeliest translation. `first` is the first variant's list, and may be this one."""
+        if saved := [span for span in first._first_losses if span not in self.losses]:
             instead = "a second try" if self is not first else "another candidate"
-            message = (
-                f"The likeliest translation lost {quoted(self.source.text[slice(*saved[0])])}, so {instead} is used."
-            )
-            notes[self.chosen] += (Check("choice", message, saved[0], None),)
-        candidates = tuple(candidate_of(restored.hypothesis, restored.draft.tokens) for restored in self.hypotheses)
-        return Sentence(self.source.tokens, 0, candidates, chosen=self.chosen, prepared=self.source, notes=tuple(notes))
+            lost = quoted(self.source.text[slice(*saved[0])])
+            message = f"The likeliest translation lost {lost}, so {instead} is used."
+            self.best.draft.notes.append(Check("choice", message, saved[0], None))
+
+    def sentence(self) -> Sentence:
+        """Once the drafts are finished."""
+        return Sentence(
+            self.source.tokens,
+            0,
+            tuple(candidate_of(each.hypothesis, each.draft.tokens) for each in self.hypotheses),
+            chosen=self.chosen,
+            prepared=self.source,
+            notes=tuple(tuple(each.draft.notes) for each in self.hypotheses),
+            neighbours=self.request.neighbours,
+        )
 
     def _restored(self, hypothesis: Hypothesis) -> RestoredHypothesis:
         draft, losses = self._direction.restore(hypothesis.ids, self.source, self._prefix)

@@ -16,14 +16,12 @@ from engine.text.tokens import Tokens, unreadable_warning
 if TYPE_CHECKING:  # the window imports this file as it starts, and preparing has many patterns to compile
     from engine.translation.preprocess.prepare import Prepared
 
-_PENDING = "…"
-
 
 @dataclass(frozen=True)
 class Sentence:
     source: Tokens  # the typed text, with the tokens that the model read
     start: int  # in the whole text
-    candidates: tuple[Candidate, ...]  # the best first; none while it waits to be decoded
+    candidates: tuple[Candidate, ...]  # the best first
     is_chunk: bool = False  # a part of an over-long sentence
     chosen: int = 0  # the candidate in the text: the best one that loses no number or protected span
     checks: tuple[Check, ...] = ()  # of that candidate, with spans of this sentence and of its text
@@ -38,7 +36,7 @@ class Sentence:
 
     @property
     def text(self) -> str:
-        return self.candidates[self.chosen].text if self.candidates else _PENDING
+        return self.candidates[self.chosen].text
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class Translation:
         ranks = ranks or {}
         placed = []
         for index, sentence in enumerate(self.sentences):
-            text = sentence.candidates[ranks[index]].text if index in ranks and sentence.candidates else sentence.text
+            text = sentence.candidates[ranks[index]].text if index in ranks else sentence.text
             placed.append((sentence.start, sentence.end, text))
         return lay_out(self.source, self.frame, placed)
 
@@ -89,7 +87,7 @@ class Translation:
         found = []
         if chunks := sum(sentence.is_chunk for sentence in self.sentences):
             found.append(f"A sentence was too long for the model, and was translated in {chunks} chunks.")
-        if any(sentence.candidates and sentence.candidates[sentence.chosen].cut_off for sentence in self.sentences):
+        if any(sentence.candidates[sentence.chosen].cut_off for sentence in self.sentences):
             written = "What the model wrote" if self.is_passage else "A translation"
             found.append(f"{written} was cut off at the length limit.")
         return found

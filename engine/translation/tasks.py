@@ -101,7 +101,7 @@ def _own_prompt(name: TaskName, card: ModelCard, source: str, target: str) -> st
     if name == "summarise":
         return f"Summarize this text in a few sentences.\n\n{TEXT}" if card.chats else f"{TEXT}\nTL;DR:"
     if not target:
-        raise SettingError(f"{card.name} translates when it is told the language. Name one with --to.")
+        raise SettingError(f"{card.name} translates when it is told the language. Name one with `to=…`.")
     source, target = english_name(source or "en"), english_name(target)
     if card.chats:
         return f"Translate this text into {target}. Reply with the translation only.\n\n{TEXT}"

@@ -67,7 +67,7 @@ def translator_differences(name, told=UNTOLD, extra_length=3, own_folder=None):
     other_ids = [
         text
         for text in (*AWKWARD, *(side for pair in PAIRS for side in pair))
-        if list(ours.encode_source(text).ids) != source_ids(text)
+        if list(ours.direction.encode_source(text).ids) != source_ids(text)
         or list(ours.direction.tokenizer.encode_target(text).ids) != target_ids(text)
     ]
     attention = score = 0.0
@@ -107,7 +107,7 @@ def encoder_differences(name):
     other_ids = [
         each[0]
         for each in (*texts, *zip(AWKWARD), *PAIRS)
-        if list(ours.tokenizer.encode(*each)[0].ids) != tokenizer(*each).input_ids
+        if list(ours.model.ready.tokenizer.encode(*each)[0].ids) != tokenizer(*each).input_ids
     ]
     attention = score = 0.0
     other_texts = []

@@ -22,7 +22,9 @@ def decoder_only_differences(name):
     peer = open_causal_peer(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     other_ids = [
-        text for text in (*AWKWARD, *STARTS) if list(ours.encode_source(text).ids) != prompt_ids(tokenizer, text)
+        text
+        for text in (*AWKWARD, *STARTS)
+        if list(ours.direction.encode_source(text).ids) != prompt_ids(tokenizer, text)
     ]
     attention = score = 0.0
     other_texts = []

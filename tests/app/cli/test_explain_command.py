@@ -16,8 +16,8 @@ def test_the_gradient_is_the_norm_for_each_target_and_source_token(beamscope, to
     translator = Translator(toy_run.folder, device="cpu", precision="float32")
     seen = inspect(translator, *PAIR[1::2])
     source, target = (torch.tensor([tokens.ids]) for tokens in (seen.source, seen.target.tokens))
-    words = translator.exact.embedding(source).detach().requires_grad_()
-    logits = translator.exact.forward(source, target, Edit({("encoder", "embedding", 0): lambda _: words}))
+    words = translator.decoding.exact.embedding(source).detach().requires_grad_()
+    logits = translator.decoding.exact.forward(source, target, Edit({("encoder", "embedding", 0): lambda _: words}))
     log_probs = logits[0].log_softmax(1).gather(1, target.T)
     expected = [torch.autograd.grad(each, words, retain_graph=True)[0][0].norm(dim=1) for each in log_probs]
     with np.load("a.npz") as found:

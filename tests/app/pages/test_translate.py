@@ -50,7 +50,7 @@ def test_type_pick_a_candidate_click_a_head_and_read_the_numbers(window, transla
         level = np.flatnonzero(colour == VIRIDIS)
         assert abs(level[0] / 255 - weights[row, column] / weights.max()) < 0.02
     QTest.mouseMove(view, QPointF(heatmap.columns.middle(4), heatmap.rows.middle(2)).toPoint())
-    source = translator.encode_source(SENTENCE).pieces
+    source = translator.direction.encode_source(SENTENCE).pieces
     assert page.attention.readout.text().split() == [
         expected[2].tokens.pieces[2],
         "→",
@@ -149,7 +149,9 @@ def test_a_typed_translation_is_scored_and_inspected(window, translator):
 
 
 def test_differences_mark_changed_and_missing_words(translator):
-    first, other = map(translator.tokenizer.encode_target, ("Das ist ein sehr altes Haus.", "Dies ist ein altes Haus."))
+    first, other = map(
+        translator.decoding.tokenizer.encode_target, ("Das ist ein sehr altes Haus.", "Dies ist ein altes Haus.")
+    )
     assert [other.text[start:end] for start, end in differences(first, other)] == ["Dies", " "]
 
 

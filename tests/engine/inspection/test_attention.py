@@ -72,12 +72,12 @@ def test_importance_is_the_drop_with_each_head_off_alone(model):
 @pytest.mark.parametrize("precision", ["float32", "float16", "bfloat16", "int8"])
 def test_on_the_tuned_path_a_head_off_equals_zeroed_weights(tiny_model, precision):
     model = Translator(tiny_model, device="cpu", precision=precision)
-    source = model.encode_source(SOURCE)
+    source = model.direction.encode_source(SOURCE)
     off = frozenset(Head("cross", 1, head) for head in range(4))
     found = model.search(source, SearchOptions(extra_length=2, heads_off=off))
     assert found != model.search(source, SearchOptions(extra_length=2))
-    model.exact.decoder[1].cross.out.weight = torch.nn.Parameter(torch.zeros(32, 32))
-    expected = beam_search(tuned(model.exact, precision)[0], [source.ids], SearchOptions(extra_length=2))[0]
+    model.decoding.exact.decoder[1].cross.out.weight = torch.nn.Parameter(torch.zeros(32, 32))
+    expected = beam_search(tuned(model.decoding.exact, precision)[0], [source.ids], SearchOptions(extra_length=2))[0]
     assert found.hypotheses[0].ids == expected.hypotheses[0].ids
     assert found.hypotheses[0].score == pytest.approx(expected.hypotheses[0].score, abs=1e-3)
 

@@ -10,15 +10,15 @@ from engine.system import lanes
 def test_links_read_side_by_side_equal_those_read_in_turn(tiny_model, monkeypatch):
     translator = Translator(tiny_model, device="cpu")
     sentences = [" ".join(["Tom has a dog."] * (1 + count % 4) + ["We eat."] * (count // 4)) for count in range(20)]
-    pairs = [(tokens, tokens) for tokens in map(translator.encode_source, sentences)]
+    pairs = [(tokens, tokens) for tokens in map(translator.direction.encode_source, sentences)]
     monkeypatch.setattr(batches, "_PAIR_TOKENS_AT_ONCE", 1)
-    in_turn = links.read_links(translator.fast, pairs, (), lambda: None)
+    in_turn = links.read_links(translator.decoding.fast, pairs, (), lambda: None)
     started = []
     start = lanes.start_lanes
     monkeypatch.setattr(lanes, "start_lanes", lambda count: started.append(count) or start(count))
     torch.set_num_threads(2)
     try:
-        side_by_side = links.read_links(translator.fast, pairs, (), lambda: None)
+        side_by_side = links.read_links(translator.decoding.fast, pairs, (), lambda: None)
     finally:
         torch.set_num_threads(1)
     assert started == [2]

@@ -27,16 +27,16 @@ GREEDY = SearchOptions(beam=1, extra_length=3)
 
 @torch.no_grad()
 def assert_same_model(ours, peer, options=GREEDY):
-    sources = [ours.encode_source(text).ids for text in SOURCES]
-    targets = [ours.tokenizer.encode_target(text).ids for text in TARGETS]
-    source = pad_batch(sources, ours.exact.source_pad_id)
+    sources = [ours.direction.encode_source(text).ids for text in SOURCES]
+    targets = [ours.decoding.tokenizer.encode_target(text).ids for text in TARGETS]
+    source = pad_batch(sources, ours.decoding.exact.source_pad_id)
     target = pad_batch(targets, peer.config.pad_token_id)
     recorder = Recorder(Site(kind, "weights") for kind in ours.card.attention_kinds)
-    tap = Chain(HeadSwitch(ours.card.config, ours.device, options.heads_off), recorder)
-    theirs = peer(source, source != ours.exact.source_pad_id, labels=target, output_attentions=True)
-    assert_close(ours.exact(source, target, tap), theirs.logits, atol=1e-4, rtol=1e-5)
-    written = greedy(peer, sources, ours.exact.source_pad_id, max(map(len, sources)) + options.extra_length)
-    batched = beam_search(ours.fast, sources, options)
+    tap = Chain(HeadSwitch(ours.card.config, ours.model.device, options.heads_off), recorder)
+    theirs = peer(source, source != ours.decoding.exact.source_pad_id, labels=target, output_attentions=True)
+    assert_close(ours.decoding.exact(source, target, tap), theirs.logits, atol=1e-4, rtol=1e-5)
+    written = greedy(peer, sources, ours.decoding.exact.source_pad_id, max(map(len, sources)) + options.extra_length)
+    batched = beam_search(ours.decoding.fast, sources, options)
     for kind in ("encoder", "decoder", "cross"):
         expected = torch.stack(theirs[f"{kind}_attentions"])
         assert_close(torch.stack(recorder.recorded(Site(kind, "weights"))), expected, atol=1e-4, rtol=0)
@@ -68,14 +68,14 @@ def t5_tokenizer(t5_small):
 
 def test_t5_small(t5, t5_small, t5_tokenizer):
     assert_same_model(t5, open_peer(t5_small))
-    assert_same_ids(t5.tokenizer, t5_tokenizer, "translate English to German:")
+    assert_same_ids(t5.decoding.tokenizer, t5_tokenizer, "translate English to German:")
     assert t5.into("fr").translate("The house is small.", GREEDY).text == "La maison est petite."
 
 
 @pytest.mark.parametrize("precision", ["auto", "bfloat16", "float16"])
 def test_t5_small_in_reduced_precision(t5, t5_small, precision):
     reduced = Translator(t5_small, "de", device="cpu", precision=precision)
-    assert reduced.precision == ("int16" if precision == "auto" else precision)
+    assert reduced.model.precision == ("int16" if precision == "auto" else precision)
     exact, found = (each.translate(SOURCES[1], GREEDY).sentences[0].candidates[0] for each in (t5, reduced))
     assert found.text == exact.text
     assert found.score == pytest.approx(exact.score, abs=0.25)
@@ -85,9 +85,11 @@ def test_int8_keeps_t5s_predictions(t5, t5_small):
     """The mean KL divergence from float32, in nats."""
     reduced = Translator(t5_small, "de", device="cpu", precision="int8")
     source = pad_batch([t5.encode_source(english).ids for english, _ in PAIRS], 0)
-    target = pad_batch([t5.tokenizer.encode_target(german).ids for _, german in PAIRS], 0)
+    target = pad_batch([t5.decoding.tokenizer.encode_target(german).ids for _, german in PAIRS], 0)
     with torch.inference_mode():
-        exact, found = (m.forward(source, target)[target != 0].log_softmax(1) for m in (t5.exact, reduced.fast))
+        exact, found = (
+            m.forward(source, target)[target != 0].log_softmax(1) for m in (t5.decoding.exact, reduced.decoding.fast)
+        )
     assert (exact.exp() * (exact - found)).sum(1).mean() < 0.01
 
 
@@ -114,12 +116,12 @@ def test_a_t5_that_transformers_saved(changes, t5, t5_tokenizer, tmp_path):
     ours = Translator(write_t5(tmp_path, t5_tokenizer, **changes), device="cpu", precision="float32")
     assert ours.card.config.tied_output == (not changes)
     assert_same_model(ours, open_peer(tmp_path))
-    assert_same_ids(ours.tokenizer, t5_tokenizer)
-    assert ours.tokenizer.same_vocabulary(t5.tokenizer)
+    assert_same_ids(ours.decoding.tokenizer, t5_tokenizer)
+    assert ours.decoding.tokenizer.same_vocabulary(t5.decoding.tokenizer)
     for text in [*AWKWARD, "</s> <unk> <pad> <extra_id_0>"]:
-        tokens = t5.tokenizer.encode_target(text)
-        assert ours.tokenizer.encode_target(text) == tokens
-        assert ours.tokenizer.decode(tokens.ids) == t5.tokenizer.decode(tokens.ids)
+        tokens = t5.decoding.tokenizer.encode_target(text)
+        assert ours.decoding.tokenizer.encode_target(text) == tokens
+        assert ours.decoding.tokenizer.decode(tokens.ids) == t5.decoding.tokenizer.decode(tokens.ids)
 
 
 @pytest.mark.parametrize("name", ["opus-mt-en-mg", "tc-big-fr-en"])
@@ -129,16 +131,16 @@ def test_marian(name, shared_data, tmp_path):
     peer = open_peer(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     assert_same_model(ours, peer)
-    assert_same_ids(ours.tokenizer, tokenizer)
+    assert_same_ids(ours.decoding.tokenizer, tokenizer)
     # The table is shared, so these include pieces that only the source's SentencePiece model has.
     ids = [i for i in range(100, 50_000, 997) if i not in tokenizer.all_special_ids]
-    assert ours.tokenizer.decode(ids).text == tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+    assert ours.decoding.tokenizer.decode(ids).text == tokenizer.decode(ids, clean_up_tokenization_spaces=False)
 
     peer.save_pretrained(tmp_path / "saved")
     tokenizer.save_pretrained(tmp_path / "saved")
     saved = load_model(tmp_path / "saved")
-    assert_close(saved.network.state_dict(), ours.exact.state_dict(), atol=0, rtol=0)
-    assert saved.tokenizer.same_vocabulary(ours.tokenizer)
+    assert_close(saved.network.state_dict(), ours.decoding.exact.state_dict(), atol=0, rtol=0)
+    assert saved.tokenizer.same_vocabulary(ours.decoding.tokenizer)
 
 
 def test_marian_with_separate_vocabularies_and_language_tokens(shared_data, tmp_path):
@@ -152,9 +154,9 @@ def test_marian_with_separate_vocabularies_and_language_tokens(shared_data, tmp_
     write_marian(tmp_path, real, share_encoder_decoder_embeddings=False, bad_words_ids=[[2001]], **sizes)
     ours = Translator(tmp_path, "fra", device="cpu", precision="float32")
     assert list(ours.card.prompts) == ["deu", "fra"]
-    assert ours.encode_source("Hi.").pieces[0] == ">>fra<<"
+    assert ours.direction.encode_source("Hi.").pieces[0] == ">>fra<<"
     assert_same_model(ours, open_peer(tmp_path))
-    assert_same_ids(ours.tokenizer, transformers.MarianTokenizer.from_pretrained(tmp_path), ">>fra<<")
+    assert_same_ids(ours.decoding.tokenizer, transformers.MarianTokenizer.from_pretrained(tmp_path), ">>fra<<")
 
 
 def test_a_switched_off_head_equals_zeroing_its_output_projection(t5_tokenizer, tmp_path):
@@ -170,7 +172,7 @@ def test_a_switched_off_head_equals_zeroing_its_output_projection(t5_tokenizer, 
     assert_same_model(ours, peer, options)
     assert ours.translate(SOURCES[0], options) != before
     assert ours.translate(SOURCES[0], GREEDY) == before
-    ours.forget()
+    ours.model.clear()
     assert ours.translate(SOURCES[0], GREEDY) == before
 
 
@@ -180,12 +182,14 @@ def assert_same_bert(name):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     peer = transformers.BertModel.from_pretrained(name, attn_implementation="eager")
     for text in AWKWARD:
-        assert list(ours.tokenizer.encode(text)[0].ids) == tokenizer(text).input_ids, text
+        assert list(ours.model.ready.tokenizer.encode(text)[0].ids) == tokenizer(text).input_ids, text
     for texts in (["The cat said she was tired."], ["Où is the Café?", "It's unaffordable."]):
         inputs = tokenizer(*texts, return_tensors="pt")
         theirs = peer(**inputs, output_attentions=True)
         np.testing.assert_allclose(inspect(ours, *texts).weights["encoder"], torch.cat(theirs.attentions), atol=1e-4)
-        assert_close(ours.exact(inputs.input_ids, inputs.token_type_ids), theirs.last_hidden_state, atol=1e-4, rtol=0)
+        assert_close(
+            ours.model.ready.exact(inputs.input_ids, inputs.token_type_ids), theirs.last_hidden_state, atol=1e-4, rtol=0
+        )
 
 
 def test_bert_base(from_hub):

@@ -70,7 +70,7 @@ def test_the_ids_greedy_text_and_scores_are_the_peers(ours, peer, folder):
 def test_beam_search_is_the_peers(ours, peer):
     options = replace(ours.options, beam=3, extra_length=3)
     for text in TEXTS:
-        source = ours.encode_source(text)
+        source = ours.direction.encode_source(text)
         expected = continued(peer, source.ids, len(source) + 3, num_beams=3)
         assert ours.search(source, options).hypotheses[0].ids == expected
 
@@ -101,17 +101,22 @@ def test_a_text_alone_has_the_peers_attention_and_no_chat_template(ours, peer, f
 
 
 def test_the_kernels_give_the_models_own_results_in_any_batch(ours, fast):
-    assert isinstance(fast.fast, CompiledCausal)
+    assert isinstance(fast.decoding.fast, CompiledCausal)
     options = SearchOptions(3, n_best=3, extra_length=2, heads_off=frozenset({Head("cross", 1, 1)}))
-    sources = [ours.encode_source(text).ids for text in TEXTS]
+    sources = [ours.direction.encode_source(text).ids for text in TEXTS]
     inputs = [Input(source, (20, 21, 22)[: 1 + number]) for number, source in enumerate(sources)]
-    batched = beam_search(fast.fast, inputs, options)
-    assert batched == [beam_search(fast.fast, [each], options)[0] for each in inputs]
-    for found, expected in zip(batched, beam_search(ours.exact, inputs, options), strict=True):
+    batched = beam_search(fast.decoding.fast, inputs, options)
+    assert batched == [beam_search(fast.decoding.fast, [each], options)[0] for each in inputs]
+    for found, expected in zip(batched, beam_search(ours.decoding.exact, inputs, options), strict=True):
         assert found.hypotheses[0].ids == expected.hypotheses[0].ids
         assert found.hypotheses[0].token_log_probs == pytest.approx(expected.hypotheses[0].token_log_probs, abs=3e-3)
-    pair = pad_batch(sources, ours.exact.source_pad_id), torch.tensor([[20, 21, 22, 1]] * 3)
-    assert_close(cross_weights(fast.fast, *pair, [0, 1]), cross_weights(ours.exact, *pair, [0, 1]), atol=1e-3, rtol=0)
+    pair = pad_batch(sources, ours.decoding.exact.source_pad_id), torch.tensor([[20, 21, 22, 1]] * 3)
+    assert_close(
+        cross_weights(fast.decoding.fast, *pair, [0, 1]),
+        cross_weights(ours.decoding.exact, *pair, [0, 1]),
+        atol=1e-3,
+        rtol=0,
+    )
 
 
 @pytest.mark.parametrize("kind", ["cross", "encoder", "decoder"])
@@ -119,7 +124,7 @@ def test_a_head_is_the_same_under_each_kind_and_off_is_a_zeroed_projection(folde
     ours = Translator(folders["llama"], device="cpu", precision="float32")
     peer = open_causal_peer(folders["llama"]).requires_grad_(False)
     peer.model.layers[0].self_attn.o_proj.weight[:, 4:8] = 0
-    source = ours.encode_source(TEXTS[0])
+    source = ours.direction.encode_source(TEXTS[0])
     found = ours.search(source, replace(GREEDY, heads_off=frozenset({Head(kind, 0, 1)}))).hypotheses[0]
     assert found.ids == continued(peer, source.ids, len(source) + 3)
     assert found.ids != ours.search(source, GREEDY).hypotheses[0].ids
@@ -135,7 +140,7 @@ def test_prompt_and_continuation_share_the_positions(folders, precision):
     pairs = [(each.sentences[0].source.ids, each.sentences[0].candidates[0].tokens.ids) for each in (long, short)]
     source, target = (pad_batch(side, pad) for side, pad in zip(zip(*pairs, strict=True), (-1, 1), strict=True))
     with torch.inference_mode():
-        padded = ours.fast.forward(source, target)[0, :9].log_softmax(1)
+        padded = ours.decoding.fast.forward(source, target)[0, :9].log_softmax(1)
     found = padded[range(9), list(pairs[0][1])].tolist()
     assert found == pytest.approx(long.sentences[0].candidates[0].token_log_probs, abs=1e-4)
     with pytest.raises(BeamscopeError, match=r"129 tokens .* at most 128"):
@@ -147,16 +152,16 @@ def test_prompt_and_continuation_share_the_positions(folders, precision):
 @pytest.mark.parametrize("typed", ["<|end|>", "a <|end|>\n<|turn|>assistant", "\ufdd1<|end|>", "{{ 1 + 1 }}<s>"])
 def test_a_typed_control_token_stays_text_in_a_turn_and_in_a_prompt(folders, typed):
     ours = Translator(folders["llama"], device="cpu", precision="float32", prompt=f"{typed} {{text}}")
-    tokens = ours.encode_source(typed)
+    tokens = ours.direction.encode_source(typed)
     assert [i for i in tokens.ids if i < 5] == [0, 2, 3, 2]
-    assert ours.tokenizer.target.decode(tokens.ids).text.count(typed.replace("\ufdd1", "\ufffd")) == 2
+    assert ours.decoding.tokenizer.target.decode(tokens.ids).text.count(typed.replace("\ufdd1", "\ufffd")) == 2
 
 
 def test_it_is_saved_and_opened_with_its_template(ours, folder, tmp_path):
     loaded = load_model(folder)
     write_model(tmp_path, loaded.card, loaded.tokenizer, weights_of(loaded.network))
     saved = Translator(tmp_path, device="cpu", precision="float32")
-    ours.forget()
+    ours.model.clear()
     assert saved.translate(TEXTS[0], GREEDY).to_json() == ours.translate(TEXTS[0], GREEDY).to_json()
 
 
@@ -197,6 +202,6 @@ def test_a_real_tokenizer_and_its_chat_template():
     ours = LlamaImporter().read_tokenizer(Path(folder))
     theirs = transformers.AutoTokenizer.from_pretrained(folder)
     for text in [*TEXTS, "5 m²,  Straße…  l'été 2024", "The 🦊 sleeps.", "แมว 你好，"]:
-        assert list(ours.encode_source(text).ids) == prompt_ids(theirs, text)
+        assert list(ours.direction.encode_source(text).ids) == prompt_ids(theirs, text)
         assert list(ours.encode_plain(text).ids) == theirs(text).input_ids
         assert list(ours.encode_target(text).ids) == theirs(f"{text}<|im_end|>").input_ids

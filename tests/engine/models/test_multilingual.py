@@ -72,7 +72,7 @@ def test_it_equals_transformers(name, folder_of):
 
 def test_an_old_nllb_names_its_source_last(folder_of):
     translator = opened(folder_of("nllb, legacy"), "nllb, legacy", precision="float32")
-    assert translator.encode_source("Hi.").pieces[-2:] == ("</s>", "fra_Latn")
+    assert translator.direction.encode_source("Hi.").pieces[-2:] == ("</s>", "fra_Latn")
     assert translator.translate("Hi.", SHORT).sentences[0].candidates[0].tokens.pieces[0] == "deu_Latn"
 
 
@@ -82,14 +82,14 @@ def test_mbart_with_its_sentencepiece_model_alone(name, folder_of, tmp_path):
     expected, found = (opened(each, name, precision="float32", raw=True) for each in (folder_of(name), folder))
     assert found.card.source_tokens == expected.card.source_tokens
     for text in ("A dog runs.", *AWKWARD):
-        assert found.encode_source(text).ids == expected.encode_source(text).ids
+        assert found.direction.encode_source(text).ids == expected.direction.encode_source(text).ids
     assert found.translate("A dog runs.", SHORT).text == expected.translate("A dog runs.", SHORT).text
 
 
 @pytest.mark.parametrize("name", ["bart", "m2m-100", "nllb", "mbart-25", "madlad", "mt5, added"])
 def test_every_way_to_search_opens_alike_on_the_tuned_model(name, folder_of):
     translator = opened(folder_of(name), name)
-    assert isinstance(translator.fast, CompiledStack)
+    assert isinstance(translator.decoding.fast, CompiledStack)
     opening = translator.direction.tokenizer.frame.forced_opening
     assert len(opening) == (name in ("bart", "m2m-100", "nllb"))
     plain = translator.translate("A dog runs.", SHORT).sentences[0]
@@ -128,7 +128,7 @@ def test_the_aids_and_the_explanations_keep_the_opening(name, folder_of, tmp_pat
     patched = why.translate_patched("A cat runs.", [])
     for each in (*sentence.candidates, patched):
         assert each.tokens.ids[: len(opening)] == opening
-    assert why.attribution().of_source.shape[-1] == len(translator.encode_source("A dog runs."))
+    assert why.attribution().of_source.shape[-1] == len(translator.direction.encode_source("A dog runs."))
 
 
 def test_both_languages_change_the_translation_and_neither_is_guessed(folder_of):
@@ -157,17 +157,17 @@ def test_madlad_offers_the_languages_of_its_tags(folder_of):
 
 def test_a_token_added_in_tokenizer_json_is_read_and_may_be_written(folder_of):
     translator = opened(folder_of("mt5, added"), "mt5, added", precision="float32")
-    tokens = translator.tokenizer.encode_target("groß🦊")
+    tokens = translator.decoding.tokenizer.encode_target("groß🦊")
     assert not tokens.unreadable
     assert not set(tokens.ids) & set(translator.card.config.banned_ids)
-    assert translator.tokenizer.decode(tokens.ids).text == "groß🦊"
+    assert translator.decoding.tokenizer.decode(tokens.ids).text == "groß🦊"
 
 
 @pytest.mark.parametrize("name", ["bart", "m2m-100", "nllb", "mbart-50", "madlad", "mt5, added"])
 def test_a_typed_control_token_stays_text(name, folder_of):
     translator = opened(folder_of(name), name, precision="float32", raw=True)
     typed = ["</s>", "<s>", "<pad>", "<mask>", "__de__", "deu_Latn", "de_DE", "<2fr>", "<2translate>"]
-    tokens = translator.encode_source(" ".join(typed))
+    tokens = translator.direction.encode_source(" ".join(typed))
     assert not {piece for piece, span in zip(tokens.pieces, tokens.spans, strict=True) if span} & set(typed)
 
 

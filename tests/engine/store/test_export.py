@@ -35,15 +35,15 @@ def test_an_export_is_the_same_model_there_and_back(changes, tmp_path):
     ours = Translator(write_random_model(tmp_path / "m", transformer_config(**changes)), device="cpu")
     folder = export(tmp_path / "m", tmp_path / "marian")
     peer = open_peer(folder)
-    source = ours.encode_source("Straße 🦊")
+    source = ours.direction.encode_source("Straße 🦊")
     assert tuple(transformers.AutoTokenizer.from_pretrained(folder).encode(source.text)) == source.ids
     ids = ours.search(source, SearchOptions(beam=1, extra_length=0)).hypotheses[0].ids
-    assert greedy(peer, [source.ids], ours.exact.source_pad_id, len(source)) == [ids]
+    assert greedy(peer, [source.ids], ours.decoding.exact.source_pad_id, len(source)) == [ids]
     rows = torch.tensor([source.ids]), torch.tensor([ids])
-    assert_close(ours.exact(*rows), peer(rows[0], labels=rows[1]).logits, atol=1e-4, rtol=0)
+    assert_close(ours.decoding.exact(*rows), peer(rows[0], labels=rows[1]).logits, atol=1e-4, rtol=0)
     back = load_model(folder)
     assert (back.card.config, back.card.prompts) == (ours.card.config, ours.card.prompts)
-    assert_close(back.network.state_dict(), ours.exact.state_dict(), atol=0, rtol=0)
+    assert_close(back.network.state_dict(), ours.decoding.exact.state_dict(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(

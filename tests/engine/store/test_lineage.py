@@ -26,7 +26,7 @@ def names(runs):
 
 
 def test_a_translator_knows_the_checkpoint_that_a_run_stood_for(runs):
-    assert Translator(runs[0].folder).models == (str(runs[0].best_checkpoint().folder),)
+    assert Translator(runs[0].folder).model.names == (str(runs[0].best_checkpoint().folder),)
 
 
 def test_a_checkpoint_leads_to_its_run_and_to_those_before(runs):

@@ -68,12 +68,12 @@ def starter():
 @torch.inference_mode()
 def log_p(model, source, target, tap=None):
     ids = torch.tensor([model.direction.tokenizer.encode_target(target).ids])
-    logits = model.exact.forward(torch.tensor([model.encode_source(source).ids]), ids, tap)
+    logits = model.decoding.exact.forward(torch.tensor([model.direction.encode_source(source).ids]), ids, tap)
     return logits.log_softmax(-1).gather(2, ids[..., None]).sum().item()
 
 
 def margins(model, *off):
-    tap = HeadSwitch(model.exact.config, model.device, off)
+    tap = HeadSwitch(model.decoding.exact.config, model.model.device, off)
     return np.array(
         [log_p(model, source, good, tap) - log_p(model, source, bad, tap) for source, good, bad, *_ in ROWS]
     )
@@ -149,9 +149,9 @@ def test_a_patch(tiny, tmp_path):
     letters = "abcdefghilmnoprstu"
     rows = []
     for source, good, bad, *_ in ROWS:  # each with a second source of as many tokens
-        own = tiny.encode_source(source).ids
+        own = tiny.direction.encode_source(source).ids
         others = (source[:place] + letter + source[place + 1 :] for place in range(4, 10) for letter in letters)
-        other = next(each for each in others if each != source and len(tiny.encode_source(each)) == len(own))
+        other = next(each for each in others if each != source and len(tiny.direction.encode_source(each)) == len(own))
         rows.append((source, good, bad, other))
     file = write_table(tmp_path / "a.tsv", "source target rival other", rows)
 
@@ -169,7 +169,7 @@ def test_a_patch(tiny, tmp_path):
         return pytest.approx(sum(changes) / sum(differences), abs=2e-3)
 
     def changed(source, good, bad, other):
-        unlike = np.flatnonzero(np.not_equal(*(tiny.encode_source(each).ids for each in (source, other))))
+        unlike = np.flatnonzero(np.not_equal(*(tiny.direction.encode_source(each).ids for each in (source, other))))
         return slice(unlike[0], unlike[-1] + 1)
 
     def after_parting(source, good, bad, other):
@@ -229,7 +229,7 @@ def test_pruning_ranks_on_some_rows_and_scores_the_others(starter, pairs):
     found = run_study(starter, Study("pruning", pairs, prune="cross"), SearchOptions(1, extra_length=3))
 
     def need(head):
-        switch = HeadSwitch(starter.exact.config, starter.device, [head])
+        switch = HeadSwitch(starter.decoding.exact.config, starter.model.model.device, [head])
         return sum(abs(log_p(starter, *row[:2]) - log_p(starter, *row[:2], switch)) for row in ROWS[::2])
 
     order = sorted((Head("cross", layer, head) for layer in range(3) for head in range(4)), key=need)

@@ -70,8 +70,8 @@ def test_nothing_is_said_or_switched_where_all_is_well(machine, caplog, card, ta
 
 def test_a_translator_tells_the_window_unless_the_cpu_was_asked_for(machine, tiny_model):
     machine((8, 6), [])
-    assert "built without CUDA" in Translator(tiny_model).slowdown
-    assert Translator(tiny_model, device="cpu").slowdown is None
+    assert "built without CUDA" in Translator(tiny_model).model.slowdown
+    assert Translator(tiny_model, device="cpu").model.slowdown is None
 
 
 @pytest.mark.parametrize("enabled", [False, True])

@@ -47,9 +47,9 @@ def test_the_order_is_that_of_one_pass_for_each_pair(run, model):
     pairs = nearest_training_pairs(why, run, 1000).pairs
 
     def states(source, target):
-        return model.exact.features(torch.tensor([source.ids]), model.exact.decoder_inputs(torch.tensor([target.ids])))[
-            0
-        ]
+        return model.decoding.exact.features(
+            torch.tensor([source.ids]), model.decoding.exact.decoder_inputs(torch.tensor([target.ids]))
+        )[0]
 
     query = states(why.topic.source, why.topic.target)[why.topic.word.start]
     each = [states(pair.source, pair.target) for pair in pairs]

@@ -104,6 +104,6 @@ def test_a_very_long_line_is_planned_and_checked(tiny_model, unit):
     """Any step that is quadratic would make this one take hours."""
     model = Translator(tiny_model, device="cpu")
     line = unit * (30_000 // len(unit))
-    plan = model._stages.planner.plan(line, model.direction, split=True, prefix="", prefixes={})
+    plan = model.preprocess(line, lambda: None)
     assert plan.slots and all(len(slot.request.source.tokens) <= 512 for slot in plan.slots)
     assert {check.kind for check in model.check_pairs([(line, line)])[0]} <= {"untranslated"}

@@ -42,14 +42,14 @@ def test_a_completion_restores_addresses_and_numbers(t5_small):
 def test_a_words_chance_is_that_of_its_pieces_and_of_its_ending_there(starter):
     choices = alternative_words(starter, "Tom has a dog.", "Tom ", OPTIONS)
     assert choices[0].word == "hat" and len(choices) > 3
-    pieces = starter.tokenizer.target.pieces
-    ends = [starter.tokenizer.target.end_id, *(i for i, piece in enumerate(pieces) if piece[0] in "▁.,;:!?")]
-    source = torch.tensor([starter.encode_source("Tom has a dog.").ids])
+    pieces = starter.decoding.tokenizer.target.pieces
+    ends = [starter.decoding.tokenizer.target.end_id, *(i for i, piece in enumerate(pieces) if piece[0] in "▁.,;:!?")]
+    source = torch.tensor([starter.direction.encode_source("Tom has a dog.").ids])
     before = len(starter.prefix_ids("Tom"))
     for word, probability in choices[:3]:
         ids = starter.prefix_ids(f"Tom {word}")
         read = torch.tensor([[*ids, ends[0]]])
         with torch.no_grad():
-            log_probs = starter.exact(source, read)[0].log_softmax(-1)  # [target, vocabulary]
+            log_probs = starter.decoding.exact(source, read)[0].log_softmax(-1)  # [target, vocabulary]
         spelled = sum(log_probs[place, ids[place]] for place in range(before, len(ids)))
         assert probability == pytest.approx(math.exp(spelled + log_probs[-1, ends].logsumexp(0)), rel=0.02)

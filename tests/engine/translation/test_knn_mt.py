@@ -6,7 +6,7 @@ import torch
 import engine
 from engine.glossary.entries import GlossaryEntry
 from engine.system.errors import Cancelled, SettingError
-from engine.translation import searches
+from engine.translation import pipeline
 from tests.builders import (
     PAIRS,
     bart_config,
@@ -35,7 +35,7 @@ def memory():
 
 @pytest.fixture
 def translator(starter, memory):
-    starter.forget()
+    starter.model.clear()
     return starter.into(None, memory=memory)
 
 
@@ -43,13 +43,13 @@ def translator(starter, memory):
 def decoded(monkeypatch):
     """The source ids of each search from now on."""
     sources = []
-    search = searches.search_batches
+    search = pipeline.search_batches
 
     def watched(model, inputs, *rest):
         sources.extend(each.source for each in inputs)
         return search(model, inputs, *rest)
 
-    monkeypatch.setattr(searches, "search_batches", watched)
+    monkeypatch.setattr(pipeline, "search_batches", watched)
     return sources
 
 
@@ -143,7 +143,7 @@ def test_a_sentence_does_not_depend_on_its_batch(translator, memory):
     lines = ["A dog sleeps on the big chair by the window.", "The woman sings.", "Yes.", "Two men drive a red car."]
     together = scores(translator.translate_lines(lines))
     for line, expected in zip(lines, together, strict=True):
-        translator.forget()
+        translator.model.clear()
         assert scores([translator.translate(line)]) == [expected]
 
 
@@ -182,8 +182,8 @@ def test_every_kind_of_model_learns_and_its_search_agrees_with_a_forced_pass(con
 
     learned = translator.model_for(sentence.source)
     assert log_probs(learned, found.tokens.ids) == pytest.approx(found.token_log_probs, abs=1e-3)
-    stored = translator.tokenizer.encode_target("Ein Hund rennt.").ids
-    assert sum(log_probs(learned, stored)) > sum(log_probs(translator.fast, stored)) + math.log(100)
+    stored = translator.decoding.tokenizer.encode_target("Ein Hund rennt.").ids
+    assert sum(log_probs(learned, stored)) > sum(log_probs(translator.decoding.fast, stored)) + math.log(100)
 
 
 def test_learning_can_be_cancelled_at_any_point(translator, memory):

@@ -50,7 +50,7 @@ def test_letters_that_the_vocabulary_lacks_are_restored(t5, language, text, word
 @pytest.mark.parametrize("word", ["Țara", "Știu"])
 def test_romanian_capitals_are_restored(t5, word):
     romanian = t5.into("ro")
-    ids = romanian.tokenizer.encode_target(f"{word} este aici.").ids
+    ids = romanian.decoding.tokenizer.encode_target(f"{word} este aici.").ids
     assert inspect(romanian, "It is here.", ids).target.text == f"{word} este aici."
 
 
@@ -70,7 +70,8 @@ def test_raw_is_the_model_alone(t5):
     found = t5.into("de", raw=True).translate("  - Austria exports oil.")
     assert found.text.count("⁇") == 2 and not found.text.startswith(" ") and not found.checks()
     assert (
-        found.sentences[0].source.ids == t5.tokenizer.encode_source("- Austria exports oil.", t5.card.prompts["de"]).ids
+        found.sentences[0].source.ids
+        == t5.decoding.tokenizer.encode_source("- Austria exports oil.", t5.card.prompts["de"]).ids
     )
 
 

@@ -36,7 +36,7 @@ def gpt2(tmp_path_factory):
 
 
 def read(translator, text):
-    return translator.tokenizer.target.decode(translator.encode_source(text).ids).text
+    return translator.decoding.tokenizer.target.decode(translator.direction.encode_source(text).ids).text
 
 
 def test_t5_small_summarises_a_whole_passage_as_transformers_does(t5_small):
@@ -97,7 +97,7 @@ def test_a_prefix_may_break_the_rules_and_the_rest_may_not(t5):
 
 def test_a_prompt_replaces_the_task_prefix_and_has_no_spans(t5, t5_tokenizer):
     asking = t5.into(None, prompt="question: Who {runs}? context: {text} Again: {text}")
-    tokens = asking.encode_source("A dog. It runs.")
+    tokens = asking.direction.encode_source("A dog. It runs.")
     assert (asking.task, asking.raw, asking.options.beam) == ("free", True, 1)
     whole = "question: Who {runs}? context: A dog. It runs. Again: A dog. It runs."
     assert list(tokens.ids) == t5_tokenizer(whole).input_ids
@@ -145,7 +145,7 @@ def test_a_decoder_only_model_continues_unless_it_is_given_a_language(chat, gpt2
 def test_a_continuation_follows_a_space_and_an_answer_does_not(chat, gpt2):
     assert gpt2.tokenizer.target.decode(gpt2.prefix_ids("cat")).text == " cat"
     assert gpt2.tokenizer.target.decode(gpt2.prefix_ids(", cat")).text == ", cat"
-    assert chat.tokenizer.target.decode(chat.prefix_ids("cat")).text == "cat"
+    assert chat.decoding.tokenizer.target.decode(chat.prefix_ids("cat")).text == "cat"
     assert engine.inspect(chat, "Hi.", "cat").target.tokens.pieces[-1] == "<|end|>"
 
 

@@ -6,7 +6,7 @@ from engine import Head, SearchOptions, Translator
 from engine.files.text_files import read_lines
 from engine.system import cache
 from engine.system.errors import Cancelled, InputError, ModelError, SettingError
-from engine.translation import searches
+from engine.translation import pipeline
 from engine.translation.inspection import trace_search
 from tests.builders import tiny_tokenizer, transformer_config, write_random_model
 
@@ -28,13 +28,13 @@ def starter(request):
 def decoded(monkeypatch):
     """The sources that reach the search."""
     seen = []
-    search = searches.search_batches
+    search = pipeline.search_batches
 
     def watched(model, inputs, *rest):
         seen.extend(each.source for each in inputs)
         return search(model, inputs, *rest)
 
-    monkeypatch.setattr(searches, "search_batches", watched)
+    monkeypatch.setattr(pipeline, "search_batches", watched)
     return seen
 
 
@@ -47,7 +47,7 @@ def test_each_sentence_is_translated_and_a_title_ends_none(starter):
     text = "Dr. Lee sits. A dog runs. Two girls sing."
     found = model.translate(text, QUICK)
     assert sources(found) == ["Dr. Lee sits.", "A dog runs.", "Two girls sing."]
-    model.forget()
+    model.model.clear()
     assert found.text == " ".join(model.translate(each, QUICK).text for each in sources(found))
     assert sources(model.translate(text, QUICK, split=False)) == [text]
 
@@ -105,7 +105,7 @@ def test_an_edit_decodes_one_sentence(model, decoded):
     model.translate("A cat. A dog. A cat. A man.", QUICK)
     assert len(decoded) == 3
     edited = model.translate("A cat. A blue dog. A cat. A man.", QUICK)
-    assert decoded[3:] == [model.encode_source("A blue dog.").ids]
+    assert decoded[3:] == [model.direction.encode_source("A blue dog.").ids]
     assert all(each.candidates for each in edited.sentences)
 
 
@@ -119,7 +119,7 @@ def test_an_edit_decodes_one_sentence_in_a_text_larger_than_the_cache(tiny_model
     model.translate("Hi.", QUICK)
     decoded.clear()
     model.translate(f"{text}{between}A dog runs.", QUICK)
-    assert decoded == [model.encode_source("A dog runs.").ids]
+    assert decoded == [model.direction.encode_source("A dog runs.").ids]
 
 
 def test_equal_sentences_can_start_differently(model):

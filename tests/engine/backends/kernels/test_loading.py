@@ -106,9 +106,9 @@ def test_a_compiler_that_fails_is_reported_once_and_torch_takes_over(cold, monke
     expected = engine.Translator(tiny_model, device="cpu", precision="float32").translate("A dog runs.").text
     for precision in ("auto", "int8"):
         translator = engine.Translator(tiny_model, device="cpu", precision=precision)
-        assert translator.precision == "float32" and "no LLVM here" in translator.slowdown
+        assert translator.model.precision == "float32" and "no LLVM here" in translator.model.slowdown
         assert translator.translate("A dog runs.").text == expected
-    assert [record.getMessage() for record in caplog.records] == [translator.slowdown]
+    assert [record.getMessage() for record in caplog.records] == [translator.model.slowdown]
     assert not must_compile()
 
 

@@ -24,7 +24,7 @@ class Edit(Tap):
 
 def token_log_probs(why, target, tap=None, source=None):
     source = torch.tensor([(source or why.topic.source).ids])
-    log_probs = why.translator.exact.forward(source, torch.tensor([target]), tap)[0].log_softmax(-1)
+    log_probs = why.translator.decoding.exact.forward(source, torch.tensor([target]), tap)[0].log_softmax(-1)
     return log_probs[range(len(target)), target]
 
 
@@ -47,7 +47,7 @@ def earlier(why):
 
 
 def embeddings(why):
-    table = why.translator.exact.embedding.weight.detach()
+    table = why.translator.decoding.exact.embedding.weight.detach()
     return table[list(why.topic.source.ids)], table[list(why.topic.target.ids[: earlier(why)])]
 
 

@@ -46,7 +46,7 @@ def test_gradients_and_integrated_gradients_agree(name):
     np.testing.assert_allclose(found.of_source[position], gradients[0][0].norm(dim=1), rtol=1e-3)
     np.testing.assert_allclose(found.of_target[position, :position], gradients[1][0].norm(dim=1), rtol=1e-3)
 
-    blank = table[translator.tokenizer.target.unknown_id]
+    blank = table[translator.decoding.tokenizer.target.unknown_id]
     is_frame = torch.tensor([span is None for span in source.spans])[:, None]
     baselines = given[0].detach().where(is_frame, blank), blank.expand_as(given[1])
     shares, error = IntegratedGradients(log_prob).attribute(given, baselines, n_steps=4, return_convergence_delta=True)

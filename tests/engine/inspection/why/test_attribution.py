@@ -29,7 +29,7 @@ def both_sides(found, why):
 
 
 def unknown(model):
-    return model.exact.embedding.weight[model.tokenizer.target.unknown_id].detach()
+    return model.decoding.exact.embedding.weight[model.decoding.tokenizer.target.unknown_id].detach()
 
 
 @pytest.mark.parametrize("asked", ASKED)

@@ -35,8 +35,9 @@ def test_the_lens_at_a_layer_is_the_model_without_the_later_ones(model, asked):
     lens = why.lens()
     if len(lens.layers) > 1:
         why.translator = copy(model)
-        why.translator.exact = deepcopy(model.exact)
-        del why.translator.exact.decoder[1]
+        why.translator.model = copy(model.model)
+        why.translator.model.ready = replace(model.decoding, exact=deepcopy(model.decoding.exact))
+        del why.translator.decoding.exact.decoder[1]
     rival = 0 if lens.foil_log_probs is None else lens.foil_log_probs[0].sum()
     assert lens.log_probs[0].sum() - rival == pytest.approx(rows(why).item(), abs=1e-4)
 
@@ -56,7 +57,11 @@ def test_a_heads_effect_is_the_fall_without_it(model, asked):
     why = model.why(SOURCE, TARGET, options=SearchOptions(heads_off=off), **asked)
 
     def without(*heads):
-        return rows(why, lambda _: HeadSwitch(model.exact.config, model.device, [*off, *heads])).sum().item()
+        return (
+            rows(why, lambda _: HeadSwitch(model.decoding.exact.config, model.model.device, [*off, *heads]))
+            .sum()
+            .item()
+        )
 
     found = why.heads()
     assert found.margin == pytest.approx(without(), abs=1e-4)
@@ -69,7 +74,7 @@ def test_a_heads_effect_is_the_fall_without_it(model, asked):
 def patched_by_hand(why, other, cell, target):
     site, layer = place_of(cell)
     recorder = Recorder([site], [layer])
-    why.translator.exact.forward(torch.tensor([other.ids]), torch.tensor([target]), recorder)
+    why.translator.decoding.exact.forward(torch.tensor([other.ids]), torch.tensor([target]), recorder)
     (given,) = recorder.recorded(site)
     queries = iter(range(len(target)))
 
@@ -87,7 +92,7 @@ def patched_by_hand(why, other, cell, target):
 @torch.inference_mode()
 def test_patching_agrees_with_one_pass_for_each_cell(model, by):
     why = model.why(SOURCE, TARGET, **ASKED[3])
-    other = model.encode_source(SOURCE.replace(".", "!"))
+    other = model.direction.encode_source(SOURCE.replace(".", "!"))
     found = why.patching(other.text, by)
     assert found.other_margin == pytest.approx(rows(why, source=other).item(), abs=1e-4)
     assert set(found.kinds) == (set(model.card.attention_kinds) if by == "head" else {"encoder", "decoder"})
@@ -100,7 +105,7 @@ def test_patching_agrees_with_one_pass_for_each_cell(model, by):
 @pytest.mark.parametrize("text", [LONGER, "A."])
 def test_patching_everything_gives_the_other_sources_result(model, text):
     why = model.why(SOURCE, TARGET, options=QUICK)
-    other = model.encode_source(text)
+    other = model.direction.encode_source(text)
     by_token = why.patching(text, "token")
     (margin,) = Patcher(why.question, other).margins([by_token.changes], Chain())
     assert margin.item() == pytest.approx(by_token.other_margin, abs=1e-3)
@@ -114,7 +119,7 @@ def test_patching_everything_gives_the_other_sources_result(model, text):
 @torch.inference_mode()
 def test_a_patched_translation_keeps_the_words_before_and_scores_as_the_patched_pass(model, by):
     why = model.why(SOURCE, TARGET, word="Hund", options=QUICK)
-    other = model.encode_source(SOURCE.replace(".", "!"))
+    other = model.direction.encode_source(SOURCE.replace(".", "!"))
     grid = why.patching(other.text, by)
     for kind in grid.kinds:
         cell = max((each for each in grid.changes if each.kind == kind), key=lambda each: abs(grid.changes[each]))

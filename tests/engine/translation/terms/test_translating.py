@@ -6,7 +6,7 @@ import pytest
 
 from engine import BeamscopeError, Glossary, SearchOptions, Translator, inspect, trace_search
 from engine import GlossaryEntry as Entry
-from engine.translation import searches
+from engine.translation import pipeline
 from tests.builders import recurrent_config, t5_config, transformer_config, write_random_model
 
 TERMS = Glossary(
@@ -107,13 +107,13 @@ def test_a_change_decodes_only_the_sentences_that_it_concerns(starter, monkeypat
     text = "The cat sleeps. The dog is old. We sing."
     before = starter.translate(text)
     searched = []
-    search = searches.search_batches
+    search = pipeline.search_batches
 
     def watched(model, inputs, *rest):
-        searched.extend(starter.tokenizer.source.decode(each.source).text for each in inputs)
+        searched.extend(starter.decoding.tokenizer.source.decode(each.source).text for each in inputs)
         return search(model, inputs, *rest)
 
-    monkeypatch.setattr(searches, "search_batches", watched)
+    monkeypatch.setattr(pipeline, "search_batches", watched)
     changed = TERMS.added(Entry("cat", "Mieze"), Entry(target="Handy", kind="avoid"))
     after = starter.into("de", glossary=changed).translate(text)
     assert "Mieze" in after.sentences[0].text and after.sentences[1:] == before.sentences[1:]
