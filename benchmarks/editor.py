@@ -52,14 +52,14 @@ def completing(window: MainWindow, sources: list[str], references: list[str]) ->
     first = []
 
     def measure(source: str, typed: str) -> None:
-        document.desk.start_anew()
+        document.autosave.start_anew()
         fresh.append(seconds_until(lambda: editors.source.replace_text(source), lambda: not document.busy))
         editors.flow.go_to(0)
         editors.output.setFocus()
         rest(window)
         first.append(
             seconds_until(
-                lambda: editors.flow.typist.put(typed, len(typed), completes=True),
+                lambda: editors.flow.controller.put(typed, len(typed), completes=True),
                 lambda: editors.output.completion or not editors.completion.completing.busy,
             )
         )
@@ -93,7 +93,7 @@ def long_document(window: MainWindow, path: Path, is_whole: bool) -> None:
     def is_in_sight_translated() -> bool:
         return all(document.drafts.is_current(document.work.segments[index]) for index, _ in rows.in_sight)
 
-    seconds = seconds_until(lambda: document.desk.open_file(path), lambda: not document.desk.opening.busy)
+    seconds = seconds_until(lambda: document.autosave.open_file(path), lambda: not document.autosave.opening.busy)
     print(f"opening {len(document.work.segments):,} segments: {seconds:.2f} s, {megabytes() - before:.0f} MB")
     seconds = seconds_until(lambda: bar.setValue(bar.maximum() // 2), is_in_sight_translated)
     print(f"the {len(rows.in_sight)} rows in sight after a jump: {seconds:.2f} s")

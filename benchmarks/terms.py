@@ -19,9 +19,7 @@ from spellchecker import SpellChecker
 
 from engine import Glossary, GlossaryEntry, Translator
 from engine.files.text_files import read_lines
-from engine.glossary.changes import Change
-from engine.glossary.keeping import KeptGlossary
-from engine.glossary.updating import Update
+from engine.glossary.store import Change, KeptGlossary, Update
 from engine.system.progress import quietly
 from engine.system.tuning import tune_process
 from engine.text.word_lists import word_list

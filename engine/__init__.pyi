@@ -1,7 +1,7 @@
 # The public API. Type checkers read this file, and so does `__init__.py`, at run time.
 
 from .corpora.reading import CorpusSpec, read_pairs
-from .documents.memory_export import export_memory
+from .documents.exports import export_memory
 from .documents.translating import translate_document
 from .evaluation.compare import evaluate
 from .evaluation.sweep import sweep

@@ -16,7 +16,7 @@ from pathlib import Path
 from app import places
 from app.preferences import load_preferences
 from engine.documents.work import Work
-from engine.documents.work_file import read_work
+from engine.documents.work_store import read_work
 
 ALLOWED_SECONDS = 2
 KEY_MS = 40
@@ -48,7 +48,7 @@ def type_until_killed(side: str, log: Path) -> None:
                 editors.source.move_cursor(len(editors.source.text))
             else:
                 editors.flow.go_to(0)
-                editors.flow.sides.put_cursor(sys.maxsize)
+                editors.flow.bitext.put_cursor(sys.maxsize)
             QTest.keyClicks(editors.source if side == "source" else editors.output, next(letters))
             with log.open("a") as file:
                 print(time.time(), repr(text_of(self.document.editing.to_save, side)), file=file)

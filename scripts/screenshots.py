@@ -125,12 +125,12 @@ class Tour:
 
     def summarising(self) -> None:
         self.window.model.set_task(TaskChoice("summarise"))
-        self.window.document.desk.start_anew()
+        self.window.document.autosave.start_anew()
         self.wait()
         self.page.editors.headings.examples.menu().actions()[0].trigger()
         self.shoot("summary")
         self.window.model.set_task(TaskChoice("translate"))
-        self.window.document.desk.start_anew()
+        self.window.document.autosave.start_anew()
 
     def studying(self) -> None:
         tab = self.page.study
@@ -181,19 +181,19 @@ class Tour:
     def editing(self, folder: Path) -> None:
         document = self.window.document
         (folder / "pump.html").write_text(PAGE)
-        document.desk.open_file(folder / "pump.html")
+        document.autosave.open_file(folder / "pump.html")
         self.wait()
         for _ in range(3):
             self.page.segment.confirm()
         typed = "Spülen Sie den Fil"
-        self.page.editors.boxes.typist.put(typed, len(typed), completes=True)
+        self.page.editors.boxes.controller.put(typed, len(typed), completes=True)
         self.page.inspector.choose("hidden")
         self.window.resize(self.window.width(), 520)
         self.shoot("editor")
         self.window.resize(self.window.width(), 800)
         self.page.inspector.choose("usual")
         self.page.memory.state.delete()
-        document.desk.start_anew()
+        document.autosave.start_anew()
 
     def terms(self) -> None:
         tab = self.page.glossary
@@ -216,12 +216,12 @@ class Tour:
         self.page.tabs.setCurrentWidget(self.page.memory)
         self.wait()
         corrected = document.work.text_of(document.work.segments[0]).replace("Auto", "Fahrzeug")
-        boxes.typist.put(corrected, len(corrected))
+        boxes.controller.put(corrected, len(corrected))
         self.page.segment.confirm()
         boxes.go_to(2)
         self.shoot("memory", self.page)
         self.page.memory.state.delete()
-        document.desk.start_anew()
+        document.autosave.start_anew()
         self.page.tabs.setCurrentWidget(self.page.attention)
 
     def evaluating(self, folder: Path) -> None:

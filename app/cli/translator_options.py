@@ -132,7 +132,7 @@ class MemoryFiles:
 
     def _open(self, languages: tuple[str, str]) -> "Memory":
         from engine.corpora.spec import CorpusReport
-        from engine.memory.opening import open_memory
+        from engine.memory.store import open_memory
 
         report = CorpusReport()
         try:

@@ -90,15 +90,15 @@ class MainWindow(QMainWindow):
         self.translate.announced.connect(self.status.announce)
         self.translate.memory.tuning_bar.comparison_requested.connect(self._show_evaluation)
         self.translate.better_model.explained.connect(self.loading.notice.clear)
-        self.document.desk.opening.busy_changed.connect(self._show_translate)
+        self.document.autosave.opening.busy_changed.connect(self._show_translate)
         self.translate.files.translating.busy_changed.connect(self._show_translate)
-        self.document.desk.saved.connect(self._save)
+        self.document.autosave.saved.connect(self._save)
         self.theme.changed.connect(self.translate.editors.restyle)
         self.setWindowTitle("Beamscope")
         self.setWindowIcon(QIcon(str(ICON)))
         self.resize(1280, 800)
         self.restoreGeometry(QByteArray.fromBase64(preferences.geometry.encode()))
-        self._reopening_problem = self.document.desk.reopen()
+        self._reopening_problem = self.document.autosave.reopen()
         self.translate.editors.focus()
 
     # The other pages are built when first shown: their plots take longer to import than the rest to start.
@@ -169,7 +169,7 @@ class MainWindow(QMainWindow):
         self.preferences.splitters |= {
             each.objectName(): each.sizes() for each in self.findChildren(QSplitter) if all(each.sizes())
         }
-        self.document.desk.close()
+        self.document.autosave.close()
         self.document.glossary.close()
         self.translate.memory.state.close()
         self.hide()

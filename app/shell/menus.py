@@ -78,7 +78,7 @@ class Menus(QMenuBar):
 
     def _fill_file(self, menu: QMenu) -> None:
         files = self._page.files
-        menu.addAction("&New text", Key.New, self._document.desk.start_anew)
+        menu.addAction("&New text", Key.New, self._document.autosave.start_anew)
         menu.addAction("&Open a text or a document…", Key.Open, files.ask_to_open)
         self._recent = menu.addMenu("Open &recent")
         self._recent.aboutToShow.connect(self._list_recent)
@@ -193,14 +193,14 @@ class Menus(QMenuBar):
 
     def _list_recent(self) -> None:
         self._recent.clear()
-        desk = self._document.desk
-        desk.save()
-        for path, about in islice(desk.shelf.listed(), _RECENT_WORKS):
+        autosave = self._document.autosave
+        autosave.save()
+        for path, about in islice(autosave.store.listed(), _RECENT_WORKS):
             name = f"{about.title or 'An empty text'}\t{language_name(about.language)}"
-            self._recent.addAction(name.replace("&", "&&"), partial(desk.open_file, path))
+            self._recent.addAction(name.replace("&", "&&"), partial(autosave.open_file, path))
         self._recent.addSeparator()
         for file in self._preferences.recent_files:
-            self._recent.addAction(file.replace("&", "&&"), partial(desk.open_file, Path(file)))
+            self._recent.addAction(file.replace("&", "&&"), partial(autosave.open_file, Path(file)))
         if self._recent.isEmpty():
             self._recent.addAction("None yet").setEnabled(False)
 

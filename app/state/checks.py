@@ -47,7 +47,7 @@ class Checks(QObject):
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_IN_TYPING_MS)
         self._pause.timeout.connect(self._ask)
         model.options_changed.connect(self.forget)
-        document.desk.changed.connect(self.forget)
+        document.autosave.changed.connect(self.forget)
         document.glossary.changed.connect(self._follow_glossary)
         document.edited.connect(self._stop)
         document.editing.restructured.connect(self._follow_segments)

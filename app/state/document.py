@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal, SignalInstance
 
 from app.preferences import Preferences
+from app.state.autosave import Autosave
 from app.state.bridge import Task
-from app.state.desk import Desk
 from app.state.drafts import Drafts
 from app.state.editing import Editing
 from app.state.glossary import GlossaryState
+from app.state.influence import InfluenceState
 from app.state.model import ModelState
-from app.state.sways import Sways
 from engine.documents.segments import Segment
 from engine.documents.work import Entry, Work
 from engine.search.candidate import Candidate
@@ -38,8 +38,8 @@ class DocumentState(QObject):
         self.editing = Editing(model, preferences)
         self.glossary = GlossaryState(model, self.editing)
         self.drafts = Drafts(model, self.editing)
-        self.desk = Desk(model, self.editing, preferences)
-        self.sways = Sways(model)
+        self.autosave = Autosave(model, self.editing, preferences)
+        self.influence = InfluenceState(model)
         # Of the selected segment. While that is typed or decoded again, the last one stays, so nothing flickers.
         self.translation: Translation | None = None
         self._place: object = None  # what was selected when the views last heard
@@ -56,7 +56,7 @@ class DocumentState(QObject):
         self.drafts.changed.connect(self.changed)
         self.glossary.changed.connect(self.drafts.follow_glossary)
         self.glossary.changed.connect(self.translated)
-        self.desk.changed.connect(self._follow_desk)
+        self.autosave.changed.connect(self._follow_work)
         model.replaced.connect(self._forget_model)
 
     @property
@@ -160,14 +160,14 @@ class DocumentState(QObject):
     def undo(self) -> None:
         if self.editing.history.past:
             self.editing.undo()
-        elif self.desk.can_go_back:
-            self.desk.swap()
+        elif self.autosave.can_go_back:
+            self.autosave.swap()
 
     def redo(self) -> None:
         if self.editing.history.future:
             self.editing.redo()
-        elif self.desk.can_go_forward:
-            self.desk.swap()
+        elif self.autosave.can_go_forward:
+            self.autosave.swap()
 
     @property
     def _chunk(self) -> int:
@@ -196,7 +196,7 @@ class DocumentState(QObject):
             self.translation = None
             self.drafts.forget_prefix()
 
-    def _follow_desk(self) -> None:
+    def _follow_work(self) -> None:
         self.forcing.cancel()
         self._prefixes = {}
         self._segment_id = None
@@ -237,6 +237,6 @@ class DocumentState(QObject):
 
     def _announce(self, first: SignalInstance) -> None:
         self._place = self._present_place()
-        self.sways.follow(self.sentence, self.rank)
+        self.influence.follow(self.sentence, self.rank)
         first.emit()
         self.changed.emit()

@@ -10,9 +10,8 @@ from PySide6.QtCore import QObject, Signal
 from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.model import ModelState
-from engine.documents.history import History, Step
 from engine.documents.segments import Segment, Segmentation, find_change
-from engine.documents.work import Entries, Entry, Work
+from engine.documents.work import Entries, Entry, History, UndoStep, Work
 from engine.files.text_files import MAX_TEXT_CHARS
 from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError
@@ -86,7 +85,7 @@ class Editing(QObject):
         if text == self.text:
             self.move_to(cursor)
             return
-        self.history.note(Step(self._latest, {}, self.work.position), _run_of("source", self.text, text, cursor))
+        self.history.note(UndoStep(self._latest, {}, self.work.position), _run_of("source", self.text, text, cursor))
         self.work.position = cursor
         self._split_soon(self._latest.edited(text, cursor))
 
@@ -117,7 +116,7 @@ class Editing(QObject):
         if self._model.current and not (self.work.entries and self.work.language):
             self.work.language = self._model.current.choice.language or ""
             self.work.source_language = self._model.current.choice.source or ""
-        self.history.note(Step(None, self.work.put(entries), self.work.position), run)
+        self.history.note(UndoStep(None, self.work.put(entries), self.work.position), run)
         self.rewritten.emit(set(entries))
         if not self.suits_the_task:
             self._follow_rules()
@@ -165,15 +164,15 @@ class Editing(QObject):
             self._split_soon(self._latest)
 
     def _restructure(self, segmentation: Segmentation, entries: Entries) -> None:
-        self.history.note(Step(self.work.segmentation, self.work.put(entries), self.work.position))
+        self.history.note(UndoStep(self.work.segmentation, self.work.put(entries), self.work.position))
         self._take_segmentation(segmentation)
         self.jumped.emit()
 
-    def _apply(self, step: Step) -> Step:
+    def _apply(self, step: UndoStep) -> UndoStep:
         """Returns the step that takes it back."""
         self.history.end_run()
         work = self.work
-        back = Step(step.segmentation and self._latest, work.put(step.entries), work.position)
+        back = UndoStep(step.segmentation and self._latest, work.put(step.entries), work.position)
         if step.segmentation is None:
             self.rewritten.emit(set(step.entries))
             self.move_to(step.position)

@@ -14,10 +14,8 @@ from app import places
 from app.state.bridge import Task
 from app.state.editing import Editing
 from app.state.model import ModelState
-from engine.glossary.changes import Change, Pair, refuse_repeating
 from engine.glossary.glossary import NO_GLOSSARY, Glossary, Languages
-from engine.glossary.keeping import KeptGlossary
-from engine.glossary.updating import Update, Updated
+from engine.glossary.store import Change, KeptGlossary, Pair, Update, Updated, refuse_repeating
 from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure
 

@@ -14,7 +14,7 @@ from engine.system.progress import Progress
 from engine.text.tags import TAG, tag_numbers
 
 if TYPE_CHECKING:
-    from engine.memory.tracking import Tracked
+    from engine.memory.matches import Tracked
 
 LEAST_PERCENT = 60
 _MOST = 5
@@ -63,7 +63,7 @@ class Matches(QObject):
 
 
 def _find(source: str, opened: Opened, progress: Progress) -> list[Shown]:
-    from engine.memory.tracking import tracked
+    from engine.memory.matches import tracked
 
     matches = opened.memory.matches(source, opened.languages, limit=_MOST, least=LEAST_PERCENT)
     return [

@@ -29,7 +29,7 @@ class Remembering(QObject):
         # By segment id. The model's languages may change between an edit and its confirming.
         self._written: dict[int, _Written] = {}
         self._replaced: dict[tuple[int, str], Languages] = {}  # texts that an undo or a redo may bring back
-        document.desk.changed.connect(self._follow_desk)
+        document.autosave.changed.connect(self._follow_work)
         document.editing.rewritten.connect(self._follow_writing)
 
     def remember(self, ids: set[int]) -> None:
@@ -57,7 +57,7 @@ class Remembering(QObject):
             return source, target
         return source or work.source_language, target or work.language
 
-    def _follow_desk(self) -> None:
+    def _follow_work(self) -> None:
         work = self._document.work
         languages = work.source_language or self._memory.languages[0], work.language
         self._written = {id: _Written(entry.text, languages) for id, entry in work.entries.items() if work.language}

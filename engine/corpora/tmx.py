@@ -1,7 +1,9 @@
-"""Pairs from TMX translation memories."""
+"""Pairs from TMX translation memories, with their inline codes as the numbered tags of a document."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice, permutations
 from pathlib import Path
 from typing import NoReturn
@@ -9,9 +11,66 @@ from xml.parsers import expat
 
 from engine.corpora.labels import in_usual_order
 from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec, Record
-from engine.corpora.tmx_codes import Code, Content, plain, tagged
 from engine.files.text_files import decode, read_chunks
 from engine.system.errors import Ambiguous, InputError
+
+
+@dataclass(eq=False)
+class Code:
+    name: str  # of its element. The end of a `hi` counts as an `ept`
+    attributes: dict[str, str]
+    native: list[str] = field(default_factory=list)  # the original document's markup
+
+
+Content = Sequence[str | Code]
+
+
+def plain(content: Content) -> str:
+    return "".join(piece for piece in content if isinstance(piece, str))
+
+
+def tagged(source: Content, target: Content) -> tuple[str, str]:
+    """A code of the target that the source lacks is left out, and a side with no text stays empty."""
+    numbers = defaultdict[Hashable, list[int]](list)
+    source_tags: dict[Code, str] = {}
+    for number, (start, end) in enumerate(_ends(source).items(), 1):
+        numbers[_identity(start, end)].append(number)
+        source_tags |= _tags(start, end, number)
+    target_tags: dict[Code, str] = {}
+    for start, end in _ends(target).items():
+        if waiting := numbers[_identity(start, end)]:
+            target_tags |= _tags(start, end, waiting.pop(0))
+    return _spelled(source, source_tags), _spelled(target, target_tags)
+
+
+def _ends(content: Content) -> dict[Code, Code | None]:
+    """Each code that isn't the end of a pair, with its own end if it has one."""
+    ends: dict[Code, Code | None] = {}
+    begun: dict[str | None, Code] = {}  # by `i`
+    for code in (piece for piece in content if isinstance(piece, Code)):
+        if code.name == "ept" and code.attributes.get("i") in begun:
+            ends[begun.pop(code.attributes.get("i"))] = code
+            continue
+        ends[code] = None
+        if code.name in ("bpt", "hi"):
+            begun[code.attributes.get("i")] = code
+    return ends
+
+
+def _identity(start: Code, end: Code | None) -> Hashable:
+    """`x` ties a code to its counterpart in another language. Without it, equal markup does."""
+    return end is None, start.attributes.get("x") or (start.name, "".join(start.native))
+
+
+def _tags(start: Code, end: Code | None, number: int) -> dict[Code, str]:
+    return {start: f"<{number}>", end: f"</{number}>"} if end else {start: f"<{number}/>"}
+
+
+def _spelled(content: Content, tags: dict[Code, str]) -> str:
+    if not plain(content).strip():
+        return ""
+    return "".join(piece if isinstance(piece, str) else tags.get(piece, "") for piece in content)
+
 
 MAX_UNIT_CHARS = 4_000_000
 # How many units are looked at to learn the languages when none are given.
@@ -22,7 +81,7 @@ _CODE_ELEMENTS = {"bpt", "ept", "it", "ph", "ut"}
 # A declaration that can be read as ASCII isn't UTF-16, whatever it says.
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?16)([\w.:-]+)""", re.IGNORECASE)
 
-Unit = dict[str, Content]  # by lower-case language tag
+_TmxUnit = dict[str, Content]  # by lower-case language tag
 
 
 def read_tmx(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iterator[Record]:
@@ -104,7 +163,7 @@ def _only_two(tags: list[str], source_language: str, path: Path) -> tuple[str, s
     return (second, first) if second in (source_language, _primary(source_language)) else (first, second)
 
 
-def _match(unit: Unit, wanted: str, other: str, path: Path) -> str | None:
+def _match(unit: _TmxUnit, wanted: str, other: str, path: Path) -> str | None:
     """Find the unit's tag for `wanted`: en stands for en-US and the reverse, but en-GB doesn't."""
     if wanted in unit:
         return wanted
@@ -124,16 +183,16 @@ class _UnitParser:
         self.source_language = ""
         self._path = path
         self._has_root = False
-        self._finished: list[tuple[int, Unit]] = []  # each with its first line
+        self._finished: list[tuple[int, _TmxUnit]] = []  # each with its first line
         self._parser = expat.ParserCreate()
         self._line = 0
-        self._unit: Unit = {}
+        self._unit: _TmxUnit = {}
         self._language = ""
         self._segment: list[str | Code] | None = None
         self._open_codes: list[Code] = []
         self._highlights = 0  # those that are open
 
-    def parse(self, pieces: Iterator[str]) -> Iterator[tuple[int, Unit]]:
+    def parse(self, pieces: Iterator[str]) -> Iterator[tuple[int, _TmxUnit]]:
         parser = self._parser
         parser.buffer_text = True
         parser.StartElementHandler = self._start

@@ -1,4 +1,4 @@
-"""A document's units with their translations, for other tools: XLIFF 1.2, TMX 1.4 and a table of two columns."""
+"""A document's units or a memory's entries, for other tools: XLIFF 1.2, TMX 1.4 and a table."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +12,12 @@ from engine.documents.formats.base import Unit
 from engine.documents.formats.codes import Code, Codes
 from engine.files.text_files import refuse_overwriting, replacing, unpacked_suffix, write_csv
 from engine.files.xml import xml_content, xml_text
+from engine.memory.entry import Entry, Languages
+from engine.memory.keys import language_keys
+from engine.memory.store import Memory
 from engine.system import VERSION
 from engine.system.errors import SettingError
-from engine.text.tags import TAG, tag_numbers, without_tags
+from engine.text.tags import TAG, renumbered, tag_numbers, without_tags
 
 _UNKNOWN_LANGUAGE = "und"
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
@@ -149,3 +152,42 @@ def _spelled(nodes: Sequence[str | Code[tuple[str, str]]]) -> str:
     return "".join(
         xml_content(node) if isinstance(node, str) else _spelled(node.children).join(node.markup) for node in nodes
     )
+
+
+def export_memory(memory: Memory, path: Path | str, languages: Languages) -> None:
+    """As TMX, XLIFF or a table, by the extension: .tmx, .xlf, .csv or .tsv."""
+    if memory.path:
+        refuse_overwriting(memory.path, Path(path))
+    # Of a source's translations, an import prefers the last.
+    entries = sorted(memory.entries(languages), key=lambda entry: entry.confirmed)
+    name = memory.path.name if memory.path else "memory"
+    export_work(Bilingual(name, *language_keys(languages), [_unit(entry) for entry in entries]), Path(path))
+
+
+def _unit(entry: Entry) -> Unit:
+    """A unit's tags count from 1 and are well nested. A sentence cut from a paragraph may hold half of a pair."""
+    source = entry.source
+    target = entry.target
+    if tags := tag_numbers(source):
+        numbers = {number: str(place) for place, number in enumerate(tags, 1)}
+        source, target = (renumbered(side, numbers) for side in (source, target))
+        for number in _unpaired(source):
+            source, target = (_standing_alone(side, number) for side in (source, target))
+    return Unit(str(entry.id), source, target, entry.confirmed)
+
+
+def _unpaired(text: str) -> set[str]:
+    opened: list[str] = []
+    strays = set()
+    for tag in TAG.finditer(text):
+        if tag["closes"] and opened[-1:] == [tag["number"]]:
+            opened.pop()
+        elif tag["closes"]:
+            strays.add(tag["number"])
+        elif not tag["alone"]:
+            opened.append(tag["number"])
+    return {*opened, *strays}
+
+
+def _standing_alone(text: str, number: str) -> str:
+    return TAG.sub(lambda tag: f"<{number}/>" if tag["number"] == number else tag[0], text)

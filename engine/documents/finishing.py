@@ -11,7 +11,7 @@ from engine.documents.formats.base import Format, Target, Unit, fits
 from engine.documents.opening import naming
 from engine.documents.segments import Segment
 from engine.documents.work import Work
-from engine.documents.work_file import title_of
+from engine.documents.work_store import title_of
 from engine.files.text_files import refuse_overwriting, replacing
 from engine.text.check import quoted
 from engine.text.languages import english_name, language_code, language_tag

@@ -1,7 +1,8 @@
-"""A job in hand: a source in segments, what a person wrote for each, and the model's draft of the rest."""
+"""A job in hand: a source in segments, what a person wrote for each, the model's drafts, and the undo history."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -162,3 +163,37 @@ class Work:
 
     def unit_of(self, segment: Segment) -> int:
         return bisect_right(self.origin.unit_starts, segment.start) - 1 if self.origin else 0
+
+
+_STEPS_KEPT = 1000
+_SOURCE_CHARACTERS_KEPT = 10_000_000  # each step that changed the source holds a copy of it
+
+
+class UndoStep(NamedTuple):
+    """What to put back."""
+
+    segmentation: Segmentation | None  # None if only translations changed
+    entries: Entries
+    position: int  # in the source
+
+
+class History:
+    def __init__(self) -> None:
+        self.past: deque[UndoStep] = deque(maxlen=_STEPS_KEPT)
+        self.future: deque[UndoStep] = deque()
+        self._run: Hashable = None
+
+    def note(self, step: UndoStep, run: Hashable = None) -> None:
+        """Steps of the same `run` in a row, such as a word's keystrokes, are undone together."""
+        self.future.clear()
+        if run is None or run != self._run:
+            self.past.append(step)
+        self._run = run
+        while step.segmentation and len(self.past) > 1 and self._weight() > _SOURCE_CHARACTERS_KEPT:
+            self.past.popleft()
+
+    def end_run(self) -> None:
+        self._run = None
+
+    def _weight(self) -> int:
+        return sum(len(step.segmentation.text) for step in self.past if step.segmentation)

@@ -1,4 +1,4 @@
-"""A memory's SQLite file: its tables, its version, and one connection that threads take turns at.
+"""A memory's SQLite file: its tables and rows, its version, and one connection that threads take turns at.
 
 It keeps a rollback journal and no write-ahead log, so that at rest the one file is the whole memory.
 """
@@ -6,11 +6,15 @@ It keeps a rollback journal and no write-ahead log, so that at rest the one file
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
+from engine.memory.entry import Entry, Languages, require_fit
+from engine.memory.keys import exact_key, folded, word_hashes
 from engine.system.errors import InputError
+from engine.text.scripts import encodable
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"Bsmm")
@@ -145,3 +149,45 @@ def revision_of(connection: sqlite3.Connection) -> int:
 
 def _is_empty(connection: sqlite3.Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+
+
+OF_LANGUAGES = "source_language = ? AND target_language = ?"
+
+
+class StoredPair(NamedTuple):
+    """The columns that follow from a pair's text."""
+
+    source: str
+    target: str
+    source_key: bytes
+    target_key: bytes
+    words: bytes
+    folded: str
+
+    @classmethod
+    def of(cls, source: str, target: str) -> "StoredPair":
+        source = encodable(source).strip()
+        target = encodable(target).strip()
+        require_fit(source, target)
+        both = f"{folded(source)}\n{folded(target)}"
+        # The source comes first in the target's key, since it decides which tag is which.
+        return cls(source, target, exact_key(source), exact_key(f"{source} {target}"), word_hashes(source), both)
+
+
+def insert(connection: sqlite3.Connection, rows: Iterable[Sequence[object]], keys: Languages, confirmed: bool) -> int:
+    """Returns how many were new."""
+    columns = ", ".join(StoredPair._fields)
+    statement = f"INSERT OR IGNORE INTO entries (source_language, target_language, confirmed, {columns}) VALUES "
+    values = ((*keys, confirmed, *row) for row in rows)
+    return connection.executemany(statement + "(?, ?, ?, ?, ?, ?, ?, ?, ?)", values).rowcount
+
+
+def select(connection: sqlite3.Connection, condition: str, *values: object) -> list[Entry]:
+    """`condition` is SQL of our own. Whatever a user typed goes into `values`."""
+    found = connection.execute(f"SELECT id, source, target, confirmed FROM entries WHERE {condition}", values)
+    return [Entry(number, source, target, bool(confirmed)) for number, source, target, confirmed in found]
+
+
+def translations_of(connection: sqlite3.Connection, source_key: bytes, keys: Languages) -> list[Entry]:
+    """A source's entries. The first is the one to use: the confirmed one, or else the one imported last."""
+    return select(connection, f"source_key = ? AND {OF_LANGUAGES} ORDER BY confirmed DESC, id DESC", source_key, *keys)

@@ -4,9 +4,8 @@ import sqlite3
 
 import numpy as np
 
-from engine.memory.database import revision_of
+from engine.memory.database import OF_LANGUAGES, revision_of
 from engine.memory.entry import Languages
-from engine.memory.rows import OF_LANGUAGES
 
 _WORD_BYTES = 8
 _MIXER = np.uint32(0x9E3779B1)

@@ -1,17 +1,18 @@
-"""Close matches: the stored sources that are the fewest word edits away."""
+"""Fuzzy matches: the stored sources at the least word-level Levenshtein distance, and how each differs."""
 
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from engine.memory import rows
+from engine.memory import database
 from engine.memory.entry import Entry
 from engine.memory.index import WordIndex, unpacked
-from engine.memory.wording import PIECE, exact_key, word_hashes
+from engine.memory.keys import PIECE, exact_key, word_hashes
 from engine.system.errors import SettingError
 from engine.text.spans import Span
 
@@ -40,14 +41,14 @@ def closest(connection: sqlite3.Connection, index: WordIndex, sentence: str, lim
         raise SettingError("Ask for at least one match, and for a percentage from 1 to 100.")
     words, stems = unpacked(word_hashes(sentence))
     key = exact_key(sentence)
-    of_source = rows.translations_of(connection, key, index.languages)
+    of_source = database.translations_of(connection, key, index.languages)
     best = [_Rank(100, entry.confirmed, entry.id) for entry in of_source[:limit]]
     for bound, ids in _candidates(index, stems, least):
         if len(best) == limit and best[-1] > bound:
             break
         best = sorted([*best, *_ranks(connection, ids, words.tolist(), key)], reverse=True)[:limit]
     kept = (rank for rank in best if rank.percent >= least)
-    return [_match(sentence, rows.select(connection, "id = ?", rank.id)[0], rank.percent) for rank in kept]
+    return [_match(sentence, database.select(connection, "id = ?", rank.id)[0], rank.percent) for rank in kept]
 
 
 def _candidates(index: WordIndex, stems: np.ndarray, least: int) -> Iterator[tuple[_Rank, list[int]]]:
@@ -88,3 +89,41 @@ def _match(sentence: str, entry: Entry, percent: int) -> Match:
     sentence_spans = tuple((run[0].start(), run[-1].end()) for run in only_ours)
     entry_spans = tuple((run[0].start(), run[-1].end()) for run in only_theirs)
     return Match(entry, percent, sentence_spans, entry_spans)
+
+
+_Change = tuple[str, int, int, int, int]  # its kind, and the pieces' range in the old text and in the new
+
+
+class Tracked(NamedTuple):
+    """Two texts as one, the way a word processor tracks changes."""
+
+    text: str
+    removed: list[Span]
+    added: list[Span]
+
+
+def tracked(old: str, new: str) -> Tracked:
+    """`new`, with the words that only `old` has put in where they stood."""
+    sides = [_spaced_pieces(text) for text in (old, new)]
+    found = Tracked("", [], [])
+    changes = LCSseq.opcodes(*([piece.strip() for piece in side] for side in sides))
+    for kind, old_start, old_end, new_start, new_end in _removals_first(changes.as_list()):
+        part = "".join(sides[0][old_start:old_end] if kind == "delete" else sides[1][new_start:new_end])
+        if found.text[-1:].isalnum() and part[0].isalnum() and " " in old + new:  # both began their sentence
+            part = f" {part}"
+        text = found.text + part if found.text else part.lstrip()
+        if kind != "equal":
+            (found.removed if kind == "delete" else found.added).append((len(text) - len(part.lstrip()), len(text)))
+        found = found._replace(text=text)
+    return found
+
+
+def _spaced_pieces(text: str) -> list[str]:
+    """Each with the space before it."""
+    ends = [0, *(piece.end() for piece in PIECE.finditer(text))]
+    return [text[start:end] for start, end in pairwise(ends)]
+
+
+def _removals_first(changes: list[_Change]) -> Iterator[_Change]:
+    for _, run in groupby(changes, lambda change: change[0] == "equal"):
+        yield from sorted(run)  # "delete" sorts before "insert"

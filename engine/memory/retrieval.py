@@ -9,10 +9,10 @@ import sqlite3
 
 import numpy as np
 
-from engine.memory import rows
+from engine.memory import database
 from engine.memory.entry import Entry
 from engine.memory.index import WordIndex, bigrams, unpacked
-from engine.memory.wording import word_hashes
+from engine.memory.keys import word_hashes
 
 _MOST_ALIKE = 100  # entries that are considered for their likeness to the whole sentence
 _LATEST = 4  # and for each word or bigram, the latest that have it
@@ -80,4 +80,4 @@ def _membership(pool: np.ndarray, holders: list[np.ndarray], entries: int) -> np
 
 def _preferred(connection: sqlite3.Connection, index: WordIndex, place: int) -> Entry:
     (key,) = connection.execute("SELECT source_key FROM entries WHERE id = ?", (int(index.ids[place]),)).fetchone()
-    return rows.translations_of(connection, key, index.languages)[0]
+    return database.translations_of(connection, key, index.languages)[0]

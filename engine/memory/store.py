@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from engine.memory import rows
-from engine.memory.database import Database, revision_of
+from engine.corpora.spec import CorpusReport, CorpusSpec
+from engine.memory import database
+from engine.memory.database import OF_LANGUAGES, Database, StoredPair, is_a_database, revision_of
 from engine.memory.entry import Entry, Languages
-from engine.memory.rows import OF_LANGUAGES, Row
-from engine.memory.wording import exact_key, folded, language_keys
+from engine.memory.keys import exact_key, folded, language_keys
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
 
@@ -61,13 +61,13 @@ class Memory:
 
     def add(self, source: str, target: str, languages: Languages) -> Entry:
         """Confirms a pair. It replaces the source's earlier confirmed one, and goes before its imported ones."""
-        row = Row.of(source, target)
+        row = StoredPair.of(source, target)
         with self._database.writing() as connection:
             return _confirm(connection, row, language_keys(languages))
 
     def correct(self, entry: Entry, source: str, target: str, languages: Languages) -> Entry:
         """Confirms a pair in the place of `entry`, even if another window has deleted that meanwhile."""
-        row = Row.of(source, target)
+        row = StoredPair.of(source, target)
         with self._database.writing() as connection:
             connection.execute("DELETE FROM entries WHERE id = ?", (entry.id,))
             return _confirm(connection, row, language_keys(languages))
@@ -87,10 +87,10 @@ class Memory:
 
         `languages` choose among the file's own, and name those of a file that doesn't.
         """
-        from engine.memory.importing import staged
+        from engine.memory.corpus_import import staged
 
         with staged(corpus, languages, report, progress) as (keys, new), self._database.writing() as connection:
-            return rows.insert(connection, new, keys, confirmed=False)
+            return database.insert(connection, new, keys, confirmed=False)
 
     def count(self, languages: Languages) -> int:
         return self.search("", languages, limit=0).total
@@ -107,7 +107,7 @@ class Memory:
         last = 0
         while True:
             with self._database.reading() as connection:
-                block = rows.select(connection, condition, *language_keys(languages), last)
+                block = database.select(connection, condition, *language_keys(languages), last)
             if not block:
                 return
             yield from block
@@ -124,13 +124,13 @@ class Memory:
             values.append(wanted)
         with self._database.reading() as connection:
             (total,) = connection.execute(f"SELECT count(*) FROM entries WHERE {condition}", values).fetchone()
-            page = rows.select(connection, f"{condition} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
+            page = database.select(connection, f"{condition} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, offset)
         return Page(page, total)
 
     def exact(self, source: str, languages: Languages) -> Entry | None:
         """The entry for this very source, with its tags numbered as in `source`."""
         with self._database.reading() as connection:
-            found = rows.translations_of(connection, exact_key(source), language_keys(languages))
+            found = database.translations_of(connection, exact_key(source), language_keys(languages))
         return found[0].numbered_as(source) if found else None
 
     def matches(self, source: str, languages: Languages, *, limit: int = 3, least: int = 60) -> "list[Match]":
@@ -159,11 +159,28 @@ class Memory:
             yield connection, self._indexes[keys]
 
 
-def _confirm(connection: sqlite3.Connection, row: Row, keys: Languages) -> Entry:
-    for known in rows.translations_of(connection, row.source_key, keys):
+def _confirm(connection: sqlite3.Connection, row: StoredPair, keys: Languages) -> Entry:
+    for known in database.translations_of(connection, row.source_key, keys):
         if known.confirmed and (known.source, known.target) == (row.source, row.target):
             return known
     replaced = f"DELETE FROM entries WHERE source_key = ? AND {OF_LANGUAGES} AND (confirmed OR target_key = ?)"
     connection.execute(replaced, (row.source_key, *keys, row.target_key))
-    rows.insert(connection, [row], keys, confirmed=True)
-    return rows.translations_of(connection, row.source_key, keys)[0]
+    database.insert(connection, [row], keys, confirmed=True)
+    return database.translations_of(connection, row.source_key, keys)[0]
+
+
+MemorySource = Memory | CorpusSpec | Path | str
+
+
+def open_memory(
+    source: MemorySource, languages: Languages, report: CorpusReport | None = None, progress: Progress = quietly
+) -> Memory:
+    """A file is only read. Of a corpus, the pairs of `languages` are taken."""
+    if isinstance(source, Memory):
+        return source
+    files = source.files if isinstance(source, CorpusSpec) else (Path(source),)
+    if len(files) == 1 and is_a_database(files[0]):
+        return Memory(files[0], read_only=True)
+    memory = Memory()
+    memory.import_corpus(source, languages, report, progress)
+    return memory

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from engine.corpora.spec import CorpusSpec, Pair
 from engine.files.versions import new_folder
 from engine.memory.entry import Entry, Languages
+from engine.memory.keys import language_keys, word_hashes
 from engine.memory.store import Memory
-from engine.memory.wording import language_keys, word_hashes
 from engine.runs.run import RunConfig
 from engine.system.errors import InputError
 from engine.text.tags import without_tags

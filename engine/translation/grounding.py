@@ -13,7 +13,7 @@ from rapidfuzz.distance import OSA, LCSseq
 
 from engine.inspection.links import Links
 from engine.memory.entry import Entry
-from engine.memory.wording import folded
+from engine.memory.keys import folded
 from engine.text.check import Check, quoted
 from engine.text.function_words import ARTICLES, DETERMINERS, LINKING_WORDS
 from engine.text.tokens import Tokens, Word, words_of

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from engine.glossary.glossary import NO_GLOSSARY, Glossary, glossary_for
-from engine.memory.opening import MemorySource, open_memory
+from engine.memory.store import MemorySource, open_memory
 from engine.search.options import SearchOptions
 from engine.store.loading import load_model
 from engine.store.locate import STARTER_NAME, ModelName, held, pinned

@@ -32,7 +32,7 @@ def rewrite(window, text):
     """Types over the selected segment's translation."""
     boxes = window.translate.editors.boxes
     boxes.target.setFocus()
-    boxes.target.select(boxes.sides.selected[:2])
+    boxes.target.select(boxes.bitext.selected[:2])
     boxes.target.insertPlainText(text)
     window.translate.editors.completion.dismiss()
 

@@ -275,7 +275,7 @@ class StudyTab(Tab):
 
     def _open(self, evidence: Evidence) -> None:
         """As an example, so that the person's own text is kept."""
-        self._document.desk.show_example(evidence.case.source)
+        self._document.autosave.show_example(evidence.case.source)
         measure = self.results.measure
         if measure and measure.place and measure.heads and self._is_of_this_model:
             kind, layer, head = measure.heads[0]

@@ -33,7 +33,7 @@ class OtherSourceNotice(Notice):
         self._pause.timeout.connect(self._identify)
         model.changed.connect(self._start_over)
         document.editing.restructured.connect(self._pause.start)
-        document.desk.changed.connect(self._start_over)
+        document.autosave.changed.connect(self._start_over)
 
     def _start_over(self) -> None:
         self._identifying.cancel()

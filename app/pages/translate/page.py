@@ -6,13 +6,13 @@ from PySide6.QtWidgets import QWidget
 
 from app.pages.study.page import StudyTab
 from app.pages.translate.better_model import BetterModel
+from app.pages.translate.editor.boxes import ContextMenus
 from app.pages.translate.editor.checks_tab import ChecksTab
-from app.pages.translate.editor.context_menus import ContextMenus
 from app.pages.translate.editor.editors import Editors
 from app.pages.translate.editor.files import Files
 from app.pages.translate.editor.find_bar import FindBar
-from app.pages.translate.editor.glossary.tab import GlossaryTab
-from app.pages.translate.editor.memory.tab import MemoryTab
+from app.pages.translate.editor.glossary_manager import GlossaryTab
+from app.pages.translate.editor.memory_manager import MemoryTab
 from app.pages.translate.editor.segment_actions import SegmentActions
 from app.pages.translate.editor.work_notices import ExampleNotice, LanguageNotice, SetAsideNotice, TaskNotice
 from app.pages.translate.inspector.attention_tab import AttentionTab
@@ -104,7 +104,7 @@ class TranslatePage(QWidget):
         self.better_model.get.clicked.connect(self._return_to_text)
         self.inspector.changed.connect(self._follow_inspector)
         document.changed.connect(self._warn)
-        document.desk.trouble_changed.connect(self.not_saved.say)
+        document.autosave.trouble_changed.connect(self.not_saved.say)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(bool(dropped_files(event)))
@@ -114,7 +114,7 @@ class TranslatePage(QWidget):
         if path.is_dir():
             self._model.open(str(path))
         else:
-            self._document.desk.open_file(path)
+            self._document.autosave.open_file(path)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Esc, if nothing in the inspector has a use for it, leads back to the text."""

@@ -29,7 +29,7 @@ class ScoredNotice(Notice):
         self._scored = ""
         self._own: ModelChoice | None = None  # while another is lent
         self._lent: tuple[str, ...] = ()
-        document.desk.changed.connect(self._follow_desk)
+        document.autosave.changed.connect(self._follow_work)
         document.changed.connect(self._show)
         model.changed.connect(self._keep_own_for_next_launch)
 
@@ -45,7 +45,7 @@ class ScoredNotice(Notice):
         self._work = Work.of_one_pair(evaluation.sources[line], self._scored)
         self._work.language = setup.target_language
         self._work.source_language = setup.source_language
-        self._document.desk.show_apart(self._work)
+        self._document.autosave.show_apart(self._work)
         if setup.models:
             task = TaskChoice("translate", setup.prompt)
             self._lend(ModelChoice(setup.models, setup.target_language, source=setup.source_language, task=task))
@@ -78,7 +78,7 @@ class ScoredNotice(Notice):
             preferences.task = self._own.task.name
             preferences.prompt = self._own.task.prompt
 
-    def _follow_desk(self) -> None:
+    def _follow_work(self) -> None:
         self._show()
         if self._document.work is not self._work:
             self._give_back()

@@ -9,7 +9,7 @@ from tests.app.driving import click, keys, rewrite, states, translations, type_i
 
 
 def open_file(window, path):
-    window.document.desk.open_file(path)
+    window.document.autosave.open_file(path)
     window.settle()
     return window.translate.editors.rows
 
@@ -128,8 +128,8 @@ def test_the_rows_in_sight_come_first_and_the_rest_can_be_stopped(window, tmp_pa
     path = tmp_path / "long.md"
     path.write_text("".join(f"Tom has {count} dogs.\n\n" for count in range(3000)))
     editors = window.translate.editors
-    with qtbot.waitSignal(window.document.desk.changed, timeout=60_000):
-        window.document.desk.open_file(path)
+    with qtbot.waitSignal(window.document.autosave.changed, timeout=60_000):
+        window.document.autosave.open_file(path)
     editors.rows.verticalScrollBar().setValue(2000)
     qtbot.waitUntil(lambda: all(translations(window)[index] for index, _ in editors.rows.in_sight), timeout=60_000)
     assert editors.rows.in_sight[0][0] == 2000

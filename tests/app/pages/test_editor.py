@@ -56,7 +56,7 @@ def test_a_word_is_taken_typed_along_with_or_dismissed(editor):
 
 def test_a_completion_offers_only_what_differs_from_the_rest(editor):
     rewrite(editor, "Tom h viele Hund.")
-    editor.translate.editors.boxes.sides.put_cursor(5)
+    editor.translate.editors.boxes.bitext.put_cursor(5)
     type_in("at e")
     editor.settle()
     assert target(editor).completion == "inen"
@@ -165,7 +165,7 @@ def test_segments_joined_over_a_line_break_are_read_as_one_line(window):
     boxes = window.translate.editors.boxes
     seen = []
     for gap in (" ", "\n"):
-        window.document.desk.start_anew()
+        window.document.autosave.start_anew()
         enter(window, f"We eat.{gap}Tom has a dog.")
         keys("Ctrl+J")
         window.settle()
@@ -184,11 +184,11 @@ def test_segments_joined_over_a_line_break_are_read_as_one_line(window):
 def test_a_words_alternatives_open_where_it_stands_and_one_is_an_edit(editor, qtbot):
     boxes = editor.translate.editors.boxes
     editor.move(-300, 0)  # or the menu would pass the edge of the test's small screen
-    boxes.sides.put_cursor(5)
+    boxes.bitext.put_cursor(5)
     keys("Alt+Down")
     qtbot.waitUntil(lambda: QApplication.activePopupWidget() is not None, timeout=30_000)
     menu = boxes.words.menu
-    assert (menu.pos() - boxes.target.point_below(boxes.sides.selected.start + 4)).manhattanLength() < 10
+    assert (menu.pos() - boxes.target.point_below(boxes.bitext.selected.start + 4)).manhattanLength() < 10
     assert menu.actions()[0].text().startswith("hat\t")
     word = menu.activeAction().text().partition("\t")[0]
     keys("Return")
@@ -323,7 +323,7 @@ def test_copy_asks_about_a_translation_whose_source_has_changed(window):
 def test_saving_names_a_translation_that_is_longer_than_its_file_allows(window, tmp_path, saving_to):
     unit = "<trans-unit id='1' maxbytes='3'><source>Tom has a dog.</source></trans-unit>"
     (tmp_path / "a.xlf").write_text(f"<xliff version='1.2'><file><body>{unit}</body></file></xliff>")
-    window.document.desk.open_file(tmp_path / "a.xlf")
+    window.document.autosave.open_file(tmp_path / "a.xlf")
     window.settle()
     saving_to(tmp_path / "out.xlf")
     window.translate.files.ask_to_save()

@@ -176,16 +176,16 @@ def test_an_opened_sentence_is_what_was_scored_and_the_own_work_and_model_come_b
 
     for system, column, model in ((0, 3, "tiny"), (1, 5, "starter"), (0, 1, "tiny")):
         open_sentence(window, 0, column)
-        window.document.desk.save()
+        window.document.autosave.save()
         assert window.translate.editors.output.text == page.evaluation.systems[system].translations[0]
         assert [segment.source for segment in window.document.work.segments] == [source]
         assert window.translate.scored.text.endswith("Reference: <b>Ja</b>, so.")
         assert (window.model.current.name, window.preferences.models) == (model, ("starter",))
-    assert len(list(window.document.desk.shelf.folder.glob("*.beamscope"))) == 1
+    assert len(list(window.document.autosave.store.folder.glob("*.beamscope"))) == 1
 
     rewrite(window, "Etwas anderes.")
     assert f"What was scored: {page.evaluation.systems[0].translations[0][:100]}" in window.translate.scored.text
-    window.document.desk.swap()
+    window.document.autosave.swap()
     window.settle()
     assert (translations(window), window.model.current.name) == (own, "starter")
     assert window.translate.scored.isHidden()

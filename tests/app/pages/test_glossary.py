@@ -43,7 +43,7 @@ def marked(window, side):
     """The words of the view in use that say they are terms."""
     boxes = window.translate.editors.boxes
     pane = (boxes.source, boxes.target)[side]
-    return [pane.text[slice(*mark.span)] for mark in boxes.sides._shown[pane] if mark.tip.startswith("Glossary")]
+    return [pane.text[slice(*mark.span)] for mark in boxes.bitext._shown[pane] if mark.tip.startswith("Glossary")]
 
 
 @pytest.fixture

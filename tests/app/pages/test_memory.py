@@ -247,7 +247,7 @@ def test_the_memory_is_that_of_the_chosen_source_language(window, any_source):
     enter(window, "Nous mangeons.")
     correct(window, "Wir speisen.")
     assert stored(languages=("fr", "de")) == [("Nous mangeons.", "Wir speisen.")]
-    window.document.desk.start_anew()
+    window.document.autosave.start_anew()
     enter(window, "Nous mangeons.")
     assert translations(window) == ["Wir speisen."]
 

@@ -47,7 +47,7 @@ def test_from_a_cell_to_its_sentences_its_head_and_bleu_without_it(window, tab, 
     window.settle()
     view = window.inspection.view
     assert window.document.text == results.sentences.rows[0][2] and (view.layer, view.head) == (2, 1)
-    window.document.desk.swap()
+    window.document.autosave.swap()
     assert window.document.text == "My own text."
 
     window.translate.tabs.setCurrentWidget(tab)

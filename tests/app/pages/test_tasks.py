@@ -126,7 +126,7 @@ def test_another_task_leaves_a_persons_translation_alone(window, chat):
     window.model.open("starter")
     window.settle()
     assert translations(window) == ["An answer."] and page.other_task.isVisible()
-    window.document.desk.swap()
+    window.document.autosave.swap()
     window.settle()
     assert window.document.work is own and translations(window) == before and page.other_task.isHidden()
 
@@ -160,7 +160,7 @@ def test_an_answer_gets_neither_the_memorys_matches_nor_a_translations_checks(wi
     enter(window, "Tom has 12 dogs.")
     correct(window, "Tom hat 12 Köter.")
     assert page.memory.strip.isVisible()
-    window.document.desk.start_anew()
+    window.document.autosave.start_anew()
     window.model.open(chat)
     enter(window, "Tom has 12 dogs.")
     assert titles(window) == ("Text", "Answer")

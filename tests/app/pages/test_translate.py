@@ -159,7 +159,7 @@ def test_open_copy_save_and_translate_a_file(window, translator, tmp_path, savin
     page = window.translate
     file = tmp_path / "ไทย text.txt"
     file.write_text("We eat.\r\n\r\nYou sing.\r\n", encoding="utf-16", newline="")
-    window.document.desk.open_file(file)
+    window.document.autosave.open_file(file)
     window.settle()
     expected = translator.translate("We eat.\n\nYou sing.\n").text
     page.files.copy()
@@ -171,7 +171,7 @@ def test_open_copy_save_and_translate_a_file(window, translator, tmp_path, savin
     assert saved.read_text("utf-8") == (tmp_path / "whole.txt").read_text("utf-8") == expected
 
     file.write_bytes("Straße".encode("cp1252"))
-    window.document.desk.open_file(file)
+    window.document.autosave.open_file(file)
     window.settle()
     assert "Encoding" in page.files.activity.notice.text
     assert page.editors.source.text.startswith("We eat.")

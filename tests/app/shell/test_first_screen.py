@@ -30,7 +30,7 @@ def left_of(widget):
 @pytest.fixture
 def rows(window, tmp_path):
     (tmp_path / "page.html").write_text("<p>We eat.</p><p>Tom has a dog.</p><p>No.</p><p>I am old.</p><p>Yes.</p>")
-    window.document.desk.open_file(tmp_path / "page.html")
+    window.document.autosave.open_file(tmp_path / "page.html")
     window.settle()
     return window.translate.editors.rows
 

@@ -9,7 +9,7 @@ import pytest
 
 from app import entry, places
 from app.preferences import Preferences, load_preferences, still_there
-from engine.documents.work_file import read_work
+from engine.documents.work_store import read_work
 
 # The real entry point, with a watcher that types at once, reports and quits.
 WATCHED = """

@@ -9,8 +9,7 @@ import pytest
 from engine import BeamscopeError, Glossary
 from engine import GlossaryEntry as Entry
 from engine.glossary import files
-from engine.glossary.changes import Change, difference, merging, unconcerned
-from engine.glossary.keeping import KeptGlossary
+from engine.glossary.store import Change, KeptGlossary, difference, merging, unconcerned
 from engine.system.progress import quietly
 from tests.engine.glossary.test_files import EN_DE, FIXTURE
 

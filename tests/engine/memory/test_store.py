@@ -11,8 +11,7 @@ import pytest
 from engine.corpora.spec import CorpusReport, CorpusSpec
 from engine.memory.database import FORMAT_VERSION
 from engine.memory.entry import Entry
-from engine.memory.opening import open_memory
-from engine.memory.store import Memory
+from engine.memory.store import Memory, open_memory
 from engine.system.errors import Cancelled, InputError
 
 ROOT = Path(__file__).parents[3]
@@ -222,7 +221,7 @@ def test_a_kill_in_the_middle_of_an_import_leaves_none_of_it(memory, tmp_path):
     size = memory.path.stat().st_size
     corpus = write(tmp_path / "a.tsv", "".join(f"Line {number}\t{'Zeile ' * 300}\n" for number in range(1500)))
     stalling = (
-        "import time; from engine.translation.memory import rows; insert = rows.insert\n"
+        "import time; from engine.translation.memory import database as rows; insert = rows.insert\n"
         "rows.insert = lambda *a, **k: (insert(*a, **k), print(flush=True), time.sleep(60))\n"
         "memory.import_corpus(sys.argv[2], ('en', 'de'))"
     )

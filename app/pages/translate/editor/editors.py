@@ -4,8 +4,8 @@ from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 from app.pages.translate.editor.boxes import Boxes
-from app.pages.translate.editor.headings import Headings
 from app.pages.translate.editor.rows import Rows
+from app.pages.translate.editor.toolbar import Headings
 from app.pages.translate.examples import words_for
 from app.preferences import LARGEST_FONT_STEP, SMALLEST_FONT_STEP, Preferences
 from app.state.checks import Checks
@@ -59,7 +59,7 @@ class Editors(QWidget):
             boxes.refused.connect(self.refused)
         model.changed.connect(self._show_model)
         document.editing.restructured.connect(self._follow_passage)
-        document.desk.changed.connect(self._show_work)
+        document.autosave.changed.connect(self._show_work)
         self.change_font(0)
         self.show_as("text")
 
@@ -79,7 +79,7 @@ class Editors(QWidget):
             self._document.editing.catch_up()
         view = "rows" if shows_rows else "text"
         self._views.setCurrentIndex(shows_rows)
-        self.flow.sides.set_active(not shows_rows)
+        self.flow.bitext.set_active(not shows_rows)
         self.rows.set_active(shows_rows)
         self.headings.follow_view(view)
         self._report_sides()
@@ -117,7 +117,7 @@ class Editors(QWidget):
         self.setStyleSheet(f"QPlainTextEdit {{ font-size: {points}pt; }}")
 
     def restyle(self) -> None:
-        self.boxes.sides.restyle()
+        self.boxes.bitext.restyle()
         self.rows.refresh()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

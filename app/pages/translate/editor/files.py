@@ -46,14 +46,14 @@ class Files(QObject):
         self._awaited: Callable[[], None] | None = None
         self.writing = Task[_Saved](model.bridge)
         self.translating = Task[requests.TranslatedFile](model.bridge, Priority.BACKGROUND)
-        self.activity = Activity(document.desk.opening, self.writing, self.translating)
+        self.activity = Activity(document.autosave.opening, self.writing, self.translating)
         self.writing.on_done(self._announce_saved)
         self.translating.on_done(self._announce_saved)
         document.drafts.arrived.connect(self._go_on_if_finished)
 
     def ask_to_open(self) -> None:
         if file := QFileDialog.getOpenFileName(self._page, "Open a text or a document")[0]:
-            self._document.desk.open_file(Path(file))
+            self._document.autosave.open_file(Path(file))
 
     def copy(self) -> None:
         self._hand_over("Copy", self._copy)

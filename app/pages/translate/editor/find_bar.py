@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from app.pages.translate.editor.editors import Editors
 from app.state.document import DocumentState
 from app.widgets.parts import button, check_box, line_edit, readout, row
-from engine.documents.finding import Finder, Match
+from engine.documents.text_search import Hit, TextSearch
 
 
 class FindBar(QWidget):
@@ -17,7 +17,7 @@ class FindBar(QWidget):
         super().__init__()
         self._document = document
         self._editors = editors
-        self._current: Match | None = None
+        self._current: Hit | None = None
         self.words = line_edit("Find", "Find on either side", "Enter finds the next, and Shift+Enter the one before.")
         self.new = line_edit("Replace with", "Replace with", "Only the translation is changed. Enter replaces one.")
         self.match_case = check_box("Match case", self._start_over, "Capitals must be the same.")
@@ -89,9 +89,9 @@ class FindBar(QWidget):
         else:
             self._step(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
 
-    def _finder(self) -> Finder:
+    def _finder(self) -> TextSearch:
         self._document.editing.catch_up()
-        return Finder(self._document.work, self.words.text(), self.match_case.isChecked())
+        return TextSearch(self._document.work, self.words.text(), self.match_case.isChecked())
 
     def _start_over(self) -> None:
         self._current = None
@@ -104,7 +104,7 @@ class FindBar(QWidget):
             return
         matches = [match for match in self._finder().matches() if match.in_translation or not only_translation]
         here = self._document.editing.index
-        last = self._current if self._current and self._current.segment == here else Match(here, False, (-1, -1))
+        last = self._current if self._current and self._current.segment == here else Hit(here, False, (-1, -1))
         if not matches:
             self.found.setText("Not in the translation" if only_translation else "Not found")
             return

@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtGui import QTextCharFormat
+from PySide6.QtGui import QColor, QTextCharFormat
 
-from app.pages.translate.editor.memory_marks import memory_marks
-from app.pages.translate.editor.term_marks import term_style, term_tip, terms_of
 from app.state.checks import Checks
 from app.state.document import DocumentState
 from app.widgets.text_pane import dotted, filled, inked, underlined
 from app.widgets.theme import colours, tinted
 from engine.documents.segments import Segment
+from engine.glossary.entries import GlossaryEntry
 from engine.text.spans import Span, shifted
 from engine.text.tags import TAG
 
 if TYPE_CHECKING:
+    from engine.glossary.demands import Mark as TermMark
     from engine.translation.results import Sentence
 
 UNSURE = 0.4  # a word less likely than this is tinted
@@ -102,3 +102,50 @@ def _read_otherwise(sentence: "Sentence") -> Iterator[tuple[Span, str]]:
         yield span, "The model can't read this."
     for stand_in in sentence.prepared.stand_ins if sentence.prepared else ():
         yield stand_in.span, f"This is kept as it is. The model reads “{stand_in.word}” in its place."
+
+
+FROM_MEMORY = "An exact match: this is the memory's translation, as it stands."
+
+
+def memory_marks(document: DocumentState, segment: Segment, text: str) -> Iterator[tuple[Span, QTextCharFormat, str]]:
+    whole = document.drafts.whole(segment)
+    if whole and whole.is_from_memory and segment.id not in document.work.entries:
+        yield (0, len(text)), filled(tinted(colours().series[3], 0.12)), FROM_MEMORY
+    if segment == document.segment and text == document.influence.text:
+        for sway in document.influence.found:
+            if sway.instead:
+                odds = f"from {percent(sway.without_memory)} to {percent(sway.with_memory)}"
+                yield sway.span, voted(), f"The memory raised this word {odds}. The Memory tab shows why."
+
+
+def voted() -> QTextCharFormat:
+    return filled(tinted(colours().good, 0.3))
+
+
+def percent(probability: float) -> str:
+    return "<0.1%" if probability < 0.001 else format(probability, ".1%" if probability < 0.1 else ".0%")
+
+
+_MOST_EXPLAINED = 5
+
+
+def terms_of(segment: Segment, document: DocumentState, checks: Checks) -> "list[TermMark]":
+    """The checks also read attention, and may know that a word only looks like a term's translation."""
+    if not segment.is_prose:
+        return []
+    marks = document.glossary.marks(segment.source, document.work.text_of(segment) or "")
+    missing = {check.source_span for check in checks.of(segment) if check.kind == "term" and not check.target_span}
+    return [mark._replace(target_span=None) if mark.source_span in missing else mark for mark in marks]
+
+
+def term_style(term: "TermMark") -> QTextCharFormat:
+    """A missing term leaves its underline to the check."""
+    style = inked(colours().term)
+    if not term.is_fault:
+        style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.SingleUnderline)
+        style.setUnderlineColor(QColor(colours().term))
+    return style
+
+
+def term_tip(entries: Iterable[GlossaryEntry]) -> str:
+    return "\n".join(f"Glossary: {entry}. {entry.note}".strip() for entry in list(entries)[:_MOST_EXPLAINED])

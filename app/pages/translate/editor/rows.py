@@ -1,28 +1,186 @@
 """A work as rows of segments. Only those in sight are laid out, and only the selected one has real text boxes."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, get_args
 
 from cachetools import LRUCache
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, Signal
-from PySide6.QtGui import QColor, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRect, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QFontMetrics,
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QTextLayout,
+    QTextOption,
+)
+from PySide6.QtWidgets import QAbstractScrollArea, QComboBox, QToolTip
 
+from app.pages.translate.editor.bitext import PENDING
 from app.pages.translate.editor.boxes import Boxes
-from app.pages.translate.editor.marks import Marks
-from app.pages.translate.editor.row_drawing import Cell, Columns, Status, paint_margins
-from app.pages.translate.editor.row_filter import RowFilter
-from app.pages.translate.editor.row_keys import rows_moved_by
-from app.pages.translate.editor.sides import PENDING
+from app.pages.translate.editor.marks import Mark, Marks, tip_at
 from app.state.checks import Checks
 from app.state.completion import Completion
 from app.state.document import DocumentState
 from app.state.model import ModelState
-from app.widgets.parts import explained, tooltip
+from app.widgets.parts import explained, is_right_to_left, tooltip
 from app.widgets.target_pane import TargetPane
-from app.widgets.text_pane import TEXT_MARGIN, TextPane, with_unbreakable_tags
+from app.widgets.text_pane import TEXT_MARGIN, Offsets, TextPane, with_unbreakable_tags
 from app.widgets.theme import colours, tinted
+from engine.documents.segments import Segment
+from engine.text.check import CheckKind
+
+_GAP = 6
+
+
+class Status(NamedTuple):
+    state: str
+    colour: str
+    note: str = ""  # what to look at
+
+
+class Columns:
+    """Left edges and widths."""
+
+    def __init__(self, width: int, metrics: QFontMetrics, rows: int) -> None:
+        self.number = metrics.horizontalAdvance("0" * max(2, len(str(rows)))) + 3 * _GAP
+        self.status = metrics.horizontalAdvance("source changed") + 3 * _GAP
+        self.side = max(40, (width - self.number - self.status) // 2)
+        self.width = width
+
+    def side_box(self, side: int, top: int, height: int) -> QRect:
+        return QRect(self.number + side * self.side, top, self.side, height)
+
+
+class Cell:
+    """A side's text, laid out as the box that edits it would."""
+
+    def __init__(self, text: str, marks: Iterable[Mark], font: QFont, width: int) -> None:
+        self._marks = list(marks)
+        self._offsets = Offsets(text)
+        self._layout = QTextLayout(text.replace("\n", "\u2028"), font)
+        option = QTextOption()
+        option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        if is_right_to_left(text):
+            option.setTextDirection(Qt.LayoutDirection.RightToLeft)
+        self._layout.setTextOption(option)
+        self._layout.setFormats([self._offsets.format_range(mark.span, mark.style) for mark in self._marks])
+        self._layout.setCacheEnabled(True)
+        self._layout.beginLayout()
+        top = 0.0
+        while (line := self._layout.createLine()).isValid():
+            line.setLineWidth(width - 2 * TEXT_MARGIN)
+            line.setPosition(QPointF(0, top))
+            top += line.height()
+        self._layout.endLayout()
+        self.height = round(top) + 2 * TEXT_MARGIN + 1
+
+    def paint(self, painter: QPainter, corner: QPoint) -> None:
+        painter.setPen(QColor(colours().text))
+        self._layout.draw(painter, QPointF(corner) + QPointF(TEXT_MARGIN, TEXT_MARGIN))
+
+    def index_at(self, point: QPoint) -> int:
+        """`point` is from the cell's corner."""
+        lines = [self._layout.lineAt(number) for number in range(self._layout.lineCount())]
+        line = next((each for each in lines if point.y() - TEXT_MARGIN < each.y() + each.height()), lines[-1])
+        return self._offsets.from_qt(line.xToCursor(point.x() - TEXT_MARGIN))
+
+    def tip_at(self, point: QPoint) -> str:
+        return tip_at(self._marks, self.index_at(point))
+
+
+def paint_margins(painter: QPainter, columns: Columns, box: QRect, number: int, status: Status, line: int) -> None:
+    """All of a row but its two sides. `line` is the height of a line of theirs."""
+    ink = colours()
+    painter.setPen(QColor(ink.border))
+    painter.drawLine(box.bottomLeft(), box.bottomRight())
+    for edge in (columns.number + columns.side, columns.number + 2 * columns.side):
+        painter.drawLine(edge, box.top(), edge, box.bottom())
+    middle = Qt.AlignmentFlag.AlignVCenter
+    painter.setPen(QColor(ink.muted))
+    first_line = QRect(0, box.top() + TEXT_MARGIN, columns.number - _GAP, line)
+    painter.drawText(first_line, Qt.AlignmentFlag.AlignRight | middle, str(number))
+    words = QRect(columns.number + 2 * columns.side + 2 * _GAP, first_line.top(), columns.status, line)
+    if status.note and box.height() < 2 * line + TEXT_MARGIN:  # both lines must fit a row of one
+        words.translate(0, -painter.fontMetrics().height() // 2)
+    painter.setPen(QColor(status.colour))
+    painter.drawText(words, middle, status.state)
+    painter.setPen(QColor(ink.error))
+    painter.drawText(words.translated(0, painter.fontMetrics().height() - 2), middle, status.note)
+
+
+_BY_STATE = {
+    "": "All segments",
+    "unconfirmed": "Not confirmed",
+    "machine": "Machine",
+    "edited": "Edited",
+    "confirmed": "Confirmed",
+    "changed": "Source changed",
+}
+_BY_CHECK = {"checks": "With any check"} | {kind: f"Check: {kind}" for kind in get_args(CheckKind)}
+
+
+class RowFilter(QComboBox):
+    def __init__(self, document: DocumentState, checks: Checks) -> None:
+        super().__init__()
+        explained(self, "Filter", "Show only the segments of one state, or those with a check.")
+        self._document = document
+        self._checks = checks
+        for key, name in (_BY_STATE | _BY_CHECK).items():
+            self.addItem(name, key)
+        self.insertSeparator(len(_BY_STATE))
+        self.setMaxVisibleItems(self.count())
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.currentData())
+
+    def choose(self, key: str) -> None:
+        self.setCurrentIndex(self.findData(key))
+
+    def matching(self) -> Sequence[int]:
+        segments = self._document.work.segments
+        if not self.is_on:
+            return range(len(segments))
+        passes = self._test(self.currentData())
+        return [index for index, segment in enumerate(segments) if passes(segment)]
+
+    def _test(self, key: str) -> Callable[[Segment], bool]:
+        work = self._document.work
+        if key in _BY_CHECK:
+            return lambda segment: any(key in ("checks", check.kind) for check in self._checks.of(segment))
+        if key == "changed":
+            return work.has_changed_source
+        states = ("machine", "edited") if key == "unconfirmed" else (key,)
+        return lambda segment: work.state_of(segment) in states
+
+
+def rows_moved_by(event: QKeyEvent, pane: TextPane, page: int, every: int) -> int:
+    """0 if the key stays in `pane`. `page` and `every` count the rows that fill the view, and all of them."""
+    key = Qt.Key(event.key())
+    modifiers = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
+    if modifiers == Qt.KeyboardModifier.ControlModifier:
+        return {Qt.Key.Key_Home: -every, Qt.Key.Key_End: every, Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}.get(key, 0)
+    if modifiers:
+        return 0
+    match key:
+        case Qt.Key.Key_Up:
+            return -pane.is_on_first_line
+        case Qt.Key.Key_Down:
+            return pane.is_on_last_line
+        case Qt.Key.Key_Return | Qt.Key.Key_Enter:
+            return 1
+        case Qt.Key.Key_PageUp:
+            return -page
+        case Qt.Key.Key_PageDown:
+            return page
+    return 0
+
 
 _ROWS_LAID_OUT = 200
 _CHARACTERS_DRAWN = 3000  # of a row that isn't selected
@@ -55,7 +213,7 @@ class Rows(QAbstractScrollArea):
         source = TextPane("Source of the selected segment", "")
         target = TargetPane("Translation of the selected segment", PENDING)
         self.boxes = Boxes(model, document, checks, completion, source, target)
-        self.boxes.sides.is_one_row = True
+        self.boxes.bitext.is_one_row = True
         self._panes = source, target
         for pane in self._panes:
             pane.setParent(self.viewport())
@@ -86,7 +244,7 @@ class Rows(QAbstractScrollArea):
         return self.frameWidth() + self._columns.side_box(1, 0, 0).left() + TEXT_MARGIN
 
     def set_active(self, is_active: bool) -> None:
-        self.boxes.sides.set_active(is_active)
+        self.boxes.bitext.set_active(is_active)
         self._follow_segments()
 
     def refresh(self) -> None:
@@ -249,8 +407,8 @@ class Rows(QAbstractScrollArea):
         bar = self.verticalScrollBar()
         top = self.listed[bar.value()] if bar.value() < len(self.listed) else 0
         self._selected = self._document.editing.index
-        self.listed = self.filter.matching() if self.boxes.sides.is_active else ()
-        if self.filter.is_on and self._document.segment and self.boxes.sides.is_active:
+        self.listed = self.filter.matching() if self.boxes.bitext.is_active else ()
+        if self.filter.is_on and self._document.segment and self.boxes.bitext.is_active:
             self.listed = sorted({*self.listed, self._selected})
         self._is_arranging = True
         bar.setRange(0, max(0, len(self.listed) - 1))
@@ -310,6 +468,6 @@ class Rows(QAbstractScrollArea):
             pane.setGeometry(self._columns.side_box(side, own_top, self._selected_height))
         self.verticalScrollBar().setPageStep(max(1, len(self.in_sight) - 1))
         self._is_arranging = False
-        if self.boxes.sides.is_active:
+        if self.boxes.bitext.is_active:
             self._document.drafts.set_sight([index for index, _ in self.in_sight])
         self.viewport().update()

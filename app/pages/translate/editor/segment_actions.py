@@ -50,7 +50,7 @@ class SegmentActions(QObject):
         boxes = self._editors.boxes
         if self._document.work.is_document and tag_around(boxes.source.text, boxes.source.cursor_index):
             self.announced.emit("The source's cursor is inside a tag. Move it between two words.")
-        elif self._attempt(lambda: self._editing.cut(boxes.sides.offset)):
+        elif self._attempt(lambda: self._editing.cut(boxes.bitext.offset)):
             boxes.target.setFocus()
 
     def join(self) -> None:
@@ -58,16 +58,16 @@ class SegmentActions(QObject):
 
     def copy_source(self) -> None:
         if segment := self._document.segment:
-            self._editors.boxes.typist.put(segment.source, len(segment.source))
+            self._editors.boxes.controller.put(segment.source, len(segment.source))
 
     def show_other_words(self) -> None:
         self._editors.boxes.words.open()
 
     def insert_tag(self) -> None:
-        self._editors.boxes.typist.insert_tag()
+        self._editors.boxes.controller.insert_tag()
 
     def move_tag(self, forward: bool) -> None:
-        self._editors.boxes.typist.move_tag(forward)
+        self._editors.boxes.controller.move_tag(forward)
 
     def _attempt(self, action: Callable[[], None]) -> bool:
         try:

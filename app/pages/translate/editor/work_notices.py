@@ -9,12 +9,12 @@ from engine.text.tags import without_tags
 
 class ExampleNotice(Notice):
     def __init__(self, document: DocumentState) -> None:
-        super().__init__("info", ("Back to my text", document.desk.swap))
-        self._desk = document.desk
-        self._desk.changed.connect(self._show)
+        super().__init__("info", ("Back to my text", document.autosave.swap))
+        self._autosave = document.autosave
+        self._autosave.changed.connect(self._show)
 
     def _show(self) -> None:
-        is_apart = self._desk.shows_an_example and self._desk.has_another
+        is_apart = self._autosave.shows_an_example and self._autosave.has_another
         self.say("This text is open apart from your own text, which is unchanged." * is_apart)
 
 
@@ -58,7 +58,9 @@ class TaskNotice(Notice):
 
     def _copy(self) -> None:
         work = self._document.work
-        self._document.desk.show_example(without_tags(self._document.text) if work.is_document else self._document.text)
+        self._document.autosave.show_example(
+            without_tags(self._document.text) if work.is_document else self._document.text
+        )
 
 
 class LanguageNotice(Notice):
@@ -67,7 +69,7 @@ class LanguageNotice(Notice):
         self._model = model
         self._document = document
         model.changed.connect(self._show)
-        document.desk.changed.connect(self._show)
+        document.autosave.changed.connect(self._show)
         document.editing.rewritten.connect(self._show)
 
     def _show(self) -> None:

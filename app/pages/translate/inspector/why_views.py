@@ -314,7 +314,7 @@ class AttributionView(WhyView):
     def __init__(self, model: ModelState) -> None:
         super().__init__(model)
         defaults: dict[str, Method] = {"First": "gradient", "Second": "occlusion"}
-        self.sides = [
+        self.bitext = [
             Side(name, method, self._watch(Answer[Attribution](model, self)), self._tall_view(f"{name} method's text"))
             for name, method in defaults.items()
         ]
@@ -326,13 +326,13 @@ class AttributionView(WhyView):
         self.steps.setSuffix(" steps")
         self.steps.setSingleStep(16)
         self.steps.setKeyboardTracking(False)
-        first, second = self.sides
+        first, second = self.bitext
         controls = row(
             first.methods, label("beside"), second.methods, self.steps, STRETCH, self.forms, self.whole_words
         )
-        halves = row(*((column((side.forms, 1), side.tells, spacing=2), 1) for side in self.sides))
+        halves = row(*((column((side.forms, 1), side.tells, spacing=2), 1) for side in self.bitext))
         self.setLayout(column(controls, (halves, 1)))
-        for side in self.sides:
+        for side in self.bitext:
             side.methods.currentIndexChanged.connect(self.refresh)
             side.matrix.clicked.connect(self._pick_row)
         self.forms.chosen.connect(self.refresh)
@@ -343,15 +343,15 @@ class AttributionView(WhyView):
         is_matrix = self.forms.current == "matrix"
         if choice and is_matrix:
             choice = choice.of_every_token()
-        for side in self.sides:
+        for side in self.bitext:
             steps = self.steps.value() if side.method == "integrated" else DEFAULT_STEPS
             request = Attribute(choice, side.method, steps) if choice else None
             side.answer.want(request, is_quick=side.method in _QUICK and not is_matrix)
 
     def draw(self) -> None:
         by_word = self.whole_words.isChecked()
-        self.steps.setVisible(any(side.method == "integrated" for side in self.sides))
-        for side in self.sides:
+        self.steps.setVisible(any(side.method == "integrated" for side in self.bitext))
+        for side in self.bitext:
             found = side.answer.result
             of_word = found if found and found.topic.word is not None else None
             of_all = None if of_word else found
@@ -366,7 +366,7 @@ class AttributionView(WhyView):
                 self._mark_row(side.matrix, of_all)
 
     def export(self) -> Export | None:
-        found = [side.answer.result for side in self.sides if side.answer.result and side.answer.is_current]
+        found = [side.answer.result for side in self.bitext if side.answer.result and side.answer.is_current]
         if not found:
             return None
         return Export(why(*found, by_word=self.whole_words.isChecked()), found[0].save)
@@ -378,7 +378,7 @@ class AttributionView(WhyView):
             matrix.choose((rows[0], None))
 
     def _pick_row(self, cell: RowColumn) -> None:
-        found = next((side.answer.result for side in self.sides if side.matrix is self.sender()), None)
+        found = next((side.answer.result for side in self.bitext if side.matrix is self.sender()), None)
         if found and cell[0] is not None:
             self.picked.emit(self._rows(found)[cell[0]][1][0])
 

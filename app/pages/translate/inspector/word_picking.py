@@ -30,9 +30,9 @@ class WordPicking(QObject):
         shown = self._document.candidate
         if not (shown and shown.tokens.ids):
             shown = attention.target if attention else None
-        self._is_waiting = shown is None or shown.text != boxes.typist.text
+        self._is_waiting = shown is None or shown.text != boxes.controller.text
         words = words_of(shown.tokens) if shown and not self._is_waiting else []
-        if word := next((each for each in reversed(words) if each.span[0] <= boxes.sides.offset), None):
+        if word := next((each for each in reversed(words) if each.span[0] <= boxes.bitext.offset), None):
             self._inspection.set_own_target(None)
             self._inspection.set_view(token=word.tokens[0])
 

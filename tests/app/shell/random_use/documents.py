@@ -18,7 +18,7 @@ _FILES = {
 
 def actions(user, ledger):
     window = user.window
-    desk = window.document.desk
+    autosave = window.document.autosave
     files = user.page.files
     for name, text in _FILES.items():
         (user.folder / name).write_text(text, encoding="utf-8")
@@ -30,11 +30,11 @@ def actions(user, ledger):
     def open_the_next_version():
         sentence = user.pick(["Tom has a dog.", "Tom has a big dog.", "I am old."])
         paths[0].write_text(f"{_PAGE}<p>{sentence}</p><!-- {user.chance.random()} -->")
-        desk.open_file(paths[0])
+        autosave.open_file(paths[0])
 
     def open_a_recent_work():
-        if listed := list(desk.shelf.listed()):
-            desk.open_file(user.pick(listed[:5])[0])
+        if listed := list(autosave.store.listed()):
+            autosave.open_file(user.pick(listed[:5])[0])
 
     def save():
         """The file has all that the person wrote for its segments."""
@@ -54,10 +54,10 @@ def actions(user, ledger):
             assert signatures_in(*map(work.text_or_source, work.segments)) <= signatures_in(saved)
 
     return [
-        Action(1, lambda: desk.open_file(user.pick(paths))),
+        Action(1, lambda: autosave.open_file(user.pick(paths))),
         Action(0.15, open_the_next_version),
         Action(0.2, open_a_recent_work),
-        Action(0.8, desk.start_anew),
+        Action(0.8, autosave.start_anew),
         Action(0.2, lambda: user.pick(user.page.editors.headings.examples.menu().actions()).trigger()),
         Action(0.4, save),
         Action(0.1, ledger.check_the_disk),

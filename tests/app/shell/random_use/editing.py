@@ -39,7 +39,7 @@ def actions(user, ledger):
     def write():
         """The segment must then read as it was shown, with these characters at the cursor."""
         boxes = editors.boxes
-        if (place := boxes.sides.selected) is None:
+        if (place := boxes.bitext.selected) is None:
             return
         shown = "" if place.is_pending else boxes.target.text[place.start : place.end]
         offset = user.chance.randint(0, len(shown))

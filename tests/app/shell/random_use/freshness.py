@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import engine
 from app import places
-from engine.glossary.keeping import KeptGlossary
+from engine.glossary.store import KeptGlossary
 from tests.app.shell.random_use.user import Action
 
 
@@ -55,7 +55,7 @@ def _saved_glossary(window):
 
 
 def _editors(window, page, document):
-    sides = page.editors.boxes.sides
+    sides = page.editors.boxes.bitext
     shown = [None if is_pending else sides.target.text[start:end] for start, end, is_pending in sides.places]
     assert shown == [document.work.text_of(each) for each in sides.segments]
     if document.editing.suits_the_task:

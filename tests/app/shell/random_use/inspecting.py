@@ -25,7 +25,7 @@ def actions(user, ledger):
         page.checks_tab.table,
         page.glossary.here,
         page.masks,
-        *(view for side in why.attribution.sides for view in (side.text, side.matrix)),
+        *(view for side in why.attribution.bitext for view in (side.text, side.matrix)),
         why.lens.view,
         why.heads.table,
         *why.heads.grids.views,
@@ -39,7 +39,7 @@ def actions(user, ledger):
     buttons = [each for group in groups for each in group.buttons.values()]
     buttons += attention.hide_special, attention.merge_words, page.compare.pin_button, why.attribution.whole_words
     buttons += why.heads.switch, study.results.switch, study.activity.cancel_button, page.inspector.restore_button
-    boxes = [attention.ranking.chooser, why.words, *(side.methods for side in why.attribution.sides)]
+    boxes = [attention.ranking.chooser, why.words, *(side.methods for side in why.attribution.bitext)]
     boxes += study.form.kinds, study.results.order
     pairs = user.folder / "study.tsv"
     pairs.write_text(_STUDY)

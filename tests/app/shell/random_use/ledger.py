@@ -6,8 +6,7 @@ Each piece of typing carries a signature. It is owed to the person until they th
 from contextlib import contextmanager
 
 from app import places
-from engine.documents.shelf import Shelf
-from engine.documents.work_file import read_work
+from engine.documents.work_store import WorkStore, read_work
 from tests.app.shell.random_use.user import signatures_in
 
 
@@ -48,16 +47,16 @@ class Ledger:
             self._here = _written_in(self._work) & self.owed
 
     def check_the_disk(self):
-        self._window.document.desk.save()
-        works = [read_work(path) for path, _ in Shelf(places.work_folder()).listed()]
+        self._window.document.autosave.save()
+        works = [read_work(path) for path, _ in WorkStore(places.work_folder()).listed()]
         assert not self.owed.difference(*map(_written_in, works))
 
     def _selected(self):
         """As the translation's box shows them."""
         boxes = self._window.translate.editors.boxes
         start, end = boxes.target.selection
-        near = [place for place in boxes.sides.places if place.start <= end + 1 and start - 1 <= place.end]
-        places = filter(None, [*near, boxes.sides.selected])
+        near = [place for place in boxes.bitext.places if place.start <= end + 1 and start - 1 <= place.end]
+        places = filter(None, [*near, boxes.bitext.selected])
         return signatures_in(*(boxes.target.text[place.start : place.end] for place in places))
 
     def _awaits_an_edit(self):

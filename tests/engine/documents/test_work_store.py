@@ -10,7 +10,7 @@ from engine.documents.finishing import write_translation
 from engine.documents.outline import outline
 from engine.documents.segments import Segmentation
 from engine.documents.work import Draft, Entry, Work
-from engine.documents.work_file import FORMAT_VERSION, InUse, WorkFile, read_work
+from engine.documents.work_store import FORMAT_VERSION, InUse, WorkFile, read_work
 from engine.system.errors import InputError
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "works"
@@ -115,6 +115,6 @@ def test_a_work_that_is_saved_meanwhile_is_read_as_it_was(tmp_path, monkeypatch)
 
     with closing(WorkFile(tmp_path / "a #1?.beamscope")) as file:
         file.save(Work(Segmentation("Old."), {0: Entry("Old.", "Alt.")}))
-        monkeypatch.setattr("engine.documents.work_file.Segmentation", save_and_split)
+        monkeypatch.setattr("engine.documents.work_store.Segmentation", save_and_split)
         work = read_work(file.path)
     assert (work.segmentation.text, work.entries[0].text) == ("Old.", "Alt.")

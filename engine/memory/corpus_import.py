@@ -7,10 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs
-from engine.memory.database import explaining, is_a_database
+from engine.memory.database import StoredPair, explaining, is_a_database
 from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
-from engine.memory.rows import Row
-from engine.memory.wording import language_keys
+from engine.memory.keys import language_keys
 from engine.system.errors import InputError
 from engine.system.progress import Progress
 from engine.text.languages import language_code, language_tag, pick_language
@@ -31,7 +30,7 @@ def staged(
     report = report or CorpusReport()
     rows = _rows(spec, report)
     with explaining("The import"), closing(sqlite3.connect("")) as scratch:  # SQLite removes it, even after a kill
-        scratch.execute(f"CREATE TABLE rows ({', '.join(Row._fields)})")
+        scratch.execute(f"CREATE TABLE rows ({', '.join(StoredPair._fields)})")
         while block := list(islice(rows, _PAIRS_BETWEEN_REPORTS)):
             if not (languages or report.languages):
                 raise InputError(f"{spec.files[0]} doesn't name its languages. Say which is the source and the target.")
@@ -68,10 +67,10 @@ def _stored(scratch: sqlite3.Connection, total: int, progress: Progress) -> Iter
         yield row
 
 
-def _rows(spec: CorpusSpec, report: CorpusReport) -> Iterator[Row]:
+def _rows(spec: CorpusSpec, report: CorpusReport) -> Iterator[StoredPair]:
     for source, target in read_pairs(spec, report, tags=True):
         if is_too_long(source, target):
             report.kept -= 1
             report.dropped[f"more than {MAX_SIDE_CHARS:,} characters"] += 1
         else:
-            yield Row.of(source, target)
+            yield StoredPair.of(source, target)

@@ -1,5 +1,6 @@
-"""A source box and a translation box that show the same run of segments: all of them, or one row's."""
+"""The editor's two text boxes: `BitextView` shows the work in them, and `EditController` passes keystrokes back."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,19 +9,22 @@ from PySide6.QtCore import QObject, Signal
 
 from app.pages.translate.editor.marks import Mark, Marks, tip_at
 from app.state.checks import Checks
+from app.state.completion import Completion, Suggestion
 from app.state.document import DocumentState
 from app.widgets.parts import tooltip
 from app.widgets.target_pane import TargetPane
 from app.widgets.text_pane import TextPane, filled
 from app.widgets.theme import colours, tinted
-from engine.documents.segments import Segment, find_change
+from engine.documents.inline_tags import missing_tags, tag_around, with_tag_moved
+from engine.documents.segments import Change, Segment, find_change
+from engine.documents.work import Entry
 from engine.text.layout import lay_out
 from engine.text.spans import Span, shifted
 
 PENDING = "…"
 
 
-class Place(NamedTuple):
+class TargetSpan(NamedTuple):
     """Where a segment's translation stands in its box."""
 
     start: int
@@ -34,8 +38,8 @@ class _Cursor(NamedTuple):
     selection: Span  # within that
 
 
-class Sides(QObject):
-    """It keeps both boxes as the work is. What a person does in them is `Typist`'s to pass on."""
+class BitextView(QObject):
+    """It keeps both boxes as the work is. What a person does in them is `EditController`'s to pass on."""
 
     shown = Signal()
 
@@ -48,7 +52,7 @@ class Sides(QObject):
         self.is_active = False  # it does nothing while the other view is in use
         self.first = 0  # the index of `segments[0]` in the work
         self.segments: Sequence[Segment] = ()
-        self.places: list[Place] = []
+        self.places: list[TargetSpan] = []
         self.text = ""  # of the translation's box, as it was last shown
         self._marks = Marks(document, checks)
         self._shown: dict[TextPane, list[Mark]] = {source: [], target: []}
@@ -75,7 +79,7 @@ class Sides(QObject):
         return self.segments[0].start if self.is_one_row and self.segments else 0
 
     @property
-    def selected(self) -> Place | None:
+    def selected(self) -> TargetSpan | None:
         own = self.document.editing.index - self.first
         return self.places[own] if 0 <= own < len(self.places) else None
 
@@ -165,7 +169,8 @@ class Sides(QObject):
             placed = ((each.start, each.end, text) for each, text in zip(self.segments, texts, strict=True))
             whole, starts = lay_out(work.segmentation.text, work.segmentation.frame, placed)
         self.places = [
-            Place(start, start + len(text), own is None) for start, text, own in zip(starts, texts, found, strict=True)
+            TargetSpan(start, start + len(text), own is None)
+            for start, text, own in zip(starts, texts, found, strict=True)
         ]
         return whole
 
@@ -255,3 +260,157 @@ class Sides(QObject):
 
 def _moved(marks: Iterable[Mark], by: int) -> Iterator[Mark]:
     return (mark._replace(span=shifted(mark.span, by)) for mark in marks)
+
+
+_FIRST_WORD = re.compile(r"\s*(?:[\u0e00-\u0eff]{1,6}|[\u3040-\u30ff\u3400-\u9fff]{1,2}|\S+)")
+
+
+class EditController(QObject):
+    refused = Signal(str)
+
+    def __init__(self, bitext: BitextView, completion: Completion) -> None:
+        super().__init__(bitext)
+        self._bitext = bitext
+        self._document = bitext.document
+        self._editing = bitext.document.editing
+        self._completion = completion
+        self._target = bitext.target
+        self._cursor = 0  # of the translation's box, after the last keystroke
+        bitext.source.changed.connect(self._follow_source)
+        bitext.shown.connect(self._show_completion)
+        self._target.changed.connect(self._follow_target)
+        self._target.completion_taken.connect(self._take_completion)
+        self._target.word_taken.connect(self._take_word)
+        self._target.completion_dismissed.connect(completion.dismiss)
+        completion.changed.connect(self._show_completion)
+
+    @property
+    def text(self) -> str:
+        """Of the selected segment."""
+        segment = self._document.segment
+        return (self._document.work.text_of(segment) if segment else None) or ""
+
+    def put(self, text: str, cursor: int, completes: bool = False) -> None:
+        """As the selected segment's translation."""
+        self._editing.type_translation(text, cursor)
+        self._bitext.show()
+        if self._bitext.selected and self._target.cursor_index != self._bitext.selected.start + cursor:
+            self._bitext.put_cursor(cursor)
+        self._cursor = self._target.cursor_index
+        if completes and text[:cursor].strip():
+            self._completion.follow(text[:cursor])
+        else:
+            self._completion.dismiss()
+
+    def move_tag(self, forward: bool) -> None:
+        moved = with_tag_moved(self.text, self._bitext.offset, forward) if self._target.has_tags else None
+        if moved:
+            self.put(*moved)
+
+    def insert_tag(self) -> None:
+        segment = self._document.segment
+        missing = missing_tags(segment.source, self.text) if segment and self._target.has_tags else []
+        if missing:
+            offset = self._bitext.offset
+            self.put(self.text[:offset] + missing[0] + self.text[offset:], offset + len(missing[0]), completes=True)
+        else:
+            self.refused.emit("No tag is missing from this segment.")
+
+    def _follow_source(self) -> None:
+        source = self._bitext.source
+        if source.isReadOnly():
+            self._editing.move_to(self._bitext.source_start + source.cursor_index)
+        else:
+            self._editing.set_text(source.text, source.cursor_index)
+
+    def _follow_target(self) -> None:
+        bitext = self._bitext
+        cursor = self._target.cursor_index
+        if self._target.text != bitext.text:
+            self._take_change(find_change(bitext.text, self._target.text, cursor))
+        elif bitext.places:
+            if cursor != self._cursor:
+                self._completion.dismiss()
+                self._editing.history.end_run()
+            self._cursor = cursor
+            self._editing.select(bitext.first + bitext.at(cursor))
+
+    def _take_change(self, change: Change) -> None:
+        """What was typed goes into the first segment that the change touches. What lies between them stays."""
+        bitext = self._bitext
+        start, end = change[:2]
+        new = self._target.text[start : change.new_end]
+        if self._target.has_tags and not new:  # a tag goes whole or not at all
+            start = (tag_around(bitext.text, start) or (start, start))[0]
+            end = (tag_around(bitext.text, end) or (end, end))[1]
+        elif self._target.has_tags and start == end and (tag := tag_around(bitext.text, start)):
+            start = end = tag[1]  # text was dropped onto it
+        touched = self._touched(start, end)
+        if not touched:
+            self._refuse(start)
+            return
+        texts = [self._without(own, start, end) for own in touched]
+        head, tail = texts[0]
+        if len(touched) == 1:
+            self._editing.select(bitext.first + touched[0])
+            self.put(head + new + tail, len(head + new), completes=True)
+            return
+        segments = [bitext.segments[own] for own in touched]
+        written = [head + new + tail, *map("".join, texts[1:])]
+        work = self._document.work
+        self._editing.select(bitext.first + touched[0])
+        self._editing.write(
+            {each.id: Entry(work.written_for(each), text) for each, text in zip(segments, written, strict=True)}
+        )
+        bitext.show()
+        bitext.put_cursor(len(head + new))
+
+    def _touched(self, start: int, end: int) -> list[int]:
+        places = self._bitext.places
+        if not places:
+            return []
+        first = self._bitext.at(start)
+        if places[first].start <= start and end <= places[first].end:
+            return [first]
+        near = range(first, max(first, self._bitext.at(end)) + 1)
+        return [own for own in near if places[own].start < end and start < places[own].end]
+
+    def _without(self, own: int, start: int, end: int) -> tuple[str, str]:
+        """What is left of a segment's text before and after the span."""
+        place = self._bitext.places[own]
+        text = "" if place.is_pending else self._bitext.text[place.start : place.end]
+        return text[: max(0, start - place.start)], text[max(0, end - place.start) :]
+
+    def _refuse(self, cursor: int) -> None:
+        with self._target.quietly():
+            self._target.replace_text(self._bitext.text)
+            self._target.move_cursor(cursor)
+        self._follow_target()
+        has_segments = bool(self._bitext.places)
+        self.refused.emit(
+            "The layout follows the source. Type inside a sentence." if has_segments else "Type the source first."
+        )
+
+    def _suggestion(self) -> Suggestion:
+        return self._completion.suggestion(self.text[self._bitext.offset :])
+
+    def _show_completion(self) -> None:
+        if not self._bitext.is_active or self._target.text != self._bitext.text:
+            return
+        suggestion = self._suggestion()
+        if suggestion.text or self._target.completion:
+            self._target.show_completion(*suggestion)
+            self._bitext.restyle()
+
+    def _take_completion(self) -> None:
+        self._take(self._suggestion())
+
+    def _take_word(self) -> None:
+        suggestion = self._suggestion()
+        word = _FIRST_WORD.match(suggestion.text)
+        self._take(Suggestion(word[0]) if word and suggestion.text[word.end() :].strip() else suggestion)
+
+    def _take(self, suggestion: Suggestion) -> None:
+        offset = self._bitext.offset
+        head = self.text[:offset] + suggestion.text
+        self.put(head + self.text[offset + suggestion.replaces :], len(head), completes=True)

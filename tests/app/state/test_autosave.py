@@ -6,7 +6,7 @@ from pathlib import Path
 
 from app import places
 from app.preferences import Preferences, load_preferences
-from engine.documents.work_file import read_work
+from engine.documents.work_store import read_work
 from engine.system.errors import InputError
 from tests.app.driving import click, enter, keys, rewrite, states, translations
 
@@ -36,23 +36,23 @@ def test_the_text_of_the_first_releases_settings_becomes_a_work(new_window, qtbo
 
 
 def test_two_windows_keep_their_own_work(window, new_window, tmp_path):
-    written(window).document.desk.save()
+    written(window).document.autosave.save()
     second = new_window(load_preferences()[0])
     assert second.document.text == ""
     enter(second, "Another text.")
-    second.document.desk.open_file(places.work_folder() / window.preferences.work)
+    second.document.autosave.open_file(places.work_folder() / window.preferences.work)
     second.settle()
     assert "another Beamscope window" in second.translate.files.activity.notice.text
     second.close()
     window.close()
-    kept = [read_work(path) for path, _ in window.document.desk.shelf.listed()]
+    kept = [read_work(path) for path, _ in window.document.autosave.store.listed()]
     assert {work.segmentation.text: len(work.entries) for work in kept} == {TEXT: 1, "Another text.": 0}
 
 
 def test_opening_a_file_is_undone_and_redone_and_opening_it_again_resumes(window, tmp_path):
     path = tmp_path / "page.html"
     path.write_text("<p>Tom has a dog.</p>")
-    written(window).document.desk.open_file(path)
+    written(window).document.autosave.open_file(path)
     window.settle()
     assert window.translate.editors.shows_rows
     keys("Ctrl+Z")
@@ -62,7 +62,7 @@ def test_opening_a_file_is_undone_and_redone_and_opening_it_again_resumes(window
     for _ in range(2):
         keys("Ctrl+N")
         enter(window, "Something between.")
-    window.document.desk.open_file(path)
+    window.document.autosave.open_file(path)
     window.settle()
     assert translations(window) == ["Meins."]
 
@@ -74,8 +74,8 @@ def test_examples_open_apart_from_the_users_text(window):
     second.trigger()
     window.settle()
     assert page.editors.source.text == second.text() and page.example.isVisible()
-    window.document.desk.save()
-    assert [about.title for _, about in window.document.desk.shelf.listed()] == [" ".join(TEXT.split())]
+    window.document.autosave.save()
+    assert [about.title for _, about in window.document.autosave.store.listed()] == [" ".join(TEXT.split())]
     click(next(each for each in page.example.findChildren(type(page.editors.headings.confirm)) if each.isVisible()))
     assert page.editors.source.text == TEXT and states(window)[1] == "edited" and not page.example.isVisible()
 
@@ -84,17 +84,17 @@ def test_a_failing_save_is_said_and_made_up_for(window, monkeypatch):
     def fail(*_):
         raise InputError("The disk is full.")
 
-    desk = window.document.desk
+    autosave = window.document.autosave
     with monkeypatch.context() as patch:
-        patch.setattr("engine.documents.work_file.WorkFile.save", fail)
+        patch.setattr("engine.documents.work_store.WorkFile.save", fail)
         written(window)
         for text in ("Second.", "Third."):
-            desk.start_anew()
+            autosave.start_anew()
             enter(window, text)
-        desk.save()
+        autosave.save()
         assert "isn't being saved. The disk is full." in window.translate.not_saved.text
-    desk.save()
-    assert len(list(desk.shelf.listed())) == 3 and not window.translate.not_saved.text
+    autosave.save()
+    assert len(list(autosave.store.listed())) == 3 and not window.translate.not_saved.text
 
 
 def test_a_damaged_work_is_named_and_left_alone(new_window):

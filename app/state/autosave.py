@@ -12,11 +12,9 @@ from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.editing import Editing
 from app.state.model import ModelState
-from engine.documents.history import History
 from engine.documents.segments import Segmentation
-from engine.documents.shelf import Held, Shelf
-from engine.documents.work import Work
-from engine.documents.work_file import InUse
+from engine.documents.work import History, Work
+from engine.documents.work_store import InUse, SavedWork, WorkStore
 from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, failure_of
 from engine.system.progress import Progress
@@ -26,12 +24,12 @@ _SAVE_MS = 700
 
 @dataclass(eq=False)
 class _Open:
-    held: Held
+    held: SavedWork
     is_example: bool = False  # it is not worth keeping until somebody changes it
     history: History = field(default_factory=History)
 
 
-class Desk(QObject):
+class Autosave(QObject):
     """One work is shown. The one before it stays at hand, so that opening another can be undone."""
 
     changed = Signal()  # another work is shown
@@ -43,12 +41,12 @@ class Desk(QObject):
         self._model = model
         self._editing = editing
         self._preferences = preferences
-        self.shelf = Shelf(places.work_folder())
-        self._shown = _Open(self.shelf.add(editing.work), history=editing.history)
+        self.store = WorkStore(places.work_folder())
+        self._shown = _Open(self.store.add(editing.work), history=editing.history)
         self._earlier: list[_Open] = []  # the latest last; more than one only while saving fails
         self._went_back = False
         self._trouble = ""
-        self.opening = Task[Held | Path](model.bridge)
+        self.opening = Task[SavedWork | Path](model.bridge)
         self.opening.on_done(self._take)
         self._timer = QTimer(self, interval=_SAVE_MS)
         self._timer.timeout.connect(self.save)
@@ -74,10 +72,10 @@ class Desk(QObject):
         """Shows the work of the last launch. Returns why it can't, if so."""
         preferences = self._preferences
         if preferences.text:  # older settings hold the typed text themselves
-            self._show(_Open(self.shelf.add(Work(Segmentation(preferences.text), position=len(preferences.text)))))
+            self._show(_Open(self.store.add(Work(Segmentation(preferences.text), position=len(preferences.text)))))
         elif preferences.work:
             try:
-                self._show(_Open(self.shelf.take(self.shelf.folder / preferences.work)))
+                self._show(_Open(self.store.take(self.store.folder / preferences.work)))
             except InUse:
                 pass  # a second window starts with a text of its own
             except (BeamscopeError, OSError) as error:
@@ -85,21 +83,21 @@ class Desk(QObject):
         return ""
 
     def start_anew(self) -> None:
-        self._show(_Open(self.shelf.add(Work())))
+        self._show(_Open(self.store.add(Work())))
 
     def show_example(self, text: str) -> None:
         self.show_apart(Work(Segmentation(text)))
 
     def show_apart(self, work: Work) -> None:
-        self._show(_Open(self.shelf.add(work), is_example=True))
+        self._show(_Open(self.store.add(work), is_example=True))
 
     def open_file(self, path: Path) -> None:
         model = self._model.current
         language = model.choice.language if model else self._preferences.language
         reading = self._model.source_language, language or "", self._preferences.encoding, self._editing.unwraps
-        self.save()  # so that the shelf knows of the latest work on this file
+        self.save()  # so that the store knows of the latest work on this file
         at_hand = {each.held.file.path for each in (self._shown, *self._earlier)}
-        self.opening.start(IOJob(partial(_open, self.shelf, path, reading, at_hand)))
+        self.opening.start(IOJob(partial(_open, self.store, path, reading, at_hand)))
 
     def swap(self) -> None:
         """Back to the work before, or forward again."""
@@ -137,7 +135,7 @@ class Desk(QObject):
         if _is_worth_keeping(each, work):
             each.held.file.save(work)
 
-    def _take(self, opened: Held | Path) -> None:
+    def _take(self, opened: SavedWork | Path) -> None:
         if isinstance(opened, Path):
             self._show(next(each for each in (self._shown, *self._earlier) if each.held.file.path == opened))
         else:
@@ -167,13 +165,16 @@ def _is_worth_keeping(each: _Open, work: Work) -> bool:
 
 
 def _open(
-    shelf: Shelf, path: Path, reading: tuple[str, str, str, bool], at_hand: set[Path], progress: Progress
-) -> Held | Path:
-    from engine.documents.starting import Reading, start_work  # here, since the window starts sooner without it
+    store: WorkStore, path: Path, reading: tuple[str, str, str, bool], at_hand: set[Path], progress: Progress
+) -> SavedWork | Path:
+    from engine.documents.new_work import (
+        Reading,  # here, since the window starts sooner without it
+        start_work,
+    )
 
-    found = start_work(shelf, path, Reading(*reading), progress)
+    found = start_work(store, path, Reading(*reading), progress)
     if isinstance(found, Path):
-        return found if found in at_hand else shelf.take(found)
+        return found if found in at_hand else store.take(found)
     progress("Opening", 0, 0)
     with suppress(BeamscopeError, OSError):  # the next save says so
         found.file.save(found.work)  # the first is the largest, and would hold up the window

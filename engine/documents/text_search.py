@@ -9,25 +9,25 @@ from engine.documents.work import Entries, Entry, Work
 from engine.text.spans import Edit, Rewrite, Span
 
 
-class Match(NamedTuple):
-    """Matches sort in reading order."""
+class Hit(NamedTuple):
+    """Hits sort in reading order."""
 
     segment: int  # its index
     in_translation: bool
     span: Span
 
 
-class Finder:
+class TextSearch:
     def __init__(self, work: Work, words: str, match_case: bool) -> None:
         self._work = work
         self._pattern = re.compile(re.escape(words) if words else "(?!)", 0 if match_case else re.IGNORECASE)
 
-    def matches(self) -> Iterator[Match]:
+    def matches(self) -> Iterator[Hit]:
         for index, segment in enumerate(self._work.segments):
-            yield from (Match(index, False, span) for span in self._spans(segment.source))
-            yield from (Match(index, True, span) for span in self._spans(self._work.text_of(segment) or ""))
+            yield from (Hit(index, False, span) for span in self._spans(segment.source))
+            yield from (Hit(index, True, span) for span in self._spans(self._work.text_of(segment) or ""))
 
-    def replacing(self, matches: list[Match], new: str) -> Entries:
+    def replacing(self, matches: list[Hit], new: str) -> Entries:
         """The source is never changed."""
         spans: dict[int, list[Span]] = {}
         for match in matches:

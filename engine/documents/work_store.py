@@ -1,9 +1,12 @@
-"""A work on the disk: one SQLite file, written a change at a time, and held by one window at a time."""
+"""The saved works: a folder with one SQLite file for each, written a change at a time by one window at a time."""
 
+import hashlib
 import json
+import os
 import sqlite3
+import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -188,3 +191,47 @@ def _update(
         changed = ((id, json.dumps(row)) for id, row in rows.items() if saved.get(id) is not row)
         database.executemany(f"REPLACE INTO {table} VALUES (?, ?)", changed)
         database.executemany(f"DELETE FROM {table} WHERE id = ?", ((id,) for id in saved.keys() - rows.keys()))
+
+
+class SavedWork(NamedTuple):
+    """A work, with the file that keeps it."""
+
+    work: Work
+    file: WorkFile
+
+
+class WorkStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def add(self, work: Work) -> SavedWork:
+        """Nothing is written until the first save."""
+        family = _family(Path(work.origin.path)) if work.origin else "text"
+        return SavedWork(work, WorkFile(self.folder / f"{family}-{uuid.uuid4().hex[:12]}{SUFFIX}"))
+
+    def take(self, path: Path) -> SavedWork:
+        if not path.is_file():
+            raise InputError(f"The saved work {path} is gone.")
+        file = WorkFile(path)
+        return SavedWork(file.load(), file)
+
+    def listed(self, of: Path | None = None) -> Iterator[tuple[Path, About]]:
+        """The latest first. With `of`, only the works that were opened from that file."""
+        paths = self.folder.glob(f"{_family(of) if of else ''}*{SUFFIX}")
+        for path in sorted(paths, key=_last_written, reverse=True):
+            with suppress(InputError):  # opening it says what is wrong
+                yield path, read_about(path)
+
+
+def _family(source: Path) -> str:
+    return hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
+
+
+def _last_written(path: Path) -> float:
+    """SQLite writes to the log beside the file first."""
+    times = [0.0]
+    for each in (path, path.with_name(f"{path.name}-wal")):
+        with suppress(OSError):
+            status = each.stat()
+            times.append(status.st_mtime if status.st_size else 0.0)
+    return max(times)

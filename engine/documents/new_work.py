@@ -11,9 +11,8 @@ from engine.documents.formats.base import Unit
 from engine.documents.opening import naming, open_document, require_text
 from engine.documents.outline import outline, pieces_of
 from engine.documents.segments import Piece, Segmentation
-from engine.documents.shelf import Held, Shelf
 from engine.documents.work import Entry, Origin, Work
-from engine.documents.work_file import SUFFIX, read_work
+from engine.documents.work_store import SUFFIX, SavedWork, WorkStore, read_work
 from engine.files.text_files import read_text
 from engine.system.progress import Progress, quietly
 from engine.text.languages import language_code
@@ -30,7 +29,7 @@ class Reading:
     unwrap: bool = True  # for plain text
 
 
-def start_work(shelf: Shelf, path: Path, reading: Reading, progress: Progress = quietly) -> Held | Path:
+def start_work(store: WorkStore, path: Path, reading: Reading, progress: Progress = quietly) -> SavedWork | Path:
     """A new work; or where the earlier work on this very file, in this language, is kept.
 
     If the file has changed since, what was written for its earlier version is carried into the new work.
@@ -39,7 +38,7 @@ def start_work(shelf: Shelf, path: Path, reading: Reading, progress: Progress = 
         return path
     path = path.resolve()
     wanted = language_code(reading.target_language)
-    earlier = [each for each in shelf.listed(path) if not wanted or language_code(each[1].language) in ("", wanted)]
+    earlier = [each for each in store.listed(path) if not wanted or language_code(each[1].language) in ("", wanted)]
     name = format_name(path)
     work = _of_document(path, name, reading, progress) if name else _of_text(path, reading, progress)
     assert work.origin is not None
@@ -47,7 +46,7 @@ def start_work(shelf: Shelf, path: Path, reading: Reading, progress: Progress = 
         return same
     if earlier:
         _carry_over(read_work(earlier[0][0]), work)
-    return shelf.add(work)
+    return store.add(work)
 
 
 def _of_text(path: Path, reading: Reading, progress: Progress) -> Work:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from engine.translation.results import Sentence
 
 
-class Sways(QObject):
+class InfluenceState(QObject):
     changed = Signal()
 
     def __init__(self, model: ModelState) -> None:

@@ -1,7 +1,7 @@
 import pytest
 from lxml import etree
 
-from engine.documents.memory_export import export_memory
+from engine.documents.exports import export_memory
 from engine.memory.store import Memory
 from engine.system.errors import InputError
 

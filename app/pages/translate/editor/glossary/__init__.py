@@ -1,1 +1,0 @@
-"""The glossary's entries and files."""

@@ -1,1 +1,0 @@
-"""The translation memory: matches beside the segment, and its entries."""
