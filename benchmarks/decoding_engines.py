@@ -53,7 +53,7 @@ def beamscope(setting: Setting, precision: str) -> Translate:
 
 def tokenizer_of(folder: Path):
     """Ours, for all three, so that only the decoding differs."""
-    from engine.tokenizers.tokenizer import SOURCE_MODEL, load_tokenizer
+    from engine.tokenizers.sentence_piece import SOURCE_MODEL, load_tokenizer
 
     tokenizer = load_tokenizer(folder, "spiece.model" if (folder / "spiece.model").exists() else SOURCE_MODEL)
     return tokenizer, next(iter(card_at(folder, folder).prompts.values()))

@@ -120,7 +120,7 @@ def peer_of(translator, folder: Path, beam: int) -> Callable[[list[str]], None]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     config = translator.card.config
-    kind = transformers.AutoModelForCausalLM if config.continues else transformers.AutoModelForSeq2SeqLM
+    kind = transformers.AutoModelForCausalLM if config.decoder_only else transformers.AutoModelForSeq2SeqLM
     model = kind.from_pretrained(folder, dtype=torch.float32).eval()
     (forced,) = translator.direction.tokenizer.frame.forced_opening or (None,)
     model.generation_config = transformers.GenerationConfig(
@@ -133,7 +133,7 @@ def peer_of(translator, folder: Path, beam: int) -> Callable[[list[str]], None]:
         pad_token_id=config.pad_id,
     )
     padded = partial(
-        torch.nn.utils.rnn.pad_sequence, batch_first=True, padding_side="left" if config.continues else "right"
+        torch.nn.utils.rnn.pad_sequence, batch_first=True, padding_side="left" if config.decoder_only else "right"
     )
 
     def write(sentences: list[str]) -> None:

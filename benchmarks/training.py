@@ -17,8 +17,8 @@ import torch
 from torch import nn
 
 from engine import CorpusSpec, Run, RunConfig, create_run, make_settings
-from engine.models.building import new_model
 from engine.models.families.transformer.network import sinusoids
+from engine.models.weights import new_model
 from engine.runs.monitor import RunMonitor
 from engine.store.card import read_card
 from engine.store.folder import read_tensors

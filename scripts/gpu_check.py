@@ -24,12 +24,12 @@ from torch import Tensor
 from engine.backends.cuda.graphed import Graphed
 from engine.backends.tuning import tuned
 from engine.inspection.teacher_forcing import Recorder
-from engine.models.building import new_model, weights_of
-from engine.models.families.recurrent.config import RecurrentConfig
-from engine.models.families.t5.config import T5Config
-from engine.models.families.transformer.config import TransformerConfig
+from engine.models.families.recurrent import RecurrentConfig
+from engine.models.families.t5 import T5Config
+from engine.models.families.transformer import TransformerConfig
 from engine.models.protocol import Seq2Seq, pad_batch
 from engine.models.tap import Site
+from engine.models.weights import new_model, weights_of
 from engine.search.beam import beam_search
 from engine.search.options import SearchOptions
 from engine.system.errors import SettingError

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from engine.models.config import Seq2SeqConfig
-from engine.models.families.t5.config import T5Config
-from engine.models.families.transformer.config import TransformerConfig
+from engine.models.families.t5 import T5Config
+from engine.models.families.transformer import TransformerConfig
 
 BEAM = 4
 Decode = Callable[[list[list[int]], int], object]  # searches these sources for exactly this many steps

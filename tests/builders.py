@@ -4,13 +4,13 @@ from functools import cache
 
 import torch
 
-from engine.models.building import new_model, weights_of
-from engine.models.families.bart.config import BartConfig
-from engine.models.families.gpt2.config import Gpt2Config
-from engine.models.families.llama.config import LlamaConfig
-from engine.models.families.recurrent.config import RecurrentConfig
-from engine.models.families.t5.config import T5Config
-from engine.models.families.transformer.config import TransformerConfig
+from engine.models.families.bart import BartConfig
+from engine.models.families.gpt2 import Gpt2Config
+from engine.models.families.llama import LlamaConfig
+from engine.models.families.recurrent import RecurrentConfig
+from engine.models.families.t5 import T5Config
+from engine.models.families.transformer import TransformerConfig
+from engine.models.weights import new_model, weights_of
 from engine.store.card import ModelCard
 from engine.store.folder import write_model
 from engine.training.prepare import learn_vocabulary

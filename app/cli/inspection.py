@@ -70,7 +70,7 @@ def attention(
             raw=raw,
             progress=progress,
         )
-    if translator.card.config.continues and all(each is None for each in (target, to, task, prompt)):
+    if translator.card.config.decoder_only and all(each is None for each in (target, to, task, prompt)):
         found = inspect_reading(translator, source)
     else:
         found = inspect(asking.given_to(translator), source, target)

@@ -14,11 +14,10 @@ from app.widgets.parts import STRETCH, button, column, label, language_name, lin
 from app.widgets.tables import Column, Table
 from engine.service import requests
 from engine.service.worker import IOJob, Priority
+from engine.store.capacity import size_in_words
 from engine.store.card import ModelCard
 from engine.store.catalogue import CatalogueEntry, catalogue
-from engine.store.library import ModelInfo, describe
-from engine.store.locate import STARTER_NAME
-from engine.store.room import size_in_words
+from engine.store.locate import STARTER_NAME, ModelInfo, describe
 from engine.system.progress import Progress
 from engine.translation.tasks import usual_task
 
@@ -49,7 +48,7 @@ def languages_of(card: ModelCard) -> str:
         return entry.languages
     if usual_task(card) == "summarise":
         return "summarises a text"
-    if card.config.continues:
+    if card.config.decoder_only:
         return "chat; any, by prompt" if card.chats else "continues a text"
     if card.source_tokens:
         return f"{len(card.source_tokens)} languages"

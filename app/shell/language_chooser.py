@@ -8,8 +8,8 @@ from app.state.library import Library
 from app.state.model import ModelState
 from app.widgets.parts import STRETCH, button, column, label, line_edit, row
 from app.widgets.tables import Column, Table
-from engine.store.offers import Offer, known_languages, offers
-from engine.store.room import fits_memory, size_in_words
+from engine.store.capacity import fits_memory, size_in_words
+from engine.store.catalogue import Offer, known_languages, offers
 from engine.text.languages import language_code, matching_languages
 from engine.translation.tasks import TRANSLATING
 

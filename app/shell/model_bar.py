@@ -125,7 +125,7 @@ class ModelBar(QWidget):
 def _quick_targets(model: OpenModel) -> dict[str, str]:
     """Codes and names: all of a few, else only the kinds of the present language, such as its scripts."""
     names = {code: language_name(code) for code in model.card.target_languages}
-    if model.card.config.continues:
+    if model.card.config.decoder_only:
         names = {code: language_name(code) for code in (*_COMMON_TARGETS, model.choice.language) if code}
     if len(names) > _MOST_LISTED:
         names = {code: name for code, name in names.items() if name == names.get(model.choice.language or "")}

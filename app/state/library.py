@@ -9,7 +9,7 @@ from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.model import ModelState
 from engine.service.worker import IOJob
-from engine.store.library import ModelInfo, installed
+from engine.store.locate import ModelInfo, installed
 from engine.system.progress import Progress
 
 

@@ -14,7 +14,7 @@ from engine.models.config import Head
 from engine.search.options import LengthRule, SearchOptions
 from engine.service.requests import Load, MemoryChoice, ModelChoice, OpenModel, Tune, Tuning
 from engine.service.worker import IOJob
-from engine.store.library import describe
+from engine.store.locate import describe
 from engine.system.progress import Progress
 from engine.translation import tasks
 

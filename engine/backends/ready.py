@@ -15,8 +15,8 @@ from engine.store.folder import LoadedEncoder, LoadedModel
 from engine.system.errors import ModelError
 from engine.system.progress import Progress, quietly
 from engine.system.runtime import COMPILED_PRECISIONS
-from engine.tokenizers.readers import Reader
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
+from engine.tokenizers.encoder_only import EncoderTokenizer
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Encoding:
     """A model that only reads. It has no tuned form."""
 
     exact: TextEncoder
-    tokenizer: Reader
+    tokenizer: EncoderTokenizer
     precision: str = "float32"
     slowdown: None = None
 

@@ -12,9 +12,9 @@ from engine.backends.cpu.integer_model import OneByOne
 from engine.backends.cpu.packed import packed, with_stand_ins
 from engine.backends.cuda.graphed import Graphed
 from engine.backends.kernels.loading import best_kernels
-from engine.models.causal_stack import DecoderOnly
+from engine.models.decoder_only import DecoderOnly
+from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.protocol import Model, Seq2Seq
-from engine.models.stack import EncoderDecoder
 from engine.system.errors import SettingError
 from engine.system.hardware import has_bfloat16
 from engine.system.progress import Progress, quietly

@@ -7,9 +7,8 @@ from torch import Tensor
 from engine.inspection.maps import Alternative, Attention, Guess, InsideHead, Mask
 from engine.inspection.teacher_forcing import PairPass, Pass, Recorder, TextPass
 from engine.models.config import Head
-from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import Model
-from engine.models.tap import Chain, Part, Site
+from engine.models.tap import Chain, HeadAblation, Part, Site
 from engine.search.candidate import Candidate
 from engine.search.options import SearchOptions
 from engine.system.errors import SettingError
@@ -33,7 +32,7 @@ def record_attention(subject: Pass, options: SearchOptions) -> Attention:
     log_probs = output[0].log_softmax(-1)  # [target, vocab]
     candidate = _candidate(subject, log_probs, options)
     alternatives = _alternatives(subject, log_probs)
-    continues = subject.model.config.continues
+    continues = subject.model.config.decoder_only
     return Attention(subject.name, subject.source, candidate, weights, alternatives, continues=continues)
 
 
@@ -43,7 +42,7 @@ def record_reading(name: str, model: Model, text: Tokens, options: SearchOptions
     site = Site("encoder", "weights")
     recorder = Recorder([site])
     source = torch.tensor([text.ids], device=model.device)
-    model.forward(source, source[:, :1], Chain(HeadSwitch(model.config, model.device, options.heads_off), recorder))
+    model.forward(source, source[:, :1], Chain(HeadAblation(model.config, model.device, options.heads_off), recorder))
     return Attention(name, text, None, {"decoder": torch.cat(recorder.recorded(site)).cpu().numpy()})
 
 
@@ -80,7 +79,7 @@ def rank_by_importance(pair: PairPass, options: SearchOptions, progress: Progres
     for start in range(0, len(heads), at_once):
         progress("Trying each head", start, len(heads))
         batch = heads[start : start + at_once]
-        switch = HeadSwitch(config, pair.model.device, options.heads_off, off_by_row=batch)
+        switch = HeadAblation(config, pair.model.device, options.heads_off, off_by_row=batch)
         for head, logits in zip(batch, pair.run(switch, copies=len(batch)), strict=True):
             drops[head] = whole - _log_prob(pair, logits)
     return dict(sorted(drops.items(), key=lambda item: -item[1]))
@@ -111,8 +110,8 @@ def _all_weights(subject: Pass) -> list[Site]:
     return [Site(kind, "weights") for kind in subject.model.config.attention_grids]
 
 
-def _switch(subject: Pass, options: SearchOptions) -> HeadSwitch:
-    return HeadSwitch(subject.model.config, subject.model.device, options.heads_off)
+def _switch(subject: Pass, options: SearchOptions) -> HeadAblation:
+    return HeadAblation(subject.model.config, subject.model.device, options.heads_off)
 
 
 def _log_prob(pair: PairPass, logits: Tensor) -> float:

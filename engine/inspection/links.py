@@ -70,7 +70,7 @@ def links_from(cross: np.ndarray, source: Tokens, target: Tokens, config: Seq2Se
     targets = words_of(target)
     if not (sources and targets):
         return None
-    weights = pool_words(cross[:, : len(target)], sources, targets, config.attention_grids, config.continues)
+    weights = pool_words(cross[:, : len(target)], sources, targets, config.attention_grids, config.decoder_only)
     return Links(sources, targets, weights.mean(0) if aligns else automatic_mixture(weights[None]))
 
 

@@ -15,7 +15,7 @@ from engine.system.errors import ModelError, SettingError
 from engine.text.html_tables import heat_table, html_table
 from engine.text.spans import Edit, Rewrite
 from engine.text.tokens import Span, Tokens, words_of
-from engine.tokenizers.tokenizer import WORD_START
+from engine.tokenizers.base import WORD_START
 
 START = "<start>"
 NO_ATTENTION = (

@@ -1,1 +1,1 @@
-"""The protocol of a model, the blocks that families share, the tap, and one home for each family."""
+"""The networks: their protocol, shared layers, the KV cache, the tap, and one home for each family."""

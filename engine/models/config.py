@@ -4,14 +4,16 @@ Each family subclasses one of these. The rest of Beamscope asks the config, neve
 """
 
 from abc import abstractmethod
-from typing import ClassVar, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from pydantic import BaseModel, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from engine.system.errors import SettingError
 
 Kind = Literal["encoder", "decoder", "cross"]
 Activation = Literal["relu", "swish", "gelu", "gelu_new"]
+Positions = Literal["sinusoids", "learned", "buckets", "rope", "none"]
 
 
 class Head(NamedTuple):
@@ -29,13 +31,59 @@ class Grid(NamedTuple):
     heads: int
 
 
-class ModelConfig(BaseModel, frozen=True, extra="forbid"):
+def stored_as(key: str, default: object) -> Any:
+    """A field that `model.json` has under another name."""
+    return Field(default, validation_alias=key, serialization_alias=key)
+
+
+class _Stored(BaseModel, frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True):
+    pass
+
+
+class Rope(_Stored, frozen=True):
+    """RoPE's frequencies: how fast each pair of a head's elements rotates from one position to the next."""
+
+    base: PositiveFloat = 10_000.0
+    scaling_factor: PositiveFloat = stored_as("slowing", 1.0)  # position interpolation (Chen et al., 2023)
+    # Llama 3 scales only the wavelengths above the second, and blends those between the two.
+    blended: tuple[PositiveFloat, PositiveFloat] | None = None
+
+
+@dataclass(frozen=True)
+class LayerConfig:
+    """All in which two Transformer layers can differ. A back end reads this, and never asks for the family."""
+
+    d_model: int
+    heads: int
+    d_head: int
+    d_ff: int
+    activation: Activation
+    dropout: float
+    scale: float  # of query · key
+    norm: Literal["layer", "rms"] = "layer"
+    norm_eps: float = 1e-5
+    pre_norm: bool = False
+    sandwich_norm: bool = False  # x + post_norm(block(norm(x)))
+    bias: bool = True
+    query_bias: bool = False  # of queries, keys and values, where the other linear layers have none
+    gated: bool = False  # a GLU feed-forward block
+    group: int = 1  # how many heads share their keys and values
+    rope: Rope | None = None
+    qk_norm: Literal["before_rope", "after_rope"] | None = None
+    window: int | None = None  # sliding: a query sees so many positions, its own included
+
+    @property
+    def key_heads(self) -> int:
+        return self.heads // self.group
+
+
+class ModelConfig(_Stored, frozen=True):
     title: ClassVar[str]  # the family's name in a message
     translates: ClassVar[bool]
     # Whether its activations stay within float16's range.
     float16_safe: ClassVar[bool] = True
-    # Whether it writes on after its source, which is then a prompt. It can be asked for anything, in any language.
-    continues: ClassVar[bool] = False
+    # Its source is then a prompt, so it can be asked for anything, in any language.
+    decoder_only: ClassVar[bool] = False
 
     family: str
     vocab_size: PositiveInt
@@ -59,6 +107,11 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     @abstractmethod
     def attention_scale(self) -> float | None:
         """What query · key is multiplied by. None where a score is no such product."""
+
+    @property
+    def positions(self) -> Positions:
+        """How it knows the order of the tokens."""
+        return "none"
 
     @property
     def special_ids(self) -> tuple[int, ...]:
@@ -86,8 +139,30 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
             raise SettingError(f"This model has no head {number} in its {kind} attention, only 0 to {grid.heads - 1}.")
 
 
+class LayeredConfig(ModelConfig, frozen=True):
+    """A model of Transformer layers."""
+
+    heads: PositiveInt
+    d_ff: PositiveInt
+    activation: Activation
+
+    def layer_config(self, layer: int = 0) -> LayerConfig:
+        """The original Transformer's. A family replaces what it does differently."""
+        d_head = max(self.d_model // self.heads, 1)
+        return LayerConfig(self.d_model, self.heads, d_head, self.d_ff, self.activation, self.dropout, d_head**-0.5)
+
+    @property
+    def attention_scale(self) -> float:
+        return self.layer_config().scale
+
+    @property
+    def flaw(self) -> str | None:
+        is_uneven = self.d_model % self.heads and "d_head" not in type(self).model_fields
+        return f"its width {self.d_model} can't be divided among {self.heads} heads" if is_uneven else None
+
+
 class EncoderConfig(ModelConfig, frozen=True):
-    """A model that only reads. Its network is a `TextEncoder`, and its tokenizer a `Reader`."""
+    """A model that only reads. Its network is a `TextEncoder`, and its tokenizer a `EncoderTokenizer`."""
 
     translates = False
 
@@ -127,12 +202,10 @@ class Seq2SeqConfig(ModelConfig, frozen=True):
         return self.vocab_size
 
 
-class StackConfig(Seq2SeqConfig, frozen=True):
+class EncoderDecoderConfig(Seq2SeqConfig, LayeredConfig, frozen=True):
     """An encoder and a decoder of attention layers. Its network is an `EncoderDecoder`."""
 
     graphable = True
-
-    heads: PositiveInt
 
     @property
     def shape(self) -> str:
@@ -146,18 +219,23 @@ class StackConfig(Seq2SeqConfig, frozen=True):
         return {"cross": decoder, "encoder": encoder, "decoder": decoder}
 
 
-class DecoderOnlyConfig(Seq2SeqConfig, frozen=True):
+class DecoderOnlyConfig(Seq2SeqConfig, LayeredConfig, frozen=True):
     """One stack, which reads a prompt and writes on. Its network is a `DecoderOnly`, and `max_tokens` holds both."""
 
-    continues = True
+    decoder_only = True
 
     encoder_layers: NonNegativeInt = 0
-    heads: PositiveInt
-    d_ff: PositiveInt
-    activation: Activation
     norm_eps: float = 1e-5
     tied_output: bool = True
     other_end_ids: tuple[int, ...] = ()
+
+    @property
+    def positions(self) -> Positions:
+        return "rope" if self.layer_config().rope else "learned"
+
+    @property
+    def embedding_scale(self) -> float:
+        return 1.0
 
     @property
     def shape(self) -> str:
@@ -165,7 +243,7 @@ class DecoderOnlyConfig(Seq2SeqConfig, frozen=True):
 
     @property
     def attention_grids(self) -> dict[Kind, Grid]:
-        """Three parts of one attention: see `causal_layers.py`."""
+        """Three parts of one attention: see `decoder_only.py`."""
         grid = Grid(self.decoder_layers, self.heads)
         return {"cross": grid, "encoder": grid, "decoder": grid}
 
@@ -178,8 +256,3 @@ class DecoderOnlyConfig(Seq2SeqConfig, frozen=True):
 
     def longest_target(self, source_length: int) -> int:
         return self.max_tokens - source_length + 1  # the last token that it writes is never read
-
-
-def uneven_heads(d_model: int, heads: int) -> str | None:
-    """The flaw of a shape whose heads should share its width, and can't."""
-    return f"its width {d_model} can't be divided among {heads} heads" if d_model % heads else None

@@ -1,4 +1,4 @@
-"""Several models as one: the mean of their output distributions."""
+"""Ensemble decoding: the mean of their output distributions."""
 
 import math
 from collections.abc import Iterable, Sequence

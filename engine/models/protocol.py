@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.models.config import EncoderConfig, Head, Kind, ModelConfig, Seq2SeqConfig
-from engine.models.tap import Tap
+from engine.models.tap import HeadAblation, Tap
 
 
 class State(Protocol):
@@ -65,6 +65,7 @@ class AttentionBlock(NamedTuple):
     layer: int
     out: nn.Linear
     norm_after: nn.Module | None  # the layer norm of that sum, in a post-norm model
+    output_norm: nn.Module | None = None  # the RMS norm of what `out` gives, in a model with sandwich norms
 
 
 class Network(nn.Module):
@@ -105,7 +106,7 @@ class Seq2Seq(Network):
         return self.config.pad_id
 
     def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> State:
-        raise NotImplementedError
+        return self.start_tapped(source, beams, steps, HeadAblation(self.config, self.device, off) if off else None)
 
     def start_tapped(self, source: Tensor, beams: int, steps: int, tap: Tap | None) -> State:
         """`start`, with `tap` on the source's pass and on every step. A step's tokens are its beams."""

@@ -1,17 +1,20 @@
-"""The one way to look into a pass, or to change it.
+"""The tap, a forward hook: the one way to look into a pass, or to change it.
 
 A model hands each tensor that a tap wants to `tap(site, layer, x)`, and goes on with what comes
 back. A tap belongs to one request, so nothing is left on the model for the next.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+import torch
 from torch import Tensor
 
-from engine.models.config import Kind
+from engine.models.config import Head, Kind, ModelConfig
 
 Part = Literal[
     "embedding",  # [batch, token, d_model], as looked up: unscaled, with no position. Its layer is 0.
+    "positions",  # [batch or 1, token, d_model], added to that, in layer 0. Or, in each layer, RoPE's cosines and sines
     "stream",  # [batch, token, d_model]: what a block of attention starts from, and adds its output to
     "queries",  # [batch, head, query, d_head]
     "keys",  # [batch, head, key, d_head]
@@ -20,12 +23,13 @@ Part = Literal[
     "bias",  # the position bias and the masks; broadcasts to the products
     "weights",  # [batch, head, query, key]
     "heads",  # [batch, head, query, d_head]: what each head passes on
+    "feed_forward",  # [batch, token, d_ff]: the neurons, after their activation
     "residual",  # [batch, token, d_model]: a layer's output. A recurrent model offers its last layers' only.
 ]
 
 
 class Site(NamedTuple):
-    """A place in each layer. Embeddings and residuals are of the kinds "encoder" and "decoder"."""
+    """A place in each layer. What lies outside attention is of the kinds "encoder" and "decoder"."""
 
     kind: Kind
     part: Part
@@ -75,6 +79,11 @@ def offer(tap: Tap | None, kind: Kind, part: Part, layer: int, x: Tensor) -> Ten
     return tap(site, layer, x) if tap.wants(site, layer) else x
 
 
+def add_tapped_positions(words: Tensor, vectors: Tensor, kind: Kind, tap: Tap | None) -> Tensor:
+    """`words` plus the position `vectors` [token, d_model]."""
+    return words + (vectors if tap is None else offer(tap, kind, "positions", 0, vectors[None]))
+
+
 def wants_scores(tap: Tap, kind: Kind, layer: int) -> bool:
     """Whether `tap` wants a tensor that the fused attention kernel never forms."""
     parts: tuple[Part, ...] = ("products", "bias", "weights")
@@ -86,3 +95,29 @@ def offer_weights(tap: Tap | None, kind: Kind, layer: int, products: Tensor, bia
     products = offer(tap, kind, "products", layer, products)
     bias = offer(tap, kind, "bias", layer, bias)
     return offer(tap, kind, "weights", layer, (products + bias).softmax(-1))
+
+
+class HeadAblation(Tap):
+    """Head ablation (Michel et al., 2019): zeroes what some heads pass on.
+
+    `off` are ablated in the whole batch, and `off_by_row[i]` in its row i alone.
+    """
+
+    def __init__(
+        self, config: ModelConfig, device: torch.device, off: Iterable[Head], off_by_row: Sequence[Head] = ()
+    ) -> None:
+        switched: list[tuple[int | slice, Head]] = [(slice(None), head) for head in off]
+        switched += enumerate(off_by_row)
+        masks: dict[tuple[Site, int], Tensor] = {}  # [batch or 1, head, 1, 1]
+        for rows, (kind, layer, head) in ((rows, name) for rows, each in switched for name in config.names_of(each)):
+            config.require_head(Head(kind, layer, head))
+            shape = (len(off_by_row) or 1, config.attention_grids[kind].heads, 1, 1)
+            mask = masks.setdefault((Site(kind, "heads"), layer), torch.zeros(shape, dtype=torch.bool))
+            mask[rows, head] = True
+        self._masks = {place: mask.to(device) for place, mask in masks.items()}
+
+    def wants(self, site: Site, layer: int) -> bool:
+        return (site, layer) in self._masks
+
+    def __call__(self, site: Site, layer: int, x: Tensor) -> Tensor:
+        return x.masked_fill(self._masks[site, layer], 0)

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from engine.models.families.recurrent.config import Bridge, Cell, RecurrentAttention
+from engine.models.families.recurrent import Bridge, Cell, RecurrentAttention
 
 LIMITS = ("steps", "epochs", "minutes")
 _ONLY_FOR = {

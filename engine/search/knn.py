@@ -17,7 +17,7 @@ from engine.models.ensemble import Ensemble, mean_of
 from engine.models.protocol import Model, Seq2Seq, State, feed_by_steps, pad_batch
 from engine.models.tap import Tap
 from engine.text.tokens import Ids
-from engine.tokenizers.tokenizer import Tokenizer, Vocabulary
+from engine.tokenizers.base import Tokenizer, Vocabulary
 
 NEIGHBOURS = 8
 LEAST_LOG_PROB = -20.0  # anything less likely counts as this

@@ -1,4 +1,4 @@
-"""The mean of several models' weights."""
+"""Checkpoint averaging (Vaswani et al., 2017): the mean of several models' weights."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from torch import Tensor
 
 from engine.files.versions import new_folder
-from engine.models.building import weights_of
+from engine.models.weights import weights_of
 from engine.store.card import ModelCard
 from engine.store.folder import LoadedModel, write_model
 from engine.store.lineage import note_averaged
@@ -14,7 +14,7 @@ from engine.store.loading import load_translation_model
 from engine.store.locate import ModelName, held
 from engine.system.errors import ModelError
 from engine.system.progress import Progress, quietly
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
 
 
 def average(

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from engine.files.versions import new_folder
-from engine.models.building import weights_of
 from engine.models.families import families
-from engine.models.foreign import Description
+from engine.models.huggingface import Description
+from engine.models.weights import weights_of
 from engine.store.card import WEIGHTS_FILE, ModelCard
 from engine.store.folder import LoadedEncoder, write_tensors
 from engine.store.loading import load_model

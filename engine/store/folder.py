@@ -10,13 +10,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from engine.files.versions import write_stored
+from engine.files.versions import read_stored, write_stored
 from engine.models.protocol import Seq2Seq, TextEncoder
 from engine.store.card import CARD_FILE, WEIGHTS_FILE, ModelCard
 from engine.system.errors import ModelError
-from engine.tokenizers.json_tokenizer import load_saved_tokenizer
-from engine.tokenizers.readers import Reader
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
+from engine.tokenizers.decoder_only import PROMPTING_FILE, CausalTokenizer, Prompting
+from engine.tokenizers.encoder_only import EncoderTokenizer
+from engine.tokenizers.sentence_piece import load_tokenizer
+from engine.tokenizers.tokenizer_json import FRAMING_FILE, JSON_TOKENIZER, Framing, JsonTokenizer, json_files
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class LoadedEncoder:
 
     card: ModelCard
     network: TextEncoder
-    tokenizer: Reader
+    tokenizer: EncoderTokenizer
 
 
 def write_vocabulary(folder: Path, card: ModelCard, tokenizer: Tokenizer) -> None:
@@ -77,7 +79,12 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 
 def read_tokenizer(folder: Path) -> Tokenizer:
     with reading_vocabulary(folder):
-        return load_saved_tokenizer(folder)
+        if (folder / PROMPTING_FILE).is_file():
+            prompting = read_stored(folder / PROMPTING_FILE, Prompting, ModelError)
+            return CausalTokenizer.of((folder / JSON_TOKENIZER).read_bytes(), prompting)
+        if (folder / FRAMING_FILE).is_file():
+            return JsonTokenizer(json_files(folder, read_stored(folder / FRAMING_FILE, Framing, ModelError)))
+        return load_tokenizer(folder)
 
 
 @contextmanager

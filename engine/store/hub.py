@@ -15,9 +15,9 @@ import huggingface_hub as hub
 from filelock import FileLock, Timeout
 from huggingface_hub import constants, errors, utils
 
-from engine.models.foreign import CONFIG_FILE, GENERATION_SETTINGS, TOKENIZER_SETTINGS
-from engine.store.foreign import importer_for, importers, stored_bits, weight_files
-from engine.store.room import memory_megabytes, require_disk, require_memory
+from engine.models.huggingface import CONFIG_FILE, GENERATION_SETTINGS, TOKENIZER_SETTINGS
+from engine.store.capacity import memory_megabytes, require_disk, require_memory
+from engine.store.card import importer_for, importers, stored_bits, weight_files
 from engine.system.errors import BeamscopeError, Cancelled, ModelError, Unavailable
 from engine.system.progress import Progress
 

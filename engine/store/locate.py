@@ -1,14 +1,14 @@
-"""From whatever names a model to its folder and its card."""
+"""From whatever names a model to its folder and its card; and the models on this computer."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from engine.models.foreign import CONFIG_FILE
+from engine.models.huggingface import CONFIG_FILE
 from engine.runs.run import RUN_FILE, Run
-from engine.store.card import CARD_FILE, ModelCard, read_card
-from engine.store.foreign import read_foreign_card
-from engine.system.errors import ModelError
+from engine.store.card import CARD_FILE, ModelCard, read_card, read_huggingface_card, stored_bits, weight_files
+from engine.system.errors import BeamscopeError, ModelError
 from engine.system.progress import Progress, quietly
 from resources import STARTER
 
@@ -71,7 +71,7 @@ def pinned(model: str) -> str:
 def card_at(folder: Path, model: ModelName) -> ModelCard:
     if (folder / CARD_FILE).is_file():
         return read_card(folder)
-    return read_foreign_card(folder, str(model).strip() if is_from_hub(folder, model) else folder.resolve().name)
+    return read_huggingface_card(folder, str(model).strip() if is_from_hub(folder, model) else folder.resolve().name)
 
 
 def is_from_hub(folder: Path, model: ModelName) -> bool:
@@ -98,3 +98,36 @@ def held(*models: ModelName) -> Iterator[None]:
         for folder in {run.folder for run in runs if run}:
             stack.enter_context(Run(folder).held())
         yield
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    model: str  # what to open it by
+    folder: Path
+    card: ModelCard
+    megabytes: float
+    bits: int = 32  # of each stored weight
+
+    @property
+    def is_downloaded(self) -> bool:
+        return is_from_hub(self.folder, self.model)
+
+
+def describe(model: str, progress: Progress = quietly) -> ModelInfo:
+    """Downloads a hub model if need be, but loads no weights."""
+    with held(model):
+        folder = locate(model, progress)
+        size = sum(file.stat().st_size for file in weight_files(folder) if file.exists())
+        return ModelInfo(model, folder, card_at(folder, model), size / 1e6, stored_bits(folder))
+
+
+def installed(remembered: Iterable[str] = ()) -> list[ModelInfo]:
+    """The starter model, then all of `remembered` and of the hub's cache that Beamscope can open."""
+    from engine.store import hub  # slow to import
+
+    found = []
+    for model in dict.fromkeys([STARTER_NAME, *remembered, *hub.cached_names()]):
+        with suppress(BeamscopeError, OSError):
+            if find_local(model):
+                found.append(describe(model))
+    return found

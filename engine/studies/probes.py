@@ -32,7 +32,7 @@ from engine.studies.study import (
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress
 from engine.text.tokens import Tokens, shared_start
-from engine.tokenizers.tokenizer import UNKNOWN
+from engine.tokenizers.base import UNKNOWN
 from engine.translation.inspection import Why, inspect, read_pair
 from engine.translation.translator import Translator
 

@@ -1,1 +1,1 @@
-"""Tokenizers with character spans, and chat templates."""
+"""Tokenizers: one abstract base; SentencePiece, `tokenizer.json` and WordPiece; chat templates."""

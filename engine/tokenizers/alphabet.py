@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from engine.tokenizers.tokenizer import WORD_START, Vocabulary
+from engine.tokenizers.base import WORD_START, Vocabulary
 
 # SentencePiece may turn these into their plain forms, which mean the same. "²" as "2" does not.
 _MERE_FORMS = (

@@ -1,57 +1,43 @@
-"""A SentencePiece model from T5's `tokenizer.json`, the only vocabulary that `transformers` 5 saves."""
+"""A SentencePiece Unigram model (Kudo, 2018) from T5's `tokenizer.json`, which is all that `transformers` 5 saves."""
 
 import base64
 import re
-import struct
 from typing import Any
 
-from engine.tokenizers.tokenizer import END, PAD, UNKNOWN
+from engine.tokenizers.base import END, PAD, UNKNOWN
 
-# The types of piece, as sentencepiece_model.proto numbers them.
-_NORMAL = 1
-_CONTROL = 3
-_PIECE_TYPES = {UNKNOWN: 2, END: _CONTROL, PAD: _CONTROL, "<s>": _CONTROL}
 SENTINEL = re.compile(r"<extra_id_\d+>")  # of pre-training
+_PIECE_TYPES = {UNKNOWN: "UNKNOWN", END: "CONTROL", PAD: "CONTROL", "<s>": "CONTROL"}
 
 
 def sentencepiece_model(document: dict[str, Any]) -> bytes:
     """Of a Unigram model without byte fallback."""
-    model = document["model"]
+    model = _model_proto()
+    for piece, score in document["model"]["vocab"]:
+        if not SENTINEL.fullmatch(piece):  # spiece.model lacks them too
+            model.pieces.add(piece=piece, score=score, type=_PIECE_TYPES.get(piece, "NORMAL"))
     normaliser = document.get("normalizer") or {}
-    pieces = b"".join(
-        _piece(piece, score)
-        for piece, score in model["vocab"]
-        if not SENTINEL.fullmatch(piece)  # spiece.model lacks them too
-    )
-    steps = normaliser.get("normalizers", [normaliser])
-    rules = next(filter(None, (step.get("precompiled_charsmap") for step in steps)), "")
-    return pieces + _normaliser(base64.b64decode(rules))
+    rules = (step.get("precompiled_charsmap") for step in normaliser.get("normalizers", [normaliser]))
+    model.normalizer_spec.precompiled_charsmap = base64.b64decode(next(filter(None, rules), ""))
+    return bytes(model.SerializeToString())
 
 
-def with_controls(model: bytes, pattern: re.Pattern[str]) -> bytes:
-    """The SentencePiece `model`, in which no text is read as a piece that matches `pattern` and states its type."""
-    text_and_score = b"(" + pattern.pattern.encode() + rb"\x15.{4}\x18)"  # the fields of `_piece`, up to the type
-    return re.sub(text_and_score + b".", lambda found: found[1] + _varint(_CONTROL), model, flags=re.DOTALL)
+def with_controls(stored: bytes, pattern: re.Pattern[str]) -> bytes:
+    """The SentencePiece model `stored`, in which no text is read as a piece that matches `pattern`."""
+    if not re.search(pattern.pattern.encode(), stored):
+        return stored
+    model = _model_proto(stored)
+    for piece in model.pieces:
+        if pattern.fullmatch(piece.piece):
+            piece.type = piece.CONTROL
+    return bytes(model.SerializeToString())
 
 
-def _piece(text: str, score: float) -> bytes:
-    """An entry of ModelProto.pieces: its text, score and type."""
-    return _field(1, _field(1, text.encode()) + _field(2, float(score)) + _field(3, _PIECE_TYPES.get(text, _NORMAL)))
+def _model_proto(stored: bytes = b"") -> Any:
+    from google.protobuf.message import DecodeError  # here, since the window imports this module before it is shown
+    from sentencepiece import sentencepiece_model_pb2
 
-
-def _normaliser(rules: bytes) -> bytes:
-    """ModelProto.normalizer_spec, with `rules` as its precompiled_charsmap."""
-    return _field(3, _field(2, rules))
-
-
-def _field(number: int, value: bytes | int | float) -> bytes:
-    """One field in the Protocol Buffers wire format."""
-    if isinstance(value, bytes):
-        return _varint(number << 3 | 2) + _varint(len(value)) + value
-    if isinstance(value, float):
-        return _varint(number << 3 | 5) + struct.pack("<f", value)
-    return _varint(number << 3) + _varint(value)
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
+    try:
+        return sentencepiece_model_pb2.ModelProto.FromString(stored)
+    except DecodeError as cause:
+        raise ValueError(str(cause)) from cause

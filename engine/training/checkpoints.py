@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.files.versions import PARTIAL, new_folder, remove_folder, write_stored
-from engine.models.building import weights_of
+from engine.models.weights import weights_of
 from engine.runs.run import OPTIMISER_FILE, PROGRESS_FILE, Position, Run, step_folders, step_name
 from engine.store.folder import LoadedModel, write_model, write_tensors
 from engine.training.optimiser import Optimiser

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from engine.models.blocks import Attention, FeedForward
+from engine.models.layers import Attention, FeedForward
 from engine.models.protocol import Seq2Seq
 from engine.training.dataset import Pairs
 

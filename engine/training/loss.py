@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from engine.models.dropout import CPU_NOISE
+from engine.models.layers import CPU_NOISE
 from engine.models.protocol import Seq2Seq
 from engine.training.professor_forcing import ProfessorForcing, run_freely
 from engine.training.shortlist import Shortlist, Shortlister

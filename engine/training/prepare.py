@@ -24,8 +24,8 @@ from engine.corpora.spec import Pair
 from engine.files.archives import holder_of
 from engine.files.versions import FORMAT_VERSION, new_folder, read_stored, write_stored
 from engine.models.config import ModelConfig
-from engine.models.families.recurrent.config import RecurrentConfig
-from engine.models.families.transformer.config import TransformerConfig
+from engine.models.families.recurrent import RecurrentConfig
+from engine.models.families.transformer import TransformerConfig
 from engine.runs.events import CorpusSummary
 from engine.runs.run import ORIGIN_FILE, VALID_TEXT_FILE, Run, RunConfig
 from engine.runs.settings import Settings
@@ -34,7 +34,8 @@ from engine.store.folder import read_tokenizer, write_vocabulary
 from engine.store.loading import load_translation_model
 from engine.system.errors import BeamscopeError, InputError, SettingError
 from engine.system.progress import Progress
-from engine.tokenizers.tokenizer import SOURCE_MODEL, Tokenizer
+from engine.tokenizers.base import Tokenizer
+from engine.tokenizers.sentence_piece import SOURCE_MODEL, SentencePieceTokenizer
 from engine.training.dataset import EncodedPair, write_pairs
 from engine.training.runner import narrowed
 
@@ -258,7 +259,7 @@ def learn_vocabulary(sentences: Sequence[str], size: int) -> Tokenizer:
         if size >= least:
             raise
         raise SettingError(f"vocab_size {size} can't hold this corpus's alphabet. Use {least} or more.") from cause
-    return Tokenizer({SOURCE_MODEL: model.getvalue()})
+    return SentencePieceTokenizer({SOURCE_MODEL: model.getvalue()})
 
 
 class _Origin(BaseModel):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from engine.models.dropout import CPU_NOISE
+from engine.models.layers import CPU_NOISE
 from engine.models.protocol import Seq2Seq
 
 _WIDTH = 64

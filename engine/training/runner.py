@@ -189,7 +189,7 @@ def _lower_priority(pid: int) -> None:
 
 def narrowed(base: ModelCard, languages: tuple[str, str] | None) -> ModelCard:
     """The card with one pair: the corpus's `languages`, where `base` has a choice."""
-    if base.config.continues:
+    if base.config.decoder_only:
         raise SettingError(f"{base.name} is a decoder-only model. Only an encoder-decoder can be fine-tuned.")
     source, target = _pair(base, *languages or ("", ""))
     changes = {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from engine.models.dropout import CPU_NOISE
+from engine.models.layers import CPU_NOISE
 
 _FLATTENING = 0.75  # rare tokens are drawn more often than they occur
 _UNSEEN = 0.05  # the count of a token that no target has, which must be drawn now and then to be ruled out

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import torch
 
 from engine.files.versions import read_stored
-from engine.models.building import new_model, restore_model, weights_of
 from engine.models.protocol import Seq2Seq
+from engine.models.weights import new_model, restore_model, weights_of
 from engine.runs.events import BaseScored, Checkpointed, Event, Sample, Started, Trained, Validating
 from engine.runs.monitor import polled
 from engine.runs.run import OPTIMISER_FILE, PROGRESS_FILE, Position, Run, RunConfig, Validation, step_folders

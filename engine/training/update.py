@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from engine.models.dropout import CPU_NOISE
+from engine.models.layers import CPU_NOISE
 from engine.models.protocol import Seq2Seq
 from engine.runs.settings import Settings
 from engine.system.errors import is_out_of_memory

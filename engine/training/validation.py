@@ -21,7 +21,7 @@ from engine.store.average import average
 from engine.store.loading import load_translation_model
 from engine.system.hardware import choose_device
 from engine.system.progress import Progress, quietly
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
 from engine.training.dataset import Pairs
 
 _SAMPLES = 4

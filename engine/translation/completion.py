@@ -18,7 +18,7 @@ from engine.search.options import SearchOptions
 from engine.search.trace import Hypothesis
 from engine.system.progress import Progress, quietly
 from engine.text.tokens import Tokens
-from engine.tokenizers.tokenizer import WORD_START, Vocabulary
+from engine.tokenizers.base import WORD_START, Vocabulary
 from engine.translation.nbest import request_for
 from engine.translation.preprocess.prepare import Prepared
 from engine.translation.translator import Translator

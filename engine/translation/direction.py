@@ -9,7 +9,7 @@ from engine.text.sentences import chunk_spans
 from engine.text.spans import Span
 from engine.text.tokens import Tokens
 from engine.tokenizers.alphabet import Alphabet
-from engine.tokenizers.tokenizer import WORD_START, Tokenizer
+from engine.tokenizers.base import WORD_START, Tokenizer
 from engine.translation.postprocess.draft import Draft
 from engine.translation.postprocess.letters import Speller
 from engine.translation.postprocess.restore import restore_words

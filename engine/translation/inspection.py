@@ -32,7 +32,7 @@ from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, quietly
 from engine.text.scripts import squeeze
 from engine.text.tokens import Prefix, Tokens, words_of
-from engine.tokenizers.causal_tokenizer import CausalTokenizer
+from engine.tokenizers.decoder_only import CausalTokenizer
 from engine.translation.knn_mt import Influence, Retrieved
 from engine.translation.pipeline import Pipeline
 from engine.translation.preprocess.prepare import Prepared

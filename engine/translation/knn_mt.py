@@ -19,9 +19,8 @@ from torch import Tensor
 from engine.inspection.links import Heads, Links, diagonal, links_from
 from engine.inspection.teacher_forcing import Recorder
 from engine.memory.entry import Entry
-from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import Model
-from engine.models.tap import CROSS_WEIGHTS
+from engine.models.tap import CROSS_WEIGHTS, HeadAblation
 from engine.search.batches import pair_batches
 from engine.search.knn import (
     LEAST_LOG_PROB,
@@ -147,7 +146,7 @@ class KnnMT:
             return []
         model = KnnModel(self._model, [datastore])
         source, ids = (torch.tensor([side.ids], device=model.device) for side in (retrieved.source, target))
-        tap = HeadSwitch(model.config, model.device, options.heads_off) if options.heads_off else None
+        tap = HeadAblation(model.config, model.device, options.heads_off) if options.heads_off else None
         log_probs, features, batch = model.without_votes(source, ids, tap)
         found = lookup(log_probs, features, batch)
         alone = log_probs[0].gather(1, ids.T).squeeze(1).tolist()

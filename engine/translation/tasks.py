@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from engine.search.options import MAX_ALPHA, MAX_BEAM, Rules, SearchOptions, Stop
-from engine.store.card import ModelCard
-from engine.store.generation import Generation
+from engine.store.card import Generation, ModelCard
 from engine.system.errors import SettingError
 from engine.text.languages import english_name
 from engine.text.template import TEXT, Template
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
 
 TaskName = Literal["translate", "summarise", "free"]
 _ANSWER_LENGTH = 200  # tokens more than the source's. An answer needn't be in proportion to its question
@@ -32,14 +31,14 @@ class TaskChoice:
     def name_for(self, card: ModelCard, language: str) -> TaskName:
         if self.name:
             return self.name
-        if self.prompt is not None or (card.config.continues and not language):
+        if self.prompt is not None or (card.config.decoder_only and not language):
             return "free"
         return "summarise" if card.summary and not (language or card.target_languages) else "translate"
 
     def template_for(self, card: ModelCard, source: str, target: str) -> Template:
         name = self.name_for(card, target)
         # Without a chat template, nothing tells a model when to stop.
-        in_a_line = card.config.continues and not card.chats and name != "free"
+        in_a_line = card.config.decoder_only and not card.chats and name != "free"
         prompt = _own_prompt(name, card, source, target) if self.prompt is None else self.prompt
         return Template(prompt, in_a_line)
 
@@ -69,7 +68,7 @@ def options_for(name: TaskName, card: ModelCard, usual_beam: int = 1) -> SearchO
         length_rule="power",
         rules=rules_for(name, card),
     )
-    would_fill_any_length = card.config.continues and not card.chats
+    would_fill_any_length = card.config.decoder_only and not card.chats
     return options if would_fill_any_length else replace(options, extra_length=_ANSWER_LENGTH)
 
 
@@ -96,7 +95,7 @@ def _generation(name: TaskName, card: ModelCard) -> Generation:
 def _own_prompt(name: TaskName, card: ModelCard, source: str, target: str) -> str:
     if name == "summarise" and name not in other_tasks(card):
         raise SettingError(f"{card.name} was made to translate, and states no way to summarise.")
-    if name == "free" or not card.config.continues:
+    if name == "free" or not card.config.decoder_only:
         return card.summary.prefix + TEXT if name == "summarise" and card.summary else TEXT
     if name == "summarise":
         return f"Summarize this text in a few sentences.\n\n{TEXT}" if card.chats else f"{TEXT}\nTL;DR:"

@@ -93,7 +93,7 @@ class Systems(QWidget):
         model = self._model.current
         if model and model.card.translates and not self._model.reads_whole:
             choice = ModelChoice(model.choice.models, model.choice.language, source=model.choice.source)
-            choice = replace(choice, task=model.choice.task) if model.card.config.continues else choice
+            choice = replace(choice, task=model.choice.task) if model.card.config.decoder_only else choice
             found[choice] = model.name, _targets(model.card, model.choice.language)
         in_use = [each.models for each in found]
         for info in self._library.models:

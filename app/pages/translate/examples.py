@@ -63,7 +63,7 @@ def for_encoder(mask: str) -> tuple[Example, ...]:
 
 def examples_for(task: TaskName, card: ModelCard) -> tuple[Example, ...]:
     if task == "free":
-        return _BEGINNINGS if card.config.continues and not card.chats else _QUESTIONS
+        return _BEGINNINGS if card.config.decoder_only and not card.chats else _QUESTIONS
     return ENGLISH if task == "translate" else _PASSAGES
 
 
@@ -79,6 +79,6 @@ def words_for(task: TaskName, card: ModelCard) -> TaskWords:
         return TaskWords(
             "Summarise", "Passage", "Summary", "Type or paste a passage. The model reads all of it at once."
         )
-    if card.config.continues and not card.chats:
+    if card.config.decoder_only and not card.chats:
         return TaskWords("Continue", "Text", "Continuation", "Type the start of a text, and the model writes on.")
     return TaskWords("Answer a prompt", "Text", "Answer", "Type a question or a request.")

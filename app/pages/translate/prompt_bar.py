@@ -34,7 +34,7 @@ class PromptBar(QWidget):
         model = self._model.current
         assert model is not None
         choice = model.choice
-        self.setVisible(model.card.config.continues or self._model.reads_whole)
+        self.setVisible(model.card.config.decoder_only or self._model.reads_whole)
         if not self.isHidden():
             template = choice.task.template_for(model.card, choice.source or "", choice.language or "")
             self._shown = template.prompt.replace("\n", _LINE_BREAK)

@@ -26,9 +26,8 @@ from engine.backends.cpu.compiled_state import even_rows, rows_of
 from engine.backends.cpu.integer_model import IntegerModel
 from engine.backends.kernels.operations import Rotate
 from engine.backends.kernels.program import Program
-from engine.models.causal_layers import CausalAttention, CausalLayer
-from engine.models.causal_stack import NO_TOKEN, DecoderOnly
 from engine.models.config import Head
+from engine.models.decoder_only import NO_TOKEN, CausalAttention, CausalLayer, DecoderOnly
 from engine.models.tap import CROSS_WEIGHTS, Tap
 
 
@@ -83,8 +82,8 @@ class CompiledCausal(IntegerModel):
 
     def __init__(self, twin: DecoderOnly) -> None:
         super().__init__(twin)
-        self._style = twin.decoder[0].style
-        self._layers = [_CompiledCausalLayer(layer, twin.turns) for layer in twin.decoder]
+        self._style = twin.decoder[0].config
+        self._layers = [_CompiledCausalLayer(layer) for layer in twin.decoder]
         self._norm = CompiledNorm(twin.decoder_norm)
 
     def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> PromptState:
@@ -201,10 +200,10 @@ def _on_prompts(weights: Tensor, lengths: np.ndarray) -> Tensor:
 
 
 class _CompiledCausalLayer(CompiledLayer):
-    def __init__(self, layer: CausalLayer, turns: Tensor | None) -> None:
+    def __init__(self, layer: CausalLayer) -> None:
         super().__init__(layer)
-        if turns is not None:
-            self._attention = _RotaryAttention(layer.attention, turns)
+        if layer.attention.rope is not None:
+            self._attention = _RotaryAttention(layer.attention, layer.attention.rope.table)
 
     def plan_memory(self, program: Program, stream: Tensor, rows: Rows, sight: Sight) -> None:
         """All that is ever read of a prompt's last layer."""
@@ -216,7 +215,7 @@ class _CompiledCausalLayer(CompiledLayer):
 class _RotaryAttention(CompiledAttention):
     def __init__(self, attention: CausalAttention, turns: Tensor) -> None:
         super().__init__(attention)
-        style = attention.style
+        style = attention.config
         self._turns = turns.contiguous()
         self._gains = None
         self._eps = 0.0

@@ -14,8 +14,8 @@ from engine.backends.kernels.operations import ACTIVATIONS, Activate, Attend, No
 from engine.backends.kernels.paths import LANES
 from engine.backends.kernels.program import Program, rounded_up
 from engine.backends.kernels.weights import IntegerWeights
-from engine.models.blocks import Attention, DecoderLayer, EncoderLayer, FeedForward, Style
 from engine.models.config import Kind
+from engine.models.layers import Attention, DecoderLayer, EncoderLayer, FeedForward, LayerConfig
 
 HeadsOff = Mapping[tuple[Kind, int], Tensor]  # by kind and layer: [head], 1 for a head that is off
 
@@ -35,7 +35,7 @@ class Cache(NamedTuple):
     steps: Tensor  # [home, head, slot, key or value]
 
 
-def new_caches(style: Style, layers: int, sentences: int, slots: int) -> list[Cache]:
+def new_caches(style: LayerConfig, layers: int, sentences: int, slots: int) -> list[Cache]:
     """Each is a block of its own: the allocator would hand one large block back to the system after every batch."""
     shape = sentences, style.key_heads, slots, 2
     width = rounded_up(style.d_head, LANES)
@@ -60,7 +60,7 @@ class Sight(NamedTuple):
         return *rows, self.paths, path_stride, *self.cache, self.cache.steps.shape[2]
 
 
-def plan_remembering(program: Program, style: Style, projected: Tensor, rows: Rows, sight: Sight) -> None:
+def plan_remembering(program: Program, style: LayerConfig, projected: Tensor, rows: Rows, sight: Sight) -> None:
     """Each row of `projected` ends with the keys of every head, then the values."""
     stride = projected.shape[1]
     offset = stride - 2 * style.key_heads * style.d_head
@@ -68,7 +68,7 @@ def plan_remembering(program: Program, style: Style, projected: Tensor, rows: Ro
 
 
 def plan_attending(
-    program: Program, style: Style, projected: Tensor, rows: Rows, sight: Sight, off: Tensor | None, out: Tensor
+    program: Program, style: LayerConfig, projected: Tensor, rows: Rows, sight: Sight, off: Tensor | None, out: Tensor
 ) -> None:
     """Each row of `projected` starts with the queries of every head."""
     attend = Attend(
@@ -113,7 +113,7 @@ class CompiledNorm:
 
 class CompiledAttention:
     def __init__(self, attention: Attention) -> None:
-        self._style = attention.style
+        self._style = attention.config
         self._place = attention.kind, attention.layer
         self._is_cross = attention.kind == "cross"
         self._query = weights_in(attention.query if self._is_cross else attention.query_key_value)
@@ -144,7 +144,7 @@ class CompiledAttention:
 
 
 class CompiledFeedForward:
-    def __init__(self, block: FeedForward, style: Style) -> None:
+    def __init__(self, block: FeedForward, style: LayerConfig) -> None:
         self._gated = block.gated
         self._activation = ACTIVATIONS.index(style.activation)
         self._up = weights_in(block.up)
@@ -161,10 +161,10 @@ class CompiledLayer:
     """An encoder's layer or a decoder's."""
 
     def __init__(self, layer: EncoderLayer) -> None:
-        self._pre_norm = layer.style.pre_norm
+        self._pre_norm = layer.config.pre_norm
         self._attention = CompiledAttention(layer.attention)
         self._attention_norm = CompiledNorm(layer.attention_norm)
-        self._feed_forward = CompiledFeedForward(layer.feed_forward, layer.style)
+        self._feed_forward = CompiledFeedForward(layer.feed_forward, layer.config)
         self._feed_forward_norm = CompiledNorm(layer.feed_forward_norm)
         if isinstance(layer, DecoderLayer):
             self.cross = CompiledAttention(layer.cross)
@@ -176,7 +176,7 @@ class CompiledLayer:
         known = Attention, FeedForward
         return (
             type(layer) in (EncoderLayer, DecoderLayer)
-            and layer.style.activation in ACTIVATIONS
+            and layer.config.activation in ACTIVATIONS
             and all(type(part) in known or CompiledNorm.stands_for(part) for part in layer.children())
         )
 

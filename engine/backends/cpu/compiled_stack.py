@@ -13,8 +13,8 @@ from engine.backends.cpu.compiled_state import CompiledState, Memory, even_rows,
 from engine.backends.cpu.integer_model import IntegerModel
 from engine.backends.kernels.program import Program
 from engine.models.config import Head, Kind, ModelConfig
+from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.protocol import Seq2Seq
-from engine.models.stack import EncoderDecoder
 from engine.models.tap import CROSS_WEIGHTS, Part, Site, Tap
 
 _OTHER_SITES = [site for site in map(Site._make, product(get_args(Kind), get_args(Part))) if site != CROSS_WEIGHTS]
@@ -28,7 +28,7 @@ class CompiledStack(IntegerModel):
 
     def __init__(self, twin: EncoderDecoder) -> None:
         super().__init__(twin)
-        self._style = twin.decoder[0].style
+        self._style = twin.decoder[0].config
         self._encoder = [CompiledLayer(layer) for layer in twin.encoder]
         self._decoder = [CompiledLayer(layer) for layer in twin.decoder]
         self._encoder_norm = _last_norm(twin.encoder_norm)

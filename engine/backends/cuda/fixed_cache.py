@@ -1,4 +1,4 @@
-"""The decoder's memory in tensors that never move or change shape, as a CUDA graph needs.
+"""The decoder's source_kv in tensors that never move or change shape, as a CUDA graph needs.
 
 A step does the same operations on the same addresses every time. What differs between steps, the
 position too, lies in tensors.
@@ -7,12 +7,12 @@ position too, lies in tensors.
 import torch
 from torch import Tensor
 
-from engine.models.cache import Encoded
+from engine.models.kv_cache import EncoderOutput
 
 
 class FixedLayerCache:
-    def __init__(self, memory: Tensor, past: Tensor, slots: Tensor) -> None:
-        self.memory = memory  # [batch, 2, head, source, d_head]
+    def __init__(self, source_kv: Tensor, past: Tensor, slots: Tensor) -> None:
+        self.source_kv = source_kv  # [batch, 2, head, source, d_head]
         self._past = past  # [batch, 2, head, slot, d_head]
         self._slots = slots  # [beam]: where this step writes
 
@@ -29,7 +29,7 @@ class FixedState:
     def __init__(
         self, like: Tensor, layers: int, batch: int, beams: int, source: int, steps: int, position_bias: Tensor | None
     ) -> None:
-        """`like` is any layer's memory, for the heads, dtype and device."""
+        """`like` is any layer's source_kv, for the heads, dtype and device."""
         _, _, heads, _, d_head = like.shape
         self._memories = like.new_zeros(layers, batch, 2, heads, source, d_head)
         self._past = like.new_zeros(layers, batch, 2, heads, steps * beams, d_head)
@@ -43,13 +43,13 @@ class FixedState:
         self.positions = self._beams.new_zeros(1)
         self.layers = [FixedLayerCache(*pair, self._slots) for pair in zip(self._memories, self._past, strict=True)]
 
-    def restart(self, encoded: Encoded) -> None:
+    def restart(self, encoded: EncoderOutput) -> None:
         count = len(encoded.source_bias)
         length = encoded.source_bias.shape[3]
         # A masked slot is still multiplied by its weight of zero, so no NaN of an earlier request may stay.
         self._past.zero_()
         self._memories.zero_()
-        self._memories[:, :count, :, :, :length] = torch.stack(encoded.memories)
+        self._memories[:, :count, :, :, :length] = torch.stack(encoded.source_kvs)
         self.source_bias.zero_()  # spare rows stay unmasked: a softmax over nothing would be NaN
         self.source_bias[:count] = -torch.inf
         self.source_bias[:count, :, :, :length] = encoded.source_bias

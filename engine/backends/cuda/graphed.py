@@ -16,10 +16,10 @@ from torch import Tensor
 
 from engine.backends.cuda.capture import GraphGroup, Step
 from engine.backends.cuda.fixed_cache import FixedState
-from engine.models.cache import Encoded
 from engine.models.config import Head
+from engine.models.encoder_decoder import EncoderDecoder
+from engine.models.kv_cache import EncoderOutput
 from engine.models.protocol import State, feed_by_steps
-from engine.models.stack import EncoderDecoder
 from engine.models.tap import Tap
 from engine.system.errors import is_out_of_memory
 
@@ -37,9 +37,9 @@ class _Size(NamedTuple):
 
 
 class _Graph:
-    def __init__(self, model: EncoderDecoder, size: _Size, encoded: Encoded, capture: Capture) -> None:
+    def __init__(self, model: EncoderDecoder, size: _Size, encoded: EncoderOutput, capture: Capture) -> None:
         by_position = model.position_bias(size.steps, causal=True)
-        self.state = FixedState(encoded.memories[0], len(encoded.memories), *size, by_position)
+        self.state = FixedState(encoded.source_kvs[0], len(encoded.source_kvs), *size, by_position)
         self.tokens = torch.zeros(size.batch, size.beams, dtype=torch.long, device=model.device)
         self.replay = capture(partial(model.step, self.tokens, self.state))
         self.user: weakref.ref[GraphState] | None = None
@@ -52,7 +52,7 @@ class _Graph:
 class GraphState:
     """One request's use of a graph. A sentence that is done keeps its row, and is no longer read."""
 
-    def __init__(self, graph: _Graph, encoded: Encoded) -> None:
+    def __init__(self, graph: _Graph, encoded: EncoderOutput) -> None:
         self._graph = graph
         self._rows = torch.arange(len(encoded.source_bias), device=graph.tokens.device)
         graph.user = weakref.ref(self)
@@ -99,7 +99,7 @@ class Graphed:
             return self._model.start(source, beams, steps)
         return GraphState(graph, encoded)
 
-    def _capture(self, size: _Size, encoded: Encoded) -> _Graph | None:
+    def _capture(self, size: _Size, encoded: EncoderOutput) -> _Graph | None:
         if len(self._graphs) >= _MOST_GRAPHS:
             self._drop_graphs()
         try:

@@ -8,8 +8,7 @@ from engine.inspection.maps import NO_ATTENTION
 from engine.inspection.why.answers import HeadEffects
 from engine.inspection.why.question import ProgressHook, Question, margin
 from engine.models.config import Head
-from engine.models.head_switch import HeadSwitch
-from engine.models.tap import Chain
+from engine.models.tap import Chain, HeadAblation
 from engine.system.errors import ModelError
 from engine.system.progress import Progress, quietly
 
@@ -22,7 +21,7 @@ def ablate_heads(question: Question, progress: Progress = quietly) -> HeadEffect
     whole = margin(question)
     falls: dict[Head, float] = {}
     for batch in (batch for heads in layers for batch in question.batches(heads)):
-        switch = HeadSwitch(network.config, network.device, (), off_by_row=batch)
+        switch = HeadAblation(network.config, network.device, (), off_by_row=batch)
         tap = Chain(switch, ProgressHook(partial(progress, "Trying each head", len(falls), total)))
         scores = [question.scores(branch, tap, question.copies_for(len(batch))) for branch in question.branches]
         falls.update(zip(batch, (whole - torch.cat(scores, 1).sum(1)).tolist(), strict=True))

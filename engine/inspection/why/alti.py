@@ -48,7 +48,7 @@ def rolled_out(question: Question, progress: Progress) -> Tensor:
     blocks = seen_blocks(question, progress)
     sources = len(question.topic.source)
     inputs = torch.eye(sources + question.topic.positions.stop, device=question.network.device)
-    if question.network.config.continues:  # its first input is the prompt's last token
+    if question.network.config.decoder_only:  # its first input is the prompt's last token
         inputs[sources] = inputs[sources - 1]
     flows = {"encoder": inputs[:sources], "decoder": inputs[sources:]}
     for number, (block, recorder) in enumerate(blocks):

@@ -12,7 +12,7 @@ from engine.inspection.origin import heads_in_words
 from engine.models.config import Head, Kind
 from engine.text.html_tables import heat_table, html_table
 from engine.text.tokens import Tokens, words_of
-from engine.tokenizers.tokenizer import UNKNOWN
+from engine.tokenizers.base import UNKNOWN
 
 Method = Literal["gradient", "integrated", "occlusion", "alti"]
 DEFAULT_STEPS = 32

@@ -11,13 +11,12 @@ from torch import Tensor
 from engine.inspection.teacher_forcing import PairPass
 from engine.inspection.why.answers import Topic
 from engine.models.config import Head
-from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import Seq2Seq
-from engine.models.tap import Chain, Site, Tap
+from engine.models.tap import Chain, HeadAblation, Site, Tap
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import OnStep
 from engine.text.tokens import Tokens
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
 
 Item = TypeVar("Item")
 _TOKENS_AT_ONCE = 512
@@ -89,8 +88,8 @@ class Question:
         count = -(-len(items) // self.copies_at_once)
         return (items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count))
 
-    def switch(self) -> HeadSwitch:
-        return HeadSwitch(self.network.config, self.network.device, self.topic.heads_off)
+    def switch(self) -> HeadAblation:
+        return HeadAblation(self.network.config, self.network.device, self.topic.heads_off)
 
     def features(self, branch: Branch, tap: Tap, copies: int = 1) -> Tensor:
         """The decoder's last states at the picks, [copy, pick, d_model]."""

@@ -1,18 +1,10 @@
-"""The model families. Each home offers its `FAMILY`, and importing a home doesn't import torch."""
+"""The model families. Each has one home, which offers its `FAMILY` and doesn't import torch."""
 
 from importlib import import_module
 
-from engine.models.family import Family
+from engine.models.huggingface import Family
 
-HOMES = [
-    "engine.models.families.t5",
-    "engine.models.families.transformer",
-    "engine.models.families.bart",
-    "engine.models.families.recurrent",
-    "engine.models.families.gpt2",
-    "engine.models.families.llama",
-    "engine.models.families.bert",
-]
+HOMES = [f"{__name__}.{name}" for name in ("t5", "transformer", "bart", "recurrent", "gpt2", "llama", "bert")]
 
 
 def families() -> dict[str, Family]:

@@ -9,7 +9,7 @@ from engine.text.scripts import squeeze
 from engine.text.spans import Edit, Rewrite, Span, masked
 from engine.text.tokens import Tokens, moved, without_tokens
 from engine.tokenizers.alphabet import Alphabet
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
 from engine.translation.preprocess.parts import Kept, Parts, Placement, Respelling, Swap, merged, sort_parts, swap_in
 from engine.translation.preprocess.placeholders import Placeholder, PlaceholderStyle, placeholder_words
 from engine.translation.preprocess.truecase import in_sentence_case, is_in_capitals, runs_of_capitals

@@ -24,7 +24,7 @@ from engine.glossary.wording import (
 from engine.models.config import Seq2SeqConfig
 from engine.text.function_words import DETERMINERS
 from engine.text.tokens import Ids, Word
-from engine.tokenizers.tokenizer import WORD_START
+from engine.tokenizers.base import WORD_START
 from engine.translation.direction import Direction
 from engine.translation.nbest import NBestList, SentenceRequest
 from engine.translation.preprocess.parts import Swap

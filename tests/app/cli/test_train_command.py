@@ -9,9 +9,9 @@ from safetensors.torch import save_file
 
 from app.cli.watching import quoted
 from app.places import known_runs
-from engine.models.building import weights_of
-from engine.models.families.t5.importer import T5Importer
-from engine.models.foreign import foreign_keys
+from engine.models.families.t5 import T5Importer
+from engine.models.huggingface import their_names
+from engine.models.weights import weights_of
 from engine.runs.run import Run
 from engine.store.loading import load_model
 from engine.training.presets import make_settings, preset_names, read_settings_file
@@ -146,7 +146,7 @@ def write_t5(folder):
     config = t5_config()
     tensors = {}
     for name, weight in weights_of(random_network(config)).items():
-        keys = foreign_keys(T5Importer().weight_names(config), name)
+        keys = their_names(T5Importer().weight_names(config), name)
         tensors.update(zip(keys, (part.clone() for part in weight.chunk(len(keys))), strict=True))
     tasks = {f"translation_en_to_{code}": {"prefix": f"to {code}: "} for code in ("de", "fr")}
     shape = {"model_type": "t5", "vocab_size": config.vocab_size, "d_model": 32, "num_layers": 2, "num_heads": 4}

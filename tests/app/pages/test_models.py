@@ -6,11 +6,10 @@ from PySide6.QtTest import QTest
 
 from app.pages.models import languages_of
 from engine import export
-from engine.models.families.bert.config import BertConfig
+from engine.models.families.bert import BertConfig
 from engine.service.worker import IOJob
-from engine.store.card import ModelCard, read_card
-from engine.store.generation import Generation
-from engine.store.library import describe
+from engine.store.card import Generation, ModelCard, read_card
+from engine.store.locate import describe
 from resources import STARTER
 from tests.app.driving import click, enter, shown
 

@@ -9,7 +9,7 @@ from app.shell.language_chooser import LanguageChooser
 from app.widgets.parts import language_name
 from engine.files.versions import write_stored
 from engine.store.card import CARD_FILE, read_card
-from engine.store.offers import known_languages
+from engine.store.catalogue import known_languages
 from resources import STARTER
 from tests.app.driving import click, enter, shown
 
@@ -51,7 +51,7 @@ def test_languages_are_searched_for_and_swapped(window):
 
 
 def test_a_model_too_large_for_the_memory_cannot_be_chosen(window, monkeypatch):
-    monkeypatch.setattr("engine.store.room._installed_megabytes", lambda: 2000)
+    monkeypatch.setattr("engine.store.capacity._installed_megabytes", lambda: 2000)
     window.choose_languages()
     chooser = chooser_of(window)
     chooser.show_pair("th", "zh")

@@ -26,7 +26,7 @@ CONFIGS = {
     "m2m-100": bart_config(variant="M2M-100", scale_embedding=True, activation="relu"),
     "gpt2": gpt2_config(),
     "llama": llama_config(),
-    "qwen": llama_config(key_heads=1, query_bias=True, norms_heads=True, tied_output=False),
+    "qwen": llama_config(key_heads=1, query_bias=True, qk_norm=True, tied_output=False),
     "one-way": recurrent_config(bidirectional=False, bridge="last", encoder_layers=1, decoder_layers=3),
 } | {
     f"{cell}-{bridge}-{attention}": recurrent_config(cell=cell, bridge=bridge, attention=attention)

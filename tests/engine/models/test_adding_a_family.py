@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 import engine
 from engine.models import families
-from engine.store.library import describe
+from engine.store.locate import describe
 from engine.system.errors import ModelError
 from tests.builders import random_network, tiny_tokenizer, write_random_model
 from tests.engine.models.toy_family import ToyConfig
@@ -60,7 +60,7 @@ def test_it_is_packed_averaged_and_joins_an_ensemble(folder, tmp_path):
     assert best([folder, folder]).score == pytest.approx(expected, abs=1e-4)
 
 
-def test_it_is_imported_from_its_foreign_form(folder):
+def test_it_is_imported_from_its_hugging_face_format(folder):
     expected = best(folder)
     network = random_network(CONFIG)
     (folder / "model.json").unlink()

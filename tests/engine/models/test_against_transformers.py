@@ -11,9 +11,8 @@ from torch.testing import assert_close
 
 from engine import Head, SearchOptions, Translator, inspect
 from engine.inspection.teacher_forcing import Recorder
-from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import pad_batch
-from engine.models.tap import Chain, Site
+from engine.models.tap import Chain, HeadAblation, Site
 from engine.search.beam import beam_search
 from engine.store.loading import load_model
 from tests.builders import PAIRS
@@ -32,7 +31,7 @@ def assert_same_model(ours, peer, options=GREEDY):
     source = pad_batch(sources, ours.decoding.exact.source_pad_id)
     target = pad_batch(targets, peer.config.pad_token_id)
     recorder = Recorder(Site(kind, "weights") for kind in ours.card.attention_kinds)
-    tap = Chain(HeadSwitch(ours.card.config, ours.model.device, options.heads_off), recorder)
+    tap = Chain(HeadAblation(ours.card.config, ours.model.device, options.heads_off), recorder)
     theirs = peer(source, source != ours.decoding.exact.source_pad_id, labels=target, output_attentions=True)
     assert_close(ours.decoding.exact(source, target, tap), theirs.logits, atol=1e-4, rtol=1e-5)
     written = greedy(peer, sources, ours.decoding.exact.source_pad_id, max(map(len, sources)) + options.extra_length)

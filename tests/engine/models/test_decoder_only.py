@@ -3,9 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -16,13 +14,14 @@ import engine
 from engine import BeamscopeError, Head, SearchOptions, Translator
 from engine.backends.cpu.compiled_causal import CompiledCausal
 from engine.inspection.teacher_forcing import cross_weights
-from engine.models.building import weights_of
-from engine.models.families.llama.importer import LlamaImporter
+from engine.models.families.llama import LlamaImporter
 from engine.models.protocol import pad_batch
+from engine.models.weights import weights_of
 from engine.search.beam import beam_search
 from engine.search.inputs import Input
 from engine.store.folder import write_model
 from engine.store.loading import load_model
+from engine.store.locate import locate
 from tests.engine.causal_peers import VARIANTS, continued, open_causal_peer, prompt_ids, write_causal
 
 TEXTS = ["A dog runs.", "A", "The woman has a big house,  and two girls\nsing in the park."]
@@ -193,13 +192,9 @@ def test_a_config_that_would_give_nonsense_is_refused(folders, tmp_path, changes
         load_model(folder)
 
 
-def test_a_real_tokenizer_and_its_chat_template():
-    try:
-        files = ["config.json", "tokenizer*.json"]
-        folder = huggingface_hub.snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files)
-    except Exception as error:
-        pytest.skip(f"can't fetch SmolLM2's tokenizer: {error}")
-    ours = LlamaImporter().read_tokenizer(Path(folder))
+def test_a_real_tokenizer_and_its_chat_template(from_hub):
+    folder = locate(from_hub("HuggingFaceTB/SmolLM2-135M-Instruct"))
+    ours = LlamaImporter().read_tokenizer(folder)
     theirs = transformers.AutoTokenizer.from_pretrained(folder)
     for text in [*TEXTS, "5 m²,  Straße…  l'été 2024", "The 🦊 sleeps.", "แมว 你好，"]:
         assert list(ours.direction.encode_source(text).ids) == prompt_ids(theirs, text)

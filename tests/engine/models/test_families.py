@@ -6,11 +6,10 @@ from torch.testing import assert_close
 
 from engine.backends.tuning import tuned
 from engine.inspection.teacher_forcing import Recorder
-from engine.models.building import weights_of
 from engine.models.config import Head
-from engine.models.head_switch import HeadSwitch
 from engine.models.protocol import pad_batch
-from engine.models.tap import Site
+from engine.models.tap import HeadAblation, Site
+from engine.models.weights import weights_of
 from engine.search.beam import beam_search
 from engine.search.options import SearchOptions
 from engine.store.loading import load_model
@@ -48,7 +47,7 @@ def test_heads_are_off_alike_in_the_search_on_the_tuned_model_and_in_the_second_
         best = beam_search(searched, SOURCES[2:], options)[0].hypotheses[0]
         with_all, without = (
             forced(model, SOURCES[2:], [best.ids], tap)[0, range(len(best.ids)), list(best.ids)].tolist()
-            for tap in (None, HeadSwitch(model.config, model.device, off))
+            for tap in (None, HeadAblation(model.config, model.device, off))
         )
         assert best.token_log_probs == pytest.approx(without, abs=tolerance)
         assert (with_all != pytest.approx(without, abs=1e-4)) == bool(off)
@@ -83,7 +82,7 @@ def test_padding_and_the_future_get_no_attention(model):
     cross, encoder, decoder = map(recorder.recorded, sites)
     assert_close(beside_eighty[:1], forced(model, SOURCES[:1], TARGETS[:1]), atol=1e-4, rtol=0)
     assert bool(cross) == (getattr(model.config, "attention", "") != "none")
-    if model.config.continues:  # one softmax runs over the prompt and the written tokens, and padding sees itself
+    if model.config.decoder_only:  # one softmax runs over the prompt and the written tokens, and padding sees itself
         encoder = [weights[:, :, :2] for weights in encoder]
         rests = [weights[..., 1:].sum(-1) for weights in decoder]
     else:

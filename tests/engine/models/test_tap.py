@@ -9,9 +9,8 @@ from torch.testing import assert_close
 
 from engine.inspection.teacher_forcing import Recorder
 from engine.models.config import Head
-from engine.models.families.bert.config import BertConfig
-from engine.models.head_switch import HeadSwitch
-from engine.models.tap import Chain, Site, Tap
+from engine.models.families.bert import BertConfig
+from engine.models.tap import Chain, HeadAblation, Site, Tap
 from tests.builders import random_network, recurrent_config, t5_config, transformer_config
 
 CONFIGS = {
@@ -85,7 +84,7 @@ def test_a_gradient_through_the_tap_is_that_of_finite_differences(model):
 
     model = deepcopy(model).double()
     kind = next(iter(model.config.attention_grids))
-    switch = HeadSwitch(model.config, model.device, [Head(kind, 0, 0)])
+    switch = HeadAblation(model.config, model.device, [Head(kind, 0, 0)])
 
     def result(words):
         tap = Chain(Change(SOURCE_WORDS, 0, lambda _: words), switch, Tap())

@@ -5,14 +5,12 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from engine.models.blocks import padding_bias
 from engine.models.config import Grid, Seq2SeqConfig
-from engine.models.family import Family
-from engine.models.foreign import Description, Importer
-from engine.models.head_switch import HeadSwitch
+from engine.models.huggingface import Description, Family, Importer
+from engine.models.layers import padding_bias
 from engine.models.protocol import Seq2Seq
-from engine.models.tap import Tap, offer, offer_weights
-from engine.tokenizers.tokenizer import SOURCE_MODEL, load_tokenizer
+from engine.models.tap import HeadAblation, Tap, offer, offer_weights
+from engine.tokenizers.sentence_piece import SOURCE_MODEL, load_tokenizer
 
 
 class ToyConfig(Seq2SeqConfig, frozen=True):
@@ -54,7 +52,7 @@ class Toy(Seq2Seq):
         self.output = nn.Linear(config.d_model, config.vocab_size, bias=False)
 
     def start(self, source, beams, steps, off=()):
-        return self._read(source, HeadSwitch(self.config, self.device, off))
+        return self._read(source, HeadAblation(self.config, self.device, off))
 
     def advance(self, tokens, state):
         queries = offer(state.tap, "cross", "queries", 0, self.embedding(tokens)[:, None])

@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from engine import BeamscopeError, average
-from engine.models.building import weights_of
+from engine.models.weights import weights_of
 from engine.store.folder import write_model
 from engine.store.loading import load_model
 from engine.system.errors import Cancelled, ModelError

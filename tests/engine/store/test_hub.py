@@ -15,9 +15,8 @@ from huggingface_hub.utils.sha import git_hash
 
 from engine import export
 from engine.store import hub as store
-from engine.store.library import installed
 from engine.store.loading import load_model
-from engine.store.locate import find_local, locate
+from engine.store.locate import find_local, installed, locate
 from engine.system.errors import Cancelled, ModelError, Unavailable
 
 NAME = "someone/tiny"

@@ -126,7 +126,7 @@ def test_weights_are_as_readable_as_any_other_file(tiny_model):
 
 def test_reading_a_card_imports_no_torch(ours, marian):
     program = (
-        "import sys; from engine.store.library import describe;"
+        "import sys; from engine.store.locate import describe;"
         "print([describe(model).card.shape for model in sys.argv[1:]], 'torch' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", program, ours, marian], text=True)

@@ -1,9 +1,8 @@
 import pytest
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
-from engine.store.catalogue import catalogue
-from engine.store.library import describe
-from engine.store.offers import known_languages, offers
+from engine.store.catalogue import catalogue, known_languages, offers
+from engine.store.locate import describe
 from engine.text.languages import language_code, matching_languages
 
 OPUS = "Helsinki-NLP/opus-mt-"

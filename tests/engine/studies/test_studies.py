@@ -14,8 +14,7 @@ import torch
 from sacrebleu import corpus_bleu
 
 from engine import BeamscopeError, CorpusSpec, Glossary, Head, Run, SearchOptions, Study, Translator, inspect, run_study
-from engine.models.head_switch import HeadSwitch
-from engine.models.tap import Site, Tap
+from engine.models.tap import HeadAblation, Site, Tap
 from engine.studies.cases import CaseFile
 from engine.studies.probes import question_of
 from engine.system.errors import Cancelled
@@ -73,7 +72,7 @@ def log_p(model, source, target, tap=None):
 
 
 def margins(model, *off):
-    tap = HeadSwitch(model.decoding.exact.config, model.model.device, off)
+    tap = HeadAblation(model.decoding.exact.config, model.model.device, off)
     return np.array(
         [log_p(model, source, good, tap) - log_p(model, source, bad, tap) for source, good, bad, *_ in ROWS]
     )
@@ -229,7 +228,7 @@ def test_pruning_ranks_on_some_rows_and_scores_the_others(starter, pairs):
     found = run_study(starter, Study("pruning", pairs, prune="cross"), SearchOptions(1, extra_length=3))
 
     def need(head):
-        switch = HeadSwitch(starter.decoding.exact.config, starter.model.model.device, [head])
+        switch = HeadAblation(starter.decoding.exact.config, starter.model.model.device, [head])
         return sum(abs(log_p(starter, *row[:2]) - log_p(starter, *row[:2], switch)) for row in ROWS[::2])
 
     order = sorted((Head("cross", layer, head) for layer in range(3) for head in range(4)), key=need)

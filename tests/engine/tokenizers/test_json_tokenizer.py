@@ -1,16 +1,16 @@
 import json
 import random
-from pathlib import Path
 
-import huggingface_hub
 import pytest
 import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from engine.store.loading import load_model
+from engine.store.locate import locate
 from engine.system.errors import ModelError
 from engine.text.scripts import squeeze
-from engine.tokenizers.json_tokenizer import Framing, JsonTokenizer, json_files
+from engine.tokenizers.encoder_only import JsonEncoderTokenizer
+from engine.tokenizers.tokenizer_json import Framing, JsonTokenizer, json_files
 from tests.builders import PAIRS, transformer_config, write_random_model
 
 CONTROLS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
@@ -49,10 +49,7 @@ def learned(kind):
 @pytest.fixture(scope="module", params=["bytes", "fallback", "unigram", "FacebookAI/roberta-base"])
 def folder(request, tmp_path_factory):
     if "/" in request.param:
-        try:
-            return Path(huggingface_hub.hf_hub_download(request.param, "tokenizer.json")).parent
-        except Exception as error:
-            pytest.skip(f"can't fetch {request.param}: {error}")
+        return locate(request.getfixturevalue("from_hub")(request.param))
     folder = tmp_path_factory.mktemp(request.param)
     (folder / "tokenizer.json").write_text(learned(request.param), "utf-8")
     return folder
@@ -70,9 +67,10 @@ def peer(folder):
 
 def test_the_ids_are_the_librarys(ours, peer):
     texts = random_texts([*PARTS, " <mask>"])
+    pairs = JsonEncoderTokenizer(ours.files)
     for text, second in zip(texts, reversed(texts), strict=True):
-        assert list(ours.direction.encode_source(text).ids) == peer.encode(squeeze(text)).ids
-        assert list(ours.encode(text, second)[0].ids) == peer.encode(text, second if second.strip() else None).ids
+        assert list(ours.encode_source(text).ids) == peer.encode(squeeze(text)).ids
+        assert list(pairs.encode(text, second)[0].ids) == peer.encode(text, second if second.strip() else None).ids
     assert ours.source.encode_many(texts) == [list(ours.source.encode(text).ids) for text in texts]
 
 

@@ -6,7 +6,7 @@ from engine.store.locate import locate
 from engine.text.scripts import squeeze
 from engine.text.sentences import chunk_spans, sentence_spans
 from engine.text.tokens import spaced_words, words_of
-from engine.tokenizers.tokenizer import load_tokenizer
+from engine.tokenizers.sentence_piece import load_tokenizer
 from tests.builders import tiny_tokenizer
 
 PARTS = [

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from engine.models.building import new_model, weights_of
+from engine.models.weights import new_model, weights_of
 from engine.system.lanes import start_lanes
 from engine.training.dataset import BatchStream, Pairs, write_pairs
 from engine.training.distributed import ProcessGroup

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from engine.models.building import new_model
+from engine.models.weights import new_model
 from engine.training.dataset import Pairs, write_pairs
 from engine.training.head_start import _association, give_head_start
 from engine.training.prepare import model_config

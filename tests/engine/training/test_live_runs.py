@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from engine.models.building import weights_of
+from engine.models.weights import weights_of
 from engine.store.average import average
 from engine.store.lineage import runs_behind
 from engine.store.loading import load_model

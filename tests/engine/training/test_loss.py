@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from engine.models.building import new_model
+from engine.models.weights import new_model
 from engine.training import loss
 from engine.training.loss import Objective, mix_in_guesses, smoothed_loss
 from engine.training.prepare import model_config

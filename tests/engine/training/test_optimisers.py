@@ -4,7 +4,7 @@ from typing import get_args
 import pytest
 import torch
 
-from engine.models.building import new_model, weights_of
+from engine.models.weights import new_model, weights_of
 from engine.runs.settings import Settings
 from engine.training import optimiser as muon
 from engine.training.optimiser import Optimiser

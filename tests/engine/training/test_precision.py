@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from engine.models.building import new_model
+from engine.models.weights import new_model
 from engine.training.distributed import ProcessGroup
 from engine.training.prepare import model_config
 from engine.training.presets import make_settings

@@ -3,8 +3,8 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from engine import train
-from engine.models.building import new_model
-from engine.models.families.recurrent.config import RecurrentConfig
+from engine.models.families.recurrent import RecurrentConfig
+from engine.models.weights import new_model
 from engine.runs.monitor import RunMonitor
 from engine.system.errors import SettingError
 from engine.training.professor_forcing import ProfessorForcing, run_freely

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from engine.models.dropout import CPU_NOISE
+from engine.models.layers import CPU_NOISE
 from engine.training.loss import smoothed_loss
 from engine.training.shortlist import Shortlist, Shortlister
 

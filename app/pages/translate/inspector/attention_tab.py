@@ -140,7 +140,7 @@ class AttentionTab(Tab):
         view = self._inspection.view
         shown = self._inspection.shown
         offered = self._model.current.card.attention_kinds if self._model.current else _KINDS
-        continues = self._model.current is not None and self._model.current.card.config.continues
+        continues = self._model.current is not None and self._model.current.card.config.decoder_only
         for kind, each in self.kinds.buttons.items():
             each.setVisible(kind in offered)
             each.setText("Prompt" if continues and kind == "encoder" else kind.capitalize())
@@ -214,7 +214,7 @@ class AttentionTab(Tab):
         self._token.clear()
         self._token.addItems(rows)
         self._token.setCurrentIndex(position)
-        is_a_part = self._model.current and self._model.current.card.config.continues and view.kind != "encoder"
+        is_a_part = self._model.current and self._model.current.card.config.decoder_only and view.kind != "encoder"
         self.readout.setText(
             "One softmax runs over Cross and Decoder." if is_a_part else "The softmax of the sums is its row."
         )

@@ -5,9 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from engine.models.blocks import Style
-from engine.models.families.bart.config import BartConfig
-from engine.models.stack import EncoderDecoder
+from engine.models.config import Kind
+from engine.models.encoder_decoder import EncoderDecoder, Index
+from engine.models.families.bart import BartConfig
+from engine.models.tap import Tap, add_tapped_positions
 
 _FIRST_POSITION = 2  # fairseq counts from after the id of its padding
 
@@ -16,42 +17,30 @@ class Bart(EncoderDecoder):
     config: BartConfig
 
     def __init__(self, config: BartConfig) -> None:
+        super().__init__(config)
         d_model = config.d_model
-        style = Style(
-            d_model,
-            config.heads,
-            d_model // config.heads,
-            config.d_ff,
-            config.activation,
-            config.dropout,
-            norm=nn.LayerNorm,
-            pre_norm=config.pre_norm,
-            scale=config.attention_scale,
-        )
-        super().__init__(config, style)
         self.embedding = nn.Embedding(config.vocab_size, d_model, config.pad_id)
         self.output = nn.Linear(d_model, config.vocab_size)
         if config.tied_output:
             self.output.weight = self.embedding.weight
         self.embedding_scale = d_model**0.5 if config.scale_embedding else 1.0
-        self.target_positions = LearnedPositions(config) if config.learns_positions else Sinusoids(config)
-        self.source_positions = LearnedPositions(config) if config.learns_positions else self.target_positions
+        is_learned = config.positions == "learned"
+        self.target_positions = LearnedPositions(config) if is_learned else Sinusoids(config)
+        self.source_positions = LearnedPositions(config) if is_learned else self.target_positions
 
-    def add_positions(self, words: Tensor, positions: slice | Tensor) -> Tensor:
-        return self.target_positions(words * self.embedding_scale, positions)
-
-    def add_source_positions(self, words: Tensor) -> Tensor:
-        return self.source_positions(words * self.embedding_scale, slice(words.shape[1]))
+    def add_positions(self, words: Tensor, positions: Index, kind: Kind = "decoder", tap: Tap | None = None) -> Tensor:
+        side = self.source_positions if kind == "encoder" else self.target_positions
+        return side.norm(add_tapped_positions(words * self.embedding_scale, side(positions), kind, tap))
 
 
 class LearnedPositions(nn.Module):
     def __init__(self, config: BartConfig) -> None:
         super().__init__()
         self.table = nn.Embedding(_FIRST_POSITION + config.max_tokens, config.d_model)
-        self.norm = nn.LayerNorm(config.d_model)
+        self.norm = nn.LayerNorm(config.d_model)  # of their sum with the embeddings
 
-    def forward(self, words: Tensor, positions: slice | Tensor) -> Tensor:
-        return self.norm(words + self.table.weight[_FIRST_POSITION:][positions])
+    def forward(self, positions: Index) -> Tensor:
+        return self.table.weight[_FIRST_POSITION:][positions]
 
 
 class Sinusoids(nn.Module):
@@ -67,6 +56,7 @@ class Sinusoids(nn.Module):
         angles = (_FIRST_POSITION + torch.arange(config.max_tokens, device="cpu"))[:, None] * rates
         table = nn.functional.pad(torch.cat([angles.sin(), angles.cos()], 1), (0, config.d_model % 2))
         self.register_buffer("table", table, persistent=False)
+        self.norm = nn.Identity()
 
-    def forward(self, words: Tensor, positions: slice | Tensor) -> Tensor:
-        return words + self.table[positions]
+    def forward(self, positions: Index) -> Tensor:
+        return self.table[positions]

@@ -1,13 +1,11 @@
 """BERT: post-norm encoder layers over learned positions and segments."""
 
-from functools import partial
-
 from torch import Tensor, nn
 
-from engine.models.blocks import ACTIVATIONS, EncoderLayer, Style, padding_bias, stacked
-from engine.models.families.bert.config import BertConfig
+from engine.models.families.bert import BertConfig
+from engine.models.layers import ACTIVATIONS, EncoderLayer, new_norm, padding_bias, stacked
 from engine.models.protocol import TextEncoder
-from engine.models.tap import Tap, offer
+from engine.models.tap import Tap, add_tapped_positions, offer
 
 
 class Bert(TextEncoder):
@@ -17,23 +15,12 @@ class Bert(TextEncoder):
         super().__init__()
         self.config = config
         d_model = config.d_model
-        d_head = config.d_model // config.heads
-        style = Style(
-            d_model,
-            config.heads,
-            d_head,
-            config.d_ff,
-            config.activation,
-            config.dropout,
-            norm=partial(nn.LayerNorm, eps=config.norm_eps),
-            pre_norm=False,
-            scale=config.attention_scale,
-        )
+        layer = config.layer_config()
         self.embedding = nn.Embedding(config.vocab_size, d_model)
         self.position_embedding = nn.Embedding(config.first_position + config.max_tokens, d_model)
         self.segment_embedding = nn.Embedding(config.segments, d_model) if config.segments else None
-        self.embedding_norm = style.norm(d_model)
-        self.encoder = stacked(EncoderLayer(style, i) for i in range(config.encoder_layers))
+        self.embedding_norm = new_norm(layer)
+        self.encoder = stacked(EncoderLayer(layer, i) for i in range(config.encoder_layers))
         if config.fills_masks:
             self.predictor = Predictor(config)
             if config.tied_output:
@@ -44,7 +31,7 @@ class Bert(TextEncoder):
         words = offer(tap, "encoder", "embedding", 0, self.embedding(tokens))
         if self.segment_embedding is not None:
             words = words + self.segment_embedding(segments)
-        x = self.embedding_norm(words + positions)
+        x = self.embedding_norm(add_tapped_positions(words, positions, "encoder", tap))
         bias = padding_bias(tokens == self.config.pad_id, x.dtype)
         for layer in self.encoder:
             x = layer.encode(x, bias, tap)

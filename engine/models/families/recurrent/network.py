@@ -1,17 +1,14 @@
-"""Recurrent sequence-to-sequence models, with Bahdanau's attention, Luong's, or none."""
+"""The recurrent network, with additive attention (Bahdanau et al., 2015), Luong et al.'s (2015), or none."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from engine.models.blocks import padding_bias
-from engine.models.config import Head, Kind
-from engine.models.dropout import dropout
-from engine.models.families.recurrent.config import RecurrentConfig
-from engine.models.head_switch import HeadSwitch
+from engine.models.config import Kind
+from engine.models.families.recurrent import RecurrentConfig
+from engine.models.layers import dropout, padding_bias
 from engine.models.protocol import Seq2Seq
 from engine.models.tap import Tap, offer, offer_weights
 
@@ -65,9 +62,6 @@ class Recurrent(Seq2Seq):
         self.readout = nn.Linear(d_model if config.attention == "none" else 2 * d_model, d_model)
         self.output = nn.Linear(d_model, config.vocab_size)
         self.output.weight = self.embedding.weight
-
-    def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> RecurrentState:
-        return self._encode(source, beams, HeadSwitch(self.config, self.device, off) if off else None)
 
     def start_tapped(self, source: Tensor, beams: int, steps: int, tap: Tap | None) -> RecurrentState:
         return self._encode(source, beams, tap)

@@ -1,35 +1,20 @@
-"""T5: pre-norm with RMS norm, no biases, unscaled attention, and a learned bias by distance."""
+"""T5's network: relative position bias, learned for each bucket of distances."""
 
 import math
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from engine.models.blocks import Style
-from engine.models.families.t5.config import T5Config
+from engine.models.encoder_decoder import EncoderDecoder
+from engine.models.families.t5 import T5Config
 from engine.models.protocol import NormFold
-from engine.models.stack import EncoderDecoder
 
 
 class T5(EncoderDecoder):
     config: T5Config
 
     def __init__(self, config: T5Config) -> None:
-        style = Style(
-            config.d_model,
-            config.heads,
-            config.d_head,
-            config.d_ff,
-            config.activation,
-            config.dropout,
-            norm=partial(nn.RMSNorm, eps=config.norm_eps),
-            pre_norm=True,
-            scale=config.attention_scale,
-            bias=False,
-            gated=config.gated,
-        )
-        super().__init__(config, style)
+        super().__init__(config)
         self.embedding = nn.Embedding(config.vocab_size, config.d_model)
         self.encoder_distances = nn.Embedding(config.buckets, config.heads)
         self.decoder_distances = nn.Embedding(config.buckets, config.heads)

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from engine.models.blocks import Style
-from engine.models.families.transformer.config import TransformerConfig
-from engine.models.stack import EncoderDecoder
+from engine.models.config import Kind
+from engine.models.encoder_decoder import EncoderDecoder, Index
+from engine.models.families.transformer import TransformerConfig
+from engine.models.tap import Tap, add_tapped_positions
 
 
 class Transformer(EncoderDecoder):
@@ -13,20 +14,8 @@ class Transformer(EncoderDecoder):
     positions: Tensor
 
     def __init__(self, config: TransformerConfig) -> None:
+        super().__init__(config)
         d_model = config.d_model
-        d_head = config.d_model // config.heads
-        style = Style(
-            d_model,
-            config.heads,
-            d_head,
-            config.d_ff,
-            config.activation,
-            config.dropout,
-            norm=nn.LayerNorm,
-            pre_norm=config.pre_norm,
-            scale=config.attention_scale,
-        )
-        super().__init__(config, style)
         self.embedding = nn.Embedding(config.vocab_size, d_model, config.pad_id)
         self.source_embedding = self.embedding
         if config.source_vocab_size:
@@ -44,8 +33,8 @@ class Transformer(EncoderDecoder):
     def look_up_source(self, source: Tensor) -> Tensor:
         return self.source_embedding(source)
 
-    def add_positions(self, words: Tensor, positions: slice | Tensor) -> Tensor:
-        return words * self.embedding_scale + self.positions[positions]
+    def add_positions(self, words: Tensor, positions: Index, kind: Kind = "decoder", tap: Tap | None = None) -> Tensor:
+        return add_tapped_positions(words * self.embedding_scale, self.positions[positions], kind, tap)
 
 
 def sinusoids(length: int, d_model: int) -> Tensor:

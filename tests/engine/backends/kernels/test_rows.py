@@ -11,7 +11,7 @@ from engine.backends.cpu.compiled_layers import CompiledNorm, Sight, new_caches,
 from engine.backends.cpu.compiled_state import even_rows, rows_of
 from engine.backends.kernels.operations import ACTIVATIONS, Activate, LogSoftmax
 from engine.backends.kernels.program import Program
-from engine.models import blocks
+from engine.models import layers as blocks
 
 WIDTHS = [1, 15, 16, 37, 512]
 
@@ -60,7 +60,7 @@ def test_log_softmax(kernels):
 
 
 def style_of(heads, d_head):
-    return blocks.Style(heads * d_head, heads, d_head, 1, "relu", 0, nn.LayerNorm, True, d_head**-0.5)
+    return blocks.LayerConfig(heads * d_head, heads, d_head, 1, "relu", 0, d_head**-0.5)
 
 
 def attended(kernels, style, x, rows, sight):

@@ -84,7 +84,7 @@ def test_altis_contributions_add_up_to_each_layers_output(stack, off):
     outputs = Recorder(sites.values())
     question.features(question.branches[0], outputs)
     blocks = seen_blocks(question, quietly)
-    continues = stack.card.config.continues
+    continues = stack.card.config.decoder_only
     assert len(blocks) == (4 if continues else 6)
     for block, recorder in blocks:
         kind = block.kinds[-1]
@@ -115,7 +115,7 @@ def test_a_word_is_the_sum_of_its_pieces(stack, method):
     whole = stack.why(SOURCE, TARGET).attribution(method).table(by_word=True)
     framed = (
         ("<prompt>", "A", "dog", "runs", ".", "<prompt>")
-        if stack.card.config.continues
+        if stack.card.config.decoder_only
         else ("A", "dog", "runs", ".", "</s>")
     )
     assert of_word.columns == (*framed, "Ein", "Hund")

@@ -10,8 +10,7 @@ import torch
 from engine import Cell, Head, SearchOptions, head_importance, inspect
 from engine.inspection.teacher_forcing import Recorder
 from engine.inspection.why.patching import Patcher, counterparts, place_of
-from engine.models.head_switch import HeadSwitch
-from engine.models.tap import Chain
+from engine.models.tap import Chain, HeadAblation
 from engine.system.errors import InputError, SettingError
 from engine.text.tokens import Tokens
 from tests.engine.inspection.why.brute_force import ASKED, OTHER, SOURCE, TARGET, Edit, rows
@@ -58,7 +57,7 @@ def test_a_heads_effect_is_the_fall_without_it(model, asked):
 
     def without(*heads):
         return (
-            rows(why, lambda _: HeadSwitch(model.decoding.exact.config, model.model.device, [*off, *heads]))
+            rows(why, lambda _: HeadAblation(model.decoding.exact.config, model.model.device, [*off, *heads]))
             .sum()
             .item()
         )

@@ -3,7 +3,7 @@
 import pytest
 
 from engine import Translator
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.sentence_piece import SentencePieceTokenizer
 from engine.translation.direction import Direction
 from engine.translation.postprocess.restore import finish
 from engine.translation.preprocess.prepare import Variant
@@ -79,7 +79,9 @@ def test_a_second_reading_hides_a_number_behind_a_name(direction):
 
 def test_curly_quotes_become_straight_where_the_vocabulary_lacks_them(shared_data):
     folder = shared_data / "marian" / "opus-mt-en-mg"
-    tokenizer = Tokenizer({name: (folder / name).read_bytes() for name in ("source.spm", "target.spm", "vocab.json")})
+    tokenizer = SentencePieceTokenizer(
+        {name: (folder / name).read_bytes() for name in ("source.spm", "target.spm", "vocab.json")}
+    )
     tokens = Direction(tokenizer, "en", "mg", "", raw=False).prepare("She didn’t say “yes”.").tokens
     assert tokens.ids == tokenizer.encode_source('She didn\'t say "yes".').ids
     assert "<unk>" not in tokens.pieces and not tokens.unreadable

@@ -1,4 +1,4 @@
-"""A Transformer decoder's memory between steps.
+"""The KV cache: the keys and values that a Transformer decoder keeps between steps.
 
 Each step appends its keys and values. A sentence's beams are its queries, and a mask of each
 beam's ancestors picks its own history, so reordering the beams moves no key or value. Now and
@@ -19,19 +19,19 @@ _SWEEP_EVERY = 8
 _SWEEP_MIN_BATCH = 4
 
 
-class Encoded(NamedTuple):
-    memories: list[Tensor]  # each decoder layer's [batch, 2, head, source, d_head]
+class EncoderOutput(NamedTuple):
+    source_kvs: list[Tensor]  # each decoder layer's [batch, 2, head, source, d_head]
     source_bias: Tensor  # [batch, 1, 1, source]
 
 
 class LayerCache(Protocol):
-    memory: Tensor  # the source's keys and values
+    source_kv: Tensor  # the source's keys and values
 
     def extend(self, new: Tensor) -> Tensor:
         """Add one step's keys and values [batch, 2, head, beam, d_head], and return those to attend to."""
 
 
-class StackState(Protocol):
+class StepCache(Protocol):
     """All that a decoding step reads. A back end may bring one of its own."""
 
     @property
@@ -52,10 +52,10 @@ class StackState(Protocol):
 
 
 class GrowingLayerCache:
-    def __init__(self, memory: Tensor, slots: int) -> None:
-        batch, _, heads, _, d_head = memory.shape
-        self.memory = memory.contiguous()  # [batch, 2, head, source, d_head]
-        self.past = memory.new_empty(batch, 2, heads, slots, d_head)
+    def __init__(self, source_kv: Tensor, slots: int) -> None:
+        batch, _, heads, _, d_head = source_kv.shape
+        self.source_kv = source_kv.contiguous()  # [batch, 2, head, source, d_head]
+        self.past = source_kv.new_empty(batch, 2, heads, slots, d_head)
         self.used = 0
 
     def extend(self, new: Tensor) -> Tensor:
@@ -66,19 +66,19 @@ class GrowingLayerCache:
         return self.past.narrow(3, 0, self.used)
 
 
-class DecoderState:
+class KVCache:
     def __init__(
         self,
-        encoded: Encoded,
+        encoded: EncoderOutput,
         position_bias: Tensor | None,  # [1, head, step, step]
         beams: int,
         steps: int,
         tap: Tap | None,
     ) -> None:
-        memories, source_bias = encoded
+        source_kvs, source_bias = encoded
         # The cache can grow, so start small: few translations run far past their source's length.
         steps = min(steps, source_bias.shape[3] + _SPARE_STEPS)
-        self.layers = [GrowingLayerCache(memory, steps * beams) for memory in memories]
+        self.layers = [GrowingLayerCache(source_kv, steps * beams) for source_kv in source_kvs]
         self.source_bias = source_bias
         self.position_bias = position_bias
         self.tap = tap
@@ -89,7 +89,7 @@ class DecoderState:
         # [batch, beam, slot]: 0 at a beam's own history, and minus infinity elsewhere.
         self._ancestors = source_bias.new_empty(len(source_bias), beams, 0)
         # [batch, slot]: the step that wrote each slot.
-        self._ages = source_bias.new_empty(len(source_bias), 0, dtype=torch.long)
+        self.slot_steps = source_bias.new_empty(len(source_bias), 0, dtype=torch.long)
 
     @property
     def positions(self) -> slice:
@@ -98,18 +98,18 @@ class DecoderState:
     def next_bias(self) -> Tensor:
         itself = self._itself.expand(len(self._ancestors), -1, -1)
         self._ancestors = torch.cat([self._ancestors, itself], 2)
-        self._ages = F.pad(self._ages, (0, self._beams), value=self.position)
+        self.slot_steps = F.pad(self.slot_steps, (0, self._beams), value=self.position)
         self.position += 1
         bias = self._ancestors.unsqueeze(1)
         if self.position_bias is None:
             return bias
-        return bias + self.position_bias[0, :, self.position - 1, self._ages].transpose(0, 1).unsqueeze(2)
+        return bias + self.position_bias[0, :, self.position - 1, self.slot_steps].transpose(0, 1).unsqueeze(2)
 
     def opening_bias(self, length: int) -> Tensor:
         """Take the first `length` steps at once, as the history of every beam. Returns [1, head or 1, step, slot]."""
         batch = len(self._ancestors)
         self._ancestors = self._ancestors.new_zeros(batch, self._beams, length)
-        self._ages = torch.arange(length, device=self._ages.device).repeat(batch, 1)
+        self.slot_steps = torch.arange(length, device=self.slot_steps.device).repeat(batch, 1)
         self.position = length
         bias = self.source_bias.new_full((1, 1, length, length), -torch.inf).triu_(1)
         return bias if self.position_bias is None else bias + self.position_bias[:, :, :length, :length]
@@ -131,9 +131,9 @@ class DecoderState:
         dead = ~live[:, :used]
         places = (dead & (dead.cumsum(1) <= live[:, used:].sum(1, keepdim=True))).nonzero()[:, 1]
         self._ancestors[rows, :, places] = self._ancestors[rows, :, origins]
-        self._ages[rows, places] = self._ages[rows, origins]
+        self.slot_steps[rows, places] = self.slot_steps[rows, origins]
         self._ancestors = self._ancestors[:, :, :used]
-        self._ages = self._ages[:, :used]
+        self.slot_steps = self.slot_steps[:, :used]
         for layer in self.layers:
             layer.past[rows, :, :, places] = layer.past[rows, :, :, origins]
             layer.used = used
@@ -141,7 +141,7 @@ class DecoderState:
     def _keep(self, sentences: Tensor) -> None:
         self._ancestors = self._ancestors[sentences]
         self.source_bias = self.source_bias[sentences]
-        self._ages = self._ages[sentences]
+        self.slot_steps = self.slot_steps[sentences]
         # Only the sentences that change place are copied.
         moves = [(place, origin) for place, origin in enumerate(sentences.tolist()) if place != origin]
         places = [place for place, _ in moves]
@@ -149,6 +149,6 @@ class DecoderState:
         for layer in self.layers:
             if moves:
                 layer.past[places, :, :, : layer.used] = layer.past[origins, :, :, : layer.used]
-                layer.memory[places] = layer.memory[origins]
+                layer.source_kv[places] = layer.source_kv[origins]
             layer.past = layer.past[: len(sentences)]
-            layer.memory = layer.memory[: len(sentences)]
+            layer.source_kv = layer.source_kv[: len(sentences)]

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from engine.files.versions import FORMAT_VERSION
 from engine.text.scripts import SET_SOLID
 from engine.text.tokens import Tokens
-from engine.tokenizers.json_vocabulary import JSON_TOKENIZER, LINE_BREAK, JsonVocabulary, as_text
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
+from engine.tokenizers.tokenizer_json import JSON_TOKENIZER, LINE_BREAK, JsonVocabulary, as_text
 
 PROMPTING_FILE = "prompting.json"
 _CLOSING_MARKS = tuple(".,;:!?)]}%")

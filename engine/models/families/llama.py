@@ -1,11 +1,64 @@
-"""Llama, Mistral, Qwen2 and Qwen3 as Hugging Face stores them."""
+"""Llama (Touvron et al., 2023), and the models of its shape: SmolLM2, Mistral, Qwen2 and Qwen3.
 
+Pre-norm with RMS norm, a gated feed-forward block, RoPE and grouped queries.
+"""
+
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
-from engine.models.causal_import import OUTPUT, CausalImporter, token_ids
-from engine.models.families.llama.config import LlamaConfig, Rotation
-from engine.models.foreign import Json, Names, Weights, activation_named, layer_names, with_alias
+from pydantic import PositiveInt
+
+from engine.models.config import DecoderOnlyConfig, LayerConfig, Rope, stored_as
+from engine.models.huggingface import (
+    DECODER_ONLY,
+    OUTPUT,
+    CausalImporter,
+    Family,
+    Json,
+    Names,
+    Weights,
+    activation_named,
+    layer_names,
+    token_ids,
+    with_alias,
+)
 from engine.system.errors import ModelError
+
+
+class LlamaConfig(DecoderOnlyConfig, frozen=True):
+    title = "Llama"
+    float16_safe = False
+
+    family: Literal["llama"] = "llama"
+    key_heads: PositiveInt  # each serves a group of query heads
+    d_head: PositiveInt
+    rope: Rope = stored_as("rotation", Rope())
+    query_bias: bool = False  # of queries, keys and values alone, as in Qwen2
+    qk_norm: bool = stored_as("norms_heads", False)  # as in Qwen3
+
+    def layer_config(self, layer: int = 0) -> LayerConfig:
+        return replace(
+            super().layer_config(),
+            d_head=self.d_head,
+            scale=self.d_head**-0.5,
+            norm="rms",
+            norm_eps=self.norm_eps,
+            pre_norm=True,
+            bias=False,
+            query_bias=self.query_bias,
+            gated=True,
+            group=self.heads // self.key_heads,
+            rope=self.rope,
+            qk_norm="before_rope" if self.qk_norm else None,
+        )
+
+    @property
+    def flaw(self) -> str | None:
+        if self.heads % self.key_heads:
+            return f"its {self.heads} heads can't be divided among {self.key_heads} groups"
+        return f"a head of width {self.d_head} can't be rotated in pairs" if self.d_head % 2 else None
+
 
 # Many promise 100,000 and more. The memory of a pass grows with the square of that.
 _MOST_TOKENS = 4096
@@ -42,9 +95,9 @@ class LlamaImporter(CausalImporter[LlamaConfig]):
             activation=activation_named(settings.get("hidden_act", "silu")),
             norm_eps=settings.get("rms_norm_eps", 1e-6),
             max_tokens=_most_tokens(settings),
-            rotation=_rotation(settings),
+            rope=_rope(settings),
             query_bias=settings["model_type"] == "qwen2",
-            norms_heads=settings["model_type"] == "qwen3",
+            qk_norm=settings["model_type"] == "qwen3",
             **token_ids(settings, folder),
         )
 
@@ -67,18 +120,21 @@ def _most_tokens(settings: Json) -> int:
     return min(settings.get("max_position_embeddings", 2048), window or _MOST_TOKENS, _MOST_TOKENS)
 
 
-def _rotation(settings: Json) -> Rotation:
+def _rope(settings: Json) -> Rope:
     stated = settings.get("rope_parameters") or settings.get("rope_scaling") or {}
     base = stated.get("rope_theta") or settings.get("rope_theta") or 10_000.0
     kind = stated.get("rope_type") or stated.get("type") or "default"
     if stated.get("partial_rotary_factor", settings.get("partial_rotary_factor")) not in (None, 1):
         kind = "partial"
     if kind in ("default", "dynamic"):  # the second differs only past the model's own length
-        return Rotation(base=base)
+        return Rope(base=base)
     if kind == "linear":
-        return Rotation(base=base, slowing=stated["factor"])
+        return Rope(base=base, scaling_factor=stated["factor"])
     if kind == "llama3" and 0 < stated["low_freq_factor"] < stated["high_freq_factor"]:
         length = stated["original_max_position_embeddings"]
         blended = length / stated["high_freq_factor"], length / stated["low_freq_factor"]
-        return Rotation(base=base, slowing=stated["factor"], blended=blended)
+        return Rope(base=base, scaling_factor=stated["factor"], blended=blended)
     raise ModelError(f"Beamscope doesn't know {kind!r} rotary positions, only default, linear, dynamic and llama3.")
+
+
+FAMILY = Family(LlamaConfig, DECODER_ONLY, LlamaImporter())

@@ -1,16 +1,38 @@
-"""GPT-2 as Hugging Face stores it."""
+"""GPT-2 (Radford et al., 2019): pre-norm with layer norm, and a learned embedding of each position."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from engine.files.text_files import read_lines
 from engine.files.versions import read_json
-from engine.models.causal_import import OUTPUT, CausalImporter, token_ids
-from engine.models.families.gpt2.config import Gpt2Config
-from engine.models.foreign import Json, Names, Weights, activation_named, layer_names, with_alias
+from engine.models.config import DecoderOnlyConfig, LayerConfig
+from engine.models.huggingface import (
+    DECODER_ONLY,
+    OUTPUT,
+    CausalImporter,
+    Family,
+    Json,
+    Names,
+    Weights,
+    activation_named,
+    layer_names,
+    token_ids,
+    with_alias,
+)
 from engine.system.errors import ModelError
-from engine.tokenizers.byte_pairs import MERGES
-from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
-from engine.tokenizers.tokenizer import SOURCE_IDS
+from engine.tokenizers.sentence_piece import SOURCE_IDS
+from engine.tokenizers.tokenizer_json import JSON_TOKENIZER, MERGES
+
+
+class Gpt2Config(DecoderOnlyConfig, frozen=True):
+    title = "GPT-2"
+
+    family: Literal["gpt2"] = "gpt2"
+
+    def layer_config(self, layer: int = 0) -> LayerConfig:
+        return replace(super().layer_config(), pre_norm=True, norm_eps=self.norm_eps)
+
 
 _LAYER = {
     "attention.query_key_value": "attn.c_attn",
@@ -74,3 +96,6 @@ class Gpt2Importer(CausalImporter[Gpt2Config]):
             for name, weight in stored.items()
         }
         return with_alias(plain, self.embedding, (OUTPUT,))
+
+
+FAMILY = Family(Gpt2Config, DECODER_ONLY, Gpt2Importer())

@@ -1,106 +1,48 @@
-"""SentencePiece vocabularies, ours and those of T5 and Marian, with character spans."""
+"""What every tokenizer offers: subword tokens, each with its span of characters."""
 
 import copy
-import json
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple, Self
 
-from sentencepiece import SentencePieceProcessor
-
-from engine.system.errors import ModelError
-from engine.text.scripts import encodable, squeeze, squeezed_offsets
+from engine.text.scripts import squeeze, squeezed_offsets
 from engine.text.spans import Span, clipped, shifted
 from engine.text.template import Template, within
-from engine.text.tokens import Tokens, is_byte_piece, without_tokens
+from engine.text.tokens import Tokens, is_byte_piece
 
 END = "</s>"
 PAD = "<pad>"
 UNKNOWN = "<unk>"
-SOURCE_MODEL = "source.spm"
-TARGET_MODEL = "target.spm"
-SOURCE_IDS = "vocab.json"
-TARGET_IDS = "target_vocab.json"
-CONTROL_IDS = "control_ids.json"  # tokens that spell no text, such as a language's
-TOKENIZER_FILES = (SOURCE_MODEL, TARGET_MODEL, SOURCE_IDS, TARGET_IDS, CONTROL_IDS)
 WORD_START = "▁"
-# SentencePiece would read a typed "▁" as a space. This noncharacter stands in for it, byte for byte.
-_STAND_IN = "\ufdd0"
 _LINE_BREAKS = dict.fromkeys(map(ord, "\n\r\v\f\x85\u2028\u2029"), " ")
 
 
-class Vocabulary:
-    """One language's pieces. Marian numbers them in a JSON table, not as SentencePiece does."""
+class Vocabulary(ABC):
+    """One language's pieces, spelled as SentencePiece spells them."""
 
+    pieces: list[str]
+    ids: dict[str, int]
+    controls: dict[str, int]  # tokens that spell no text, such as a language's
+    end_id: int
+    unknown_id: int
     # Whether a text's first word has the same pieces as it has after a space.
     spaces_first_word = True
     # Whether its model learned to read a rare letter as bytes.
     spells_in_bytes = False
 
-    def __init__(self, model: bytes, id_table: bytes | None, control_table: bytes | None = None) -> None:
-        self._splitter = SentencePieceProcessor(model_proto=model)
-        own = self._splitter.id_to_piece(list(range(len(self._splitter))))
-        if id_table is None:
-            self.ids = {piece: i for i, piece in enumerate(own)}
-            if "<s>" not in self.ids:  # MADLAD-400 pads with that, and has no embedding to spare
-                self.ids.setdefault(PAD, len(own))
-        else:
-            self.ids = json.loads(id_table)
-        self.controls: dict[str, int] = json.loads(control_table or "{}")
-        self.ids |= self.controls
-        self.pieces = [UNKNOWN] * (max(self.ids.values()) + 1)
-        for piece, i in self.ids.items():
-            self.pieces[i] = piece
-        self.end_id = self.ids[END]
-        self.unknown_id = self.ids[UNKNOWN]
-        self._has_bytes = self._splitter.is_byte(self._splitter.piece_to_id("<0xE2>"))
-        self._renumbered = id_table is not None
-
     def __len__(self) -> int:
         return len(self.pieces)
 
+    @abstractmethod
     def encode(self, text: str) -> Tokens:
         """The text's own tokens, with no end token."""
-        escaped = encodable(text.replace(WORD_START, _STAND_IN) if self._has_bytes else text)
-        found = self._splitter.encode(escaped, return_type="offset_mapping")
-        pieces = found["pieces"]
-        offsets = found["offsets"]
-        # A stand-in is three byte pieces, of which the last has its span. Put the typed character's bytes back.
-        for last, (start, end) in enumerate(offsets):
-            if escaped[start:end] == _STAND_IN and text[start:end] != _STAND_IN:
-                pieces[last - 2 : last + 1] = [f"<0x{byte:02X}>" for byte in WORD_START.encode()]
-        ids = [self.ids.get(piece, self.unknown_id) for piece in pieces]
-        spans = visible_spans(text, pieces, offsets)
-        unread = (
-            span
-            for i, piece, span in zip(ids, pieces, spans, strict=True)
-            if i == self.unknown_id or is_byte_piece(piece)
-        )
-        shown = tuple(self.pieces[i] for i in ids)
-        return Tokens(text, tuple(ids), shown, tuple(spans), tuple(dict.fromkeys(unread)))
 
+    @abstractmethod
     def encode_many(self, texts: list[str]) -> list[list[int]]:
         """The ids of `encode`, without the cost of spans."""
-        if self._renumbered:
-            split = self._splitter.encode(texts, return_type=str)
-            return [[self.ids.get(piece, self.unknown_id) for piece in pieces] for pieces in split]
-        return [
-            list(self.encode(text).ids) if WORD_START in text else ids
-            for text, ids in zip(texts, self._splitter.encode(texts), strict=True)
-        ]
 
-    def decode(self, ids: Sequence[int]) -> Tokens:
-        pieces = [self.pieces[i] for i in ids]
-        if not pieces:
-            return without_tokens("")
-        spelled = [END if piece in self.controls else piece for piece in pieces]
-        found = self._splitter.decode(spelled, return_type="offset_mapping")
-        text = found["text"]
-        if not self._has_bytes:  # a piece of the other language comes back as it is spelled
-            text = text.replace(WORD_START, " ")
-        spans = visible_spans(text, pieces, found["offsets"])
-        marked = (None if piece == END else span for piece, span in zip(spelled, spans, strict=True))
-        return Tokens(text, tuple(ids), tuple(pieces), tuple(marked))
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> Tokens: ...
 
 
 def visible_spans(text: str, pieces: Sequence[str], offsets: Sequence[Span]) -> list[Span]:
@@ -122,18 +64,17 @@ class Frame(NamedTuple):
     forced_opening: tuple[int, ...] = ()  # `target_opening`, unless the model is left to write that itself
 
 
-class Tokenizer:
+class Tokenizer(ABC):
     """Turns sentences into what a translation model reads, and its output back into one line."""
 
+    source: Vocabulary
+    target: Vocabulary
+    files: dict[str, bytes]  # by their names in a model folder
     frame = Frame()
     template = Template()
 
-    def __init__(self, files: Mapping[str, bytes]) -> None:
-        self.files = dict(files)
-        self.source = Vocabulary(files[SOURCE_MODEL], files.get(SOURCE_IDS), files.get(CONTROL_IDS))
-        self.target = self.source
-        if TARGET_MODEL in files:
-            self.target = Vocabulary(files[TARGET_MODEL], files.get(TARGET_IDS, files.get(SOURCE_IDS)))
+    @abstractmethod
+    def __init__(self, files: Mapping[str, bytes]) -> None: ...
 
     def same_vocabulary(self, other: "Tokenizer") -> bool:
         return self.source.pieces == other.source.pieces and self.target.pieces == other.target.pieces
@@ -193,14 +134,6 @@ class Tokenizer:
         text = text.strip()
         spans = tuple(span and clipped(shifted(span, -lead), len(text)) for span in tokens.spans)
         return Tokens(text, tokens.ids, tokens.pieces, spans)
-
-
-def load_tokenizer(folder: Path, source_model: str = SOURCE_MODEL) -> Tokenizer:
-    """`source_model` is what this folder calls the source's SentencePiece file."""
-    paths = {name: folder / name for name in TOKENIZER_FILES} | {SOURCE_MODEL: folder / source_model}
-    if not paths[SOURCE_MODEL].is_file():
-        raise ModelError(f"{folder} has no {source_model}, the model's vocabulary.")
-    return Tokenizer({name: path.read_bytes() for name, path in paths.items() if path.is_file()})
 
 
 def _framed(vocabulary: Vocabulary, text: str, prompt: tuple[int, ...], closing: tuple[int, ...] = ()) -> Tokens:

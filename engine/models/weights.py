@@ -1,4 +1,4 @@
-"""From a config to a model, new or with stored weights."""
+"""A network's weights: drawn afresh, or restored from a file."""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
@@ -63,6 +63,8 @@ def empty_model(config: ModelConfig) -> Network:
 def restore_model(config: Seq2SeqConfig, weights: Mapping[str, Tensor]) -> Seq2Seq: ...
 @overload
 def restore_model(config: EncoderConfig, weights: Mapping[str, Tensor]) -> TextEncoder: ...
+@overload
+def restore_model(config: ModelConfig, weights: Mapping[str, Tensor]) -> Network: ...
 def restore_model(config: ModelConfig, weights: Mapping[str, Tensor]) -> Network:
     """A float32 model around `weights`, which are not copied."""
     model = empty_model(config)
@@ -76,5 +78,7 @@ def restore_model(config: ModelConfig, weights: Mapping[str, Tensor]) -> Network
             raise ModelError(f"{name} has the shape {found}, but the config calls for {expected}")
         restored[id(empty)] = nn.Parameter(weights[name].float())
     tied = {name: restored[id(empty)] for name, empty in model.named_parameters(remove_duplicate=False)}
+    if extra := weights.keys() - tied.keys():
+        raise ModelError(f"its config has no place for {min(extra)}")
     model.load_state_dict(tied, assign=True)
     return model.eval()

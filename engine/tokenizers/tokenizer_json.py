@@ -1,4 +1,4 @@
-"""The pieces of a `tokenizer.json`: byte-level BPE, BPE with byte fallback, or Unigram.
+"""Hugging Face's `tokenizer.json`: byte-level BPE (Radford et al., 2019), BPE with byte fallback, or Unigram.
 
 Pieces are spelled as SentencePiece spells them, whatever the file does: "▁" for a space, and "<0xE2>" for a byte
 that is only a part of a character. So the views, the completion and the glossary need to know one spelling.
@@ -7,15 +7,25 @@ that is only a part of a character. So the views, the completion and the glossar
 import codecs
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
+from engine.files.versions import FORMAT_VERSION
+from engine.system.errors import ModelError
 from engine.text.scripts import encodable
 from engine.text.spans import Span, clipped, shifted
 from engine.text.tokens import Tokens, is_byte_piece
-from engine.tokenizers.tokenizer import UNKNOWN, WORD_START, Vocabulary, visible_spans
+from engine.tokenizers.base import END, PAD, UNKNOWN, WORD_START, Frame, Tokenizer, Vocabulary, visible_spans
+from engine.tokenizers.sentence_piece import SOURCE_IDS
 
 JSON_TOKENIZER = "tokenizer.json"
+FRAMING_FILE = "framing.json"
+OPENING = "<s>"
+MASK = "<mask>"
+MERGES = "merges.txt"
 LINE_BREAK = "↵"  # as a piece spells it
 # A control token is read only after this noncharacter, which is taken out of all that a user types.
 _CONTROL_MARK = "\ufdd1"
@@ -178,3 +188,61 @@ def _spelled(name: str, is_byte_level: bool) -> bytes:
     if is_byte_level:
         return bytes(map(_BYTE_OF.__getitem__, name)) if _BYTE_OF.keys() >= set(name) else name.encode()
     return bytes.fromhex(name[3:5]) if is_byte_piece(name) else name.replace(WORD_START, " ").encode()
+
+
+class Framing(BaseModel, frozen=True):
+    """What `tokenizer.json` doesn't say."""
+
+    format_version: int = FORMAT_VERSION
+    end: str = "</s>"
+    typed: tuple[str, ...] = ()  # the control tokens that a user may type, such as a mask
+    opens_targets: bool = False  # as it opens a source
+
+
+class JsonTokenizer(Tokenizer):
+    """A source is the file's own opening (BART's `<s>`), the prompt, the text and the end token."""
+
+    source: JsonVocabulary
+    target: JsonVocabulary
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self.files = dict(files)
+        self.framing = Framing.model_validate_json(files[FRAMING_FILE])
+        self.source = JsonVocabulary(files[JSON_TOKENIZER], self.framing.end, self.framing.typed)
+        self.target = self.source
+        opening = self.source.frame()[0]
+        self.frame = Frame(opening, target_opening=opening if self.framing.opens_targets else ())
+
+
+def read_json_tokenizer(folder: Path) -> bytes:
+    if not (folder / JSON_TOKENIZER).is_file():
+        raise ModelError(f"{folder} has no {JSON_TOKENIZER}, the model's vocabulary.")
+    return (folder / JSON_TOKENIZER).read_bytes()
+
+
+def json_files(folder: Path, framing: Framing) -> dict[str, bytes]:
+    """What a `JsonTokenizer` is made of, from a folder that has `tokenizer.json`."""
+    return {JSON_TOKENIZER: read_json_tokenizer(folder), FRAMING_FILE: framing.model_dump_json().encode()}
+
+
+def files_in_either_form(folder: Path, framing: Framing) -> dict[str, bytes]:
+    """What a `JsonTokenizer` is made of, from tokenizer.json or else from the two files that older BARTs bring."""
+    if (folder / JSON_TOKENIZER).is_file() or not (folder / MERGES).is_file():
+        return json_files(folder, framing)
+    return {JSON_TOKENIZER: _joined(folder), FRAMING_FILE: framing.model_dump_json().encode()}
+
+
+def _joined(folder: Path) -> bytes:
+    from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors
+
+    try:
+        splitter = Tokenizer(models.BPE.from_file(str(folder / SOURCE_IDS), str(folder / MERGES)))
+    except Exception as cause:  # the library raises nothing more specific
+        raise ValueError(f"{SOURCE_IDS} and {MERGES}: {cause}") from cause
+    ids = splitter.get_vocab()
+    splitter.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    splitter.decoder = decoders.ByteLevel()
+    splitter.post_processor = processors.RobertaProcessing((END, ids[END]), (OPENING, ids[OPENING]), True, False)
+    controls = (token for token in (OPENING, PAD, END, UNKNOWN, MASK) if token in ids)
+    splitter.add_special_tokens([AddedToken(token, lstrip=token == MASK, special=True) for token in controls])
+    return splitter.to_str().encode()

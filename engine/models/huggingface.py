@@ -1,4 +1,4 @@
-"""What a family says about its Hugging Face form. engine.store does the reading and writing. No torch."""
+"""What a family offers, and what it says of its Hugging Face format. engine.store does the reading and writing."""
 
 import json
 import re
@@ -6,14 +6,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, cast
 
+from engine.files.text_files import read_text
 from engine.files.versions import read_json
-from engine.models.config import Activation, ModelConfig
+from engine.models.config import Activation, DecoderOnlyConfig, ModelConfig
 from engine.system.errors import ModelError
-from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
-from engine.tokenizers.readers import Reader
-from engine.tokenizers.tokenizer import Tokenizer
+from engine.tokenizers.base import Tokenizer
+from engine.tokenizers.chat_template import user_turn
+from engine.tokenizers.decoder_only import CausalTokenizer, Prompting
+from engine.tokenizers.encoder_only import EncoderTokenizer
+from engine.tokenizers.tokenizer_json import JSON_TOKENIZER, read_json_tokenizer
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 CONFIG_FILE = "config.json"
 TOKENIZER_SETTINGS = "tokenizer_config.json"
 GENERATION_SETTINGS = "generation_config.json"
+OUTPUT = "lm_head.weight"
+DECODER_ONLY = "engine.models.decoder_only:DecoderOnly"
 Json = dict[str, Any]
 Weights = dict[str, "Tensor"]
 # From our name for a module, or for a single weight, to theirs. Several of theirs are stacked, in that order.
@@ -55,7 +60,7 @@ class Importer(ABC, Generic[Config]):
         """From `settings`, the folder's config.json. The caller explains a KeyError or a ValidationError."""
 
     @abstractmethod
-    def read_tokenizer(self, folder: Path) -> Tokenizer | Reader: ...
+    def read_tokenizer(self, folder: Path) -> Tokenizer | EncoderTokenizer: ...
 
     @abstractmethod
     def weight_names(self, config: Config) -> Names: ...
@@ -79,10 +84,22 @@ class Exported:
 class Exporter(ABC):
     @abstractmethod
     def export(self, name: str, description: Description, weights: Weights, tokenizer: Tokenizer) -> Exported:
-        """Raises ModelError for a model that the foreign form can't hold."""
+        """Raises ModelError for a model that Hugging Face's format can't hold."""
 
 
-def foreign_keys(names: Names, ours: str) -> tuple[str, ...]:
+@dataclass(frozen=True)
+class Family:
+    config: type[ModelConfig]  # the shape, and what a model of that shape can do
+    network: str  # "module:Class", as text, since the window reads a card without torch
+    importer: Importer | None = None
+    exporter: Exporter | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.config.model_fields["family"].default)
+
+
+def their_names(names: Names, ours: str) -> tuple[str, ...]:
     """Their names for our weight `ours`."""
     module, _, leaf = ours.rpartition(".")
     return names.get(ours) or tuple(f"{theirs}.{leaf}" for theirs in names[module])
@@ -101,6 +118,13 @@ def with_alias(stored: Weights, name: str, aliases: tuple[str, ...]) -> Weights:
     """`stored` with `name` in it: a tied table may be stored under any one of its names."""
     found = next((each for each in (name, *aliases) if each in stored), None)
     return stored if found is None else stored | {name: stored[found]}
+
+
+def with_output_bias(stored: Weights, name: str, embedding: str, vocab_size: int) -> Weights:
+    """Marian and BART store it as [1, vocab], or leave it out."""
+    if name in stored:
+        return stored | {name: stored[name].flatten()}
+    return stored | {name: stored[embedding].new_zeros(vocab_size)} if embedding in stored else stored
 
 
 def is_tied(stored: Weights, embedding: str, output: str) -> bool:
@@ -139,3 +163,71 @@ def tokens_added_in(content: bytes) -> dict[str, int]:
     start = re.search(r'"added_tokens"\s*:\s*', text)
     tokens = json.JSONDecoder().raw_decode(text, start.end())[0] if start else None
     return {token["content"]: token["id"] for token in tokens or ()}
+
+
+_CHAT_TEMPLATE = "chat_template.jinja"
+DecoderConfig = TypeVar("DecoderConfig", bound=DecoderOnlyConfig)
+
+
+class CausalImporter(Importer[DecoderConfig]):
+    """What the decoder-only families share."""
+
+    vocabulary_files: tuple[str, ...] = (JSON_TOKENIZER, _CHAT_TEMPLATE)
+    embedding: str  # its name among the tidied weights
+
+    @abstractmethod
+    def read_config(self, settings: Json, folder: Path) -> DecoderConfig: ...
+
+    def describe(self, settings: Json, folder: Path) -> Description:
+        return Description(self.read_config(settings, folder), chats=bool(_chat_template(folder)))
+
+    def read_pieces(self, folder: Path) -> bytes:
+        """The content of a tokenizer.json."""
+        return read_json_tokenizer(folder)
+
+    def read_tokenizer(self, folder: Path) -> CausalTokenizer:
+        template = _chat_template(folder)
+        prompting = Prompting(
+            end_ids=_end_ids(read_json(folder / CONFIG_FILE, ModelError), folder),
+            turn=user_turn(template, _named_tokens(folder)) if template else None,
+        )
+        return CausalTokenizer.of(self.read_pieces(folder), prompting)
+
+    def complete(self, config: DecoderConfig, stored: Weights) -> DecoderConfig:
+        return config.model_copy(update={"tied_output": is_tied(stored, self.embedding, OUTPUT)})
+
+
+class TokenIds(TypedDict):
+    pad_id: int
+    start_id: int
+    end_id: int
+    other_end_ids: tuple[int, ...]
+
+
+def token_ids(settings: Json, folder: Path) -> TokenIds:
+    """Such a model never reads its start token or a target's padding, so any id serves for those."""
+    first, *others = _end_ids(settings, folder)
+    return TokenIds(pad_id=first, start_id=first, end_id=first, other_end_ids=tuple(others))
+
+
+def _end_ids(settings: Json, folder: Path) -> tuple[int, ...]:
+    stated = generation_settings(settings, folder).get("eos_token_id")
+    if stated in (None, []):
+        raise KeyError("eos_token_id")
+    return tuple(stated) if isinstance(stated, list) else (stated,)
+
+
+def _chat_template(folder: Path) -> str:
+    if (folder / _CHAT_TEMPLATE).is_file():
+        return read_text(folder / _CHAT_TEMPLATE)
+    stated = tokenizer_settings(folder).get("chat_template") or ""
+    if isinstance(stated, list):
+        return next((each["template"] for each in stated if each["name"] == "default"), "")
+    return str(stated)
+
+
+def _named_tokens(folder: Path) -> dict[str, str]:
+    """Such as `bos_token`, which a template may use. Older files hold a record in place of the text."""
+    stated = {name: token for name, token in tokenizer_settings(folder).items() if name.endswith("_token")}
+    tokens = {name: token["content"] if isinstance(token, dict) else token for name, token in stated.items()}
+    return {name: token for name, token in tokens.items() if isinstance(token, str)}

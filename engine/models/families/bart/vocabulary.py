@@ -1,22 +1,55 @@
-"""The three forms in which these models bring their vocabulary.
+"""The vocabularies of BART and its kin, and their language tokens, whose order gives their ids.
 
 BART, NLLB and some mBARTs have a tokenizer.json. M2M-100 has a SentencePiece model and a table of ids. Other mBARTs
 have the SentencePiece model alone, whose pieces fairseq numbered in a way of its own.
 """
 
 import json
+import re
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
 
 from engine.files.versions import read_json
-from engine.models.families.bart.languages import LANGUAGE_TOKEN, M2M_100, MBART_25, MBART_50
-from engine.models.foreign import Json, added_tokens, tokenizer_settings, tokens_added_in
+from engine.models.huggingface import Json, added_tokens, tokenizer_settings, tokens_added_in
 from engine.system.errors import ModelError
-from engine.tokenizers.byte_pairs import MASK, MERGES, OPENING, files_in_either_form
-from engine.tokenizers.json_tokenizer import Framing, JsonTokenizer
-from engine.tokenizers.json_vocabulary import JSON_TOKENIZER
-from engine.tokenizers.tokenizer import CONTROL_IDS, END, PAD, SOURCE_IDS, SOURCE_MODEL, UNKNOWN, Tokenizer
+from engine.tokenizers.base import END, PAD, UNKNOWN, Tokenizer
+from engine.tokenizers.sentence_piece import CONTROL_IDS, SOURCE_IDS, SOURCE_MODEL, SentencePieceTokenizer
+from engine.tokenizers.tokenizer_json import (
+    JSON_TOKENIZER,
+    MASK,
+    MERGES,
+    OPENING,
+    Framing,
+    JsonTokenizer,
+    files_in_either_form,
+)
+
+# As M2M-100, mBART and NLLB spell them: __de__, de_DE, deu_Latn.
+LANGUAGE_TOKEN = re.compile(r"__([a-z]{2,3})__|([a-z]{2})_[A-Z]{2}|([a-z]{3}_[A-Z][a-z]{3})")
+M2M_100 = {
+    "m2m100": (
+        "af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha he hi hr ht hu "
+        "hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne nl no ns oc or pa pl ps pt "
+        "ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo xh yi yo zh zu"
+    ),
+    "wmt21": "en ha is ja cs ru zh de",
+}
+MBART_25 = (
+    "ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT lv_LV my_MM ne_NP "
+    "nl_XX ro_RO ru_RU si_LK tr_TR vi_VN zh_CN"
+)
+MBART_50 = (
+    f"{MBART_25} af_ZA az_AZ bn_IN fa_IR he_IL hr_HR id_ID ka_GE km_KH mk_MK ml_IN mn_MN mr_IN pl_PL ps_AF pt_XX "
+    "sv_SE sw_KE ta_IN te_IN th_TH tl_XX uk_UA ur_PK xh_ZA gl_ES sl_SI"
+)
+
+
+def language_of(token: str) -> str:
+    """NLLB's keep their script, since it has some languages in two. Anything but a language token stays as it is."""
+    found = LANGUAGE_TOKEN.fullmatch(token)
+    return next(filter(None, found.groups())) if found else token
+
 
 _PIECES = "sentencepiece.bpe.model"
 FILES = (JSON_TOKENIZER, _PIECES, SOURCE_IDS, MERGES)
@@ -49,7 +82,7 @@ def read_tokenizer(settings: Json, folder: Path) -> Tokenizer:
     ids = _piece_ids(settings, folder)
     controls = {OPENING: ids[OPENING]} | _numbered(settings, folder, len(ids))
     tables = {SOURCE_IDS: ids, CONTROL_IDS: controls}
-    return Tokenizer(
+    return SentencePieceTokenizer(
         {SOURCE_MODEL: _pieces(folder)} | {name: json.dumps(each).encode() for name, each in tables.items()}
     )
 
