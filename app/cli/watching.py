@@ -95,6 +95,8 @@ def _show(progress: Progress, event: events.Event) -> None:
             progress(event.activity, event.done, event.total)
         case events.CorpusPrepared():
             tell("\n".join(event.describe()))
+        case events.Warned():
+            tell(f"Warning: {event.message}")
         case events.Started():
             tell(f"Training {event.parameters:,} parameters on {event.device}, in {event.precision}.")
         case events.Trained():

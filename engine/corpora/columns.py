@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice, permutations
 
 from engine.corpora.labels import is_plain_label, language_of, meaning_of
-from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec
+from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec, composed
 from engine.system.errors import Ambiguous
 
 _Chosen = tuple[int, int]
@@ -24,7 +24,7 @@ def choose_columns(
 ) -> _Chosen:
     """Return the zero-based source and target columns. The rows of `sample` are all of one width."""
     columns = [[cell.strip() for cell in column] for column in zip(*sample, strict=True)]
-    names = [name.strip() for name in names] if names else [""] * len(columns)
+    names = [composed(name).strip() for name in names] if names else [""] * len(columns)
     table = _Table(names, columns or [[] for _ in names], spec)
     report.choices = [name or str(number) for number, name in enumerate(names, 1)]
     source, target = table.choose()
@@ -75,7 +75,7 @@ class _Table:
         return source, target
 
     def _called(self, wanted: str) -> int:
-        key = wanted.strip().casefold()
+        key = composed(wanted).strip().casefold()
         if key.isdecimal() and 1 <= int(key) <= len(self._names):
             return int(key) - 1
         folded = [name.casefold() for name in self._names]

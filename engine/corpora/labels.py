@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache, cmp_to_key
 from pathlib import Path
 
+from engine.corpora.spec import composed
 from engine.files.text_files import unpacked_suffix
 from engine.text.languages import english_name
 
@@ -45,7 +46,7 @@ _ALSO = {
 def meaning_of(label: str) -> str | None:
     """Return "source", "target", "metadata", a language's code, or None for any other text."""
     # The last part of a dotted JSON key names the value; a sentence's full stop leaves nothing.
-    name = label.strip().casefold().rpartition(".")[2]
+    name = composed(label).strip().casefold().rpartition(".")[2]
     words = [word for word in re.split(r'[\s_/():"-]+', name) if word not in _FILLERS]
     if not words:
         return None

@@ -11,7 +11,7 @@ from engine.corpora.json_records import read_json
 from engine.corpora.labels import language_by_suffix, language_of
 from engine.corpora.rows import csv_rows, plain_rows, refuse_mixed_line_ends, split_rows
 from engine.corpora.sheets import is_workbook, sheet_rows
-from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, Pair, Record
+from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, Pair, Record, composed
 from engine.corpora.tables import read_table
 from engine.corpora.tmx import read_tmx
 from engine.files.archives import WORKBOOK_SUFFIXES, holder_of
@@ -45,10 +45,8 @@ def read_pairs(spec: CorpusSpec, report: CorpusReport | None = None, *, tags: bo
     With `tags`, TMX's inline codes become a document's numbered tags. Otherwise they are left out.
     """
     report = report or CorpusReport()
-    for _, raw_source, raw_target, _ in read_records(spec, report, tags):
-        # Files joined with `cat` keep a byte order mark where each began.
-        source = squeeze(raw_source.lstrip("\ufeff"))
-        target = squeeze(raw_target.lstrip("\ufeff"))
+    for _, raw_source, raw_target, _ in _records(spec, report, tags):
+        source, target = squeeze(composed(raw_source)), squeeze(composed(raw_target))
         if source and target:
             report.read += 1
             report.kept += 1
@@ -68,7 +66,14 @@ def parse_two(name: str, text: str | None) -> Pair | None:
 
 
 def read_records(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iterator[Record]:
-    """The pairs with their lines, as they are written: a side may be empty, and `report` doesn't count them."""
+    """The pairs with their lines, as they are spaced: a side may be empty, and `report` doesn't count them."""
+    return (
+        Record(line, composed(source), composed(target), list(map(composed, cells)))
+        for line, source, target, cells in _records(spec, report, tags)
+    )
+
+
+def _records(spec: CorpusSpec, report: CorpusReport, tags: bool) -> Iterator[Record]:
     spec = _resolved(spec, report)
     report.languages = spec.languages
     if len(spec.files) == 2:
@@ -96,7 +101,7 @@ def read_column(spec: CorpusSpec) -> Iterator[tuple[int, str]]:
     else:
         quotes = spec.quotes or ("csv" if unpacked_suffix(path) == ".csv" else "text")
         rows = split_rows(read_lines(path, spec.encoding), "\t", quotes, path)
-    return ((line, " ".join(cells)) for line, cells in rows)
+    return ((line, composed(" ".join(cells))) for line, cells in rows)
 
 
 def refuse_pipes(spec: CorpusSpec, reader: str) -> None:

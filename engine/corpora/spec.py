@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
+from unicodedata import normalize
 
 import pydantic
 
@@ -19,6 +20,11 @@ NoteKind = Literal[
 SAMPLE_SIZE = 200
 MOST_CHOICES = 60
 _MOST_DROPPED_LINES = 1000
+
+
+def composed(text: str) -> str:
+    """In NFC, as models read it, and without the byte order mark that files joined with `cat` keep where each began."""
+    return normalize("NFC", text.lstrip("\ufeff"))
 
 
 class OneSided(InputError):

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from engine.corpora.columns import choose_columns
 from engine.corpora.labels import meaning_of
 from engine.corpora.rows import MAX_TITLE_ROWS, TableRow, usual_width
-from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, OneSided, Record
+from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, OneSided, Record, composed
 
 _NUMBERED_NAME = re.compile(r"(?:col|column|lang|language|sentence|text)[ _]?[\dab]")
 
@@ -95,8 +95,8 @@ def _find_header(rows: list[TableRow], candidates: list[int], spec: CorpusSpec, 
 
 
 def _has_names(row: TableRow, asked: tuple[str, str] | None) -> bool:
-    names = {name.strip().casefold() for name in asked or () if not name.strip().isdecimal()}
-    return bool(names) and names <= {cell.casefold() for cell in row.filled}
+    names = {composed(name).strip().casefold() for name in asked or () if not name.strip().isdecimal()}
+    return bool(names) and names <= {composed(cell).casefold() for cell in row.filled}
 
 
 def _could_be_names(row: TableRow, following: list[TableRow]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from engine.corpora.spec import Pair
-from engine.evaluation.mismatch import other_output_language, require_one_language, spelling_doubt
+from engine.evaluation.mismatch import other_output_language, require_one_language
 from engine.evaluation.record import Setup
 from engine.evaluation.report import Evaluation
 from engine.evaluation.system import System, SystemScorer
@@ -56,10 +56,7 @@ def evaluate(
     if not results:
         raise InputError("There is nothing to score. Give a model, or a system's output.")
     everyone = _linked(results)
-    warnings = [
-        *(evaluator.warnings if evaluator else ()),
-        *(spelling_doubt(system.model, system.translations, test_set) for system, _ in results),
-    ]
+    warnings = evaluator.warnings if evaluator else []
     return Evaluation(
         test_set.sources,
         test_set.references[0],

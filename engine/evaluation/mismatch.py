@@ -1,7 +1,6 @@
-"""Keeping a system from being scored against references in another language, or spelled another way."""
+"""Keeping a system from being scored against references in another language."""
 
 from collections.abc import Callable, Sequence
-from unicodedata import is_normalized
 
 from engine.corpora.languages import plain_language, share_a_language
 from engine.evaluation.test_sets import TestSet
@@ -55,23 +54,6 @@ def language_scored(
 def source_doubt(name: str, language: str, test_set: TestSet) -> str | None:
     found = is_one_language(language) and _plainly_other(test_set.sources, language)
     return f"The sources are in {english_name(found)}, but {name} reads {english_name(language)}." if found else None
-
-
-def spelling_doubt(name: str, output: Sequence[str], test_set: TestSet) -> str | None:
-    """sacreBLEU compares code points, and the scores must equal its own, so neither side is normalised."""
-    sides = output, [line for references in test_set.references for line in references]
-    written, wanted = (_is_decomposed(lines) for lines in sides)
-    if written is None or wanted is None or written == wanted:
-        return None
-    side = f"The output of {name} has" if written else "The references have"
-    return f"{side} accents as separate characters (Unicode NFD), which count as errors. Save both sides as NFC."
-
-
-def _is_decomposed(lines: Sequence[str]) -> bool | None:
-    """None if the two forms would be the same."""
-    decomposed = sum(not is_normalized("NFC", line) for line in lines)
-    composed = sum(not is_normalized("NFD", line) for line in lines)
-    return decomposed > composed if decomposed or composed else None
 
 
 def _other_than(language: str, test_set: TestSet) -> str | None:

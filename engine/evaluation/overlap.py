@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.corpora.reading import read_pairs
+from engine.runs.integrity import read_encoded
 from engine.runs.run import VALID_TEXT_FILE, Run
 from engine.store.card import read_card
 from engine.store.folder import read_tokenizer
@@ -57,8 +58,8 @@ def _among_encoded(run: Run, sources: Sequence[str], progress: Progress) -> Iter
         if source:
             wanted[tokenizer.encode_source(source, prompt).ids].append(line)
     marks = [_mark(len(ids), sum(ids)) for ids in wanted]
-    ids = np.memmap(run.data_folder / "train.ids", "<i4", "r").view(np.ndarray)
-    lengths = np.fromfile(run.data_folder / "train.lengths", "<i4").astype(np.int64)  # of each source, then its target
+    ids, by_pair = read_encoded(run.data_folder / "train")
+    lengths = by_pair.ravel().astype(np.int64)  # of each source, then its target
     edges = np.concatenate([[0], lengths.cumsum()])
     for start in range(0, len(lengths), 2 * _PAIRS_AT_ONCE):
         progress(_ACTIVITY, start, len(lengths))

@@ -1,16 +1,21 @@
 """What it takes to repeat a result: how each system ran, and on which sentences."""
 
+import re
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from engine.runs.run import RUN_FILE
 from engine.search.options import Rules, SearchOptions
 from engine.system import VERSION
 from engine.text.languages import english_name
 
 _SHOWN_DIGITS = 12  # of a digest
+# From the start of a full path to the last separator in its sentence, since a folder's name may have spaces.
+_FOLDERS = re.compile(r"""(?<![^\s"'(])(?:[A-Za-z]:|~)?[/\\](?:(?![.:,;] | [/\\]).)*[/\\]""")
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class Provenance:
         facts = [", ".join(self.files) or self.name, self.size()]
         facts += (f"{name} {_typed(value)}" for name, value in self.reading.items())
         return "; ".join([*facts, f"SHA-256 {self.sha256[:_SHOWN_DIGITS]}"])
+
+    def shared(self) -> "Provenance":
+        files = tuple(map(short_name, self.reference_files))
+        return replace(self, source=self.source and short_name(self.source), reference_files=files)
 
     def size(self) -> str:
         size = f"{self.sentences:,} sentence{'s' * (self.sentences != 1)}"
@@ -111,6 +120,9 @@ class Setup:
         origin = facts.pop("origin")
         return "; ".join(filter(None, [origin, *(text for name, text in facts.items() if name not in but)]))
 
+    def shared(self) -> "Setup":
+        return replace(self, file=self.file and short_name(self.file), models=tuple(map(short_name, self.models)))
+
     def with_models(self, models: tuple[str, ...]) -> "Setup":
         """Equal for two systems that were asked for alike."""
         return replace(self, models=models, revisions=(), precision=None, source_language="")
@@ -119,6 +131,36 @@ class Setup:
         own = self.search
         search = own and vars(own) | {"heads_off": sorted(own.heads_off), "rules": _rules(own)}
         return vars(self) | {"search": search, "beamscope": VERSION}
+
+
+def short_name(name: str) -> str:
+    """A path without the user's folders, for what is made to be shared. A hub name stays whole."""
+    path = Path(name)
+    try:
+        if not (path.is_absolute() or name.startswith((".", "~")) or (path.parts and Path(path.parts[0]).exists())):
+            return name
+    except OSError:  # too long for a path
+        return name
+    parts = path.resolve().parts if path.name in ("", "..") else path.absolute().parts
+    in_a_run = len(parts) > 3 and parts[-2] in ("checkpoints", "snapshots", "averages", "data")
+    return "/".join(parts[-3 if in_a_run and Path(*parts[:-2], RUN_FILE).exists() else -1 :])
+
+
+def shared_name(model: str) -> str:
+    """Of a system, which may be an ensemble."""
+    return " + ".join(map(short_name, model.split(" + ")))
+
+
+def shared_command(command: str | None) -> str | None:
+    def shortened(word: str) -> str:
+        flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        return flag + equals + (short_name(value) if re.search(r"[/\\]", value) else value)
+
+    return command and shlex.join(map(shortened, shlex.split(command)))
+
+
+def shared_message(message: str) -> str:
+    return _FOLDERS.sub("", message)
 
 
 def distinct_names(names: Sequence[str], setups: Sequence[Setup]) -> list[str]:

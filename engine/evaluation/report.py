@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.evaluation.differences import Differences, ScoredText, differences
-from engine.evaluation.record import Provenance, Setup, distinct_names
+from engine.evaluation.record import Provenance, Setup, distinct_names, shared_command, shared_message, shared_name
 from engine.evaluation.system import System, Verdict, verdict
 from engine.files.text_files import replacing, unpacked_suffix, write_csv
 from engine.system import VERSION
@@ -106,8 +106,22 @@ class Evaluation:
         return [system_json(self, place, sentences) for place in range(len(self.systems))]
 
     def save(self, path: Path | str) -> None:
-        """As a report in `.html`, or every sentence as `.json` or else as CSV."""
-        _save(self, Path(path))
+        """As a report in `.html`, or every sentence as `.json` or else as CSV. It names none of the user's folders."""
+
+        def shared(systems: tuple[System, ...]) -> tuple[System, ...]:
+            return tuple(replace(each, model=shared_name(each.model), setup=each.setup.shared()) for each in systems)
+
+        copy = replace(
+            self,
+            systems=shared(self.systems),
+            bases=shared(self.bases),
+            test_set=self.test_set.shared(),
+            warnings=tuple(map(shared_message, self.warnings)),
+            command=shared_command(self.command),
+        )
+        for (first, second), found in self._differences.items():
+            copy._differences[first, second] = replace(found, first=copy.names[first], second=copy.names[second])
+        _save(copy, Path(path))
 
 
 def _lines_on(system: System) -> list[str]:
@@ -254,9 +268,14 @@ class Sweep(list[SweepPoint]):
         return [self._json_of(point) for point in self]
 
     def save(self, path: Path | str) -> None:
-        """As `.json`, or else as CSV."""
-        path = Path(path)
-        require_table(path)
+        """As `.json`, or else as CSV. It names none of the user's folders."""
+        require_table(Path(path))
+        copy = Sweep(shared_name(self.model), self.setup.shared(), self.test_set.shared())
+        copy += self
+        copy.signatures, copy.command = self.signatures, shared_command(self.command)
+        copy._write(Path(path))
+
+    def _write(self, path: Path) -> None:
         if unpacked_suffix(path) == ".json":
             write_json(path, self.to_json())
             return

@@ -10,6 +10,7 @@ import numpy as np
 import regex
 from sacrebleu.metrics import BLEU, CHRF, BLEUScore
 
+from engine.corpora.spec import composed
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.scripts import UNSPACED
@@ -95,8 +96,9 @@ class Scorer:
             progress("Scoring", start, len(hypotheses))
             block = slice(start, start + _SENTENCES_AT_ONCE)
             references = [each[block] for each in self._references]
-            bleu += self._bleu._extract_corpus_statistics(hypotheses[block], references)
-            chrf += self._chrf._extract_corpus_statistics(hypotheses[block], references)
+            written = list(map(composed, hypotheses[block]))  # as a test set's references are
+            bleu += self._bleu._extract_corpus_statistics(written, references)
+            chrf += self._chrf._extract_corpus_statistics(written, references)
         return Counts(np.array(bleu), np.array(chrf))
 
     def scores(self, counts: Counts) -> Scores:

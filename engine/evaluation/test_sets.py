@@ -10,7 +10,7 @@ from typing import overload
 
 from engine.corpora.languages import Languages, language_in_name, plain_language
 from engine.corpora.reading import ALIGNED, CorpusReport, CorpusSpec, read_pairs, read_records
-from engine.corpora.spec import Pair
+from engine.corpora.spec import Pair, composed
 from engine.evaluation.record import Provenance
 from engine.files.streams import STANDARD
 from engine.files.text_files import read_lines
@@ -35,7 +35,7 @@ class TestSet(Sequence[Pair]):
             raise InputError("The test set is empty.")
         if isinstance(pairs, TestSet):
             return pairs
-        sources, references = zip(*pairs, strict=True)
+        sources, references = (tuple(map(composed, side)) for side in zip(*pairs, strict=True))
         return cls(sources, (references,))
 
     @property
@@ -130,8 +130,7 @@ def read_test_set(
 
 
 def _stripped(line: str) -> str:
-    """Files joined with `cat` keep a byte order mark where each began."""
-    return line.lstrip("\ufeff").strip()
+    return composed(line).strip()
 
 
 def _read_whole(spec: CorpusSpec, report: CorpusReport) -> TestSet:

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from engine.files.versions import remove_folder
 from engine.runs.monitor import polled
-from engine.runs.run import OPTIMISER_FILE, ORIGIN_FILE, Run, step_folders
+from engine.runs.run import OPTIMISER_FILE, ORIGIN_FILE, Checkpoint, Run, step_folders
 from engine.system.errors import RunError, SettingError
 
 PartName = Literal["snapshots", "checkpoints", "resume"]
@@ -44,8 +44,9 @@ def bytes_in_words(size: int) -> str:
 def spare_parts(run: Run) -> list[SparePart]:
     """Those that the run still has. No two share a file."""
     checkpoints = run.checkpoints()
-    kept = {checkpoints[-1].folder, run.best_checkpoint().folder} if checkpoints else set()
+    kept = {checkpoints[-1].folder, max(checkpoints, key=Checkpoint.merit).folder} if checkpoints else set()
     older = [checkpoint.folder for checkpoint in checkpoints if checkpoint.folder not in kept]
+    older += [*run.damaged_checkpoints(), *run.checkpoints_folder.glob("damaged-*")] if checkpoints else []
     snapshots = list(step_folders(run.snapshots_folder).values())
     # The first to go is what offers the data to other runs, and the next is what `Run.can_go_on` looks for.
     pairs = [run.data_folder / name for name in (ORIGIN_FILE, "train.ids", "train.lengths")]

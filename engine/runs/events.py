@@ -128,6 +128,14 @@ class BaseScored(Scored, frozen=True):
     type: Literal["base"] = "base"
 
 
+class Warned(_Event, frozen=True):
+    """Something went wrong, and the run goes on."""
+
+    type: Literal["warning"] = "warning"
+    kind: str
+    message: str
+
+
 class Ended(_Event, frozen=True):
     type: Literal["end"] = "end"
     state: Literal["finished", "stopped", "failed"]
@@ -135,7 +143,17 @@ class Ended(_Event, frozen=True):
 
 
 Event = (
-    Queued | Launched | Preparing | CorpusPrepared | Started | BaseScored | Trained | Validating | Checkpointed | Ended
+    Queued
+    | Launched
+    | Preparing
+    | CorpusPrepared
+    | Started
+    | BaseScored
+    | Trained
+    | Validating
+    | Checkpointed
+    | Warned
+    | Ended
 )
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 

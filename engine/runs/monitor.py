@@ -22,6 +22,7 @@ from engine.runs.events import (
     Started,
     Trained,
     Validating,
+    Warned,
 )
 from engine.runs.run import Run
 from engine.system.processes import ProcessIdentity
@@ -50,6 +51,7 @@ class RunMonitor:
         self.trained: Trained | None = None
         self.base: BaseScored | None = None
         self.checkpoints: list[Checkpointed] = []
+        self.warned: dict[str, Warned] = {}  # by their messages
         self._last: Event | None = None
         self._columns: dict[tuple[str, str], array[float]] = defaultdict(lambda: array("d"))
 
@@ -71,6 +73,8 @@ class RunMonitor:
     def _add(self, event: Event) -> None:
         self._last = event
         match event:
+            case Warned():
+                self.warned[event.message] = event
             case Trained():
                 self.trained = event
                 self._extend_curves("train", event)

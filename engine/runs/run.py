@@ -2,9 +2,11 @@
 
 import json
 import uuid
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,6 +16,7 @@ from engine.corpora.reading import CorpusSpec
 from engine.files.text_files import read_text
 from engine.files.versions import FORMAT_VERSION, read_stored
 from engine.runs.events import Ended, Queued, append_event, checkpoint_steps, last_event
+from engine.runs.integrity import changed_file, read_encoded, unreadable_file
 from engine.runs.settings import Settings
 from engine.system.errors import BeamscopeError, RunError
 
@@ -82,16 +85,28 @@ def step_folders(parent: Path) -> dict[int, Path]:
     return dict(sorted((int(digits), path) for digits, path in found if digits.isdecimal()))
 
 
-def _validated(folders: Iterable[Path]) -> Iterator[Checkpoint]:
+def _unreadable(folder: Path) -> str | None:
+    """What is wrong with a checkpoint's, a snapshot's or an average's model, at a glance."""
+    return unreadable_file([folder / "model.json", folder / "model.safetensors"])
+
+
+def _validated(folders: Iterable[Path]) -> tuple[list[Checkpoint], dict[Path, str]]:
+    """The sound ones, and what is wrong with each of the others."""
+    sound, damaged = [], {}
     for folder in folders:
+        flaw = _unreadable(folder) or unreadable_file([folder / PROGRESS_FILE])
         try:
-            position = read_stored(folder / PROGRESS_FILE, Position, RunError)
-        except BeamscopeError:
-            if (folder / PROGRESS_FILE).exists():
-                raise
-            continue  # pruned just now, or an average that is still being validated
-        if position.validation is not None:
-            yield Checkpoint(folder, position.step, position.validation)
+            if not flaw and (position := read_stored(folder / PROGRESS_FILE, Position, RunError)).validation:
+                sound.append(Checkpoint(folder, position.step, position.validation))
+        except RunError as error:
+            flaw = str(error)
+        if flaw and folder.exists():  # unless it was pruned just now
+            damaged[folder] = flaw
+    return sound, damaged
+
+
+def passed_over(flaw: str) -> str:
+    return f"A damaged checkpoint is passed over. {flaw}"
 
 
 class Run:
@@ -119,30 +134,82 @@ class Run:
         config = read_stored(self.config_file, RunConfig, RunError)
         if "split_seed" in config.settings.model_fields_set:
             return config
-        # In the first release, the one seed also picked the validation pairs.
+        # A run stored without it used its one seed also to pick the validation pairs.
         settings = config.settings.model_copy(update={"split_seed": config.settings.seed})
         return config.model_copy(update={"settings": settings})
 
     def checkpoints(self) -> list[Checkpoint]:
-        """Oldest first."""
-        return list(_validated(step_folders(self.checkpoints_folder).values()))
+        """Oldest first, without those that are plainly damaged."""
+        return _validated(step_folders(self.checkpoints_folder).values())[0]
+
+    def damaged_checkpoints(self) -> dict[Path, str]:
+        """What is wrong with each that `checkpoints` leaves out."""
+        return _validated(step_folders(self.checkpoints_folder).values())[1]
 
     def averages(self) -> list[Checkpoint]:
-        return list(_validated(sorted(self.averages_folder.glob("average*"))))
+        """Without one that is still being validated."""
+        return _validated(sorted(self.averages_folder.glob("average*")))[0]
 
     def best_checkpoint(self) -> Checkpoint:
-        checkpoints = self.checkpoints()
-        if not checkpoints:
-            raise RunError(f"The run {self.folder} has no checkpoint yet.")
-        return max(checkpoints, key=Checkpoint.merit)
+        """It warns of each damaged one that it passes over."""
+        return self._sound(lambda found: sorted(found, key=Checkpoint.merit, reverse=True), 1)[0]
 
-    def last_checkpoints(self, count: int) -> list[Path]:
+    def last_checkpoints(self, count: int, verify: bool = True) -> list[Path]:
         """Fewer, if fewer were kept. The best one counts only if it is among the last."""
-        self.best_checkpoint()  # raises if there is none
         count = min(count, self.read_config().settings.keep)
-        kept = {checkpoint.step: checkpoint.folder for checkpoint in self.checkpoints()}
-        deleted = [step for step in checkpoint_steps(self.events_file) if step < max(kept) and step not in kept]
-        return [folder for step, folder in kept.items() if step > max(deleted, default=0)][-count:]
+        kept = step_folders(self.checkpoints_folder)
+        last = max(kept, default=0)
+        deleted = max(
+            (step for step in checkpoint_steps(self.events_file) if step < last and step not in kept), default=0
+        )
+
+        def newest_first(found: list[Checkpoint]) -> list[Checkpoint]:
+            return [each for each in found[::-1] if each.step > deleted] or found[-1:]
+
+        chosen = self._sound(newest_first, count) if verify else newest_first(self.checkpoints())[:count]
+        return [each.folder for each in reversed(chosen)]
+
+    def _sound(self, in_order: Callable[[list[Checkpoint]], list[Checkpoint]], count: int) -> list[Checkpoint]:
+        """The first `count` that also match their checksums."""
+        listed, damaged = _validated(step_folders(self.checkpoints_folder).values())
+        chosen: list[Checkpoint] = []
+        for each in in_order(listed):
+            if len(chosen) == count:
+                break
+            if flaw := changed_file(each.folder, but=OPTIMISER_FILE):
+                damaged[each.folder] = flaw
+            else:
+                chosen.append(each)
+        if not chosen:
+            lack = f"no sound checkpoint. {' '.join(damaged.values())}" if damaged else "no checkpoint yet."
+            raise RunError(f"The run {self.folder} has {lack}")
+        for flaw in damaged.values():
+            warnings.warn(passed_over(flaw), stacklevel=3)
+        return chosen
+
+    def set_damaged_aside(self) -> list[str]:
+        """Renames the newest checkpoints until the last can be resumed from. Returns what was wrong with each."""
+        flaws = []
+        for folder in reversed(step_folders(self.checkpoints_folder).values()):
+            flaw = _validated([folder])[1].get(folder) or unreadable_file([folder / OPTIMISER_FILE])
+            if not (flaw := flaw or changed_file(folder)):
+                break
+            folder.rename(folder.with_name(f"damaged-{uuid.uuid4().hex[:4]}-{folder.name}"))
+            flaws.append(flaw)
+        return flaws
+
+    def require_sound_data(self) -> None:
+        try:
+            for split in ("train", "valid"):
+                read_encoded(self.data_folder / split)
+            self.validation_pairs()
+            flaw = changed_file(self.data_folder)
+        except BeamscopeError as error:
+            flaw = str(error)
+        except OSError as error:
+            flaw = f"{error.filename} can't be read: {error.strerror}."
+        if flaw:
+            raise RunError(f"{flaw} Put a sound copy back, or start a new run like {self.name}.")
 
     def held(self) -> AbstractContextManager[None]:
         """Within this block, the run's trainer deletes no checkpoint or snapshot. It does so later."""
@@ -173,8 +240,8 @@ class Run:
 
     def history(self) -> dict[int, Path]:
         """A model folder for each step that can be looked at: snapshots and checkpoints."""
-        folders = step_folders(self.snapshots_folder) | step_folders(self.checkpoints_folder)
-        return dict(sorted(folders.items()))
+        folders = chain(step_folders(self.snapshots_folder).items(), step_folders(self.checkpoints_folder).items())
+        return dict(sorted({step: folder for step, folder in folders if not _unreadable(folder)}.items()))
 
     def request_stop(self) -> None:
         """A trainer saves a checkpoint and stops, and a run that waits in a queue leaves it."""

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from engine.files.versions import PARTIAL, new_folder, remove_folder, write_stored
 from engine.models.weights import weights_of
-from engine.runs.run import OPTIMISER_FILE, PROGRESS_FILE, Position, Run, step_folders, step_name
+from engine.runs.integrity import write_checksums
+from engine.runs.run import OPTIMISER_FILE, PROGRESS_FILE, Checkpoint, Position, Run, step_folders, step_name
 from engine.store.folder import LoadedModel, write_model, write_tensors
 from engine.training.optimiser import Optimiser
 
@@ -19,11 +20,13 @@ def save_checkpoint(run: Run, model: LoadedModel, optimiser: Optimiser, position
         _write(folder, model, position.step, half=False)
         write_tensors(folder / OPTIMISER_FILE, optimiser.state())
         write_stored(folder / PROGRESS_FILE, position)
+        write_checksums(folder)
 
 
 def prune_checkpoints(run: Run, keep: int) -> None:
-    best = run.best_checkpoint()
-    _delete(run, [checkpoint.folder for checkpoint in run.checkpoints()[:-keep] if checkpoint != best])
+    sound = run.checkpoints()
+    best = max(sound, key=Checkpoint.merit)
+    _delete(run, [checkpoint.folder for checkpoint in sound[:-keep] if checkpoint != best])
 
 
 def _delete(run: Run, folders: list[Path]) -> None:

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from engine.runs.integrity import read_encoded
+
 EncodedPair = tuple[Sequence[int], Sequence[int]]
 _SAMPLED_TOKENS = 1_000_000
 
@@ -30,8 +32,7 @@ class Pairs:
     """What `write_pairs` wrote. The ids stay on disk until a batch needs them. Side 0 is the source."""
 
     def __init__(self, stem: Path, source_pad_id: int, target_pad_id: int) -> None:
-        self._ids = np.memmap(stem.with_suffix(".ids"), "<i4", "r").view(np.ndarray)
-        self.lengths = np.fromfile(stem.with_suffix(".lengths"), "<i4").reshape(-1, 2)  # [pair, side]
+        self._ids, self.lengths = read_encoded(stem)  # [pair, side]
         self._starts = self.lengths.cumsum(dtype=np.int64).reshape(-1, 2) - self.lengths
         self._pad_ids = source_pad_id, target_pad_id
 

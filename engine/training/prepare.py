@@ -27,12 +27,13 @@ from engine.models.config import ModelConfig
 from engine.models.families.recurrent import RecurrentConfig
 from engine.models.families.transformer import TransformerConfig
 from engine.runs.events import CorpusSummary
+from engine.runs.integrity import write_checksums
 from engine.runs.run import ORIGIN_FILE, VALID_TEXT_FILE, Run, RunConfig
 from engine.runs.settings import Settings
 from engine.store.card import ModelCard, read_card
 from engine.store.folder import read_tokenizer, write_vocabulary
 from engine.store.loading import load_translation_model
-from engine.system.errors import BeamscopeError, InputError, SettingError
+from engine.system.errors import BeamscopeError, InputError, RunError, SettingError
 from engine.system.progress import Progress
 from engine.tokenizers.base import Tokenizer
 from engine.tokenizers.sentence_piece import SOURCE_MODEL, SentencePieceTokenizer
@@ -42,7 +43,7 @@ from engine.training.runner import narrowed
 _VOCABULARY_SAMPLE = 400_000  # pairs; bounds SentencePiece's memory
 _CHUNK = 10_000
 _FIXED_PIECES = 256 + 3  # every byte; the end, unknown and pad tokens
-_SETTINGS_THAT_SHAPE_DATA = {"vocab_size", "max_tokens", "valid_sources"}
+_SETTINGS_THAT_SHAPE_DATA = {"vocab_size", "max_tokens", "valid_sources", "split_seed"}
 
 
 def prepare_data(run: Run, config: RunConfig, progress: Progress) -> CorpusSummary:
@@ -52,15 +53,24 @@ def prepare_data(run: Run, config: RunConfig, progress: Progress) -> CorpusSumma
     key = None if config.base_model else fingerprint(config)
     with new_folder(run.data_folder) as folder:
         found = find_prepared(run, key) if key else None
-        if found:
+        if found and _is_sound(found[0]):
             other, summary = found
             _copy(other, run.name, config.settings, folder)
             notes = [*summary.notes, f"The prepared corpus was copied from {other.name}."]
             return summary.model_copy(update={"notes": notes})
         summary = _prepare(run, config, folder, progress)
+        write_checksums(folder)
         if key:
             record_origin(folder, key, summary)
         return summary
+
+
+def _is_sound(other: Run) -> bool:
+    try:
+        other.require_sound_data()
+    except RunError:
+        return False
+    return True
 
 
 def _copy(other: Run, name: str, settings: Settings, folder: Path) -> None:
@@ -271,7 +281,7 @@ class _Origin(BaseModel):
 def fingerprint(config: RunConfig) -> str:
     """Of the files' bytes, their names (which tell format and language), and all that bears on preparing them."""
     shaping = config.settings.model_dump(include=_SETTINGS_THAT_SHAPE_DATA)
-    parts: list[object] = [shaping | {"seed": config.settings.split_seed}]  # its name in the first release
+    parts: list[object] = [shaping]
     for spec in filter(None, (config.corpus, config.valid)):
         parts.append(spec.model_dump(exclude={"files"}))
         for path in spec.files:

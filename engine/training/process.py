@@ -20,11 +20,12 @@ from engine.runs.events import (
     Preparing,
     Scored,
     Trained,
+    Warned,
     append_event,
     rewind_events,
 )
 from engine.runs.monitor import CURVES
-from engine.runs.run import Run, RunConfig, step_folders
+from engine.runs.run import Run, RunConfig, passed_over, step_folders
 from engine.system.errors import Cancelled, RunError, explain
 from engine.system.hardware import use_threads
 from engine.system.tuning import tune_process
@@ -99,9 +100,14 @@ def _also_for_tensorboard(run: Run, emit: Listener) -> Iterator[Listener]:
 
 def _prepare(run: Run, config: RunConfig, emit: Listener) -> None:
     """Bring the folder back to its last checkpoint, and make its data if it has none."""
+    if run.data_folder.exists():
+        run.require_sound_data()
+    flaws = run.set_damaged_aside()
     last_step = max(step_folders(run.checkpoints_folder), default=0)
     rewind_events(run.events_file, last_step)
     discard_after(run, last_step)
+    for flaw in flaws:
+        emit(Warned(kind="damaged checkpoint", message=f"{passed_over(flaw)} The run goes on from step {last_step:,}."))
     if run.data_folder.exists():
         # Until it has a new event, a resumed run would look stopped.
         emit(Preparing(activity="Resuming"))

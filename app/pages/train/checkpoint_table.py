@@ -9,7 +9,7 @@ from app.state.bridge import Bridge, Task
 from app.widgets.notices import Activity
 from app.widgets.parts import STRETCH, button, column, label, row
 from app.widgets.tables import Column, Table
-from engine.runs.run import AVERAGED, PROGRESS_FILE, Checkpoint, Run, perplexity_in_words
+from engine.runs.run import AVERAGED, PROGRESS_FILE, Checkpoint, Run, passed_over, perplexity_in_words
 from engine.service import requests
 from engine.service.worker import Priority
 from engine.system.errors import BeamscopeError, failure_of
@@ -72,10 +72,12 @@ class CheckpointTable(QWidget):
     def _list(self, run: Run) -> None:
         checkpoints = run.checkpoints()[::-1]
         averages = run.averages()
+        if damaged := run.damaged_checkpoints():
+            self.activity.notice.say(" ".join(map(passed_over, damaged.values())))
         listed = [*averages, *checkpoints]
         selected = self.table.selected
         if listed != self._listed:
-            ticked = run.last_checkpoints(AVERAGED) if self._untouched and checkpoints else self._ticked()
+            ticked = run.last_checkpoints(AVERAGED, verify=False) if self._untouched else self._ticked()
             before = None if selected is None else self._listed[selected]
             best = max(checkpoints, key=Checkpoint.merit, default=None)
             self._listed = listed

@@ -145,7 +145,7 @@ class RunView(QWidget):
         self.buttons.show_run(monitor)
         self.problem.say(in_window_terms(monitor.problem), monitor.log_tail() if monitor.problem else "")
         self.waiting.say(_waiting_in_words(monitor))
-        self.warning.say(" ".join(filter(None, (monitor.setback, caution(facts)))))
+        self.warning.say(" ".join(filter(None, (*monitor.warned, monitor.setback, caution(facts)))))
         self.curves.show_runs(overlaid)
         self.settings.show_runs(facts)
         self.checkpoints.show_run(monitor.run)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -137,3 +138,19 @@ def test_real_corpora_need_no_options(names, kept, languages):
     pairs = list(read_pairs(CorpusSpec(files=[DATA / name for name in names]), report))
     assert (len(pairs), report.kept, report.languages) == (kept, kept, languages)
     assert not any("CC-BY" in side or "\ufeff" in side for side in pairs[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", "Übersetzung\tQuelle\nWir müssen 간다.\tCafé\n"),
+        ("a.jsonl", '{"fr": "Café", "de": "Wir müssen 간다."}\n'),
+        (
+            "a.tmx",
+            '<tmx><body><tu><tuv xml:lang="fr"><seg>Café</seg></tuv>'
+            '<tuv xml:lang="de"><seg>Wir müssen 간다.</seg></tuv></tu></body></tmx>',
+        ),
+    ],
+)
+def test_a_corpus_in_nfd_reads_as_in_nfc(read, name, content):
+    assert read(name, unicodedata.normalize("NFD", content))[0] == [("Café", "Wir müssen 간다.")]

@@ -1,5 +1,8 @@
 import csv
 import json
+import shlex
+import shutil
+from dataclasses import replace
 
 import html5lib
 import pytest
@@ -28,8 +31,7 @@ def rows_of(path):
 
 
 def test_the_json_alone_is_enough_to_repeat_a_result(model, test_set, tmp_path):
-    evaluate([model], test_set, SEARCH).save(tmp_path / "first.json")
-    (first,) = json.loads((tmp_path / "first.json").read_bytes())
+    (first,) = json.loads(json.dumps(evaluate([model], test_set, SEARCH).to_json(sentences=True)))
     setup, files = first["setup"], first["test_set"]
     translator = Translator(
         setup["models"],
@@ -39,8 +41,7 @@ def test_the_json_alone_is_enough_to_repeat_a_result(model, test_set, tmp_path):
     )
     search = SearchOptions(**{name: setup["search"][name] for name in ("beam", "alpha", "length_rule", "extra_length")})
     again = read_test_set(files["source"], *files["reference_files"])[slice(*files["part"].values())]
-    evaluate([translator], again, search).save(tmp_path / "second.json")
-    (second,) = json.loads((tmp_path / "second.json").read_bytes())
+    (second,) = json.loads(json.dumps(evaluate([translator], again, search).to_json(sentences=True)))
     assert search == SEARCH
     assert second | {"seconds": 0} == first | {"seconds": 0}
 
@@ -56,7 +57,31 @@ def test_every_form_holds_the_record(model, tiny_model, test_set, tmp_path, name
     found.save(tmp_path / name)
     text = "\n".join(found.summary()) if name == "printed" else (tmp_path / name).read_text("utf-8")
     facts = "English to German", "length rule power", "float32 on cpu", "raw", "sentences 1 to 6 of 8", "nrefs:2"
-    assert [each for each in (*facts, str(tiny_model), str(tmp_path / "b.de")) if each not in text] == []
+    assert [each for each in (*facts, tiny_model.name, "b.de") if each not in text] == []
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.html", "a.json", "sweep.csv", "sweep.json"])
+def test_nothing_that_is_saved_names_the_users_folders(tiny_model, write, tmp_path, monkeypatch, name):
+    private = tmp_path / "Acme merger"
+    folder = shutil.copytree(tiny_model, private / "model")
+    for file in (write("a.en", ENGLISH), write("a.de", GERMAN), write("old.de", garbled(GERMAN, 0.2))):
+        file.rename(private / file.name)
+    monkeypatch.chdir(tmp_path)
+    test_set = read_test_set("Acme merger/a.en", private / "a.de")
+    model = Translator(folder, device="cpu", precision="float32", raw=True)
+    model.name = f"{folder} + Acme merger/model"
+    command = shlex.join(["beamscope", "-m", str(folder), "-m", "org/hub-name", "--source=Acme merger/a.en"])
+    if "sweep" in name:
+        found = sweep(model, test_set[:2], [1], [1.0], SEARCH)
+        found.command = command
+    else:
+        found = evaluate([model, Output.read(private / "old.de")], test_set, SEARCH, count_errors=False)
+        found = replace(found, command=command, warnings=(f"It can't be compared. {private}/base is gone.",))
+        found.compare()
+    found.save(tmp_path / name)
+    text = (tmp_path / name).read_text("utf-8")
+    assert [each for each in ("Acme", "merger", tmp_path.name) if each in text] == []
+    assert "-m model -m org/hub-name --source=a.en" in text and ("sweep" in name or "base is gone" in text)
 
 
 def test_a_glossary_and_a_memory_are_recorded(tiny_model, test_set, write):

@@ -117,10 +117,11 @@ def test_a_weak_mislabelled_model_is_known_by_its_own_text(tmp_path, shared_data
     assert system.setup.direction == "English to German"
 
 
-def test_accents_that_are_stored_another_way_get_a_warning():
+def test_decomposed_accents_score_as_composed_ones(write):
     decomposed = [unicodedata.normalize("NFD", line) for line in GERMAN]
+    assert decomposed != GERMAN
     outputs = [Output("mac", decomposed), Output("plain", GERMAN)]
-    (warning,) = evaluate(outputs, list(zip(ENGLISH, GERMAN, strict=True))).warnings
-    assert warning.startswith("The output of mac has accents as separate characters")
-    (warning,) = evaluate(outputs, list(zip(ENGLISH, decomposed, strict=True))).warnings
-    assert warning.startswith("The references have accents")
+    in_files = read_test_set(write("a.en", ENGLISH), write("a.de", decomposed))
+    for test_set in (in_files, *(list(zip(ENGLISH, each, strict=True)) for each in (GERMAN, decomposed))):
+        found = evaluate(outputs, test_set)
+        assert [round(system.scores.bleu) for system in found.systems] == [100, 100] and not found.warnings

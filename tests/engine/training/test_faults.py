@@ -2,6 +2,7 @@
 
 import errno
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from engine.training import checkpoints, process
 from engine.training.process import train
 from engine.training.runner import extend_run, launch
 from engine.training.update import Updater
+from engine.translation.translator import Translator
 from tests.engine.training.small_runs import assert_same_weights, curve, events, stop_at
 
 OFTEN = {"steps": 12, "checkpoint_steps": 4}
@@ -112,13 +114,66 @@ def test_a_stop_during_preparation_can_be_resumed(new_run):
     assert_resumes_as_if_unbroken(run, new_run(**OFTEN))
 
 
-def test_a_cut_off_checkpoint_is_named(new_run):
+def halve(file):
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+
+
+def zero_the_middle(file):
+    content = file.read_bytes()
+    middle = len(content) * 3 // 4
+    file.write_bytes(content[:middle] + bytes(40) + content[middle + 40 :])
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("optimiser.safetensors", halve),
+        ("optimiser.safetensors", Path.unlink),
+        ("model.safetensors", zero_the_middle),
+        ("progress.json", halve),
+    ],
+)
+def test_a_damaged_last_checkpoint_is_named_and_the_run_resumes_from_the_one_before(new_run, name, damage):
+    run = new_run(**OFTEN)
+    train(run.folder, stop_at(run, 8))
+    damage(run.checkpoints()[-1].folder / name)
+    assert_resumes_as_if_unbroken(run, new_run(**OFTEN))
+    (warning,) = monitored(run).warned
+    assert str(Path("step-0000008", name)) in warning and "from step 4" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [("progress.json", halve), ("model.json", Path.unlink), ("model.safetensors", halve), ("source.spm", halve)],
+)
+def test_a_run_opens_past_a_damaged_checkpoint_and_names_it(new_run, name, damage):
+    run = new_run(**OFTEN)
+    train(run.folder)
+    best = run.best_checkpoint()
+    damage(best.folder / name)
+    with pytest.warns(UserWarning, match=rf"passed over.*{best.folder.name}.{name}"):
+        assert Translator(run.folder, device="cpu", precision="float32").translate("a cat").sentences
+        assert run.best_checkpoint() != best
+        assert len(run.last_checkpoints(5)) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [("train.ids", halve), ("train.lengths", halve), ("valid.ids", halve), ("train.ids", zero_the_middle)],
+)
+def test_damaged_data_is_refused_by_name_and_never_copied(new_run, name, damage):
     run = new_run()
     train(run.folder, stop_at(run, 3))
-    file = run.checkpoints()[-1].folder / checkpoints.OPTIMISER_FILE
-    file.write_bytes(file.read_bytes()[:-100])
-    with pytest.raises(RunError, match=r"optimiser\.safetensors is cut off"):
+    sound = (run.data_folder / name).read_bytes()
+    damage(run.data_folder / name)
+    if damage is halve:  # which a run with no checksums shows too
+        (run.data_folder / "checksums.json").unlink()
+    with pytest.raises(RunError, match=rf"{name}.* damaged"):
         train(run.folder)
+    assert [each.step for each in run.checkpoints()] == [3]
+    neighbour = new_run(steps=1)
+    train(neighbour.folder)
+    assert (neighbour.data_folder / name).read_bytes() == sound
 
 
 def test_a_device_that_has_gone_is_named_in_the_events(new_run):
