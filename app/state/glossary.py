@@ -20,7 +20,7 @@ from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure
 
 if TYPE_CHECKING:
-    from engine.glossary.demands import Mark
+    from engine.glossary.constraints import Mark
 
 _WATCH_MS = 1000  # for another window's edits
 _MARKED_PAIRS = 1000

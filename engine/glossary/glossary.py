@@ -12,8 +12,7 @@ from engine.system.errors import InputError, SettingError
 from engine.text.languages import english_name, language_code
 
 if TYPE_CHECKING:
-    from engine.glossary.demands import Demands, Mark
-    from engine.glossary.finding import Finder
+    from engine.glossary.constraints import Mark, TermConstraints, TermIndex
     from engine.text.check import Check
 
 Languages = tuple[str, str]  # source and target; one that isn't known is empty
@@ -102,22 +101,24 @@ class Glossary:
             own == other or not (own and other) for own, other in zip(self.languages, codes(languages), strict=True)
         )
 
-    def demands(self, source: str, languages: Languages = UNKNOWN) -> "Demands":
+    def constraints_for(self, source: str, languages: Languages = UNKNOWN) -> "TermConstraints":
         """What it asks of the translation of one text. Entries that don't concern the text make no difference."""
-        return self._finder.demands(source, (languages[0] or self.languages[0], languages[1] or self.languages[1]))
+        return self._index.constraints_for(
+            source, (languages[0] or self.languages[0], languages[1] or self.languages[1])
+        )
 
     def marks(self, source: str, target: str, languages: Languages = UNKNOWN) -> "list[Mark]":
         """Each term of the source with its place in the translation, if it has one; then the forbidden words."""
-        return self.demands(source, codes(languages)).marks(source, target)
+        return self.constraints_for(source, codes(languages)).marks(source, target)
 
     def check(self, source: str, target: str, languages: Languages = UNKNOWN) -> "list[Check]":
-        return self.demands(source, codes(languages)).checks(source, target)
+        return self.constraints_for(source, codes(languages)).checks(source, target)
 
     @cached_property
-    def _finder(self) -> "Finder":
-        from engine.glossary.finding import Finder
+    def _index(self) -> "TermIndex":
+        from engine.glossary.constraints import TermIndex
 
-        return Finder(self.entries)
+        return TermIndex(self.entries)
 
     @cached_property
     def _hash(self) -> int:

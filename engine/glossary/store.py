@@ -70,8 +70,8 @@ def unconcerned(old: Glossary, new: Glossary, pairs: Iterable[Pair], progress: P
     found = set()
     for source, text in pairs:
         progress("Looking for the terms", 0, 0)
-        before = old.demands(source)
-        after = new.demands(source)
+        before = old.constraints_for(source)
+        after = new.constraints_for(source)
         only_forbids_more = before.terms == after.terms and not is_any_allowed_again
         if before == after or (only_forbids_more and all(mark.source_span for mark in after.marks(source, text))):
             found.add((source, text))

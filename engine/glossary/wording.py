@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from engine.glossary.demands import Term
+from engine.glossary.constraints import Term
 from engine.glossary.entries import GlossaryEntry
 from engine.glossary.forms import forms_of
 from engine.glossary.german import declensions, is_verb

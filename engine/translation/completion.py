@@ -10,8 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from engine.glossary.demands import Demands
-from engine.glossary.suggesting import is_forbidden, next_word_under
+from engine.glossary.constraints import TermConstraints, is_forbidden, next_word_under
 from engine.search.beam import beam_search
 from engine.search.inputs import Input
 from engine.search.options import SearchOptions
@@ -39,8 +38,8 @@ def next_word(
     """What should follow `typed`, to the end of a word. It may end inside one, and is empty if a term may be due."""
     source = translator.direction.prepare(sentence, may_copy=False)
     word = _next_word(translator, source, typed, options, progress) if _fits(translator, source) else ""
-    demands = _demands(translator, source)
-    return next_word_under(demands, sentence, typed, word) if demands else word
+    term_constraints = _constraints(translator, source)
+    return next_word_under(term_constraints, sentence, typed, word) if term_constraints else word
 
 
 def rest_of_sentence(
@@ -73,10 +72,10 @@ def alternative_words(
     model = translator.model_for(source.tokens, progress)
     (result,) = beam_search(model, [start], wide, on_step=partial(progress, "Weighing", 0, 0))
     found: dict[str, float] = {}
-    demands = _demands(translator, source)
+    term_constraints = _constraints(translator, source)
     for hypothesis in result.hypotheses:
         word = _written(translator, source, hypothesis, prefix, before).strip()
-        if word and not is_forbidden(demands, sentence, before, word):
+        if word and not is_forbidden(term_constraints, sentence, before, word):
             found[word] = found.get(word, 0) + math.exp(sum(hypothesis.token_log_probs[len(prefix) :]))
     return sorted(map(WordChoice._make, found.items()), key=lambda choice: -choice.probability)
 
@@ -85,8 +84,8 @@ def _is_after_a_space(translator: Translator, typed: str) -> bool:
     return typed[-1].isspace() if typed else translator.direction.tokenizer.spaces_first_word
 
 
-def _demands(translator: Translator, source: Prepared) -> Demands:
-    return request_for(source, "", translator.direction, translator.glossary).demands
+def _constraints(translator: Translator, source: Prepared) -> TermConstraints:
+    return request_for(source, "", translator.direction, translator.glossary).term_constraints
 
 
 def _fits(translator: Translator, source: Prepared) -> bool:

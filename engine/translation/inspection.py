@@ -127,7 +127,7 @@ def trace_search(
     prepared = _prepared(translator, source, options, prefix)
     tokens = prepared.tokens
     prefix = translator.prefix_ids(prefix, prepared)
-    found = translator.search(tokens, options, prefix, trace=True, progress=progress, detour=prepared.detour)
+    found = translator.search(tokens, options, prefix, trace=True, progress=progress, constraint=prepared.constraint)
     greedy = translator.search(tokens, replace(options, beam=1, n_best=1), prefix, progress=progress)
     limit = options.limit_for(translator.decoding.fast.config, len(tokens), len(prefix))
     tree = search_tree(found, greedy.hypotheses[0], translator.decoding.tokenizer.target.pieces, options, limit)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from engine.glossary.demands import NO_DEMANDS, Demands
+from engine.glossary.constraints import NO_TERMS, TermConstraints
 from engine.glossary.glossary import Glossary
 from engine.memory.entry import Entry
 from engine.search.candidate import candidate_of, verbatim
@@ -17,13 +17,13 @@ from engine.translation.postprocess.draft import Draft
 from engine.translation.preprocess.placeholders import STYLES
 from engine.translation.preprocess.prepare import Prepared
 from engine.translation.results import Sentence
-from engine.translation.terms.review import Review
+from engine.translation.term_alignment import TermReview
 
 
 class SentenceRequest(NamedTuple):
     source: Prepared
     prefix: Prefix
-    demands: Demands = NO_DEMANDS  # only the glossary's entries that concern this sentence
+    term_constraints: TermConstraints = NO_TERMS  # only the glossary's entries that concern this sentence
     neighbours: tuple[Entry, ...] = ()  # and only the memory's that it learns from
     match: Entry | None = None  # the memory's translation of it, which takes the place of a search
 
@@ -39,7 +39,7 @@ class SentenceRequest(NamedTuple):
 def request_for(source: Prepared, prefix: Prefix, direction: Direction, glossary: Glossary) -> SentenceRequest:
     if not glossary or direction.raw or source.is_copied:
         return SentenceRequest(source, prefix)
-    return SentenceRequest(source, prefix, glossary.demands(source.text, direction.languages))
+    return SentenceRequest(source, prefix, glossary.constraints_for(source.text, direction.languages))
 
 
 @dataclass
@@ -49,7 +49,7 @@ class RestoredHypothesis:
     hypothesis: Hypothesis
     draft: Draft
     losses: list[Span]  # of the source
-    review: Review
+    review: TermReview
 
     @property
     def cost(self) -> tuple[int, int]:
@@ -120,5 +120,8 @@ class NBestList:
     def _restored(self, hypothesis: Hypothesis) -> RestoredHypothesis:
         draft, losses = self._direction.restore(hypothesis.ids, self.source, self._prefix)
         return RestoredHypothesis(
-            hypothesis, draft, losses, Review(self.request.demands, self.source, draft, len(self.prefix_ids))
+            hypothesis,
+            draft,
+            losses,
+            TermReview(self.request.term_constraints, self.source, draft, len(self.prefix_ids)),
         )

@@ -21,6 +21,7 @@ from engine.models.protocol import Model
 from engine.search.batches import search_batches
 from engine.search.beam import beam_search
 from engine.search.inputs import Input
+from engine.search.lexical_constraint import LexicalConstraint
 from engine.search.options import SearchOptions
 from engine.search.trace import SearchResult
 from engine.store.catalogue import catalogue
@@ -33,6 +34,7 @@ from engine.system.runtime import Runtime
 from engine.text.check import Check
 from engine.text.tokens import Ids, Prefix, Tokens
 from engine.translation.checking.checker import Checker, Subject
+from engine.translation.constrained_decoding import insert_terms, with_terms_enforced
 from engine.translation.direction import Direction, direction_for
 from engine.translation.exact_matches import Recall, recalled
 from engine.translation.knn_mt import KnnMT, Retrieved
@@ -43,9 +45,6 @@ from engine.translation.postprocess.restore import finish, needs_links
 from engine.translation.preprocess.prepare import Prepared, copied
 from engine.translation.results import Sentence, Translation
 from engine.translation.tasks import TaskChoice, TaskName, options_for, under_rules
-from engine.translation.terms.detour import Detour
-from engine.translation.terms.inserting import insert_terms
-from engine.translation.terms.routes import steered
 
 _DATASTORES_AT_ONCE = 128  # they take room
 
@@ -243,7 +242,7 @@ class Pipeline:
         if flawed:
             search = partial(self._all_nbest_lists, options=options, on_step=on_step)
             best = self._with_other_variants(flawed, options, on_step)
-            best = steered(best, search, self.decoding.fast, self.direction, on_step)
+            best = with_terms_enforced(best, search, self.decoding.fast, self.direction, on_step)
             for request, nbest in best.items():
                 nbest.note_choice(flawed[request])
             yield best
@@ -273,7 +272,9 @@ class Pipeline:
         for request in requests:
             source = request.source
             prefix = self.prefix_ids(request.prefix, source)
-            sharing[_input(source.tokens, prefix, source.detour), self._retrieved(request)].append((request, prefix))
+            sharing[_input(source.tokens, prefix, source.constraint), self._retrieved(request)].append(
+                (request, prefix)
+            )
         with closing(self._search(sharing, options, on_step)) as batches:
             for batch in batches:
                 lists = {
@@ -373,13 +374,13 @@ class Pipeline:
         prefix: Prefix = "",
         trace: bool = False,
         progress: Progress = quietly,
-        detour: Detour | None = None,
+        constraint: LexicalConstraint | None = None,
     ) -> SearchResult:
         """One sentence as it is, decoded anew.
 
-        A translated sentence's `source`, with the `detour` of its `prepared`, gets the same result again.
+        A translated sentence's `source`, with the `constraint` of its `prepared`, gets the same result again.
         """
-        inputs = [_input(source, self.prefix_ids(prefix), detour)]
+        inputs = [_input(source, self.prefix_ids(prefix), constraint)]
         model = self.model_for(source, progress)
         return beam_search(model, inputs, self.settled(options), trace, partial(progress, "Searching", 0, 0))[0]
 
@@ -394,9 +395,9 @@ class Pipeline:
         return self.model.recall.of(self.memory, self.languages)(sentence).neighbours
 
 
-def _input(source: Tokens, prefix: Ids, detour: Detour | None) -> Input:
-    if detour and detour.asked == prefix:
-        return Input(source.ids, detour.start, (detour,))
+def _input(source: Tokens, prefix: Ids, constraint: LexicalConstraint | None) -> Input:
+    if constraint and constraint.asked == prefix:
+        return Input(source.ids, constraint.start, (constraint,))
     return Input(source.ids, prefix)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from engine.glossary.demands import NO_DEMANDS, Demands
+from engine.glossary.constraints import NO_TERMS, TermConstraints
 from engine.glossary.glossary import Glossary
 from engine.inspection.links import Links, read_links
 from engine.models.protocol import Model
@@ -16,7 +16,7 @@ from engine.translation.checking.omissions import DEFAULT_LIMIT, omission_check
 from engine.translation.checking.text_checks import copy_checks, length_check, text_checks, with_term_checks
 from engine.translation.direction import Direction
 from engine.translation.results import Sentence
-from engine.translation.terms.ties import AttentionTies
+from engine.translation.term_alignment import TermAlignment
 
 _LONGEST_READ = 10_000  # characters, which no model's limit of tokens reaches
 _KEPT_AT_ONCE = 256  # sentences; what is checked outlasts an interruption
@@ -29,10 +29,14 @@ class Subject(NamedTuple):
     target: Tokens
     languages: tuple[str, str]
     notes: tuple[Check, ...] = ()  # what restoring it had to guess
-    demands: Demands = NO_DEMANDS
+    term_constraints: TermConstraints = NO_TERMS
 
     def under(self, glossary: Glossary) -> "Subject":
-        return self._replace(demands=glossary.demands(self.source.text, self.languages)) if glossary else self
+        return (
+            self._replace(term_constraints=glossary.constraints_for(self.source.text, self.languages))
+            if glossary
+            else self
+        )
 
     @classmethod
     def of(cls, sentence: Sentence, rank: int, languages: tuple[str, str]) -> "Subject":
@@ -79,5 +83,5 @@ def _checks(subject: Subject, links: Links | None, omission_limit: float) -> tup
     omissions = omission_check(links, source, target, omission_limit) if links else []
     checks = [*subject.notes, *text_checks(source, target, subject.languages)]
     checks += omissions or length_check(source, target)
-    ties = AttentionTies(links, target) if links and subject.demands.terms else None
-    return with_term_checks(checks, subject.demands, source, target, ties)
+    alignment = TermAlignment(links, target) if links and subject.term_constraints.terms else None
+    return with_term_checks(checks, subject.term_constraints, source, target, alignment)

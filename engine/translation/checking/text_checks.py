@@ -6,7 +6,7 @@ from itertools import groupby
 
 import regex
 
-from engine.glossary.demands import Demands, Ties
+from engine.glossary.constraints import Alignment, TermConstraints
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.text.check import Check, quoted
 from engine.text.protected import protected_spans
@@ -28,21 +28,23 @@ def check_without_model(
     source: str, target: str, languages: tuple[str, str], glossary: Glossary = NO_GLOSSARY
 ) -> tuple[Check, ...]:
     checks = [*text_checks(source, target, languages), *length_check(source, target)]
-    return with_term_checks(checks, glossary.demands(source, languages), source, target)
+    return with_term_checks(checks, glossary.constraints_for(source, languages), source, target)
 
 
 def with_term_checks(
-    checks: list[Check], demands: Demands, source: str, target: str, ties: Ties | None = None
+    checks: list[Check], term_constraints: TermConstraints, source: str, target: str, alignment: Alignment | None = None
 ) -> tuple[Check, ...]:
     """In order. Text that the glossary wants as it is doesn't count as untranslated."""
-    same = [term.span for term in demands.terms if any(entry.wording == entry.source for entry in term.entries)]
+    same = [
+        term.span for term in term_constraints.terms if any(entry.wording == entry.source for entry in term.entries)
+    ]
     rest = masked(source, same)
     kept = (
         check
         for check in checks
         if check.kind != "untranslated" or _WORD.search(rest, *check.source_span or (0, len(rest)))
     )
-    return in_order([*kept, *demands.checks(source, target, ties)])
+    return in_order([*kept, *term_constraints.checks(source, target, alignment)])
 
 
 def in_order(checks: list[Check]) -> tuple[Check, ...]:

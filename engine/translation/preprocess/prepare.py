@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import regex
 
+from engine.search.lexical_constraint import LexicalConstraint
 from engine.text.scripts import squeeze
 from engine.text.spans import Edit, Rewrite, Span, masked
 from engine.text.tokens import Tokens, moved, without_tokens
@@ -13,7 +14,6 @@ from engine.tokenizers.base import Tokenizer
 from engine.translation.preprocess.parts import Kept, Parts, Placement, Respelling, Swap, merged, sort_parts, swap_in
 from engine.translation.preprocess.placeholders import Placeholder, PlaceholderStyle, placeholder_words
 from engine.translation.preprocess.truecase import in_sentence_case, is_in_capitals, runs_of_capitals
-from engine.translation.terms.detour import Detour
 
 _BRACKETS = {"(": ")", "[": "]", "“": "”", "„": "“", "«": "»", "‘": "’", "（": "）", "「": "」", '"': '"'}
 _REACH = 2000  # characters within which a bracket's partner is looked for
@@ -41,7 +41,7 @@ class Prepared:
     respellings: tuple[Respelling, ...] = ()
     in_capitals: bool = False
     variant: Variant = field(default=Variant(), compare=False)
-    detour: Detour | None = None  # how the search is led to a glossary's term
+    constraint: LexicalConstraint | None = None  # how the search is led to a glossary's term
 
     @property
     def text(self) -> str:

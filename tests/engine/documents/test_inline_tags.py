@@ -1,9 +1,9 @@
 import pytest
+from engine.glossary.finding import Finder
 
 from engine.documents.inline_tags import tag_problem, with_tag_moved
 from engine.documents.segments import Piece, Segmentation
 from engine.documents.work import Draft, Origin, Work
-from engine.glossary.finding import Finder
 
 SOURCE = "<1>a <2>b</2></1> c<3/>"
 

@@ -261,7 +261,7 @@ def _has_a_sentences_capital(word: str, pane: TextPane, language: str) -> bool:
 
 
 if TYPE_CHECKING:
-    from engine.glossary.demands import Mark
+    from engine.glossary.constraints import Mark
 
 _HERE = Column("In this segment", stretches=True), Column("Glossary", stretches=True), Column("State")
 _ALL = Column("Term", stretches=True), Column("Rule"), Column("Target", stretches=True), Column("Note", stretches=True)

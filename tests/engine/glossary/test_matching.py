@@ -134,7 +134,9 @@ def test_an_edit_gives_a_new_glossary_and_changes_only_the_demands_that_it_conce
     first = Glossary([nut, ("bolt", "Bolzen")])
     second = first.changed(nut, Entry("nut", "Nuss"))
     assert [entry.target for entry in (*first, *second)] == ["Mutter", "Bolzen", "Nuss", "Bolzen"]
-    assert first.demands("A bolt.") == second.demands("A bolt.") and first.demands("A nut.") != second.demands("A nut.")
+    assert first.constraints_for("A bolt.") == second.constraints_for("A bolt.") and first.constraints_for(
+        "A nut."
+    ) != second.constraints_for("A nut.")
     assert first.added(nut) == first and {first: 1}[Glossary(first.entries)] == 1
     assert len(first.removed(nut)) == 1
 

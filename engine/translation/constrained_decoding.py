@@ -1,13 +1,16 @@
-"""Further tries for a sentence whose translation lacks a term, or has a forbidden word.
+"""Constrained decoding with terms (after Hasler et al., 2018, and Dinu et al., 2019), where a translation lacks one.
 
-First the model may be shown the target term in the source's place. What is still wrong is then mended from left to
-right: the search is taken up at the wrong word, with the term forced or the word banned.
+Two searches compete. In one, the model first reads the source with the target term put in: it builds the sentence
+around the term, but tends to copy it uninflected. The other keeps the source. Both then mend what is still wrong from
+left to right: the search is taken up at the wrong word, with the term forced or the word banned.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from engine.glossary.demands import Term
+import torch
+
+from engine.glossary.constraints import Term
 from engine.glossary.german import has_zu_inside, is_particle, is_verb, split_verb, with_zu
 from engine.glossary.wording import (
     elision_in,
@@ -22,16 +25,20 @@ from engine.glossary.wording import (
     wording,
 )
 from engine.models.config import Seq2SeqConfig
+from engine.models.protocol import Model, pad_batch
+from engine.search.lexical_constraint import Ban, LexicalConstraint
+from engine.system.progress import OnStep
+from engine.text.check import Check, quoted
 from engine.text.function_words import DETERMINERS
+from engine.text.spans import Edit
 from engine.text.tokens import Ids, Word
 from engine.tokenizers.base import WORD_START
 from engine.translation.direction import Direction
-from engine.translation.nbest import NBestList, SentenceRequest
+from engine.translation.nbest import NBestList, RestoredHypothesis, SentenceRequest
 from engine.translation.preprocess.parts import Swap
-from engine.translation.terms.detour import Ban, Detour
-from engine.translation.terms.review import Fault
+from engine.translation.term_alignment import FAINT, Fault
 
-_MOST_DETOURS = 12
+_MOST_CONSTRAINED_SEARCHES = 12
 _MOST_BANS_AT_A_PLACE = 4
 _WHOLE_WORD = 0.65  # of its attention on the term. With less, a word may be a compound that translates more
 _TOKEN_REWARD = 0.4
@@ -39,7 +46,7 @@ _ARTICLE_REACH = 2  # words before the term
 _BAN_REACH = 6  # tokens after the word's place, to which it may move
 
 
-class Steering:
+class ConstrainedSearch:
     """Call `next_requests`, search them, and `take` the results, until there are no more.
 
     Without `shows_terms`, the source changes only for what is never translated.
@@ -60,34 +67,41 @@ class Steering:
         newest = min(lists, key=_rank)
         if newest.best.cost < self.nbest.best.cost:
             self.nbest = newest
-        has_bans = newest.source.detour and not newest.source.detour.forced
+        has_bans = newest.source.constraint and not newest.source.constraint.forced
         self._latest = newest if has_bans and newest.best.cost == self.nbest.best.cost else self.nbest
 
     def _all_rounds(self) -> Iterator[list[SentenceRequest]]:
         yield list(self._with_terms_in_the_source())
         tried: list[Fault] = []
-        for _ in range(_MOST_DETOURS):
+        for _ in range(_MOST_CONSTRAINED_SEARCHES):
             faults = (each for each in self._latest.best.review.faults if each.words and _is_open(each, tried))
-            fault = min(faults, key=self._may_split, default=None)  # a later detour would drop a split verb's particle
+            fault = min(
+                faults, key=self._may_split, default=None
+            )  # a later constraint would drop a split verb's particle
             if fault is None:
                 return
             tried.append(fault)
             earlier = self._latest
             if fault.term is None:
-                yield [_led(earlier.request, self._banning(fault))]
+                yield [_under(earlier.request, self._banning(fault))]
                 continue
             if self._may_split(fault):
-                yield [_led(earlier.request, detour) for detour in self._splitting(fault.words[0], fault.term)]
+                yield [
+                    _under(earlier.request, constraint) for constraint in self._splitting(fault.words[0], fault.term)
+                ]
                 if self._latest is not earlier:
                     continue
-            detours = list(self._forcing(fault, fault.term))
+            constraints = list(self._forcing(fault, fault.term))
             if fault.share < _WHOLE_WORD or not has_forms(self._direction.languages[1]):
                 # The model may add an ending, or a compound's rest.
-                yield [_led(earlier.request, detour) for detour in detours]
+                yield [_under(earlier.request, constraint) for constraint in constraints]
             if self._latest is earlier:
                 # With the next token forced too, the term can't grow into another word, nor swallow its neighbour.
                 follower = earlier.best.hypothesis.ids[fault.words[-1].tokens[-1] + 1 :][:1]
-                yield [_led(earlier.request, detour._replace(forced=detour.forced + follower)) for detour in detours]
+                yield [
+                    _under(earlier.request, constraint._replace(forced=constraint.forced + follower))
+                    for constraint in constraints
+                ]
 
     def _with_terms_in_the_source(self) -> Iterator[SentenceRequest]:
         """The source with the missing terms put in. None gets a placeholder that would clash with a token prefix."""
@@ -113,12 +127,12 @@ class Steering:
             if len(source.tokens) <= self._config.max_tokens:
                 yield request._replace(source=source)
 
-    def _forcing(self, fault: Fault, term: Term) -> Iterator[Detour]:
+    def _forcing(self, fault: Fault, term: Term) -> Iterator[LexicalConstraint]:
         draft = self._latest.best.draft
         language = self._direction.languages[1]
         word = fault.words[0]
         if (verb := german_verb(term.entries[0], language)) and (zu := self._zu_of(word)):
-            yield self._detour(zu.tokens[0], 0, self._ids(with_zu(verb), is_glued=False), ())
+            yield self._constraint(zu.tokens[0], 0, self._ids(with_zu(verb), is_glued=False), ())
             return
         start = self._start_before(word)
         elided = elision_in(draft.text[slice(*word.span)], language)
@@ -130,7 +144,7 @@ class Steering:
             for text in with_article(elided or short, spelling):
                 forced = self._ids(text, is_glued)
                 if forced and not set(forced) & set(self._config.banned_ids):
-                    yield self._detour(start, free, forced, ())
+                    yield self._constraint(start, free, forced, ())
 
     def _zu_of(self, word: Word) -> Word | None:
         """Where a German infinitive with "zu" starts, if the word is one."""
@@ -150,7 +164,7 @@ class Steering:
         clause = best.review.clause_after(fault.words[0]) if verb and not self._zu_of(fault.words[0]) else []
         return bool(clause) and (bool(split_verb(verb)[0]) or is_particle(best.draft.text[slice(*clause[-1].span)]))
 
-    def _splitting(self, word: Word, term: Term) -> Iterator[Detour]:
+    def _splitting(self, word: Word, term: Term) -> Iterator[LexicalConstraint]:
         """The sentence as it is, but with the verb in the word's place: whole, or its particle at the clause's end."""
         best = self._latest.best
         text = best.draft.text
@@ -174,21 +188,21 @@ class Steering:
         for spelling, rest in ways:
             forced = self._ids(spelling, is_glued) + rest
             if not set(forced) & set(self._config.banned_ids):
-                yield self._detour(word.tokens[0], 0, forced, ())
+                yield self._constraint(word.tokens[0], 0, forced, ())
 
-    def _banning(self, fault: Fault) -> Detour:
+    def _banning(self, fault: Fault) -> LexicalConstraint:
         """Bans the forbidden word's longest token, since a short one is a part of many other words."""
         tokens = self._latest.best.draft.tokens
         start = self._start_before(fault.words[0])
         places = [at for word in fault.words for at in word.tokens]
         longest = max(places, key=lambda at: len(tokens.pieces[at]))
-        return self._detour(start, 0, (), (Ban(tokens.ids[longest], range(start + 1, longest + 2 + _BAN_REACH)),))
+        return self._constraint(start, 0, (), (Ban(tokens.ids[longest], range(start + 1, longest + 2 + _BAN_REACH)),))
 
-    def _detour(self, start: int, free: int, forced: Ids, bans: tuple[Ban, ...]) -> Detour:
+    def _constraint(self, start: int, free: int, forced: Ids, bans: tuple[Ban, ...]) -> LexicalConstraint:
         nbest = self._latest
-        earlier = nbest.source.detour.bans if nbest.source.detour else ()
+        earlier = nbest.source.constraint.bans if nbest.source.constraint else ()
         kept = nbest.best.hypothesis.ids[:start]
-        return Detour(nbest.prefix_ids, kept, self._config.end_id, free, forced, (*earlier, *bans))
+        return LexicalConstraint(nbest.prefix_ids, kept, self._config.end_id, free, forced, (*earlier, *bans))
 
     def _start_before(self, word: Word) -> int:
         """The token from which the search is free again: the word's article, if it has one."""
@@ -232,8 +246,8 @@ def _rank(nbest: NBestList) -> tuple[tuple[int, int], float]:
     return nbest.best.cost, -merit(found.log_prob, len(found.ids))
 
 
-def _led(request: SentenceRequest, detour: Detour) -> SentenceRequest:
-    return request._replace(source=replace(request.source, detour=detour))
+def _under(request: SentenceRequest, constraint: LexicalConstraint) -> SentenceRequest:
+    return request._replace(source=replace(request.source, constraint=constraint))
 
 
 def _is_open(fault: Fault, tried: list[Fault]) -> bool:
@@ -241,3 +255,73 @@ def _is_open(fault: Fault, tried: list[Fault]) -> bool:
         return all(other.term != fault.term for other in tried)
     nearby = [each for each in tried if not each.term and abs(each.position - fault.position) <= _ARTICLE_REACH]
     return len(nearby) < _MOST_BANS_AT_A_PLACE
+
+
+Search = Callable[[list[SentenceRequest]], Mapping[SentenceRequest, NBestList]]
+
+
+def with_terms_enforced(
+    lists: Mapping[SentenceRequest, NBestList],
+    search: Search,
+    model: Model,
+    direction: Direction,
+    on_step: OnStep,
+) -> dict[SentenceRequest, NBestList]:
+    searches = {
+        request: [ConstrainedSearch(nbest, direction, model.config, shows_terms) for shows_terms in (True, False)]
+        for request, nbest in lists.items()
+    }
+    while tries := {
+        each: requests for both in searches.values() for each in both if (requests := each.next_requests())
+    }:
+        found = search([request for requests in tries.values() for request in requests])
+        for each, requests in tries.items():
+            each.take([found[request] for request in requests])
+    best = {}
+    for request, (shown, forced) in searches.items():
+        on_step()
+        best[request] = _better(shown.nbest, forced.nbest, model)
+    return best
+
+
+def _better(shown: NBestList, forced: NBestList, model: Model) -> NBestList:
+    """Of two that are equally whole, the likelier translation of the real source."""
+    is_tie = shown.best.cost == forced.best.cost and shown.source.placeholders == forced.source.placeholders
+    if not is_tie or shown.source.tokens == forced.source.tokens or shown.best.draft.text == forced.best.draft.text:
+        return min(shown, forced, key=lambda nbest: nbest.best.cost)
+    ids = shown.best.hypothesis.ids
+    rival = forced.best.hypothesis
+    own = merit(_log_prob(model, forced.source.tokens.ids, ids), len(ids))
+    return shown if own > merit(rival.log_prob, len(rival.ids)) else forced
+
+
+@torch.inference_mode()
+def _log_prob(model: Model, source: tuple[int, ...], target: tuple[int, ...]) -> float:
+    targets = pad_batch([target], model.config.pad_id, model.device)
+    logits = model.forward(pad_batch([source], model.source_pad_id, model.device), targets)
+    return float(logits.float().log_softmax(2).gather(2, targets[..., None]).sum())
+
+
+def insert_terms(nbest: NBestList, language: str) -> None:
+    """The last resort, for a candidate that still lacks a term: it takes the place of the words that translate it."""
+    for restored in nbest.hypotheses:
+        _insert(restored, nbest, language)
+
+
+def _insert(restored: RestoredHypothesis, nbest: NBestList, language: str) -> None:
+    draft = restored.draft
+    marks = restored.review.marks
+    draft.terms = {mark.source_span: mark.target_span for mark in marks if mark.source_span and mark.target_span}
+    edits = []
+    for fault in restored.review.faults:
+        if fault.term and fault.share >= FAINT:
+            start = fault.words[0].span[0]
+            end = fault.words[-1].span[1]
+            start += len(elision_in(draft.text[start:end], language))
+            term = wording(fault.term, nbest.source.text, is_first_word(draft.text, start))
+            is_shouted = nbest.source.in_capitals and fault.term.entries[0].kind != "keep"
+            edits.append(Edit(start, end, term.upper() if is_shouted else term))
+            draft.terms[fault.term.span] = start, end
+            message = f"{quoted(term)} was put in the place of {quoted(draft.text[start:end])}. Check the grammar."
+            draft.notes.append(Check("term", message, fault.term.span, (start, end)))
+    draft.edit(edits)

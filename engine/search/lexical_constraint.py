@@ -1,4 +1,4 @@
-"""A search that leaves an earlier translation at one word. It is a constraint, and a part of a cache's key."""
+"""A lexical constraint: a search leaves an earlier translation at one word. It is a part of a cache's key."""
 
 import math
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ class Ban(NamedTuple):
     lengths: range  # counted from 1
 
 
-class Detour(NamedTuple):
+class LexicalConstraint(NamedTuple):
     asked: Ids  # the person's prefix, for which alone it holds
     start: Ids  # what stays of the earlier translation; it is the search's prefix
     end_id: int
@@ -22,7 +22,7 @@ class Detour(NamedTuple):
     bans: tuple[Ban, ...] = ()
 
     def restrict(self, log_probs: Any, length: int) -> None:
-        """`log_probs` is a tensor [beam, vocab]. A sentence carries its detour into the window, which has no torch."""
+        """`log_probs` is a tensor [beam, vocab]. A sentence carries this into the window, which has no torch."""
         place = length - 1 - len(self.start) - self.free
         if 0 <= place < len(self.forced):
             log_probs[:, : self.forced[place]] = -math.inf

@@ -96,8 +96,8 @@ def test_a_prefix_is_left_alone_and_its_term_is_not_tacked_on(model):
 
 def test_the_views_show_the_search_that_gave_the_translation(model):
     (sentence,) = model.translate("Two dogs run.").sentences
-    assert sentence.prepared.detour
-    again = model.search(sentence.source, SearchOptions(), detour=sentence.prepared.detour)
+    assert sentence.prepared.constraint
+    again = model.search(sentence.source, SearchOptions(), constraint=sentence.prepared.constraint)
     assert again.hypotheses[0].ids == sentence.candidates[0].tokens.ids
     assert trace_search(model, "Two dogs run.").winner.ids == again.hypotheses[0].ids
     assert inspect(model, "Two dogs run.").target.text == sentence.text

@@ -1,1 +1,0 @@
-"""Constrained decoding: getting a model to use a glossary's terms."""
