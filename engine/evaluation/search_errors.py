@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-import torch
-
-from engine.models.protocol import pad_batch
+from engine.inspection.teacher_forcing import score_targets
 from engine.search.options import SearchOptions
 from engine.system.progress import Progress
 from engine.translation.results import Translation
@@ -71,14 +69,9 @@ def _misses(
                 yield _Miss(sentence.source.ids, [sentence.candidates[0].tokens.ids, *wanted])
 
 
-@torch.inference_mode()
 def _scores(
     translator: Translator, sources: list[Sequence[int]], targets: list[Sequence[int]], options: SearchOptions
 ) -> list[float]:
     """By the float32 model, so that rounding favours neither the translation nor the reference."""
-    model = translator.decoding.exact
-    source = pad_batch(sources, model.source_pad_id, model.device)  # [row, source token]
-    target = pad_batch(targets, model.config.pad_id, model.device)  # [row, target token]
-    logits = model.forward(source, target).flatten(0, 1)
-    losses = torch.nn.functional.cross_entropy(logits, target.flatten(), reduction="none").view(target.shape)
-    return [options.score(-own[: len(ids)].sum().item(), len(ids)) for own, ids in zip(losses, targets, strict=True)]
+    log_probs = score_targets(translator.decoding.exact, sources, targets)
+    return [options.score(own, len(ids)) for own, ids in zip(log_probs, targets, strict=True)]

@@ -1,4 +1,4 @@
-"""Word alignment from cross attention.
+"""Word alignment from cross attention, by Shift-Att (Chen et al., 2020).
 
 A target word attends most clearly to its source word when it is the decoder's input, which is one
 row after the row that predicts it. Only a few heads show this. A link must hold from both sides.

@@ -5,18 +5,16 @@ import torch
 from torch import Tensor
 
 from engine.inspection.maps import Alternative, Attention, Guess, InsideHead, Mask
-from engine.inspection.teacher_forcing import PairPass, Pass, Recorder, TextPass
+from engine.inspection.teacher_forcing import PairPass, Pass, Recorder, TextPass, token_log_probs
 from engine.models.config import Head
 from engine.models.protocol import Model
 from engine.models.tap import Chain, HeadAblation, Part, Site
 from engine.search.candidate import Candidate
 from engine.search.options import SearchOptions
 from engine.system.errors import SettingError
-from engine.system.progress import Progress, quietly
 from engine.text.tokens import Tokens
 
 _ALTERNATIVES = 10
-_TOKENS_AT_ONCE = 768
 _PARTS_OF_A_HEAD: tuple[Part, ...] = ("queries", "keys", "products", "bias", "weights")
 
 
@@ -29,9 +27,8 @@ def record_attention(subject: Pass, options: SearchOptions) -> Attention:
     weights = {site.kind: torch.cat(recorder.recorded(site)).cpu().numpy() for site in sites}
     if isinstance(subject, TextPass):
         return Attention(subject.name, subject.source, None, weights, masks=_masks(subject, output[0]))
-    log_probs = output[0].log_softmax(-1)  # [target, vocab]
-    candidate = _candidate(subject, log_probs, options)
-    alternatives = _alternatives(subject, log_probs)
+    candidate = _candidate(subject, output[0], options)
+    alternatives = _alternatives(subject, output[0].log_softmax(-1))
     continues = subject.model.config.decoder_only
     return Attention(subject.name, subject.source, candidate, weights, alternatives, continues=continues)
 
@@ -68,24 +65,6 @@ def record_head(subject: Pass, head: Head, row: int, options: SearchOptions) -> 
 
 
 @torch.inference_mode()
-def rank_by_importance(pair: PairPass, options: SearchOptions, progress: Progress = quietly) -> dict[Head, float]:
-    """How far the target's log-probability drops without each head, the largest drop first."""
-    config = pair.model.config
-    whole = _log_prob(pair, pair.run(_switch(pair, options))[0])
-    heads = [Head(kind, *place) for kind, grid in config.attention_grids.items() for place in np.ndindex(grid)]
-    heads = [head for head in heads if config.names_of(head)[0] == head]
-    at_once = max(1, _TOKENS_AT_ONCE // (len(pair.source) + len(pair.target)))
-    drops = {}
-    for start in range(0, len(heads), at_once):
-        progress("Trying each head", start, len(heads))
-        batch = heads[start : start + at_once]
-        switch = HeadAblation(config, pair.model.device, options.heads_off, off_by_row=batch)
-        for head, logits in zip(batch, pair.run(switch, copies=len(batch)), strict=True):
-            drops[head] = whole - _log_prob(pair, logits)
-    return dict(sorted(drops.items(), key=lambda item: -item[1]))
-
-
-@torch.inference_mode()
 def predict_masks(subject: TextPass, options: SearchOptions) -> tuple[Mask, ...]:
     """As `record_attention` gives them, without the cost of recording."""
     return _masks(subject, subject.run(_switch(subject, options))[0])
@@ -114,12 +93,8 @@ def _switch(subject: Pass, options: SearchOptions) -> HeadAblation:
     return HeadAblation(subject.model.config, subject.model.device, options.heads_off)
 
 
-def _log_prob(pair: PairPass, logits: Tensor) -> float:
-    return pair.of_target(logits.log_softmax(-1)).sum().item()
-
-
-def _candidate(pair: PairPass, log_probs: Tensor, options: SearchOptions) -> Candidate:
-    own = tuple(pair.of_target(log_probs).tolist())
+def _candidate(pair: PairPass, logits: Tensor, options: SearchOptions) -> Candidate:
+    own = tuple(token_log_probs(logits, torch.tensor(pair.target.ids, device=logits.device)).tolist())
     score = options.score(sum(own[options.rules.unscored :]), len(own))
     cut_off = pair.target.ids[-1] not in options.end_ids(pair.model.config)
     return Candidate(pair.target, own, sum(own), score, cut_off)

@@ -8,10 +8,23 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from engine.models.protocol import Model, TextEncoder
+from engine.models.protocol import Model, TextEncoder, pad_batch
 from engine.models.tap import CROSS_WEIGHTS, Site, Tap
 from engine.system.progress import OnStep
 from engine.text.tokens import Tokens
+
+
+def token_log_probs(logits: Tensor, tokens: Tensor) -> Tensor:
+    """[..., position]: log P of each of `tokens` [..., position] under `logits` [..., position, vocab]."""
+    return logits.float().log_softmax(-1).gather(-1, tokens.expand(logits.shape[:-1]).unsqueeze(-1)).squeeze(-1)
+
+
+@torch.inference_mode()
+def score_targets(model: Model, sources: Iterable[Sequence[int]], targets: Sequence[Sequence[int]]) -> list[float]:
+    """Forced decoding: log P of each target after its source, in one batch."""
+    target = pad_batch(targets, model.config.pad_id, model.device)
+    found = token_log_probs(model.forward(pad_batch(sources, model.source_pad_id, model.device), target), target)
+    return [own[: len(ids)].sum().item() for own, ids in zip(found, targets, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +37,10 @@ class PairPass:
     target: Tokens
     pieces: Sequence[str]  # the target vocabulary, by id
 
-    def run(self, tap: Tap, copies: int = 1) -> Tensor:
-        """The logits [copy, target, vocab]."""
-        source = torch.tensor([self.source.ids] * copies, device=self.model.device)
-        target = torch.tensor([self.target.ids] * copies, device=self.model.device)
+    def run(self, tap: Tap) -> Tensor:
+        """The logits [1, target, vocab]."""
+        source, target = (torch.tensor([side.ids], device=self.model.device) for side in (self.source, self.target))
         return self.model.forward(source, target, tap)
-
-    def of_target(self, log_probs: Tensor) -> Tensor:
-        """Each target token's own entry [target] of `log_probs` [target, vocab]."""
-        return log_probs[range(len(self.target)), list(self.target.ids)]
 
 
 @dataclass(frozen=True, eq=False)

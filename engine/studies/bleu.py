@@ -15,7 +15,7 @@ from engine.studies.cases import Case
 from engine.studies.findings import ModelTable, StudyDatabase
 from engine.studies.intervals import Estimate
 from engine.studies.probes import Setup, question_of
-from engine.studies.study import BLEU, BLEU_CHANGE, Measure, Reading
+from engine.studies.study import BLEU, BLEU_CHANGE, Measure, Observation
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, part_of
 
@@ -164,7 +164,7 @@ def _record(
     references = [case.target for case in block.values()]
     chrf = {system: sentence_chrf(each, references) for system, each in texts.items()}
     for place, number in enumerate(block):
-        readings = {system: Reading(chrf[system][place], translation=texts[system][place]) for system in texts}
+        readings = {system: Observation(chrf[system][place], translation=texts[system][place]) for system in texts}
         if change:
             first, last = readings.values()
             readings[change] = last._replace(value=last.value - first.value)

@@ -12,7 +12,7 @@ from engine.files.text_files import write_csv
 from engine.inspection.origin import Origin, heads_in_words, write_beside
 from engine.studies.cases import Case
 from engine.studies.intervals import Estimate, Sums, mean_of, share_of
-from engine.studies.study import ACCURACY, Measure, Reading, Study
+from engine.studies.study import ACCURACY, Measure, Observation, Study
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.html_tables import html_table
@@ -109,7 +109,7 @@ class ModelTable:
     def measures(self) -> list[Measure]:
         return list(self._ids)
 
-    def record(self, number: int, readings: Mapping[Measure, Reading], translation: str = "") -> None:
+    def record(self, number: int, readings: Mapping[Measure, Observation], translation: str = "") -> None:
         # SQLite stores NaN as NULL, which its sums skip and its count doesn't.
         if any(math.isnan(reading.value * reading.weight) for reading in readings.values()):
             raise InputError("The model's result for it is not a number.")

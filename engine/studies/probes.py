@@ -25,7 +25,7 @@ from engine.studies.study import (
     WEIGHT,
     GridCell,
     Measure,
-    Reading,
+    Observation,
     Study,
     of_head,
 )
@@ -36,7 +36,7 @@ from engine.tokenizers.base import UNKNOWN
 from engine.translation.inspection import Why, inspect, read_pair
 from engine.translation.translator import Translator
 
-Readings = dict[Measure, Reading]
+Observations = dict[Measure, Observation]
 _WORDS_OF_A_SENTENCE = 4
 
 
@@ -48,7 +48,7 @@ class Setup:
 
 
 class Probed(NamedTuple):
-    readings: Readings
+    readings: Observations
     translation: str  # the model's own, for a row with no target
 
 
@@ -63,7 +63,7 @@ def contrast(setup: Setup, case: Case, progress: Progress) -> Probed:
 def heads(setup: Setup, case: Case, progress: Progress) -> Probed:
     question = question_of(case, setup.translator, setup.options)
     found = ablate_heads(question, progress)
-    falls = {of_head(head, FALL): Reading(fall) for head, fall in found.effects.items()}
+    falls = {of_head(head, FALL): Observation(fall) for head, fall in found.effects.items()}
     return Probed(_of_the_whole(case, found.margin) | falls, _own(case, question.topic.target))
 
 
@@ -75,7 +75,7 @@ def pattern(setup: Setup, case: Case, progress: Progress) -> Probed:
         raise ModelError(NO_ATTENTION)
     unit = BITS if setup.study.pattern == "entropy" else WEIGHT
     readings = {
-        of_head(head, unit): Reading(value)
+        of_head(head, unit): Observation(value)
         for kind in attention.weights
         for head, value in rank_by_pattern(attention, kind, setup.study.pattern).items()
     }
@@ -92,10 +92,10 @@ def patch(setup: Setup, case: Case, progress: Progress) -> Probed:
     else:
         found = patch_spans(question, other, _spans(question, other), progress)
     difference = found.margin - found.other_margin
-    readings = _of_the_whole(case, found.margin) | {Measure("difference", DIFFERENCE): Reading(difference)}
+    readings = _of_the_whole(case, found.margin) | {Measure("difference", DIFFERENCE): Observation(difference)}
     for cell in found.changes:
         measure = of_head(Head(*cell[1:]), SHARE) if is_by_head else _of_span(cell)
-        readings[measure] = Reading(found.share(cell), abs(difference))
+        readings[measure] = Observation(found.share(cell), abs(difference))
     return Probed(readings, _own(case, question.topic.target))
 
 
@@ -116,11 +116,11 @@ def _of_span(cell: Cell) -> Measure:
     return Measure(f"{cell.kind}:{cell.layer}:{TOKEN_PARTS[cell.number]}", SHARE, GridCell(*cell[1:]))
 
 
-def _of_the_whole(case: Case, value: float) -> Readings:
+def _of_the_whole(case: Case, value: float) -> Observations:
     if not case.rival:
-        return {Measure("log P", LOG_P): Reading(value)}
+        return {Measure("log P", LOG_P): Observation(value)}
     return {
-        Measure(unit.name + group, unit): Reading(value)
+        Measure(unit.name + group, unit): Observation(value)
         for unit in (ACCURACY, MARGIN)
         for group in ("", *([f": {case.group}"] if case.group else []))
     }

@@ -126,7 +126,7 @@ class Measure:
     heads: tuple[Head, ...] = ()  # the one that it is about, or those that were off for it
 
 
-class Reading(NamedTuple):
+class Observation(NamedTuple):
     value: float
     weight: float = 1.0
     translation: str | None = None  # where each measure has its own

@@ -10,6 +10,7 @@ import torch
 
 from engine.evaluation.scores import bleu_metric
 from engine.files.versions import write_stored
+from engine.inspection.teacher_forcing import token_log_probs
 from engine.models.protocol import Seq2Seq
 from engine.runs.events import Sample
 from engine.runs.run import AVERAGED, PROGRESS_FILE, Position, Run, Validation, step_folders
@@ -63,10 +64,7 @@ def _loss(model: Seq2Seq, pairs: Pairs, tokens: int, on_step: Callable[[], None]
     for rows in pairs.batches(tokens, [0]):
         on_step()
         source, target = (side.to(model.device) for side in pairs.tensors(rows))
-        logits = model.forward(source, target).flatten(0, 1)  # [pair × token, vocab]
-        total += torch.nn.functional.cross_entropy(
-            logits, target.flatten(), ignore_index=model.config.pad_id, reduction="sum"
-        )
+        total -= token_log_probs(model.forward(source, target), target).where(target != model.config.pad_id, 0).sum()
     return total.item() / int(pairs.lengths[:, 1].sum())
 
 

@@ -10,7 +10,6 @@ from engine.backends.ready import Decoding, Encoding
 from engine.inspection.attention import (
     InsideHead,
     predict_masks,
-    rank_by_importance,
     record_attention,
     record_head,
     record_reading,
@@ -108,11 +107,8 @@ def head_importance(
     options: SearchOptions | None = None,
     progress: Progress = quietly,
 ) -> dict[Head, float]:
-    """How far the target's log-probability drops without each head, the largest drop first."""
-    translator.card.require_decoder()
-    options = translator.settled(options)
-    _, pair = read_pair(translator, source, target, options)
-    return rank_by_importance(pair, options, progress)
+    """Head ablation: how far the target's log-probability drops without each head, the largest drop first."""
+    return Why(translator, source, target, options=options).heads(progress).effects
 
 
 def trace_search(

@@ -15,13 +15,13 @@ from engine.system.progress import Progress, quietly
 
 @torch.inference_mode()
 def ablate_heads(question: Question, progress: Progress = quietly) -> HeadEffects:
-    network = question.network
-    layers = [heads for heads in heads_by_layer(question) if network.config.names_of(heads[0])[0] == heads[0]]
+    model = question.model
+    layers = [heads for heads in heads_by_layer(question) if model.config.names_of(heads[0])[0] == heads[0]]
     total = sum(map(len, layers))
     whole = margin(question)
     falls: dict[Head, float] = {}
     for batch in (batch for heads in layers for batch in question.batches(heads)):
-        switch = HeadAblation(network.config, network.device, (), off_by_row=batch)
+        switch = HeadAblation(model.config, model.device, (), off_by_row=batch)
         tap = Chain(switch, ProgressHook(partial(progress, "Trying each head", len(falls), total)))
         scores = [question.scores(branch, tap, question.copies_for(len(batch))) for branch in question.branches]
         falls.update(zip(batch, (whole - torch.cat(scores, 1).sum(1)).tolist(), strict=True))
@@ -30,7 +30,7 @@ def ablate_heads(question: Question, progress: Progress = quietly) -> HeadEffect
 
 def heads_by_layer(question: Question) -> list[list[Head]]:
     """The heads of one kind and layer make a good batch: its copies are alike up to there."""
-    grids = question.network.config.attention_grids
+    grids = question.model.config.attention_grids
     if not grids:
         raise ModelError(NO_ATTENTION)
     return [

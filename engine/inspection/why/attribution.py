@@ -112,7 +112,7 @@ def blended(question: Question, baselines: Baselines, factors: Tensor) -> Embedd
 
 
 def gradient_norms(question: Question, progress: Progress) -> Tensor:
-    """[row, column]: the length of the gradient by each embedding."""
+    """Gradient saliency (Simonyan et al., 2014). [row, column]: the length of the gradient by each embedding."""
     network = question.network
     with _differentiating(network.device):
         nudges = torch.zeros(1, columns_of(question), network.config.d_model, device=network.device, requires_grad=True)
@@ -164,7 +164,7 @@ def _gradients(question: Question, tap: Tap, leaf: Tensor, report: OnStep) -> It
     for branch in _branches(question):
         features = question.features(branch, Chain(tap, ProgressHook(report)), len(leaf))  # [copy, pick, d_model]
         # A pick depends on its own features alone, so the output layer is differentiated once for all.
-        (slopes,) = torch.autograd.grad(question.signed(branch, features).sum(), features)
+        (slopes,) = torch.autograd.grad(question.signed(branch, question.network.output(features)).sum(), features)
         if question.topic.word is not None:
             yield 0, torch.autograd.grad(features, leaf, slopes, retain_graph=True)[0]
         else:
@@ -196,7 +196,7 @@ def _differentiating(device: torch.device) -> Iterator[None]:
 
 @torch.inference_mode()
 def occlusion(question: Question, progress: Progress) -> Tensor:
-    """[row, column]: how far the row's score falls while that token is blank."""
+    """Occlusion (Zeiler and Fergus, 2014). [row, column]: how far the row's score falls while that token is blank."""
     topic = question.topic
     device = question.network.device
     columns = columns_of(question)

@@ -1,4 +1,4 @@
-"""The logit lens: each decoder layer's states, read out as if they were the last layer's."""
+"""The logit lens (nostalgebraist, 2020): each decoder layer's states, read out as if they were the last layer's."""
 
 from functools import partial
 

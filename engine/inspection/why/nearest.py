@@ -1,4 +1,4 @@
-"""The pairs at whose words the decoder's state is nearest to its state at the question's word."""
+"""Nearest neighbours: the pairs at whose words the decoder's state is nearest to its state at the question's word."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A topic put to a model: the passes that score the word and its foil."""
+"""Contrastive explanation (Yin and Neubig, 2022): the teacher-forced passes that score a word against its foil."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ from typing import NamedTuple, Self, TypeVar
 import torch
 from torch import Tensor
 
-from engine.inspection.teacher_forcing import PairPass
+from engine.inspection.teacher_forcing import PairPass, token_log_probs
 from engine.inspection.why.answers import Topic
 from engine.models.config import Head
-from engine.models.protocol import Seq2Seq
+from engine.models.protocol import Model, Seq2Seq
 from engine.models.tap import Chain, HeadAblation, Site, Tap
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import OnStep
@@ -42,7 +42,7 @@ class Question:
     """Its margin is log P of the word's pieces, less that of the foil's, both after the words before."""
 
     topic: Topic
-    network: Seq2Seq  # in float32
+    model: Model  # in float32
     tokenizer: Tokenizer
 
     @classmethod
@@ -55,8 +55,6 @@ class Question:
         heads_off: frozenset[Head] = frozenset(),
     ) -> Self:
         """`word` is a run of the target's positions. With none, the question is about the whole target."""
-        if not isinstance(pair.model, Seq2Seq):
-            raise ModelError(f"{pair.name} is an ensemble, whose members have insides of their own. Choose one.")
         if word is not None and not (word.step == 1 and 0 <= word.start < word.stop <= len(pair.target)):
             raise InputError(f"The word must be a run of the target's {len(pair.target)} tokens, not {word}.")
         if foil is not None:
@@ -64,6 +62,13 @@ class Question:
         for head in heads_off:
             pair.model.config.require_head(head)
         return cls(Topic(pair.name, pair.source, pair.target, word, foil, heads_off), pair.model, tokenizer)
+
+    @property
+    def network(self) -> Seq2Seq:
+        """For the methods that need more than scores."""
+        if not isinstance(self.model, Seq2Seq):
+            raise ModelError(f"{self.topic.model} is an ensemble, whose members have insides of their own. Choose one.")
+        return self.model
 
     @cached_property
     def branches(self) -> tuple[Branch, ...]:
@@ -89,29 +94,34 @@ class Question:
         return (items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count))
 
     def switch(self) -> HeadAblation:
-        return HeadAblation(self.network.config, self.network.device, self.topic.heads_off)
+        return HeadAblation(self.model.config, self.model.device, self.topic.heads_off)
 
     def features(self, branch: Branch, tap: Tap, copies: int = 1) -> Tensor:
         """The decoder's last states at the picks, [copy, pick, d_model]."""
         network = self.network
-        source = torch.tensor([self.topic.source.ids] * copies, device=network.device)
-        target = torch.tensor([branch.target] * copies, device=network.device)
+        source, target = self._batch(branch, copies)
         features = network.features(source, network.decoder_inputs(target), Chain(tap, self.switch()))
         return features[:, [pick.position for pick in branch.picks]]
 
-    def signed(self, branch: Branch, features: Tensor) -> Tensor:
-        """[..., pick]: each pick's log-probability times its sign, from `features` [..., pick, d_model]."""
-        _, tokens, signs = zip(*branch.picks, strict=True)
-        log_probs = self.network.output(features).log_softmax(-1)[..., range(len(tokens)), tokens]
-        return log_probs * log_probs.new_tensor(signs)
+    def signed(self, branch: Branch, logits: Tensor) -> Tensor:
+        """[..., pick]: each pick's log-probability times its sign, from `logits` [..., pick, vocab]."""
+        _, tokens, signs = torch.tensor(branch.picks, device=logits.device).T
+        return token_log_probs(logits, tokens) * signs
 
     def scores(self, branch: Branch, tap: Tap, copies: int = 1) -> Tensor:
         """[copy, pick]. The margin is their sum, over all branches."""
-        return self.signed(branch, self.features(branch, tap, copies))
+        if isinstance(self.model, Seq2Seq):  # its output layer then runs on the picks alone
+            return self.signed(branch, self.model.output(self.features(branch, tap, copies)))
+        logits = self.model.forward(*self._batch(branch, copies), Chain(tap, self.switch()))
+        return self.signed(branch, logits[:, [pick.position for pick in branch.picks]])
 
     def copies_for(self, rows: int) -> int:
         """How many copies a pass needs, if its tap makes `rows` variants of a tensor by broadcasting."""
-        return 1 if self.network.broadcasts else rows
+        return 1 if isinstance(self.model, Seq2Seq) and self.model.broadcasts else rows
+
+    def _batch(self, branch: Branch, copies: int) -> tuple[Tensor, Tensor]:
+        source, target = ([ids] * copies for ids in (self.topic.source.ids, branch.target))
+        return torch.tensor(source, device=self.model.device), torch.tensor(target, device=self.model.device)
 
 
 @torch.inference_mode()
@@ -130,7 +140,7 @@ def margin(question: Question) -> float:
 
 
 class ProgressHook(Tap):
-    """Beats after each layer, forwards and backwards, so that a long pass can be cancelled and gives way to typing."""
+    """Reports progress after each layer, forwards and backwards, so that a long pass gives way to typing."""
 
     def __init__(self, report: OnStep) -> None:
         self._report = report

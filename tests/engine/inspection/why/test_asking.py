@@ -63,9 +63,15 @@ def test_a_question_that_makes_no_sense_is_refused(tiny, asked):
         tiny.why(SOURCE, TARGET, **asked)
 
 
-def test_an_ensemble_is_refused(tiny_model):
-    with pytest.raises(ModelError, match="ensemble"):
-        Translator([tiny_model, tiny_model], device="cpu", precision="float32").why(SOURCE, TARGET)
+def test_an_ensemble_has_heads_to_rank_but_no_insides(tiny_model):
+    ensemble = Translator([tiny_model, tiny_model], device="cpu", precision="float32")
+    why = ensemble.why(SOURCE, TARGET)
+    head, fall = next(iter(why.heads().effects.items()))
+    without = inspect(ensemble, SOURCE, TARGET, SearchOptions(heads_off=frozenset({head})))
+    assert fall == pytest.approx(why.log_probs()[0] - without.target.log_prob, abs=1e-3)
+    for method in (why.lens, why.attribution):
+        with pytest.raises(ModelError, match="ensemble"):
+            method()
 
 
 def test_saved_arrays_carry_their_question(tiny, tmp_path):
