@@ -69,19 +69,19 @@ def aligning_head(attention: Attention) -> Head | None:
 
 def word_weights(attention: Attention, sources: Sequence[Word], targets: Sequence[Word]) -> np.ndarray:
     """[layer, head, target word, source word]."""
-    return pool_words(attention.weights["cross"], sources, targets, attention.weights, attention.continues)
+    return pool_words(attention.weights["cross"], sources, targets, attention.weights, attention.decoder_only)
 
 
 def pool_words(
-    cross: np.ndarray, sources: Sequence[Word], targets: Sequence[Word], kinds: Collection[Kind], continues: bool
+    cross: np.ndarray, sources: Sequence[Word], targets: Sequence[Word], kinds: Collection[Kind], decoder_only: bool
 ) -> np.ndarray:
     """[..., target token, source token] to [..., target word, source word]."""
     # In a recurrent or a decoder-only model, it is the predicting row that shows a word's source.
-    shift = 1 if "decoder" in kinds and not continues else 0
+    shift = 1 if "decoder" in kinds and not decoder_only else 0
     rows = tuple(tuple(min(i + shift, cross.shape[-2] - 1) for i in word.tokens) for word in targets)
     weights = pool(cross, rows, tuple(word.tokens for word in sources))
     # Such a head gives the source only a part of its weight, and parks much of that on one word.
-    return _shares(_shares(_shares(weights, -1), -2), -1) if continues else weights
+    return _shares(_shares(_shares(weights, -1), -2), -1) if decoder_only else weights
 
 
 def _shares(weights: np.ndarray, axis: int) -> np.ndarray:

@@ -29,8 +29,8 @@ def record_attention(subject: Pass, options: SearchOptions) -> Attention:
         return Attention(subject.name, subject.source, None, weights, masks=_masks(subject, output[0]))
     candidate = _candidate(subject, output[0], options)
     alternatives = _alternatives(subject, output[0].log_softmax(-1))
-    continues = subject.model.config.decoder_only
-    return Attention(subject.name, subject.source, candidate, weights, alternatives, continues=continues)
+    decoder_only = subject.model.config.decoder_only
+    return Attention(subject.name, subject.source, candidate, weights, alternatives, decoder_only=decoder_only)
 
 
 @torch.inference_mode()

@@ -116,7 +116,7 @@ class Attention:
     weights: dict[Kind, np.ndarray]  # [layer, head, query, key]
     alternatives: tuple[tuple[Alternative, ...], ...] = ()  # the likeliest tokens at each target position
     masks: tuple[Mask, ...] = ()  # those that an encoder was given, if it can fill them
-    continues: bool = False  # the model is decoder-only
+    decoder_only: bool = False  # the model is decoder-only
     origin: Origin = field(default_factory=dict)
     heads_off: frozenset[Head] = frozenset()
 

@@ -8,8 +8,6 @@ left to right: the search is taken up at the wrong word, with the term forced or
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-import torch
-
 from engine.glossary.constraints import Term
 from engine.glossary.german import has_zu_inside, is_particle, is_verb, split_verb, with_zu
 from engine.glossary.wording import (
@@ -24,8 +22,9 @@ from engine.glossary.wording import (
     with_article,
     wording,
 )
+from engine.inspection.teacher_forcing import score_targets
 from engine.models.config import Seq2SeqConfig
-from engine.models.protocol import Model, pad_batch
+from engine.models.protocol import Model
 from engine.search.lexical_constraint import Ban, LexicalConstraint
 from engine.system.progress import OnStep
 from engine.text.check import Check, quoted
@@ -291,15 +290,8 @@ def _better(shown: NBestList, forced: NBestList, model: Model) -> NBestList:
         return min(shown, forced, key=lambda nbest: nbest.best.cost)
     ids = shown.best.hypothesis.ids
     rival = forced.best.hypothesis
-    own = merit(_log_prob(model, forced.source.tokens.ids, ids), len(ids))
+    own = merit(score_targets(model, [forced.source.tokens.ids], [ids])[0], len(ids))
     return shown if own > merit(rival.log_prob, len(rival.ids)) else forced
-
-
-@torch.inference_mode()
-def _log_prob(model: Model, source: tuple[int, ...], target: tuple[int, ...]) -> float:
-    targets = pad_batch([target], model.config.pad_id, model.device)
-    logits = model.forward(pad_batch([source], model.source_pad_id, model.device), targets)
-    return float(logits.float().log_softmax(2).gather(2, targets[..., None]).sum())
 
 
 def insert_terms(nbest: NBestList, language: str) -> None:
