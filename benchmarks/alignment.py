@@ -16,7 +16,7 @@ import numpy as np
 from engine import Translator, inspect
 from engine.files.text_files import read_lines
 from engine.inspection.alignment import THRESHOLD, automatic_mixture, link, word_weights
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 from engine.text.tokens import spaced_words
 
 FOLDS = 5

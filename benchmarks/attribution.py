@@ -20,7 +20,7 @@ from measuring import peak_bytes, seconds_of, timed
 from engine import Translator, inspect
 from engine.files.text_files import read_lines
 from engine.inspection.why.answers import METHODS
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 from engine.text.tokens import words_of
 
 MODEL = "google-t5/t5-small"

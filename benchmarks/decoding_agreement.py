@@ -15,7 +15,7 @@ import sacrebleu
 
 from engine import Translator
 from engine.files.text_files import read_lines
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 
 PRECISIONS = "float32", "auto", "int8"
 SENTENCES_AT_ONCE = 64

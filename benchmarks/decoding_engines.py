@@ -8,7 +8,7 @@ from typing import NamedTuple
 from measuring import seconds_of
 
 from engine.store.locate import card_at
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 
 BEAM = 4
 ALPHA = 0.6

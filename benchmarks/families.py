@@ -22,7 +22,7 @@ from measuring import peak_bytes, seconds_of
 
 from engine.files.text_files import read_lines
 from engine.store.locate import locate
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 
 BEAM = 4
 TOKENS = 20

@@ -22,7 +22,7 @@ from sacrebleu import corpus_bleu
 from engine import SearchOptions, Translator
 from engine.files.text_files import read_lines
 from engine.inspection.links import read_links
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 from engine.translation.checking.checker import Subject
 from engine.translation.checking.omissions import omission_evidence
 

@@ -20,10 +20,10 @@ from measuring import peak_bytes
 WORDS = 200_000
 
 
-def search() -> None:
+def decode() -> None:
     from engine import SearchOptions, Translator
-    from engine.search.beam import beam_search
-    from engine.system.tuning import tune_process
+    from engine.search.decoder import search
+    from engine.system.runtime import tune_process
 
     tune_process()
     model = Translator("google-t5/t5-small", device="cpu").fast
@@ -34,7 +34,7 @@ def search() -> None:
     for _ in range(5):
         for beam, length in cases:
             began = time.perf_counter()
-            beam_search(model, [range(100, 100 + length)], SearchOptions(beam, extra_length=0))
+            search(model, [range(100, 100 + length)], SearchOptions(beam, extra_length=0))
             spans[beam, length].append(time.perf_counter() - began)
     print("| beam | tokens | ms | ratio |")
     for (beam, length), own in spans.items():
@@ -94,4 +94,4 @@ def corpus(scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"search": lambda _: search(), "file": file, "corpus": corpus}[sys.argv[1]](Path(folder))
+        {"search": lambda _: decode(), "file": file, "corpus": corpus}[sys.argv[1]](Path(folder))

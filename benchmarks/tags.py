@@ -14,7 +14,7 @@ from pathlib import Path
 
 from engine import Translator
 from engine.files.text_files import read_lines
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 
 SETS = ("glossary", "eurlex")
 LANGUAGES = ("de", "fr")

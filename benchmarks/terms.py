@@ -21,7 +21,7 @@ from engine import Glossary, GlossaryEntry, Translator
 from engine.files.text_files import read_lines
 from engine.glossary.store import Change, KeptGlossary, Update
 from engine.system.progress import quietly
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 from engine.text.word_lists import word_list
 
 MODEL = "google-t5/t5-small"

@@ -24,7 +24,7 @@ from engine.store.card import read_card
 from engine.store.folder import read_tensors
 from engine.store.loading import load_model
 from engine.system.progress import quietly
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 from engine.training.checkpoints import OPTIMISER_FILE
 from engine.training.dataset import BatchStream, Pairs
 from engine.training.distributed import ProcessGroup

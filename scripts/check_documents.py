@@ -18,7 +18,7 @@ from engine import Translator, translate_document
 from engine.documents.formats import format_name
 from engine.store.locate import STARTER_NAME
 from engine.system.errors import BeamscopeError
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 
 _PATIENCE = 120  # seconds
 

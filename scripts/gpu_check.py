@@ -21,8 +21,8 @@ import torch
 from gpu_peers import BEAM, peers
 from torch import Tensor
 
-from engine.backends.cuda.graphed import Graphed
-from engine.backends.tuning import tuned
+from engine.backends.choice import accelerate
+from engine.backends.cuda.torch_graphs import Graphed
 from engine.inspection.teacher_forcing import Recorder
 from engine.models.families.recurrent import RecurrentConfig
 from engine.models.families.t5 import T5Config
@@ -34,7 +34,7 @@ from engine.search.beam import beam_search
 from engine.search.options import SearchOptions
 from engine.system.errors import SettingError
 from engine.system.hardware import choose_device
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 from engine.training.dataset import BatchStream, Pairs, write_pairs
 from engine.training.distributed import ProcessGroup
 from engine.training.presets import make_settings
@@ -111,11 +111,11 @@ def compare_search(reference: Seq2Seq, config: Config, device: torch.device) -> 
     for precision, allowed in (("float32", 2e-3), ("float16", 0.05), ("bfloat16", 0.3)):
         if precision == "float16" and not config.float16_safe:
             continue  # refused on a GPU, since real T5 weights overflow
-        fast = tuned(network, precision)[0]
+        fast = accelerate(network, precision)[0]
         beam_search(fast, sources[::-1], options)  # so that a CUDA graph is checked in its second use
         found = beam_search(fast, sources, options)
         if isinstance(fast, Graphed):
-            yield f"{precision} search, failed graph captures", float(fast.failure is not None), 0
+            yield f"{precision} search, failed graph captures", float(fast.slowdown is not None), 0
         gaps = []
         for source, result in zip(sources, found, strict=True):
             for hypothesis in result.hypotheses:
@@ -175,7 +175,7 @@ def time_decoding(reference: Seq2Seq, config: Config, device: torch.device, smal
     # With the end token banned, every search takes exactly `length` steps.
     endless = copy.deepcopy(reference).to(device)
     endless.config = config.model_copy(update={"banned_ids": (config.pad_id, config.end_id)})
-    network, precision = tuned(endless)
+    network, precision, _ = accelerate(endless)
     length = 4 if small else 30
     repeats = 1 if small else 5
     others = {} if alone else peers(config, device, precision)

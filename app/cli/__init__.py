@@ -25,7 +25,7 @@ from app.cli.console import plain_warnings
 from app.cli.overwriting import guarded
 from app.exits import plain_errors, tidy_ending
 from engine.system import VERSION
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (

@@ -14,7 +14,7 @@ from engine.runs import events
 from engine.runs.monitor import RunMonitor, polled
 from engine.runs.run import Run, perplexity_in_words
 from engine.system.progress import Progress
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
 
 _POLL_SECONDS = 0.5
 

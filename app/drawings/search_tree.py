@@ -12,7 +12,7 @@ from app.drawings.canvas import CENTRE, PADDING, RIGHT, Canvas, set_font, write
 from app.widgets.parts import tooltip
 from app.widgets.theme import Colours, tinted
 from engine.inspection.search_tree import SearchTree
-from engine.search.trace import Node
+from engine.search.results import Node
 
 Ids = tuple[int, ...]
 _WIDTH = 108

@@ -15,7 +15,7 @@ from app.state.influence import InfluenceState
 from app.state.model import ModelState
 from engine.documents.segments import Segment
 from engine.documents.work import Entry, Work
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 from engine.service.requests import Prefix, Target, Translate, Translated
 
 if TYPE_CHECKING:  # the window starts sooner without them

@@ -9,8 +9,8 @@ from engine.inspection.teacher_forcing import PairPass, Pass, Recorder, TextPass
 from engine.models.config import Head
 from engine.models.protocol import Model
 from engine.models.tap import Chain, HeadAblation, Part, Site
-from engine.search.candidate import Candidate
 from engine.search.options import SearchOptions
+from engine.search.results import Candidate
 from engine.system.errors import SettingError
 from engine.text.tokens import Tokens
 

@@ -15,9 +15,9 @@ from engine.inspection.alignment import automatic_mixture, pool_words
 from engine.inspection.teacher_forcing import cross_weights
 from engine.models.config import Seq2SeqConfig
 from engine.models.protocol import Model, pad_batch
-from engine.search.batches import pair_batches
-from engine.system.lanes import side_by_side
+from engine.search.decoder import pair_batches
 from engine.system.progress import OnStep
+from engine.system.threads import run_in_parallel
 from engine.text.tokens import Tokens, Word, words_of
 
 Heads = Sequence[tuple[int, int]]  # (layer, head) of cross attention
@@ -58,7 +58,7 @@ def read_links(
     fitting = (place for place, pair in enumerate(pairs) if all(pair) and model.config.fits(*map(len, pair)))
     batches = pair_batches(pairs, fitting)
     lanes = len(batches) // _BATCHES_A_LANE if model.device.type == "cpu" else 1
-    with closing(side_by_side(read, batches, lanes, on_step)) as results:
+    with closing(run_in_parallel(read, batches, lanes, on_step)) as results:
         for index, cross in chain.from_iterable(results):
             found[index] = links_from(cross, *pairs[index], model.config, bool(heads))
     return found

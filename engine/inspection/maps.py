@@ -10,7 +10,7 @@ import numpy as np
 from engine.files.text_files import replacing, unpacked_suffix, write_csv
 from engine.inspection.origin import Origin, write_beside
 from engine.models.config import Head, Kind
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 from engine.system.errors import ModelError, SettingError
 from engine.text.html_tables import heat_table, html_table
 from engine.text.spans import Edit, Rewrite

@@ -7,7 +7,7 @@ from pathlib import Path
 from engine.files.text_files import write_csv
 from engine.inspection.origin import Origin, write_beside
 from engine.search.options import SearchOptions
-from engine.search.trace import Hypothesis, Node, SearchResult
+from engine.search.results import Hypothesis, Node, SearchResult
 from engine.text.html_tables import html_table
 from engine.text.tokens import shared_start
 

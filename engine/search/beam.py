@@ -1,6 +1,9 @@
-"""Batched beam search, for any model behind the protocol."""
+"""Beam search with GNMT's length penalty (Wu et al., 2016) and an exact early stop (Huang et al., 2017).
 
-from collections.abc import Sequence
+This is the reference, for any model behind the protocol. Every back end is tested against it.
+"""
+
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 import numpy as np
@@ -9,14 +12,12 @@ from torch import Tensor
 
 from engine.models.protocol import Model, pad_batch
 from engine.search.history import History, Steps
-from engine.search.inputs import Input
+from engine.search.inputs import Input, LogitsProcessor
 from engine.search.knn import KnnModel
 from engine.search.options import SearchOptions
-from engine.search.ranking import Array, Books, Extensions, best_extensions
-from engine.search.rules import Referee
-from engine.search.trace import SearchResult
-from engine.system.errors import ModelError
-from engine.system.progress import OnStep
+from engine.search.ranking import Array, ArrayNamespace, Extensions, Ranker, best_extensions
+from engine.search.results import SearchResult
+from engine.system.progress import OnStep, carry_on
 from engine.text.tokens import Ids
 
 # Asking a GPU which sentences are done stalls it. The steps between two looks can't change a result.
@@ -24,16 +25,27 @@ _GPU_STEPS_BETWEEN_LOOKS = 4
 _MOST_FORCED_TOKENS = 1024  # of a batch, in one pass: each has a whole distribution
 
 
-@torch.inference_mode()
 def beam_search(
     model: Model,
     inputs: Sequence[Input | Sequence[int]],
     options: SearchOptions,
     trace: bool = False,
-    on_step: OnStep | None = None,
+    on_step: OnStep = carry_on,
+    rank: Ranker = best_extensions,
 ) -> list[SearchResult]:
     """The n-best of each input, which may be just a source's ids. `on_step` may raise to stop the search."""
     sentences = [each if isinstance(each, Input) else Input(each) for each in inputs]
+    for results in beam_steps(model, sentences, options, trace, rank):
+        if not results:
+            on_step()
+    return results
+
+
+@torch.inference_mode()
+def beam_steps(
+    model: Model, sentences: Sequence[Input], options: SearchOptions, trace: bool, rank: Ranker
+) -> Iterator[list[SearchResult]]:
+    """Yields an empty list before each step, and the batch's results at the end."""
     if any(each.datastore for each in sentences):
         model = KnnModel(model, [each.datastore for each in sentences])
     config = model.config
@@ -41,21 +53,21 @@ def beam_search(
     limits = [options.limit_for(config, len(each.source), len(each.prefix)) for each in sentences]
     source = pad_batch((each.source for each in sentences), model.source_pad_id, device)
     state = model.start(source, options.beam, max(limits), options.heads_off)
-    books = Books(device)
+    xp = ArrayNamespace(device)
     end_ids = options.end_ids(config)
     is_end = np.zeros(config.vocab_size, bool)
     is_end[list(end_ids)] = True
-    beams = _Beams(options, limits, config.start_id, is_end, books)
-    history = History(options, frozenset(end_ids), books)
-    banned = books.array(np.array(config.banned_ids, np.int64))
+    beams = _Beams(options, limits, config.start_id, is_end, xp)
+    history = History(options, frozenset(end_ids), xp)
+    banned = xp.array(np.array(config.banned_ids, np.int64))
     is_patient = options.rules.stop == "exact" and not trace  # further steps would change no result
     look_every = 1 if device.type == "cpu" or not is_patient else _GPU_STEPS_BETWEEN_LOOKS
 
     forced = _forced_steps(sentences, limits, end_ids)
-    referee = _referee(sentences, options, end_ids, forced, device)
+    processor = _processor(sentences, options, end_ids, forced, device)
     if forced:
         tokens = torch.tensor([(config.start_id, *each.prefix[:forced]) for each in sentences], device=device)
-        log_probs = books.ban(model.feed(tokens[:, :-1], state, options.beam), banned)
+        log_probs = xp.ban(model.feed(tokens[:, :-1], state, options.beam), banned)
         token_log_probs = _forced_log_probs(sentences, log_probs, tokens[:, 1:], options.beam)
         scored = np.where(np.arange(forced) < options.rules.unscored, np.float32(0), token_log_probs)
         totals = scored.cumsum(1)  # in float32 and in order, as steps would add them
@@ -64,28 +76,24 @@ def beam_search(
         beams.go_on_from(prefixes[:, -1], totals[:, -1])
 
     for length in range(forced + 1, max(limits) + 1):
-        if on_step is not None:
-            on_step()
-        log_probs = books.ban(model.step(books.tensor(beams.tokens), state), banned)
-        if referee is not None:
-            referee.restrict(log_probs, length)
+        yield []
+        log_probs = xp.ban(model.step(xp.tensor(beams.tokens), state), banned)
+        if processor is not None:
+            processor.restrict(log_probs, length)
         for row, index in enumerate(beams.sentences):
             if sentences[index].is_restricted(length):
                 sentences[index].restrict(log_probs[row], length)
-        history.add(beams.sentences, beams.advance(best_extensions(books, beams.log_probs, log_probs), length))
+        history.add(beams.sentences, beams.advance(rank(beams.log_probs, log_probs), length))
         kept = None
         if length % look_every == 0 and any(done := beams.done(length).tolist()):
             if all(done):
                 break
-            kept = books.tensor(beams.drop(done))
-        state.select(books.tensor(beams.parents), kept)
-        if referee is not None:
-            referee.follow(books.tensor(beams.tokens), books.tensor(beams.parents), kept)
+            kept = xp.tensor(beams.drop(done))
+        state.select(xp.tensor(beams.parents), kept)
+        if processor is not None:
+            processor.follow(xp.tensor(beams.tokens), xp.tensor(beams.parents), kept)
 
-    results = [path.result(trace) for path in history.by_sentence()]
-    if not all(result.hypotheses for result in results):
-        raise ModelError("The model's scores are not numbers. Its weights are damaged, or overflow at this precision.")
-    return results
+    yield [each.result(trace) for each in history.by_sentence()]
 
 
 def _forced_steps(sentences: Sequence[Input], limits: Sequence[int], end_ids: Ids) -> int:
@@ -94,14 +102,14 @@ def _forced_steps(sentences: Sequence[Input], limits: Sequence[int], end_ids: Id
     return min(*lengths, min(limits) - 1, _MOST_FORCED_TOKENS // len(sentences))
 
 
-def _referee(
+def _processor(
     sentences: Sequence[Input], options: SearchOptions, end_ids: Ids, forced: int, device: torch.device
-) -> Referee | None:
+) -> LogitsProcessor | None:
     if not (options.rules.min_length or options.rules.no_repeat):
         return None
     prefix_lengths = torch.tensor([len(each.prefix) for each in sentences], device=device)
     written = torch.tensor([[each.prefix[:forced]] * options.beam for each in sentences], dtype=torch.long)
-    return Referee(options.rules, end_ids, prefix_lengths, written.to(device))
+    return LogitsProcessor(options.rules, end_ids, prefix_lengths, written.to(device))
 
 
 def _forced_log_probs(sentences: Sequence[Input], log_probs: Tensor, tokens: Tensor, beam: int) -> np.ndarray:
@@ -118,38 +126,38 @@ class _Beams:
     """The live hypotheses, and the scores of the best finished ones, of the sentences still open."""
 
     def __init__(
-        self, options: SearchOptions, limits: list[int], start_id: int, is_end: np.ndarray, books: Books
+        self, options: SearchOptions, limits: list[int], start_id: int, is_end: np.ndarray, xp: ArrayNamespace
     ) -> None:
         """`is_end` is [vocab]."""
         self._options = options
-        self._is_end = books.array(is_end)
-        self._books = books
+        self._is_end = xp.array(is_end)
+        self._xp = xp
         count = len(limits)
         beam = options.beam
         self.sentences = list(range(count))
-        self.tokens = books.array(np.full((count, beam), start_id))
-        self.parents = books.array(np.zeros((count, beam), np.int64))  # the beam that each came from
-        self.log_probs = books.array(np.full((count, beam), -np.inf, np.float32))
+        self.tokens = xp.array(np.full((count, beam), start_id))
+        self.parents = xp.array(np.zeros((count, beam), np.int64))  # the beam that each came from
+        self.log_probs = xp.array(np.full((count, beam), -np.inf, np.float32))
         self.log_probs[:, 0] = 0  # the beams start alike, so one stands for all
         wanted = options.n_best if options.rules.stop == "exact" else beam
-        self._best_scores = books.array(np.full((count, wanted), -np.inf, np.float32))
-        self._limits = books.array(np.array(limits)[:, None])
-        self._last_penalties = books.array(np.array([options.penalty(limit) for limit in limits], np.float32))
-        self._in_beam = books.array(np.arange(2 * beam) < beam)
-        self._rows = books.array(np.arange(count)[:, None])
+        self._best_scores = xp.array(np.full((count, wanted), -np.inf, np.float32))
+        self._limits = xp.array(np.array(limits)[:, None])
+        self._last_penalties = xp.array(np.array([options.penalty(limit) for limit in limits], np.float32))
+        self._in_beam = xp.array(np.arange(2 * beam) < beam)
+        self._rows = xp.array(np.arange(count)[:, None])
         self._first_ranks = np.tile(np.arange(beam), (count, 1))
 
     def go_on_from(self, tokens: np.ndarray, log_probs: np.ndarray) -> None:
         """After forced steps, with each sentence's last token and its log P so far."""
-        self.tokens[:] = self._books.array(tokens[:, None])
-        self.log_probs[:, 0] = self._books.array(log_probs)
+        self.tokens[:] = self._xp.array(tokens[:, None])
+        self.log_probs[:, 0] = self._xp.array(log_probs)
 
     def advance(self, extensions: Extensions, length: int) -> Steps:
         options = self._options
-        library = self._books.library
+        library = self._xp.library
         rows = self._rows
         closes = self._is_end[extensions.tokens] | (self._limits <= length)
-        if self._books.in_numpy and not closes.any():  # as in most of one sentence's steps
+        if self._xp.in_numpy and not closes.any():  # as in most of one sentence's steps
             return self._go_on_with_the_best(extensions, closes)
         # An ending that the beam itself would have pruned is no finished hypothesis.
         finished = closes & self._in_beam
@@ -185,7 +193,7 @@ class _Beams:
         count = done.count(False)
         spare = (row for row in range(count, len(done)) if not done[row])
         rows = [next(spare) if done[row] else row for row in range(count)]
-        kept = self._books.array(np.array(rows))
+        kept = self._xp.array(np.array(rows))
         self.sentences = [self.sentences[row] for row in rows]
         self.tokens = self.tokens[kept]
         self.parents = self.parents[kept]

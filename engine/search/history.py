@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.search.options import SearchOptions
-from engine.search.ranking import Array, Books
-from engine.search.trace import Fate, Hypothesis, Node, SearchResult
+from engine.search.ranking import Array, ArrayNamespace
+from engine.search.results import Fate, Hypothesis, Node, SearchResult
+from engine.system.errors import ModelError
+
+NOT_NUMBERS = "The model's scores are not numbers. Its weights are damaged, or overflow at this precision."
 
 
 class Steps(NamedTuple):
@@ -24,10 +27,10 @@ class Steps(NamedTuple):
 
 
 class History:
-    def __init__(self, options: SearchOptions, end_ids: frozenset[int], books: Books) -> None:
+    def __init__(self, options: SearchOptions, end_ids: frozenset[int], xp: ArrayNamespace) -> None:
         self._options = options
         self._end_ids = end_ids
-        self._books = books
+        self._xp = xp
         self._owners: list[int] = []  # the sentence of each row
         self._steps: list[Steps] = []
 
@@ -39,25 +42,25 @@ class History:
         zeros = np.zeros_like(ids)
         fields = np.where(is_first, totals, -np.inf), own, ids, zeros, zeros > 0, zeros[:, :beam], totals[:, :beam]
         sentences, steps = tokens.shape
-        self.add(np.arange(sentences).repeat(steps).tolist(), Steps(*map(self._books.array, fields)))
+        self.add(np.arange(sentences).repeat(steps).tolist(), Steps(*map(self._xp.array, fields)))
 
     def add(self, sentences: Sequence[int], step: Steps) -> None:
         self._owners += sentences
         self._steps.append(step)
 
-    def by_sentence(self) -> list["Path"]:
-        books = self._books
+    def by_sentence(self) -> list["SentenceHistory"]:
+        xp = self._xp
         order = np.argsort(self._owners, stable=True)
         ends = np.bincount(self._owners).cumsum().tolist()
         # One transfer for each field, however many steps there were.
-        fields = [books.fetched(books.library.concatenate(field))[order] for field in zip(*self._steps, strict=True)]
+        fields = [xp.fetched(xp.library.concatenate(field))[order] for field in zip(*self._steps, strict=True)]
         return [
-            Path(Steps(*(field[start:end] for field in fields)), self._options, self._end_ids)
+            SentenceHistory(Steps(*(field[start:end] for field in fields)), self._options, self._end_ids)
             for start, end in zip([0, *ends], ends, strict=False)
         ]
 
 
-class Path:
+class SentenceHistory:
     """One sentence's way through the search."""
 
     def __init__(self, steps: Steps, options: SearchOptions, end_ids: frozenset[int]) -> None:
@@ -73,6 +76,8 @@ class Path:
             (self._options.score(steps.log_probs.item(index, rank), index + 1), index + 1, rank)
             for index, rank in np.argwhere(steps.finished & np.isfinite(steps.log_probs)).tolist()
         ]
+        if not finished:
+            raise ModelError(NOT_NUMBERS)
         finished.sort(key=lambda entry: -entry[0])
         best = tuple(self._hypothesis(*entry) for entry in finished[: self._options.beam])
         count = self._options.n_best

@@ -11,7 +11,6 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor
 
-from engine.backends.cuda.graphed import Graphed
 from engine.models.config import Head
 from engine.models.ensemble import Ensemble, mean_of
 from engine.models.protocol import Model, Seq2Seq, State, feed_by_steps, pad_batch
@@ -216,9 +215,8 @@ class States(NamedTuple):
 
 
 def networks_of(model: Model) -> list[Seq2Seq]:
-    """An ensemble's members, or the one model, in a form that shows its states. A CUDA graph keeps them to itself."""
-    members = model.members if isinstance(model, Ensemble) else [model]
-    return [member.eager if isinstance(member, Graphed) else cast(Seq2Seq, member) for member in members]
+    """An ensemble's members, or the one model."""
+    return cast(list[Seq2Seq], model.members if isinstance(model, Ensemble) else [model])
 
 
 @torch.inference_mode()

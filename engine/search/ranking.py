@@ -1,20 +1,17 @@
-"""Each step's best continuations, and the arrays that the search keeps its books in."""
+"""Each step's best continuations, and the array namespace that the search's bookkeeping uses."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from engine.backends.kernels.loading import kernels_in_use
-from engine.backends.kernels.operations import Rank
-from engine.backends.kernels.program import Kernels, Program
-
-Array = Any  # numpy's or torch's: see `Books`
+Array = Any  # numpy's or torch's: see `ArrayNamespace`
 _BLOCK = 64
 
 
-class Books:
+class ArrayNamespace:
     """On a CPU numpy's arrays, whose small calls cost far less than torch's. A GPU keeps its own, so as not to wait."""
 
     def __init__(self, device: torch.device) -> None:
@@ -48,28 +45,17 @@ class Extensions(NamedTuple):
     parents: Array  # the beam each one continues
 
 
-def best_extensions(books: Books, so_far: Array, log_probs: Tensor) -> Extensions:
+Ranker = Callable[[Array, Tensor], Extensions]
+
+
+def best_extensions(so_far: Array, log_probs: Tensor) -> Extensions:
     """Rank the continuations of beams with log P `so_far` [sentence, beam] by `log_probs` [sentence, beam, vocab]."""
-    if books.in_numpy and (kernels := kernels_in_use()):
-        return _compiled_extensions(kernels, so_far, log_probs)
     _, beam, vocab = log_probs.shape
     each = min(2 * beam, vocab)
     token_log_probs, tokens = top_k(log_probs, each)  # [sentence, beam, each]
-    totals, order = (books.tensor(so_far).unsqueeze(2) + token_log_probs).flatten(1).topk(2 * beam)
+    totals, order = (torch.as_tensor(so_far).unsqueeze(2) + token_log_probs).flatten(1).topk(2 * beam)
     fields = totals, token_log_probs.flatten(1).gather(1, order), tokens.flatten(1).gather(1, order), order // each
-    return Extensions(*(field.numpy() if books.in_numpy else field for field in fields))
-
-
-def _compiled_extensions(kernels: Kernels, so_far: np.ndarray, log_probs: Tensor) -> Extensions:
-    sentences, beam, vocab = log_probs.shape
-    if so_far.shape != (sentences, beam):  # the kernels check no bounds
-        raise ValueError(f"expected distributions for {so_far.shape} beams, not {(sentences, beam)}")
-    scores = np.empty((2, sentences, 2 * beam), np.float32)
-    places = np.empty((2, sentences, 2 * beam), np.int64)
-    program = Program(kernels, sentences)
-    program.add(Rank(log_probs.float().contiguous(), vocab, beam, np.ascontiguousarray(so_far), scores, places))
-    program.run(most_threads=sentences)
-    return Extensions(scores[0], scores[1], places[0], places[1])
+    return Extensions(*(field.numpy() if isinstance(so_far, np.ndarray) else field for field in fields))
 
 
 def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from typing import TypeVar, cast
 
 import torch
 
-from engine.backends.ready import Encoding
+from engine.backends.choice import Encoding
 from engine.documents.opening import chosen_format, open_document, require_text
 from engine.documents.translating import translate_opened
 from engine.evaluation.compare import checked_lines, evaluate
@@ -29,7 +29,7 @@ from engine.inspection.search_tree import SearchTree
 from engine.inspection.why.answers import Attribution, HeadEffects, Lens, NearestPairs, Patching
 from engine.models.config import Head
 from engine.runs.run import AVERAGED, VALID_TEXT_FILE, Run
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 from engine.service import requests
 from engine.service.open_models import OpenModels, pin, require_local
 from engine.service.requests import ModelChoice, OpenModel, Scoring, Translated
@@ -38,12 +38,11 @@ from engine.store.export import export
 from engine.store.locate import held, run_of
 from engine.studies.findings import Findings
 from engine.studies.runner import run_study
-from engine.system.crowding import CrowdWatch
 from engine.system.errors import BeamscopeError
-from engine.system.hardware import one_thread, use_threads
+from engine.system.processes import ContentionMonitor
 from engine.system.progress import Progress
-from engine.system.runtime import Runtime
-from engine.system.tuning import tune_process
+from engine.system.runtime import Runtime, tune_process
+from engine.system.threads import one_thread, use_threads
 from engine.text.check import Check
 from engine.text.tokens import words_of
 from engine.training.nearest_pairs import nearest_training_pairs
@@ -81,14 +80,14 @@ class Session:
         tune_process()
         use_threads(runtime.threads)
         self._models = OpenModels(runtime)
-        self._crowd = CrowdWatch()
-        weakref.finalize(self, self._crowd.close)
+        self._contention = ContentionMonitor()
+        weakref.finalize(self, self._contention.close)
 
     def handle(self, job: Job[Result]) -> Result:
         # Beside a busy program, one thread answers sooner than several that wait for each other.
-        is_crowded = job.priority > Priority.BACKGROUND and self._crowd.crowds(torch.get_num_threads())
+        is_contended = job.priority > Priority.BACKGROUND and self._contention.is_contended(torch.get_num_threads())
         # A job may run inside another's inference mode, and weights loaded there would never give a gradient.
-        with one_thread() if is_crowded else nullcontext(), torch.inference_mode(False):
+        with one_thread() if is_contended else nullcontext(), torch.inference_mode(False):
             return answer(job, self._models)
 
 

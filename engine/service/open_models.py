@@ -6,14 +6,14 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from engine.backends.kernels.loading import best_kernels, must_compile
+from engine.backends.choice import compile_kernels, must_compile
 from engine.service.requests import ModelChoice
 from engine.service.worker import IOJob
 from engine.store.locate import find_local, held, pinned
 from engine.system.errors import ModelError
 from engine.system.hardware import choose_device
 from engine.system.progress import Progress
-from engine.system.runtime import COMPILED_PRECISIONS, Runtime
+from engine.system.runtime import Runtime
 from engine.translation.translator import Translator
 
 _OTHERS_KEPT = 2
@@ -52,8 +52,8 @@ class OpenModels:
 
     def compiling(self, choice: ModelChoice) -> IOJob[None] | None:
         """What compiles the kernels, if `choice` waits for them. The models' thread never does, so as to stay free."""
-        waits = self._on_cpu and self._wanted_precision(choice) in COMPILED_PRECISIONS and must_compile()
-        return IOJob(_compile) if waits else None
+        waits = must_compile(choose_device(self.runtime.device), self._wanted_precision(choice))
+        return IOJob(compile_kernels) if waits else None
 
     @cached_property
     def _on_cpu(self) -> bool:
@@ -122,10 +122,6 @@ def require_local(model: str) -> None:
     """The models' thread never downloads, since it would wait there for any other download of the same files."""
     if find_local(model) is None:
         raise ModelError(f"{model} is not on this computer. Download it on the Models page.")
-
-
-def _compile(progress: Progress) -> None:
-    best_kernels(progress)
 
 
 def _file_times(names: tuple[str, ...]) -> dict[Path, int]:

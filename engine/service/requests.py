@@ -22,8 +22,8 @@ from engine.inspection.why.answers import (
     Topic,
 )
 from engine.models.config import Head
-from engine.search.candidate import Candidate
 from engine.search.options import SearchOptions
+from engine.search.results import Candidate
 from engine.service.worker import IOJob, Request
 from engine.store.card import ModelCard
 from engine.text.check import Check

@@ -94,22 +94,6 @@ def without_cudnn_attention() -> Iterator[None]:
         torch.backends.cuda.enable_cudnn_sdp(True)
 
 
-def use_threads(threads: int | None) -> None:
-    if threads is not None:
-        torch.set_num_threads(threads)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """For a busy processor, where each product would wait for whichever thread has lost its core."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware: elsewhere it is emulated, and far slower than float32."""
     if device.type == "cuda":

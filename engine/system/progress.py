@@ -12,6 +12,10 @@ def quietly(activity: str, done: float, total: float) -> None:
     """The default: nobody is watching."""
 
 
+def carry_on() -> None:
+    """The default `OnStep`."""
+
+
 def part_of(progress: Progress, start: float, end: float, activity: str = "") -> Progress:
     """For a part of the work, which takes the whole from the share `start` to `end`. `activity` replaces its own."""
 

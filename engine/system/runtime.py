@@ -1,6 +1,8 @@
-"""Where and how models run."""
+"""Where and how models run, and the settings that speed up a whole process."""
 
+import ctypes
 import os
+import platform
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,3 +32,32 @@ class Runtime:
             raise SettingError(f"Unknown precision {self.precision!r}. Choose from: {', '.join(PRECISIONS)}.")
         if self.threads is not None and not 1 <= self.threads <= MAX_THREADS:
             raise SettingError(f"The number of threads must be from 1 to {MAX_THREADS}, not {self.threads}.")
+
+
+# Options of glibc's allocator: see mallopt(3).
+_TRIM_THRESHOLD = -1
+_TOP_PAD = -2
+_MMAP_THRESHOLD = -3
+_ARENA_MAX = -8
+_MEGABYTE = 2**20
+
+
+def tune_process(*, for_training: bool = False) -> None:
+    """For an entry point, never a library call, before torch computes anything. Imports torch only `for_training`."""
+    # glibc hands large freed blocks back to the system, and each step then pays to fault them in again.
+    _set_allocator(_TRIM_THRESHOLD, 512 * _MEGABYTE)
+    _set_allocator(_TOP_PAD, 64 * _MEGABYTE)
+    _set_allocator(_MMAP_THRESHOLD, 32 * _MEGABYTE)
+    if for_training:
+        import torch
+
+        # Numbers very near zero slow a CPU many times over. Only threads that start later inherit this.
+        torch.set_flush_denormal(True)
+    else:
+        # One heap, or each thread keeps freed blocks of its own. A trainer's threads would queue for its lock.
+        _set_allocator(_ARENA_MAX, 1)
+
+
+def _set_allocator(option: int, value: int) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(option, value)

@@ -27,8 +27,8 @@ from engine.runs.events import (
 from engine.runs.monitor import CURVES
 from engine.runs.run import Run, RunConfig, passed_over, step_folders
 from engine.system.errors import Cancelled, RunError, explain
-from engine.system.hardware import use_threads
-from engine.system.tuning import tune_process
+from engine.system.runtime import tune_process
+from engine.system.threads import use_threads
 from engine.training.checkpoints import discard_after
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.prepare import prepare_data

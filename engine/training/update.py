@@ -16,7 +16,7 @@ from engine.models.protocol import Seq2Seq
 from engine.runs.settings import Settings
 from engine.system.errors import is_out_of_memory
 from engine.system.hardware import has_bfloat16
-from engine.system.lanes import start_lanes
+from engine.system.threads import start_thread_pool
 from engine.training.dataset import Pairs
 from engine.training.distributed import ProcessGroup
 from engine.training.loss import Objective
@@ -47,7 +47,7 @@ class Updater:
         self.parts = 1  # how many each pass is cut into, after running out of memory
         # On a CPU, passes run side by side, in as many lanes as share out both the passes and the threads evenly.
         lanes = math.gcd(self.passes, torch.get_num_threads())
-        self._lanes = start_lanes(lanes) if lanes > 1 and group.size == 1 and group.device.type == "cpu" else None
+        self._lanes = start_thread_pool(lanes) if lanes > 1 and group.size == 1 and group.device.type == "cpu" else None
 
     def update(
         self, batches: list[np.ndarray], step: int, rate: float, teacher_forcing: float, shortlisted: bool = True

@@ -15,7 +15,7 @@ from engine.models.protocol import Seq2Seq
 from engine.runs.events import Sample
 from engine.runs.run import AVERAGED, PROGRESS_FILE, Position, Run, Validation, step_folders
 from engine.runs.settings import Settings
-from engine.search.beam import beam_search
+from engine.search.decoder import search
 from engine.search.inputs import Input
 from engine.search.options import SearchOptions
 from engine.store.average import average
@@ -81,7 +81,7 @@ def _translate(
         # An early model rambles up to the limit; a little past the references is enough.
         most_growth = max(0, int((gold_lengths - lengths).max()))
         options = SearchOptions(beam=1, extra_length=most_growth + 5)
-        for row, result in zip(rows, beam_search(model, sources, options, on_step=on_step), strict=True):
+        for row, result in zip(rows, search(model, sources, options, on_step=on_step), strict=True):
             translations[row] = tokenizer.decode(result.hypotheses[0].ids).text
     return translations
 

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from engine.glossary.constraints import TermConstraints, is_forbidden, next_word_under
-from engine.search.beam import beam_search
+from engine.search.decoder import search
 from engine.search.inputs import Input
 from engine.search.options import SearchOptions
-from engine.search.trace import Hypothesis
+from engine.search.results import Hypothesis
 from engine.system.progress import Progress, quietly
 from engine.text.tokens import Tokens
 from engine.tokenizers.base import WORD_START, Vocabulary
@@ -70,7 +70,7 @@ def alternative_words(
     wide = replace(options, beam=_ALTERNATIVES, n_best=_ALTERNATIVES, alpha=0)
     start = Input(source.tokens.ids, prefix.ids, (_OneWord(pieces, len(prefix) + 1, first),))
     model = translator.model_for(source.tokens, progress)
-    (result,) = beam_search(model, [start], wide, on_step=partial(progress, "Weighing", 0, 0))
+    (result,) = search(model, [start], wide, on_step=partial(progress, "Weighing", 0, 0))
     found: dict[str, float] = {}
     term_constraints = _constraints(translator, source)
     for hypothesis in result.hypotheses:
@@ -103,7 +103,7 @@ def _next_word(translator: Translator, source: Prepared, typed: str, options: Se
     inputs = [Input(source.tokens.ids, kept.ids, (_OneWord(pieces, len(kept) + 1, first),)) for kept, first in starts]
     greedy = replace(options, beam=1, n_best=1)
     model = translator.model_for(source.tokens, progress)
-    results = beam_search(model, inputs, greedy, on_step=partial(progress, "Completing", 0, 0))
+    results = search(model, inputs, greedy, on_step=partial(progress, "Completing", 0, 0))
 
     def likelihood(place: int) -> float:
         """log P of the tokens that spell what was typed."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from engine.backends.ready import Decoding, Encoding
+from engine.backends.choice import Decoding, Encoding
 from engine.inspection.attention import (
     InsideHead,
     predict_masks,
@@ -25,8 +25,8 @@ from engine.inspection.why.lens import lens
 from engine.inspection.why.patching import patch_each, search_patched
 from engine.inspection.why.question import Question, log_probs
 from engine.models.config import Head
-from engine.search.candidate import Candidate, candidate_of
 from engine.search.options import SearchOptions
+from engine.search.results import Candidate, candidate_of
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, quietly
 from engine.text.scripts import squeeze

@@ -21,7 +21,7 @@ from engine.inspection.teacher_forcing import Recorder
 from engine.memory.entry import Entry
 from engine.models.protocol import Model
 from engine.models.tap import CROSS_WEIGHTS, HeadAblation
-from engine.search.batches import pair_batches
+from engine.search.decoder import pair_batches
 from engine.search.knn import (
     LEAST_LOG_PROB,
     TUNED,

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from engine.glossary.constraints import NO_TERMS, TermConstraints
 from engine.glossary.glossary import Glossary
 from engine.memory.entry import Entry
-from engine.search.candidate import candidate_of, verbatim
-from engine.search.trace import Hypothesis, SearchResult
+from engine.search.results import Hypothesis, SearchResult, candidate_of, verbatim
 from engine.text.check import Check, quoted
 from engine.text.spans import Span
 from engine.text.tokens import Ids, Prefix

@@ -12,18 +12,17 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import cast
 
-from engine.backends.ready import Decoding, make_ready
+from engine.backends.choice import Decoding, make_ready
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.inspection.links import read_links
 from engine.memory.entry import Entry
 from engine.memory.store import Memory
 from engine.models.protocol import Model
-from engine.search.batches import search_batches
-from engine.search.beam import beam_search
+from engine.search.decoder import search, search_batches
 from engine.search.inputs import Input
 from engine.search.lexical_constraint import LexicalConstraint
 from engine.search.options import SearchOptions
-from engine.search.trace import SearchResult
+from engine.search.results import SearchResult
 from engine.store.catalogue import catalogue
 from engine.store.folder import LoadedEncoder, LoadedModel
 from engine.system.cache import Cache
@@ -382,7 +381,7 @@ class Pipeline:
         """
         inputs = [_input(source, self.prefix_ids(prefix), constraint)]
         model = self.model_for(source, progress)
-        return beam_search(model, inputs, self.settled(options), trace, partial(progress, "Searching", 0, 0))[0]
+        return search(model, inputs, self.settled(options), trace, partial(progress, "Searching", 0, 0))[0]
 
     def model_for(self, source: Tokens, progress: Progress = quietly) -> Model:
         """What to search that one source with: the tuned model, with whatever it learns for it from the memory."""

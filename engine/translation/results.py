@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from engine.memory.entry import Entry
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 from engine.text.check import Check
 from engine.text.html_tables import html_table
 from engine.text.layout import lay_out

@@ -13,9 +13,10 @@ from engine.search.options import SearchOptions
 from engine.store.loading import load_model
 from engine.store.locate import STARTER_NAME, ModelName, held, pinned
 from engine.system.errors import ModelError
-from engine.system.hardware import choose_device, use_threads
+from engine.system.hardware import choose_device
 from engine.system.progress import Progress, quietly
 from engine.system.runtime import Runtime
+from engine.system.threads import use_threads
 from engine.text.tokens import Prefix
 from engine.translation.inspection import Source, Target, Why, WordName
 from engine.translation.pipeline import Pipeline, PipelineSettings, ServedModel

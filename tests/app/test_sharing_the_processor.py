@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from engine.system.crowding import CrowdWatch
+from engine.system.processes import ContentionMonitor
 from engine.training.runner import launch
 from engine.translation.translator import Translator
 from tests.app.driving import enter
@@ -48,11 +48,11 @@ def test_typing_takes_one_thread_for_as_long_as_other_programs_crowd_the_cores(n
         return translate(*arguments, **options)
 
     monkeypatch.setattr(Translator, "translate_lines", watched)
-    monkeypatch.setattr(CrowdWatch, "crowds", lambda self, threads: True)
+    monkeypatch.setattr(ContentionMonitor, "is_contended", lambda self, threads: True)
     window = new_window(threads=2)
     window.model.open("starter")
     enter(window, "We eat.")
     assert used[-1] == 1
-    monkeypatch.setattr(CrowdWatch, "crowds", lambda self, threads: False)
+    monkeypatch.setattr(ContentionMonitor, "is_contended", lambda self, threads: False)
     enter(window, "We sleep.")
     assert used[-1] == 2

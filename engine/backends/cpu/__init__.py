@@ -1,1 +1,1 @@
-"""The CPU back end: integer products and compiled kernels."""
+"""The CPU back end: integer kernels, compiled by numba for the processor's instruction set."""

@@ -7,7 +7,7 @@ import torch
 
 from engine.inspection.why.question import Question
 from engine.models.tap import Chain
-from engine.search.batches import pair_batches
+from engine.search.decoder import pair_batches
 from engine.search.knn import Whitening, cosines_of, read_states
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress, quietly

@@ -15,10 +15,10 @@ from engine.inspection.why.question import Branch, ProgressHook, Question, margi
 from engine.models.config import Head, Kind
 from engine.models.protocol import State, feed_by_steps
 from engine.models.tap import Chain, Site, Tap
-from engine.search.beam import beam_search
+from engine.search.decoder import search
 from engine.search.inputs import Input
 from engine.search.options import SearchOptions
-from engine.search.trace import Hypothesis
+from engine.search.results import Hypothesis
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.tokens import Tokens
@@ -187,7 +187,7 @@ def search_patched(
     kept = topic.target.ids[: topic.positions.start]
     sentence = Input(topic.source.ids, kept or question.tokenizer.frame.forced_opening)
     on_step = partial(progress, "Translating with the patch", 0, 0)
-    return beam_search(_Patched(question, other, cells), [sentence], options, on_step=on_step)[0].hypotheses[0]
+    return search(_Patched(question, other, cells), [sentence], options, on_step=on_step)[0].hypotheses[0]
 
 
 @dataclass

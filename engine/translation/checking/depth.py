@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 
 # The starter's mean log-probability of a token is about -0.3 on everyday sentences, and -1.2 on news.
 _LOWEST_SURE = -0.75

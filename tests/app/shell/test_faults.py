@@ -66,7 +66,7 @@ def test_a_checkpoint_pruned_while_it_is_read(window, tmp_path, monkeypatch):
 
 def test_out_of_memory(window, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("engine.search.batches.beam_search", raising(RuntimeError("CUDA out of memory.")))
+        patch.setattr("engine.search.decoder.beam_steps", raising(RuntimeError("CUDA out of memory.")))
         window.model_bar.search.beam.setValue(9)
         window.settle()
         assert "ran out of memory. Try a narrower beam" in window.translate.problems.notice.text

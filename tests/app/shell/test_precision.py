@@ -8,10 +8,10 @@ import engine
 from app.preferences import Preferences, load_preferences
 from app.state.bridge import Bridge
 from app.state.model import ModelState
-from engine.backends.kernels.compiling import ACTIVITY, KernelFailure
+from engine.backends.cpu.compiler import ACTIVITY, KernelFailure
 from engine.system.runtime import Runtime
 from tests.app.driving import enter
-from tests.engine.backends.kernels.cold import ColdStart
+from tests.engine.backends.cpu.cold import ColdStart
 
 TEXT = "Tom has a dog."
 
@@ -48,7 +48,7 @@ def test_the_window_answers_in_float32_while_the_kernels_compile(new_window, qtb
     cold.while_compiling = lambda path: may_end.wait(120)
     window = new_window()
     reports = []
-    window.model.compiling.on_progress(reports.append)
+    window.model.compiler.on_progress(reports.append)
     replacements = []
     window.model.replaced.connect(replacements.append)
     try:

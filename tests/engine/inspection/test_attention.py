@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from engine import Head, SearchOptions, Translator, head_importance, inside_head, inspect, trace_search
-from engine.backends.tuning import tuned
+from engine.backends.choice import accelerate
 from engine.inspection.search_tree import SearchTree
 from engine.search.beam import beam_search
 from engine.system.errors import InputError, ModelError, SettingError
@@ -77,7 +77,9 @@ def test_on_the_tuned_path_a_head_off_equals_zeroed_weights(tiny_model, precisio
     found = model.search(source, SearchOptions(extra_length=2, heads_off=off))
     assert found != model.search(source, SearchOptions(extra_length=2))
     model.decoding.exact.decoder[1].cross.out.weight = torch.nn.Parameter(torch.zeros(32, 32))
-    expected = beam_search(tuned(model.decoding.exact, precision)[0], [source.ids], SearchOptions(extra_length=2))[0]
+    expected = beam_search(accelerate(model.decoding.exact, precision)[0], [source.ids], SearchOptions(extra_length=2))[
+        0
+    ]
     assert found.hypotheses[0].ids == expected.hypotheses[0].ids
     assert found.hypotheses[0].score == pytest.approx(expected.hypotheses[0].score, abs=1e-3)
 

@@ -3,8 +3,8 @@ import torch
 
 from engine import Translator
 from engine.inspection import links
-from engine.search import batches
-from engine.system import lanes
+from engine.search import decoder as batches
+from engine.system import threads as lanes
 
 
 def test_links_read_side_by_side_equal_those_read_in_turn(tiny_model, monkeypatch):
@@ -14,8 +14,8 @@ def test_links_read_side_by_side_equal_those_read_in_turn(tiny_model, monkeypatc
     monkeypatch.setattr(batches, "_PAIR_TOKENS_AT_ONCE", 1)
     in_turn = links.read_links(translator.decoding.fast, pairs, (), lambda: None)
     started = []
-    start = lanes.start_lanes
-    monkeypatch.setattr(lanes, "start_lanes", lambda count: started.append(count) or start(count))
+    start = lanes.start_thread_pool
+    monkeypatch.setattr(lanes, "start_thread_pool", lambda count: started.append(count) or start(count))
     torch.set_num_threads(2)
     try:
         side_by_side = links.read_links(translator.decoding.fast, pairs, (), lambda: None)

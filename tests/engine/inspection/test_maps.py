@@ -5,7 +5,7 @@ import pytest
 
 from engine import Head, align, difference, rank_by_link, rank_by_pattern
 from engine.inspection.maps import Attention
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 from engine.system.errors import SettingError
 from engine.text.tokens import Tokens
 

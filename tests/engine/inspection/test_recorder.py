@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from engine.backends.cuda.graphed import Graphed
-from engine.backends.tuning import tuned
+from engine.backends.choice import accelerate
+from engine.backends.cuda.torch_graphs import Graphed
 from engine.inspection.teacher_forcing import Recorder, cross_weights
 from engine.models.ensemble import Ensemble
 from engine.models.protocol import pad_batch
@@ -17,9 +17,9 @@ CONFIGS = {
     "bahdanau": recurrent_config(attention="bahdanau"),
 }
 FORMS = {
-    "int8": lambda model: tuned(model, "int8")[0],
-    "float16": lambda model: tuned(model, "float16")[0],
-    "bfloat16": lambda model: tuned(model, "bfloat16")[0],
+    "int8": lambda model: accelerate(model, "int8")[0],
+    "float16": lambda model: accelerate(model, "float16")[0],
+    "bfloat16": lambda model: accelerate(model, "bfloat16")[0],
     "graphed": Graphed,
     "ensemble": lambda model: Ensemble([model, random_network(t5_config(), seed=1)]),
 }

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 import engine
 from engine import BeamscopeError, Head, SearchOptions, Translator
-from engine.backends.cpu.compiled_causal import CompiledCausal
+from engine.backends.cpu.model import CompiledTransformer
 from engine.inspection.teacher_forcing import cross_weights
 from engine.models.families.llama import LlamaImporter
 from engine.models.protocol import pad_batch
@@ -100,7 +100,7 @@ def test_a_text_alone_has_the_peers_attention_and_no_chat_template(ours, peer, f
 
 
 def test_the_kernels_give_the_models_own_results_in_any_batch(ours, fast):
-    assert isinstance(fast.decoding.fast, CompiledCausal)
+    assert isinstance(fast.decoding.fast, CompiledTransformer)
     options = SearchOptions(3, n_best=3, extra_length=2, heads_off=frozenset({Head("cross", 1, 1)}))
     sources = [ours.direction.encode_source(text).ids for text in TEXTS]
     inputs = [Input(source, (20, 21, 22)[: 1 + number]) for number, source in enumerate(sources)]
@@ -197,6 +197,6 @@ def test_a_real_tokenizer_and_its_chat_template(from_hub):
     ours = LlamaImporter().read_tokenizer(folder)
     theirs = transformers.AutoTokenizer.from_pretrained(folder)
     for text in [*TEXTS, "5 m²,  Straße…  l'été 2024", "The 🦊 sleeps.", "แมว 你好，"]:
-        assert list(ours.direction.encode_source(text).ids) == prompt_ids(theirs, text)
+        assert list(ours.encode_source(text).ids) == prompt_ids(theirs, text)
         assert list(ours.encode_plain(text).ids) == theirs(text).input_ids
         assert list(ours.encode_target(text).ids) == theirs(f"{text}<|im_end|>").input_ids

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from engine.backends.tuning import tuned
+from engine.backends.choice import accelerate
 from engine.inspection.teacher_forcing import Recorder
 from engine.models.config import Head
 from engine.models.protocol import pad_batch
@@ -43,7 +43,7 @@ def test_heads_are_off_alike_in_the_search_on_the_tuned_model_and_in_the_second_
     grids = model.config.attention_grids
     off = frozenset(Head(kind, grid.layers - 1, grid.heads - 1) for kind, grid in grids.items())
     options = SearchOptions(2, extra_length=2, heads_off=off)
-    for searched, tolerance in ((model, 1e-4), (tuned(model).model, 5e-3)):
+    for searched, tolerance in ((model, 1e-4), (accelerate(model).model, 5e-3)):
         best = beam_search(searched, SOURCES[2:], options)[0].hypotheses[0]
         with_all, without = (
             forced(model, SOURCES[2:], [best.ids], tap)[0, range(len(best.ids)), list(best.ids)].tolist()

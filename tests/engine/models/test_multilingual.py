@@ -18,7 +18,7 @@ from engine import (
     trace_search,
     train,
 )
-from engine.backends.cpu.compiled_stack import CompiledStack
+from engine.backends.cpu.model import CompiledTransformer
 from engine.system.errors import ModelError, SettingError
 from engine.training.dataset import Pairs
 from engine.training.presets import make_settings
@@ -89,7 +89,7 @@ def test_mbart_with_its_sentencepiece_model_alone(name, folder_of, tmp_path):
 @pytest.mark.parametrize("name", ["bart", "m2m-100", "nllb", "mbart-25", "madlad", "mt5, added"])
 def test_every_way_to_search_opens_alike_on_the_tuned_model(name, folder_of):
     translator = opened(folder_of(name), name)
-    assert isinstance(translator.decoding.fast, CompiledStack)
+    assert isinstance(translator.decoding.fast, CompiledTransformer)
     opening = translator.direction.tokenizer.frame.forced_opening
     assert len(opening) == (name in ("bart", "m2m-100", "nllb"))
     plain = translator.translate("A dog runs.", SHORT).sentences[0]

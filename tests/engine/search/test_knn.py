@@ -3,7 +3,6 @@ import math
 import pytest
 import torch
 
-from engine.backends.cuda.graphed import Graphed
 from engine.models.ensemble import Ensemble
 from engine.search.knn import (
     Coefficients,
@@ -56,9 +55,9 @@ def test_states_read_in_batches_are_those_that_decoding_meets(config):
             )
 
 
-def test_graphs_and_ensembles_give_up_their_networks():
+def test_an_ensemble_gives_up_its_networks():
     first, second = (random_network(transformer_config(), seed) for seed in range(2))
-    assert networks_of(Ensemble([Graphed(first), second])) == [first, second]
+    assert networks_of(Ensemble([first, second])) == [first, second]
 
 
 def three_states(floors):

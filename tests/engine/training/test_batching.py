@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from engine.models.weights import new_model, weights_of
-from engine.system.lanes import start_lanes
+from engine.system.threads import start_thread_pool
 from engine.training.dataset import BatchStream, Pairs, write_pairs
 from engine.training.distributed import ProcessGroup
 from engine.training.loss import Objective
@@ -125,7 +125,7 @@ def test_lanes_equal_no_lanes_dropout_included(pairs, family, two_threads):
 
 
 def test_lanes_share_out_the_threads_and_leave_the_callers_alone(two_threads):
-    with start_lanes(2) as lanes:
+    with start_thread_pool(2) as lanes:
         assert set(lanes.map(lambda _: torch.get_num_threads(), range(8))) == {1}
     assert torch.get_num_threads() == 2
 

@@ -30,7 +30,7 @@ def test_the_check_fails_when_the_device_computes_something_else(gpu_check, monk
         network.output.bias.data[::2] += fault
         return network, precision
 
-    monkeypatch.setattr(gpu_check, "tuned", skewed)
+    monkeypatch.setattr(gpu_check, "accelerate", skewed)
     config = gpu_check.configs(small=True)["OPUS-MT"]
     assert not gpu_check.passes(gpu_check.compare_search(gpu_check.random_network(config), config, gpu_check.CPU))
 

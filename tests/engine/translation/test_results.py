@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 from engine.text.tokens import Tokens
 from engine.translation.results import Sentence, Translation
 from tests.builders import tiny_tokenizer

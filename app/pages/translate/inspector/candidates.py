@@ -14,7 +14,7 @@ from app.widgets.tables import Column, Index, Table
 from app.widgets.text_pane import Offsets, filled
 from app.widgets.theme import colours, tinted
 from engine.inspection.maps import Mask
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 from engine.text.spans import Span
 from engine.text.tokens import Tokens, words_of
 

@@ -57,7 +57,7 @@ from engine.inspection.why.answers import (
     groups_of,
 )
 from engine.models.config import Head, Kind
-from engine.search.candidate import Candidate
+from engine.search.results import Candidate
 from engine.service.requests import (
     Attribute,
     Choice,

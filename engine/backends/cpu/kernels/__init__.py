@@ -1,0 +1,1 @@
+"""The kernels themselves, in numba. Only the compiler process imports this package."""

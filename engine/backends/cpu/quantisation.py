@@ -1,0 +1,181 @@
+"""Quantised linear layers: weights in int16 or int8, with a scale for each column, in the order that a tile reads them.
+
+SmoothQuant (Xiao et al., 2023) moves size between inputs and weights, so that both round well.
+"""
+
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from engine.backends.cpu.float_linears import PackedLinear
+from engine.backends.cpu.instruction_sets import LANES
+from engine.backends.cpu.operations import INT16_LENGTH, INT16_PEAK, LEAST_SCALE, SPANS, Product, Quantise
+from engine.backends.cpu.program import Kernels, Program, rounded_up
+from engine.models.protocol import Seq2Seq
+
+_FLOATS_AT_ONCE = 2**18  # few enough to stay in the processor's cache
+_BLOCK_WORDS = 2**24
+_LINE_WORDS = 16
+
+
+class WeightMemory:
+    """Keeps a model's layers together in large blocks. For those, numpy asks for huge pages, which read faster."""
+
+    def __init__(self) -> None:
+        self._free = torch.empty(0, dtype=torch.int32)
+
+    def take(self, words: int) -> Tensor:
+        """`words` fill whole lines of the processor's cache. What is never taken costs nothing."""
+        if words > len(self._free):
+            block = torch.from_numpy(np.empty(max(words, _BLOCK_WORDS) + _LINE_WORDS, np.int32))
+            self._free = block[-block.data_ptr() // block.itemsize % _LINE_WORDS :]
+        taken = self._free[:words]
+        self._free = self._free[words:]
+        return taken
+
+
+class IntegerWeights:
+    """Computes (x × smoothing) @ ((weight − centre) / smoothing).T + bias, in `dtype`: int16 or int8."""
+
+    def __init__(
+        self,
+        kernels: Kernels,
+        dtype: torch.dtype,
+        weight: Tensor,  # [column, input]
+        bias: Tensor | None = None,
+        smoothing: Tensor | None = None,  # [input]: SmoothQuant's factors
+        centre: Tensor | None = None,
+        memory: WeightMemory | None = None,
+    ) -> None:
+        self.kernels = kernels
+        self.columns, self.inputs = weight.shape
+        self._in_bytes = dtype == torch.int8
+        self._smoothing = None if smoothing is None else smoothing.contiguous()
+        block = kernels.isa.tile_columns
+        columns = rounded_up(self.columns, block)
+        depth = self._depth = rounded_up(self.inputs, SPANS * LANES)
+        self._words = depth * dtype.itemsize // 4
+        size = columns * self._words
+        quantised = torch.empty(size, dtype=torch.int32) if memory is None else memory.take(size)
+        self._quantised = quantised.view(-1, self._words, block)
+        self._scales = torch.empty(columns, dtype=torch.float32)
+        self._sums = torch.empty(columns, dtype=torch.int32)
+        self._bias = torch.zeros(columns, dtype=torch.float32)
+        if bias is not None:
+            self._bias[: self.columns] = bias
+        at_once = rounded_up(_FLOATS_AT_ONCE // depth + 1, block)
+        for start in range(0, columns, at_once):
+            rows = weight[start : start + at_once]
+            rows = rows if centre is None else rows - centre
+            rows = rows if smoothing is None else rows / smoothing
+            self._pack(start, F.pad(rows, (0, depth - self.inputs, 0, -len(rows) % block)).contiguous())
+
+    def _pack(self, start: int, rows: Tensor) -> None:
+        """`rows` fill whole blocks, and are changed."""
+        block = self.kernels.isa.tile_columns
+        end = start + len(rows)
+        quantised, self._scales[start:end] = quantise_int8(rows) if self._in_bytes else quantise_int16(rows)
+        if self._in_bytes:
+            self._sums[start:end] = quantised.sum(1, dtype=torch.int32)
+        self._quantised[start // block : end // block] = tiled(quantised, self.kernels)
+
+    def plan(self, program: Program, x: Tensor, out: Tensor, adds: bool = False) -> None:
+        """Have `program` write to `out` [row, column], or add to it. `x` [row, input] may have further columns."""
+        quantised = program.buffer("quantised", self._words, torch.int32)
+        scales = program.buffer("scales", 1)
+        zeros = program.buffer("zeros", 1, torch.int32) if self._in_bytes else None
+        program.add(
+            Quantise(x, x.shape[-1], self.inputs, self._smoothing, quantised, self._words, scales, zeros), self._depth
+        )
+        weights = self._quantised, self._scales, self._sums, self._bias
+        program.add(Product(quantised, self._words, scales, zeros, *weights, self.columns, out, adds))
+
+    def program_for(self, x: Tensor) -> tuple[Program, Tensor]:
+        """With the tensor [..., column] that it will fill, from `x` [..., input]."""
+        if x.shape[-1] != self.inputs or not x.is_cpu:
+            raise ValueError(f"expected {self.inputs} inputs on the CPU, not {x.shape[-1]} on {x.device}")
+        out = torch.empty(*x.shape[:-1], self.columns, dtype=torch.float32)
+        program = Program(self.kernels, x.numel() // self.inputs)
+        self.plan(program, x.float().contiguous(), out)
+        return program, out
+
+
+def quantise_int16(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The quantised values [row, input] and scales [row] of `rows`, which are changed."""
+    lengths = torch.linalg.vector_norm(rows.unflatten(1, (SPANS, -1)), dim=2).amax(1)
+    return _rounded(rows, torch.maximum(lengths / INT16_LENGTH, rows.abs().amax(1) / INT16_PEAK), torch.int16)
+
+
+def quantise_int8(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Without VNNI, each pair of products is summed in 16 bits. That holds 255 × 128, so no pair may pass 128."""
+    pairs = rows[:, 0::2] + rows[:, 1::2]
+    return _rounded(rows, torch.maximum(rows.abs().amax(1), pairs.abs_().amax(1)) / 127, torch.int8)
+
+
+def _rounded(rows: Tensor, scales: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    scales += LEAST_SCALE
+    return rows.div_(scales.unsqueeze(1)).round_().to(dtype), scales
+
+
+def tiled(quantised: Tensor, kernels: Kernels) -> Tensor:
+    """[column, input] to words [block, word, column of the block]."""
+    return quantised.view(torch.int32).unflatten(0, (-1, kernels.isa.tile_columns)).mT.contiguous()
+
+
+_SAMPLED_ROWS = 512
+_LEAST_SHARE = 1e-3  # of the largest size: keeps a SmoothQuant factor finite
+
+
+class IntegerLinear(PackedLinear):
+    """Each row of the input has a scale of its own, so its result is the same in any company."""
+
+    def __init__(self, weights: IntegerWeights) -> None:
+        super().__init__()
+        self.weights = weights
+
+    def __call__(self, x: Tensor) -> Tensor:
+        program, out = self.weights.program_for(x)
+        program.run()
+        return out
+
+
+def weights_in(linear: nn.Module) -> IntegerWeights:
+    return cast(IntegerLinear, linear).weights
+
+
+def integer_linears(model: Seq2Seq, kernels: Kernels, dtype: torch.dtype) -> dict[nn.Module, PackedLinear]:
+    """A quantised form of each linear layer. The output layer's logits are right up to a constant in each row."""
+    gains = {
+        linear: norm.get_parameter("weight").detach() for norm, readers in model.norm_folds() for linear in readers
+    }
+    linears: dict[nn.Module, PackedLinear] = {}
+    memory = WeightMemory()
+    for linear in model.modules():
+        if isinstance(linear, nn.Linear):
+            weight = linear.weight.detach()
+            bias = None if linear.bias is None else linear.bias.detach()
+            # numpy adds in one order, however many threads there are.
+            sample = weight[:: len(weight) // _SAMPLED_ROWS + 1].numpy()
+            # What all the tokens' weights share would use up most of their bits, and softmax ignores it.
+            centre = sample.mean(0) if linear is model.output else None
+            smoothing = _smoothing(sample if centre is None else sample - centre, gains.get(linear))
+            weights = IntegerWeights(
+                kernels, dtype, weight, bias, smoothing, None if centre is None else torch.tensor(centre), memory
+            )
+            linears[linear] = IntegerLinear(weights)
+    return linears
+
+
+def _smoothing(weight: np.ndarray, gains: Tensor | None) -> Tensor:
+    """SmoothQuant's factors, at a strength of one half. A norm's `gains` tell the inputs' sizes."""
+    ratios = _bounded(np.sqrt(np.square(weight).mean(0)))
+    if gains is not None:
+        ratios /= _bounded(np.abs(gains.numpy()))
+    return torch.tensor(np.sqrt(ratios))
+
+
+def _bounded(sizes: np.ndarray) -> np.ndarray:
+    return np.maximum(sizes, _LEAST_SHARE * sizes.max() or 1)

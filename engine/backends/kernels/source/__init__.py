@@ -1,1 +1,0 @@
-"""The kernels themselves, in numba. Only the compiling process imports this package."""
