@@ -47,11 +47,11 @@ from engine.text.check import Check
 from engine.text.tokens import words_of
 from engine.training.nearest_pairs import nearest_training_pairs
 from engine.training.validation import average_in_run
-from engine.translation.completion import WordChoice, alternative_words, next_word, rest_of_sentence
+from engine.translation.completion import alternative_words, next_word, rest_of_sentence
 from engine.translation.exact_matches import beside_matches
 from engine.translation.inspection import Why, head_importance, inside_head, inspect, memory_sways, trace_search
 from engine.translation.knn_mt import Influence
-from engine.translation.results import Translation
+from engine.translation.results import Translation, WordChoice
 from engine.translation.translator import Translator
 
 Asked = TypeVar("Asked")

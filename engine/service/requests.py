@@ -30,13 +30,17 @@ from engine.text.check import Check
 from engine.text.tokens import Prefix, Tokens
 from engine.translation.tasks import TaskChoice
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # ruff doesn't see a name that only a base class quotes
+    from engine.evaluation.report import Evaluation  # noqa: F401
+    from engine.evaluation.report import Sweep as SweepResult  # noqa: F401
+    from engine.inspection.alignment import Alignment  # noqa: F401
+    from engine.inspection.search_tree import SearchTree  # noqa: F401
     from engine.memory.store import Memory
+    from engine.studies.findings import Findings  # noqa: F401
     from engine.studies.study import Study
-    from engine.translation.completion import WordChoice
     from engine.translation.knn_mt import Influence
     from engine.translation.preprocess.prepare import Prepared
-    from engine.translation.results import Sentence, Translation
+    from engine.translation.results import Sentence, Translation, WordChoice
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,16 +19,12 @@ from engine.text.tokens import Tokens
 from engine.tokenizers.base import WORD_START, Vocabulary
 from engine.translation.nbest import request_for
 from engine.translation.preprocess.prepare import Prepared
+from engine.translation.results import WordChoice
 from engine.translation.translator import Translator
 
 _TOKENS_A_WORD = 5  # at most; it also ends a "word" of a script without spaces
 _PIECES_TAKEN_BACK = 3
 _ALTERNATIVES = 8
-
-
-class WordChoice(NamedTuple):
-    word: str
-    probability: float
 
 
 def next_word(

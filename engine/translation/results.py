@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from engine.memory.entry import Entry
 from engine.search.results import Candidate
@@ -105,6 +105,11 @@ class Translation:
             for sentence, start in zip(self.sentences, starts, strict=True)
         ]
         return {"source": self.source, "text": text, "sentences": sentences, "warnings": self.warnings()}
+
+
+class WordChoice(NamedTuple):
+    word: str
+    probability: float
 
 
 def _column(text: str, position: int) -> int:

@@ -126,7 +126,7 @@ class Counterparts(QObject):
 
 
 if TYPE_CHECKING:
-    from engine.translation.completion import WordChoice
+    from engine.translation.results import WordChoice
 
 
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
