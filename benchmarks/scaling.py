@@ -26,7 +26,7 @@ def decode() -> None:
     from engine.system.runtime import tune_process
 
     tune_process()
-    model = Translator("google-t5/t5-small", device="cpu").fast
+    model = Translator("google-t5/t5-small", device="cpu").decoding.fast
     # With the end token banned, a search takes as many steps as its source has tokens.
     model.config = model.config.model_copy(update={"banned_ids": (*model.config.banned_ids, model.config.end_id)})
     cases = [(beam, 30) for beam in (4, 1, 2, 8, 16)] + [(4, length) for length in (15, 60, 120, 240)]

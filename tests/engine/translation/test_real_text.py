@@ -206,7 +206,7 @@ def test_a_quoted_passage_is_translated_a_sentence_at_a_time(model, marks):
     [
         ("He loves the '80s. The music was loud. His parents' house was small.", 3),
         ("Brandt et al. [7] built a small bridge.", 1),
-        ("SentenceRequest the mgr. about the key.", 1),
+        ("Ask the mgr. about the key.", 1),
         ("Open `a. B. c` now.", 1),
         ("Use max. 10 kg of salt. See para. 3.5 for details.", 2),
     ],

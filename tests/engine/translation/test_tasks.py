@@ -125,7 +125,7 @@ def test_what_a_model_cannot_do_is_refused(tiny_model, chat, tmp_path):
         Translator(tiny_model, prompt="Answer:")
     with pytest.raises(BeamscopeError, match="translate, summarise or free"):
         Translator(tiny_model, task="sing")
-    with pytest.raises(BeamscopeError, match="--to"):
+    with pytest.raises(BeamscopeError, match="`to=…`"):
         chat.into(None, task="translate").translate("Hi.")
     with pytest.raises(BeamscopeError, match="no language"):
         chat.into("Elvish")

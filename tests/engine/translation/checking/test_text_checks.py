@@ -55,7 +55,7 @@ def test_a_fault_is_marked(source, target, found):
         ("The woman who has the key.", "Die Frau, die die Schlüssel hat."),
         ("Take 1 kg of rice or 2 kg.", "Nimm 1 kg Reis oder 2 kg Reis."),
         ("Open page2.html and %1$s.", "Öffne %1$s und page2.html."),
-        ("SentenceRequest {name}.", "Frag {name}s Bruder."),
+        ("Ask {name}.", "Frag {name}s Bruder."),
         ("The weather is very nice this afternoon.", "今天下午天气很好。"),
     ],
 )

@@ -11,7 +11,7 @@ from engine.translation.preprocess.prepare import Variant
 
 @pytest.fixture(scope="module")
 def direction(t5_small):
-    return Direction(Translator(t5_small, precision="float32").tokenizer, "en", "de", "", raw=False)
+    return Direction(Translator(t5_small, precision="float32").decoding.tokenizer, "en", "de", "", raw=False)
 
 
 def restored(direction, source, written, prefix=""):
@@ -98,11 +98,11 @@ def test_the_joiners_that_a_script_needs_stay(tmp_path):
 @pytest.mark.parametrize(
     ("source", "written", "result"),
     [
-        ("SentenceRequest {a} or {b}.", "Frag X2 oder x1.", ("Frag {b} oder {a}.", [], [])),
-        ("SentenceRequest {a}.", "Frag X 1.", ("Frag {a}.", [], [])),
+        ("Ask {a} or {b}.", "Frag X2 oder x1.", ("Frag {b} oder {a}.", [], [])),
+        ("Ask {a}.", "Frag X 1.", ("Frag {a}.", [], [])),
         ("One<br>two", "Eins X1 zwei", ("Eins<br>zwei", [], [])),
-        ("SentenceRequest {a}.", "Frag X1 und X1.", ("Frag {a} und.", ["{a}"], ["protected"])),
-        ("SentenceRequest {a}.", "Frag ihn.", ("Frag ihn {a}.", ["{a}"], ["protected"])),
+        ("Ask {a}.", "Frag X1 und X1.", ("Frag {a} und.", ["{a}"], ["protected"])),
+        ("Ask {a}.", "Frag ihn.", ("Frag ihn {a}.", ["{a}"], ["protected"])),
         ("{a} left.", "Er ging.", ("{a} Er ging.", ["{a}"], ["protected"])),
         ("Mr Muñoz paid.", "Munozs Geld.", ("Muñozs Geld.", [], [])),
         ("Mr Muñoz paid.", "Herr Mond zahlte.", ("Herr Mond zahlte.", ["Muñoz"], [])),
@@ -129,7 +129,7 @@ def test_a_guessed_letter_is_a_check(direction):
     [
         ("Open it.", "Öffnen Sie", "Öffnen Sie es.", "Öffnen Sie es."),
         ("Oil it.", "Äl  ñ", "Äl ñ es.", "Äl  ñ es."),
-        ("SentenceRequest {a} now.", "Frag {a}", "Frag X1 jetzt.", "Frag {a} jetzt."),
+        ("Ask {a} now.", "Frag {a}", "Frag X1 jetzt.", "Frag {a} jetzt."),
         ("Add 1,250 g.", "Gib 1,250", "Gib 1,250 g zu.", "Gib 1,250 g zu."),
         ("STOP THE BUS", "Halte", "Halte den Bus", "Halte DEN BUS"),
         ("A <b>dog</b> runs", "Ein <b>Hund</b>", "Ein Hund rennt", "Ein <b>Hund</b> rennt"),
