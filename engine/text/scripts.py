@@ -12,15 +12,21 @@ SPACED_LETTER = rf"[\p{{L}}\p{{N}}--[{UNSPACED}]]"  # needs `regex.V1`
 SET_SOLID = regex.compile(rf"[{CHINESE_JAPANESE}\u3000-\u303f\u30fb\uff00-\uffef]")  # nor between sentences
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
-# No-break spaces are left alone: they are part of German and French spelling.
+# `squeeze` leaves no-break spaces alone: they are part of German and French spelling.
 _SPACES = " \t\r\n\v\f\x85\u2028\u2029"
 _RUN = re.compile(f"[{_SPACES}]+")
+_OTHER_SPACE = regex.compile(r"[\p{Zs}\x1c-\x1f\u2800\u3164\uffa0]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @lru_cache(maxsize=8192)
 def is_unspaced(character: str) -> bool:
     return bool(_UNSPACED.match(character))
+
+
+def with_plain_spaces(text: str) -> str:
+    """Of the same length, with U+0020 for all that shows as a space within a line: no-break, thin, wide or a filler."""
+    return text if text.isascii() and text.isprintable() else _OTHER_SPACE.sub(" ", text)
 
 
 def encodable(text: str) -> str:

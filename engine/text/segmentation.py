@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from engine.text.layout import prose_spans
 from engine.text.protected import is_postal_line, protected_spans
+from engine.text.scripts import with_plain_spaces
 from engine.text.sentences import sentence_spans, split_sentences
 from engine.text.spans import Span, masked, shifted
 from engine.text.wrapping import join_wrapped
@@ -33,7 +34,7 @@ def segments(line: str, language: str, split: bool, is_code: bool) -> list[Segme
     """A line that isn't blank has at least one."""
     spans = [] if is_code else list(_sentences(line, language, split))
     if spans or not line.strip():
-        return [Segment(*span, not is_postal_line(line[slice(*span)])) for span in spans]
+        return [Segment(*span, not is_postal_line(with_plain_spaces(line[slice(*span)]))) for span in spans]
     return [Segment(len(line) - len(line.lstrip()), len(line.rstrip()), False)]
 
 

@@ -1,6 +1,7 @@
 """A text as a model sees it: tokens with their character spans, and the words that they spell."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -66,7 +67,7 @@ def without_tokens(text: str) -> Tokens:
 
 def unreadable_warning(texts: Iterable[Tokens]) -> str | None:
     unread = "".join(tokens.text[start:end] for tokens in texts for start, end in tokens.unreadable)
-    characters = list(dict.fromkeys(unread.replace(" ", "")))
+    characters = list(dict.fromkeys(unicodedata.normalize("NFC", unread).replace(" ", "")))
     named = [each if each.isprintable() else f"U+{ord(each):04X}" for each in characters[:_MOST_CHARACTERS_NAMED]]
     more = " …" if len(characters) > len(named) else ""
     return f"The model can't read these characters: {' '.join(named)}{more}" if named else None

@@ -38,7 +38,7 @@ class Direction:
     def prepare(self, text: str, variant: Variant = FIRST_VARIANT, may_copy: bool = True) -> Prepared:
         if self.raw:
             return Prepared(self.encode_source(text))
-        return prepare(text, self.tokenizer, self._alphabet, self._prompt, variant, may_copy)
+        return prepare(text, self.tokenizer, self._alphabet, self.languages[0], self._prompt, variant, may_copy)
 
     def encode_source(self, text: str) -> Tokens:
         """The text as it is, with nothing prepared."""

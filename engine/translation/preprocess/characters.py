@@ -1,9 +1,14 @@
 """Character normalisation: NFC, with nothing invisible, in the spaces and punctuation that a model knows."""
 
 import unicodedata
+from collections.abc import Iterator
 
 import regex
 
+from engine.text.function_words import LINKING_WORDS
+from engine.text.scripts import with_plain_spaces
+from engine.text.spans import Edit
+from engine.text.word_lists import word_list
 from engine.tokenizers.alphabet import Alphabet
 
 # Persian, the Indic scripts and some others are spelled with the two joiners.
@@ -16,22 +21,35 @@ INVISIBLE = regex.compile(
 _PLAIN_MARKS = {
     **dict.fromkeys("‘’‚‛‹›ʼ´", "'"),
     **dict.fromkeys("“”„‟«»", '"'),
-    **dict.fromkeys("‐‑‒–—―−", "-"),
+    **dict.fromkeys("‒–—―−", "-"),
     "…": "...",
 }
+_PLAIN_HYPHENS = str.maketrans("\u2010\u2011", "--")
+_BROKEN_WORD = regex.compile(r"(?<!\p{L})(\p{L}{2,}+)([-\u2010\u00ad]\s++)(\p{Ll}{2,}+)")
 
 
 def cleaned(text: str, alphabet: Alphabet) -> str:
-    composed = unicodedata.normalize("NFC", INVISIBLE.sub("", text))
+    composed = unicodedata.normalize("NFC", INVISIBLE.sub("", with_plain_spaces(text))).translate(_PLAIN_HYPHENS)
     return "".join(_known_form(character, alphabet) for character in composed)
 
 
 def _known_form(character: str, alphabet: Alphabet) -> str:
     if alphabet.has(character):
         return character
-    is_ligature = "ﬀ" <= character <= "ﬆ"
-    plain = unicodedata.normalize("NFKC", character) if is_ligature else _PLAIN_MARKS.get(character, character)
+    is_mere_form = "ﬀ" <= character <= "ﬆ" or unicodedata.decomposition(character).startswith(("<wide>", "<narrow>"))
+    plain = unicodedata.normalize("NFKC", character) if is_mere_form else _PLAIN_MARKS.get(character, character)
     return plain if alphabet.has(plain) else character
+
+
+def dehyphenated(text: str, language: str, alphabet: Alphabet) -> Iterator[Edit]:
+    """Joins the words that a line's end broke, as in "infor- mation". In "pre- and post-war", the hyphen is meant."""
+    for found in _BROKEN_WORD.finditer(text) if "- " in text or not text.isascii() else ():
+        word = (found[1] + found[3]).lower()
+        is_soft = found[2][0] == "\u00ad"
+        if is_soft or (
+            found[3] not in LINKING_WORDS and (alphabet.has_word(word) or word_list(language).frequency(word))
+        ):
+            yield Edit(*found.span(2), "")
 
 
 def without_missing_accents(word: str, alphabet: Alphabet) -> str:

@@ -143,6 +143,13 @@ def swap_in(swap: Swap, alphabet: Alphabet, parts: Parts) -> None:
         parts.respellings += (Respelling(swap.span, word, read) for word, read in words if word != read)
 
 
+def edit_prose(edit: Edit, parts: Parts) -> None:
+    """It takes the place of the cleaning within it. One that touches anything else is left out."""
+    others = [each for each in parts.edits if not edit.start <= each.start < each.end <= edit.end]
+    if not any(overlap(each[:2], edit[:2]) for each in (*parts.kept, *others)):
+        parts.edits = [*others, edit]
+
+
 def _hide(part: Kept, parts: Parts) -> None:
     parts.edits = [edit for edit in parts.edits if not part.start <= edit.start < edit.end <= part.end]
     parts.respellings = [word for word in parts.respellings if word.span != part[:2]]

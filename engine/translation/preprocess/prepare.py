@@ -1,22 +1,35 @@
 """What the model should read of a sentence, and all that is needed to undo that in its translation."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import regex
 
 from engine.search.lexical_constraint import LexicalConstraint
-from engine.text.scripts import squeeze
+from engine.text.scripts import squeeze, with_plain_spaces
 from engine.text.spans import Edit, Rewrite, Span, masked
 from engine.text.tokens import Tokens, moved, without_tokens
 from engine.tokenizers.alphabet import Alphabet
 from engine.tokenizers.base import Tokenizer
-from engine.translation.preprocess.parts import Kept, Parts, Placement, Respelling, Swap, merged, sort_parts, swap_in
+from engine.translation.preprocess.characters import INVISIBLE, dehyphenated
+from engine.translation.preprocess.parts import (
+    Kept,
+    Parts,
+    Placement,
+    Respelling,
+    Swap,
+    edit_prose,
+    merged,
+    sort_parts,
+    swap_in,
+)
 from engine.translation.preprocess.placeholders import Placeholder, PlaceholderStyle, placeholder_words
 from engine.translation.preprocess.truecase import in_sentence_case, is_in_capitals, runs_of_capitals
 
 _BRACKETS = {"(": ")", "[": "]", "“": "”", "„": "“", "«": "»", "‘": "’", "（": "）", "「": "」", '"': '"'}
 _REACH = 2000  # characters within which a bracket's partner is looked for
+_CLUSTER = regex.compile(r"(?! )\X")
 _SYMBOL = regex.compile(r"(?=[\p{So}\p{Sk}\p{Regional_Indicator}])\X")
 
 
@@ -61,7 +74,13 @@ def copied(text: str) -> Prepared:
 
 
 def prepare(
-    text: str, tokenizer: Tokenizer, alphabet: Alphabet, prompt: str, variant: Variant, may_copy: bool = True
+    text: str,
+    tokenizer: Tokenizer,
+    alphabet: Alphabet,
+    language: str,
+    prompt: str,
+    variant: Variant,
+    may_copy: bool = True,
 ) -> Prepared:
     parts = sort_parts(text, alphabet, variant.hidden)
     blots = [Edit(each.start, each.end, "\ufffc") for each in parts.kept]
@@ -70,6 +89,8 @@ def prepare(
         return Prepared(replace(without_tokens(text), unreadable=tuple(parts.unreadable)))
     for swap in variant.swaps:
         swap_in(swap, alphabet, parts)
+    for joint in dehyphenated(text, language, alphabet):
+        edit_prose(joint, parts)
     start, end = _core(text, parts)
     in_capitals = is_in_capitals(prose)
     kept = merged(text, [each for each in parts.kept if start <= each.start < end])
@@ -81,7 +102,7 @@ def prepare(
     read, runs = _in_sentence_case(rewrite, placeholders, in_capitals, alphabet)
     parts.placements += (Placement(rewrite.backward(run), "", "", in_capitals=True) for run in runs)
     tokens = moved(tokenizer.encode_source(read, prompt), text, rewrite.backward)
-    model_text = None if squeeze(read) == squeeze(text) else squeeze(read)
+    model_text = None if squeeze(read) == squeeze(with_plain_spaces(text)) else squeeze(read)
     return Prepared(
         replace(tokens, unreadable=tuple(parts.unreadable), model_text=model_text),
         text[:start],
@@ -111,8 +132,8 @@ def _core(text: str, parts: Parts) -> Span:
 
 def _is_a_word(part: Kept, text: str) -> bool:
     """As the tag is in "<1/> is here" and "Press <1/>", where it stands for a field or a picture."""
-    before = text[max(0, part.start - 2) : part.start]
-    after = text[part.end : part.end + 2]
+    before = with_plain_spaces(text[max(0, part.start - 2) : part.start])
+    after = with_plain_spaces(text[part.end : part.end + 2])
     is_in_a_clause = (before.endswith(" ") and before[0].isalpha()) or (after.startswith(" ") and after.islower())
     return part.text.endswith("/>") and is_in_a_clause
 
@@ -170,6 +191,10 @@ def prepare_target(text: str, source: Prepared, tokenizer: Tokenizer, alphabet: 
     free = Rewrite(text, (Edit(start, end, " " * (end - start)) for start, end, _ in edits)).text
     # A model that is made to write `<unk>` for a symbol tends to go on writing it.
     edits += (Edit(*found.span(), "") for found in _SYMBOL.finditer(free) if not alphabet.has(found[0]))
+    for found in () if free.isascii() else _CLUSTER.finditer(free):
+        clean = unicodedata.normalize("NFC", INVISIBLE.sub("", found[0]))
+        if clean != found[0] and not _SYMBOL.match(found[0]):
+            edits.append(Edit(*found.span(), clean))
     rewrite = Rewrite(text, edits)
     written = rewrite.text
     if source.in_capitals and written.isupper():

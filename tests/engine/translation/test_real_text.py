@@ -1,5 +1,7 @@
 """Ordinary text through real models, and the result that its reader expects."""
 
+import unicodedata
+
 import pytest
 
 from engine import SearchOptions, Translator, align, inspect, trace_search
@@ -251,3 +253,51 @@ def test_inspection_follows_a_second_try(starter):
     assert attention.source == sentence.source and attention.target.text == sentence.text
     assert attention.target.log_prob == pytest.approx(sentence.candidates[0].log_prob, abs=1e-3)
     assert trace_search(starter, source).winner.ids == sentence.candidates[0].tokens.ids
+
+
+@pytest.mark.parametrize("space", "\u00a0\u202f\u2009\u200a\u2003\u2007\u3000\u2800\x1f")
+def test_any_space_is_read_as_a_plain_one(starter, space):
+    assert starter.translate(f"Tom has a{space}dog.").text == "Tom hat einen Hund."
+    for plain in ("It is 10 km long.", "DO NOT OPEN the door.", "Tom has {n} dogs."):
+        found, expected = (starter.translate(text) for text in (plain.replace(" ", space), plain))
+        assert found.sentences[0].source.ids == expected.sentences[0].source.ids
+        assert (found.text, kinds(found), found.warnings()) == (expected.text, kinds(expected), [])
+
+
+def test_a_no_break_space_within_code_comes_back(t5):
+    assert "`a\u00a0b`" in t5.translate("Type\u00a0`a\u00a0b` here.").text
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        (unicodedata.normalize("NFD", "Zoë has a café."), "Zoë has a café."),
+        ("\ufeffTom has\u2060 a d\u00adog.\u200e", "Tom has a dog."),
+        ("Tom has a\u3164dog.", "Tom has a dog."),
+        ("Ｔｏｍ has ２ dogs.", "Tom has 2 dogs."),
+        ("It is a well\u2011known song.", "It is a well-known song."),
+        (
+            "We still need a great deal more infor-\nmation about it.",
+            "We still need a great deal more information about it.",
+        ),
+        ("We need more infor\u00ad mation.", "We need more information."),
+    ],
+)
+def test_text_as_it_is_really_saved_is_read_as_clean_text(starter, typed, plain):
+    found, expected = (starter.translate(text, unwrap=True) for text in (typed, plain))
+    assert [each.source.ids for each in found.sentences] == [each.source.ids for each in expected.sentences]
+    assert (found.text, found.warnings()) == (expected.text, expected.warnings())
+
+
+@pytest.mark.parametrize("text", ["We like pre- and post-war art.", "He said- well, no.", "Use `in- put` here."])
+def test_a_hyphen_that_is_meant_stays(t5, text):
+    read = t5.direction.prepare(text)
+    assert "- " in (read.tokens.model_text or text) + "".join(each.original for each in read.placeholders)
+
+
+def test_a_persons_translation_is_read_composed(starter):
+    source = starter.direction.prepare("We must go.")
+    decomposed = unicodedata.normalize("NFD", "Wir müs\u00adsen gehen.")
+    tokens = starter.direction.encode_target(decomposed, source)
+    assert tokens.ids == starter.direction.encode_target("Wir müssen gehen.", source).ids
+    assert [decomposed[slice(*word.span)] for word in words_of(tokens)] == [*decomposed[:-1].split(), "."]
