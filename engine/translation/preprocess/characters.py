@@ -45,10 +45,9 @@ def dehyphenated(text: str, language: str, alphabet: Alphabet) -> Iterator[Edit]
     """Joins the words that a line's end broke, as in "infor- mation". In "pre- and post-war", the hyphen is meant."""
     for found in _BROKEN_WORD.finditer(text) if "- " in text or not text.isascii() else ():
         word = (found[1] + found[3]).lower()
-        is_soft = found[2][0] == "\u00ad"
-        if is_soft or (
-            found[3] not in LINKING_WORDS and (alphabet.has_word(word) or word_list(language).frequency(word))
-        ):
+        if found[2][0] == "\u00ad":  # which is cleaned away with its word
+            yield Edit(found.start(2) + 1, found.end(2), "")
+        elif found[3] not in LINKING_WORDS and (alphabet.has_word(word) or word_list(language).frequency(word)):
             yield Edit(*found.span(2), "")
 
 
