@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,8 +14,8 @@ from app.cli import (
     corpus,
     evaluate,
     export,
-    gui,
     inspection,
+    options,
     runs,
     settings,
     study,
@@ -25,11 +26,26 @@ from app.cli.console import plain_warnings
 from app.cli.overwriting import guarded
 from app.exits import plain_errors, tidy_ending
 from engine.system import VERSION
-from engine.system.runtime import tune_process
+from engine.system.runtime import Runtime, tune_process
+
+
+def gui(
+    model: options.Ensemble = None,
+    run: Annotated[Path | None, typer.Option("--run", metavar="RUN", help="A run to show on the Train page.")] = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    precision: options.Precision = "auto",
+) -> None:
+    """Open the window."""
+    runtime = Runtime(device, threads, precision)
+    from app.shell.startup import run_window
+
+    raise typer.Exit(run_window(runtime, tuple(model or ()), run))
+
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    gui.gui,
+    gui,
     translate.translate,
     check.check,
     inspection.attention,
@@ -60,7 +76,7 @@ def beamscope(
     if context.invoked_subcommand != "train":  # which has settings of its own
         tune_process()
     if context.invoked_subcommand is None:
-        gui.gui()
+        gui()
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from typer import Option
 
 from app.cli import options
 from app.cli.console import json_line, progress_bar, tell
-from app.cli.translator_options import Terms
+from app.cli.translator_options import GlossaryFlags
 from engine.system.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def check(
     precision: options.Precision = "auto",
 ) -> None:
     """Find changed numbers, lost addresses and placeholders, omissions, repetition, untranslated text and terms."""
-    terms = Terms(glossary, glossary_columns, encoding, quotes=quotes)
+    terms = GlossaryFlags(glossary, glossary_columns, encoding, quotes=quotes)
     pairs = _read_pairs(source, translation, encoding)
     if model is None:
         found = _without_model(pairs, from_language or "en", to or "de", terms)
@@ -63,7 +63,9 @@ def check(
         tell(f"Found something to look at in {sum(map(bool, found)):,} of {len(found):,} lines.")
 
 
-def _without_model(pairs: list[tuple[str, str]], source: str, to: str, terms: Terms) -> "list[tuple[Check, ...]]":
+def _without_model(
+    pairs: list[tuple[str, str]], source: str, to: str, terms: GlossaryFlags
+) -> "list[tuple[Check, ...]]":
     """The starter is no help here: on text that is beyond it, its attention finds omissions everywhere."""
     from engine.text.languages import english_name, known_tag, language_code
     from engine.translation.checking.text_checks import check_without_model

@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 
 from app.cli import options
 from app.cli.console import print_result, progress_bar, tell
-from app.cli.translator_options import Asking, MemoryFiles, Terms
+from app.cli.translator_options import GlossaryFlags, MemoryFlags, TaskFlags
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -133,11 +133,9 @@ def evaluate(
         raise SettingError("--raw is the model alone, which learns nothing. Leave out --raw or --learn.")
     if not names and (glossary or memory or learn or errors):
         tell("Warning: --glossary, --memory, --learn and --errors are for a model, so they aren't used.")
-    asking = Asking(context, task, prompt, SearchOptions(beam, alpha, length_rule))
-    terms = Terms(glossary, glossary_columns, encoding, raw, quotes)
-    terms.refuse_as(output)
-    memories = MemoryFiles(memory, memory_columns, encoding, raw, quotes)
-    memories.refuse_as(output)
+    task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha, length_rule))
+    terms = GlossaryFlags(glossary, glossary_columns, encoding, raw, quotes)
+    memories = MemoryFlags(memory, memory_columns, encoding, raw, quotes)
     if output:
         for file in filter(None, [source, *references, *hypotheses]):
             refuse_overwriting(file, output)
@@ -171,7 +169,7 @@ def evaluate(
                 progress=progress,
             )
             translator = translator.named(" + ".join(group))
-            return memories.given_to(terms.given_to(asking.given_to(for_test_set(translator, test_set))))
+            return memories.given_to(terms.given_to(task_flags.given_to(for_test_set(translator, test_set))))
 
         found: Evaluation | Sweep
         command = shlex.join(["beamscope", *sys.argv[1:]])

@@ -7,7 +7,7 @@ from typer import Context, Option
 
 from app.cli import options
 from app.cli.console import input_lines, json_line, progress_bar, tell
-from app.cli.translator_options import Asking
+from app.cli.translator_options import TaskFlags
 from engine.inspection.why.answers import DEFAULT_STEPS, MOST_STEPS
 from engine.system.errors import InputError, SettingError
 
@@ -58,7 +58,7 @@ def attention(
     from engine.translation.inspection import inspect, inspect_reading
     from engine.translation.translator import Translator
 
-    asking = Asking(context, task, prompt, SearchOptions(beam, alpha))
+    task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha))
     with progress_bar() as progress:
         translator = Translator(
             model,
@@ -73,7 +73,7 @@ def attention(
     if translator.card.config.decoder_only and all(each is None for each in (target, to, task, prompt)):
         found = inspect_reading(translator, source)
     else:
-        found = inspect(asking.given_to(translator), source, target)
+        found = inspect(task_flags.given_to(translator), source, target)
     if warning := unreadable_warning([found.source, *([found.target.tokens] if found.target else [])]):
         tell(f"Warning: {warning}")
     tell_what_was_read(found.source)
@@ -130,7 +130,7 @@ def explain(
     from engine.text.tokens import unreadable_warning
     from engine.translation.translator import Translator
 
-    asking = Asking(context, task, prompt, SearchOptions(beam, alpha))
+    task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha))
     with progress_bar() as progress:
         translator = Translator(
             model,
@@ -142,7 +142,7 @@ def explain(
             raw=raw,
             progress=progress,
         )
-        why = asking.given_to(translator).why(source, target, word=word, rival=rival)
+        why = task_flags.given_to(translator).why(source, target, word=word, rival=rival)
         found = why.lens(progress) if method == "lens" else why.attribution(method, steps, progress)
     for warning in filter(None, [unreadable_warning([why.topic.source]), *why.warnings()]):
         tell(f"Warning: {warning}")

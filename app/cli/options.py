@@ -56,6 +56,7 @@ MemoryFile = Annotated[
 MemoryColumns = Annotated[
     str | None, Option("--memory-columns", metavar="A,B", help="The memory's source and target columns.")
 ]
+NoLearning = Annotated[bool, Option("--no-learning", help="Take only exact matches from the memory.")]
 Beam = Annotated[int, Option("--beam", metavar="K", help="The beam width. 1 is greedy search.")]
 Alpha = Annotated[float, Option("--alpha", metavar="A", help="How strongly scores favour longer translations.")]
 LengthRule = Annotated[

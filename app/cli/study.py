@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 from app.cli import options
 from app.cli.console import print_result, progress_bar, tell
 from app.cli.inspection import FIGURES, suffix_of
-from app.cli.translator_options import Asking
+from app.cli.translator_options import TaskFlags
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def study(
         _try_writing(output)
     spec = options.corpus_spec(files, encoding, columns, languages, header, quotes)
     asked = Study(kind, spec, pattern, by, prune, rank_on, tokenize, rows, checkpoints or 1)
-    asking = Asking(context, task, prompt, SearchOptions(beam, alpha, length_rule))
+    task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha, length_rule))
     off = options.heads(heads_off)
     run = _run_of(model) if checkpoints else None
 
@@ -109,7 +109,7 @@ def study(
             raw=raw,
             progress=progress,
         )
-        translator = asking.given_to(translator)
+        translator = task_flags.given_to(translator)
         found = run_study(translator, asked, replace(translator.options, heads_off=off), run=run, progress=progress)
     for warning in found.warnings():
         tell(f"Warning: {warning}")

@@ -9,7 +9,7 @@ from typer import Context, Option
 
 from app.cli import options
 from app.cli.console import input_lines, json_line, progress_bar, tell, watched
-from app.cli.translator_options import Asking, MemoryFiles, Terms
+from app.cli.translator_options import GlossaryFlags, MemoryFlags, TaskFlags
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -66,6 +66,7 @@ def translate(
     glossary_columns: options.GlossaryColumns = None,
     memory: options.MemoryFile = None,
     memory_columns: options.MemoryColumns = None,
+    no_learning: options.NoLearning = False,
     as_json: Annotated[bool, Option("--json", help="One object a line, with candidates and scores.")] = False,
     encoding: options.Encoding = "utf-8",
     quotes: options.Quotes = None,
@@ -80,20 +81,18 @@ def translate(
     from engine.search.options import MAX_BEAM, Rules, SearchOptions
 
     search = SearchOptions(min(max(4, n_best), MAX_BEAM) if beam is None else beam, alpha, length_rule, n_best)
-    asking = Asking(context, task, prompt, replace(search, rules=Rules(max_length=max_length)))
+    task_flags = TaskFlags(context, task, prompt, replace(search, rules=Rules(max_length=max_length)))
     source = None if source == STANDARD else source
     refuse_overwriting(source or STANDARD, output or STANDARD)
     if n_best > 1 and not as_json:
         tell("Warning: plain output has the best candidate only. Add --json to see the others.")
-    terms = Terms(glossary, glossary_columns, encoding, raw, quotes)
-    terms.refuse_as(output, *exports or ())
-    memories = MemoryFiles(memory, memory_columns, encoding, raw, quotes)
-    memories.refuse_as(output, *exports or ())
+    terms = GlossaryFlags(glossary, glossary_columns, encoding, raw, quotes)
+    memories = MemoryFlags(memory, memory_columns, encoding, raw, quotes, not no_learning)
 
     def load() -> "Translator":
         names = model or options.STARTER
         translator = _load(names, to, from_language, device=device, threads=threads, precision=precision, raw=raw)
-        return memories.given_to(terms.given_to(asking.given_to(translator)))
+        return memories.given_to(terms.given_to(task_flags.given_to(translator)))
 
     document_format = chosen_format(source, output, format_name)
     if document_format and not (as_json or no_split or whole):

@@ -21,7 +21,7 @@ _SEARCH_FLAGS = "beam", "alpha", "length_rule"
 _AIDS = "glossary", "memory"
 
 
-class Asking:
+class TaskFlags:
     """What can be refused is refused before a model is loaded. `search` has the flags, with translation's defaults."""
 
     def __init__(self, context: Context, task: "TaskName | None", prompt: str | None, search: "SearchOptions") -> None:
@@ -51,7 +51,7 @@ def _is_given(context: Context, name: str) -> bool:
     return source is not None and source.name == "COMMANDLINE"
 
 
-class Terms:
+class GlossaryFlags:
     """The file is read once a model has named its languages. What can be refused sooner is."""
 
     def __init__(
@@ -70,13 +70,6 @@ class Terms:
         self._encoding = encoding
         self._quotes = quotes
         self._read: dict[tuple[str, str], Glossary] = {}
-
-    def refuse_as(self, *outputs: Path | None) -> None:
-        from engine.files.text_files import refuse_overwriting
-
-        for output in outputs:
-            if self._path and output:
-                refuse_overwriting(self._path, output)
 
     def given_to(self, translator: "Translator") -> "Translator":
         if self._path is None:
@@ -98,14 +91,21 @@ class Terms:
         return self._read.get(languages, NO_GLOSSARY)
 
 
-class MemoryFiles:
+class MemoryFlags:
     """They are read once a model has named its languages. What can be refused sooner is."""
 
     def __init__(
-        self, files: list[Path] | None, columns: str | None, encoding: str, raw: bool, quotes: Quotes = None
+        self,
+        files: list[Path] | None,
+        columns: str | None,
+        encoding: str,
+        raw: bool,
+        quotes: Quotes = None,
+        learning: bool = True,
     ) -> None:
         from engine.files.archives import holder_of
 
+        self._learning = learning
         self._spec = corpus_spec(files or [], encoding, columns, None, None, quotes)
         if columns and not files:
             raise SettingError("--memory-columns chooses a memory's columns. Give --memory too.")
@@ -116,19 +116,12 @@ class MemoryFiles:
             tell("Warning: --raw is the model alone, so the memory isn't used.")
         self._read: dict[tuple[str, str], Memory] = {}
 
-    def refuse_as(self, *outputs: Path | None) -> None:
-        from engine.files.text_files import refuse_overwriting
-
-        for path in self._spec.files:
-            for output in filter(None, outputs):
-                refuse_overwriting(path, output)
-
     def given_to(self, translator: "Translator") -> "Translator":
         if not self._spec.files or translator.raw:
             return translator
         if translator.languages not in self._read:
             self._read[translator.languages] = self._open(translator.languages)
-        return translator.into(translator.language, memory=self._read[translator.languages])
+        return translator.into(translator.language, memory=self._read[translator.languages], learning=self._learning)
 
     def _open(self, languages: tuple[str, str]) -> "Memory":
         from engine.corpora.spec import CorpusReport

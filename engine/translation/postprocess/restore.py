@@ -12,9 +12,8 @@ from engine.text.tokens import Tokens
 from engine.translation.numbers.checking import number_checks
 from engine.translation.numbers.writing import number_edits
 from engine.translation.postprocess.draft import Draft
-from engine.translation.postprocess.letters import Speller
+from engine.translation.postprocess.letters import GAP, Speller
 from engine.translation.postprocess.placing import place
-from engine.translation.postprocess.source_spellings import GAP
 from engine.translation.preprocess.characters import INVISIBLE
 from engine.translation.preprocess.placeholders import Placeholder
 from engine.translation.preprocess.prepare import Prepared

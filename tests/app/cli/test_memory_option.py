@@ -55,3 +55,11 @@ def test_what_can_not_work_is_refused(attempt):
     attempt("translate", "--memory", memory, "-o", memory).refused("would be lost")
     attempt("translate", "--memory", write("fr.csv", "en,fr\nWe eat.,Nous mangeons.\n")).refused("fr.csv", "en,de")
     attempt("evaluate", "--source", memory, "--learn", "--raw").refused("learns nothing")
+
+
+def test_without_learning_only_exact_matches_are_used(beamscope):
+    memory = "--memory", write("a.tsv", "Tom bought a new car.\tTom kaufte ein neues Fahrzeug.\n")
+    text = "Tom bought a new car.\nMary bought a new car.\n"
+    learned, plain = (beamscope("translate", *memory, *flag, stdin=text).out for flag in ((), ("--no-learning",)))
+    alone = beamscope("translate", stdin="Mary bought a new car.\n").out
+    assert plain == f"Tom kaufte ein neues Fahrzeug.\n{alone}" != learned
