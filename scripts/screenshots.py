@@ -97,7 +97,7 @@ class Tour:
 
     def translating(self) -> None:
         page = self.page
-        tab = self.page.attention
+        tab = self.page.inspector.attention
         self.window.model.open("google-t5/t5-small")
         page.editors.source.replace_text(TEXT)
         self.wait()
@@ -107,17 +107,17 @@ class Tour:
         tab.pictures.buttons["inside"].click()
         self.shoot("inside", page.tabs)
         tab.pictures.buttons["heatmap"].click()
-        page.tabs.setCurrentWidget(page.tree)
+        page.open(page.inspector.search)
         self.shoot("tree", page.tabs)
-        page.tabs.setCurrentWidget(page.alternatives)
+        page.inspect("search")
         self.shoot("alternatives", page.tabs)
-        page.tabs.setCurrentWidget(page.compare)
+        page.open(page.inspector.compare)
         self.window.inspection.set_view(hide_special=True, merge_words=True)
-        page.compare.pin()
+        page.inspector.compare.pin()
         self.window.document.choose_candidate(2)
         self.shoot("compare", page.tabs)
         self.window.document.revert()
-        page.tabs.setCurrentWidget(tab)
+        page.open(tab)
         self.window.model.switch_heads([Head("cross", layer, head) for layer in (3, 4) for head in range(8)])
         tab.ranking.choose("diagonal")
         self.shoot("heads-off")
@@ -135,14 +135,14 @@ class Tour:
     def studying(self) -> None:
         tab = self.page.study
         self.page.heads_off.restore()
-        self.page.tabs.setCurrentWidget(tab)
+        self.page.open(tab)
         tab.form.example.click()
         self.wait()
         tab.form.file.setText("occupations.tsv")  # in place of this computer's path
         tab.results.order.setCurrentIndex(1)
         tab.results.choose("margin: female")
         self.shoot("study", self.page.tabs)
-        self.page.tabs.setCurrentWidget(self.page.attention)
+        self.page.open(self.page.inspector.attention)
 
     def languages(self) -> None:
         self.window.choose_languages()
@@ -153,10 +153,10 @@ class Tour:
         chooser.reject()
 
     def explaining(self) -> None:
-        tab = self.page.why
+        tab = self.page.inspector.why
         self.page.heads_off.restore()
         self.page.editors.source.replace_text(DOCTOR)
-        self.page.tabs.setCurrentWidget(tab)
+        self.page.open(tab)
         self.wait()
         tab.words.setCurrentIndex(0)
         tab.rival.setText("Der")
@@ -176,7 +176,7 @@ class Tour:
         self.wait()
         self.page.checks_tab.go_to_next()
         self.shoot("checks")
-        self.page.tabs.setCurrentWidget(self.page.attention)
+        self.page.open(self.page.inspector.attention)
 
     def editing(self, folder: Path) -> None:
         document = self.window.document
@@ -187,11 +187,11 @@ class Tour:
             self.page.segment.confirm()
         typed = "Spülen Sie den Fil"
         self.page.editors.boxes.controller.put(typed, len(typed), completes=True)
-        self.page.inspector.choose("hidden")
+        self.page.show_mode("write")
         self.window.resize(self.window.width(), 520)
         self.shoot("editor")
         self.window.resize(self.window.width(), 800)
-        self.page.inspector.choose("usual")
+        self.page.show_mode("inspect")
         self.page.memory.state.delete()
         document.autosave.start_anew()
 
@@ -199,21 +199,21 @@ class Tour:
         tab = self.page.glossary
         self.page.editors.source.replace_text(WITH_TERMS)
         self.page.editors.source.move_cursor(0)
-        self.page.tabs.setCurrentWidget(tab)
+        self.page.open(tab)
         for entry in TERMS:
             tab.form.show_entry(entry, editing=None)
             tab.form.submit.click()
         self.shoot("glossary")
         for _ in TERMS:
             tab.undo.click()
-        self.page.tabs.setCurrentWidget(self.page.attention)
+        self.page.open(self.page.inspector.attention)
 
     def remembering(self) -> None:
         boxes = self.page.editors.boxes
         document = self.window.document
         self.page.editors.source.replace_text(WITH_A_HABIT)
         self.page.editors.source.move_cursor(0)
-        self.page.tabs.setCurrentWidget(self.page.memory)
+        self.page.open(self.page.memory)
         self.wait()
         corrected = document.work.text_of(document.work.segments[0]).replace("Auto", "Fahrzeug")
         boxes.controller.put(corrected, len(corrected))
@@ -222,7 +222,7 @@ class Tour:
         self.shoot("memory", self.page)
         self.page.memory.state.delete()
         document.autosave.start_anew()
-        self.page.tabs.setCurrentWidget(self.page.attention)
+        self.page.open(self.page.inspector.attention)
 
     def evaluating(self, folder: Path) -> None:
         for name, lines in zip(("test.en", "test.de"), zip(*TEST_SET, strict=True), strict=True):
@@ -246,15 +246,15 @@ class Tour:
         self.page.editors.source.clear()
         self.window.model.open("google-bert/bert-base-uncased")
         self.wait()
-        self.page.attention.pictures.buttons["lines"].click()
+        self.page.inspector.attention.pictures.buttons["lines"].click()
         self.page.editors.headings.examples.menu().actions()[0].trigger()
         self.shoot("bert", self.page.tabs)
 
     def training(self) -> None:
         window = self.window
         window.choose_theme("dark")
-        self.page.attention.ranking.choose("")
-        self.page.attention.pictures.buttons["heatmap"].click()
+        self.page.inspector.attention.ranking.choose("")
+        self.page.inspector.attention.pictures.buttons["heatmap"].click()
         self.window.model.open("starter")
         window.show_page("train")
         view = window.train.view

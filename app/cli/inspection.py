@@ -8,7 +8,7 @@ from typer import Context, Option
 from app.cli import options
 from app.cli.console import input_lines, json_line, progress_bar, tell
 from app.cli.translator_options import TaskFlags
-from engine.inspection.why.answers import DEFAULT_STEPS, MOST_STEPS
+from engine.inspection.why.answers import MOST_STEPS
 from engine.system.errors import InputError, SettingError
 
 if TYPE_CHECKING:
@@ -106,7 +106,10 @@ def explain(
         str | None, Option("--word", metavar="TEXT", help="The word of it to explain. [default: every token]")
     ] = None,
     rival: Annotated[str, Option("--rival", metavar="TEXT", help="Explain why it is that word and not this.")] = "",
-    steps: Annotated[int, Option("--steps", min=1, max=MOST_STEPS, help="Of integrated gradients.")] = DEFAULT_STEPS,
+    steps: Annotated[
+        int | None,
+        Option("--steps", min=1, max=MOST_STEPS, help="Of integrated gradients. [default: until they converge]"),
+    ] = None,
     merge_words: Annotated[bool, Option("--merge-words", help="In a figure, merge pieces into words.")] = False,
     model: options.Model = options.STARTER,
     to: options.To = None,

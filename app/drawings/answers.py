@@ -14,7 +14,7 @@ from app.drawings.figure import Figure, start_qt
 from app.drawings.heatmap import Heatmap, RowColumn
 from app.drawings.text_flow import HEADING, Chip, Flow, Paragraph, Tall, paint_heading, tint
 from app.widgets.theme import Colours
-from engine.inspection.maps import AttentionMap
+from engine.inspection.maps import AttentionMap, attention_name
 from engine.inspection.why.answers import METHODS, Attribution, HeadEffects, Lens, NearestPairs, Patching, groups_of
 from engine.models.config import Kind
 from engine.text.tokens import Tokens
@@ -176,14 +176,17 @@ def attribution_matrix(attribution: Attribution, by_word: bool) -> Matrix:
 def head_matrices(found: HeadEffects) -> dict[Kind, Matrix]:
     """All on one scale."""
     high = max(map(abs, found.effects.values()))
-    return {kind: _by_head(grid, kind, high) for kind, grid in found.grids().items()}
+    if found.topic.decoder_only:  # each head is off in all three parts at once
+        return {kind: _by_head(grid, "Attention", high) for kind, grid in found.grids().items()}
+    return {kind: _by_head(grid, attention_name(kind, False), high) for kind, grid in found.grids().items()}
 
 
 def patching_matrices(found: Patching) -> dict[Kind, Matrix]:
     """All on one scale."""
     high = max(abs(found.share(cell)) for cell in found.changes)
     if found.by == "head":
-        return {kind: _by_head(found.grid(kind), kind, high) for kind in found.kinds}
+        names = {kind: attention_name(kind, found.topic.decoder_only) for kind in found.kinds}
+        return {kind: _by_head(found.grid(kind), name, high) for kind, name in names.items()}
     sides = {
         "encoder": (found.topic.source, "source token", "States of the source"),
         "decoder": (found.topic.target, "token being predicted", "States of the translation"),
@@ -192,18 +195,18 @@ def patching_matrices(found: Patching) -> dict[Kind, Matrix]:
     for kind in found.kinds:
         tokens, name, title = sides[kind]
         grid = found.grid(kind)
-        labels = _numbered("layer", len(grid)), tokens.labels[: grid.shape[1]]
-        matrices[kind] = Matrix(grid, labels, ("", name), title, high=high)
+        labels = _numbered(len(grid)), tokens.labels[: grid.shape[1]]
+        matrices[kind] = Matrix(grid, labels, ("layer", name), title, high=high)
     return matrices
 
 
-def _by_head(grid: np.ndarray, kind: Kind, high: float) -> Matrix:
-    labels = _numbered("layer", grid.shape[0]), _numbered("head", grid.shape[1])
-    return Matrix(grid, labels, ("", ""), f"{kind.title()} attention", high=high)
+def _by_head(grid: np.ndarray, title: str, high: float) -> Matrix:
+    labels = _numbered(grid.shape[0]), _numbered(grid.shape[1])
+    return Matrix(grid, labels, ("layer", "head"), title, high=high)
 
 
-def _numbered(name: str, count: int) -> list[str]:
-    return [f"{name} {number}" for number in range(count)]
+def _numbered(count: int) -> list[str]:
+    return list(map(str, range(count)))
 
 
 class WordLens(Tall):

@@ -66,10 +66,23 @@ def alternatives(attention: Attention, position: int) -> Figure:
     return Figure(Bars(title, bars, ".1%"), attention.origin)
 
 
-def ranking(attention: Attention, scores: Mapping[Head, float], title: str = "Ranked heads") -> Figure:
-    """`scores` are from `engine.head_importance`, `rank_by_link` or `rank_by_pattern`."""
-    bars = [(f"{head.kind} {head.layer}, {head.head}", score) for head, score in scores.items()]
-    return Figure(Bars(title, bars), attention.origin)
+def ranking(
+    attention: Attention,
+    scores: Mapping[Head, float],
+    title: str = "Ranked heads",
+    controls: Mapping[Head, float] | None = None,
+) -> Figure:
+    """`scores` are from `head_importance`, `rank_by_link` or `rank_by_pattern`, and `controls` a link's in nonsense."""
+    names = {
+        head: f"{head.layer}, {head.head}" if attention.decoder_only else f"{head.kind} {head.layer}, {head.head}"
+        for head in scores
+    }
+    bars = Bars(title, [(names[head], score) for head, score in scores.items()])
+    if not controls:
+        return Figure(bars, attention.origin)
+    beside = Bars("Control: the same places in nonsense", [(names[head], controls[head]) for head in scores])
+    bars.reach = beside.reach = max(*scores.values(), *controls.values())
+    return Figure(SideBySide(bars, beside), attention.origin)
 
 
 def tree(search: SearchTree, pruned: bool = True) -> Figure:

@@ -40,7 +40,7 @@ class _Scale:
         placed = self._placed(values)
         low, high = (placed.min(), placed.max()) if len(placed) else (0.0, 1.0)
         margin = 0.05 * ((high - low) or abs(high) or 1)
-        self._low = float(low - margin)
+        self._low = float(low - margin if is_log or low < 0 else max(low - margin, 0))  # no step or BLEU is below 0
         self._high = float(high + margin)
 
     def shares(self, values: np.ndarray) -> np.ndarray:
@@ -146,6 +146,7 @@ class Bars:
         self._title = title
         self._bars = bars
         self._format = number_format
+        self.reach = 0.0  # a value that the scale must hold
 
     def natural_size(self) -> QSize:
         return QSize(520, _ROW * len(self._bars) + 44)
@@ -154,7 +155,7 @@ class Bars:
         set_font(painter, 13, bold=True)
         write(painter, QRectF(area.left(), area.top(), area.width(), _ROW), self._title, ink.text)
         set_font(painter, 12)
-        values = [0.0, *(value for _, value in self._bars)]
+        values = [0.0, self.reach, *(value for _, value in self._bars)]
         scale = (area.width() - _LABEL - _NUMBER - 8) / ((max(values) - min(values)) or 1)
         zero = area.left() + _LABEL + _NUMBER + 8 - min(values) * scale
         for index, (name, value) in enumerate(self._bars):

@@ -69,7 +69,7 @@ class GridDrawing:
         draw_cells(painter, grid, self._image)
 
         set_font(painter, 11)
-        heading = f"head of {self.shown.kind} attention (yellow is its largest weight)"
+        heading = f"{self.shown.name}, by head (yellow is its largest weight)"
         heading = heading if painter.fontMetrics().horizontalAdvance(heading) < grid.width() else "head"
         write(painter, QRectF(grid.left(), area.top(), grid.width(), 14), heading, ink.muted, CENTRE)
         write_upwards(painter, QRectF(grid.left() - _LEFT, grid.center().y() - 40, 14, 80), "layer", ink.muted)

@@ -15,9 +15,9 @@ from engine.inspection.search_tree import SearchTree
 from engine.search.results import Node
 
 Ids = tuple[int, ...]
-_WIDTH = 108
+_WIDTH = 124
 _HEIGHT = 20
-_ACROSS = 134  # from one step's column to the next
+_ACROSS = 150  # from one step's column to the next
 _DOWN = 24  # from one node to the one below
 _TOP = 40
 
@@ -33,6 +33,7 @@ class TreeDrawing:
     def __init__(self, tree: SearchTree, show_pruned: bool = True) -> None:
         self.tree = tree
         self.selected: Ids | None = None
+        self.last_step: int | None = None  # that is shown, while the search plays
         greedy = tree.greedy
         ranked = {node.ids for node in tree.nodes}
         beyond = [
@@ -60,21 +61,27 @@ class TreeDrawing:
         parent = self.placed.get(node.ids[:-1])
         return parent.box.top() if parent else 0, not _on(node.ids, self.tree.winner.ids), -node.log_prob
 
+    @property
+    def shown(self) -> list[list[Ids]]:
+        return self.columns[: self.last_step]
+
     def natural_size(self) -> QSize:
-        width = max(560, len(self.columns) * _ACROSS - (_ACROSS - _WIDTH))
+        width = max(720, len(self.columns) * _ACROSS - (_ACROSS - _WIDTH))
         return QSize(width + 2 * PADDING, _TOP + max(map(len, self.columns)) * _DOWN + 2 * PADDING)
 
     def node_at(self, point: QPointF) -> Ids | None:
         step = int((point.x() - PADDING) // _ACROSS)
-        column = self.columns[step] if 0 <= step < len(self.columns) else []
+        column = self.shown[step] if 0 <= step < len(self.shown) else []
         return next((ids for ids in column if self.placed[ids].box.contains(point)), None)
 
     def describe(self, ids: Ids) -> str:
         placed = self.placed[ids]
         node = placed.node
-        text = "".join(self.tree.pieces[i] for i in ids).replace("▁", " ").strip()
+        path = f"the path: log P {node.log_prob:.3f}, or {100 * math.exp(node.log_prob):.3g}%"
         fate = node.fate if placed.ranked else "only greedy search came here"
-        return f"{text}\nthis token {math.exp(node.token_log_prob):.1%} · path log P {node.log_prob:.3f} · {fate}"
+        if node.fate in ("finished", "cut off"):
+            fate += f", with the score {self.tree.options.score(node.log_prob, len(ids)):.3f}"
+        return f"{self.tree.text_of(ids)}\n{path} · this token alone: {math.exp(node.token_log_prob):.1%} · {fate}"
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -82,14 +89,14 @@ class TreeDrawing:
         seen = painter.clipBoundingRect() if painter.hasClipping() else area
         first = max(0, int(seen.left() // _ACROSS) - 1)
         last = int(seen.right() // _ACROSS) + 2
-        for step, column in list(enumerate(self.columns, 1))[first:last]:
+        for step, column in list(enumerate(self.shown, 1))[first:last]:
             overtakes = step == self.tree.overtaken_at
             set_font(painter, 11, bold=overtakes)
             heading = QRectF(PADDING + (step - 1) * _ACROSS - 10, PADDING + _TOP - 18, _WIDTH + 20, 14)
             write(
                 painter,
                 heading,
-                f"{step}: overtakes greedy" if overtakes else f"step {step}",
+                f"{step}: overtakes greedy" if overtakes else f"step {step}  ÷ {self.tree.penalty(step):.2f}",
                 ink.accent if overtakes else ink.muted,
                 CENTRE,
             )
@@ -134,13 +141,12 @@ class TreeDrawing:
         set_font(painter, 12, bold=wins)
         write(
             painter,
-            box.adjusted(8, 0, -30, 0),
+            box.adjusted(8, 0, -36, 0),
             self.tree.pieces[node.ids[-1]],
             ink.muted if pruned else ink.text,
         )
         set_font(painter, 10)
-        share = math.exp(node.token_log_prob)
-        write(painter, box.adjusted(0, 0, -4, 0), f"{share:.0%}" if share >= 0.005 else "<1%", ink.muted, RIGHT)
+        write(painter, box.adjusted(0, 0, -4, 0), f"{node.log_prob:z.2f}".replace("-", "−"), ink.muted, RIGHT)
 
     def _legend(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         set_font(painter, 11)
@@ -157,7 +163,9 @@ class TreeDrawing:
             painter.drawRoundedRect(QRectF(left, area.top() + 2, 14, 10), 2, 2)
             write(painter, QRectF(left + 18, area.top(), 100, 14), name, ink.muted)
             left += 32 + painter.fontMetrics().horizontalAdvance(name)
-        write(painter, QRectF(left, area.top(), 180, 14), "% is the token's probability", ink.muted)
+        write(
+            painter, QRectF(left, area.top(), 320, 14), "numbers: the path's log P    ÷: the length penalty", ink.muted
+        )
 
 
 def _on(ids: Ids, path: Ids) -> bool:

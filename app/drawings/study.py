@@ -24,7 +24,8 @@ from app.drawings.canvas import (
 from app.drawings.charts import LineChart, Series
 from app.drawings.figure import Figure
 from app.widgets.theme import Colours
-from engine.inspection.maps import AXES
+from engine.inspection.maps import AXES, attention_name
+from engine.models.config import Kind
 from engine.studies.findings import Findings, Outcome
 from engine.studies.intervals import Estimate, beyond_chance
 from engine.studies.study import ACCURACY, BITS, BLEU, TOKEN_PARTS, WEIGHT, GridCell, Quantity
@@ -69,8 +70,10 @@ class Pickable:
 class CellGrids(Pickable):
     """One grid for each kind of attention, all on one scale: layers down, and heads or tokens across."""
 
-    def __init__(self, title: str, outcome: Outcome) -> None:
+    def __init__(self, title: str, outcome: Outcome, decoder_only: bool = False, beside: Outcome | None = None) -> None:
+        """The scale also covers the cells of the outcome `beside` it."""
         super().__init__(title)
+        self._decoder_only = decoder_only
         cells = [measure for measure in outcome.measures.values() if measure.place]
         self._names: dict[GridCell, str] = {each.place: each.name for each in cells if each.place}
         self._estimates = outcome.estimates
@@ -81,7 +84,12 @@ class CellGrids(Pickable):
         self._columns = 1 + max(place.column for place in self._names) if self._is_by_head else len(TOKEN_PARTS)
         self._is_signed = self._unit not in (WEIGHT, BITS)
         self.marked = beyond_chance({each.name: outcome.estimates[each.name] for each in cells if self._is_signed})
-        self._high = max(abs(self._estimates[each.name].mean) for each in cells)
+        self._high = max(
+            abs(shown.estimates[name].mean)
+            for shown in (outcome, beside or outcome)
+            for name, each in shown.measures.items()
+            if each.place and each.unit == self._unit
+        )
         self._low = -self._high if self._is_signed else 0.0
         self._table = BLUE_TO_RED if self._is_signed else VIRIDIS
 
@@ -118,9 +126,11 @@ class CellGrids(Pickable):
         self._paint_legend(painter, QRectF(area.left(), top, area.width(), _LINE), ink)
         self._paint_selection(painter, ink)
 
-    def _label_columns(self, painter: QPainter, grid: QRectF, kind: str, ink: Colours) -> None:
+    def _label_columns(self, painter: QPainter, grid: QRectF, kind: Kind, ink: Colours) -> None:
         set_font(painter, 11)
         heading = f"{kind} {'head' if self._is_by_head else 'tokens'}"
+        if self._decoder_only:
+            heading = "head" if len(self._kinds) == 1 else attention_name(kind, True).removeprefix("Attention ")
         write(painter, QRectF(grid.left(), grid.top() - 1.9 * _LINE, grid.width(), _LINE), heading, ink.muted, CENTRE)
         set_font(painter, 10)
         width = grid.width() / self._columns
@@ -148,8 +158,9 @@ class CellGrids(Pickable):
 class Intervals(Pickable):
     """Each mean as a dot on its interval. Figures of one unit share a scale."""
 
-    def __init__(self, title: str, outcome: Outcome) -> None:
+    def __init__(self, title: str, outcome: Outcome, beside: Outcome | None = None) -> None:
         super().__init__(title)
+        self._beside = [(each.unit, beside.estimates[name]) for name, each in beside.measures.items()] if beside else []
         self._groups = [
             (unit, {each.name: outcome.estimates[each.name] for each in own})
             for unit, own in groupby(outcome.measures.values(), lambda each: each.unit)
@@ -174,7 +185,8 @@ class Intervals(Pickable):
     ) -> None:
         """`first` is the box of its first row. The scale's ends stand below the last."""
         neutral = 0.5 if unit == ACCURACY else 0.0
-        ends = [neutral, *(end for each in estimates.values() for end in each[:3] if not math.isnan(end))]
+        scaled = *estimates.values(), *(each for own, each in self._beside if own == unit)
+        ends = [neutral, *(end for each in scaled for end in each[:3] if not math.isnan(end))]
         low, high = (0.0, 1.0) if unit == ACCURACY else (min(ends), max(ends))
         plot = first.adjusted(0.34 * first.width(), 0, -24, first.height() * (len(estimates) - 1))
 
@@ -231,13 +243,15 @@ class Curve(Pickable):
         self._paint_selection(painter, ink)
 
 
-def picture_of(findings: Findings, outcome: Outcome) -> Pickable:
+def picture_of(findings: Findings, outcome: Outcome, beside: Outcome | None = None) -> Pickable:
     """All of one model's figures. Its parts have the figures' names."""
     title = findings.title + ("" if outcome.step is None else f", step {outcome.step:,}")
     measures = outcome.measures.values()
     if findings.study.kind == "pruning":
         return Curve(title, "heads off", [len(each.heads) for each in measures], outcome.estimates, BLEU)
-    return CellGrids(title, outcome) if any(each.place for each in measures) else Intervals(title, outcome)
+    if any(each.place for each in measures):
+        return CellGrids(title, outcome, findings.decoder_only, beside)
+    return Intervals(title, outcome, beside)
 
 
 def over_steps(findings: Findings, name: str) -> Pickable:

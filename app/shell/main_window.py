@@ -25,6 +25,7 @@ from app.state.runs import Runs, status_of
 from app.widgets.notices import Activity
 from app.widgets.parts import STRETCH, column, explained, label, panel, readout, row
 from app.widgets.theme import Theme
+from engine.models.config import Head
 from engine.store.locate import STARTER_NAME
 from engine.system.errors import BeamscopeError, failure_of
 from engine.system.runtime import Runtime
@@ -34,10 +35,11 @@ from resources import ICON
 if TYPE_CHECKING:
     from app.pages.evaluate.page import EvaluatePage
     from app.pages.models import ModelsPage
+    from app.pages.study.page import StudyPage
     from app.pages.train.page import TrainPage
     from engine.evaluation.report import Evaluation
 
-PAGES = "translate", "train", "evaluate", "models"
+PAGES = "translate", "study", "train", "evaluate", "models"
 Page = TypeVar("Page", bound=QWidget)
 _CLOSE_SECONDS = 0.5
 _MESSAGE_MS = 8000
@@ -76,6 +78,7 @@ class MainWindow(QMainWindow):
         self.translate = self._adopt(
             TranslatePage(self.model, self.document, self.inspection, self.library, preferences)
         )
+        top.addWidget(self.translate.modes)
         self.menus = Menus(self.model, self.document, preferences, self.translate, self.page_bar, self.model_bar.search)
         self.setMenuBar(self.menus)
         # Last, since Qt works out a styled widget's look anew each time it is put into a parent.
@@ -87,6 +90,8 @@ class MainWindow(QMainWindow):
         self.model_bar.languages_requested.connect(self.choose_languages)
         self.translate.other_source.choice_requested.connect(self._choose_languages_from)
         self.translate.arbitrary_target.choice_requested.connect(self.choose_languages)
+        self.translate.modes.chosen.connect(self._show_translate)
+        self.translate.inspector.built.connect(self._restore_sizes)
         self.translate.announced.connect(self.status.announce)
         self.translate.memory.tuning_bar.comparison_requested.connect(self._show_evaluation)
         self.translate.better_model.explained.connect(self.loading.notice.clear)
@@ -111,6 +116,14 @@ class MainWindow(QMainWindow):
         page.compare_requested.connect(self._compare_run)
         page.announced.connect(self.status.announce)
         self.theme.changed.connect(page.restyle)
+        return page
+
+    @cached_property
+    def study(self) -> "StudyPage":
+        from app.pages.study.page import StudyPage
+
+        page = self._adopt(StudyPage(self.model))
+        page.sentence_opened.connect(self._inspect_sentence)
         return page
 
     @cached_property
@@ -165,7 +178,6 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self.runs.stop()
         self.preferences.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
-        self.translate.room.give_back()
         self.preferences.splitters |= {
             each.objectName(): each.sizes() for each in self.findChildren(QSplitter) if all(each.sizes())
         }
@@ -177,11 +189,14 @@ class MainWindow(QMainWindow):
 
     def _adopt(self, page: Page) -> Page:
         self._pages.addWidget(page)
-        for each in page.findChildren(QSplitter):
+        self._restore_sizes(page)
+        return page
+
+    def _restore_sizes(self, part: QWidget) -> None:
+        for each in part.findChildren(QSplitter):
             sizes = self.preferences.splitters.get(each.objectName(), [])
             if len(sizes) == each.count():
                 each.setSizes(sizes)
-        return page
 
     def _turn_to(self, index: int) -> None:
         self._pages.setCurrentWidget(getattr(self, PAGES[index]))
@@ -203,13 +218,21 @@ class MainWindow(QMainWindow):
     def _show_models(self) -> None:
         self.show_page("models")
 
-    def _show_translate(self, wanted: bool) -> None:
+    def _show_translate(self, wanted: object) -> None:
         if wanted:
             self.show_page("translate")
 
     def _translate_with_run(self, folders: Sequence[Path]) -> None:
         self.translate.editors.headings.await_run_example()
         self.translate_with(folders)
+
+    def _inspect_sentence(self, text: str, head: Head | None) -> None:
+        """As an example, so that the person's own text is kept."""
+        self.show_page("translate")
+        self.document.autosave.show_example(text)
+        self.translate.inspect("attention")
+        if head:
+            self.inspection.set_view(kind=head.kind, layer=head.layer, head=head.head)
 
     def _open_sentence(self, evaluation: "Evaluation", line: int, system: int) -> None:
         self.show_page("translate")

@@ -1,6 +1,7 @@
 """The menu bar."""
 
 import platform
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.metadata import version
@@ -12,6 +13,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMenuBar, QMessageBox, QPlainTextEdit, QTabBar
 
 from app import places
+from app.pages.translate.inspector.inspector import TABS
 from app.pages.translate.page import TranslatePage
 from app.preferences import Preferences
 from app.shell.model_bar import SearchSettings
@@ -100,7 +102,7 @@ class Menus(QMenuBar):
         self._add(menu, "&Find…", "Ctrl+F", page.find_bar.open)
         self._add(menu, "Find the ne&xt", "F3", page.find_bar.find_next)
         self._add(menu, "Find the one &before", "Shift+F3", page.find_bar.find_previous)
-        self._add(menu, "R&eplace…", "Ctrl+H", page.find_bar.open_to_replace)
+        self._add(menu, "R&eplace…", _replace_key(), page.find_bar.open_to_replace)
         menu.addSeparator()
         self._add(menu, "&Next check", "F8", page.checks_tab.go_to_next)
         self._add(menu, "Pre&vious check", "Shift+F8", page.checks_tab.go_to_previous)
@@ -124,8 +126,8 @@ class Menus(QMenuBar):
         self._add(menu, "&Join with the next", "Ctrl+J", segment.join)
         menu.addSeparator()
         self._add(menu, "&Insert the missing tag", "Ctrl+,", segment.insert_tag)
-        self._add(menu, "Move the tag &back", "Alt+Left", partial(segment.move_tag, False))
-        self._add(menu, "Move the tag o&n", "Alt+Right", partial(segment.move_tag, True))
+        self._add(menu, "Move the tag &back", QKeySequence(Key.Back).toString(), partial(segment.move_tag, False))
+        self._add(menu, "Move the tag o&n", QKeySequence(Key.Forward).toString(), partial(segment.move_tag, True))
 
     def _fill_view(self, menu: QMenu, page_bar: QTabBar, search: SearchSettings) -> None:
         editors = self._page.editors
@@ -137,11 +139,14 @@ class Menus(QMenuBar):
         self._add(menu, "Text or &rows", "Ctrl+R", editors.switch_view)
         self._add(menu, "&Filter the rows", "Ctrl+L", editors.open_filter)
         self._add(menu, "&Source or translation", "F6", editors.switch_side)
-        self._tabs = menu.addMenu("&Inspector")
-        self._tabs.aboutToShow.connect(self._list_tabs)
-        self._of_the_page.append(self._tabs.menuAction())
-        self._add(menu, "&Hide or show the inspector", "F9", self._page.inspector.switch_hidden)
-        self._add(menu, "&Maximise or restore the inspector", "F11", self._page.inspector.switch_maximised)
+        menu.addSeparator()
+        self._add(menu, "&Write or inspect", "F9", self._page.switch_mode)
+        tabs = menu.addMenu("&Inspect")
+        for name, info in TABS.items():
+            self._add(tabs, info.title, "", partial(self._inspect, name))
+        self._add(menu, "E&nlarge the view, or restore it", "F11", self._page.switch_enlarged)
+        self._add(menu, "&Glossary", "", partial(self._page.open, self._page.glossary))
+        self._add(menu, "&Memory", "", partial(self._page.open, self._page.memory))
         menu.addSeparator()
         self._add(menu, "&Larger text", "Ctrl++; Ctrl+=", partial(editors.change_font, 1))
         self._add(menu, "Sm&aller text", "Ctrl+-", partial(editors.change_font, -1))
@@ -187,9 +192,10 @@ class Menus(QMenuBar):
     def _set_encoding(self, encoding: str) -> None:
         self._preferences.encoding = encoding
 
-    def _list_tabs(self) -> None:
-        self._tabs.clear()
-        self._page.tabs.list_in(self._tabs)
+    def _inspect(self, tab: str) -> None:
+        """With the focus, so that Tab leads into it."""
+        self._page.inspect(tab)
+        self._page.inspector.bar.setFocus(Qt.FocusReason.ShortcutFocusReason)
 
     def _list_recent(self) -> None:
         self._recent.clear()
@@ -211,3 +217,9 @@ def _choices(menu: QMenu, names: Mapping[str, str], current: str, choose: Callab
         action = group.addAction(menu.addAction(name, partial(choose, value)))
         action.setCheckable(True)
         action.setChecked(value == current)
+
+
+def _replace_key() -> str:
+    """Qt has none for macOS, whose programs use Command, Option and F. KDE's is taken here, by the rows."""
+    standard = QKeySequence(Key.Replace).toString()
+    return standard if standard not in ("", "Ctrl+R") else "Ctrl+Alt+F" if sys.platform == "darwin" else "Ctrl+H"

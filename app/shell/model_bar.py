@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QFrame, QPushButton, 
 from app.pages.translate.examples import words_for
 from app.state.library import Library
 from app.state.model import ModelState
-from app.widgets.parts import check_box, combo_box, explained, label, language_name, row, silently
+from app.widgets.parts import check_box, combo_box, explained, language_name, row, silently
 from engine.search.options import MAX_ALPHA, MAX_BEAM
 from engine.service.requests import OpenModel
 from engine.translation.tasks import other_tasks, usual_task
@@ -57,7 +57,7 @@ class ModelBar(QWidget):
         for box in (self.model, self.language):  # long names give way, and the pages' tabs don't
             box.setMinimumWidth(self.fontMetrics().horizontalAdvance("English → German") + _ARROW_WIDTH)
         self.search = SearchSettings(model)
-        self.setLayout(row(label("Model"), self.model, self.language, self.search, spacing=8))
+        self.setLayout(row(self.model, self.language, self.search, spacing=8))
         self.model.activated.connect(self._choose_model)
         self.language.activated.connect(self._choose_language)
         for changed in (model.changed, library.changed, model.loading_ended):

@@ -47,6 +47,7 @@ class _ViewChanges(TypedDict, total=False):
 
 class InspectionState(QObject):
     attention_changed = Signal()  # `attention` or `shown`
+    view_reset = Signal()  # for another model
     changed = Signal()  # anything here, or in the document
 
     def __init__(self, model: ModelState, document: DocumentState) -> None:
@@ -59,6 +60,7 @@ class InspectionState(QObject):
         self.request: Inspect | None = None  # what `attention` answers
         self.shown: AttentionMap | None = None
         self.view = View()
+        self._viewed: tuple[str, ...] = ()  # the models that `view` was chosen for
         self._is_wanted = True
         self._has_a_head = False  # once the user or the alignment has picked one for this model
 
@@ -101,8 +103,9 @@ class InspectionState(QObject):
 
     def set_wanted(self, is_wanted: bool) -> None:
         """While nothing shows the attention, the model is spared its pass."""
-        self._is_wanted = is_wanted
-        self._inspect()
+        if is_wanted != self._is_wanted:
+            self._is_wanted = is_wanted
+            self._inspect()
 
     def set_own_target(self, target: Target | None) -> None:
         self.own_target = target
@@ -119,11 +122,12 @@ class InspectionState(QObject):
             self.changed.emit()
 
     def _forget_model(self, same_run: bool) -> None:
-        kinds = self._model.current.card.attention_kinds if self._model.current else ()
-        if kinds and self.view.kind not in kinds:
-            self.view = replace(self.view, kind=kinds[0])
-        if self._model.current and self._model.current.card.chats:  # or its template would fill the view
-            self.view = replace(self.view, hide_special=True)
+        model = self._model.current
+        if model and not same_run and model.choice.models != self._viewed:
+            # Another model's heads are other heads. A chat model's template would fill the view.
+            self.view = View(next(iter(model.card.attention_kinds), "cross"), hide_special=model.card.chats)
+            self.view_reset.emit()
+        self._viewed = model.choice.models if model else ()
         self.inspecting.cancel()
         self.request = None
         if not same_run:  # between a run's checkpoints the old picture stays, so that playing doesn't flicker

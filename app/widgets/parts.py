@@ -181,14 +181,14 @@ class Segments(QWidget):
 
     chosen = Signal(str)
 
-    def __init__(self, tips: Mapping[str, str]) -> None:
+    def __init__(self, tips: Mapping[str, str], upright: bool = False) -> None:
         super().__init__()
         self._group = QButtonGroup(self)
         self.buttons = {name: explained(QPushButton(name.capitalize()), name, tip) for name, tip in tips.items()}
         for each in self.buttons.values():
             each.setCheckable(True)
             self._group.addButton(each)
-        self.setLayout(row(*self.buttons.values(), spacing=2))
+        self.setLayout((column if upright else row)(*self.buttons.values(), spacing=2))
         self._group.buttons()[0].setChecked(True)
         self._group.buttonClicked.connect(self._report)
 

@@ -1,7 +1,10 @@
 """Ranking heads by what they look at, and comparing two maps."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
+from random import Random
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +12,7 @@ import numpy as np
 from engine.inspection.maps import Attention, AttentionMap, pool
 from engine.inspection.origin import Origin
 from engine.models.config import Head, Kind
+from engine.text.tokens import Tokens
 
 Pattern = Literal["previous token", "next token", "diagonal", "end token", "entropy"]
 
@@ -34,6 +38,20 @@ def rank_by_pattern(attention: Attention, kind: Kind, pattern: Pattern) -> dict[
 def rank_by_link(shown: AttentionMap, row: int, column: int) -> dict[Head, float]:
     """The weight that `row` gives `column` in each head, the strongest first."""
     return _ranked(shown.kind, shown.weights[:, :, row, column])
+
+
+def nonsense(tokens: Tokens, vocabulary: Sequence[str]) -> Tokens:
+    """A control sentence: each piece with a letter gets the id of a random word, the same one wherever it recurs."""
+    for pattern in (r"▁[^\W\d_]{4,}", r"[^\W\d_]{4,}", r"▁?[^\W\d_]+"):  # whole words, where it has enough of them
+        words = [i for i, piece in enumerate(vocabulary) if re.fullmatch(pattern, piece)]
+        if len(words) > len(tokens):
+            break
+    words = [i for i in words if i not in tokens.ids] or list(tokens.ids)
+    ids = (
+        Random(piece.casefold().lstrip("▁")).choice(words) if span and any(map(str.isalpha, piece)) else own
+        for own, piece, span in zip(tokens.ids, tokens.pieces, tokens.spans, strict=True)
+    )
+    return replace(tokens, ids=tuple(ids))
 
 
 def _ranked(kind: Kind, values: np.ndarray) -> dict[Head, float]:

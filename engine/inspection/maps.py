@@ -28,10 +28,20 @@ AXES: dict[Kind, tuple[str, str]] = {
     "encoder": ("source token", "source token it looks at"),
     "decoder": ("token being predicted", "earlier token it looks at"),
 }
+_PARTS_OF_ONE: dict[Kind, str] = {
+    "cross": "Attention to the prompt",
+    "encoder": "Attention within the prompt",
+    "decoder": "Attention to the output",
+}
 # Endings that promise another format than the one `save_arrays` writes.
 _PICTURES = (".pdf", ".svg", ".eps", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".bmp")
 _TABLES_AND_TEXTS = (".csv", ".tsv", ".xls", ".xlsx", ".json", ".jsonl", ".txt", ".html", ".htm", ".xml")
 _GOES_ON = "##"  # WordPiece's mark of a piece inside a word
+
+
+def attention_name(kind: Kind, decoder_only: bool) -> str:
+    """A decoder-only model has no cross attention: its one attention is shown in three parts."""
+    return _PARTS_OF_ONE[kind] if decoder_only else f"{kind.title()} attention"
 
 
 @dataclass(frozen=True)
@@ -87,6 +97,11 @@ class AttentionMap:
     column_tokens: tuple[tuple[int, ...], ...] = ()
     origin: Origin = field(default_factory=dict)
     heads_off: frozenset[Head] = frozenset()
+    decoder_only: bool = False
+
+    @property
+    def name(self) -> str:
+        return attention_name(self.kind, self.decoder_only)
 
     def head(self, layer: int, head: int | None) -> np.ndarray:
         """[row, column]. With no `head`, the layer's mean."""
@@ -94,7 +109,7 @@ class AttentionMap:
 
     def title(self, layer: int, head: int | None) -> str:
         shown = "mean of the heads" if head is None else f"head {head}"
-        return f"{self.kind.title()} attention, layer {layer}, {shown}"
+        return f"{self.name}, layer {layer}, {shown}" + " (with heads off)" * bool(self.heads_off)
 
     def save_csv(self, path: Path | str, layer: int, head: int | None) -> None:
         rows = ([label, *weights] for label, weights in zip(self.rows, self.head(layer, head).tolist(), strict=True))
@@ -102,7 +117,7 @@ class AttentionMap:
         write_beside(Path(path), {**self.origin, "shown": self.title(layer, head)})
 
     def _repr_html_(self) -> str:
-        caption = f"{self.kind.title()} attention, mean of all heads"
+        caption = f"{self.name}, mean of all heads"
         return heat_table(caption, self.rows, self.columns, self.weights.mean((0, 1)))
 
 
@@ -141,7 +156,17 @@ class Attention:
         row_labels = tuple(label for label, _ in rows)
         column_labels = tuple(label for label, _ in columns)
         origin = {**self.origin, "special_tokens": "hidden" * hide_special, "pieces": "merged" * merge_words}
-        return AttentionMap(kind, weights, row_labels, column_labels, row_tokens, column_tokens, origin, self.heads_off)
+        return AttentionMap(
+            kind,
+            weights,
+            row_labels,
+            column_labels,
+            row_tokens,
+            column_tokens,
+            origin,
+            self.heads_off,
+            self.decoder_only,
+        )
 
     def save(self, path: Path | str) -> None:
         """As `.npz`. A kind that the model lacks is an empty array."""

@@ -1,5 +1,6 @@
 """The trace of one search, with the story it tells."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,12 +44,43 @@ class SearchTree:
             return "Greedy search finds the same translation."
         fork = shared_start(winner.ids, greedy.ids) + 1
         parts = f"The winner leaves the greedy path at step {fork}"
-        scores = f"{winner.score:.3f} against {greedy.score:.3f}"
+        scores = f"The final scores are {winner.score:.3f} and {greedy.score:.3f}."
+        step = self.overtaken_at
         if winner.score < greedy.score:
-            return f"{parts}. The beam pruned that path, which would have won: {scores}."
-        if self.overtaken_at is None:
-            return f"{parts}, and wins only by its length: {scores}."
-        return f"{parts} and overtakes it at step {self.overtaken_at}: {scores}."
+            return f"{parts}. The beam pruned that path, which would have won. {scores}"
+        if step is None:
+            return f"{parts}, and wins only by its length. {scores}"
+        own, theirs = (sum(path.token_log_probs[:step]) for path in (winner, greedy))
+        return f"{parts} and overtakes it at step {step}, with log P {own:.2f} against {theirs:.2f}. {scores}"
+
+    @property
+    def steps(self) -> int:
+        return len(self.nodes[-1].ids)
+
+    def penalty(self, length: int) -> float:
+        """What log P of a translation of this length is divided by."""
+        return 1 / self.options.score(1, length)
+
+    def text_of(self, ids: Sequence[int]) -> str:
+        return "".join(self.pieces[i] for i in ids).replace("▁", " ").strip()
+
+    def describe_step(self, step: int) -> str:
+        """What the search did there, counting from 1."""
+        ranked = [node for node in self.nodes if len(node.ids) == step]
+        if not ranked:
+            return f"Step {step}: only greedy search came here."
+        best = max(ranked, key=lambda node: node.log_prob)
+        kept = sum(node.fate == "kept" for node in ranked)
+        said = (
+            f"Step {step}: {len(ranked)} paths are ranked by log P, and {kept} go on. The likeliest, "
+            f"“{self.text_of(best.ids)}”, has {best.log_prob:.2f}: "
+            f"a probability of {100 * math.exp(best.log_prob):.3g}%."
+        )
+        ended = [node.log_prob for node in ranked if node.fate in ("finished", "cut off")]
+        if not ended:
+            return f"{said} A path that ended here would be divided by the length penalty {self.penalty(step):.2f}."
+        score = f"{max(ended):.2f} ÷ {self.penalty(step):.2f} = {self.options.score(max(ended), step):.3f}"
+        return f"{said} {len(ended)} ended, the best with log P ÷ length penalty = {score}."
 
     def save_csv(self, path: Path | str) -> None:
         rows = (
@@ -71,7 +103,7 @@ class SearchTree:
 
     @property
     def stop_reason(self) -> str:
-        steps = len(self.nodes[-1].ids)
+        steps = self.steps
         last = [node for node in self.nodes if len(node.ids) == steps]
         if any(node.fate == "cut off" for node in last):
             return f"It stopped at step {steps}, the length limit."

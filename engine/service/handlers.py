@@ -24,10 +24,9 @@ from engine.evaluation.test_sets import Output, TestSet, read_test_set
 from engine.evaluation.translators import for_test_set
 from engine.files.text_files import read_lines, refuse_overwriting, replacing
 from engine.inspection.alignment import Alignment, align, aligning_head
-from engine.inspection.maps import InsideHead
+from engine.inspection.maps import Attention, InsideHead
 from engine.inspection.search_tree import SearchTree
 from engine.inspection.why.answers import Attribution, HeadEffects, Lens, NearestPairs, Patching
-from engine.models.config import Head
 from engine.runs.run import AVERAGED, VALID_TEXT_FILE, Run
 from engine.search.results import Candidate
 from engine.service import requests
@@ -49,7 +48,14 @@ from engine.training.nearest_pairs import nearest_training_pairs
 from engine.training.validation import average_in_run
 from engine.translation.completion import alternative_words, next_word, rest_of_sentence
 from engine.translation.exact_matches import beside_matches
-from engine.translation.inspection import Why, head_importance, inside_head, inspect, memory_sways, trace_search
+from engine.translation.inspection import (
+    Why,
+    inside_head,
+    inspect,
+    inspect_control,
+    memory_sways,
+    trace_search,
+)
 from engine.translation.knn_mt import Influence
 from engine.translation.results import Translation, WordChoice
 from engine.translation.translator import Translator
@@ -229,11 +235,10 @@ def _align_words(request: requests.AlignWords, models: OpenModels, job: Job[Alig
     return align(attention, words_of)
 
 
-@answers(requests.RankHeads)
-def _rank_heads(request: requests.RankHeads, models: OpenModels, job: Job[dict[Head, float]]) -> dict[Head, float]:
+@answers(requests.InspectControl)
+def _inspect_control(request: requests.InspectControl, models: OpenModels, job: Job[Attention]) -> Attention:
     of = request.of
-    translator = models.translator(of.model, job.progress)
-    return head_importance(translator, of.source, of.target, of.options, job.progress)
+    return inspect_control(models.translator(of.model, job.progress), of.source, of.target, of.options)
 
 
 @answers(requests.LookInside)

@@ -207,9 +207,7 @@ class AlignWords(Request["Alignment"]):
 
 
 @dataclass(frozen=True)
-class RankHeads(Request[dict[Head, float]]):
-    """How far log P falls without each head, the largest drop first."""
-
+class InspectControl(Request[Attention]):
     of: Inspect
 
 
@@ -267,7 +265,7 @@ class WeighChoice(Request[Odds]):
 class Attribute(Request[Attribution]):
     choice: Choice
     method: Method
-    steps: int
+    steps: int | None
 
 
 @dataclass(frozen=True)

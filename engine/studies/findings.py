@@ -33,6 +33,7 @@ SELECT v, coalesce(readings.translation, written.translation, ''), line, source,
 FROM readings JOIN cases USING (number) LEFT JOIN written USING (model, number)
 WHERE model = ? AND measure = ? ORDER BY {} LIMIT ?
 """
+_HEADS_NAMED = 3
 _ORDERS = {"line": "number", "highest": "v DESC, number", "lowest": "v, number"}
 Order = Literal["highest", "lowest", "line"]
 _COLUMNS = ("step", "measure", "unit", "mean", "low", "high", "sentences", "heads")
@@ -167,6 +168,7 @@ class Findings:
     left_out: int
     notes: tuple[str, ...]
     origin: Origin  # all that the figures depend on
+    decoder_only: bool = False
 
     @property
     def estimates(self) -> dict[str, Estimate]:
@@ -179,7 +181,9 @@ class Findings:
 
     @property
     def title(self) -> str:
-        return f"{self.study.title}, {self.model}, {self.study.corpus.files[0].name}"
+        off = self.origin.get("heads_off", "").split()
+        without = f" without {', '.join(off) if len(off) <= _HEADS_NAMED else f'{len(off)} heads'}" if off else ""
+        return f"{self.study.title}, {self.model}{without}, {self.study.corpus.files[0].name}"
 
     @property
     def lead(self) -> str:

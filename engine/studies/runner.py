@@ -69,7 +69,10 @@ def run_study(
     left_out = database.count_problems()
     origin["rows_left_out"] = str(left_out)
     problems = database.problems(_PROBLEMS_NAMED)
-    return Findings(study, origin["model"], database.size, outcomes, problems, left_out, tuple(notes), origin)
+    decoder_only = translator.card.config.decoder_only
+    return Findings(
+        study, origin["model"], database.size, outcomes, problems, left_out, tuple(notes), origin, decoder_only
+    )
 
 
 def _read(file: CaseFile, study: Study, database: StudyDatabase, progress: Progress) -> None:

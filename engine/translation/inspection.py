@@ -14,12 +14,13 @@ from engine.inspection.attention import (
     record_head,
     record_reading,
 )
+from engine.inspection.heads import nonsense
 from engine.inspection.maps import Attention, Mask
 from engine.inspection.origin import Origin, heads_in_words
 from engine.inspection.search_tree import SearchTree, search_tree
 from engine.inspection.teacher_forcing import PairPass, Pass, TextPass
 from engine.inspection.why.ablation import ablate_heads
-from engine.inspection.why.answers import DEFAULT_STEPS, Attribution, By, Cell, HeadEffects, Lens, Method, Patching
+from engine.inspection.why.answers import Attribution, By, Cell, HeadEffects, Lens, Method, Patching
 from engine.inspection.why.attribution import attribute
 from engine.inspection.why.lens import lens
 from engine.inspection.why.patching import patch_each, search_patched
@@ -50,6 +51,23 @@ def inspect(
     """Every head's attention on one sentence. For an encoder, `target` is the optional second sentence."""
     options = translator.settled(options)
     return _with_origin(record_attention(_pass(translator, source, target, options), options), translator, options)
+
+
+def inspect_control(
+    translator: Pipeline, source: Source, target: Target = None, options: SearchOptions | None = None
+) -> Attention:
+    """As `inspect`, with every word replaced by an unrelated one. A link that holds here too owes nothing to meaning.
+
+    Places, labels, punctuation and repeated words stay, so its maps lie over the real ones cell by cell.
+    """
+    options = translator.settled(options)
+    real = _pass(translator, source, target, options)
+    if isinstance(real, TextPass):
+        control: Pass = replace(real, source=nonsense(real.source, real.pieces))
+    else:
+        read = nonsense(real.source, translator.direction.tokenizer.source.pieces)
+        control = replace(real, source=read, target=nonsense(real.target, real.pieces))
+    return _with_origin(record_attention(control, options), translator, options)
 
 
 def inspect_reading(translator: Pipeline, text: str, options: SearchOptions | None = None) -> Attention:
@@ -289,9 +307,9 @@ class Why:
         return log_probs(self.question)
 
     def attribution(
-        self, method: Method = "gradient", steps: int = DEFAULT_STEPS, progress: Progress = quietly
+        self, method: Method = "gradient", steps: int | None = None, progress: Progress = quietly
     ) -> Attribution:
-        """To the source's tokens and the earlier target's. `steps` are those of integrated gradients."""
+        """To the source's tokens and the earlier target's. Without `steps`, integrated gradients converge."""
         return attribute(self.question, method, steps, progress)
 
     def lens(self, progress: Progress = quietly) -> Lens:

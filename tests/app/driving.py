@@ -66,7 +66,7 @@ def translations(window):
 
 
 def click_head(window, layer, head, button=Qt.MouseButton.LeftButton):
-    grid = window.translate.attention.grid
+    grid = window.translate.inspector.attention.grid
     grid.grab()  # lays it out
     click(grid, grid.drawing.box(layer, head).center(), button)
 

@@ -7,28 +7,21 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QSpinBox, QWidget
 
-from app.drawings.exporter import TABLE
-from app.drawings.study import study as study_figure
-from app.pages.study.results import StudyResults
-from app.pages.translate.tab import Tab
+from app.pages.study.results import Kept, StudyResults
 from app.state.bridge import Task
-from app.state.document import DocumentState
-from app.state.inspection import InspectionState
 from app.state.model import ModelState
 from app.widgets.files import ENCODINGS, attempt, dropped_files, quotes_box
-from app.widgets.notices import Activity, Notice, in_window_terms
-from app.widgets.parts import button, check_box, combo_box, explained, label, line_edit, menu_button, panel, row
+from app.widgets.notices import Activity
+from app.widgets.parts import button, check_box, column, combo_box, explained, label, line_edit, panel, row
 from engine.corpora.reading import CorpusSpec, parse_two
 from engine.inspection.heads import Pattern
 from engine.models.config import Kind
 from engine.service.requests import RunStudy
 from engine.service.worker import Priority
-from engine.studies.findings import Evidence, Findings
+from engine.studies.findings import Findings
 from engine.studies.study import KINDS, USUAL_CHECKPOINTS, USUAL_RANKING_ROWS, Study, StudyKind
 from engine.system.errors import InputError
 from resources import EXAMPLE_STUDY
-
-_WARNING_CHARS = 170
 
 
 class StudyForm(QWidget):
@@ -177,54 +170,32 @@ class StudyForm(QWidget):
             self.set_files(Path(file))
 
 
-class StudyTab(Tab):
-    sentence_opened = Signal()
+class StudyPage(QWidget):
+    sentence_opened = Signal(str, object)  # with the head to look at, if any
 
-    def __init__(self, model: ModelState, document: DocumentState, inspection: InspectionState) -> None:
-        super().__init__(inspection)
+    def __init__(self, model: ModelState) -> None:
+        super().__init__()
         self._model = model
-        self._document = document
-        self._request: RunStudy | None = None  # what the results answer
         self.setAcceptDrops(True)
         self.form = StudyForm()
-        self.results = StudyResults()
-        self.export = menu_button(
-            "Export",
-            "Each export carries the study's settings.",
-            {
-                "The figures, as CSV…": self._export_figures,
-                "Every sentence's values, as CSV…": self._export_sentences,
-                "The picture…": self._export_picture,
-            },
-        )
+        self.results = StudyResults(model, "Study")
+        self.second = StudyResults(model, "Second study")
+        self.side_by_side = check_box("Side by side", self._set_beside, "Show a second study, on the same scale.")
         # It doesn't follow the model: a study goes on with the one that it began with.
         self.studying = Task[Findings](model.bridge, Priority.BACKGROUND)
         self.activity = Activity(self.studying)
-        self.warnings = Notice("warning", ("Dismiss", self._dismiss))
-        self.fill(row((self.form, 1), self.export), self.form.options, self.activity, self.warnings, (self.results, 1))
+        both = row((self.results, 1), (self.second, 1), spacing=12)
+        self.setLayout(column(row((self.form, 1), self.side_by_side), self.form.options, (both, 1), self.activity))
         self.form.options.hide()
+        self.second.hide()
         self.form.submitted.connect(self.start)
-        self.form.kind_changed.connect(self.show_selection)
-        self.results.opened.connect(self._open)
-        self.results.switched.connect(self._switch)
-        self.results.chosen.connect(self.show_selection)
+        for results in (self.results, self.second):
+            results.opened.connect(self.sentence_opened)
+            results.changed.connect(self._share_scales)
         self.studying.on_done(self._take)
-        self.studying.busy_changed.connect(self.show_selection)
-        model.options_changed.connect(self.refresh)
-
-    def show_selection(self) -> None:
-        current = self._model.current
-        self.form.run.setEnabled(current is not None)
-        self.form.example.setEnabled(current is not None)
-        self.form.offer_run(current is not None and current.run is not None)
-        self.export.setEnabled(self.results.findings is not None)
-        measure = self.results.measure
-        heads = measure.heads if measure and self._is_of_this_model else ()
-        self.results.switch.setVisible(bool(heads))
-        self.results.switch.setText("Switch on" if self._model.heads_shown_off.issuperset(heads) else "Switch off")
-        advice = "Working…" if self.studying.busy else "Choose a file and press Run, or press Example."
-        self.results.picture.placeholder = f"{KINDS[self.form.kind].question}\n\n{advice}"
-        self.results.picture.update()
+        for changed in (self.form.kind_changed, self.studying.busy_changed, model.changed):
+            changed.connect(self._show)
+        self._show()
 
     def start(self) -> None:
         attempt(self.activity.notice, self._start)
@@ -236,16 +207,15 @@ class StudyTab(Tab):
         self.form.set_files(*dropped_files(event)[:2])
         self.form.run.setFocus(Qt.FocusReason.OtherFocusReason)
 
-    @property
-    def _is_of_this_model(self) -> bool:
+    def _show(self) -> None:
         current = self._model.current
-        if current is None or self._request is None:
-            return False
-        return (
-            current.run == self._request.run
-            if self._request.run
-            else current.choice.models == self._request.model.models
-        )
+        self.form.run.setEnabled(current is not None)
+        self.form.example.setEnabled(current is not None)
+        self.form.offer_run(current is not None and current.run is not None)
+        self.side_by_side.setEnabled(self.results.studies.count() > 1)
+        advice = "Working…" if self.studying.busy else "Choose a file and press Run, or press Example."
+        self.results.picture.placeholder = f"{KINDS[self.form.kind].question}\n\n{advice}"
+        self.results.picture.update()
 
     def _start(self) -> None:
         if current := self._model.current:
@@ -253,48 +223,23 @@ class StudyTab(Tab):
             self.studying.start(RunStudy(current.choice, self.form.study(), self._model.options, run))
 
     def _take(self, findings: Findings) -> None:
-        self._request = cast(RunStudy, self.studying.request)
-        self.results.show_findings(findings)
-        self._warn(findings)
+        """The one that was shown moves over to the second place."""
+        before = self.results.studies.currentIndex()
+        for results, shown in ((self.results, self.results.studies.count()), (self.second, max(before, 0))):
+            results.keep(Kept(cast(RunStudy, self.studying.request), findings))
+            results.studies.setCurrentIndex(shown)
+        self._show()
 
-    def _warn(self, findings: Findings) -> None:
-        """A bad row comes first, and Details has them all."""
-        warnings = [in_window_terms(each) for each in findings.warnings()]
-        message = " ".join(warnings)
-        if count := findings.left_out:
-            message = f"{count:,} row{'s were' if count > 1 else ' was'} left out. {findings.problems[0]}"
-        shown = message if len(message) <= _WARNING_CHARS else message[:_WARNING_CHARS] + "…"
-        self.warnings.say(shown, "\n".join(warnings) if len(warnings) > 1 or shown != message else "")
+    def _set_beside(self) -> None:
+        self.second.setVisible(self.side_by_side.isChecked())
+        for results in (self.results, self.second):
+            results.set_narrow(self.side_by_side.isChecked())
+        self._share_scales()
 
-    def _dismiss(self) -> None:
-        self.warnings.clear()
-
-    def _switch(self) -> None:
-        if measure := self.results.measure:
-            self._model.switch_heads(list(measure.heads))
-
-    def _open(self, evidence: Evidence) -> None:
-        """As an example, so that the person's own text is kept."""
-        self._document.autosave.show_example(evidence.case.source)
-        measure = self.results.measure
-        if measure and measure.place and measure.heads and self._is_of_this_model:
-            kind, layer, head = measure.heads[0]
-            self._inspection.set_view(kind=kind, layer=layer, head=head)
-        self.sentence_opened.emit()
-
-    def _export_figures(self) -> None:
-        if findings := self.results.findings:
-            self.exporter.ask("study", TABLE, findings.save)
-
-    def _export_sentences(self) -> None:
-        if findings := self.results.findings:
-            self.exporter.ask("study-sentences", TABLE, findings.save_sentences)
-
-    def _export_picture(self) -> None:
-        results = self.results
-        if results.findings and results.outcome:
-            step = None if results.shows_curve else results.outcome.step
-            self.exporter.ask_for_figure("study", study_figure(results.findings, results.name, step))
+    def _share_scales(self) -> None:
+        for own, other in ((self.results, self.second), (self.second, self.results)):
+            own.beside = other.outcome if self.side_by_side.isChecked() else None
+            own.draw()
 
 
 def _count(name: str, tip: str, least: int, value: int) -> QSpinBox:

@@ -1,13 +1,34 @@
-"""What a study found: a picture, every figure with its interval, and the sentences behind the chosen one."""
+"""What one of the kept studies found: a picture, every figure with its interval, and the sentences behind one."""
 
-from PySide6.QtCore import Signal
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
 from app.drawings.canvas import Canvas
+from app.drawings.exporter import TABLE, Exporter
 from app.drawings.study import Pickable, over_steps, picture_of
-from app.widgets.parts import STRETCH, Segments, button, column, combo_box, panel, readout, row, splitter
+from app.drawings.study import study as study_figure
+from app.state.model import ModelState
+from app.widgets.notices import Notice, in_window_terms
+from app.widgets.parts import (
+    STRETCH,
+    Segments,
+    button,
+    column,
+    combo_box,
+    menu_button,
+    panel,
+    readout,
+    row,
+    splitter,
+    tooltip,
+)
 from app.widgets.tables import Column, Table
+from engine.inspection.origin import caption_lines
+from engine.models.config import Head
+from engine.service.requests import RunStudy
 from engine.studies.findings import Evidence, Findings, Outcome
 from engine.studies.study import Measure
 
@@ -22,6 +43,14 @@ _ORDERS = {"highest": "Highest first", "lowest": "Lowest first", "line": "In the
 _PICTURES = {"curve": "The chosen figure at each checkpoint.", "step": "Every figure at the chosen checkpoint."}
 
 
+_WARNING_CHARS = 170
+
+
+class Kept(NamedTuple):
+    request: RunStudy
+    findings: Findings
+
+
 class _Picture(Canvas[Pickable]):
     picked = Signal(str)
 
@@ -31,12 +60,15 @@ class _Picture(Canvas[Pickable]):
 
 
 class StudyResults(QWidget):
-    opened = Signal(object)  # an Evidence
-    switched = Signal()  # the chosen figure's heads are to be switched off or on
-    chosen = Signal()
+    opened = Signal(str, object)  # a sentence, and the head to look at, if any
+    changed = Signal()  # another outcome is shown
 
-    def __init__(self) -> None:
+    def __init__(self, model: ModelState, name: str) -> None:
         super().__init__()
+        self._model = model
+        self._kept: list[Kept] = []
+        self._request: RunStudy | None = None
+        self.beside: Outcome | None = None  # whose picture shares its scale
         self.findings: Findings | None = None
         self.name = ""  # of the chosen figure
         self._evidence: list[Evidence] = []
@@ -52,17 +84,37 @@ class StudyResults(QWidget):
         self.sentences.wrap_rows()
         self._heading = readout()
         self.order = combo_box("Order", f"Which {_SENTENCES_SHOWN} sentences are listed. An export has all.", _ORDERS)
-        self.switch = button("Switch off", self.switched.emit, "Switch this figure's heads off, or on again.")
+        self.switch = button("Switch off", self._switch, "Switch this figure's heads off, or on again.")
         left = panel(column(self._over_run, (self.picture, 1), spacing=4))
         right = panel(column(row((self._heading, 1), self.switch, self.order), (self.sentences, 1), spacing=4))
-        self.setLayout(row(splitter("study", False, (left, 9), (self.figures, 7), (right, 10))))
+        self.studies = combo_box(name, "Each study is kept until the window closes.")
+        self.studies.setSizeAdjustPolicy(self.studies.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.studies.setPlaceholderText("No study has run yet")
+        self.made_with = readout()
+        self.export = menu_button(
+            "Export",
+            "Each export carries the study's settings.",
+            {
+                "The figures, as CSV…": self._export_figures,
+                "Every sentence's values, as CSV…": self._export_sentences,
+                "The picture…": self._export_picture,
+            },
+        )
+        self.exporter = Exporter(model.bridge)
+        self.warnings = Notice("warning", ("Dismiss", self._dismiss))
+        self._upper = splitter(f"{name} figures", False, (left, 3), (self.figures, 2))
+        views = splitter(name, True, (self._upper, 3), (right, 2))
+        top = row((self.studies, 1), self.export)
+        self.setLayout(column(top, self.made_with, self.exporter, self.warnings, (views, 1), spacing=4))
+        self.studies.currentIndexChanged.connect(self._show_kept)
+        model.options_changed.connect(self._offer_switch)
         self.picture.picked.connect(self._pick_in_picture)
         self.figures.picked.connect(self._pick_row)
-        self.pictures.chosen.connect(self._draw)
+        self.pictures.chosen.connect(self.draw)
         self.steps.activated.connect(self._list_figures)
         self.order.activated.connect(self._list_sentences)
         self.sentences.opened.connect(self._open)
-        self.show_findings(None)
+        self._show_kept()
 
     @property
     def outcome(self) -> Outcome | None:
@@ -76,8 +128,21 @@ class StudyResults(QWidget):
     def shows_curve(self) -> bool:
         return bool(self.findings and self.findings.is_over_a_run and self.pictures.current == "curve")
 
-    def show_findings(self, findings: Findings | None) -> None:
+    def keep(self, kept: Kept) -> None:
+        self._kept.append(kept)
+        self.studies.addItem(f"{len(self._kept)}. {kept.findings.title}")
+
+    def set_narrow(self, is_narrow: bool) -> None:
+        self._upper.setOrientation(Qt.Orientation.Vertical if is_narrow else Qt.Orientation.Horizontal)
+
+    def _show_kept(self) -> None:
+        self._request, findings = self._kept[self.studies.currentIndex()] if self._kept else (None, None)
         self.findings = findings
+        self.export.setEnabled(findings is not None)
+        made_with = caption_lines(findings.origin) if findings else []
+        self.made_with.setText(". ".join(made_with))
+        self.made_with.setToolTip(tooltip("\n".join(made_with)))
+        self._warn()
         self.name = findings.lead if findings else ""
         self.steps.clear()
         self.steps.addItems([f"step {each.step or 0:,}" for each in findings.outcomes] if findings else [])
@@ -89,9 +154,9 @@ class StudyResults(QWidget):
     def choose(self, name: str) -> None:
         self.name = name
         self.figures.select(list(self.outcome.measures).index(name) if self.outcome else None)
-        self._draw()
+        self.draw()
         self._list_sentences()
-        self.chosen.emit()
+        self._offer_switch()
 
     def _list_figures(self) -> None:
         outcome = self.outcome
@@ -103,14 +168,15 @@ class StudyResults(QWidget):
         self.figures.set_rows(rows, _FIGURES)
         is_kept = outcome is None or self.name in outcome.measures
         self.choose(self.name if is_kept else rows[0][0])
+        self.changed.emit()
 
-    def _draw(self) -> None:
+    def draw(self) -> None:
         findings = self.findings
         outcome = self.outcome
         if findings is None or outcome is None:
             self.picture.show_drawing(None)
             return
-        drawing = over_steps(findings, self.name) if self.shows_curve else picture_of(findings, outcome)
+        drawing = over_steps(findings, self.name) if self.shows_curve else picture_of(findings, outcome, self.beside)
         drawing.selected = str(outcome.step) if self.shows_curve else self.name
         self.picture.show_drawing(drawing)
 
@@ -128,7 +194,7 @@ class StudyResults(QWidget):
         columns = [
             Column("Line", ","),
             Column(unit.of_one, unit.format_of_one, f"This sentence's own {unit.of_one}."),
-            Column("Source", tip="Double-click a row to open it in the text pane.", stretches=True),
+            Column("Source", tip="Double-click a row to inspect it. Your own text is kept.", stretches=True),
             Column(_wording_title(self._evidence[0]), stretches=True),
         ]
         rows = [(each.case.line, each.value, each.case.source, each.wording) for each in self._evidence]
@@ -146,7 +212,51 @@ class StudyResults(QWidget):
         self.choose(str(self.figures.rows[row][0]))
 
     def _open(self, row: int) -> None:
-        self.opened.emit(self._evidence[row])
+        is_a_head = self.measure and self.measure.place and self._heads
+        self.opened.emit(self._evidence[row].case.source, self._heads[0] if is_a_head else None)
+
+    @property
+    def _heads(self) -> tuple[Head, ...]:
+        """Those of the chosen figure, if the study was of the model in use."""
+        current = self._model.current
+        request = self._request
+        if current is None or request is None or self.measure is None:
+            return ()
+        is_own = current.run == request.run if request.run else current.choice.models == request.model.models
+        return self.measure.heads if is_own else ()
+
+    def _offer_switch(self) -> None:
+        self.switch.setVisible(bool(self._heads))
+        self.switch.setText("Switch on" if self._model.heads_shown_off.issuperset(self._heads) else "Switch off")
+
+    def _switch(self) -> None:
+        self._model.switch_heads(list(self._heads))
+
+    def _warn(self) -> None:
+        """A bad row comes first, and Details has them all."""
+        findings = self.findings
+        warnings = [in_window_terms(each) for each in findings.warnings()] if findings else []
+        message = " ".join(warnings)
+        if findings and (count := findings.left_out):
+            message = f"{count:,} row{'s were' if count > 1 else ' was'} left out. {findings.problems[0]}"
+        shown = message if len(message) <= _WARNING_CHARS else message[:_WARNING_CHARS] + "…"
+        self.warnings.say(shown, "\n".join(warnings) if len(warnings) > 1 or shown != message else "")
+
+    def _dismiss(self) -> None:
+        self.warnings.clear()
+
+    def _export_figures(self) -> None:
+        if self.findings:
+            self.exporter.ask("study", TABLE, self.findings.save)
+
+    def _export_sentences(self) -> None:
+        if self.findings:
+            self.exporter.ask("study-sentences", TABLE, self.findings.save_sentences)
+
+    def _export_picture(self) -> None:
+        if self.findings and self.outcome:
+            step = None if self.shows_curve else self.outcome.step
+            self.exporter.ask_for_figure("study", study_figure(self.findings, self.name, step))
 
 
 def _wording_title(evidence: Evidence) -> str:

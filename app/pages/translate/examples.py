@@ -49,7 +49,7 @@ _LINKS = (
     Example(_CAT, "A noun mentioned twice: link “piano” to “piano”", (18, 5)),
     Example(
         "Buffalo buffalo Buffalo buffalo buffalo buffalo Buffalo buffalo.",
-        "Eight buffaloes: link the main verb to its subject",
+        "Eight buffaloes: syntax, or only the same word? See the control",
         (5, 1),
     ),
 )

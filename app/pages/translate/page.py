@@ -1,33 +1,24 @@
-"""Translating and correcting, and looking into the result."""
+"""The Translate page: one text, with two sides to it. Write is for correcting, and Inspect for looking inside."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QWidget
 
-from app.pages.study.page import StudyTab
 from app.pages.translate.better_model import BetterModel
 from app.pages.translate.editor.boxes import ContextMenus
-from app.pages.translate.editor.checks_tab import ChecksTab
 from app.pages.translate.editor.editors import Editors
 from app.pages.translate.editor.files import Files
 from app.pages.translate.editor.find_bar import FindBar
-from app.pages.translate.editor.glossary_manager import GlossaryTab
-from app.pages.translate.editor.memory_manager import MemoryTab
 from app.pages.translate.editor.segment_actions import SegmentActions
+from app.pages.translate.editor.side_panel import SidePanel
 from app.pages.translate.editor.work_notices import ExampleNotice, LanguageNotice, SetAsideNotice, TaskNotice
-from app.pages.translate.inspector.attention_tab import AttentionTab
+from app.pages.translate.examples import Example
 from app.pages.translate.inspector.banners import HeadsOff, Timeline
-from app.pages.translate.inspector.candidates import Candidates, Masks, ReadAs
-from app.pages.translate.inspector.compare_tab import CompareTab
-from app.pages.translate.inspector.inspector import CandidatesPlace, InspectorSize
-from app.pages.translate.inspector.linked_example import LinkedExample
-from app.pages.translate.inspector.search_tab import AlternativesTab, TreeTab
-from app.pages.translate.inspector.tabs import InspectorTabs
-from app.pages.translate.inspector.why_tab import WhyTab
+from app.pages.translate.inspector.candidates import Candidates, Masks
+from app.pages.translate.inspector.inspector import Inspector
 from app.pages.translate.inspector.word_picking import WordPicking
 from app.pages.translate.language_notices import ArbitraryTargetNotice, OtherSourceNotice
 from app.pages.translate.prompt_bar import PromptBar
-from app.pages.translate.room import Room
 from app.pages.translate.scored_notice import ScoredNotice
 from app.preferences import Preferences
 from app.state.checks import Checks, Finding
@@ -37,7 +28,12 @@ from app.state.library import Library
 from app.state.model import ModelState
 from app.widgets.files import dropped_files
 from app.widgets.notices import Activity, BannerStack, Notice
-from app.widgets.parts import column, panel
+from app.widgets.parts import Segments, column, panel, splitter
+
+_MODES = {
+    "write": "Correct the translation, with matches, terms and checks beside it (F9 switches).",
+    "inspect": "Look inside the model, at the sentence under the cursor (F9 switches).",
+}
 
 
 class TranslatePage(QWidget):
@@ -56,29 +52,29 @@ class TranslatePage(QWidget):
         self._model = model
         self._document = document
         self._inspection = inspection
+        self._preferences = preferences
         self.checks = Checks(model, document)
         self.editors = Editors(model, document, self.checks, preferences)
         self.segment = SegmentActions(document, self.editors)
         self.find_bar = FindBar(document, self.editors)
         self.files = Files(model, document, preferences, self)
-        self.read_as = ReadAs(document)
+        self.side = SidePanel(model, document, inspection, self.checks, self.editors, preferences)
+        self.checks_tab = self.side.checks_tab
+        self.glossary = self.side.glossary
+        self.memory = self.side.memory
         self.masks = Masks(model, inspection)
         self.candidates = Candidates(document, inspection)
-        self._candidates_place = CandidatesPlace(self.candidates)
-        self.glossary = GlossaryTab(model, document, inspection, self.checks, preferences)
-        self.memory = MemoryTab(model, document, inspection, self.editors, preferences)
-        self._add_tabs()
+        self.inspector = Inspector(model, document, inspection)
+        self.modes = Segments(_MODES)  # for the window's top bar
         self._picking = WordPicking(document, inspection, self.editors)
-        self._linked_example = LinkedExample(inspection, self.tabs, self.attention)
         banners = self._banners(library, preferences)
         self.prompt_bar = PromptBar(model)
-        below = self.memory.strip, self.masks, self.find_bar, self.read_as
-        text = panel(column(self.prompt_bar, (self.editors, 1), *below))
-        self.room = Room(self.editors, preferences, text, self._candidates_place.band, self.tabs)
-        self.inspector = InspectorSize(model, preferences, text, self._candidates_place, self.tabs)
-        self.setLayout(column((self.room.splitter, 1), banners, self.inspector.bar))
-        self._follow_inspector()
-        self.inspector.apply()
+        self._matches = panel(column(self.memory.strip))
+        text = panel(column(self.prompt_bar, (self.editors, 1), self._matches, self.masks, self.find_bar, spacing=4))
+        self._top = splitter("write", False, (text, 68), (self.side, 32))
+        parts = splitter("inspect", True, (self._top, 17), (self.candidates, 13), (self.inspector, 70))
+        self.setLayout(column((parts, 1), banners))
+        self._follow_work()
 
         editors = self.editors
         headings = editors.headings
@@ -86,10 +82,8 @@ class TranslatePage(QWidget):
         headings.save_requested.connect(self.files.ask_to_save)
         headings.copy_requested.connect(self.files.copy)
         headings.confirm_requested.connect(self.segment.confirm)
-        headings.example_chosen.connect(self._linked_example.expect)
+        headings.example_chosen.connect(self.follow_example)
         headings.next_check_requested.connect(self.checks_tab.go_to_next)
-        editors.sides_moved.connect(self.read_as.align)
-        editors.view_changed.connect(self._follow_view)
         for boxes in (editors.flow, editors.rows.boxes):
             ContextMenus(boxes, self.ask_why, self.add_term)
         for signal in (editors.refused, self.segment.announced, self.files.announced, self.glossary.announced):
@@ -102,7 +96,10 @@ class TranslatePage(QWidget):
         self.glossary.finished.connect(editors.focus_translation)
         document.glossary.trouble_changed.connect(self.no_glossary.say)
         self.better_model.get.clicked.connect(self._return_to_text)
-        self.inspector.changed.connect(self._follow_inspector)
+        self.modes.chosen.connect(self.choose_mode)
+        self.inspector.enlarged.connect(self._lay_out)
+        model.changed.connect(self._lay_out)
+        document.autosave.changed.connect(self._follow_work)
         document.changed.connect(self._warn)
         document.autosave.trouble_changed.connect(self.not_saved.say)
 
@@ -119,8 +116,7 @@ class TranslatePage(QWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Esc, if nothing in the inspector has a use for it, leads back to the text."""
         if event.key() == Qt.Key.Key_Escape and not self.editors.isAncestorOf(self.focusWidget()):
-            if self.inspector.size == "maximised":
-                self.inspector.choose("usual")
+            self.show_mode(self.modes.current)
             self.editors.focus_translation()
         else:
             super().keyPressEvent(event)
@@ -130,35 +126,48 @@ class TranslatePage(QWidget):
 
     def ask_why(self) -> None:
         """About the word at the translation's cursor."""
-        self.tabs.open(self.why)
-        self._picking.pick()
-        self.why.rival.setFocus()
+        if self.inspector.offers("why"):
+            self.inspect("why")
+            self._picking.pick()
+            self.inspector.why.rival.setFocus()
 
-    def _add_tabs(self) -> None:
-        model = self._model
-        document = self._document
-        inspection = self._inspection
-        self.attention = AttentionTab(model, inspection)
-        self.why = WhyTab(model, document, inspection)
-        self.tree = TreeTab(model, document, inspection)
-        self.alternatives = AlternativesTab(document, inspection)
-        self.compare = CompareTab(inspection)
-        self.study = StudyTab(model, document, inspection)
-        self.study.sentence_opened.connect(self._show_attention)
-        self.checks_tab = ChecksTab(model, document, inspection, self.checks)
-        self.tabs = InspectorTabs(
-            model,
-            candidates=self._candidates_place.tab,
-            attention=self.attention,
-            why=self.why,
-            tree=self.tree,
-            alternatives=self.alternatives,
-            compare=self.compare,
-            study=self.study,
-            checks=self.checks_tab,
-            glossary=self.glossary,
-            memory=self.memory,
-        )
+    def show_mode(self, mode: str) -> None:
+        self.modes.buttons[mode].setChecked(True)
+        self.inspector.enlarge.setChecked(False)
+        self._lay_out()
+
+    def choose_mode(self, mode: str) -> None:
+        """As a person does: typed text opens on the side that they last chose for it."""
+        if not self._document.work.origin:
+            self._preferences.shows_inspector = mode == "inspect"
+        self.show_mode(mode)
+        self._return_to_text()
+
+    def switch_mode(self) -> None:
+        self.choose_mode("write" if self.modes.current == "inspect" else "inspect")
+
+    def switch_enlarged(self) -> None:
+        if self.modes.current == "write":
+            self.show_mode("inspect")
+        self.inspector.enlarge.click()
+
+    def inspect(self, tab: str) -> None:
+        self.inspector.open(tab)
+        if self.modes.current == "write":
+            self.show_mode("inspect")
+
+    def open(self, part: QWidget) -> None:
+        """Brings a tab of the inspector, or a part of the side panel, into sight."""
+        if self.inspector.isAncestorOf(part):
+            self.inspect(part.objectName())
+        else:
+            self.show_mode("write")
+            self.side.open(part)
+
+    def follow_example(self, example: Example) -> None:
+        if example.link:
+            self.inspect("attention")
+            self.inspector.attention.ranking.expect(example)
 
     def _banners(self, library: Library, preferences: Preferences) -> BannerStack:
         """They stand below everything, so that the text never jumps while someone types."""
@@ -198,18 +207,18 @@ class TranslatePage(QWidget):
             self.better_model,
         )
 
-    def _follow_view(self, view: str) -> None:
-        self._candidates_place.follow_view(view, self.tabs)
-        self.tabs.follow_view(view)
-        self.inspector.apply()
+    def _follow_work(self) -> None:
+        self.show_mode("inspect" if self._preferences.shows_inspector and not self._document.work.origin else "write")
 
-    def _follow_inspector(self) -> None:
-        is_hidden = self.inspector.size == "hidden"
-        self.read_as.setVisible(not is_hidden)
-        self.memory.strip.set_roomy(is_hidden)
-        self._inspection.set_wanted(not is_hidden)
-        if self.isVisible() and self.inspector.size != "maximised":
-            self._return_to_text()
+    def _lay_out(self) -> None:
+        inspects = self.modes.current == "inspect"
+        is_enlarged = self.inspector.enlarge.isChecked()
+        self._top.setVisible(not is_enlarged)
+        self.side.setVisible(not inspects and self._model.translates and not self._model.reads_whole)
+        self._matches.setVisible(not inspects)
+        self.candidates.setVisible(inspects and self._model.translates and not is_enlarged)
+        self.inspector.setVisible(inspects)
+        self._inspection.set_wanted(inspects)
 
     def _warn(self) -> None:
         translation = self._document.translation
@@ -223,15 +232,12 @@ class TranslatePage(QWidget):
         if not (boxes.source.hasFocus() or boxes.target.hasFocus()):
             self.editors.focus()
 
-    def _show_attention(self) -> None:
-        self.tabs.setCurrentWidget(self.attention)
-
     def _show_glossary(self) -> None:
-        self.tabs.open(self.glossary)
+        self.open(self.glossary)
 
     def _show_finding(self, finding: Finding) -> None:
         check = finding.check
         starts = (span[0] if span else 0 for span in (check.source_span, check.target_span))
-        self.tabs.setCurrentWidget(self.checks_tab)
+        self.open(self.checks_tab)
         self.editors.boxes.go_to(finding.segment, *((start, start) for start in starts))
         self.announced.emit(check.message)

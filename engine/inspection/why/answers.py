@@ -15,7 +15,7 @@ from engine.text.tokens import Tokens, words_of
 from engine.tokenizers.base import UNKNOWN
 
 Method = Literal["gradient", "integrated", "occlusion", "alti"]
-DEFAULT_STEPS = 32
+TOLERANCE = 0.05  # of integrated gradients' completeness, as their authors advise
 MOST_STEPS = 1024
 By = Literal["head", "token"]
 Group = tuple[str, tuple[int, ...]]  # a label, and the positions of the tokens behind it
@@ -31,6 +31,7 @@ class Topic:
     word: range | None = None  # positions in the target; None asks about all of it
     foil: Tokens | None = None  # what might have stood in the word's place
     heads_off: frozenset[Head] = frozenset()
+    decoder_only: bool = False
 
     @property
     def positions(self) -> range:
@@ -44,9 +45,10 @@ class Topic:
     @property
     def subject(self) -> str:
         """For a title."""
-        if self.word is None:
-            return "the translation"
-        return f"“{self.word_text}”" + (f" and not “{self.foil.text}”" if self.foil else "")
+        asked = "the translation" if self.word is None else f"“{self.word_text}”"
+        return (
+            asked + (f" and not “{self.foil.text}”" if self.foil else "") + " (with heads off)" * bool(self.heads_off)
+        )
 
     @property
     def measure(self) -> str:
@@ -116,7 +118,7 @@ METHODS: dict[Method, MethodInfo] = {
     ),
     "integrated": MethodInfo(
         "Integrated gradients",
-        "Each token's share of the change from blank tokens to these. It misleads if the error is large.",
+        "Each token's share of the change from blank tokens to these. Blank tokens are a choice of ours.",
         is_signed=True,
     ),
     "occlusion": MethodInfo(
@@ -163,13 +165,19 @@ class Attribution:
         return f"{METHODS[self.method].title} for {self.topic.subject}"
 
     @property
+    def is_sound(self) -> bool:
+        """False for integrated gradients that don't add up."""
+        return self.change is None or self.error is None or is_complete(abs(self.error).sum(), abs(self.change).sum())
+
+    @property
     def completeness(self) -> str:
         """In words; empty for the other methods."""
         if self.change is None or self.error is None:
             return ""
         error = np.abs(self.error).sum()
         change = np.abs(self.change).sum()
-        return f"Completeness error: {error:.2f} of {change:.2f} ({error / max(change, 1e-9):.0%}), {self.steps} steps"
+        said = f"Completeness error: {error:.2f} of {change:.2f} ({error / max(change, 1e-9):.0%}), {self.steps} steps"
+        return said if self.is_sound else f"Not converged, so don't rely on it. {said}"
 
     def table(self, by_word: bool = False) -> AttributionTable:
         """A word's number is the sum of its pieces'."""
@@ -356,6 +364,11 @@ class NearestPairs:
     def _repr_html_(self) -> str:
         rows = ((pair.source.text, pair.target.text, pair.cosine) for pair in self.pairs)
         return html_table(f"Training pairs nearest to {self.topic.subject}", ("source", "target", "cosine"), rows)
+
+
+def is_complete(error: float, change: float) -> bool:
+    """Whether shares that miss a change in log P by `error` add up to it."""
+    return bool(error <= TOLERANCE * max(change, _LEAST_DIFFERENCE))
 
 
 def groups_of(tokens: Tokens, by_word: bool) -> list[Group]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from engine.inspection.teacher_forcing import Recorder
 from engine.inspection.why.alti import alti
-from engine.inspection.why.answers import DEFAULT_STEPS, METHODS, MOST_STEPS, Attribution, Method
+from engine.inspection.why.answers import METHODS, MOST_STEPS, Attribution, Method, is_complete
 from engine.inspection.why.question import Branch, ProgressHook, Question
 from engine.models.tap import Chain, Site, Tap
 from engine.system.errors import SettingError
@@ -19,15 +20,17 @@ from engine.system.progress import OnStep, Progress, quietly
 
 # A backward pass covers all of its branch's target. So early rows get a shorter branch, for one more forward pass.
 _ROWS_A_BRANCH = 10
+_STEPS_A_STRETCH = 8
+_INTEGRATING = "Integrating gradients"
 
 
 def attribute(
-    question: Question, method: Method, steps: int = DEFAULT_STEPS, progress: Progress = quietly
+    question: Question, method: Method, steps: int | None = None, progress: Progress = quietly
 ) -> Attribution:
-    """`steps` are those of integrated gradients."""
+    """`steps` are those of integrated gradients, which otherwise take as many as they need."""
     if method not in METHODS:
         raise SettingError(f"There is no method {method!r}. There are: {', '.join(METHODS)}.")
-    if not 1 <= steps <= MOST_STEPS:
+    if steps is not None and not 1 <= steps <= MOST_STEPS:
         raise SettingError(f"The steps must be from 1 to {MOST_STEPS:,}, not {steps:,}.")
     topic = question.topic
     sources = len(topic.source)
@@ -35,7 +38,8 @@ def attribute(
         measure = {"gradient": gradient_norms, "occlusion": occlusion, "alti": alti}[method]
         values = measure(question, progress).cpu().numpy()
         return Attribution(topic, method, values[:, :sources], values[:, sources:])
-    values, change = (each.cpu().numpy() for each in integrated_gradients(question, steps, progress))
+    shares, changes, steps = integrated_gradients(question, steps, progress)
+    values, change = shares.cpu().numpy(), changes.cpu().numpy()
     return Attribution(topic, method, values[:, :sources], values[:, sources:], change, values.sum(1) - change, steps)
 
 
@@ -126,30 +130,73 @@ def gradient_norms(question: Question, progress: Progress) -> Tensor:
     return norms
 
 
-def integrated_gradients(question: Question, steps: int, progress: Progress) -> tuple[Tensor, Tensor]:
-    """The shares [row, column], and the change [row] that they should add up to.
+class _Stretch(NamedTuple):
+    """Of the path from the baseline, at 0, to the input, at 1."""
 
-    The path runs straight from blank embeddings, and is summed by Gauss and Legendre's rule.
-    The gradient by an embedding's factor is already the gradient by the embedding, times the way that it goes.
+    start: float
+    end: float
+    shares: Tensor  # [row, column]
+    change: Tensor  # [row], which the shares should add up to
+
+    @property
+    def error(self) -> Tensor:
+        return self.shares.sum(1) - self.change
+
+
+def integrated_gradients(question: Question, steps: int | None, progress: Progress) -> tuple[Tensor, Tensor, int]:
+    """Integrated gradients (Sundararajan et al., 2017): shares [row, column], their right sums [row], and the steps.
+
+    With no number of `steps` the quadrature is adaptive. Two forward passes tell what a stretch of the path should
+    add up to, so the stretch that misses most is halved, until the whole is complete within `TOLERANCE`.
     """
+    with _differentiating(question.network.device):
+        path = partial(_on_the_path, question, baselines_of(question))
+    if steps is not None:
+        whole = _integrate(question, path, 0, 1, steps, lambda done: progress(_INTEGRATING, done, steps))
+        return whole.shares, whole.change, steps
+    report = partial(progress, _INTEGRATING, 0, 0)
+    stretches: list[_Stretch] = []
+    edges = [0, 0.25, 0.5, 0.75, 1]
+    while True:
+        stretches += [
+            _integrate(question, path, *ends, _STEPS_A_STRETCH, lambda _: report()) for ends in pairwise(edges)
+        ]
+        shares, change = (torch.stack(parts).sum(0) for parts in zip(*(each[2:] for each in stretches), strict=True))
+        worst = max(stretches, key=lambda each: each.error.abs().sum().item())
+        # The worst stretch counts alone too, since errors that cancel out would pass for convergence.
+        error = max((shares.sum(1) - change).abs().sum().item(), worst.error.abs().sum().item())
+        taken = len(stretches) * _STEPS_A_STRETCH
+        if is_complete(error, change.abs().sum().item()) or taken >= MOST_STEPS:
+            return shares, change, taken
+        stretches = [each for each in stretches if each is not worst]
+        edges = [worst.start, (worst.start + worst.end) / 2, worst.end]
+
+
+def _integrate(
+    question: Question,
+    path: Callable[[Tensor], Tap],
+    start: float,
+    end: float,
+    steps: int,
+    report: Callable[[int], None],
+) -> _Stretch:
+    """By Gauss and Legendre's rule. The gradient by an embedding's factor already holds the way that it goes."""
     device = question.network.device
     nodes, weights = np.polynomial.legendre.leggauss(steps)
     with _differentiating(device):
-        alphas = torch.tensor((nodes + 1) / 2, dtype=torch.float32, device=device)
-        widths = torch.tensor(weights / 2, dtype=torch.float32, device=device)
-        path = partial(_on_the_path, question, baselines_of(question))
+        alphas = torch.tensor(start + (end - start) * (nodes + 1) / 2, dtype=torch.float32, device=device)
+        widths = torch.tensor((end - start) * weights / 2, dtype=torch.float32, device=device)
         shares = torch.zeros(rows_of(question), columns_of(question), device=device)
         for batch in question.batches(range(steps)):
             factors = alphas[list(batch), None].repeat(1, columns_of(question)).requires_grad_()  # [step, column]
-            report = partial(progress, "Integrating gradients", batch[0], steps)
-            for row, gradient in _gradients(question, path(factors), factors, report):
+            for row, gradient in _gradients(question, path(factors), factors, partial(report, batch[0])):
                 shares[row] += widths[list(batch)] @ gradient
     with torch.inference_mode():
-        ends = path(torch.tensor([[1.0], [0.0]], device=device))
-        whole, blank = torch.stack(
-            [by_row(question, question.scores(each, ends, 2)) for each in question.branches]
-        ).sum(0)
-    return shares, whole - blank
+        ends = path(torch.tensor([[end], [start]], dtype=torch.float32, device=device))
+        last, first = torch.stack([by_row(question, question.scores(each, ends, 2)) for each in question.branches]).sum(
+            0
+        )
+    return _Stretch(start, end, shares, last - first)
 
 
 def _on_the_path(question: Question, baselines: Baselines, factors: Tensor) -> Tap:

@@ -61,7 +61,8 @@ class Question:
             _require_foil(pair, word, foil)
         for head in heads_off:
             pair.model.config.require_head(head)
-        return cls(Topic(pair.name, pair.source, pair.target, word, foil, heads_off), pair.model, tokenizer)
+        topic = Topic(pair.name, pair.source, pair.target, word, foil, heads_off, pair.model.config.decoder_only)
+        return cls(topic, pair.model, tokenizer)
 
     @property
     def network(self) -> Seq2Seq:

@@ -255,16 +255,16 @@ def test_the_font_size_changes_both_views_and_is_remembered(editor, new_window):
     assert target(editor).font().pointSizeF() == usual
 
 
-def test_the_inspector_is_hidden_for_writing_and_maximised_for_reading(window, qtbot):
+def test_the_text_has_the_room_for_writing_and_the_view_when_it_is_enlarged(window, qtbot):
     page = window.translate
     enter(window, TEXT)
     keys("F9")
     qtbot.waitUntil(lambda: page.editors.height() > 0.85 * page.height())
     keys("F11")
     window.settle()
-    qtbot.waitUntil(lambda: page.tabs.height() > 0.95 * page.height())
+    qtbot.waitUntil(lambda: page.inspector.height() > 0.95 * page.height())
     assert window.inspection.attention.source.text == "Tom has a dog."
-    page.inspector.restore_button.click()
+    page.inspector.enlarge.click()
     assert page.editors.isVisible() and page.candidates.isVisible()
 
 
@@ -281,11 +281,6 @@ def test_the_page_fits_a_small_screen_with_every_banner(window, qtbot):
     qtbot.wait(50)
     assert (window.width(), window.height()) == (1366, 690)
     assert page.editors.source.height() >= 60
-
-
-def test_the_inspectors_buttons_are_whole(window):
-    tabs = window.translate.tabs
-    assert tabs.rect().contains(tabs.cornerWidget().geometry())
 
 
 def test_copy_and_save_ask_first_while_the_translation_is_unfinished(window, qtbot, tmp_path, saving_to):

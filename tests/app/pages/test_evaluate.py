@@ -109,7 +109,7 @@ def test_the_whole_job_on_outputs_and_two_references_needs_no_mouse(window, tmp_
     outputs = garbled(GERMAN, 0.5), garbled(GERMAN, 0.1, 1)
     files = [str(lines_in(tmp_path / name, lines)) for name, lines in zip(("old", "new"), outputs, strict=True)]
     monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getOpenFileNames", lambda *_: (files, ""))
-    keys("Ctrl+3")
+    keys("Ctrl+4")
     page = window.evaluate
     results = page.results
     tab_to(page.systems.add_button)

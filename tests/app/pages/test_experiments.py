@@ -23,7 +23,7 @@ def text_of(svg):
 
 def test_a_link_stays_with_its_words(window):
     enter(window, "Tom has a dog.")
-    ranking = window.translate.attention.ranking
+    ranking = window.translate.inspector.attention.ranking
     ranking.choose("link")
     assert ranking.link is None
     shown = window.inspection.shown
@@ -37,7 +37,7 @@ def test_a_link_stays_with_its_words(window):
     assert words() == ("▁Hund", "▁dog")
     window.inspection.set_view(hide_special=True, merge_words=True)
     assert words() == ("Hund", "dog")
-    assert window.translate.attention.head.drawing.marked == ranking.link
+    assert window.translate.inspector.attention.head.drawing.marked == ranking.link
     enter(window, "My old friend has a cat.")
     assert (words(), ranking.heads) == (None, [])
     enter(window, "Tom has a dog.")
@@ -76,9 +76,9 @@ def test_the_timeline_keeps_the_experiment(window, tmp_path):
 @pytest.fixture
 def experiment(window):
     enter(window, "Tom has <b>a</b> dog.")
-    window.translate.compare.pin()
+    window.translate.inspector.compare.pin()
     window.model.switch_heads([OFF])
-    window.translate.attention.ranking.choose("diagonal")
+    window.translate.inspector.attention.ranking.choose("diagonal")
     window.settle()
     return window.translate
 
@@ -87,15 +87,15 @@ def test_every_figure_names_its_model_sentence_and_heads_off(window, experiment,
     threads = set()
     save = figures.save_figure
     monkeypatch.setattr(figures, "save_figure", lambda *given: (threads.add(threading.current_thread()), save(*given)))
-    tab = experiment.attention
+    tab = experiment.inspector.attention
     exports = [
         *((tab, lambda name=name: trigger(tab._export, name)) for name in ("This view", "The grid", "The ranking")),
-        (experiment.tree, experiment.tree._export.click),
-        (experiment.alternatives, experiment.alternatives._export.click),
-        (experiment.compare, experiment.compare.export.click),
+        (experiment.inspector.search, lambda: trigger(experiment.inspector.search.export, "The tree")),
+        (experiment.inspector.search, lambda: trigger(experiment.inspector.search.export, "The alt")),
+        (experiment.inspector.compare, experiment.inspector.compare.export.click),
     ]
     for number, (page, export) in enumerate(exports):
-        experiment.tabs.setCurrentWidget(page)
+        experiment.open(page)
         window.settle()
         for suffix in ("svg", "png", "pdf"):
             saving_to(tmp_path / f"{number}.{suffix}")
@@ -111,7 +111,7 @@ def test_every_figure_names_its_model_sentence_and_heads_off(window, experiment,
 def test_numbers_carry_the_same(window, experiment, tmp_path, saving_to):
     for name, action in (("head.csv", "This head"), ("all.npz", "Every head")):
         saving_to(tmp_path / name)
-        trigger(experiment.attention._export, action)
+        trigger(experiment.inspector.attention._export, action)
         window.settle()
     expected = {"model": "starter", "source": "Tom has <b>a</b> dog.", "heads_off": "cross:0:1", "beam": "4"}
     assert json.loads((tmp_path / "head.csv.json").read_text("utf-8")).items() >= expected.items()
@@ -120,7 +120,7 @@ def test_numbers_carry_the_same(window, experiment, tmp_path, saving_to):
 
 def test_a_failed_export_says_why_in_place(window, experiment, tmp_path, saving_to):
     saving_to(tmp_path / "figure.gif")
-    experiment.tabs.setCurrentWidget(experiment.compare)
-    click(experiment.compare.export)
+    experiment.open(experiment.inspector.compare)
+    click(experiment.inspector.compare.export)
     window.settle()
-    assert ".png, .svg or .pdf" in experiment.compare.exporter.notice.text
+    assert ".png, .svg or .pdf" in experiment.inspector.compare.exporter.notice.text

@@ -24,7 +24,7 @@ def store(*entries):
 
 
 def open_tab(window):
-    window.translate.tabs.setCurrentWidget(window.translate.glossary)
+    window.translate.open(window.translate.glossary)
     return window.translate.glossary
 
 
@@ -88,7 +88,7 @@ def test_one_key_adds_the_selected_pair_and_only_untouched_segments_with_it_chan
 
 def test_with_one_side_selected_the_form_asks_for_the_other(window):
     enter(window, "Dogs are loud.")
-    window.translate.inspector.choose("hidden")
+    window.translate.show_mode("write")
     select(window.translate.editors.source, "Dog")
     keys("Ctrl+G")
     type_in("Köter")

@@ -43,7 +43,7 @@ def correct(window, text=CORRECTED):
 
 def open_tab(window, view="this segment"):
     tab = window.translate.memory
-    window.translate.tabs.setCurrentWidget(tab)
+    window.translate.open(tab)
     tab.view.buttons[view].click()
     window.settle()
     return tab

@@ -113,7 +113,7 @@ def test_checks_are_underlined_listed_and_reached_by_key(window):
         page.checks_tab.go_to_next()
         visited.append(page.checks_tab.table.selected)
     assert visited == [*range(len(expected)), 0]
-    assert page.tabs.currentWidget() is page.checks_tab
+    assert page.checks_tab.isVisible()
     assert [row[2] for row in shown(page.checks_tab.table)] == [check.message for check in expected]
     assert window.document.sentence.source.text == LOST_NUMBER
     keys = {action.shortcut().toString() for menu in window.menus.actions() for action in menu.menu().actions()}
@@ -157,8 +157,8 @@ def test_the_views_say_where_the_model_read_something_else(window):
     page = window.translate
     text = "You have {count} new messages."
     enter(window, text)
-    assert page.read_as.read.text() == "The model read: You have Tom new messages."
-    assert "Tom" in page.read_as.written.text() and "{count}" in page.editors.output.text
+    assert page.inspector.read_as.read.text() == "The model read: You have Tom new messages."
+    assert "Tom" in page.inspector.read_as.written.text() and "{count}" in page.editors.output.text
     assert "{count}" in underlined(page.editors.source, QTextCharFormat.UnderlineStyle.DotLine)
     assert "▁Tom" in window.inspection.shown.columns
     QTest.mouseMove(page.editors.source.viewport(), point_at(page.editors.source, text.index("count")))
@@ -176,7 +176,7 @@ def test_raw_gives_the_model_alone_and_is_remembered(window):
     alone = engine.Translator(device="cpu", raw=True).translate(text, window.model.options)
     assert window.translate.editors.output.text == alone.text
     assert window.inspection.attention.source == alone.sentences[0].source
-    assert not window.translate.checks.findings and not window.translate.read_as.read.text()
+    assert not window.translate.checks.findings and not window.translate.inspector.read_as.read.text()
     window.close()
     assert load_preferences()[0].raw
 
@@ -213,8 +213,8 @@ def test_the_panes_grow_for_a_page_and_shrink_when_it_is_gone(window, qtbot):
 
 def test_an_alternative_leaks_no_placeholder(window):
     enter(window, "You have {count} new messages.")
-    tab = window.translate.alternatives
-    window.translate.tabs.setCurrentWidget(tab)
+    tab = window.translate.inspector.search.alternatives
+    window.translate.inspect("search")
     window.inspection.set_view(token=window.document.candidate.tokens.pieces.index("▁Tom") + 1)
     word = tab.table.rows[1][0].lstrip("▁")
     tab.take(1)

@@ -11,9 +11,9 @@ from tests.engine.training.small_runs import ROOT
 
 @pytest.fixture
 def tab(window):
-    window.translate.tabs.setCurrentWidget(window.translate.study)
-    window.translate.study.form.most_rows.setValue(2)
-    return window.translate.study
+    window.show_page("study")
+    window.study.form.most_rows.setValue(2)
+    return window.study
 
 
 def click_part(picture, name):
@@ -35,7 +35,7 @@ def test_from_a_cell_to_its_sentences_its_head_and_bleu_without_it(window, tab, 
 
     for action, name in (("The figures", "a.csv"), ("Every sentence", "b.csv"), ("The picture", "c.svg")):
         saving_to(tmp_path / name)
-        trigger(tab.export, action)
+        trigger(results.export, action)
         window.settle()
     assert json.loads((tmp_path / "b.csv.json").read_text("utf-8"))["study"] == "heads"
     assert "cross:2:1" in (tmp_path / "a.csv").read_text("utf-8")
@@ -45,18 +45,34 @@ def test_from_a_cell_to_its_sentences_its_head_and_bleu_without_it(window, tab, 
     assert window.model.options.heads_off == {Head("cross", 2, 1)} and results.switch.text() == "Switch on"
     results.sentences.opened.emit(0)
     window.settle()
+    assert window.translate.inspector.attention.isVisible()
     view = window.inspection.view
     assert window.document.text == results.sentences.rows[0][2] and (view.layer, view.head) == (2, 1)
     window.document.autosave.swap()
     assert window.document.text == "My own text."
 
-    window.translate.tabs.setCurrentWidget(tab)
+    window.show_page("study")
     tab.form.choose("bleu")
     click(tab.form.run)
     window.settle()
     assert [row[0] for row in shown(results.figures)] == ["BLEU", "BLEU, heads off", "change"]
     click_row(results.figures, 2)
     assert results.picture.drawing.selected == "change"
+
+
+def test_results_are_kept_and_two_stand_side_by_side_on_one_scale(window, tab):
+    tab.form.choose("pattern")
+    for off in (frozenset(), frozenset({Head("encoder", 0, 1)})):
+        window.model.set_options(heads_off=off)
+        click(tab.form.example)
+        window.settle()
+    tab.side_by_side.click()
+    latest, earlier = (each.picture.drawing for each in (tab.results, tab.second))
+    assert "without encoder:0:1" in latest.title and "without" not in earlier.title
+    assert "encoder:0:1" in tab.results.made_with.text() and "beam 4" in tab.second.made_with.text()
+    assert tab.second.isVisible() and latest._high == earlier._high
+    tab.results.studies.setCurrentIndex(0)
+    assert tab.results.findings is tab.second.findings
 
 
 def test_typing_goes_on_and_a_study_can_be_cancelled(window, tab, qtbot):
@@ -83,7 +99,7 @@ def test_faults_appear_in_place(window, tab, tmp_path):
     file.write_text(file.read_text("windows-1252"), "utf-8")
     click(tab.form.run)
     window.settle()
-    assert tab.warnings.text == "1 row was left out. Line 2: It has no rival."
+    assert tab.results.warnings.text == "1 row was left out. Line 2: It has no rival."
 
 
 def test_a_point_of_the_curve_leads_to_its_checkpoint(window, tab, tmp_path):

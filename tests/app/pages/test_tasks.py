@@ -39,17 +39,19 @@ def test_a_chat_model_answers_the_whole_text_and_every_view_follows(window, chat
     assert [each.source for each in window.document.work.segments] == [TEXT]
     assert window.inspection.attention.source.text == TEXT
     assert len(shown(page.candidates.table)) == 4
-    assert not page.tabs.isTabVisible(page.tabs.indexOf(page.checks_tab))
 
-    page.attention.switch_head()
+    page.inspector.attention.switch_head()
     window.settle()
     view = window.inspection.view
     assert window.model.options.heads_off == {Head("decoder", view.layer, view.head)}
-    assert Head("cross", view.layer, view.head) in page.attention.grid.drawing.off
-    page.attention.ranking.choose("importance")
+    assert Head("cross", view.layer, view.head) in page.inspector.attention.grid.drawing.off
+    assert page.inspector.attention.head.drawing.title.startswith("Attention to the prompt, layer")
+    page.inspect("why")
+    page.inspector.why.chooser.buttons["heads"].click()
+    page.inspector.why.heads.scopes.buttons["sentence"].click()
     window.settle()
-    assert len(page.attention.ranking.heads) == 2 * 6
-    page.tabs.setCurrentWidget(page.tree)
+    assert len(page.inspector.why.heads.table.rows) == 2 * 6
+    page.open(page.inspector.search)
     window.settle()
     assert not page.problems.notice.text
 
@@ -159,6 +161,7 @@ def test_an_answer_gets_neither_the_memorys_matches_nor_a_translations_checks(wi
     page = window.translate
     enter(window, "Tom has 12 dogs.")
     correct(window, "Tom hat 12 Köter.")
+    page.show_mode("write")
     assert page.memory.strip.isVisible()
     window.document.autosave.start_anew()
     window.model.open(chat)

@@ -40,7 +40,7 @@ def test_type_pick_a_candidate_click_a_head_and_read_the_numbers(window, transla
     click_head(window, 1, 3)
     weights = engine.inspect(translator, SENTENCE, expected[2].tokens.ids).weights["cross"][1, 3]
     assert weights.shape[0] != weights.shape[1] or not np.allclose(weights, weights.T)
-    view = page.attention.head
+    view = page.inspector.attention.head
     screen = view.grab().toImage()
     heatmap = view.drawing
     assert heatmap.title == "Cross attention, layer 1, head 3"
@@ -51,7 +51,7 @@ def test_type_pick_a_candidate_click_a_head_and_read_the_numbers(window, transla
         assert abs(level[0] / 255 - weights[row, column] / weights.max()) < 0.02
     QTest.mouseMove(view, QPointF(heatmap.columns.middle(4), heatmap.rows.middle(2)).toPoint())
     source = translator.direction.encode_source(SENTENCE).pieces
-    assert page.attention.readout.text().split() == [
+    assert page.inspector.attention.readout.text().split() == [
         expected[2].tokens.pieces[2],
         "→",
         source[4],
@@ -63,7 +63,7 @@ def test_all_144_heads_of_t5_can_be_clicked(window, t5_small):
     window.model.open(t5_small)
     enter(window, "The house is old.")
     assert window.translate.editors.output.text == "Das Haus ist alt."
-    tab = window.translate.attention
+    tab = window.translate.inspector.attention
     seen = set()
     for kind in ("cross", "encoder", "decoder"):
         click(tab.kinds.buttons[kind])
@@ -79,7 +79,7 @@ def test_all_144_heads_of_t5_can_be_clicked(window, t5_small):
 
 def test_arrow_keys_reach_a_layers_mean(window):
     enter(window, SENTENCE)
-    tab = window.translate.attention
+    tab = window.translate.inspector.attention
     click_head(window, 0, 0)
     for key in (Qt.Key.Key_Down, *[Qt.Key.Key_Right] * 9):
         QTest.keyClick(tab.grid, key)
@@ -120,7 +120,7 @@ def test_the_cursor_picks_the_sentence_after_emoji(window):
     QTest.keyClick(source, Qt.Key.Key_Right)
     assert window.document.sentence.source.text == "We eat."
     assert window.translate.editors.output.text.count("\n") == 2
-    window.translate.tabs.setCurrentWidget(window.translate.checks_tab)
+    window.translate.open(window.translate.checks_tab)
     assert "can't read these characters: 🦊" in window.translate.checks_tab.unreadable.text()
     assert [each.cursor.selectedText() for each in source.extraSelections()] == ["🦊", "🦊", "🦊", "We eat."]
 
@@ -145,7 +145,7 @@ def test_a_typed_translation_is_scored_and_inspected(window, translator):
     window.settle()
     expected = engine.inspect(translator, SENTENCE, "Der Garten ist alt.").target
     assert shown(window.translate.candidates.table)[-1][:3] == ["yours", expected.text, f"{expected.score:.3f}"]
-    assert window.translate.attention.head.drawing.shown.rows == expected.tokens.pieces
+    assert window.translate.inspector.attention.head.drawing.shown.rows == expected.tokens.pieces
 
 
 def test_differences_mark_changed_and_missing_words(translator):
@@ -217,12 +217,12 @@ def test_an_alternative_is_decoded_on_and_undone(window):
     enter(window, SENTENCE)
     page = window.translate
     before = window.translate.editors.output.text
-    page.tabs.setCurrentWidget(page.alternatives)
+    page.inspect("search")
     click(page.editors.output.viewport(), point_at(page.editors.output, 5))
     assert window.inspection.view.token == 1
-    other = next(row for row in range(3) if row != page.alternatives.table.selected)
-    piece = page.alternatives.table.rows[other][0]
-    click_row(page.alternatives.table, other)
+    other = next(row for row in range(3) if row != page.inspector.search.alternatives.table.selected)
+    piece = page.inspector.search.alternatives.table.rows[other][0]
+    click_row(page.inspector.search.alternatives.table, other)
     window.settle()
     assert all(each.tokens.pieces[1] == piece for each in window.document.sentence.candidates)
     assert window.document.work.state_of(window.document.segment) == "edited"
@@ -230,20 +230,21 @@ def test_an_alternative_is_decoded_on_and_undone(window):
     window.menuBar()._edit("undo")
     window.settle()
     assert page.editors.output.text == before
-    QTest.keyClicks(page.alternatives.word, "sah\r")
+    QTest.keyClicks(page.inspector.search.alternatives.word, "sah\r")
     window.settle()
     assert page.editors.output.text.startswith(before.split()[0] + " sah")
 
 
 def test_a_pruned_branch_shows_its_attention(window):
     enter(window, SENTENCE)
-    tab = window.translate.tree
-    window.translate.tabs.setCurrentWidget(tab)
+    tab = window.translate.inspector.search
+    window.translate.open(tab)
     window.settle()
     assert tab.tree.winner.ids == window.document.candidate.tokens.ids
     node = next(node for node in tab.tree.nodes if node.fate == "pruned" and len(node.ids) == 3)
     click(tab.view, tab.view.drawing.placed[node.ids].box.center())
     window.settle()
+    assert tab.alternatives.position == 2
     assert tab.head.drawing.shown.rows == tuple(tab.tree.pieces[i] for i in node.ids)
     assert window.inspection.attention.target.log_prob == pytest.approx(node.log_prob, abs=1e-3)
 
@@ -264,20 +265,59 @@ def test_heads_off_is_plain_and_one_click_restores_them(window):
     assert not page.heads_off.isVisible()
 
 
-def test_rankings_open_their_heads(window, translator):
+def test_a_ranking_opens_its_heads_and_a_link_has_a_control(window, translator):
     enter(window, SENTENCE)
-    ranking = window.translate.attention.ranking
-    ranking.choose("importance")
+    ranking = window.translate.inspector.attention.ranking
+    ranking.choose("link")
+    ranking.set_link(1, 2)
     window.settle()
-    drops = engine.head_importance(translator, SENTENCE, window.document.candidate.tokens.ids)
-    best = next(head for head in drops if head.kind == "cross")
+    ids = window.document.candidate.tokens.ids
+    real, control = (
+        each(translator, SENTENCE, ids).weights["cross"] for each in (engine.inspect, engine.inspect_control)
+    )
+    best = np.unravel_index(real[:, :, 1, 2].argmax(), real.shape[:2])
+    assert ranking.table.rows[0][1:] == pytest.approx((real[*best, 1, 2], control[*best, 1, 2]), abs=1e-4)
+    assert not np.allclose(real, control, atol=0.1) and "nonsense" in ranking.verdict.text()
     click_row(ranking.table, 0)
-    assert (window.inspection.view.layer, window.inspection.view.head) == best[1:]
+    assert (window.inspection.view.layer, window.inspection.view.head) == best
+
+
+def test_no_head_link_or_kind_carries_over_to_another_model(window, tiny_model):
+    enter(window, SENTENCE)
+    tab = window.translate.inspector.attention
+    window.inspection.set_view(kind="decoder", layer=1, head=3, token=2)
+    tab.ranking.choose("link")
+    tab.ranking.set_link(1, 0)
+    window.model.open(str(tiny_model))
+    window.settle()
+    view = window.inspection.view
+    assert (view.kind, view.token, tab.ranking.isVisible()) == ("cross", 0, False)
+    tab.ranking.choose("link")
+    assert tab.ranking.link is None
+
+
+def test_the_tree_plays_step_by_step_with_the_numbers_that_it_prunes_by(window):
+    enter(window, SENTENCE)
+    window.translate.inspect("search")
+    window.settle()
+    tab = window.translate.inspector.search
+    tree = tab.tree
+    click(tab.play)
+    assert len(tab.view.drawing.shown) == 1 and tab.play.text() == "Pause"
+    tab._clock.timeout.emit()
+    best = max(node.log_prob for node in tree.nodes if len(node.ids) == 2)
+    assert len(tab.view.drawing.shown) == 2 and f"has {best:.2f}" in tab.story.text()
+    assert f"{(7 / 6) ** 0.6:.2f}" in tab.story.text()
+    tab.step.setValue(len(tree.winner.ids))
+    assert f"= {tree.winner.score:.3f}" in tab.story.text()
+    tab.step.setValue(tree.steps)
+    tab._clock.timeout.emit()
+    assert tab.story.text().startswith(tree.comparison) and tab.play.text() == "Play"
 
 
 def test_the_inside_view_reproduces_the_row(window):
     enter(window, SENTENCE)
-    tab = window.translate.attention
+    tab = window.translate.inspector.attention
     window.inspection.set_view(layer=1, head=2, token=3)
     click(tab.pictures.buttons["inside"])
     window.settle()
@@ -288,8 +328,8 @@ def test_the_inside_view_reproduces_the_row(window):
 
 def test_two_candidates_compare_where_their_tokens_match(window):
     enter(window, SENTENCE)
-    tab = window.translate.compare
-    window.translate.tabs.setCurrentWidget(tab)
+    tab = window.translate.inspector.compare
+    window.translate.open(tab)
     click(tab.pin_button)
     click_row(window.translate.candidates.table, 1)
     window.settle()
@@ -311,13 +351,13 @@ def test_bert_drops_what_does_not_apply_and_finds_the_cat(window, from_hub):
     for action in with_links:
         action.trigger()
         window.settle()
-        ranking = page.attention.ranking
+        ranking = page.inspector.attention.ranking
         shown_map = window.inspection.shown
         row = ranking.link_from.currentIndex()
         column = ranking.link_to.currentIndex()
         links.append((shown_map.rows[row], shown_map.columns[column]))
         assert len(ranking.heads) == 144
-        assert page.attention.head.drawing.weights[row, column] == shown_map.weights[:, :, row, column].max()
+        assert page.inspector.attention.head.drawing.weights[row, column] == shown_map.weights[:, :, row, column].max()
     assert links == [("she", "cat"), ("piano", "piano"), ("buffalo", "buffalo")]
     page.editors.second.replace_text("They do.")
     window.settle()
@@ -337,17 +377,17 @@ def test_bert_drops_what_does_not_apply_and_finds_the_cat(window, from_hub):
 def test_the_token_that_names_the_language_is_no_place_to_choose(window, tmp_path):
     window.model.open(str(write_nllb(tmp_path)), language="deu_Latn")
     window.translate.editors.source.replace_text("A dog runs.")
-    window.translate.tabs.setCurrentWidget(window.translate.alternatives)
+    window.translate.inspect("search")
     window.settle()
-    assert window.translate.alternatives.tokens.currentRow() == 1
+    assert window.translate.inspector.search.alternatives.position == 1
 
 
 def test_a_model_that_was_rewritten_is_traced_anew(window, tmp_path):
     trees = []
-    window.translate.tabs.setCurrentWidget(window.translate.tree)
+    window.translate.open(window.translate.inspector.search)
     for seed in (0, 1):
         shutil.rmtree(tmp_path / "model", ignore_errors=True)
         window.model.open(str(write_random_model(tmp_path / "model", seed=seed)))
         enter(window, "A cat.")
-        trees.append(window.translate.tree.tree.winner)
+        trees.append(window.translate.inspector.search.tree.winner)
     assert trees[0] != trees[1] and trees[1].ids == window.document.candidate.tokens.ids

@@ -15,8 +15,8 @@ SOURCE = "Tom has a dog."
 
 @pytest.fixture
 def tab(window):
-    tab = window.translate.why
-    window.translate.tabs.setCurrentWidget(tab)
+    tab = window.translate.inspector.why
+    window.translate.open(tab)
     enter(window, SOURCE)
     return tab
 
@@ -27,7 +27,7 @@ def starter():
 
 
 def ask(window, word, rival=""):
-    tab = window.translate.why
+    tab = window.translate.inspector.why
     tab.words.setCurrentText(word)
     tab.rival.setFocus()
     type_in(rival)
@@ -36,7 +36,7 @@ def ask(window, word, rival=""):
 
 
 def open_view(window, name):
-    click(window.translate.why.chooser.buttons[name])
+    click(window.translate.inspector.why.chooser.buttons[name])
     window.settle()
 
 
@@ -108,7 +108,7 @@ def test_typing_goes_on_and_a_cancelled_view_can_be_resumed(window, tab, qtbot):
     assert side.matrix.placeholder.startswith("Cancelled")
     click(tab.chooser.buttons["attribution"])
     assert side.answer.task.busy
-    window.translate.tabs.setCurrentWidget(window.translate.attention)
+    window.translate.open(window.translate.inspector.attention)
     assert not side.answer.task.busy
 
 

@@ -6,16 +6,20 @@ from PySide6.QtGui import QAccessible
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit, QToolButton
 
+from app.pages.translate.inspector.inspector import TABS
 from app.shell.main_window import PAGES
 from app.widgets.tables import Column, Table
 from tests.app.driving import enter, point_at, press, tab_around, tab_to
 
 
-@pytest.mark.parametrize(("page", "tab"), [*(("translate", tab) for tab in range(10)), *((p, 0) for p in PAGES[1:])])
+@pytest.mark.parametrize(("page", "tab"), [*(("translate", tab) for tab in (*TABS, "")), *((p, "") for p in PAGES[1:])])
 def test_tab_reaches_every_control_and_each_has_a_name(window, page, tab):
     enter(window, "Tom has a dog.")
-    window.translate.editors.show_as("rows" if (page, tab) == ("translate", 0) else "text")  # only rows have tab 0
-    window.translate.tabs.setCurrentIndex(tab)
+    if tab:
+        window.translate.inspect(tab)
+    elif page == "translate":
+        window.translate.editors.show_as("rows")
+        window.translate.show_mode("write")
     press(Qt.Key(Qt.Key.Key_1 + PAGES.index(page)), Qt.KeyboardModifier.ControlModifier)
     window.settle()
     assert getattr(window, page).isVisible()
@@ -44,7 +48,7 @@ def test_the_main_job_needs_no_mouse(window):
     press(Qt.Key.Key_Down)
     window.settle()
     assert window.document.candidate is window.document.sentence.candidates[1]
-    tab_to(page.attention.grid)
+    tab_to(page.inspector.attention.grid)
     before = window.inspection.view
     press(Qt.Key.Key_Left if before.head else Qt.Key.Key_Right)
     assert window.inspection.view != before

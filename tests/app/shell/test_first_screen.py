@@ -6,6 +6,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QApplication, QComboBox
 
+from app.pages.translate.inspector.inspector import TABS
 from app.widgets.text_pane import TEXT_MARGIN
 from app.widgets.theme import DARK, LIGHT
 from tests.app.driving import enter, keys, rewrite
@@ -14,12 +15,14 @@ from tests.app.driving import enter, keys, rewrite
 def controls_outside_the_tabs(window):
     found = [each for kind in (QAbstractButton, QComboBox, QAbstractSpinBox) for each in window.findChildren(kind)]
     return {
-        each.accessibleName() for each in found if each.isVisible() and not window.translate.tabs.isAncestorOf(each)
+        each.accessibleName()
+        for each in found
+        if each.isVisible() and not window.translate.inspector.isAncestorOf(each)
     }
 
 
 def tab_names(window):
-    tabs = window.translate.tabs
+    tabs = window.translate.inspector.bar
     return [tabs.tabText(index) for index in range(tabs.count()) if tabs.isTabVisible(index)]
 
 
@@ -36,10 +39,10 @@ def rows(window, tmp_path):
 
 
 def test_a_typed_sentence_shows_few_controls_and_correcting_adds_its_own(window):
-    first = {"Model", "Languages", "Search settings", "Examples", "Open…", "Copy", "Save…"}
+    first = {"Model", "Languages", "Search settings", "Examples", "Open…", "Copy", "Save…", "write", "inspect"}
     enter(window, "Tom has a dog. We eat.")
     assert controls_outside_the_tabs(window) == first
-    assert tab_names(window) == ["Attention", "Why", "Search tree", "Alternatives", "Compare"]
+    assert tab_names(window) == ["Attention", "Search", "Why", "Compare"]
     assert window.minimumSizeHint().width() <= 1024
     rewrite(window, "Tom hat einen Dackel.")
     assert controls_outside_the_tabs(window) == first | {"Confirm", "text", "rows"}
@@ -47,37 +50,27 @@ def test_a_typed_sentence_shows_few_controls_and_correcting_adds_its_own(window)
     assert "Join wrapped lines" in controls_outside_the_tabs(window)
 
 
-def test_more_lists_the_other_tabs_and_an_opened_one_stays(window):
+def test_a_tab_is_built_only_when_it_is_shown(new_window):
+    window = new_window()
+    inspector = window.translate.inspector
+    assert not TABS.keys() & vars(inspector).keys()
+    window.model.open("starter")
+    window.settle()
+    assert TABS.keys() & vars(inspector).keys() == {"attention"}
+
+
+def test_a_document_opens_in_write_and_typed_text_in_inspect(window, rows):
     page = window.translate
-    menu = page.inspector.more.menu()
-    menu.aboutToShow.emit()
-    actions = {action.text().replace("&", ""): action for action in menu.actions()}
-    assert list(actions)[:5] == ["Study", "Checks", "Glossary", "Memory", ""]
-    actions["Glossary"].trigger()
-    assert page.glossary.isVisible()
-    page.tabs.setCurrentWidget(page.attention)
-    assert tab_names(window)[-1] == "Glossary"
-
-
-def test_a_document_brings_the_translators_tabs(window, rows):
-    page = window.translate
-    assert tab_names(window) == ["Candidates", "Attention", "Why", "Checks", "Glossary", "Memory"]
-    page.tabs.setCurrentIndex(0)
-    assert page.candidates.isVisible() and len(page.candidates.table.rows) == 4
-    keys("Ctrl+R")
-    assert page.candidates.isVisible() and page.attention.isVisible() and "Candidates" not in tab_names(window)
-
-
-def test_rows_give_their_room_back(window):
-    sizes = window.translate.room.splitter.sizes
-    enter(window, "Tom has a dog.")
-    before = sizes()
-    keys("Ctrl+R")
+    window.resize(1280, 720)
     QTest.qWait(50)
-    assert sizes()[0] > 2 * before[0]
-    keys("Ctrl+R")
-    QTest.qWait(50)
-    assert sizes() == before
+    assert page.side.isVisible() and not page.inspector.isVisible() and rows.height() > 0.6 * 720
+    keys("F9")
+    window.settle()
+    assert not page.side.isVisible() and len(page.candidates.table.rows) == 4
+    assert page.inspector.attention.head.height() > 720 / 2
+    keys("F9")
+    window.document.autosave.start_anew()
+    assert page.inspector.isVisible()
 
 
 def test_the_search_is_set_by_keys_and_its_button_says_how(window):
@@ -109,9 +102,8 @@ def test_the_translations_heading_stands_over_its_side(window, rows, width):
     page = window.translate
     window.resize(width, 800)
     QTest.qWait(50)
-    for line in (page.editors.headings.target_title, page.read_as.written):
-        assert left_of(line) == pytest.approx(left_of(rows.boxes.target) + TEXT_MARGIN, abs=2)
-    keys("Ctrl+R")
+    assert left_of(page.editors.headings.target_title) == pytest.approx(left_of(rows.boxes.target) + TEXT_MARGIN, abs=2)
+    keys("Ctrl+R", "F9")
     page.editors.source.parent().setSizes([600, 500])
     QTest.qWait(50)
     assert left_of(page.editors.headings.target_title) == pytest.approx(left_of(page.editors.output), abs=2)

@@ -6,6 +6,7 @@ from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from app.pages.translate.inspector.inspector import TABS
 from tests.app.driving import enter, keys, rewrite, states, tab_to, translations, type_in
 
 PAGE = "<p>The dog is old.</p><p>Tom has a <b>dog</b>.</p><p>We eat.</p>"
@@ -40,7 +41,7 @@ def test_a_document_is_corrected_with_a_glossary_and_saved_by_keyboard_alone(ope
 
 
 def test_why_a_word_was_chosen_is_found_by_keyboard_alone(window):
-    why = window.translate.why
+    why = window.translate.inspector.why
     type_in("Tom has a dog.")
     window.settle()
     keys("F6", "Home", "Ctrl+Right", "Ctrl+Right", "F7")
@@ -74,23 +75,17 @@ def test_why_waits_for_a_persons_own_words_and_a_hidden_inspector(window):
     rewrite(window, "Tom besitzt einen Dackel.")
     keys("Left", "Left", "F7")
     window.settle()
-    assert window.translate.why.words.currentText() == "Dackel"
+    assert window.translate.inspector.why.words.currentText() == "Dackel"
     keys("Esc", "End")
     window.settle()
-    assert window.translate.why.words.currentText() == "Wir"
+    assert window.translate.inspector.why.words.currentText() == "Wir"
 
 
 def test_every_tab_is_reached_through_the_view_menu(window):
-    page = window.translate
-    for key, tab in {
-        "S": page.study,
-        "C": page.checks_tab,
-        "G": page.glossary,
-        "M": page.memory,
-        "T": page.tree,
-    }.items():
-        keys("Alt+V", "I", key)
-        assert tab.isVisible() and page.tabs.tabBar().hasFocus()
+    inspector = window.translate.inspector
+    for name, info in TABS.items():
+        keys("F9", "Alt+V", "I", info.title.partition("&")[2][0])
+        assert getattr(inspector, name).isVisible() and inspector.bar.hasFocus()
 
 
 def test_a_drag_selects_words_in_a_row_that_was_not_selected(opened):

@@ -152,7 +152,7 @@ class MatchStrip(QWidget):
         matches.changed.connect(self._follow_matches)
         document.editing.moved.connect(self._stop_waiting)
         document.editing.rewritten.connect(self._stop_waiting)
-        self.set_roomy(False)
+        self.set_roomy(True)
         self.hide()
 
     def set_roomy(self, is_roomy: bool) -> None:

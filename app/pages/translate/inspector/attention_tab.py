@@ -50,10 +50,11 @@ _KINDS = {
 }
 # A decoder-only model has one kind of attention, which is shown in three parts.
 _PARTS = {
-    "cross": "The part of a head's attention that falls on the prompt as it predicts each token. Decoder has the rest.",
+    "cross": "The part of a head's attention that falls on the prompt as it predicts each token.",
     "encoder": "How the prompt's tokens look at earlier ones. These are the same heads: the model has no encoder.",
-    "decoder": "The part that falls on what it has written. <start> is the prompt's last token. Cross has the rest.",
+    "decoder": "The part that falls on what it has written. <start> is the prompt's last token.",
 }
+_PART_NAMES = {"cross": "To prompt", "encoder": "In prompt", "decoder": "To output"}
 _PICTURES = {
     "heatmap": "Each row shares out a weight of 1 over the columns.",
     "lines": "A line for each weight, the stronger the darker.",
@@ -66,7 +67,7 @@ class AttentionTab(Tab):
         super().__init__(inspection)
         self._model = model
         self.kinds = Segments(_KINDS)
-        self.pictures = Segments(_PICTURES)
+        self.pictures = Segments(_PICTURES, upright=True)
         self.hide_special = check_box(
             "Hide special tokens",
             self._set_filters,
@@ -100,9 +101,10 @@ class AttentionTab(Tab):
         self._large.addWidget(scrolling(self.inside))
         self.readout = readout("")
         self._token = combo_box("Token", "The token whose query is shown.")
-        self._token.setSizeAdjustPolicy(self._token.SizeAdjustPolicy.AdjustToContents)
+        self._token.setSizeAdjustPolicy(self._token.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self._token.setMinimumContentsLength(6)
         self._zoom = panel(
-            row(
+            column(
                 button("−", self.head.zoom_out, "Zoom out, as far as an overview (Ctrl and the wheel, or -)."),
                 button("+", self.head.zoom_in, "Zoom in (Ctrl and the wheel, or +). Scroll or drag to pan."),
                 button("Fit", self.head.fit, "Show as much as fits with every label (a double click, or 0)."),
@@ -117,14 +119,12 @@ class AttentionTab(Tab):
             row(self.kinds, STRETCH, self.ranking.chooser),
             (row((self.grid.scroller, 1), self.ranking), 1),
             row(self.hide_special, self.merge_words, STRETCH, self._switch),
+            self.readout,
             spacing=4,
         )
-        right = column(
-            row(self.pictures, (self.readout, 1), self._token, self._zoom, self._export, spacing=8),
-            (self._large, 1),
-            spacing=4,
-        )
-        self.fill(self._activity, (splitter("attention", False, (panel(left), 5), (panel(right), 6)), 1))
+        # The picture's controls stand beside it, since its rows need the height.
+        right = row((self._large, 1), column(self.pictures, self._token, self._zoom, STRETCH, self._export, spacing=12))
+        self.fill(self._activity, (splitter("heads", False, (panel(left), 5), (panel(right), 8)), 1))
 
         self.kinds.chosen.connect(self._set_kind)
         self.pictures.chosen.connect(self.refresh)
@@ -143,7 +143,7 @@ class AttentionTab(Tab):
         continues = self._model.current is not None and self._model.current.card.config.decoder_only
         for kind, each in self.kinds.buttons.items():
             each.setVisible(kind in offered)
-            each.setText("Prompt" if continues and kind == "encoder" else kind.capitalize())
+            each.setText(_PART_NAMES[kind] if continues else kind.capitalize())
             each.setToolTip(tooltip((_PARTS if continues else _KINDS)[kind]))
         self.kinds.buttons[view.kind].setChecked(True)
         with silently(self.hide_special, self.merge_words):
@@ -216,7 +216,7 @@ class AttentionTab(Tab):
         self._token.setCurrentIndex(position)
         is_a_part = self._model.current and self._model.current.card.config.decoder_only and view.kind != "encoder"
         self.readout.setText(
-            "One softmax runs over Cross and Decoder." if is_a_part else "The softmax of the sums is its row."
+            "One softmax runs over the prompt and the output." if is_a_part else "The softmax of the sums is its row."
         )
         if view.head is None:
             self.looking.cancel()
@@ -258,7 +258,8 @@ class AttentionTab(Tab):
     def _export_ranking(self) -> None:
         attention = self._inspection.attention
         if attention and self.ranking.scores:
-            self.exporter.ask_for_figure("ranking", figures.ranking(attention, self.ranking.scores, self.ranking.title))
+            figure = figures.ranking(attention, self.ranking.scores, self.ranking.title, self.ranking.controls)
+            self.exporter.ask_for_figure("ranking", figure)
         else:
             self.exporter.notice.say("There is no ranking to save. Choose one under Rank heads first.")
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLabel, QStyle, QStyledItemDelegate, QStyleOptionV
 from app.state.document import DocumentState
 from app.state.inspection import TWO_SCORES, InspectionState
 from app.state.model import ModelState
-from app.widgets.parts import column, divide, is_right_to_left, readout, row, tooltip
+from app.widgets.parts import column, is_right_to_left, readout, row, tooltip
 from app.widgets.tables import Column, Index, Table
 from app.widgets.text_pane import Offsets, filled
 from app.widgets.theme import colours, tinted
@@ -173,12 +173,8 @@ class ReadAs(QWidget):
         self._document = document
         self.read = readout()
         self.written = readout()
-        self._row = row((self.read, 1), (self.written, 1), spacing=8)
-        self.setLayout(self._row)
+        self.setLayout(row((self.read, 1), (self.written, 1), spacing=8))
         document.changed.connect(self._show)
-
-    def align(self, left: int, width: int) -> None:
-        divide(self._row, left, width)
 
     def _show(self) -> None:
         sentence = self._document.sentence

@@ -26,7 +26,7 @@ class CompareTab(Tab):
             (column(name, text, (view, 1), spacing=2), 1)
             for name, text, view in zip(self._names, self._texts, self.views, strict=True)
         ]
-        hint = label("The kind, layer and head are those chosen on the Attention tab.", "muted")
+        hint = label("Both show the kind, layer and head that are chosen on the Attention tab.", "muted")
         self.fill(row(self.pin_button, (hint, 1), self.export, spacing=12), (row(*columns), 1))
 
     def pin(self) -> None:

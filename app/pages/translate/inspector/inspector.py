@@ -1,99 +1,119 @@
-"""The candidates and the tabs below the text: shown, hidden for writing, or maximised for reading heads."""
+"""The Inspect side's tabs. Each is built when it is first shown, so that the window starts without them."""
 
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from app.pages.translate.inspector.candidates import Candidates
-from app.pages.translate.inspector.tabs import InspectorTabs
-from app.preferences import Preferences
+from app.pages.translate.inspector.candidates import ReadAs
+from app.state.document import DocumentState
+from app.state.inspection import InspectionState
 from app.state.model import ModelState
-from app.widgets.parts import STRETCH, button, column, menu_button, panel, row
+from app.widgets.parts import button, column, explained, label, row, tooltip
 
-Size = Literal["hidden", "usual", "maximised"]
+if TYPE_CHECKING:
+    from app.pages.translate.inspector.attention_tab import AttentionTab
+    from app.pages.translate.inspector.compare_tab import CompareTab
+    from app.pages.translate.inspector.search_tab import SearchTab
+    from app.pages.translate.inspector.why_tab import WhyTab
 
-
-class CandidatesPlace:
-    """Under flowing text they have a band of their own. Rows need that room, so there they are a tab."""
-
-    def __init__(self, candidates: Candidates) -> None:
-        self._candidates = candidates
-        self._in_band = column(candidates)
-        self._in_tab = column()
-        self._in_tab.setContentsMargins(0, 6, 0, 0)
-        self.band = panel(self._in_band)
-        self.tab = panel(self._in_tab)
-
-    @property
-    def is_band(self) -> bool:
-        return self._candidates.parent() is self.band
-
-    def follow_view(self, view: str, tabs: InspectorTabs) -> None:
-        if self.is_band != (view == "text"):
-            (self._in_band if view == "text" else self._in_tab).addWidget(self._candidates)
-            order = self._candidates.table, tabs.tabBar()
-            QWidget.setTabOrder(*(order if view == "text" else reversed(order)))
+Built = TypeVar("Built", bound=QWidget)
+_LEAST_HEIGHT = 260  # stated, so that the messages in a tab never push the window past the screen
 
 
-class InspectorSize(QObject):
-    changed = Signal()
+class TabInfo(NamedTuple):
+    title: str  # & marks its key in a menu
+    tip: str
+    needs_decoder: bool = False
 
-    def __init__(
-        self,
-        model: ModelState,
-        preferences: Preferences,
-        text: QWidget,
-        candidates: CandidatesPlace,
-        tabs: InspectorTabs,
-    ) -> None:
-        super().__init__(tabs)
+
+TABS = {
+    "attention": TabInfo("&Attention", "Where each head looks."),
+    "search": TabInfo("&Search", "Why this translation won, and what else the model weighed.", needs_decoder=True),
+    "why": TabInfo("&Why", "What made the model choose a word (F7).", needs_decoder=True),
+    "compare": TabInfo("&Compare", "Two models' or candidates' attention, and its difference."),
+}
+
+
+class Inspector(QWidget):
+    built = Signal(QWidget)  # a tab
+    enlarged = Signal(bool)  # whether the text is to give its room to the tabs
+
+    def __init__(self, model: ModelState, document: DocumentState, inspection: InspectionState) -> None:
+        super().__init__()
         self._model = model
-        self._preferences = preferences
-        self._text = text
-        self._candidates = candidates
-        self._tabs = tabs
-        self.size: Size = "usual" if preferences.shows_inspector else "hidden"
-        self.more = menu_button("More", "The other tabs, and the inspector's size.", {})
-        self.more.menu().aboutToShow.connect(self._list_more)
-        self.restore_button = button("Restore", self.switch_maximised, "Bring the text back (F11).")
-        corner = row(self.restore_button, self.more)
-        corner.setContentsMargins(0, 0, 0, 1)
-        tabs.setCornerWidget(panel(corner))
-        self.show_button = button("Show the inspector", self.switch_hidden, "Candidates, attention and checks (F9).")
-        self.bar = panel(row(STRETCH, self.show_button))
-        tabs.wanted.connect(self._reveal)
-        model.changed.connect(self.apply)
+        self._document = document
+        self._inspection = inspection
+        self.bar = explained(QTabBar(drawBase=False, expanding=False, usesScrollButtons=False), "Views")
+        for info in TABS.values():
+            self.bar.setTabToolTip(self.bar.addTab(info.title.replace("&", "")), tooltip(info.tip))
+        self.read_as = ReadAs(document)
+        self.enlarge = button("Enlarge", self._report_size, "Give the text's room to this view, or give it back (F11).")
+        self.enlarge.setCheckable(True)
+        waiting = label("Type a sentence above. Once a model is open, its insides appear here.", "muted")
+        waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._tabs = QStackedWidget()
+        self._tabs.addWidget(waiting)
+        self.setLayout(column(row(self.bar, (self.read_as, 1), self.enlarge, spacing=12), (self._tabs, 1), spacing=0))
+        self.setMinimumHeight(_LEAST_HEIGHT)
+        self.bar.currentChanged.connect(self._show_current)
+        model.changed.connect(self._follow_model)
 
-    def switch_hidden(self) -> None:
-        self.choose("usual" if self.size == "hidden" else "hidden")
+    @cached_property
+    def attention(self) -> "AttentionTab":
+        from app.pages.translate.inspector.attention_tab import AttentionTab
 
-    def switch_maximised(self) -> None:
-        self.choose("usual" if self.size == "maximised" else "maximised")
+        return self._adopt("attention", AttentionTab(self._model, self._inspection))
 
-    def choose(self, size: Size) -> None:
-        if size != self.size:
-            self.size = size
-            self._preferences.shows_inspector = size != "hidden"
-            self.apply()
-            self.changed.emit()
+    @cached_property
+    def search(self) -> "SearchTab":
+        from app.pages.translate.inspector.search_tab import SearchTab
 
-    def apply(self) -> None:
-        self._text.setVisible(self.size != "maximised")
-        self._candidates.band.setVisible(self.size == "usual" and self._model.translates and self._candidates.is_band)
-        self._tabs.setVisible(self.size != "hidden")
-        self.bar.setVisible(self.size == "hidden")
-        self.restore_button.setVisible(self.size == "maximised")
+        return self._adopt("search", SearchTab(self._model, self._document, self._inspection))
 
-    def _reveal(self) -> None:
-        if self.size == "hidden":
-            self.choose("usual")
+    @cached_property
+    def why(self) -> "WhyTab":
+        from app.pages.translate.inspector.why_tab import WhyTab
 
-    def _list_more(self) -> None:
-        menu = self.more.menu()
-        menu.clear()
-        self._tabs.list_in(menu, only_waiting=True)
-        menu.addSeparator()
-        menu.addAction("&Hide the inspector\tF9", self.switch_hidden)
-        if self.size == "usual":
-            menu.addAction("Ma&ximise it\tF11", self.switch_maximised)
+        return self._adopt("why", WhyTab(self._model, self._document, self._inspection))
+
+    @cached_property
+    def compare(self) -> "CompareTab":
+        from app.pages.translate.inspector.compare_tab import CompareTab
+
+        return self._adopt("compare", CompareTab(self._inspection))
+
+    def offers(self, name: str) -> bool:
+        return self._model.translates or not TABS[name].needs_decoder
+
+    def open(self, name: str) -> None:
+        if self.offers(name):
+            self.bar.setCurrentIndex(list(TABS).index(name))
+            self._show_current()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._model.current:
+            self._show_current()
+
+    def _adopt(self, name: str, tab: Built) -> Built:
+        tab.setObjectName(name)
+        self._tabs.addWidget(tab)
+        self.built.emit(tab)
+        return tab
+
+    def _show_current(self) -> None:
+        self._tabs.setCurrentWidget(getattr(self, list(TABS)[self.bar.currentIndex()]))
+
+    def _follow_model(self) -> None:
+        if not self.offers(list(TABS)[self.bar.currentIndex()]):
+            self.bar.setCurrentIndex(0)
+        for index, name in enumerate(TABS):
+            if self.bar.isTabVisible(index) != self.offers(name):
+                self.bar.setTabVisible(index, self.offers(name))
+        if self.isVisible():
+            self._show_current()
+
+    def _report_size(self) -> None:
+        self.enlarged.emit(self.enlarge.isChecked())

@@ -6,6 +6,7 @@ from typing import Literal
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
+from app.pages.translate.examples import Example
 from app.state.bridge import Task
 from app.state.inspection import InspectionState
 from app.state.model import ModelState
@@ -13,15 +14,13 @@ from app.widgets.notices import Activity
 from app.widgets.parts import column, combo_box, explained, label, panel
 from app.widgets.tables import Column, Table
 from engine.inspection.heads import Pattern, counterpart, rank_by_link, rank_by_pattern
-from engine.inspection.maps import AttentionMap
+from engine.inspection.maps import Attention, AttentionMap
 from engine.models.config import Head
 from engine.service import requests
-from engine.service.worker import Priority
 
-_Order = Literal["", "importance", "link"] | Pattern
+_Order = Literal["", "link"] | Pattern
 _CHOICES: dict[_Order, str] = {
     "": "Rank heads…",
-    "importance": "By importance",
     "link": "By a link",
     "previous token": "Previous token",
     "next token": "Next token",
@@ -30,10 +29,13 @@ _CHOICES: dict[_Order, str] = {
     "entropy": "Lowest entropy",
 }
 _VALUES = {
-    "importance": Column("Drop", "z.2f", "How far the translation's log P falls without this head."),
     "link": Column("Weight", ".2f", "The weight that the first word gives the second."),
     "entropy": Column("Bits", ".2f", "The mean entropy of its rows. A sharp head has few bits."),
 }
+_CONTROL = Column(
+    "Control", ".2f", "The weight between the same two places, with every word replaced by an unrelated one."
+)
+_TELLING_SHARE = 0.5  # of a link's weight, which a control may have
 _NOTHING = "Nothing to rank yet."
 _PATTERN = Column("Weight", ".2f", "The mean weight that it puts on this pattern.")
 
@@ -47,28 +49,33 @@ class Ranking(QWidget):
         self._inspection = inspection
         self.chooser = combo_box(
             "Rank heads",
-            "List the heads by what the translation loses without them, by how they link two words, or by pattern.",
+            "List the heads by how they link two words, or by pattern. Why > Heads tells what each one is needed for.",
             _CHOICES,
         )
         self.table = Table("Ranked heads", [Column("Head")], _NOTHING)
         self.link_from = WordChooser("From", "The word that looks.")
         self.link_to = WordChooser("To", "The word it looks at.")
         self._link = panel(column(self.link_from, label("looks at", "muted"), self.link_to, spacing=1))
-        self.measuring = Task[dict[Head, float]](model.bridge, Priority.BACKGROUND)
-        model.follow(self.measuring)
-        activity = Activity(self.measuring, stacked=True)
-        self.setLayout(column(self._link, activity, (self.table, 1), spacing=4))
-        self.setFixedWidth(176)
+        self.controlling = Task[Attention](model.bridge)
+        model.follow(self.controlling)
+        self.verdict = label(role="muted", wrap=True)
+        activity = Activity(self.controlling, stacked=True)
+        self.setLayout(column(self._link, activity, (self.table, 1), self.verdict, spacing=4))
+        self.setFixedWidth(200)
         self.hide()
         self.scores: dict[Head, float] = {}
         self._listed: AttentionMap | None = None
-        self._drops: dict[Head, float] = {}
+        self.controls: dict[Head, float] = {}  # of a link
+        self._control: Attention | None = None
+        self._example: Example | None = None
         self.chooser.currentIndexChanged.connect(self._rank)
         self.link_from.activated.connect(self._choose_link)
         self.link_to.activated.connect(self._choose_link)
         self.table.picked.connect(self._pick)
-        self.measuring.on_done(self._take_drops)
+        self.controlling.on_done(self._take_control)
+        inspection.view_reset.connect(self._forget)
         inspection.attention_changed.connect(self._rank)
+        inspection.attention_changed.connect(self._link_example)
 
     @property
     def heads(self) -> list[Head]:
@@ -94,11 +101,27 @@ class Ranking(QWidget):
         self.link_to.pick(column)
         self._rank()
 
-    def show_best(self) -> None:
-        self._choose_link()
-        if self.heads:
-            self.table.select(0)
-            self._pick(0)
+    def expect(self, example: Example) -> None:
+        """Once its attention has come, the heads are ranked by the link that it names."""
+        self._example = example
+        self._inspection.set_view(hide_special=True, merge_words=True)
+        self._link_example()
+
+    def _link_example(self) -> None:
+        example = self._example
+        attention = self._inspection.attention
+        if example and example.link and attention and attention.source.text.startswith(example.text):
+            self._example = None
+            self.choose("link")
+            self.set_link(*example.link)
+            if self.heads:
+                self._pick(0)
+                self._choose_link()
+
+    def _forget(self) -> None:
+        for words in (self.link_from, self.link_to):
+            words.forget()
+        self.choose("")
 
     def _choose_link(self) -> None:
         self._rank()
@@ -116,38 +139,47 @@ class Ranking(QWidget):
 
     def _rank(self) -> None:
         choice = self.chooser.currentData()
+        attention = self._inspection.attention
+        shown = self._inspection.shown
         self.setVisible(bool(choice))
         self._link.setVisible(choice == "link")
-        if choice == "link":
-            self.table.placeholder = "Choose two words above, or click their cell."
-        else:
-            needs_another = choice == "importance" and not self._model.translates
-            self.table.placeholder = "Importance needs a model that translates." if needs_another else _NOTHING
-        if choice != "importance" and self.measuring.busy:
-            self.measuring.cancel()
-        self.scores = self._scores(choice)
-        rows = [(f"{head.layer}, {head.head}", value) for head, value in self.scores.items()]
-        self.table.set_rows(rows, [Column("Layer, head", stretches=True), _VALUES.get(choice, _PATTERN)])
-
-    def _scores(self, choice: _Order) -> dict[Head, float]:
-        shown = self._inspection.shown
-        if not choice or shown is None or self._inspection.attention is None or self._inspection.request is None:
-            return {}
-        if choice == "link":
+        self.table.placeholder = "Choose two words above, or click their cell." if choice == "link" else _NOTHING
+        self.scores, self.controls = {}, {}
+        if choice == "link" and shown:
             self._list_words()
-            return rank_by_link(shown, *self.link) if self.link else {}
-        if choice != "importance":
-            return rank_by_pattern(self._inspection.attention, shown.kind, choice)
-        if not self._model.translates or self.measuring.ensure(requests.RankHeads(self._inspection.request)):
-            self._drops = {}
-        config = self._model.current.card.config if self._model.current else None
-        named = (
-            (name, drop) for head, drop in self._drops.items() for name in (config.names_of(head) if config else ())
+            self._rank_link(shown)
+        elif choice and attention and shown:
+            self.scores = rank_by_pattern(attention, shown.kind, choice)
+        columns = [Column("Head", tip="Its layer, and its number.", stretches=True), _VALUES.get(choice, _PATTERN)]
+        rows = [(f"{head.layer}, {head.head}", value, self.controls.get(head)) for head, value in self.scores.items()]
+        self.table.set_rows(rows, columns + [_CONTROL] * (choice == "link"))
+        view = self._inspection.view
+        self.table.select(
+            next((row for row, head in enumerate(self.scores) if head[1:] == (view.layer, view.head)), None)
         )
-        return {head: drop for head, drop in named if head.kind == shown.kind}
+        self.verdict.setText(self._verdict())
+        self.verdict.setVisible(bool(self.controls))
 
-    def _take_drops(self, result: dict[Head, float]) -> None:
-        self._drops = result
+    def _rank_link(self, shown: AttentionMap) -> None:
+        if self.link is None or self._inspection.request is None:
+            return
+        self.scores = rank_by_link(shown, *self.link)
+        if self.controlling.ensure(requests.InspectControl(self._inspection.request)):
+            self._control = None
+        if self._control:
+            view = self._inspection.view
+            self.controls = rank_by_link(self._control.map(view.kind, view.hide_special, view.merge_words), *self.link)
+
+    def _verdict(self) -> str:
+        if not self.controls:
+            return ""
+        best = self.heads[0]
+        if self.controls[best] >= _TELLING_SHARE * self.scores[best]:
+            return "The first head links these places in nonsense too. It follows position or sameness, not meaning."
+        return "In nonsense the first head loses this link, so it depends on the words."
+
+    def _take_control(self, control: Attention) -> None:
+        self._control = control
         self._rank()
 
     def _pick(self, row: int) -> None:
@@ -172,6 +204,10 @@ class WordChooser(QComboBox):
         self.addItems([f"{label}  ({place + 1})" for place, label in enumerate(labels)])
         place = counterpart(self._chosen[0], pieces, self._chosen[1]) if self._chosen else None
         self.setCurrentIndex(next((index for index, group in enumerate(groups) if place in group), -1))
+
+    def forget(self) -> None:
+        self._chosen = None
+        self.clear()
 
     def pick(self, index: int) -> None:
         if 0 <= index < len(self._groups):

@@ -1,9 +1,10 @@
-"""The search tree, and what else the model weighed at each token."""
+"""The search tree, which plays step by step, beside what the model weighed at one place or that branch's attention."""
 
 import math
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QListView, QListWidget, QListWidgetItem
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from app.drawings import attention as figures
 from app.drawings.head_view import HeadView
@@ -17,16 +18,19 @@ from app.state.model import ModelState
 from app.widgets.notices import Activity
 from app.widgets.parts import (
     STRETCH,
+    Segments,
     button,
     check_box,
     column,
-    explained,
+    combo_box,
     label,
     line_edit,
+    menu_button,
     panel,
     row,
     scrolling,
     silently,
+    slider,
     splitter,
 )
 from app.widgets.tables import Column, Table
@@ -38,146 +42,180 @@ from engine.text.layout import joint
 from engine.text.tokens import Tokens, words_of
 
 _COLUMNS = Column("Token"), Column("Probability", ".1%"), Column("", stretches=True, bar=True)
+_SIDES = {"alternatives": "The likeliest tokens at one place.", "attention": "Where the chosen branch looks."}
+_STEP_MS = 1200
 
 
-class TreeTab(Tab):
+class SearchTab(Tab):
     def __init__(self, model: ModelState, document: DocumentState, inspection: InspectionState) -> None:
         super().__init__(inspection)
         self._model = model
         self._document = document
         self.tree: SearchTree | None = None
         self.story = label(wrap=True)
+        self.story.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)  # so that playing moves nothing
         self.view = TreeView("Type a sentence to see the branches that the search kept and pruned.")
-        self.head = HeadView("The chosen branch's attention")
-        self._pruned = check_box(
-            "Pruned branches", self._draw, "Also show the extensions that were ranked but not kept."
-        )
+        self.play = button("Play", self._toggle, "Watch the search, a step at a time.", primary=True)
+        self.step = slider("Step", "How far the search has come. At the right end it is over.")
+        self._pruned = check_box("Pruned branches", self._draw, "Also show the paths that were ranked but not kept.")
         with silently(self._pruned):
             self._pruned.setChecked(True)
-        self._export = button("Export…", self._save, "Save the tree as a figure, or its nodes as CSV.")
+        self.export = menu_button(
+            "Export",
+            "Save a figure or the numbers.",
+            {"The tree, as a figure or CSV…": self._save_tree, "The alternatives…": self._save_alternatives},
+        )
+        self.sides = Segments(_SIDES)
+        self.alternatives = Alternatives(document, inspection)
+        self.head = HeadView("The chosen branch's attention")
+        self._beside = QStackedWidget()
+        self._beside.addWidget(self.alternatives)
+        self._beside.addWidget(self.head)
         self._scrolling = scrolling(self.view)
         self.tracing = Task[SearchTree](model.bridge)
         model.follow(self.tracing)
-        self._activity = Activity(self.tracing, shows_progress=False)
-        views = splitter("tree", False, (self._scrolling, 7), (self.head, 3))
-        self.fill(row((self.story, 1), self._pruned, self._export), self._activity, (views, 1))
+        self._clock = QTimer(self, interval=_STEP_MS)
+        left = column(row(self.play, (self.step, 1), self._pruned, spacing=10), (self._scrolling, 1), self.story)
+        right = column(row(self.sides, STRETCH, self.export), (self._beside, 1))
+        views = splitter("search", False, (panel(left), 7), (panel(right), 3))
+        self.fill(Activity(self.tracing, shows_progress=False), (views, 1))
         self.tracing.on_done(self._show_tree)
         self.tracing.on_failed(self._note_failure)
         self.view.picked.connect(self._pick)
+        self.sides.chosen.connect(self.refresh)
+        self.step.valueChanged.connect(self._show_step)
+        self._clock.timeout.connect(self._advance)
 
     def show_selection(self) -> None:
+        model = self._model
         shown = self._inspection.shown
-        if self._model.current is None or self._document.prepared is None:
+        if model.current is None or self._document.prepared is None:
             self.tracing.cancel()
             self._show_tree(None)
-            self.story.setText(COPIED if self._document.is_copied else "")
         else:
-            request = requests.TraceSearch(
-                self._model.current.choice,
-                self._document.prepared,
-                self._model.options,
-                self._document.prefix,
+            prepared = self._document.prepared
+            self.tracing.ensure(
+                requests.TraceSearch(model.current.choice, prepared, model.options, self._document.prefix)
             )
-            self.tracing.ensure(request)
         if self.view.drawing:
-            self.view.drawing.selected = (
-                self._inspection.own_target if isinstance(self._inspection.own_target, tuple) else None
-            )
+            branch = self._inspection.own_target
+            self.view.drawing.selected = branch if isinstance(branch, tuple) else None
             self.view.update()
         drawing = Heatmap(shown, self._inspection.view.layer, self._inspection.view.head) if shown else None
         self.head.show_drawing(drawing, self._inspection.why_empty)
+        self._beside.setCurrentIndex(self.sides.current == "attention")
+        self.alternatives.show_selection()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._set_playing(False)
 
     def _note_failure(self, failure: Failure) -> None:
         self._show_tree(None)
 
     def _show_tree(self, tree: SearchTree | None) -> None:
         self.tree = tree
-        self.story.setText(
-            f"{tree.comparison} {tree.stop_reason} Click any token for its branch's attention." if tree else ""
-        )
-        self._export.setEnabled(tree is not None)
+        self._set_playing(False)
+        for control in (self.play, self.step, self.export):
+            control.setEnabled(tree is not None)
+        with silently(self.step):
+            self.step.setRange(1, tree.steps + 1 if tree else 1)
+            self.step.setValue(self.step.maximum())
         self._draw()
 
     def _draw(self) -> None:
         self.view.show_drawing(TreeDrawing(self.tree, self._pruned.isChecked()) if self.tree else None)
+        self._show_step()
+
+    def _show_step(self) -> None:
+        tree = self.tree
+        drawing = self.view.drawing
+        if tree is None or drawing is None:
+            self.story.setText(COPIED if self._document.is_copied else "")
+            return
+        step = self.step.value()
+        drawing.last_step = step if step <= tree.steps else None
+        self.story.setText(tree.describe_step(step) if drawing.last_step else f"{tree.comparison} {tree.stop_reason}")
+        if drawing.last_step:
+            self._bring_into_sight(drawing.shown[-1][0])
+        self.view.update()
+
+    def _toggle(self) -> None:
+        self._set_playing(not self._clock.isActive())
+        if self._clock.isActive() and self.step.value() == self.step.maximum():
+            self.step.setValue(1)
+
+    def _set_playing(self, plays: bool) -> None:
+        (self._clock.start if plays else self._clock.stop)()
+        self.play.setText("Pause" if plays else "Play")
+
+    def _advance(self) -> None:
+        self.step.setValue(self.step.value() + 1)
+        self._set_playing(self.step.value() < self.step.maximum())
 
     def _pick(self, ids: tuple[int, ...]) -> None:
         if self.view.drawing and not self.tracing.busy:
-            middle = self.view.drawing.placed[ids].box.center().toPoint()
-            self._scrolling.ensureVisible(middle.x(), middle.y(), 90, 24)
+            self.step.setValue(max(self.step.value(), len(ids)))
+            self._bring_into_sight(ids)
+            self._inspection.set_view(token=len(ids) - 1)
             self._inspection.set_own_target(ids)
 
-    def _save(self) -> None:
+    def _bring_into_sight(self, ids: tuple[int, ...]) -> None:
+        if self.view.drawing:
+            middle = self.view.drawing.placed[ids].box.center().toPoint()
+            self._scrolling.ensureVisible(middle.x(), middle.y(), 90, 64)
+
+    def _save_tree(self) -> None:
         if tree := self.tree:
             self.exporter.ask_for_figure("search", figures.tree(tree, self._pruned.isChecked()), tree.save_csv)
 
+    def _save_alternatives(self) -> None:
+        if attention := self._inspection.attention:
+            self.exporter.ask_for_figure("alternatives", figures.alternatives(attention, self.alternatives.position))
 
-class AlternativesTab(Tab):
+
+class Alternatives(QWidget):
+    """What else the model weighed at one token, and what follows from choosing otherwise."""
+
     def __init__(self, document: DocumentState, inspection: InspectionState) -> None:
-        super().__init__(inspection)
+        super().__init__()
         self._document = document
-        self.tokens = explained(QListWidget(), "The translation's tokens")
-        self.tokens.setFlow(QListView.Flow.LeftToRight)
-        self.tokens.setWrapping(True)
-        self.tokens.setResizeMode(QListView.ResizeMode.Adjust)
-        self.tokens.setSpacing(5)
+        self._inspection = inspection
+        self._listed: Attention | None = None
+        self.tokens = combo_box("Place", "A token of the translation. You can also click a word there, or the tree.")
+        self.tokens.setSizeAdjustPolicy(self.tokens.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.table = Table("Alternatives", _COLUMNS, "Type a sentence, then click a word of its translation.")
-        self.word = line_edit("Your own word", "Or type your own word for this place, and press Enter")
+        self.word = line_edit("Your own word", "Click one to decode on from it, or type a word")
         self.undo = button("Undo", document.undo, "Take back the last edit (Ctrl+Z).")
         self._reset = button("Let the model choose", document.revert, "Drop your edit of this sentence.")
-        self._export = button("Export…", self._save, "Save this list as a figure.")
-        hint = label("▁ starts a word.", "muted")
-        left = column(
-            label("Pick a place in the translation", "heading"),
-            (self.tokens, 1),
-            row((hint, 1), self.undo, self._reset),
-        )
-        right = column(
-            row(
-                label("What the model weighed there", "heading"),
-                STRETCH,
-                label("click one to decode again from it", "muted"),
-            ),
-            (self.table, 1),
-            row((self.word, 1), self._export),
-        )
-        self.fill(splitter("alternatives", False, (panel(left), 5), (panel(right), 5)))
-        self._listed: Attention | None = None
-        self.tokens.currentRowChanged.connect(self._pick_place)
+        place = row(label("Instead of"), (self.tokens, 1))
+        self.setLayout(column(place, (self.table, 1), self.word, row(STRETCH, self.undo, self._reset), spacing=4))
+        self.tokens.activated.connect(self._pick_place)
         self.table.clicked.connect(self._take_selected)
         self.table.opened.connect(self.take)
         self.word.returnPressed.connect(self._take_word)
 
     @property
-    def _position(self) -> int:
-        return min(max(self._inspection.view.token, self._first_choice), self.tokens.count() - 1)
-
-    @property
-    def _first_choice(self) -> int:
-        """A translation may open with a token that spells nothing, and that the model was given: its language's."""
-        target = self._listed.target if self._listed else None
-        return int(target is not None and len(target.tokens) > 1 and target.tokens.spans[0] is None)
+    def position(self) -> int:
+        return self.tokens.currentData() or 0
 
     def show_selection(self) -> None:
         attention = self._inspection.attention
         target = attention.target if attention else None
-        with silently(self.tokens):
-            if attention is not self._listed:
-                self._listed = attention
-                self.tokens.clear()
-                for piece, log_prob in zip(target.tokens.labels, target.token_log_probs, strict=True) if target else ():
-                    self.tokens.addItem(QListWidgetItem(f"{piece}\n{math.exp(log_prob):.0%}"))
-                if self._first_choice:
-                    self.tokens.item(0).setFlags(Qt.ItemFlag.NoItemFlags)
-                    self.tokens.item(0).setToolTip("The model is given this first token, so there is no choice.")
-            self.tokens.setCurrentRow(self._position)
-        alternatives = attention.alternatives[self._position] if attention and target else ()
+        if attention is not self._listed:
+            self._listed = attention
+            self.tokens.clear()
+            for position, piece in enumerate(target.tokens.labels if target else ()):
+                # A translation may open with a token that spells nothing, and that the model was given: its language's.
+                if target and (position or len(target.tokens) == 1 or target.tokens.spans[0]):
+                    self.tokens.addItem(f"{piece}   {math.exp(target.token_log_probs[position]):.0%}", position)
+        wanted = self._inspection.view.token - (self.tokens.itemData(0) or 0)
+        self.tokens.setCurrentIndex(min(max(wanted, 0), self.tokens.count() - 1))
+        alternatives = attention.alternatives[self.position] if attention and target else ()
         self.table.set_rows([(each.piece, each.probability, each.probability) for each in alternatives])
         ids = [each.id for each in alternatives]
-        own = target.tokens.ids[self._position] if target else None
+        own = target.tokens.ids[self.position] if target else None
         self.table.select(ids.index(own) if own in ids else None)
         self.word.setEnabled(target is not None)
-        self._export.setEnabled(target is not None)
         self.undo.setEnabled(bool(self._document.editing.history.past))
         self._reset.setEnabled(self._document.entry is not None)
 
@@ -185,11 +223,11 @@ class AlternativesTab(Tab):
         attention = self._current()
         if attention and attention.target:
             tokens = attention.target.tokens
-            chosen = attention.alternatives[self._position][row]
+            chosen = attention.alternatives[self.position][row]
             if attention.source.model_text is None or chosen.piece.startswith("<"):
-                self._document.set_prefix((*tokens.ids[: self._position], chosen.id))
+                self._document.set_prefix((*tokens.ids[: self.position], chosen.id))
             else:  # as text, since the next translation may have other stand-ins
-                self._document.set_prefix(_text_before(tokens, self._position) + chosen.piece.replace("▁", " "))
+                self._document.set_prefix(_text_before(tokens, self.position) + chosen.piece.replace("▁", " "))
 
     def _current(self) -> Attention | None:
         """None while the list is of a sentence or model that has since been left."""
@@ -207,17 +245,13 @@ class AlternativesTab(Tab):
         typed = self.word.text().strip()
         if attention and attention.target and typed:
             tokens = attention.target.tokens
-            start = next((word.span[0] for word in words_of(tokens) if self._position in word.tokens), None)
+            start = next((word.span[0] for word in words_of(tokens) if self.position in word.tokens), None)
             before = tokens.text + joint(tokens.text, typed) if start is None else tokens.text[:start]
             self._document.set_prefix(before + typed)
             self.word.clear()
 
-    def _save(self) -> None:
-        if self._listed:
-            self.exporter.ask_for_figure("alternatives", figures.alternatives(self._listed, self._position))
-
-    def _pick_place(self, position: int) -> None:
-        self._inspection.set_view(token=max(0, position))
+    def _pick_place(self) -> None:
+        self._inspection.set_view(token=self.position)
 
 
 def _text_before(tokens: Tokens, position: int) -> str:

@@ -43,7 +43,6 @@ from app.widgets.parts import (
 )
 from app.widgets.tables import Column, Table
 from engine.inspection.why.answers import (
-    DEFAULT_STEPS,
     METHODS,
     MOST_STEPS,
     Attribution,
@@ -76,7 +75,7 @@ _FORMS = {
     "text": "The sentence, tinted by what each token did for the chosen word.",
     "matrix": "A row for every token of the translation. It takes longer, and has no rival.",
 }
-_STEPS = "How many points integrated gradients take between blank tokens and these. Try more if the error is large."
+_STEPS = "How many points integrated gradients take between blank tokens and these."
 _QUICK: tuple[Method, ...] = ("gradient", "alti")
 _SCOPES = {"word": "The chosen word and its rival, layer by layer.", "sentence": "Every token of the translation."}
 _OF_THE_LENS = (
@@ -89,6 +88,7 @@ _COLUMNS = (
 _OF_ABLATION = (
     "Each head is switched off in turn. Red ones speak for the word. Heads that cover for each other look idle."
 )
+_ABLATION_SCOPES = {"word": "What the chosen word loses.", "sentence": "What the whole translation loses."}
 _TABLE_WIDTH = 250
 _WAYS = {
     "by head": "Patch one head's output at every token.",
@@ -322,7 +322,7 @@ class AttributionView(WhyView):
         self.whole_words = check_box("Whole words", self.refresh, "Add up the numbers of each word's pieces.")
         with silently(self.whole_words):
             self.whole_words.setChecked(True)
-        self.steps = explained(QSpinBox(minimum=1, maximum=MOST_STEPS, value=DEFAULT_STEPS), "Steps", _STEPS)
+        self.steps = explained(QSpinBox(maximum=MOST_STEPS, specialValueText="until they converge"), "Steps", _STEPS)
         self.steps.setSuffix(" steps")
         self.steps.setSingleStep(16)
         self.steps.setKeyboardTracking(False)
@@ -344,7 +344,7 @@ class AttributionView(WhyView):
         if choice and is_matrix:
             choice = choice.of_every_token()
         for side in self.bitext:
-            steps = self.steps.value() if side.method == "integrated" else DEFAULT_STEPS
+            steps = (self.steps.value() or None) if side.method == "integrated" else None
             request = Attribute(choice, side.method, steps) if choice else None
             side.answer.want(request, is_quick=side.method in _QUICK and not is_matrix)
 
@@ -427,16 +427,19 @@ class HeadsView(WhyView):
         self.table.setFixedWidth(_TABLE_WIDTH)
         self.grids = Grids("The heads' effects")
         self.switch = button("Switch off", self._switch, "Translate without the chosen head, or with it again.")
+        self.scopes = Segments(_ABLATION_SCOPES)
+        self.scopes.chosen.connect(self.refresh)
         self._heads: list[Head] = []
         self._chosen: Head | None = None
         tells = readout()
         tells.setText(_OF_ABLATION)
-        self.setLayout(column(row((tells, 1), self.switch), (row(self.table, (self.grids, 1)), 1)))
+        self.setLayout(column(row((tells, 1), self.switch, self.scopes), (row(self.table, (self.grids, 1)), 1)))
         self.table.picked.connect(self._pick_row)
         self.grids.clicked.connect(self._pick_cell)
 
     def ask(self) -> None:
-        self.answer.want(WeighHeads(self.choice) if self.choice else None)
+        choice = self.choice and (self.choice if self.scopes.current == "word" else self.choice.of_every_token())
+        self.answer.want(WeighHeads(choice) if choice else None)
 
     def draw(self) -> None:
         found = self.answer.result

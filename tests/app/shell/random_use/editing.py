@@ -74,7 +74,12 @@ def actions(user, ledger):
             user.pick([page.find_bar.find_next, page.find_bar.replace, page.find_bar.replace_all])()
             page.find_bar.put_away()
 
-    choosers = page.candidates.table, page.alternatives.table, page.memory.strip.table, page.memory.match_table
+    choosers = (
+        page.candidates.table,
+        page.inspector.search.alternatives.table,
+        page.memory.strip.table,
+        page.memory.match_table,
+    )
     return [
         Action(6, edit_the_source, "source"),
         Action(0.7, delete_from_the_source, "source"),
@@ -92,9 +97,14 @@ def actions(user, ledger):
         Action(0.7, replace, "adds"),
         Action(2, lambda: user.use_a_view(choosers), "selected"),
         Action(
-            0.5, lambda: user.usable([page.alternatives.word]) and user.enter(page.alternatives.word, "ein"), "selected"
+            0.5,
+            lambda: (
+                user.usable([page.inspector.search.alternatives.word])
+                and user.enter(page.inspector.search.alternatives.word, "ein")
+            ),
+            "selected",
         ),
-        Action(0.3, lambda: user.press_a_button([page.alternatives.undo]), "anything"),
+        Action(0.3, lambda: user.press_a_button([page.inspector.search.alternatives.undo]), "anything"),
         Action(0.3, lambda: user.press_a_button([page.memory.strip.take_button]), "selected"),
         Action(0.5, lambda: user.choose_in([editors.rows.filter])),
     ]

@@ -68,7 +68,7 @@ def _editors(window, page, document):
 
 def _inspection(window, page, document):
     inspection = window.inspection
-    if document.prepared and document.target and page.tabs.isVisible():  # a blank edit has no attention
+    if document.prepared and document.target and page.inspector.isVisible():  # a blank edit has no attention
         choice = window.model.current.choice
         assert inspection.attention.source == document.prepared.tokens
         assert inspection.request.options == window.model.options
@@ -76,8 +76,8 @@ def _inspection(window, page, document):
 
 
 def _why(window, page, document):
-    if page.why.isVisible():
-        for answer in (page.why.weighing, *page.why.view.answers):
+    if page.inspector.why.isVisible():
+        for answer in (page.inspector.why.weighing, *page.inspector.why.view.answers):
             if topic := getattr(answer.result, "topic", None):
                 assert topic.target == window.inspection.attention.target.tokens
 

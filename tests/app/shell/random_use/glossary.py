@@ -20,7 +20,7 @@ def actions(user, ledger):
 
     def add_a_signed_entry():
         """It is saved, and no other entry goes."""
-        user.page.tabs.open(tab)
+        user.page.open(tab)
         window.settle()
         if tab.isVisible():
             before = set(saved_entries())
@@ -39,7 +39,7 @@ def actions(user, ledger):
         keys("Ctrl+G")
 
     def edit_a_listed_entry():
-        user.page.tabs.open(tab)
+        user.page.open(tab)
         user.pick([tab.here, tab.table]).selectRow(user.chance.randrange(3))
         tab.form.target.setText(user.pick(_TARGETS))
         user.pick([tab.form.submit, tab.form.delete, tab.form.delete, tab.undo]).click()

@@ -1,5 +1,6 @@
 """The inspector's tabs."""
 
+from app.pages.translate.inspector.inspector import TABS
 from tests.app.shell.random_use.user import SNIPPETS, Action
 
 _STUDY = """\
@@ -11,17 +12,17 @@ We eat.\tWir essen.\tIhr esst.\tI eat.
 
 def actions(user, ledger):
     page = user.page
-    attention = page.attention
-    why = page.why
-    study = page.study
+    attention = page.inspector.attention
+    why = page.inspector.why
+    study = user.window.study
     views = [
         attention.grid,
         attention.head,
         attention.ranking.table,
-        page.tree.view,
-        page.tree.head,
-        *page.compare.views,
-        page.alternatives.tokens,
+        page.inspector.search.view,
+        page.inspector.search.head,
+        *page.inspector.compare.views,
+        page.inspector.search.step,
         page.checks_tab.table,
         page.glossary.here,
         page.masks,
@@ -37,29 +38,40 @@ def actions(user, ledger):
     groups = attention.kinds, attention.pictures, page.memory.view, why.chooser, why.attribution.forms
     groups += why.lens.scopes, why.patching.ways
     buttons = [each for group in groups for each in group.buttons.values()]
-    buttons += attention.hide_special, attention.merge_words, page.compare.pin_button, why.attribution.whole_words
-    buttons += why.heads.switch, study.results.switch, study.activity.cancel_button, page.inspector.restore_button
+    buttons += (
+        attention.hide_special,
+        attention.merge_words,
+        page.inspector.compare.pin_button,
+        why.attribution.whole_words,
+    )
+    buttons += why.heads.switch, study.results.switch, study.activity.cancel_button, study.side_by_side
+    buttons += (
+        page.inspector.search.play,
+        *page.inspector.search.sides.buttons.values(),
+        *why.heads.scopes.buttons.values(),
+    )
     boxes = [attention.ranking.chooser, why.words, *(side.methods for side in why.attribution.bitext)]
-    boxes += study.form.kinds, study.results.order
+    boxes += study.form.kinds, study.results.order, study.results.studies, page.inspector.search.alternatives.tokens
     pairs = user.folder / "study.tsv"
     pairs.write_text(_STUDY)
 
     def ask_why():
-        page.tabs.open(why)
+        page.open(why)
         user.enter(user.pick([why.rival, why.patching.other]), user.pick(SNIPPETS))
 
     def run_a_study():
-        page.tabs.open(study)
+        user.window.show_page("study")
         user.choose_in([study.form.kinds])
         user.enter(study.form.file, str(user.pick([pairs, pairs, pairs, user.folder / "missing.tsv"])))
+        user.window.show_page(user.pick(["study", "translate"]))
 
     return [
         Action(14, lambda: user.use_a_view(views)),
         Action(6, lambda: user.press_a_button(buttons)),
         Action(2, lambda: user.choose_in(boxes)),
-        Action(5, lambda: page.tabs.open(page.tabs.widget(user.chance.randrange(page.tabs.count())))),
-        Action(0.2, page.inspector.switch_maximised),
-        Action(1, lambda: page.inspector.choose("usual")),
+        Action(5, lambda: page.inspect(user.pick(list(TABS)))),
+        Action(0.2, page.switch_enlarged),
+        Action(2, page.switch_mode),
         Action(1, page.checks_tab.go_to_next),
         Action(1, page.heads_off.restore),
         Action(1.5, ask_why),

@@ -164,3 +164,11 @@ def test_what_does_not_apply_is_refused(model):
     if "decoder" not in model.card.attention_kinds:
         with pytest.raises(ModelError, match="attention alone"):
             why.attribution("alti")
+
+
+def test_integrated_gradients_take_steps_until_they_converge(t5_small):
+    why = Translator(t5_small).why("The doctor said that she would come.", word=0, rival="Der")
+    rough, found = why.attribution("integrated", 4), why.attribution("integrated")
+    assert not rough.is_sound and rough.completeness.startswith("Not converged")
+    own, blank = found.of_source.sum(), found.change[0]
+    assert found.is_sound and own == pytest.approx(blank, rel=0.05)
