@@ -5,7 +5,9 @@ from functools import cache
 import torch
 
 from engine.models.families.bart import BartConfig
+from engine.models.families.gemma3 import Gemma3Config
 from engine.models.families.gpt2 import Gpt2Config
+from engine.models.families.hunyuan import HunyuanConfig
 from engine.models.families.llama import LlamaConfig
 from engine.models.families.recurrent import RecurrentConfig
 from engine.models.families.t5 import T5Config
@@ -59,6 +61,15 @@ def gpt2_config(**changes):
 def llama_config(**changes):
     shape = {"encoder_layers": 0, "heads": 4, "key_heads": 2, "d_head": 6, "d_ff": 48, "activation": "swish"}
     return LlamaConfig(**_common(None) | shape | changes)
+
+
+def hunyuan_config(**changes):
+    return HunyuanConfig(**llama_config().model_dump(exclude={"family", "query_bias", "qk_norm"}) | changes)
+
+
+def gemma3_config(**changes):
+    own = {"windows": (3, None), "window_rope": {"base": 50}, "query_scale": 0.3, "activation": "gelu_new"}
+    return Gemma3Config(**hunyuan_config().model_dump(exclude={"family"}) | own | changes)
 
 
 def recurrent_config(tokenizer=None, **changes):

@@ -11,6 +11,7 @@ from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.layers import Attention, DecoderLayer, EncoderLayer, FeedForward
 from engine.models.protocol import Seq2Seq
 from engine.models.tap import Tap
+from engine.models.weights import MappedLinear
 from engine.search.decoder import Backend
 
 ACTIVATIONS = ("relu", "swish", "gelu", "gelu_new")
@@ -81,7 +82,7 @@ def _is_known(part: nn.Module) -> bool:
         return False
     if type(part) in (nn.LayerNorm, nn.RMSNorm):
         return part.weight is not None and part.eps is not None
-    return type(part) in _BLOCKS or type(part) is nn.Linear
+    return type(part) in _BLOCKS or type(part) in (nn.Linear, MappedLinear, nn.ParameterList)
 
 
 def heads_off(config: ModelConfig, off: Iterable[Head]) -> HeadsOff:

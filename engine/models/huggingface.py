@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from engine.files.text_files import read_text
 from engine.files.versions import read_json
@@ -31,6 +31,8 @@ Weights = dict[str, "Tensor"]
 # From our name for a module, or for a single weight, to theirs. Several of theirs are stacked, in that order.
 Names = dict[str, tuple[str, ...]]
 Config = TypeVar("Config", bound=ModelConfig)
+_CHAT_TEMPLATE = "chat_template.jinja"
+DecoderConfig = TypeVar("DecoderConfig", bound=DecoderOnlyConfig)
 _ACTIVATIONS = {"silu": "swish", "gelu_pytorch_tanh": "gelu_new"}
 
 
@@ -158,15 +160,15 @@ def added_tokens(folder: Path) -> dict[str, int]:
 
 
 def tokens_added_in(content: bytes) -> dict[str, int]:
-    """The same from the file's content. Its pieces, which take a second to parse, are skipped."""
+    return {token["content"]: token["id"] for token in _added_tokens_in(content)[2]}
+
+
+def _added_tokens_in(content: bytes) -> tuple[str, tuple[int, int], list[Json]]:
+    """The text, and the place and content of that list. The pieces, which take a second to parse, are skipped."""
     text = content.decode(json.detect_encoding(content))
-    start = re.search(r'"added_tokens"\s*:\s*', text)
-    tokens = json.JSONDecoder().raw_decode(text, start.end())[0] if start else None
-    return {token["content"]: token["id"] for token in tokens or ()}
-
-
-_CHAT_TEMPLATE = "chat_template.jinja"
-DecoderConfig = TypeVar("DecoderConfig", bound=DecoderOnlyConfig)
+    key = re.search(r'"added_tokens"\s*:\s*', text)
+    tokens, end = json.JSONDecoder().raw_decode(text, key.end()) if key else (None, 0)
+    return text, (key.end() if key else 0, end), tokens or []
 
 
 class CausalImporter(Importer[DecoderConfig]):
@@ -186,35 +188,30 @@ class CausalImporter(Importer[DecoderConfig]):
         return read_json_tokenizer(folder)
 
     def read_tokenizer(self, folder: Path) -> CausalTokenizer:
+        config = self.read_config(read_json(folder / CONFIG_FILE, ModelError), folder)
         template = _chat_template(folder)
-        prompting = Prompting(
-            end_ids=_end_ids(read_json(folder / CONFIG_FILE, ModelError), folder),
-            turn=user_turn(template, _named_tokens(folder)) if template else None,
-        )
-        return CausalTokenizer.of(self.read_pieces(folder), prompting)
+        turn = user_turn(template, _named_tokens(folder)) if template else None
+        pieces = _within(self.read_pieces(folder), config.vocab_size)
+        return CausalTokenizer.of(pieces, Prompting(end_ids=config.end_ids, turn=turn))
 
     def complete(self, config: DecoderConfig, stored: Weights) -> DecoderConfig:
         return config.model_copy(update={"tied_output": is_tied(stored, self.embedding, OUTPUT)})
 
 
-class TokenIds(TypedDict):
-    pad_id: int
-    start_id: int
-    end_id: int
-    other_end_ids: tuple[int, ...]
-
-
-def token_ids(settings: Json, folder: Path) -> TokenIds:
+def token_ids(settings: Json, folder: Path) -> Json:
     """Such a model never reads its start token or a target's padding, so any id serves for those."""
-    first, *others = _end_ids(settings, folder)
-    return TokenIds(pad_id=first, start_id=first, end_id=first, other_end_ids=tuple(others))
-
-
-def _end_ids(settings: Json, folder: Path) -> tuple[int, ...]:
     stated = generation_settings(settings, folder).get("eos_token_id")
-    if stated in (None, []):
+    if stated is None or stated == []:
         raise KeyError("eos_token_id")
-    return tuple(stated) if isinstance(stated, list) else (stated,)
+    first, *others = stated if isinstance(stated, list) else [stated]
+    return {"pad_id": first, "start_id": first, "end_id": first, "other_end_ids": others}
+
+
+def _within(content: bytes, vocab_size: int) -> bytes:
+    """A tokenizer.json without the control tokens that have no embedding, as Gemma 3 1B's for an image."""
+    text, (start, end), tokens = _added_tokens_in(content)
+    kept = [token for token in tokens if token["id"] < vocab_size or not token["special"]]
+    return content if kept == tokens else (text[:start] + json.dumps(kept) + text[end:]).encode()
 
 
 def _chat_template(folder: Path) -> str:

@@ -1,8 +1,12 @@
-"""A network's weights: drawn afresh, or restored from a file."""
+"""A network's weights: drawn afresh, or restored from a file.
 
-from collections.abc import Mapping
+To translate and to inspect, they are held once: each large matrix stays memory-mapped from its file, in the type that
+it has there, and is widened to float32 a slice at a time. The system can drop those pages whenever it needs the room.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pkgutil import resolve_name
-from typing import Any, overload
+from typing import Any, Self, overload
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +16,9 @@ from engine.models.config import EncoderConfig, ModelConfig, Seq2SeqConfig
 from engine.models.families import families
 from engine.models.protocol import Network, Seq2Seq, TextEncoder
 from engine.system.errors import ModelError
+
+StoredWeights = Mapping[str, Tensor | Sequence[Tensor]]  # several are to be stacked
+_SLICE = 2**20  # so many weights are widened at once. A matrix of no more is simply copied
 
 
 @overload
@@ -60,25 +67,120 @@ def empty_model(config: ModelConfig) -> Network:
 
 
 @overload
-def restore_model(config: Seq2SeqConfig, weights: Mapping[str, Tensor]) -> Seq2Seq: ...
+def restore_model(config: Seq2SeqConfig, weights: StoredWeights, mapped: bool = False) -> Seq2Seq: ...
 @overload
-def restore_model(config: EncoderConfig, weights: Mapping[str, Tensor]) -> TextEncoder: ...
-@overload
-def restore_model(config: ModelConfig, weights: Mapping[str, Tensor]) -> Network: ...
-def restore_model(config: ModelConfig, weights: Mapping[str, Tensor]) -> Network:
-    """A float32 model around `weights`, which are not copied."""
+def restore_model(config: ModelConfig, weights: StoredWeights, mapped: bool = False) -> Network: ...
+def restore_model(config: ModelConfig, weights: StoredWeights, mapped: bool = False) -> Network:
+    """A model that computes in float32. Unless it is `mapped`, all its weights are float32 and it can be trained."""
     model = empty_model(config)
-    restored: dict[int, nn.Parameter] = {}
+    stored: dict[int, list[Tensor]] = {}
     for name, empty in model.named_parameters():
         if name not in weights:
             raise ModelError(f"its weights lack {name}")
-        if weights[name].shape != empty.shape:
-            found = list(weights[name].shape)
-            expected = list(empty.shape)
-            raise ModelError(f"{name} has the shape {found}, but the config calls for {expected}")
-        restored[id(empty)] = nn.Parameter(weights[name].float())
-    tied = {name: restored[id(empty)] for name, empty in model.named_parameters(remove_duplicate=False)}
-    if extra := weights.keys() - tied.keys():
+        weight = weights[name]
+        parts = stored[id(empty)] = [weight] if isinstance(weight, Tensor) else list(weight)
+        found = [sum(map(len, parts)), *parts[0].shape[1:]] if parts[0].dim() else []
+        if found != list(empty.shape):
+            raise ModelError(f"{name} has the shape {found}, but the config calls for {list(empty.shape)}")
+    if extra := weights.keys() - model.state_dict().keys():
         raise ModelError(f"its config has no place for {min(extra)}")
-    model.load_state_dict(tied, assign=True)
+    if mapped:
+        _map_matrices(model, stored)
+    empties = {name: empty for name, empty in model.named_parameters(remove_duplicate=False) if empty.is_meta}
+    restored = {key: nn.Parameter(_joined(stored[key], torch.float32)) for key in set(map(id, empties.values()))}
+    model.load_state_dict({name: restored[id(empty)] for name, empty in empties.items()}, strict=False, assign=True)
     return model.eval()
+
+
+def _map_matrices(model: Network, stored: dict[int, list[Tensor]]) -> None:
+    """Replaces each large layer that would need a copy. `stored` is by the id of the empty weight."""
+    held: dict[int, list[nn.Parameter]] = {}
+    embedding = model.embedding
+    for name, module in list(model.named_modules(remove_duplicate=False)):
+        if not (isinstance(module, nn.Linear) or module is embedding) or module.weight.numel() <= _SLICE:
+            continue
+        key = id(module.weight)
+        if len(stored[key]) > 1 or stored[key][0].dtype != torch.float32:
+            parts = held.setdefault(key, [nn.Parameter(part, requires_grad=False) for part in stored[key]])
+            layer = MappedLinear(parts, module.bias) if isinstance(module, nn.Linear) else MappedEmbedding(parts[0])
+            model.set_submodule(name, layer)
+
+
+class MappedEmbedding(nn.Embedding):
+    def __init__(self, weight: nn.Parameter) -> None:
+        super().__init__(len(weight), weight.shape[1], _weight=weight, _freeze=True)
+        self.weight = weight  # the very same as a tied output layer's, so that both move to a GPU as one
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input).float()
+
+
+class MappedLinear(nn.Linear):
+    """Its weight is `parts`, one under the other, as a file has a layer's queries, keys and values apart."""
+
+    def __init__(self, parts: list[nn.Parameter], bias: nn.Parameter | None) -> None:
+        nn.Module.__init__(self)
+        self.parts = nn.ParameterList(parts)
+        self.in_features = parts[0].shape[1]
+        self.out_features = sum(map(len, parts))
+        self.register_parameter("bias", bias)
+
+    @property
+    def weight(self) -> Tensor:  # type: ignore[override]
+        """A copy, which is as large as the layer. Don't keep it."""
+        return weight_in(self, torch.float32)
+
+    def forward(self, input: Tensor) -> Tensor:
+        product = _SlicedProduct.apply(input, list(self.parts))
+        return product if self.bias is None else product + self.bias
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """A move to a GPU copies the parts anyway, so there they are joined, and a back end can share them."""
+        super()._apply(fn, recurse)
+        if len(self.parts) > 1 and not self.parts[0].is_cpu:
+            self.parts = nn.ParameterList([nn.Parameter(torch.cat(list(self.parts)), requires_grad=False)])
+        return self
+
+
+class _SlicedProduct(torch.autograd.Function):
+    """x @ weight.T. Autograd itself would keep each widened slice for the backward pass, and so the whole model."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, parts: list[Tensor]) -> Tensor:
+        ctx.parts = parts
+        return torch.cat([x @ rows.T for rows in _slices(parts, x.dtype)], -1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        total = gradient.new_zeros(*gradient.shape[:-1], ctx.parts[0].shape[1])
+        start = 0
+        for rows in _slices(ctx.parts, gradient.dtype):
+            total += gradient[..., start : start + len(rows)] @ rows
+            start += len(rows)
+        return total, None
+
+
+def weight_parts(linear: nn.Linear) -> list[Tensor]:
+    """Its weight as it is held, with no copy: tensors [column, input], one under the other."""
+    return [part.detach() for part in (linear.parts if isinstance(linear, MappedLinear) else [linear.weight])]
+
+
+def weight_in(linear: nn.Linear, dtype: torch.dtype) -> Tensor:
+    """With no copy, if it is held whole in that type."""
+    return _joined(weight_parts(linear), dtype)
+
+
+def mean_embedding(embedding: nn.Embedding) -> Tensor:
+    sums = [rows.sum(0) for rows in _slices([embedding.weight], torch.float32)]
+    return torch.stack(sums).sum(0) / embedding.num_embeddings
+
+
+def _joined(parts: Sequence[Tensor], dtype: torch.dtype) -> Tensor:
+    return (torch.cat(list(parts)) if len(parts) > 1 else parts[0]).to(dtype)
+
+
+def _slices(parts: Sequence[Tensor], dtype: torch.dtype) -> Iterator[Tensor]:
+    for part in parts:
+        at_once = _SLICE * (1 if part.is_cpu else 32)  # a GPU wants few launches
+        count = len(part) if part.dtype == dtype else max(at_once // part.shape[1], 1)
+        yield from (rows.to(dtype) for rows in part.split(count))

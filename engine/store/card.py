@@ -208,6 +208,8 @@ def importer_for(folder: Path, name: str) -> Importer:
         raise ModelError(f"{name} {fault}. Beamscope opens {', '.join(others)} and {last}.")
     if "auto_map" in settings or "auto_map" in tokenizer_settings(folder):
         raise ModelError(f"{name} asks to run code of its own, which Beamscope never does.")
+    if settings.get("quantization_config"):  # without their scales, its weights would give nonsense
+        raise ModelError(f"{name} is stored quantised. Choose its original: Beamscope rounds the weights itself.")
     return found
 
 
@@ -222,7 +224,7 @@ def read_huggingface_card(folder: Path, name: str) -> ModelCard:
         raise ModelError(f"The files of {name} lack the entry {cause}.") from cause
     except ValidationError as cause:
         raise ModelError(f"{name} has a config that Beamscope can't use: {problems(cause)}") from cause
-    except (TypeError, AttributeError) as cause:
+    except (TypeError, AttributeError, ArithmeticError) as cause:
         raise ModelError(f"{name} has a config that Beamscope can't use: {cause}.") from cause
 
 

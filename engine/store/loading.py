@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from engine.models.config import ModelConfig
-from engine.models.huggingface import Config, Importer, Names, Weights, their_names
+from engine.models.huggingface import Config, Importer, Weights, their_names
 from engine.models.protocol import Seq2Seq, TextEncoder
-from engine.models.weights import empty_model, restore_model
+from engine.models.weights import StoredWeights, empty_model, restore_model
 from engine.store.card import CARD_FILE, WEIGHTS_FILE, ModelCard, importer_for, weight_files
 from engine.store.folder import LoadedEncoder, LoadedModel, read_tensors, read_tokenizer, reading_vocabulary
 from engine.store.locate import ModelName, card_at, held, locate
@@ -23,8 +23,8 @@ from engine.tokenizers.base import Tokenizer
 from engine.tokenizers.encoder_only import EncoderTokenizer
 
 
-def load_model(model: ModelName, progress: Progress = quietly) -> LoadedModel | LoadedEncoder:
-    """In float32, on the CPU."""
+def load_model(model: ModelName, progress: Progress = quietly, mapped: bool = False) -> LoadedModel | LoadedEncoder:
+    """On the CPU. A `mapped` one leaves its weights in their file, and can't be trained or saved."""
     with held(model):
         folder = locate(model, progress)
         card = card_at(folder, model)
@@ -39,7 +39,7 @@ def load_model(model: ModelName, progress: Progress = quietly) -> LoadedModel | 
         else:
             weights = read_tensors(folder / WEIGHTS_FILE)
     with _blaming(folder):
-        network = restore_model(config, weights)
+        network = restore_model(config, weights, mapped)
     card = card.model_copy(update={"config": config})
     if isinstance(tokenizer, EncoderTokenizer):
         return LoadedEncoder(card, cast(TextEncoder, network), tokenizer)
@@ -86,16 +86,8 @@ def _require_embeddings(pieces: int, embeddings: int) -> None:
         raise ModelError(f"it has {embeddings:,} embeddings for a vocabulary of {pieces:,} pieces")
 
 
-def import_weights(folder: Path, importer: Importer[Config], config: Config) -> tuple[Config, Weights]:
-    """The config with what only the weights can tell, and the weights."""
-    config, sources, joined = _first_reading(folder, importer, config)
-    # A mapped file holds every page that was read until its last tensor goes. So those that stay are mapped anew.
-    stored = _stored(folder, importer, config)
-    return config, {name: joined[name] if name in joined else stored[keys[0]] for name, keys in sources.items()}
-
-
-def _first_reading(folder: Path, importer: Importer[Config], config: Config) -> tuple[Config, Names, Weights]:
-    """The whole config, their names for each of our weights, and the weights that are joined from several."""
+def import_weights(folder: Path, importer: Importer[Config], config: Config) -> tuple[Config, StoredWeights]:
+    """The config with what only the weights can tell, and the weights under our own names."""
     stored = _stored(folder, importer, config)
     config = importer.complete(config, stored)
     names = importer.weight_names(config)
@@ -103,12 +95,11 @@ def _first_reading(folder: Path, importer: Importer[Config], config: Config) -> 
     for keys in sources.values():
         if missing := [key for key in keys if key not in stored]:
             raise ModelError(f"The weights in {folder} don't match its config: {missing[0]} is missing.")
-        if len({stored[key].shape[1:] for key in keys}) > 1:
+        if len({(stored[key].dim(), stored[key].shape[1:]) for key in keys}) > 1:
             raise ModelError(f"The weights in {folder} don't match its config: {keys[0]} has the wrong shape.")
     if extra := _further_layer(importer, config, stored):
         raise ModelError(f"The weights in {folder} don't match its config, which has no place for {extra}.")
-    joined = {name: torch.cat([stored[key] for key in keys]) for name, keys in sources.items() if len(keys) > 1}
-    return config, sources, joined
+    return config, {name: [stored[key] for key in keys] for name, keys in sources.items()}
 
 
 def _stored(folder: Path, importer: Importer[Config], config: Config) -> Weights:

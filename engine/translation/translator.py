@@ -195,7 +195,7 @@ def _load(names: Sequence[ModelName], runtime: Runtime, progress: Progress) -> S
         raise ModelError("Name at least one model.")
     choose_device(runtime.device)  # refuses a missing one before a download
     with held(*names):
-        members = [load_model(name, progress) for name in names]
+        members = [load_model(name, progress, mapped=True) for name in names]
         lasting = tuple(pinned(str(name)) for name in names)
     return ServedModel(members, lasting, runtime, progress)
 

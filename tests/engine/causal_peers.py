@@ -21,6 +21,12 @@ _LLAMA = {
     "max_position_embeddings": 256,
 }
 _STRETCHED = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+_HUNYUAN = _LLAMA | {"head_dim": 8, "rms_norm_eps": 1e-3}
+_GEMMA = _LLAMA | {"head_dim": 10, "num_hidden_layers": 3, "query_pre_attn_scalar": 7, "sliding_window": 5}
+_GEMMA_ROPE = {
+    "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 500.0},
+    "sliding_attention": {"rope_type": "default", "rope_theta": 30.0},
+}
 # By name: `transformers`' model type, its config, and the chat template.
 VARIANTS = {
     "gpt2": ("gpt2", {"n_embd": 24, "n_layer": 2, "n_head": 3, "n_positions": 128}, None),
@@ -33,6 +39,12 @@ VARIANTS = {
     "mistral": ("mistral", _LLAMA | {"rope_parameters": {"rope_type": "linear", "factor": 2.0}}, CHAT),
     "qwen2": ("qwen2", _LLAMA | {"num_key_value_heads": 3}, CHAT),
     "qwen3": ("qwen3", _LLAMA | {"head_dim": 10, "num_key_value_heads": 6}, CHAT),
+    "hunyuan": (
+        "hunyuan_v1_dense",
+        _HUNYUAN | {"rope_parameters": {"rope_type": "dynamic", "alpha": 50.0, "factor": 1.0}},
+        CHAT,
+    ),
+    "gemma3": ("gemma3_text", _GEMMA | {"sliding_window_pattern": 2, "rope_parameters": _GEMMA_ROPE}, CHAT),
 }
 
 

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.models.protocol import Seq2Seq
+from engine.models.weights import weight_in
 
 
 class PackedLinear(nn.Module):
@@ -70,6 +71,7 @@ class Float16Linear(PackedLinear):
         return self._linear(x, self._packed)
 
 
+_MOST_COPIED = 2**29  # a model of more weights computes in float32 straight from its file
 Module = TypeVar("Module", bound=nn.Module)
 LinearClass = Callable[[Tensor, Tensor | None], PackedLinear]  # of the weight and the bias
 _LINEARS: dict[str, LinearClass] = {
@@ -86,12 +88,14 @@ def has_fast_kernel(precision: str) -> bool:
 
 def packed(model: Seq2Seq, precision: str) -> Seq2Seq:
     """A copy of the float32 `model`, which shares the weights of all but its linear layers."""
+    if precision == "float32" and sum(map(Tensor.numel, model.parameters())) > _MOST_COPIED:
+        return model
     linears: dict[nn.Module, PackedLinear] = {}
     linear_class = _LINEARS[precision] if has_fast_kernel(precision) else PlainLinear
     dtype = getattr(torch, precision)
     for module in model.modules():
         if isinstance(module, nn.Linear):
-            linears[module] = linear_class(module.weight.detach().to(dtype), _bias(module, dtype))
+            linears[module] = linear_class(weight_in(module, dtype), _bias(module, dtype))
     return with_linears(model, linears)
 
 

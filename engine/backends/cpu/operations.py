@@ -33,6 +33,22 @@ class Quantise(NamedTuple):
     zeros: Ints  # [row], or None
 
 
+class Pack(NamedTuple):
+    """Rounds each row of weights: (x − centre) × factors ≈ scale × quantised. It becomes a column of a `Product`."""
+
+    x: Floats  # [row, width]
+    width: int
+    is_bfloat16: int  # `x` is then that, in whole vectors
+    centre: Floats  # [width], or None
+    factors: Floats  # [width]
+    in_bytes: int
+    words: int
+    first_column: int  # where the first row goes
+    weights: Quantised  # this and the next two as `Product` has them
+    column_scales: Floats
+    column_sums: Ints
+
+
 class Product(NamedTuple):
     """A linear layer, on the rows that `Quantise` wrote."""
 
@@ -163,8 +179,8 @@ class Run(NamedTuple):
     scratch_size: int
 
 
-Operation = Quantise | Product | Normalise | Activate | StoreKV | Attend | LogSoftmax | Rank | Rotate
-OPERATIONS = (Quantise, Product, Normalise, Activate, StoreKV, Attend, LogSoftmax, Rank, Rotate)
+Operation = Quantise | Product | Normalise | Activate | StoreKV | Attend | LogSoftmax | Rank | Rotate | Pack
+OPERATIONS = (Quantise, Product, Normalise, Activate, StoreKV, Attend, LogSoftmax, Rank, Rotate, Pack)
 # A record holds how many parts threads have claimed and finished, the operation's place above, and its fields.
 CLAIMED, FINISHED, KIND, FIELDS = range(4)
 RECORD_WORDS = 32

@@ -3,22 +3,25 @@
 SmoothQuant (Xiao et al., 2023) moves size between inputs and weights, so that both round well.
 """
 
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from engine.backends.cpu.float_linears import PackedLinear
 from engine.backends.cpu.instruction_sets import LANES
-from engine.backends.cpu.operations import INT16_LENGTH, INT16_PEAK, LEAST_SCALE, SPANS, Product, Quantise
+from engine.backends.cpu.operations import SPANS, Pack, Product, Quantise
 from engine.backends.cpu.program import Kernels, Program, rounded_up
 from engine.models.protocol import Seq2Seq
+from engine.models.weights import weight_parts
 
 _FLOATS_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 _BLOCK_WORDS = 2**24
 _LINE_WORDS = 16
+_SAMPLED_ROWS = 512
+_LEAST_SHARE = 1e-3  # of the largest size: keeps a SmoothQuant factor finite
 
 
 class WeightMemory:
@@ -44,43 +47,47 @@ class IntegerWeights:
         self,
         kernels: Kernels,
         dtype: torch.dtype,
-        weight: Tensor,  # [column, input]
+        weight: Tensor | Sequence[Tensor],  # [column, input], or its parts, one under the other
         bias: Tensor | None = None,
         smoothing: Tensor | None = None,  # [input]: SmoothQuant's factors
         centre: Tensor | None = None,
         memory: WeightMemory | None = None,
     ) -> None:
         self.kernels = kernels
-        self.columns, self.inputs = weight.shape
+        parts = [weight] if isinstance(weight, Tensor) else weight
+        self.columns = sum(map(len, parts))
+        self.inputs = parts[0].shape[1]
         self._in_bytes = dtype == torch.int8
         self._smoothing = None if smoothing is None else smoothing.contiguous()
         block = kernels.isa.tile_columns
         columns = rounded_up(self.columns, block)
-        depth = self._depth = rounded_up(self.inputs, SPANS * LANES)
-        self._words = depth * dtype.itemsize // 4
+        self._depth = rounded_up(self.inputs, SPANS * LANES)
+        self._words = self._depth * dtype.itemsize // 4
         size = columns * self._words
         quantised = torch.empty(size, dtype=torch.int32) if memory is None else memory.take(size)
         self._quantised = quantised.view(-1, self._words, block)
-        self._scales = torch.empty(columns, dtype=torch.float32)
-        self._sums = torch.empty(columns, dtype=torch.int32)
+        self._quantised[-1] = 0
+        self._scales = torch.zeros(columns, dtype=torch.float32)
+        self._sums = torch.zeros(columns, dtype=torch.int32)
         self._bias = torch.zeros(columns, dtype=torch.float32)
         if bias is not None:
             self._bias[: self.columns] = bias
-        at_once = rounded_up(_FLOATS_AT_ONCE // depth + 1, block)
-        for start in range(0, columns, at_once):
-            rows = weight[start : start + at_once]
-            rows = rows if centre is None else rows - centre
-            rows = rows if smoothing is None else rows / smoothing
-            self._pack(start, F.pad(rows, (0, depth - self.inputs, 0, -len(rows) % block)).contiguous())
+        self._pack(parts, centre, torch.ones(self.inputs) if smoothing is None else 1 / smoothing)
 
-    def _pack(self, start: int, rows: Tensor) -> None:
-        """`rows` fill whole blocks, and are changed."""
-        block = self.kernels.isa.tile_columns
-        end = start + len(rows)
-        quantised, self._scales[start:end] = quantise_int8(rows) if self._in_bytes else quantise_int16(rows)
-        if self._in_bytes:
-            self._sums[start:end] = quantised.sum(1, dtype=torch.int32)
-        self._quantised[start // block : end // block] = tiled(quantised, self.kernels)
+    def _pack(self, parts: Sequence[Tensor], centre: Tensor | None, factors: Tensor) -> None:
+        """The kernel reads float32 and bfloat16 where they lie. Any other type is widened a slice at a time."""
+        column = 0
+        for part in parts:
+            is_bfloat16 = part.dtype == torch.bfloat16 and self.inputs % LANES == 0
+            is_ready = part.is_contiguous() and (is_bfloat16 or part.dtype == torch.float32)
+            for rows in [part] if is_ready else part.split(rounded_up(_FLOATS_AT_ONCE // self.inputs + 1, LANES)):
+                x = (rows if is_bfloat16 else rows.float()).contiguous()
+                places = self._words, column, self._quantised, self._scales, self._sums
+                program = Program(self.kernels, len(rows))
+                pack = Pack(x, self.inputs, is_bfloat16, centre, factors, self._in_bytes, *places)
+                program.add(pack, scratch=4 * self._words + LANES * (self._words + LANES))
+                program.run()
+                column += len(rows)
 
     def plan(self, program: Program, x: Tensor, out: Tensor, adds: bool = False) -> None:
         """Have `program` write to `out` [row, column], or add to it. `x` [row, input] may have further columns."""
@@ -101,32 +108,6 @@ class IntegerWeights:
         program = Program(self.kernels, x.numel() // self.inputs)
         self.plan(program, x.float().contiguous(), out)
         return program, out
-
-
-def quantise_int16(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """The quantised values [row, input] and scales [row] of `rows`, which are changed."""
-    lengths = torch.linalg.vector_norm(rows.unflatten(1, (SPANS, -1)), dim=2).amax(1)
-    return _rounded(rows, torch.maximum(lengths / INT16_LENGTH, rows.abs().amax(1) / INT16_PEAK), torch.int16)
-
-
-def quantise_int8(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Without VNNI, each pair of products is summed in 16 bits. That holds 255 × 128, so no pair may pass 128."""
-    pairs = rows[:, 0::2] + rows[:, 1::2]
-    return _rounded(rows, torch.maximum(rows.abs().amax(1), pairs.abs_().amax(1)) / 127, torch.int8)
-
-
-def _rounded(rows: Tensor, scales: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    scales += LEAST_SCALE
-    return rows.div_(scales.unsqueeze(1)).round_().to(dtype), scales
-
-
-def tiled(quantised: Tensor, kernels: Kernels) -> Tensor:
-    """[column, input] to words [block, word, column of the block]."""
-    return quantised.view(torch.int32).unflatten(0, (-1, kernels.isa.tile_columns)).mT.contiguous()
-
-
-_SAMPLED_ROWS = 512
-_LEAST_SHARE = 1e-3  # of the largest size: keeps a SmoothQuant factor finite
 
 
 class IntegerLinear(PackedLinear):
@@ -155,15 +136,15 @@ def integer_linears(model: Seq2Seq, kernels: Kernels, dtype: torch.dtype) -> dic
     memory = WeightMemory()
     for linear in model.modules():
         if isinstance(linear, nn.Linear):
-            weight = linear.weight.detach()
+            parts = weight_parts(linear)
             bias = None if linear.bias is None else linear.bias.detach()
             # numpy adds in one order, however many threads there are.
-            sample = weight[:: len(weight) // _SAMPLED_ROWS + 1].numpy()
+            sample = torch.cat([part[:: linear.out_features // _SAMPLED_ROWS + 1] for part in parts]).float().numpy()
             # What all the tokens' weights share would use up most of their bits, and softmax ignores it.
             centre = sample.mean(0) if linear is model.output else None
             smoothing = _smoothing(sample if centre is None else sample - centre, gains.get(linear))
             weights = IntegerWeights(
-                kernels, dtype, weight, bias, smoothing, None if centre is None else torch.tensor(centre), memory
+                kernels, dtype, parts, bias, smoothing, None if centre is None else torch.tensor(centre), memory
             )
             linears[linear] = IntegerLinear(weights)
     return linears
@@ -171,7 +152,7 @@ def integer_linears(model: Seq2Seq, kernels: Kernels, dtype: torch.dtype) -> dic
 
 def _smoothing(weight: np.ndarray, gains: Tensor | None) -> Tensor:
     """SmoothQuant's factors, at a strength of one half. A norm's `gains` tell the inputs' sizes."""
-    ratios = _bounded(np.sqrt(np.square(weight).mean(0)))
+    ratios = _bounded(np.sqrt(np.einsum("ij,ij->j", weight, weight) / len(weight)))
     if gains is not None:
         ratios /= _bounded(np.abs(gains.numpy()))
     return torch.tensor(np.sqrt(ratios))

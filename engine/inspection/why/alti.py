@@ -98,6 +98,8 @@ def contributions(block: AttentionBlock, seen: Seen, queries: Tensor) -> tuple[T
     The last vector is the query's own stream. Where it is among its own keys, that key gets the stream instead.
     """
     vectors = torch.einsum("hqk,hkd->qkd", seen.weights[:, queries], seen.projected)
+    if isinstance(rms := block.output_norm, nn.RMSNorm):  # once its size is known, it is linear
+        vectors *= rms.weight * (vectors.sum(1, keepdim=True).square().mean(2, keepdim=True) + (rms.eps or 0)).rsqrt()
     vectors = nn.functional.pad(vectors, (0, 0, 0, 1))
     vectors[range(len(queries)), -1 if block.kinds[0] == "cross" else queries] += seen.stream[queries]
     bias = torch.zeros_like(vectors[:, 0])

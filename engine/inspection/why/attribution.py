@@ -15,6 +15,7 @@ from engine.inspection.why.alti import alti
 from engine.inspection.why.answers import METHODS, MOST_STEPS, Attribution, Method, is_complete
 from engine.inspection.why.question import Branch, ProgressHook, Question
 from engine.models.tap import Chain, Site, Tap
+from engine.models.weights import mean_embedding
 from engine.system.errors import SettingError
 from engine.system.progress import OnStep, Progress, quietly
 
@@ -97,7 +98,7 @@ def baselines_of(question: Question) -> Baselines:
     network = question.network
     unknown_ids = question.tokenizer.source.unknown_id, question.tokenizer.target.unknown_id
     if min(unknown_ids) < 0:  # a vocabulary of bytes, which both sides share
-        mean = network.embedding.weight.mean(0)
+        mean = mean_embedding(network.embedding)
         return Baselines(mean, mean)
     source, inputs = (torch.tensor([[i, i]], device=network.device) for i in unknown_ids)
     sites = Site("encoder", "embedding"), Site("decoder", "embedding")

@@ -4,7 +4,8 @@ from importlib import import_module
 
 from engine.models.huggingface import Family
 
-HOMES = [f"{__name__}.{name}" for name in ("t5", "transformer", "bart", "recurrent", "gpt2", "llama", "bert")]
+_NAMES = "t5", "transformer", "bart", "recurrent", "gpt2", "llama", "hunyuan", "gemma3", "bert"
+HOMES = [f"{__name__}.{name}" for name in _NAMES]
 
 
 def families() -> dict[str, Family]:

@@ -8,7 +8,9 @@ from engine.models.ensemble import Ensemble
 from engine.models.protocol import pad_batch
 from tests.builders import (
     bart_config,
+    gemma3_config,
     gpt2_config,
+    hunyuan_config,
     llama_config,
     random_network,
     recurrent_config,
@@ -27,6 +29,8 @@ CONFIGS = {
     "gpt2": gpt2_config(),
     "llama": llama_config(),
     "qwen": llama_config(key_heads=1, query_bias=True, qk_norm=True, tied_output=False),
+    "hunyuan": hunyuan_config(),
+    "gemma3": gemma3_config(),
     "one-way": recurrent_config(bidirectional=False, bridge="last", encoder_layers=1, decoder_layers=3),
 } | {
     f"{cell}-{bridge}-{attention}": recurrent_config(cell=cell, bridge=bridge, attention=attention)

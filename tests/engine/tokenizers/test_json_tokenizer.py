@@ -76,7 +76,7 @@ def test_the_ids_are_the_librarys(ours, peer):
 
 def test_spans_cover_every_visible_character_both_ways(ours):
     for text in random_texts():
-        read = ours.direction.encode_source(text)
+        read = ours.encode_source(text)
         written = ours.decode(read.ids)
         if not read.unreadable:
             assert written.text == squeeze(text)
@@ -88,7 +88,7 @@ def test_spans_cover_every_visible_character_both_ways(ours):
 
 
 def test_a_piece_is_spelled_as_the_text_under_it(ours):
-    read = ours.direction.encode_source("Ein  Hund 🦊 rennt.")
+    read = ours.encode_source("Ein  Hund 🦊 rennt.")
     for tokens in (read, ours.decode(read.ids)):
         for piece, span in zip(tokens.pieces[1:-1], tokens.spans[1:-1], strict=True):
             under = tokens.text[slice(*span)]
@@ -101,7 +101,7 @@ def test_a_piece_is_spelled_as_the_text_under_it(ours):
 @pytest.mark.parametrize("typed", ["</s>", "a <s> b", "\ufdd1</s>", "<pad>\ud800"])
 def test_a_typed_control_token_stays_text(ours, typed):
     controls = {ours.source.controls[name] for name in ("<s>", "</s>", "<pad>")}
-    assert not controls & set(ours.direction.encode_source(typed).ids[1:-1])
+    assert not controls & set(ours.encode_source(typed).ids[1:-1])
 
 
 def test_a_template_has_its_control_tokens(ours, peer):

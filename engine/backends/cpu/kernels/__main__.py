@@ -22,7 +22,7 @@ from engine.backends.cpu.kernels.primitives import (
     reader,
     record_type,
 )
-from engine.backends.cpu.kernels.products import product, quantise
+from engine.backends.cpu.kernels.products import pack, product, quantise
 from engine.backends.cpu.kernels.rows import activate, log_softmax, normalise, rank
 from engine.backends.cpu.operations import (
     CLAIMED,
@@ -38,9 +38,12 @@ from engine.backends.cpu.operations import (
     Run,
 )
 
-KERNELS = (quantise, product, normalise, activate, store_kv, attend, log_softmax, rank, rotate)  # as in OPERATIONS
+# In the order of OPERATIONS.
+KERNELS = (quantise, product, normalise, activate, store_kv, attend, log_softmax, rank, rotate, pack)
 _run = reader(operations.Run)
-_quantise, _product, _normalise, _activate, _store_kv, _attend, _log_softmax, _rank, _rotate = map(reader, OPERATIONS)
+_quantise, _product, _normalise, _activate, _store_kv, _attend, _log_softmax, _rank, _rotate, _pack = map(
+    reader, OPERATIONS
+)
 
 
 @kernel
@@ -72,8 +75,10 @@ def interpret(thread: int, next_thread: int, address: Longs) -> None:
                 log_softmax(_log_softmax(fields), run, part, scratch)
             elif kind == 7:
                 rank(_rank(fields), run, part, scratch)
-            else:
+            elif kind == 8:
                 rotate(_rotate(fields), run, part, scratch)
+            else:
+                pack(_pack(fields), run, part, scratch)
             count_up(record + FINISHED)
         while count_of(record + FINISHED) < run.threads:
             pause()

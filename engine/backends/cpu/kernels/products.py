@@ -10,9 +10,13 @@ from engine.backends.cpu.kernels.vectors import (
     larger,
     largest,
     load,
+    load_bfloat16,
     load_ints,
     load_ints_less,
     load_some,
+    magnitude,
+    nearest,
+    pair_sums,
     smaller,
     store,
     store_bytes,
@@ -28,6 +32,7 @@ from engine.backends.cpu.operations import (
     SPANS,
     Floats,
     Ints,
+    Pack,
     Product,
     Quantise,
     Run,
@@ -77,6 +82,70 @@ def quantise(op: Quantise, run: Run, part: int, scratch: Floats) -> None:
             for at in range(0, depth, LANES):
                 store_int16(quantised + (at >> 1), load(scratch + at) * (1 / scale))
         op.scales[row] = scale + check
+
+
+@kernel
+def pack(op: Pack, run: Run, part: int, scratch: Floats) -> None:
+    """Rounds LANES rows into the scratch and then transposes them, so that it writes whole lines of the cache."""
+    first, last = share((run.rows + LANES - 1) // LANES, part, run.threads)
+    stride = op.words + LANES  # no power of two, whose rows would evict each other
+    rounded = as_ints(scratch + op.words * 4)
+    row = first * LANES
+    end = lesser(last * LANES, run.rows)
+    while row < end:
+        column = op.first_column + row
+        count = lesser(LANES - column % LANES, end - row)
+        for number in range(count):
+            _round_weights(op, row + number, scratch, rounded + number * stride)
+        out = op.weights + (column // _COLUMNS * op.words * _COLUMNS + column % _COLUMNS)
+        for word in range(op.words):
+            if count == LANES:  # a fixed count is unrolled
+                for number in range(LANES):
+                    out[word * _COLUMNS + number] = rounded[number * stride + word]
+            else:
+                for number in range(count):
+                    out[word * _COLUMNS + number] = rounded[number * stride + word]
+        row += count
+
+
+@kernel
+def _round_weights(op: Pack, row: int, scratch: Floats, out: Ints) -> None:
+    depth = op.words * (4 if op.in_bytes else 2)
+    span = depth // SPANS
+    peaks = longest = filled(0.0)
+    check = 0.0  # stays 0 unless some value is not a number
+    for start in range(0, depth, span):
+        squares = filled(0.0)
+        for at in range(start, start + span, LANES):
+            left = op.width - at
+            if op.is_bfloat16 and left > 0:
+                values = load_bfloat16(op.x + ((row * op.width + at) >> 1))
+            else:
+                values = load_some(op.x + (row * op.width + at), left, 0.0)
+            if is_given(op.centre):
+                values = values - load_some(op.centre + at, left, 0.0)
+            values = values * load_some(op.factors + at, left, 0.0)
+            store(scratch + at, values)
+            squares = times_plus(values, values, squares)
+            peak = magnitude(values)
+            # Without VNNI, each pair of products is summed in 16 bits. That holds 255 × 128, so no pair may pass 128.
+            peaks = larger(larger(peak, magnitude(pair_sums(values))) if op.in_bytes else peak, peaks)
+        length = root(total(squares))
+        longest = larger(longest, length)
+        check += 0 * length
+    least_scales = peaks * (1 / 127) if op.in_bytes else larger(longest * (1 / INT16_LENGTH), peaks * (1 / INT16_PEAK))
+    scale = float32(largest(least_scales) + LEAST_SCALE)
+    sums = filled(0.0)
+    for at in range(0, depth, LANES):
+        values = load(scratch + at) * (1 / scale)
+        if op.in_bytes:
+            values = nearest(values)
+            sums = sums + values
+            store_bytes(out + (at >> 2), values)
+        else:
+            store_int16(out + (at >> 1), values)
+    op.column_scales[op.first_column + row] = scale + check
+    op.column_sums[op.first_column + row] = int(total(sums))
 
 
 @kernel

@@ -110,6 +110,17 @@ def magnitude(builder: Builder, x: Value) -> Value:
 
 
 @primitive(VECTOR(VECTOR))
+def nearest(builder: Builder, x: Value) -> Value:
+    """The nearest whole numbers, of small ones."""
+    return builder.fsub(builder.fadd(x, _all(_ROUNDER)), _all(_ROUNDER))
+
+
+@primitive(VECTOR(VECTOR))
+def pair_sums(builder: Builder, x: Value) -> Value:
+    return builder.fadd(x, shuffle(builder, x, x, (lane ^ 1 for lane in range(LANES))))
+
+
+@primitive(VECTOR(VECTOR))
 def exp(builder: Builder, x: Value) -> Value:
     """Right to about 2e-7 of itself. It is 0 below e^-60, since numbers very near zero slow a processor down."""
     bounded = smaller(builder, _all(80.0), larger(builder, _all(-80.0), x))
@@ -221,6 +232,11 @@ def store_bytes(builder: Builder, pointer: Value, x: Value) -> None:
 @primitive(VECTOR(INTS))
 def load_int16(builder: Builder, pointer: Value) -> Value:
     return builder.sitofp(read(builder, pointer, _SHORTS), _FLOATS)
+
+
+@primitive(VECTOR(FLOATS))
+def load_bfloat16(builder: Builder, pointer: Value) -> Value:
+    return builder.bitcast(builder.shl(builder.zext(read(builder, pointer, _SHORTS), _INTS), _all(16, _INTS)), _FLOATS)
 
 
 @primitive(VECTOR(INTS))

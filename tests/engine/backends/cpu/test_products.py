@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from engine.backends.cpu.instruction_sets import LANES
-from engine.backends.cpu.operations import SPANS, Product, Quantise
+from engine.backends.cpu.operations import INT16_LENGTH, INT16_PEAK, LEAST_SCALE, SPANS, Product, Quantise
 from engine.backends.cpu.program import Program, rounded_up
-from engine.backends.cpu.quantisation import IntegerWeights, WeightMemory, quantise_int8, quantise_int16, tiled
+from engine.backends.cpu.quantisation import IntegerWeights, WeightMemory
 
 SIZES = [(1, 1, 1), (3, 7, 5), (4, 64, 64), (5, 65, 63), (13, 191, 130), (9, 2049, 17), (70, 4100, 3)]
 both_types = pytest.mark.parametrize("dtype", [torch.int16, torch.int8], ids=str)
@@ -49,21 +49,43 @@ def as_integers(quantised, zeros, rows):
     return quantised[:rows].view(torch.uint8).numpy().astype(np.int64) - zeros[:rows].numpy()
 
 
+def unpacked(packed, dtype):
+    """[column, input]."""
+    return packed._quantised.mT.flatten(0, 1).contiguous().view(dtype)
+
+
+@both_types
+@pytest.mark.parametrize("stored", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+def test_weights_in_parts_of_any_type_are_rounded_as_finely_as_no_sum_overflows(kernels, dtype, stored):
+    for width in (7, 48, 272):
+        weight = ordinary(150, width, 0).to(stored)
+        smoothing, centre = torch.linspace(0.5, 2, width), ordinary(1, width, 1)[0]
+        parts = [weight[:21], weight[21:90].T.contiguous().T, weight[90:]]
+        packed = IntegerWeights(kernels, dtype, parts, None, smoothing, centre)
+        found = unpacked(packed, dtype)
+        rows = torch.nn.functional.pad((weight.float() - centre) / smoothing, (0, found.shape[1] - width))
+        if dtype == torch.int8:
+            scales = torch.maximum(rows.abs().amax(1), (rows[:, ::2] + rows[:, 1::2]).abs().amax(1)) / 127
+        else:
+            lengths = rows.unflatten(1, (SPANS, -1)).norm(dim=2).amax(1)
+            scales = torch.maximum(lengths / INT16_LENGTH, rows.abs().amax(1) / INT16_PEAK)
+        torch.testing.assert_close(packed._scales[:150], scales + LEAST_SCALE, rtol=1e-5, atol=0)
+        assert (found[:150] - rows / scales[:, None]).abs().max() < 0.52
+        assert not found[150:].any()
+
+
 @both_types
 @pytest.mark.parametrize("draw", [ordinary, extreme])
 def test_sums_are_those_of_plain_integers(kernels, dtype, draw):
     for rows, width, columns in SIZES:
         program, quantised, words, scales, zeros = rounded(kernels, draw(rows, width, 0), dtype)
         inputs = as_integers(quantised, zeros, rows)
-        room = rounded_up(columns, kernels.isa.tile_columns)
-        weight = torch.nn.functional.pad(draw(columns, width, 1), (0, inputs.shape[1] - width, 0, room - columns))
-        weights, _ = quantise_int8(weight) if dtype == torch.int8 else quantise_int16(weight)
-        sums = weights.sum(1, dtype=torch.int32)
+        packed = IntegerWeights(kernels, dtype, draw(columns, width, 1))
+        weights = unpacked(packed, dtype)
+        room = len(weights)
         out = torch.full((rows + 1, columns), math.nan)
-        of_columns = torch.ones(room), sums, torch.zeros(room)
-        program.add(
-            Product(quantised, words, scales.fill_(1), zeros, tiled(weights, kernels), *of_columns, columns, out, 0)
-        )
+        of_columns = torch.ones(room), packed._sums, torch.zeros(room)
+        program.add(Product(quantised, words, scales.fill_(1), zeros, packed._quantised, *of_columns, columns, out, 0))
         program.run()
 
         # Each span's sum is exact. It becomes a float32, and then the spans are added.

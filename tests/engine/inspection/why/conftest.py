@@ -1,12 +1,20 @@
 import pytest
 
 from engine import Translator
-from tests.builders import llama_config, recurrent_config, t5_config, transformer_config, write_random_model
+from tests.builders import (
+    gemma3_config,
+    llama_config,
+    recurrent_config,
+    t5_config,
+    transformer_config,
+    write_random_model,
+)
 
 CONFIGS = {
     "post-norm": transformer_config(),
     "t5": t5_config(),
     "llama": llama_config(),
+    "gemma3": gemma3_config(),
     "bahdanau": recurrent_config(attention="bahdanau"),
 }
 

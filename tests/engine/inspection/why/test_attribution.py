@@ -11,7 +11,15 @@ from engine.inspection.why.answers import METHODS
 from engine.models.tap import Site
 from engine.system.errors import Cancelled, ModelError, SettingError
 from engine.system.progress import quietly
-from tests.builders import bart_config, gpt2_config, llama_config, t5_config, transformer_config, write_random_model
+from tests.builders import (
+    bart_config,
+    gemma3_config,
+    gpt2_config,
+    llama_config,
+    t5_config,
+    transformer_config,
+    write_random_model,
+)
 from tests.engine.inspection.why.brute_force import ASKED, SOURCE, TARGET, earlier, embeddings, rows, rows_from
 
 STACKS = {
@@ -19,6 +27,7 @@ STACKS = {
     "mbart": bart_config(variant="mBART"),
     "t5": t5_config(),
     "llama": llama_config(),
+    "gemma3": gemma3_config(),
     "gpt2": gpt2_config(),
 }
 
@@ -92,7 +101,9 @@ def test_altis_contributions_add_up_to_each_layers_output(stack, off):
         vectors, bias = contributions(block, seen, torch.arange(len(seen.stream)))
         total = vectors.sum(1) + bias
         if kind != "decoder":  # the feed-forward block, which works on each token alone, ends the layer
-            layer = (stack.exact.encoder if kind == "encoder" and not continues else stack.exact.decoder)[block.layer]
+            layer = (
+                stack.decoding.exact.encoder if kind == "encoder" and not continues else stack.decoding.exact.decoder
+            )[block.layer]
             total = layer.residual(total, layer.feed_forward_norm, layer.feed_forward)
         assert_close(total, outputs.recorded(sites[kind])[block.layer][0], atol=1e-4, rtol=1e-4)
     flow = rolled_out(question, quietly)
@@ -136,7 +147,7 @@ def test_each_method_can_be_cancelled_and_leaves_no_gradient_on_the_model(stack,
 
     with pytest.raises(Cancelled):
         stack.why(SOURCE, TARGET).attribution(method, progress=progress)
-    assert all(weight.grad is None for weight in stack.exact.parameters())
+    assert all(weight.grad is None for weight in stack.decoding.exact.parameters())
 
 
 def test_other_work_can_run_inside_a_backward_pass(stack):
