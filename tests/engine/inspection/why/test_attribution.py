@@ -104,7 +104,7 @@ def test_altis_contributions_add_up_to_each_layers_output(stack, off):
             layer = (
                 stack.decoding.exact.encoder if kind == "encoder" and not continues else stack.decoding.exact.decoder
             )[block.layer]
-            total = layer.residual(total, layer.feed_forward_norm, layer.feed_forward)
+            total = layer.finish("decoder", total, None)
         assert_close(total, outputs.recorded(sites[kind])[block.layer][0], atol=1e-4, rtol=1e-4)
     flow = rolled_out(question, quietly)
     assert (flow >= 0).all()
