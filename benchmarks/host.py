@@ -53,7 +53,7 @@ def replayed() -> Iterator[None]:
 def as_file(translator: Translator, lines: list[str]) -> None:
     """All that `translate` asks of each line."""
     for each in translator.translate_lines(lines):
-        each.warnings(), each.checks(), each.text  # noqa: B018
+        each.warnings(), each.checks(), each.text
 
 
 def as_page(translator: Translator, lines: list[str]) -> None:

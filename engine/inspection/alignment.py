@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.inspection.maps import NO_ATTENTION, Attention, pool
+from engine.inspection.maps import NO_ATTENTION, Attention, membership, pool
 from engine.models.config import Head, Kind
 from engine.store.catalogue import catalogue
 from engine.system.errors import ModelError
@@ -78,8 +78,16 @@ def pool_words(
     """[..., target token, source token] to [..., target word, source word]."""
     # In a recurrent or a decoder-only model, it is the predicting row that shows a word's source.
     shift = 1 if "decoder" in kinds and not decoder_only else 0
-    rows = tuple(tuple(min(i + shift, cross.shape[-2] - 1) for i in word.tokens) for word in targets)
-    weights = pool(cross, rows, tuple(word.tokens for word in sources))
+    *heads, rows, columns = cross.shape
+    queries = membership(tuple([word.tokens for word in targets]), rows)
+    if shift:  # the last row stands in for the one after it
+        queries[:, 1:], queries[:, 0] = queries[:, :-1], 0
+        queries[-1, -1] = max(queries[-1, -1], rows - 1 in targets[-1].tokens)
+    keys = membership(tuple([word.tokens for word in sources]), columns)
+    # As `pool`, but with the heads last in memory, where numpy sums over words many times faster.
+    by_source = (keys @ cross.reshape(-1, columns).T).reshape(len(sources), -1, rows)  # [source word, head, row]
+    pooled = queries / np.maximum(queries.sum(1, keepdims=True), 1) @ by_source.transpose(0, 2, 1)
+    weights = pooled.T.reshape(*heads, len(targets), len(sources))
     # Such a head gives the source only a part of its weight, and parks much of that on one word.
     return _shares(_shares(_shares(weights, -1), -2), -1) if decoder_only else weights
 
@@ -90,24 +98,31 @@ def _shares(weights: np.ndarray, axis: int) -> np.ndarray:
 
 def automatic_mixture(weights: np.ndarray) -> np.ndarray:
     """Heads that pair the words one to one vote on the links. The eighth that agree best are averaged."""
-    heads = weights.reshape(-1, *weights.shape[2:])  # [head, target word, source word]
+    heads = weights.reshape(-1, *weights.shape[2:]).T  # [source word, target word, head]
+    columns = np.ones(heads.shape[1], np.float32) @ heads  # [source word, head]
     # [head]: near 1 where each target word has a source word of its own.
-    one_to_one = (heads * heads / np.maximum(heads.sum(1, keepdims=True), 1e-9)).max(2).mean(1)
-    mixture = np.tensordot(one_to_one**4, heads, 1)
+    own = heads * heads
+    own *= 1 / np.maximum(columns[:, None], 1e-9)
+    one_to_one = own.max(0).sum(0) / heads.shape[1]
+    mixture = (heads @ one_to_one**4).T
+    count = math.ceil(len(one_to_one) / 8)
     for _ in range(2):
-        if links := link(mixture, THRESHOLD):
-            sources, targets = map(list, zip(*links, strict=True))
-            agreement = heads[:, targets, sources].mean(1)
-            mixture = heads[np.argsort(-agreement)[: math.ceil(len(heads) / 8)]].mean(0)
+        sources, targets = _linked(mixture, THRESHOLD)
+        if len(sources):
+            shares = np.zeros_like(one_to_one)
+            shares[(-heads[sources, targets].sum(0)).argsort()[:count]] = 1 / count
+            mixture = (heads @ shares).T
     return mixture
 
 
 def link(weights: np.ndarray, threshold: float) -> list[tuple[int, int]]:
     """Each target word's strongest source word, if it has `threshold` of that word's largest weight."""
+    sources, targets = _linked(weights, threshold)
+    return sorted(zip(sources.tolist(), targets.tolist(), strict=True))
+
+
+def _linked(weights: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
     best = weights.argmax(1)
-    column_peaks = weights.max(0)
-    return sorted(
-        (int(source), target)
-        for target, source in enumerate(best)
-        if weights[target, source] >= threshold * column_peaks[source] > 0
-    )
+    least = threshold * weights.max(0)[best]
+    (targets,) = ((weights.max(1) >= least) & (least > 0)).nonzero()
+    return best[targets], targets

@@ -70,7 +70,9 @@ def links_from(cross: np.ndarray, source: Tokens, target: Tokens, config: Seq2Se
     targets = words_of(target)
     if not (sources and targets):
         return None
-    weights = pool_words(cross[:, : len(target)], sources, targets, config.attention_grids, config.decoder_only)
+    weights = pool_words(
+        cross[:, : len(target), : len(source)], sources, targets, config.attention_grids, config.decoder_only
+    )
     return Links(sources, targets, weights.mean(0) if aligns else automatic_mixture(weights[None]))
 
 
@@ -81,6 +83,8 @@ def _cross(model: Model, pairs: Sequence[tuple[Tokens, Tokens]], heads: Heads, o
     target = pad_batch((target.ids for _, target in pairs), model.config.pad_id, model.device)
     wanted = sorted({layer for layer, _ in heads})
     layers = dict(zip(wanted, cross_weights(model, source, target, wanted, on_layer), strict=True))
+    if len(heads) == sum(each.shape[1] for each in layers.values()):
+        return torch.cat(list(layers.values()), 1).float().cpu().numpy()
     return torch.stack([layers[layer][:, head] for layer, head in heads], 1).float().cpu().numpy()
 
 

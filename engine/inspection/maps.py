@@ -211,8 +211,7 @@ def pool(weights: np.ndarray, rows: tuple[tuple[int, ...], ...], columns: tuple[
 
 def membership(groups: tuple[tuple[int, ...], ...], size: int) -> np.ndarray:
     table = np.zeros((len(groups), size), np.float32)
-    for index, group in enumerate(groups):
-        table[index, list(group)] = 1
+    table.put([row * size + member for row, group in enumerate(groups) for member in group], 1)
     return table
 
 

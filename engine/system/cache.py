@@ -1,8 +1,7 @@
 """A least-recently-used cache that grows with the text in hand."""
 
+from collections import OrderedDict
 from typing import Generic, TypeVar
-
-from cachetools import LRUCache
 
 CACHED_SENTENCES = 300  # at least; each takes tens of kilobytes
 Key = TypeVar("Key")
@@ -10,17 +9,27 @@ Value = TypeVar("Value")
 
 
 class Cache(Generic[Key, Value]):
-    """Forgets what was used longest ago."""
+    """Every sentence passes several of these, and cachetools' would take a tenth of its time."""
 
     def __init__(self) -> None:
-        self.entries: LRUCache[Key, Value] = LRUCache(CACHED_SENTENCES)
+        self.clear()
+
+    def clear(self) -> None:
+        self._entries: OrderedDict[Key, Value] = OrderedDict()
+        self._most = CACHED_SENTENCES
 
     def make_room(self, count: int) -> None:
         """A text is read in order, so in a cache smaller than the text each sentence would push out the next."""
-        if 2 * count > self.entries.maxsize:
-            larger: LRUCache[Key, Value] = LRUCache(3 * count)
-            larger.update(self.entries)
-            self.entries = larger
+        if 2 * count > self._most:
+            self._most = 3 * count
 
-    def clear(self) -> None:
-        self.entries = LRUCache(CACHED_SENTENCES)
+    def get(self, key: Key) -> Value | None:
+        if (value := self._entries.get(key)) is not None:
+            self._entries.move_to_end(key)
+        return value
+
+    def put(self, key: Key, value: Value) -> Value:
+        self._entries[key] = value
+        if len(self._entries) > self._most:
+            self._entries.popitem(last=False)
+        return value

@@ -31,12 +31,12 @@ def with_plain_spaces(text: str) -> str:
 
 def encodable(text: str) -> str:
     """Of the same length, without the lone surrogates that a mis-encoded argument or a cut emoji leaves."""
-    return _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def squeeze(text: str) -> str:
     """The text with each run of spaces, tabs and line breaks as one space, and none at the ends."""
-    return _RUN.sub(" ", text).strip()
+    return (text if text.isprintable() and "  " not in text else _RUN.sub(" ", text)).strip()
 
 
 def squeezed_offsets(text: str) -> list[int]:

@@ -2,9 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 Span = tuple[int, int]  # code points, the end excluded
+_SPAN_OF = itemgetter(0, 1)
+_START_OF = itemgetter(0)
 
 
 def shifted(span: Span, by: int) -> Span:
@@ -34,7 +37,7 @@ class Rewrite:
         self._new: list[Span] = []
         parts = []
         read = length = 0
-        for edit in sorted(edits, key=lambda edit: edit[:2]):
+        for edit in sorted(edits, key=_SPAN_OF):
             length += edit.start - read
             self._old.append((edit.start, edit.end))
             self._new.append((length, length + len(edit.text)))
@@ -53,14 +56,17 @@ class Rewrite:
 
 def masked(text: str, spans: Iterable[Span]) -> str:
     """Of the same length, with the spans blotted out by a character that is neither letter, digit nor space."""
-    return Rewrite(text, (Edit(start, end, "\ufffc" * (end - start)) for start, end in spans)).text
+    edits = [Edit(start, end, "\ufffc" * (end - start)) for start, end in spans]
+    return Rewrite(text, edits).text if edits else text
 
 
 def _carry(span: Span, origins: Sequence[Span], places: Sequence[Span]) -> Span:
     start, end = span
-    edit = bisect_right(origins, start, key=_start) - 1
+    if not origins or end < origins[0][0]:
+        return span
+    edit = bisect_right(origins, start, key=_START_OF) - 1
     new_start = start if edit < 0 else _position(start, origins[edit], places[edit], inside=places[edit][0])
-    edit = bisect_left(origins, end, key=_start) - 1
+    edit = bisect_left(origins, end, key=_START_OF) - 1
     new_end = end if edit < 0 else _position(end, origins[edit], places[edit], inside=places[edit][1])
     return new_start, new_start if start == end else max(new_start, new_end)
 
@@ -69,7 +75,3 @@ def _position(position: int, origin: Span, place: Span, inside: int) -> int:
     """`origin` is the last edit that starts before `position`, and `place` what became of it."""
     same_length = origin[1] - origin[0] == place[1] - place[0]
     return position - origin[1] + place[1] if position >= origin[1] or same_length else inside
-
-
-def _start(span: Span) -> int:
-    return span[0]

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from engine.text.scripts import is_unspaced
 from engine.text.spans import Span
@@ -27,6 +28,9 @@ class Tokens:
     unreadable: tuple[Span, ...] = ()
     # What the pieces spell, where that is not `text`: a source was prepared, or a translation restored.
     model_text: str | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.text)  # which a string remembers
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -52,12 +56,8 @@ def shared_start(first: Sequence[object], second: Sequence[object]) -> int:
 
 def moved(tokens: Tokens, text: str, carry: Callable[[Span], Span]) -> Tokens:
     """The same tokens as spans of another text."""
-    return replace(
-        tokens,
-        text=text,
-        spans=tuple(span and carry(span) for span in tokens.spans),
-        unreadable=tuple(map(carry, tokens.unreadable)),
-    )
+    spans = tuple([span and carry(span) for span in tokens.spans])
+    return Tokens(text, tokens.ids, tokens.pieces, spans, tuple(map(carry, tokens.unreadable)), tokens.model_text)
 
 
 def without_tokens(text: str) -> Tokens:
@@ -67,41 +67,46 @@ def without_tokens(text: str) -> Tokens:
 
 def unreadable_warning(texts: Iterable[Tokens]) -> str | None:
     unread = "".join(tokens.text[start:end] for tokens in texts for start, end in tokens.unreadable)
+    if not unread:
+        return None
     characters = list(dict.fromkeys(unicodedata.normalize("NFC", unread).replace(" ", "")))
     named = [each if each.isprintable() else f"U+{ord(each):04X}" for each in characters[:_MOST_CHARACTERS_NAMED]]
     more = " …" if len(characters) > len(named) else ""
     return f"The model can't read these characters: {' '.join(named)}{more}" if named else None
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     span: Span
     tokens: tuple[int, ...]  # positions
 
 
 def words_of(tokens: Tokens) -> list[Word]:
     """Words as a reader sees them: punctuation stands alone, and so does each piece of a script without spaces."""
+    text = tokens.text
     words: list[Word] = []
+    own: list[int] = []
+    first = last = -1  # the span of the word in hand
     for position, span in enumerate(tokens.spans):
         if span is None:
             continue
-        if words and _continues(tokens.text, words[-1].span, span):
-            last = words.pop()
-            words.append(Word((last.span[0], max(last.span[1], span[1])), (*last.tokens, position)))
-        else:
-            words.append(Word(span, (position,)))
-    return words
+        start, end = span
+        # The bytes of one character overlap, and a bare word-start mark is empty.
+        if start < last or (start == last and (first == last or start == end or _is_within_a_word(text, start))):
+            own.append(position)
+            last = end if end > last else last
+            continue
+        if own:
+            words.append(Word((first, last), tuple(own)))
+        own = [position]
+        first, last = span
+    return [*words, Word((first, last), tuple(own))] if own else words
 
 
-def _continues(text: str, word: Span, span: Span) -> bool:
-    if span[0] != word[1]:
-        return span[0] < word[1]  # the bytes of one character overlap
-    if word[0] == word[1] or span[0] == span[1]:
-        return True  # a bare word-start mark
-    edges = text[span[0] - 1 : span[0] + 1]
-    if any(_IN_A_NUMBER.match(text, mark) for mark in (span[0] - 1, span[0])):
-        return True
-    return not (any(map(is_unspaced, edges)) or _MARKS.intersection(edges))
+def _is_within_a_word(text: str, at: int) -> bool:
+    edges = text[at - 1 : at + 1]
+    if not _MARKS.isdisjoint(edges):
+        return bool(_IN_A_NUMBER.match(text, at - 1) or _IN_A_NUMBER.match(text, at))
+    return edges.isascii() or not any(map(is_unspaced, edges))
 
 
 def spaced_words(tokens: Tokens) -> list[Word]:

@@ -21,11 +21,12 @@ _MERE_FORMS = (
 class Alphabet:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._verdicts: dict[str, bool] = {}
+        self._known: set[str] = set()
+        self._lacking: set[str] = set()
 
     def has(self, text: str) -> bool:
         """Whether every character becomes a piece of its own meaning, and not `<unk>`, bytes or a look-alike."""
-        return all(map(self._has_character, text))
+        return self._known.issuperset(text) or all(map(self._has_character, text))
 
     def has_word(self, word: str) -> bool:
         """Whether it is common enough to be one piece."""
@@ -38,9 +39,9 @@ class Alphabet:
         )
 
     def _has_character(self, character: str) -> bool:
-        if character not in self._verdicts:
-            self._verdicts[character] = character.isspace() or self._survives(character)
-        return self._verdicts[character]
+        if character not in self._known and character not in self._lacking:
+            (self._known if character.isspace() or self._survives(character) else self._lacking).add(character)
+        return character in self._known
 
     def _survives(self, character: str) -> bool:
         tokens = self._vocabulary.encode(character)

@@ -3,12 +3,13 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from engine.text.scripts import squeeze, squeezed_offsets
 from engine.text.spans import Span, clipped, shifted
 from engine.text.template import Template, within
-from engine.text.tokens import Tokens, is_byte_piece
+from engine.text.tokens import Tokens, is_byte_piece, moved
 
 END = "</s>"
 PAD = "<pad>"
@@ -47,12 +48,10 @@ class Vocabulary(ABC):
 
 def visible_spans(text: str, pieces: Sequence[str], offsets: Sequence[Span]) -> list[Span]:
     """Spans without the space before a word, where each byte of a character covers all of it."""
-    spans = []
-    for piece, (start, end) in zip(pieces, offsets, strict=True):
-        if start == end and is_byte_piece(piece):
-            end += 1
-        spans.append((end - len(text[start:end].lstrip()), end))
-    return spans
+    return [
+        (end - len(text[start:end].lstrip()), end) if start < end else (start, end + is_byte_piece(piece))
+        for piece, (start, end) in zip(pieces, offsets, strict=True)
+    ]
 
 
 class Frame(NamedTuple):
@@ -116,7 +115,7 @@ class Tokenizer(ABC):
         elif token in ids:  # MADLAD's tag follows a bare word start
             own = (ids[WORD_START], ids[token])
         else:
-            own = self.source.encode(prompt.strip()).ids
+            own = _ids_of(self.source, prompt.strip())
         return (*self.frame.source_opening, *own)
 
     def encode_source(self, text: str, prompt: str = "") -> Tokens:
@@ -129,6 +128,8 @@ class Tokenizer(ABC):
 
     def decode(self, ids: Sequence[int]) -> Tokens:
         tokens = self.target.decode(ids)
+        if tokens.text.isprintable() and tokens.text == tokens.text.strip():
+            return tokens
         text = tokens.text.translate(_LINE_BREAKS)
         lead = len(text) - len(text.lstrip())
         text = text.strip()
@@ -136,16 +137,19 @@ class Tokenizer(ABC):
         return Tokens(text, tokens.ids, tokens.pieces, spans)
 
 
+@lru_cache(maxsize=8)
+def _ids_of(vocabulary: Vocabulary, text: str) -> tuple[int, ...]:
+    return vocabulary.encode(text).ids
+
+
 def _framed(vocabulary: Vocabulary, text: str, prompt: tuple[int, ...], closing: tuple[int, ...] = ()) -> Tokens:
     """The text's tokens between `prompt` and the end token, with spans into the text as typed."""
     inner = vocabulary.encode(squeeze(text))
-    offsets = squeezed_offsets(text)
-    ids = (*prompt, *inner.ids, vocabulary.end_id, *closing)
-    spans = [span and (offsets[span[0]], offsets[span[1]]) for span in inner.spans]
-    return Tokens(
-        text,
-        ids,
-        tuple(vocabulary.pieces[i] for i in ids),
-        (*[None] * len(prompt), *spans, None, *[None] * len(closing)),
-        tuple((offsets[start], offsets[end]) for start, end in inner.unreadable),
-    )
+    if inner.text != text:
+        offsets = squeezed_offsets(text)
+        inner = moved(inner, text, lambda span: (offsets[span[0]], offsets[span[1]]))
+    ending = vocabulary.end_id, *closing
+    piece = vocabulary.pieces.__getitem__
+    pieces = *map(piece, prompt), *inner.pieces, *map(piece, ending)
+    spans = (None,) * len(prompt) + inner.spans + (None,) * len(ending)
+    return Tokens(text, prompt + inner.ids + ending, pieces, spans, inner.unreadable)

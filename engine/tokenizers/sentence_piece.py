@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
@@ -41,6 +42,7 @@ class SentencePieceVocabulary(Vocabulary):
         self.end_id = self.ids[END]
         self.unknown_id = self.ids[UNKNOWN]
         self._has_bytes = self._splitter.is_byte(self._splitter.piece_to_id("<0xE2>"))
+        self._unreadable_ids = {self.unknown_id, *(i for piece, i in self.ids.items() if is_byte_piece(piece))}
         self._renumbered = id_table is not None
 
     def encode(self, text: str) -> Tokens:
@@ -49,18 +51,16 @@ class SentencePieceVocabulary(Vocabulary):
         pieces = found["pieces"]
         offsets = found["offsets"]
         # A stand-in is three byte pieces, of which the last has its span. Put the typed character's bytes back.
-        for last, (start, end) in enumerate(offsets):
+        for last, (start, end) in enumerate(offsets) if WORD_START in text else ():
             if escaped[start:end] == _STAND_IN and text[start:end] != _STAND_IN:
                 pieces[last - 2 : last + 1] = [f"<0x{byte:02X}>" for byte in WORD_START.encode()]
-        ids = [self.ids.get(piece, self.unknown_id) for piece in pieces]
+        ids = tuple(map(self.ids.get, pieces, repeat(self.unknown_id)))
         spans = visible_spans(text, pieces, offsets)
-        unread = (
-            span
-            for i, piece, span in zip(ids, pieces, spans, strict=True)
-            if i == self.unknown_id or is_byte_piece(piece)
-        )
-        shown = tuple(self.pieces[i] for i in ids)
-        return Tokens(text, tuple(ids), shown, tuple(spans), tuple(dict.fromkeys(unread)))
+        shown = tuple([self.pieces[i] for i in ids])
+        if self._unreadable_ids.isdisjoint(ids):
+            return Tokens(text, ids, shown, tuple(spans))
+        unread = (span for i, span in zip(ids, spans, strict=True) if i in self._unreadable_ids)
+        return Tokens(text, ids, shown, tuple(spans), tuple(dict.fromkeys(unread)))
 
     def encode_many(self, texts: list[str]) -> list[list[int]]:
         if self._renumbered:
@@ -75,13 +75,13 @@ class SentencePieceVocabulary(Vocabulary):
         pieces = [self.pieces[i] for i in ids]
         if not pieces:
             return without_tokens("")
-        spelled = [END if piece in self.controls else piece for piece in pieces]
+        spelled = [END if piece in self.controls else piece for piece in pieces] if self.controls else pieces
         found = self._splitter.decode(spelled, return_type="offset_mapping")
         text = found["text"]
         if not self._has_bytes:  # a piece of the other language comes back as it is spelled
             text = text.replace(WORD_START, " ")
         spans = visible_spans(text, pieces, found["offsets"])
-        marked = (None if piece == END else span for piece, span in zip(spelled, spans, strict=True))
+        marked = [None if piece == END else span for piece, span in zip(spelled, spans, strict=True)]
         return Tokens(text, tuple(ids), tuple(pieces), tuple(marked))
 
 

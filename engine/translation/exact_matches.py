@@ -49,8 +49,8 @@ class Recall:
             self._made_in = state
             self._lookups = Cache()
         self._lookups.make_room(2 * sentences)
-        known = self._lookups.entries
-        return lambda text: known.get(text) or known.setdefault(text, Lookup(memory, languages, text))
+        known = self._lookups
+        return lambda text: known.get(text) or known.put(text, Lookup(memory, languages, text))
 
 
 def recalled(plan: Plan, look_up: Callable[[str], Lookup], learning: bool, on_sentence: OnStep) -> Plan:

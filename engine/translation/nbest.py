@@ -73,7 +73,8 @@ class NBestList:
 
     @property
     def chosen(self) -> int:
-        return min(range(len(self.hypotheses)), key=lambda rank: self.hypotheses[rank].cost)
+        costs = [each.cost for each in self.hypotheses]
+        return costs.index(min(costs))
 
     @property
     def best(self) -> RestoredHypothesis:

@@ -154,7 +154,7 @@ class Pipeline:
         requests = dict.fromkeys(slot.request for plan in plans for slot in plan.slots)
         self.model.searches.make_room(len(requests))
         self.model.sentences.make_room(len(requests))
-        cached = self.model.sentences.entries
+        cached = self.model.sentences
         answers = {
             request: known
             for request in requests
@@ -168,7 +168,7 @@ class Pipeline:
         with closing(self.decode(missing, options, on_step)) as batches:
             for lists in batches:
                 for request, sentence in self.postprocess(lists, on_step).items():
-                    answers[request] = self.model.sentences.entries[request, direction, options] = sentence
+                    answers[request] = cached.put((request, direction, options), sentence)
         if check and not self.raw:
             found = self.check([(sentence, sentence.chosen) for sentence in answers.values()], progress)
             answers |= {
@@ -289,7 +289,7 @@ class Pipeline:
     ) -> Generator[list[tuple[Query, SearchResult]], None, None]:
         """Those that are known, then a batch at a time. Results are kept even if the rest is abandoned."""
         cache = self.model.searches
-        known = [(query, cache.entries.get((query, options))) for query in queries]
+        known = [(query, cache.get((query, options))) for query in queries]
         if found := [(query, result) for query, result in known if result]:
             yield found
         for group in _groups([query for query, result in known if result is None]):
@@ -300,9 +300,7 @@ class Pipeline:
             ]
             with closing(search_batches(self.decoding.fast, inputs, options, on_step)) as batches:
                 for batch in batches:
-                    found = [(group[at], result) for at, result in batch.items()]
-                    cache.entries.update(((query, options), result) for query, result in found)
-                    yield found
+                    yield [(group[at], cache.put((group[at], options), result)) for at, result in batch.items()]
 
     def _retrieved(self, request: SentenceRequest) -> Retrieved | None:
         return Retrieved(self.direction, request.source.tokens, request.neighbours) if request.neighbours else None

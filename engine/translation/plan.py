@@ -123,8 +123,8 @@ class Planner:
             if not is_prose:
                 yield start, copied(text), False, False
                 continue
-            if (chunks := self._prepared.entries.get((text, direction))) is None:
-                chunks = self._prepared.entries[text, direction] = direction.cut_to_fit(text, self._most_tokens)
+            if (chunks := self._prepared.get((text, direction))) is None:
+                chunks = self._prepared.put((text, direction), direction.cut_to_fit(text, self._most_tokens))
             for (column, _), source in chunks:
                 yield start + column, source, len(chunks) > 1, True
 

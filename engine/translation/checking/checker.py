@@ -61,16 +61,15 @@ class Checker:
 
     def check(self, subjects: Sequence[Subject], progress: Progress) -> list[tuple[Check, ...]]:
         self.cache.make_room(len(subjects))
-        found = {subject: self.cache.entries.get(subject) for subject in subjects}
+        found = {subject: self.cache.get(subject) for subject in subjects}
         missing = [subject for subject, checks in found.items() if checks is None]
         for start in range(0, len(missing), _KEPT_AT_ONCE):
             block = missing[start : start + _KEPT_AT_ONCE]
             on_step = partial(progress, "Checking", start, len(missing))
             links = read_links(self._model, [(each.source, each.target) for each in block], (), on_step)
             for subject, own in zip(block, links, strict=True):
-                found[subject] = self.cache.entries[subject] = _checks(
-                    subject, own, self._omission_limits.get(subject.languages[1], DEFAULT_LIMIT)
-                )
+                limit = self._omission_limits.get(subject.languages[1], DEFAULT_LIMIT)
+                found[subject] = self.cache.put(subject, _checks(subject, own, limit))
         return [found[subject] or () for subject in subjects]
 
 

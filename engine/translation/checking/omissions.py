@@ -1,6 +1,7 @@
 """Source words that nothing in the translation attends to."""
 
 import math
+import re
 
 import numpy as np
 
@@ -14,6 +15,7 @@ DEFAULT_LIMIT = 4.0
 # A word's largest log weight from any target word: it counts as covered above the first, and as lost at the second.
 _COVERED = -1.2
 _LOST = -3.0
+_SPOKEN = re.compile(r"[^\W_]")
 _FULL_WORD = 8  # letters. Shorter words count for less, since articles and the like often have no counterpart
 _PER_LOG_LENGTH = 3.0  # how much a translation's shortness adds
 _MOST_LOG_LENGTH = 0.5  # languages differ in length, so it can't decide alone
@@ -32,14 +34,14 @@ def omission_evidence(links: Links, source: str, target: str) -> tuple[float, Sp
     spans = [word.span for word in links.source_words]
     weights = links.weights  # [target word, source word]
     coverage = np.log(weights.max(0) / max(weights.sum(1).max(), 1e-9) + 1e-3)
-    sizes = [min(end - start, _FULL_WORD) * any(map(str.isalnum, source[start:end])) for start, end in spans]
-    doubts = (_COVERED - np.maximum(coverage, _LOST)) * np.array(sizes) / _FULL_WORD
+    sizes = [end - start if _SPOKEN.search(source, start, end) else 0 for start, end in spans]
+    doubts = (_COVERED - np.maximum(coverage, _LOST)) * np.minimum(sizes, _FULL_WORD) / _FULL_WORD
     words = best_sum(doubts)
-    doubted = [index for index in words if doubts[index] > 0]
+    doubted = [index for index, doubt in enumerate(doubts.tolist()) if doubt > 0 and index in words]
     if not doubted:
         return 0.0, None
     shortness = math.log(max(1, spoken_length(source)) / max(1, spoken_length(target)))
-    evidence = doubts[words].sum() + _PER_LOG_LENGTH * np.clip(shortness, -_MOST_LOG_LENGTH, _MOST_LOG_LENGTH)
+    evidence = doubts[words].sum() + _PER_LOG_LENGTH * max(-_MOST_LOG_LENGTH, min(shortness, _MOST_LOG_LENGTH))
     return float(evidence), (spans[doubted[0]][0], spans[doubted[-1]][1])
 
 

@@ -1,15 +1,17 @@
 """The checks that need only the two texts."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from functools import lru_cache
+from itertools import groupby, pairwise
 
 import regex
 
 from engine.glossary.constraints import Alignment, TermConstraints
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.text.check import Check, quoted
-from engine.text.protected import protected_spans
+from engine.text.protected import Protected, protected_spans
 from engine.text.spans import Span, masked
 from engine.translation.numbers.checking import number_checks
 from engine.translation.preprocess.parts import EMOJI
@@ -17,6 +19,9 @@ from engine.translation.preprocess.parts import EMOJI
 _SYMBOL = regex.compile(rf"{EMOJI.pattern}|[™℠]|\p{{No}}+")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+")
 _STUTTER = regex.compile(r"(\p{L}[^\s\d]{1,11}?|\p{L}(?=\p{L}{7}))\1{3,}+")  # a loop with no spaces in it
+_ASCII_WORD = re.compile("[A-Za-z]+")
+_FOUR_TIMES = re.compile(r"(?<!\S)(?=\S{8})\S*?(\S{1,12})\1{3}")  # a quicker way to rule a stutter out
+_NUMBER_OR_MASK = re.compile(r"[\d\ufffc]")
 _LONGEST_PHRASE = 12  # words
 _UNTRANSLATED_RUN = 5  # words
 _MOST_PROTECTED = 500  # different ones in a line, each of which is searched for
@@ -69,7 +74,8 @@ def copy_checks(text: str, languages: tuple[str, str]) -> list[Check]:
 
 def compare_protected(source: str, target: str) -> tuple[list[Check], str, str]:
     """The source's protected spans that the translation doesn't have as often, and both texts with them masked."""
-    spans = [each.span for each in protected_spans(source)]
+    protected = protected_spans(source)
+    spans = [each.span for each in protected]
     if not source.isascii():
         spans += (found.span() for found in _SYMBOL.finditer(masked(source, spans)))
     places = defaultdict(list)
@@ -86,7 +92,7 @@ def compare_protected(source: str, target: str) -> tuple[list[Check], str, str]:
             checks.append(Check("protected", f"{quoted(text)} is missing or changed.", own[len(found)], None))
         elif len(found) > len(own) == source.count(text):
             checks.append(Check("protected", f"{quoted(text)} is repeated.", own[0], found[len(own)]))
-    return [*checks, *_added(target, source), *_misordered(source, whole)], masked(source, spans), target
+    return [*checks, *_added(target, source), *_misordered(protected, source, whole)], masked(source, spans), target
 
 
 def _added(rest: str, source: str) -> Iterator[Check]:
@@ -98,8 +104,8 @@ def _added(rest: str, source: str) -> Iterator[Check]:
             yield Check("protected", f"{quoted(part)} isn't in the source.", None, each.span)
 
 
-def _misordered(source: str, target: str) -> Iterator[Check]:
-    for each in [each for each in protected_spans(source) if each.closed_by][:_MOST_PROTECTED]:
+def _misordered(protected: list[Protected], source: str, target: str) -> Iterator[Check]:
+    for each in [each for each in protected if each.closed_by][:_MOST_PROTECTED]:
         opener = source[slice(*each.span)]
         closer = source[slice(*each.closed_by)] if each.closed_by else ""
         if 0 <= (at := target.rfind(closer)) < target.find(opener):
@@ -110,7 +116,7 @@ def _misordered(source: str, target: str) -> Iterator[Check]:
 
 def _unknown_letters(target: str, source: str) -> Iterator[Check]:
     """As a model alone, or a wrong encoding, leaves them."""
-    if (found := regex.search("[⁇\ufffd]", target)) and found[0] not in source:
+    if (found := re.search("[⁇\ufffd]", target)) and found[0] not in source:
         yield Check("letter", f"{quoted(found[0])} stands for a character that was lost.", None, found.span())
 
 
@@ -129,26 +135,36 @@ def _repetition(source: str, target: str) -> Iterator[Check]:
 
 def _first_loop(text: str) -> Span | None:
     """A word three times in a row, or a phrase twice."""
-    found = list(_WORD.finditer(text))
-    words = [word[0].casefold() for word in found]
-    for size in range(1, min(_LONGEST_PHRASE, len(words) // 2) + 1) if len(set(words)) < len(words) else ():
+    words = _words(text)[1]
+    has_a_pair_twice = len(set(pairwise(words))) < len(words) - 1
+    found = list(_WORD.finditer(text)) if has_a_pair_twice else []
+    for size in range(1, min(_LONGEST_PHRASE, len(found) // 2) + 1):
         start = 0
         for repeats, run in groupby(a == b for a, b in zip(words, words[size:], strict=False)):
             length = len(list(run))
             span = found[start].start(), found[start + length + size - 1].end()
             # "1 kg of rice, 2 kg of rice" is no loop.
-            if repeats and length >= max(size, 2) and not regex.search(r"[\d\ufffc]", text[slice(*span)]):
+            if repeats and length >= max(size, 2) and not _NUMBER_OR_MASK.search(text, *span):
                 return span
             start += length
-    stutter = _STUTTER.search(text)
+    stutter = _STUTTER.search(text) if _FOUR_TIMES.search(text) else None
     return stutter.span() if stutter else None
+
+
+@lru_cache(maxsize=2)
+def _words(text: str) -> tuple[list[str], list[str]]:
+    """As written, and without case. Several checks ask for those of the same two texts."""
+    words = _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(text)
+    return words, " ".join(words).casefold().split()
 
 
 def _untranslated(source: str, target: str, typed: str) -> Iterator[Check]:
     """Names are left as they are, so only lowercase words, long runs and whole sentences are evidence."""
+    known = set(_words(source)[1])
+    shared = [word for word, plain in zip(*_words(target), strict=True) if plain in known]
+    if len(shared) < len(_words(target)[0]) and sum(map(str.islower, shared)) < 3:
+        return
     ours, theirs = (list(_WORD.finditer(text)) for text in (source, target))
-    known = {word[0].casefold() for word in ours}
-    shared = [word[0] for word in theirs if word[0].casefold() in known]
     is_sentence = len(ours) > 1 and source.rstrip().endswith(tuple(".!?"))
     is_unspaced = len(ours) > 0 and not any(word[0].lower() != word[0].upper() for word in ours)
     lowercase = sum(map(str.islower, shared))
@@ -187,6 +203,18 @@ def length_check(source: str, target: str) -> Iterator[Check]:
         yield Check("omission", message, (0, len(source)), (0, len(target)) if target else None)
 
 
+class _Spoken(dict[int, str]):
+    """For `str.translate`: as many marks as each character counts."""
+
+    def __missing__(self, code: int) -> str:
+        found = regex.findall(r"[\p{L}\p{M}\d]", chr(code)) + 2 * regex.findall(r"[\p{Han}\p{Hangul}]", chr(code))
+        return self.setdefault(code, "x" * len(found))
+
+
+_SPOKEN = _Spoken()
+
+
+@lru_cache(maxsize=2)
 def spoken_length(text: str) -> int:
     """Its letters. A Chinese character or a Korean syllable says about as much as three."""
-    return len(regex.findall(r"[\p{L}\p{M}\d]", text)) + 2 * len(regex.findall(r"[\p{Han}\p{Hangul}]", text))
+    return len(text.translate(_SPOKEN))

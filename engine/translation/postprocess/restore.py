@@ -1,5 +1,6 @@
 """What the reader should get of what the model wrote: its placeholders, letters, capitals and numbers restored."""
 
+import re
 from collections.abc import Iterator
 
 import regex
@@ -21,6 +22,7 @@ from engine.translation.preprocess.truecase import capitalised
 
 # SentencePiece spells `<unk>` with a space on each side, and a byte that is no part of a character as U+FFFD.
 _UNKNOWN = regex.compile(rf" ?{GAP} ?|\ufffd")
+_DIGIT = re.compile(r"\d")
 _FRENCH_LIGATURE = regex.compile(r"[Oo]e(?=u|il)")
 _CEDILLAS = {"ş": "ș", "ţ": "ț", "Ş": "Ș", "Ţ": "Ț"}
 _SHORT_WORD = 3  # letters. A longer one is recognised with an ending too
@@ -31,7 +33,8 @@ def restore_words(
 ) -> tuple[Draft, list[Span]]:
     """All that needs no attention. Also returns the spans of the source that the model lost."""
     draft = Draft(decoded)
-    draft.edit(with_plain_gaps(draft.text))
+    if GAP in draft.text or "\ufffd" in draft.text:
+        draft.edit(with_plain_gaps(draft.text))
     if prefix is not None:
         draft.start_with(prefix)
     if not draft.text.isprintable():
@@ -44,7 +47,7 @@ def restore_words(
     lost_names = respell(draft, source)
     if source.in_capitals:
         draft.edit(capitalised(draft.text, (0, len(draft.text))))
-    repeated = swap_placeholders(draft, source)
+    repeated = swap_placeholders(draft, source) if source.placeholders else []
     lost_numbers = _mend_numbers(draft, source, languages)
     return draft, [*lost_names, *repeated, *(each.span for each in draft.lost), *lost_numbers]
 
@@ -60,12 +63,13 @@ def finish(draft: Draft, source: Prepared, links: Links | None) -> None:
         place(draft, source, links)
     lead = "" if source.lead.strip() in typed else source.lead
     trail = "" if source.trail.strip() and typed.endswith(source.trail.strip()) else source.trail
-    draft.surround(lead, trail)
+    if lead or trail:
+        draft.surround(lead, trail)
 
 
 def _mend_numbers(draft: Draft, source: Prepared, languages: tuple[str, str]) -> list[Span]:
     """Returns the spans of those that are still wrong."""
-    if not any(map(str.isdecimal, source.text)):
+    if not _DIGIT.search(source.text):
         return []
     edges = (0, len(source.lead)), (len(source.text) - len(source.trail), len(source.text))
     prose = masked(source.text, (each.span for each in protected_spans(source.text)))

@@ -30,6 +30,8 @@ _BROKEN_WORD = regex.compile(r"(?<!\p{L})(\p{L}{2,}+)([-\u2010\u00ad]\s++)(\p{Ll
 
 def cleaned(text: str, alphabet: Alphabet) -> str:
     composed = unicodedata.normalize("NFC", INVISIBLE.sub("", with_plain_spaces(text))).translate(_PLAIN_HYPHENS)
+    if alphabet.has(composed):
+        return composed
     return "".join(_known_form(character, alphabet) for character in composed)
 
 

@@ -19,6 +19,7 @@ _UNIT = regex.compile(
     rf"(?P<emoji>{EMOJI.pattern})|(?P<word>{SPACED_LETTER}(?:(?!\d\ufe0f?\u20e3){SPACED_LETTER}|[\p{{M}}\p{{Cf}}]|(?<=\d)[.,](?=\d))*+)|\X",
     regex.V1,
 )
+_MAY_NEED_CARE = regex.compile(r"[\p{So}\p{Sk}\p{M}\p{Extended_Pictographic}]")
 _FOOTNOTED = regex.compile(r"(?P<word>\p{L}{4,})(?P<mark>\p{No}+)")
 _TRADE_MARKS = "™®℠"
 _MOST_PAIRS = 64  # of tags in a sentence; further ones get placeholders
@@ -92,13 +93,20 @@ def sort_parts(text: str, alphabet: Alphabet, also_hidden: Sequence[Span] = ()) 
         elif each.span not in closers:
             parts.kept.append(Kept(*each.span, text[slice(*each.span)], "tag" if each.kind == "tag" else "exact"))
     _place_half_pairs(prose, parts)
-    if not (text.isascii() and text.isprintable() and alphabet.has(text)):
+    if not _is_clean(text, alphabet):
         for span in _between([each.span for each in protected], len(text)):
             _sort_prose(list(_units(text, span, alphabet)), alphabet, parts)
     for start, end in also_hidden:
         _hide(Kept(start, end, text[start:end], "word"), parts)
     parts.kept.sort()
     return parts
+
+
+def _is_clean(text: str, alphabet: Alphabet) -> bool:
+    """Whether the model can read all of it as it stands."""
+    if not (text.isprintable() and alphabet.has(text)):
+        return False
+    return text.isascii() or not (_MAY_NEED_CARE.search(text) or cleaned(text, alphabet) != text)
 
 
 def _place_half_pairs(prose: str, parts: Parts) -> None:

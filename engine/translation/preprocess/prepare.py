@@ -28,6 +28,7 @@ from engine.translation.preprocess.placeholders import Placeholder, PlaceholderS
 from engine.translation.preprocess.truecase import in_sentence_case, is_in_capitals, runs_of_capitals
 
 _BRACKETS = {"(": ")", "[": "]", "“": "”", "„": "“", "«": "»", "‘": "’", "（": "）", "「": "」", '"': '"'}
+_OPENERS = {closer: [each for each in _BRACKETS if _BRACKETS[each] == closer] for closer in _BRACKETS.values()}
 _REACH = 2000  # characters within which a bracket's partner is looked for
 _CLUSTER = regex.compile(r"(?! )\X")
 _SYMBOL = regex.compile(r"(?=[\p{So}\p{Sk}\p{Regional_Indicator}])\X")
@@ -55,6 +56,9 @@ class Prepared:
     in_capitals: bool = False
     variant: Variant = field(default=Variant(), compare=False)
     constraint: LexicalConstraint | None = None  # how the search is led to a glossary's term
+
+    def __hash__(self) -> int:
+        return hash((self.tokens.text, self.constraint))
 
     @property
     def text(self) -> str:
@@ -84,7 +88,7 @@ def prepare(
 ) -> Prepared:
     parts = sort_parts(text, alphabet, variant.hidden)
     blots = [Edit(each.start, each.end, "\ufffc") for each in parts.kept]
-    prose = Rewrite(text, [*parts.edits, *blots]).text
+    prose = Rewrite(text, [*parts.edits, *blots]).text if parts.edits or blots else text
     if may_copy and not any(map(str.isalpha, prose)):
         return Prepared(replace(without_tokens(text), unreadable=tuple(parts.unreadable)))
     for swap in variant.swaps:
@@ -93,6 +97,9 @@ def prepare(
         edit_prose(joint, parts)
     start, end = _core(text, parts)
     in_capitals = is_in_capitals(prose)
+    is_plain = not (parts.edits or parts.kept or parts.unreadable or in_capitals) and end - start == len(text)
+    if is_plain and not runs_of_capitals(text, alphabet.has_word):  # as most sentences are
+        return Prepared(tokenizer.encode_source(text, prompt), variant=variant)
     kept = merged(text, [each for each in parts.kept if start <= each.start < end])
     placeholders = _placeholders(text, kept, variant.style, (start, end))
     edits = [Edit(0, start, ""), Edit(end, len(text), "")]
@@ -143,10 +150,12 @@ def _is_unclosed(text: str, at: int) -> bool:
 
 
 def _is_unopened(text: str, at: int) -> bool:
-    openers = [opener for opener, closer in _BRACKETS.items() if closer == text[at]]
+    openers = _OPENERS.get(text[at])
+    if not openers:
+        return False
     is_apostrophe = text[at] == "’" and text[at - 1].isalpha()
     is_opened = any(text.find(opener, max(0, at - _REACH), at) >= 0 for opener in openers)
-    return bool(openers) and not is_apostrophe and not is_opened
+    return not is_apostrophe and not is_opened
 
 
 def _placeholders(text: str, kept: Sequence[Kept], style: PlaceholderStyle, core: Span) -> tuple[Placeholder, ...]:

@@ -1,5 +1,6 @@
 """Truecasing, for text in capitals, which models have seldom seen and translate badly."""
 
+import re
 from collections.abc import Callable
 
 import regex
@@ -8,6 +9,7 @@ from engine.text.spans import Edit, Span
 
 _WORD = regex.compile(r"(?<![\p{L}\d])\p{L}++(?!\d)")  # with a digit, it is a code
 _RUN = regex.compile(r"(?<![\p{L}\d])\p{Lu}{2,}+(?:(?:[,:!]? (?:\d[\d.,]*+ )?|['’-])\p{Lu}++(?![\p{L}\d]))++")
+_TWO_CAPITALS = re.compile("[A-Z][A-Z]")
 _ALWAYS_IN_CAPITALS = regex.compile(r"(?:I|(?<=THE )(?:US|EU|UN|UK)|(?<=\d ?)[KMG](?:W|B|HZ))\b")  # in English
 
 
@@ -20,7 +22,7 @@ def is_in_capitals(text: str) -> bool:
 def runs_of_capitals(text: str, is_common_word: Callable[[str], bool]) -> list[Span]:
     """Phrases such as DO NOT OPEN in a sentence that is otherwise lowercase, but no row of abbreviations."""
     runs = []
-    for run in _RUN.finditer(text):
+    for run in _RUN.finditer(text) if not text.isascii() or _TWO_CAPITALS.search(text) else ():
         words = _WORD.findall(run[0])
         common = [word for word in words if len(word) > 1 and is_common_word(word.lower())]
         if len(common) >= max(2, len(words) / 2) and max(map(len, common)) > 2:
