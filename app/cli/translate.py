@@ -53,6 +53,21 @@ def translate(
     max_length: Annotated[
         int | None, Option("--max-length", metavar="N", min=1, help="The most tokens to write. [default: the task's]")
     ] = None,
+    sample: Annotated[
+        bool | None,
+        Option("--sample/--no-sample", help="Draw each token by its probability. [default: no, or the task's]"),
+    ] = None,
+    temperature: Annotated[
+        float, Option("--temperature", metavar="T", help="In sampling: under 1 is safer, over 1 bolder.")
+    ] = 1.0,
+    top_k: Annotated[int, Option("--top-k", metavar="K", help="Sample from the K likeliest tokens. 0 is all.")] = 0,
+    top_p: Annotated[
+        float, Option("--top-p", metavar="P", help="Sample from the likeliest tokens that add up to P.")
+    ] = 1.0,
+    seed: Annotated[int, Option("--seed", metavar="N", help="The same seed draws the same samples.")] = 0,
+    repetition_penalty: Annotated[
+        float, Option("--repetition-penalty", metavar="R", help="Over 1, a token is less likely to come again.")
+    ] = 1.0,
     prefix: Annotated[str, Option("--prefix", metavar="TEXT", help="How each line's translation must start.")] = "",
     no_split: Annotated[bool, Option("--no-split", help="Take each line as one sentence.")] = False,
     unwrap: Annotated[
@@ -81,6 +96,8 @@ def translate(
     from engine.search.options import MAX_BEAM, Rules, SearchOptions
 
     search = SearchOptions(min(max(4, n_best), MAX_BEAM) if beam is None else beam, alpha, length_rule, n_best)
+    search = replace(search, sample=bool(sample), temperature=temperature, top_k=top_k, top_p=top_p, seed=seed)
+    search = replace(search, repetition_penalty=repetition_penalty)
     task_flags = TaskFlags(context, task, prompt, replace(search, rules=Rules(max_length=max_length)))
     source = None if source == STANDARD else source
     refuse_overwriting(source or STANDARD, output or STANDARD)

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.models.protocol import Model, pad_batch
+from engine.models.protocol import Model, Seq2Seq, State, pad_batch
 from engine.search.history import History, Steps
-from engine.search.inputs import Input, LogitsProcessor
+from engine.search.inputs import Input
 from engine.search.knn import KnnModel
 from engine.search.options import SearchOptions
+from engine.search.processors import LogitsProcessor, Past
 from engine.search.ranking import Array, ArrayNamespace, Extensions, Ranker, best_extensions
 from engine.search.results import SearchResult
 from engine.system.progress import OnStep, carry_on
@@ -64,7 +65,9 @@ def beam_steps(
     look_every = 1 if device.type == "cpu" or not is_patient else _GPU_STEPS_BETWEEN_LOOKS
 
     forced = _forced_steps(sentences, limits, end_ids)
-    processor = _processor(sentences, options, end_ids, forced, device)
+    processor = LogitsProcessor(options, config, device) if LogitsProcessor.is_needed(options) else None
+    if processor:
+        past = Past._make(each.to(device) for each in Past.of(sentences, options, config, source.shape[1], max(limits)))
     if forced:
         tokens = torch.tensor([(config.start_id, *each.prefix[:forced]) for each in sentences], device=device)
         log_probs = xp.ban(model.feed(tokens[:, :-1], state, options.beam), banned)
@@ -74,15 +77,20 @@ def beam_steps(
         prefixes = tokens[:, 1:].cpu().numpy()
         history.open_with(prefixes, token_log_probs, totals)
         beams.go_on_from(prefixes[:, -1], totals[:, -1])
+        if processor:
+            past = past.followed_by(tokens[:, None, 1:].expand(-1, options.beam, -1), xp.tensor(beams.parents))
 
     for length in range(forced + 1, max(limits) + 1):
         yield []
-        log_probs = xp.ban(model.step(xp.tensor(beams.tokens), state), banned)
-        if processor is not None:
-            processor.restrict(log_probs, length)
+        log_probs, log_totals = _step(model, xp.tensor(beams.tokens), state, bool(processor and processor.needs_logits))
+        xp.ban(log_probs, banned)
+        if processor:
+            processor.restrict(log_probs, past)
         for row, index in enumerate(beams.sentences):
             if sentences[index].is_restricted(length):
                 sentences[index].restrict(log_probs[row], length)
+        if processor and processor.picks:
+            processor.pick(log_probs, past, log_totals)
         history.add(beams.sentences, beams.advance(rank(beams.log_probs, log_probs), length))
         kept = None
         if length % look_every == 0 and any(done := beams.done(length).tolist()):
@@ -90,8 +98,8 @@ def beam_steps(
                 break
             kept = xp.tensor(beams.drop(done))
         state.select(xp.tensor(beams.parents), kept)
-        if processor is not None:
-            processor.follow(xp.tensor(beams.tokens), xp.tensor(beams.parents), kept)
+        if processor:
+            past = past.followed_by(xp.tensor(beams.tokens)[:, :, None], xp.tensor(beams.parents), kept)
 
     yield [each.result(trace) for each in history.by_sentence()]
 
@@ -102,14 +110,13 @@ def _forced_steps(sentences: Sequence[Input], limits: Sequence[int], end_ids: Id
     return min(*lengths, min(limits) - 1, _MOST_FORCED_TOKENS // len(sentences))
 
 
-def _processor(
-    sentences: Sequence[Input], options: SearchOptions, end_ids: Ids, forced: int, device: torch.device
-) -> LogitsProcessor | None:
-    if not (options.rules.min_length or options.rules.no_repeat):
-        return None
-    prefix_lengths = torch.tensor([len(each.prefix) for each in sentences], device=device)
-    written = torch.tensor([[each.prefix[:forced]] * options.beam for each in sentences], dtype=torch.long)
-    return LogitsProcessor(options.rules, end_ids, prefix_lengths, written.to(device))
+def _step(model: Model, tokens: Tensor, state: State, needs_logits: bool) -> tuple[Tensor, Tensor | None]:
+    """The log-probabilities and, if need be, what was taken off the logits. A mixture has no logits."""
+    if not needs_logits or not isinstance(model, Seq2Seq):
+        return model.step(tokens, state), None
+    features = model.advance(tokens, state)
+    log_probs = model.log_probs(features)
+    return log_probs, model.output(features).amax(2, keepdim=True) - log_probs.amax(2, keepdim=True)
 
 
 def _forced_log_probs(sentences: Sequence[Input], log_probs: Tensor, tokens: Tensor, beam: int) -> np.ndarray:

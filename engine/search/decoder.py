@@ -66,9 +66,10 @@ class Backend:
 
 
 def open_decoder(model: Model, options: SearchOptions, trace: bool = False, on_step: OnStep = carry_on) -> Decoder:
-    if isinstance(model, Backend):
-        return model.open_decoder(options, trace, on_step)
-    return BatchDecoder(model, options, trace, on_step)
+    own = replace(options, beam=1, n_best=1) if options.sample else options
+    opener = model.open_decoder if isinstance(model, Backend) else partial(BatchDecoder, model)
+    decoder = opener(own, trace, on_step)
+    return _Samples(decoder, options.n_best) if own.n_best < options.n_best else decoder
 
 
 def search_batches(
@@ -148,6 +149,39 @@ class BatchDecoder:
                 raise
         yield from self._search(batch[: len(batch) // 2], on_step)
         yield from self._search(batch[len(batch) // 2 :], on_step)
+
+
+class _Samples:
+    """Each sample is a search of its own, so the first few stay the same however many are drawn."""
+
+    def __init__(self, decoder: Decoder, count: int) -> None:
+        self._decoder = decoder
+        self._count = count
+        self._drawn: dict[int, Results] = {}
+        self.run = decoder.run
+        self.close = decoder.close
+
+    @property
+    def is_busy(self) -> bool:
+        return self._decoder.is_busy
+
+    def admit(self, inputs: Sequence[Input]) -> None:
+        count = self._count
+        self._decoder.admit([replace(each, id=each.id * count + i, sample=i) for each in inputs for i in range(count)])
+
+    def collect(self) -> Results:
+        """In the order of drawing, and each different sample once."""
+        ended = {}
+        for number, result in self._decoder.collect().items():
+            own = self._drawn.setdefault(number // self._count, {})
+            own[number] = result
+            if len(own) == self._count:
+                samples = [result for _, result in sorted(self._drawn.pop(number // self._count).items())]
+                hypotheses = {each.hypotheses[0].ids: each.hypotheses[0] for each in samples}
+                nodes = {node.ids: node for each in samples for node in each.nodes}
+                by_step = sorted(nodes.values(), key=lambda node: (len(node.ids), -node.log_prob))
+                ended[number // self._count] = SearchResult(tuple(hypotheses.values()), tuple(by_step))
+        return ended
 
 
 def _run_steps(

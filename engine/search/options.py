@@ -12,6 +12,10 @@ LengthRule = Literal["gnmt", "power"]
 Stop = Literal["exact", "full beam", "no gain"]
 MAX_BEAM = 64
 MAX_ALPHA = 5.0
+MAX_TEMPERATURE = 10.0
+MAX_REPETITION_PENALTY = 10.0
+MAX_SEED = 2**31 - 1
+SAMPLING_FIELDS = ("sample", "temperature", "top_k", "top_p", "seed", "repetition_penalty")
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Rules:
     end_ids: tuple[int, ...] = field(default=(), repr=False)  # beside the model's own
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SearchOptions:
     beam: int = 4
     alpha: float = 0.6
@@ -34,7 +38,13 @@ class SearchOptions:
     n_best: int = 1
     extra_length: int = 50  # a translation has at most the source's tokens plus these
     heads_off: frozenset[Head] = frozenset()
-    rules: Rules = field(default=Rules(), repr=False)
+    rules: Rules = field(default=Rules())
+    sample: bool = False  # draw `n_best` samples in the place of the beam search. The next four shape them
+    temperature: float = 1.0  # 0 takes the likeliest token
+    top_k: int = 0  # 0 keeps every token
+    top_p: float = 1.0
+    seed: int = 0
+    repetition_penalty: float = 1.0
 
     def __post_init__(self) -> None:
         if not 1 <= self.beam <= MAX_BEAM:
@@ -47,6 +57,22 @@ class SearchOptions:
             raise SettingError(f"The length rule must be gnmt or power, not {self.length_rule}.")
         if self.extra_length < 0:
             raise SettingError(f"The extra length can't be negative: {self.extra_length}.")
+        if not 0 <= self.temperature <= MAX_TEMPERATURE:
+            raise SettingError(f"The temperature must be from 0 to {MAX_TEMPERATURE:g}, not {self.temperature}.")
+        if self.top_k < 0:
+            raise SettingError(f"Top-k can't be negative: {self.top_k}. 0 keeps every token.")
+        if not 0 < self.top_p <= 1:
+            raise SettingError(f"Top-p must be above 0 and at most 1, not {self.top_p}.")
+        if not 0 <= self.seed <= MAX_SEED:
+            raise SettingError(f"The seed must be from 0 to {MAX_SEED}, not {self.seed}.")
+        if not 1 <= (penalty := self.repetition_penalty) <= MAX_REPETITION_PENALTY:
+            raise SettingError(f"The repetition penalty must be from 1 to {MAX_REPETITION_PENALTY:g}, not {penalty}.")
+
+    def __repr__(self) -> str:
+        """A work stores a digest of it with each draft, so a later field shows only where it is set."""
+        names = ["beam", "alpha", "length_rule", "n_best", "extra_length", "heads_off"]
+        names += (name for name in SAMPLING_FIELDS if getattr(self, name) != getattr(SearchOptions, name))
+        return f"SearchOptions({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
     def length_limit(self, source_length: int, model_limit: int) -> int:
         return min(self.rules.max_length or source_length + self.extra_length, model_limit)

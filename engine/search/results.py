@@ -32,7 +32,7 @@ class Node:
 
 @dataclass(frozen=True)
 class SearchResult:
-    hypotheses: tuple[Hypothesis, ...]  # the best first
+    hypotheses: tuple[Hypothesis, ...]  # the best first; samples come as they were drawn
     nodes: tuple[Node, ...] = ()  # by step, then rank; empty unless a trace was asked for
     # The next best that had ended when the search stopped. Going on might have found better ones.
     spares: tuple[Hypothesis, ...] = field(default=(), compare=False)

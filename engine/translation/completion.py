@@ -47,7 +47,7 @@ def rest_of_sentence(
     first_word: str,
 ) -> str:
     """All that should follow `typed`. It starts with `first_word`, which `next_word` gave."""
-    best = replace(options, n_best=1)
+    best = replace(options, n_best=1, sample=False)
     whole = translator.translate(sentence, best, split=False, prefix=typed + first_word, check=False, progress=progress)
     return _after(whole.text, typed) or first_word
 
@@ -62,7 +62,7 @@ def alternative_words(
     prefix = translator.direction.encode_prefix(before, source)
     pieces = _pieces(translator.decoding.tokenizer.target)
     first = pieces.after_a_space if _is_after_a_space(translator, before) else None
-    wide = replace(options, beam=_ALTERNATIVES, n_best=_ALTERNATIVES, alpha=0)
+    wide = replace(options, beam=_ALTERNATIVES, n_best=_ALTERNATIVES, alpha=0, sample=False)
     start = Input(source.tokens.ids, prefix.ids, (_OneWord(pieces, len(prefix) + 1, first),))
     model = translator.model_for(source.tokens, progress)
     (result,) = search(model, [start], wide, on_step=partial(progress, "Weighing", 0, 0))
@@ -96,7 +96,7 @@ def _next_word(translator: Translator, source: Prepared, typed: str, options: Se
     if not is_between_words:
         starts += ((kept, longer) for kept, rest in _taken_back(whole) if len(longer := pieces.longer_than(rest)))
     inputs = [Input(source.tokens.ids, kept.ids, (_OneWord(pieces, len(kept) + 1, first),)) for kept, first in starts]
-    greedy = replace(options, beam=1, n_best=1)
+    greedy = replace(options, beam=1, n_best=1, sample=False)
     model = translator.model_for(source.tokens, progress)
     results = search(model, inputs, greedy, on_step=partial(progress, "Completing", 0, 0))
 

@@ -142,7 +142,7 @@ def trace_search(
     tokens = prepared.tokens
     prefix = translator.prefix_ids(prefix, prepared)
     found = translator.search(tokens, options, prefix, trace=True, progress=progress, constraint=prepared.constraint)
-    greedy = translator.search(tokens, replace(options, beam=1, n_best=1), prefix, progress=progress)
+    greedy = translator.search(tokens, replace(options, beam=1, n_best=1, sample=False), prefix, progress=progress)
     limit = options.limit_for(translator.decoding.fast.config, len(tokens), len(prefix))
     tree = search_tree(found, greedy.hypotheses[0], translator.decoding.tokenizer.target.pieces, options, limit)
     start = translator.restore(prefix, prepared).text if prefix else ""

@@ -4,18 +4,22 @@ SmoothQuant (Xiao et al., 2023) moves size between inputs and weights, so that b
 """
 
 from collections.abc import Sequence
-from typing import cast
-
-import numpy as np
-import torch
-from torch import Tensor, nn
-
 from engine.backends.cpu.float_linears import PackedLinear
 from engine.backends.cpu.instruction_sets import LANES
-from engine.backends.cpu.operations import SPANS, Pack, Product, Quantise
-from engine.backends.cpu.program import Kernels, Program, rounded_up
+from engine.backends.cpu.operations import Pack
+from engine.backends.cpu.operations import Product
+from engine.backends.cpu.operations import Quantise
+from engine.backends.cpu.operations import SPANS
+from engine.backends.cpu.program import Kernels
+from engine.backends.cpu.program import Program
+from engine.backends.cpu.program import rounded_up
 from engine.models.protocol import Seq2Seq
 from engine.models.weights import weight_parts
+from torch import Tensor
+from torch import nn
+from typing import cast
+import numpy as np
+import torch
 
 _FLOATS_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 _BLOCK_WORDS = 2**24
@@ -54,6 +58,7 @@ class IntegerWeights:
         memory: WeightMemory | None = None,
     ) -> None:
         self.kernels = kernels
+        self.centre = centre
         parts = [weight] if isinstance(weight, Tensor) else weight
         self.columns = sum(map(len, parts))
         self.inputs = parts[0].shape[1]
@@ -120,7 +125,8 @@ class IntegerLinear(PackedLinear):
     def __call__(self, x: Tensor) -> Tensor:
         program, out = self.weights.program_for(x)
         program.run()
-        return out
+        centre = self.weights.centre
+        return out if centre is None else out.add_((x * centre).sum(-1, keepdim=True))
 
 
 def weights_in(linear: nn.Module) -> IntegerWeights:
@@ -128,7 +134,7 @@ def weights_in(linear: nn.Module) -> IntegerWeights:
 
 
 def integer_linears(model: Seq2Seq, kernels: Kernels, dtype: torch.dtype) -> dict[nn.Module, PackedLinear]:
-    """A quantised form of each linear layer. The output layer's logits are right up to a constant in each row."""
+    """A quantised form of each linear layer."""
     gains = {
         linear: norm.get_parameter("weight").detach() for norm, readers in model.norm_folds() for linear in readers
     }
