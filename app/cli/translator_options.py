@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from engine.translation.tasks import TaskName
     from engine.translation.translator import Translator
 
-_SEARCH_FLAGS = "beam", "alpha", "length_rule"
+_SEARCH_FLAGS = "beam", "alpha", "length_rule", "sample", "temperature", "top_k", "top_p", "seed", "repetition_penalty"
+_IMPLY_SAMPLING = "temperature", "top_k", "top_p"
 _AIDS = "glossary", "memory"
 
 
@@ -30,6 +31,9 @@ class TaskFlags:
         self._task = TaskChoice(task, prompt)
         self._search = search
         self._given = {name for name in (*_SEARCH_FLAGS, *_AIDS) if _is_given(context, name)}
+        if "sample" not in self._given and self._given.intersection(_IMPLY_SAMPLING):
+            self._search = replace(search, sample=True)
+            self._given.add("sample")
 
     def given_to(self, translator: "Translator") -> "Translator":
         if self._task.name or self._task.prompt is not None:
@@ -41,6 +45,8 @@ class TaskFlags:
             tell(f"Warning: a {aid} is for translation, so it isn't used for the task {translator.task}.")
         own = translator.options
         changes = {name: getattr(self._search, name) for name in self._given.intersection(_SEARCH_FLAGS)}
+        if "beam" in changes:  # who names a width wants a beam search, even of a model that samples
+            changes.setdefault("sample", False)
         changes = {"beam": max(own.beam, self._search.n_best), "n_best": self._search.n_best} | changes
         rules = replace(own.rules, max_length=self._search.rules.max_length or own.rules.max_length)
         return translator.into(translator.language, options=replace(own, **changes, rules=rules))

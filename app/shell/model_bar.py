@@ -1,16 +1,19 @@
 """The model and the search settings, which apply on every page."""
 
 from collections import Counter
+from functools import partial
+from itertools import pairwise
+from typing import Any, cast
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QFrame, QPushButton, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QFrame, QLabel, QPushButton, QSpinBox, QWidget
 
 from app.pages.translate.examples import words_for
 from app.state.library import Library
 from app.state.model import ModelState
 from app.widgets.parts import check_box, combo_box, explained, language_name, row, silently
-from engine.search.options import MAX_ALPHA, MAX_BEAM
+from engine.search.options import MAX_ALPHA, MAX_BEAM, MAX_REPETITION_PENALTY, MAX_SEED, MAX_TEMPERATURE
 from engine.service.requests import OpenModel
 from engine.translation.tasks import other_tasks, usual_task
 
@@ -26,6 +29,17 @@ _ALPHA_TIP = (
     "Every token lowers log P, so short translations would win. "
     "Alpha makes up for that: 0 not at all, higher values more."
 )
+_SAMPLE_TIP = "Draws each token by its probability, in the place of the beam search. Each sample is a candidate."
+# By each number's option: its name, its tip, its range and its step.
+_NUMBERS = {
+    "beam": ("Beam width", _BEAM_TIP, 1, MAX_BEAM, 1),
+    "alpha": ("Alpha", _ALPHA_TIP, 0, MAX_ALPHA, 0.1),
+    "temperature": ("Temperature", "Under 1 the samples are safer, and over 1 bolder.", 0, MAX_TEMPERATURE, 0.1),
+    "top_k": ("Top-k", "Only so many of the likeliest tokens can be drawn.", 0, 10**6, 10),
+    "top_p": ("Top-p", "Only the likeliest tokens, up to this much probability, can be drawn.", 0.01, 1, 0.05),
+    "seed": ("Seed", "The same seed draws the same samples.", 0, MAX_SEED, 1),
+    "repetition_penalty": ("Repetition penalty", "Over 1, repeats are less likely.", 1, MAX_REPETITION_PENALTY, 0.05),
+}
 _RAW_TIP = (
     "The model alone, as papers measure it. Nothing is protected or cleaned before it reads, "
     "and nothing restored or checked after it writes."
@@ -151,22 +165,33 @@ class _Sheet(QFrame):
 class SearchSettings(QPushButton):
     def __init__(self, model: ModelState) -> None:
         super().__init__()
-        explained(self, "Search settings", "The beam, the length penalty, and the raw and fast modes (Ctrl+K).")
+        explained(self, "Search settings", "The beam or sampling, the penalties, and the raw and fast modes (Ctrl+K).")
         self._model = model
-        self.beam = explained(QSpinBox(minimum=1, maximum=MAX_BEAM), "Beam width", _BEAM_TIP)
-        self.alpha = explained(QDoubleSpinBox(maximum=MAX_ALPHA, singleStep=0.1), "Alpha", _ALPHA_TIP)
+        self.numbers: dict[str, Any] = {}
+        for option, (name, tip, least, most, step) in _NUMBERS.items():
+            box: Any = (QSpinBox if isinstance(step, int) else QDoubleSpinBox)()
+            box.setRange(least, most)
+            box.setSingleStep(step)
+            box.valueChanged.connect(partial(self._set_option, option))
+            self.numbers[option] = explained(box, name, tip)
+        self.numbers["top_k"].setSpecialValueText("all")
+        self.beam, self.alpha = self.numbers["beam"], self.numbers["alpha"]
+        self.sample = check_box("Sample", self._set_sample, _SAMPLE_TIP)
         self.rule = combo_box("Length penalty", "What log P is divided by, for a translation of n tokens.", _RULES)
         self.raw = check_box("Raw: the model alone", self._set_raw, _RAW_TIP)
         self.fast = check_box("Fast: rounded to 8 bits", self._set_fast, _FAST_TIP)
         self.sheet = _Sheet(self)
-        form = QFormLayout(self.sheet)
-        for control in (self.beam, self.alpha, self.rule):
-            form.addRow(control.accessibleName(), control)
-        form.addRow(self.raw)
-        form.addRow(self.fast)
+        self._form = form = QFormLayout(self.sheet)
+        form.setSizeConstraint(QFormLayout.SizeConstraint.SetFixedSize)
+        *others, penalty = list(self.numbers.values())[2:]
+        controls = self.beam, self.alpha, self.rule, self.raw, self.fast, penalty, self.sample, *others
+        for control in controls:
+            form.addRow(control) if isinstance(control, QCheckBox) else form.addRow(control.accessibleName(), control)
+        for pair in pairwise(controls):
+            QWidget.setTabOrder(*pair)
+        self._of_sampling = others
         self.clicked.connect(self.open)
-        for changed in (self.beam.valueChanged, self.alpha.valueChanged, self.rule.activated):
-            changed.connect(self._set_options)
+        self.rule.activated.connect(self._set_rule)
         model.options_changed.connect(self._show)
         self._show()
 
@@ -181,20 +206,24 @@ class SearchSettings(QPushButton):
         """A task brings its own settings."""
         model = self._model
         options = model.options
-        with silently(self.beam, self.alpha, self.raw, self.fast):
-            if self.beam.value() != options.beam:  # setting the same would disturb someone who is typing it
-                self.beam.setValue(options.beam)
-            if self.alpha.value() != options.alpha:
-                self.alpha.setValue(options.alpha)
+        with silently(*self.numbers.values(), self.sample, self.raw, self.fast):
+            for option, box in self.numbers.items():
+                if box.value() != getattr(options, option):  # setting the same would disturb someone who is typing it
+                    box.setValue(getattr(options, option))
+            self.sample.setChecked(options.sample)
             self.raw.setChecked(model.translates_raw)
             self.fast.setChecked(model.fast)
         self.rule.setCurrentIndex(self.rule.findData(options.length_rule))
+        for control in self._of_sampling:
+            self._form.setRowVisible(control, options.sample)
+        cast(QLabel, self._form.labelForField(self.beam)).setText("Samples" if options.sample else "Beam width")
         self.raw.setVisible(not model.reads_whole)
         self.fast.setVisible(model.current is None or model.current.device == "CPU")
         self.setEnabled(model.translates)
         switches = {"raw": self.raw, "fast": self.fast}
         modes = [name for name, box in switches.items() if box.isChecked() and not box.isHidden()]
-        self.setText(", ".join([f"Search: beam {options.beam}", *modes]) + "  ▾")
+        method = f"{options.beam} sample{'s' * (options.beam > 1)}" if options.sample else f"beam {options.beam}"
+        self.setText(", ".join([f"Search: {method}", *modes]) + "  ▾")
 
     def _set_raw(self) -> None:
         self._model.set_raw(self.raw.isChecked())
@@ -202,5 +231,12 @@ class SearchSettings(QPushButton):
     def _set_fast(self) -> None:
         self._model.set_fast(self.fast.isChecked())
 
-    def _set_options(self) -> None:
-        self._model.set_options(beam=self.beam.value(), alpha=self.alpha.value(), length_rule=self.rule.currentData())
+    def _set_sample(self) -> None:
+        self._model.set_options(sample=self.sample.isChecked())
+
+    def _set_rule(self) -> None:
+        self._model.set_options(length_rule=self.rule.currentData())
+
+    def _set_option(self, option: str, value: float) -> None:
+        changes: dict[str, Any] = {option: value}
+        self._model.set_options(**changes)

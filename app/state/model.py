@@ -27,6 +27,12 @@ class _OptionChanges(TypedDict, total=False):
     alpha: float
     length_rule: LengthRule
     heads_off: frozenset[Head]
+    sample: bool
+    temperature: float
+    top_k: int
+    top_p: float
+    seed: int
+    repetition_penalty: float
 
 
 class ModelState(QObject):
@@ -224,7 +230,7 @@ class ModelState(QObject):
         into = "" if self.reads_whole else model.choice.language or ""
         self._prompts[model.choice.models, self.task, into] = model.choice.task.prompt
         if not self.reads_whole:
-            self.options = self._usual_options()
+            self.options = replace(self._usual_options(), **(self.options.sampling if is_same_task else {}))
         elif not is_same_task:
             own = tasks.options_for(self.task, model.card, self._preferences.beam)
             self.options = replace(own, n_best=own.beam)

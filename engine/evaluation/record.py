@@ -104,6 +104,7 @@ class Setup:
                 "length rule": f"length rule {search.length_rule}",
                 "extra length": f"extra length {search.extra_length}",
                 "rules": ", ".join(f"{name} {value}" for name, value in rules.items()),
+                "sampling": ", ".join(f"{name} {value}" for name, value in search.sampling.items()),
                 "heads off": heads and f"heads off {heads}",
                 "precision": f"{self.precision} on {self.device}",
                 "raw": "raw" if self.raw else "prepared and restored",

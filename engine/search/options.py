@@ -1,7 +1,7 @@
 """What a user can ask of the search, and how hypotheses are scored."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from engine.models.config import Head, Seq2SeqConfig
 from engine.system.errors import SettingError
@@ -71,8 +71,13 @@ class SearchOptions:
     def __repr__(self) -> str:
         """A work stores a digest of it with each draft, so a later field shows only where it is set."""
         names = ["beam", "alpha", "length_rule", "n_best", "extra_length", "heads_off"]
-        names += (name for name in SAMPLING_FIELDS if getattr(self, name) != getattr(SearchOptions, name))
-        return f"SearchOptions({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+        return f"SearchOptions({', '.join(f'{name}={getattr(self, name)!r}' for name in (*names, *self.sampling))})"
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """Those of the `SAMPLING_FIELDS` that are set."""
+        own = {name: getattr(self, name) for name in SAMPLING_FIELDS}
+        return {name: value for name, value in own.items() if value != getattr(SearchOptions, name)}
 
     def length_limit(self, source_length: int, model_limit: int) -> int:
         return min(self.rules.max_length or source_length + self.extra_length, model_limit)

@@ -4,22 +4,18 @@ SmoothQuant (Xiao et al., 2023) moves size between inputs and weights, so that b
 """
 
 from collections.abc import Sequence
-from engine.backends.cpu.float_linears import PackedLinear
-from engine.backends.cpu.instruction_sets import LANES
-from engine.backends.cpu.operations import Pack
-from engine.backends.cpu.operations import Product
-from engine.backends.cpu.operations import Quantise
-from engine.backends.cpu.operations import SPANS
-from engine.backends.cpu.program import Kernels
-from engine.backends.cpu.program import Program
-from engine.backends.cpu.program import rounded_up
-from engine.models.protocol import Seq2Seq
-from engine.models.weights import weight_parts
-from torch import Tensor
-from torch import nn
 from typing import cast
+
 import numpy as np
 import torch
+from torch import Tensor, nn
+
+from engine.backends.cpu.float_linears import PackedLinear
+from engine.backends.cpu.instruction_sets import LANES
+from engine.backends.cpu.operations import SPANS, Pack, Product, Quantise
+from engine.backends.cpu.program import Kernels, Program, rounded_up
+from engine.models.protocol import Seq2Seq
+from engine.models.weights import weight_parts
 
 _FLOATS_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 _BLOCK_WORDS = 2**24

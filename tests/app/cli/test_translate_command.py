@@ -178,3 +178,12 @@ def test_a_language_may_be_spelled_in_any_usual_way(beamscope, name):
 def test_a_language_that_the_model_lacks_is_never_ignored_in_silence(attempt, translate):
     attempt("translate", "--to", "fr", stdin="We eat.\n").refused("'fr'", "de")
     assert "'fr' is ignored" in translate("--to", "fr", stdin="a cat\n").err
+
+
+def test_samples_are_repeatable_by_their_seed(beamscope):
+    def written(*flags):
+        return beamscope("translate", "--raw", *flags, stdin="The weather was nice all week.\n").out
+
+    first = written("--sample", "--temperature", 1.5, "--seed", 1)
+    assert first == written("--temperature", 1.5, "--seed", 1) != written("--temperature", 1.5, "--seed", 2)
+    assert written("--sample", "--top-k", 1) == written("--beam", 1) != first

@@ -7,8 +7,10 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QApplication, QComboBox
 
 from app.pages.translate.inspector.inspector import TABS
+from app.shell.model_bar import SearchSettings
 from app.widgets.text_pane import TEXT_MARGIN
 from app.widgets.theme import DARK, LIGHT
+from engine.translation.translator import Translator
 from tests.app.driving import enter, keys, rewrite
 
 
@@ -83,6 +85,22 @@ def test_the_search_is_set_by_keys_and_its_button_says_how(window):
     assert search.text().startswith("Search: beam 2, raw")
     keys("Return")
     assert not search.sheet.isVisible() and window.translate.editors.source.hasFocus()
+
+
+def test_samples_become_the_candidates(window):
+    search = window.findChild(SearchSettings)
+    search.open()
+    assert not search.numbers["temperature"].isVisible()
+    search.sample.click()
+    search.numbers["temperature"].setValue(1.5)
+    search.numbers["seed"].setValue(7)
+    assert search.numbers["temperature"].isVisible() and search.text().startswith("Search: 4 samples")
+    window.translate.editors.source.setPlainText("A dog runs.")
+    window.settle()
+    expected = Translator(window.model.current.choice.models).translate("A dog runs.", window.model.options)
+    assert window.model.options.sampling == {"sample": True, "temperature": 1.5, "seed": 7}
+    assert window.translate.editors.output.toPlainText() == expected.text
+    assert len({each.text for each in expected.sentences[0].candidates}) > 1
 
 
 def test_three_rows_show_on_a_small_screen_with_three_banners_and_the_memory(window, rows):

@@ -31,7 +31,7 @@ class Scripted:
         self.rule = rule
         self.steps = 0
         self.config = SimpleNamespace(
-            max_tokens=512, start_id=0, end_ids=(0,), banned_ids=(), vocab_size=len(self.words)
+            max_tokens=512, start_id=0, end_ids=(0,), banned_ids=(), vocab_size=len(self.words), decoder_only=False
         )
         self.config.longest_target = lambda _: self.config.max_tokens
 
