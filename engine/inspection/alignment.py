@@ -7,6 +7,7 @@ row after the row that predicts it. Only a few heads show this. A link must hold
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from engine.system.errors import ModelError
 from engine.text.spans import Span
 from engine.text.tokens import Tokens, Word, spaced_words, words_of
 
+Array = Any  # numpy's or torch's. The window imports this module, and no torch
 THRESHOLD = 0.6
 _FEWEST_TELLING_LINKS = 3
 
@@ -69,60 +71,84 @@ def aligning_head(attention: Attention) -> Head | None:
 
 def word_weights(attention: Attention, sources: Sequence[Word], targets: Sequence[Word]) -> np.ndarray:
     """[layer, head, target word, source word]."""
-    return pool_words(attention.weights["cross"], sources, targets, attention.weights, attention.decoder_only)
+    cross = attention.weights["cross"]
+    layers, heads, rows, columns = cross.shape
+    tables = pooling_tables(sources, targets, rows, columns, attention.weights, attention.decoder_only)
+    pooled = pool_words(cross.reshape(-1, rows, columns), *tables, attention.decoder_only)
+    return pooled.T.reshape(layers, heads, len(targets), len(sources))
 
 
-def pool_words(
-    cross: np.ndarray, sources: Sequence[Word], targets: Sequence[Word], kinds: Collection[Kind], decoder_only: bool
-) -> np.ndarray:
-    """[..., target token, source token] to [..., target word, source word]."""
-    # In a recurrent or a decoder-only model, it is the predicting row that shows a word's source.
-    shift = 1 if "decoder" in kinds and not decoder_only else 0
-    *heads, rows, columns = cross.shape
-    queries = membership(tuple([word.tokens for word in targets]), rows)
-    if shift:  # the last row stands in for the one after it
-        queries[:, 1:], queries[:, 0] = queries[:, :-1], 0
-        queries[-1, -1] = max(queries[-1, -1], rows - 1 in targets[-1].tokens)
+def pooling_tables(
+    sources: Sequence[Word],
+    targets: Sequence[Word],
+    rows: int,
+    columns: int,
+    kinds: Collection[Kind],
+    decoder_only: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """[source word, column] and [target word, row]: a word gets the sum of its columns, and the mean of its rows."""
     keys = membership(tuple([word.tokens for word in sources]), columns)
-    # As `pool`, but with the heads last in memory, where numpy sums over words many times faster.
-    by_source = (keys @ cross.reshape(-1, columns).T).reshape(len(sources), -1, rows)  # [source word, head, row]
-    pooled = queries / np.maximum(queries.sum(1, keepdims=True), 1) @ by_source.transpose(0, 2, 1)
-    weights = pooled.T.reshape(*heads, len(targets), len(sources))
+    queries = membership(tuple([word.tokens for word in targets]), rows)
+    # In a recurrent or a decoder-only model, it is the predicting row that shows a word's source.
+    if "decoder" in kinds and not decoder_only:
+        last = queries[:, -1].copy()  # which has no row after it
+        queries[:, 1:] = queries[:, :-1]
+        queries[:, 0] = 0
+        np.maximum(queries[:, -1], last, out=queries[:, -1])
+    return keys, queries / np.maximum(queries.sum(1, keepdims=True), 1)
+
+
+# The next functions take one pair in numpy, or a batch padded with zeros in torch, which a GPU then works on.
+# The heads come last, since numpy then sums over words many times faster.
+
+
+def pool_words(cross: Array, keys: Array, queries: Array, decoder_only: bool) -> Array:
+    """[..., head, row, column] to [..., source word, target word, head], by `pooling_tables`."""
+    *pairs, heads, rows, columns = cross.shape
+    by_source = keys @ cross.reshape(*pairs, -1, columns).swapaxes(-1, -2)
+    weights = queries[..., None, :, :] @ by_source.reshape(*pairs, -1, heads, rows).swapaxes(-1, -2)
     # Such a head gives the source only a part of its weight, and parks much of that on one word.
-    return _shares(_shares(_shares(weights, -1), -2), -1) if decoder_only else weights
+    for axis in (-3, -2, -3) if decoder_only else ():
+        weights = weights / (weights.sum(axis, keepdims=True) + 1e-9)
+    return weights
 
 
-def _shares(weights: np.ndarray, axis: int) -> np.ndarray:
-    return weights / (weights.sum(axis, keepdims=True) + 1e-9)
+def mix_heads(weights: Array) -> Array:
+    """Heads that pair the words one to one vote on the links. The eighth that agree best are averaged.
+
+    [..., source word, target word, head] to [..., source word, target word].
+    """
+    *pairs, sources, targets, heads = weights.shape
+    own = weights * weights
+    own /= weights.sum(-2, keepdims=True) + 1e-9
+    one_to_one = _largest(own, -3).sum(-2)[..., 0, :]  # large where each target word has a source word of its own
+    flat = weights.reshape(*pairs, -1, heads)
+    mixture = (flat @ one_to_one[..., None] ** 4).reshape(*pairs, sources, targets)
+    count = math.ceil(heads / 8)
+    for _ in range(2):
+        is_link = (mixture == _largest(mixture, -2)) & (mixture >= THRESHOLD * _largest(mixture, -1))
+        agreement = (_as_numbers(is_link, flat).reshape(*pairs, 1, -1) @ flat).swapaxes(-1, -2)  # [..., head, 1]
+        is_among_best = (-agreement).argsort(-2).argsort(-2) < count
+        mixture = (flat @ _as_numbers(is_among_best, flat)).reshape(*pairs, sources, targets)
+    return mixture / count
 
 
 def automatic_mixture(weights: np.ndarray) -> np.ndarray:
-    """Heads that pair the words one to one vote on the links. The eighth that agree best are averaged."""
-    heads = weights.reshape(-1, *weights.shape[2:]).T  # [source word, target word, head]
-    columns = np.ones(heads.shape[1], np.float32) @ heads  # [source word, head]
-    # [head]: near 1 where each target word has a source word of its own.
-    own = heads * heads
-    own *= 1 / np.maximum(columns[:, None], 1e-9)
-    one_to_one = own.max(0).sum(0) / heads.shape[1]
-    mixture = (heads @ one_to_one**4).T
-    count = math.ceil(len(one_to_one) / 8)
-    for _ in range(2):
-        sources, targets = _linked(mixture, THRESHOLD)
-        if len(sources):
-            shares = np.zeros_like(one_to_one)
-            shares[(-heads[sources, targets].sum(0)).argsort()[:count]] = 1 / count
-            mixture = (heads @ shares).T
-    return mixture
+    """`mix_heads`, from [layer, head, target word, source word] to [target word, source word]."""
+    return mix_heads(weights.reshape(-1, *weights.shape[2:]).T).T
+
+
+def _largest(values: Array, axis: int) -> Array:
+    return values.max(axis, keepdims=True) if isinstance(values, np.ndarray) else values.amax(axis, keepdim=True)
+
+
+def _as_numbers(truths: Array, like: Array) -> Array:
+    return truths.astype(like.dtype) if isinstance(truths, np.ndarray) else truths.to(like.dtype)
 
 
 def link(weights: np.ndarray, threshold: float) -> list[tuple[int, int]]:
     """Each target word's strongest source word, if it has `threshold` of that word's largest weight."""
-    sources, targets = _linked(weights, threshold)
-    return sorted(zip(sources.tolist(), targets.tolist(), strict=True))
-
-
-def _linked(weights: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
     best = weights.argmax(1)
     least = threshold * weights.max(0)[best]
     (targets,) = ((weights.max(1) >= least) & (least > 0)).nonzero()
-    return best[targets], targets
+    return sorted(zip(best[targets].tolist(), targets.tolist(), strict=True))

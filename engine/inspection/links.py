@@ -3,19 +3,21 @@
 The pass ends at the last layer that is needed, before the costly output layer.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from engine.inspection.alignment import automatic_mixture, pool_words
+from engine.inspection.alignment import mix_heads, pool_words, pooling_tables
 from engine.inspection.teacher_forcing import cross_weights
 from engine.models.config import Seq2SeqConfig
 from engine.models.protocol import Model, pad_batch
 from engine.search.decoder import pair_batches
+from engine.system.errors import is_out_of_memory
 from engine.system.progress import OnStep
 from engine.system.threads import run_in_parallel
 from engine.text.tokens import Tokens, Word, words_of
@@ -51,16 +53,26 @@ def read_links(
         return found
     wanted = list(heads) or [(layer, head) for layer, head in np.ndindex(grids["cross"])]
 
-    def read(batch: list[int], on_step: OnStep) -> Iterator[tuple[int, np.ndarray]]:
+    on_cpu = _pools_on_host(model)
+
+    def read(batch: list[int], on_step: OnStep) -> list[tuple[int, Links | None]]:
         on_step()
-        return zip(batch, _cross(model, [pairs[i] for i in batch], wanted, on_step), strict=True)
+        own = [pairs[i] for i in batch]
+        try:
+            links = (_links_on_host if on_cpu else _links_on_device)(
+                _cross(model, own, wanted, on_step), own, model.config, bool(heads)
+            )
+            return list(zip(batch, links, strict=True))
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error) or len(batch) == 1:
+                raise
+        return read(batch[: len(batch) // 2], on_step) + read(batch[len(batch) // 2 :], on_step)
 
     fitting = (place for place, pair in enumerate(pairs) if all(pair) and model.config.fits(*map(len, pair)))
-    batches = pair_batches(pairs, fitting)
-    lanes = len(batches) // _BATCHES_A_LANE if model.device.type == "cpu" else 1
-    with closing(run_in_parallel(read, batches, lanes, on_step)) as results:
-        for index, cross in chain.from_iterable(results):
-            found[index] = links_from(cross, *pairs[index], model.config, bool(heads))
+    batches = pair_batches(pairs, fitting, 0 if on_cpu else len(wanted))
+    with closing(run_in_parallel(read, batches, len(batches) // _BATCHES_A_LANE if on_cpu else 1, on_step)) as results:
+        for index, links in chain.from_iterable(results):
+            found[index] = links
     return found
 
 
@@ -70,22 +82,63 @@ def links_from(cross: np.ndarray, source: Tokens, target: Tokens, config: Seq2Se
     targets = words_of(target)
     if not (sources and targets):
         return None
-    weights = pool_words(
-        cross[:, : len(target), : len(source)], sources, targets, config.attention_grids, config.decoder_only
-    )
-    return Links(sources, targets, weights.mean(0) if aligns else automatic_mixture(weights[None]))
+    tables = pooling_tables(sources, targets, len(target), len(source), config.attention_grids, config.decoder_only)
+    weights = pool_words(cross[:, : len(target), : len(source)], *tables, config.decoder_only)
+    return Links(sources, targets, (weights.mean(-1) if aligns else mix_heads(weights)).T)
+
+
+def _pools_on_host(model: Model) -> bool:
+    return model.device.type == "cpu"
+
+
+def _links_on_host(
+    cross: Tensor, pairs: Sequence[tuple[Tokens, Tokens]], config: Seq2SeqConfig, aligns: bool
+) -> list[Links | None]:
+    """One by one, so that not even the last bit depends on the batch."""
+    return [links_from(own, *pair, config, aligns) for own, pair in zip(cross.numpy(), pairs, strict=True)]
+
+
+def _links_on_device(
+    cross: Tensor, pairs: Sequence[tuple[Tokens, Tokens]], config: Seq2SeqConfig, aligns: bool
+) -> list[Links | None]:
+    """`links_from` for a padded batch [pair, head, target token, source token]. Only the mixture reaches the host."""
+    words = [(words_of(source), words_of(target)) for source, target in pairs]
+    keys = np.zeros((len(pairs), max(1, *(len(sources) for sources, _ in words)), cross.shape[3]), np.float32)
+    queries = np.zeros((len(pairs), max(1, *(len(targets) for _, targets in words)), cross.shape[2]), np.float32)
+    kinds = config.attention_grids
+    for row, ((source, target), (sources, targets)) in enumerate(zip(pairs, words, strict=True)):
+        keys[row, : len(sources), : len(source)], queries[row, : len(targets), : len(target)] = pooling_tables(
+            sources, targets, len(target), len(source), kinds, config.decoder_only
+        )
+    mixtures = _mixed(cross, keys, queries, config.decoder_only, aligns)
+    return [
+        Links(sources, targets, mixture[: len(sources), : len(targets)].T) if sources and targets else None
+        for mixture, (sources, targets) in zip(mixtures, words, strict=True)
+    ]
 
 
 @torch.inference_mode()
-def _cross(model: Model, pairs: Sequence[tuple[Tokens, Tokens]], heads: Heads, on_layer: OnStep) -> np.ndarray:
+def _mixed(cross: Tensor, keys: np.ndarray, queries: np.ndarray, decoder_only: bool, aligns: bool) -> np.ndarray:
+    tables = (torch.from_numpy(table).to(cross.device) for table in (keys, queries))
+    # In float64, the padding's part in the order of the sums is far below what float32 shows.
+    weights = pool_words(cross, next(tables), next(tables), decoder_only).double()
+    return (weights.mean(-1) if aligns else mix_heads(weights)).float().cpu().numpy()
+
+
+def _cross(model: Model, pairs: Sequence[tuple[Tokens, Tokens]], heads: Heads, on_layer: OnStep) -> Tensor:
     """[pair, head, target token, source token], padded."""
     source = pad_batch((source.ids for source, _ in pairs), model.source_pad_id, model.device)
     target = pad_batch((target.ids for _, target in pairs), model.config.pad_id, model.device)
+    return _attention(model, source, target, heads, on_layer)
+
+
+@torch.inference_mode()
+def _attention(model: Model, source: Tensor, target: Tensor, heads: Heads, on_layer: OnStep) -> Tensor:
     wanted = sorted({layer for layer, _ in heads})
     layers = dict(zip(wanted, cross_weights(model, source, target, wanted, on_layer), strict=True))
     if len(heads) == sum(each.shape[1] for each in layers.values()):
-        return torch.cat(list(layers.values()), 1).float().cpu().numpy()
-    return torch.stack([layers[layer][:, head] for layer, head in heads], 1).float().cpu().numpy()
+        return torch.cat(list(layers.values()), 1).float()
+    return torch.stack([layers[layer][:, head] for layer, head in heads], 1).float()
 
 
 def diagonal(rows: int, columns: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -148,4 +149,4 @@ class Seq2Seq(Network):
 def pad_batch(rows: Iterable[Iterable[int]], pad_id: int, device: torch.device | None = None) -> Tensor:
     lists = [list(row) for row in rows]
     width = max(map(len, lists))
-    return torch.tensor([row + [pad_id] * (width - len(row)) for row in lists], device=device)
+    return torch.as_tensor(np.array([row + [pad_id] * (width - len(row)) for row in lists], np.int64), device=device)

@@ -33,6 +33,8 @@ class _Limits(NamedTuple):
 _CPU_LIMITS = _Limits(128, 4096)
 _GPU_LIMITS = _Limits(1024, 49152)
 _PAIR_TOKENS_AT_ONCE = 256  # few, since a keystroke waits for the batch in hand
+_GPU_PAIR_TOKENS = 8192
+_GPU_ATTENTION_WEIGHTS = 2**24
 
 Item = TypeVar("Item")
 Results = dict[int, SearchResult]  # by the inputs' ids
@@ -212,6 +214,12 @@ def longest_first(items: Iterable[Item], length: Callable[[Item], int], room: Ca
     return batches
 
 
-def pair_batches(pairs: Sequence[tuple[Sized, Sized]], places: Iterable[int]) -> list[list[int]]:
-    """These `places` in `pairs`, batched for teacher-forced passes."""
-    return longest_first(places, lambda place: max(map(len, pairs[place])), lambda size: _PAIR_TOKENS_AT_ONCE // size)
+def pair_batches(pairs: Sequence[tuple[Sized, Sized]], places: Iterable[int], heads_on_gpu: int = 0) -> list[list[int]]:
+    """These `places` in `pairs`, batched for teacher-forced passes. A GPU takes as many as its heads' weights allow."""
+
+    def room(size: int) -> int:
+        if not heads_on_gpu:
+            return _PAIR_TOKENS_AT_ONCE // size
+        return min(_GPU_PAIR_TOKENS // size, _GPU_ATTENTION_WEIGHTS // (heads_on_gpu * size * size))
+
+    return longest_first(places, lambda place: max(map(len, pairs[place])), room)

@@ -96,7 +96,7 @@ def words_of(tokens: Tokens) -> list[Word]:
             last = end if end > last else last
             continue
         if own:
-            words.append(Word((first, last), tuple(own)))
+            words.append(tuple.__new__(Word, ((first, last), tuple(own))))  # a third of the constructor's time
         own = [position]
         first, last = span
     return [*words, Word((first, last), tuple(own))] if own else words

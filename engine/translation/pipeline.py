@@ -228,16 +228,18 @@ class Pipeline:
     ) -> Generator[Lists, None, None]:
         """A batch at a time. Sentences that lost something or miss a term come last, after their further tries."""
         flawed: Lists = {}
+        unplaced: Lists = {}  # they wait for each other, so that attention is read in large batches
         with closing(self._nbest_lists(requests, options, on_step)) as batches:
             for lists in batches:
                 whole = {}
                 for request, nbest in lists.items():
                     if any(nbest.best.cost):
                         flawed[request] = nbest
-                    else:
-                        whole[request] = nbest
-                        nbest.note_choice(nbest)
+                        continue
+                    nbest.note_choice(nbest)
+                    (unplaced if nbest.source.placements else whole)[request] = nbest
                 yield whole
+        yield unplaced
         if flawed:
             search = partial(self._all_nbest_lists, options=options, on_step=on_step)
             best = self._with_other_variants(flawed, options, on_step)

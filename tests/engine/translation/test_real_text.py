@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from engine import SearchOptions, Translator, align, inspect, trace_search
+from engine import Glossary, SearchOptions, Translator, align, inspect, trace_search
 from engine.text.tokens import words_of
 
 EVERY_CANDIDATE = SearchOptions(n_best=4)
@@ -301,3 +301,13 @@ def test_a_persons_translation_is_read_composed(starter):
     tokens = starter.direction.encode_target(decomposed, source)
     assert tokens.ids == starter.direction.encode_target("Wir müssen gehen.", source).ids
     assert [decomposed[slice(*word.span)] for word in words_of(tokens)] == [*decomposed[:-1].split(), "."]
+
+
+def test_a_lines_answer_does_not_depend_on_its_batch(shared_data):
+    news = (shared_data / "wmt14" / "en-de.en").read_text("utf-8").splitlines()[:240:20]
+    lines = [*news, "Press the <b>red</b> button 3 times.", "Tom has {n} dogs. It costs $5.", "Tom has a dog.", ""]
+    translator = Translator(device="cpu", glossary=Glossary([("dog", "Köter")], ("en", "de")))
+    together = [each.to_json() for each in translator.translate_lines(lines, EVERY_CANDIDATE)]
+    for line, expected in zip(lines, together, strict=True):
+        translator.model.clear()
+        assert translator.translate(line, EVERY_CANDIDATE).to_json() == expected
