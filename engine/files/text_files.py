@@ -4,9 +4,12 @@ import codecs
 import csv
 import io
 import os
+import platform
+import re
 import secrets
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
@@ -25,6 +28,8 @@ MAX_LINE_CHARS = 1_000_000
 
 _CHUNK_BYTES = 2**16
 _ENCODING_EXAMPLES = "windows-1252, tis-620, gbk or utf-16le"
+_HOST = f"{zlib.crc32(platform.node().encode()):08x}"
+_PARTIAL = re.compile(r"\.partial-(?:(?P<host>[0-9a-f]{8})-(?P<process>[0-9]{1,9})-)?[0-9a-f]{12}(?:\.|$)")
 _NEVER_WRITTEN = ".zip", ".tar", ".tgz", ".7z", ".rar", ".xlsx", ".xls", ".ods"
 
 
@@ -181,7 +186,7 @@ def writing_lines(path: Path) -> Iterator[Callable[[str], None]]:
 
 @contextmanager
 def _destination(path: Path) -> Iterator[Path]:
-    """A stream itself, or a file's stand-in."""
+    """A stream itself, or a temporary file that will take the file's place."""
     if path.is_dir():
         raise BeamscopeError(f"Can't write {path}: it is a folder. Name a file.")
     if unpacked_suffix(path) in _NEVER_WRITTEN:
@@ -190,7 +195,7 @@ def _destination(path: Path) -> Iterator[Path]:
             "End the name in .gz to compress the output, or in .csv for a table."
         )
     try:
-        with nullcontext(path) if is_stream(path) else _standing_in_for(path) as destination:
+        with nullcontext(path) if is_stream(path) else _temporary_for(path) as destination:
             yield destination
     except BrokenPipeError:
         raise  # The reader of a pipe has left, as `head` does; that is for the command to judge.
@@ -199,9 +204,10 @@ def _destination(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _standing_in_for(path: Path) -> Iterator[Path]:
+def _temporary_for(path: Path) -> Iterator[Path]:
     target = path.resolve()
-    temporary = target.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
+    _clear_partial_files(target.parent)
+    temporary = target.with_name(f".partial-{_HOST}-{os.getpid()}-{secrets.token_hex(6)}{path.suffix}")
     try:
         # Made before the work starts, so that a folder that can't be written to fails early.
         temporary.touch(exist_ok=False)
@@ -209,9 +215,32 @@ def _standing_in_for(path: Path) -> Iterator[Path]:
             # Before writing: private text stays private, and a read-only file refuses the write.
             shutil.copymode(target, temporary)
         yield temporary
+        sync(temporary)  # or a power cut could leave an empty file in the earlier one's place
         temporary.replace(target)
+        sync(target.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _clear_partial_files(folder: Path) -> None:
+    """Those of killed processes. Whether one on another computer still runs can't be known."""
+    with suppress(OSError):
+        for found in filter(None, (_PARTIAL.match(each.name) for each in folder.glob(".partial-*"))):
+            import psutil  # slow to load, and seldom needed
+
+            if not found["host"] or (found["host"] == _HOST and not psutil.pid_exists(int(found["process"]))):
+                (folder / found.string).unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    """Puts a file, or a folder's list of names, on the disk."""
+    # Windows opens no folder, and some file systems sync none.
+    with suppress(OSError) if path.is_dir() else nullcontext():
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def refuse_overwriting(source: Path, output: Path) -> None:

@@ -1,7 +1,6 @@
 """Beamscope's own stores: their format versions, their JSON, and folders that appear whole or not at all."""
 
 import json
-import os
 import shutil
 import sqlite3
 import uuid
@@ -13,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from engine.files.streams import is_stream
-from engine.files.text_files import read_text, replacing
+from engine.files.text_files import read_text, replacing, sync
 from engine.system.errors import BeamscopeError, InputError
 
 FORMAT_VERSION = 1
@@ -99,11 +98,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         yield temporary
         # On the disk before the rename, or a power cut could leave a whole-looking folder of empty files.
         for file in filter(Path.is_file, temporary.rglob("*")):
-            with file.open("rb+") as stream:
-                os.fsync(stream.fileno())
+            sync(file)
         if path.exists():
             path.rmdir()
         temporary.rename(path)
+        sync(path.parent)
     except OSError as cause:
         raise BeamscopeError(f"Can't write {path}: {cause.strerror or cause}.") from cause
     finally:

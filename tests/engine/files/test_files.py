@@ -6,6 +6,8 @@ import lzma
 import os
 import random
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -258,3 +260,20 @@ def test_csv_guards_text_but_not_numbers(tmp_path):
     assert path.read_bytes().startswith(b"\xef\xbb\xbftext,score\r\n")
     with path.open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file))[1:] == [["'=1+1", "-0.5"], ['<b>ก</b>, "x"\ny', "2"]]
+
+
+def test_the_next_save_clears_what_a_killed_one_left_but_not_a_running_ones(tmp_path, monkeypatch):
+    killed = "import os, sys, pathlib\nfrom engine.files.text_files import replacing\n"
+    killed += "with replacing(pathlib.Path(sys.argv[1])): os._exit(9)"
+    subprocess.run([sys.executable, "-c", killed, tmp_path / "a.txt"], check=False)
+    (tmp_path / ".partial-0123456789ab.docx").touch()
+    (tmp_path / ".partial-notes").touch()
+    assert len(list(tmp_path.iterdir())) == 3
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    with replacing(tmp_path / "a.txt") as running:
+        running.write_text("a")
+        with replacing(tmp_path / "b.txt") as temporary:
+            temporary.write_text("b")
+    assert sorted(each.name for each in tmp_path.iterdir()) == [".partial-notes", "a.txt", "b.txt"]
+    assert {each.stat().st_ino for each in (tmp_path, tmp_path / "a.txt", tmp_path / "b.txt")} <= set(synced)
