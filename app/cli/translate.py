@@ -2,6 +2,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,8 @@ from engine.system.errors import SettingError
 if TYPE_CHECKING:
     from engine.store.locate import ModelName
     from engine.translation.translator import Translator
+
+_LINES_JUDGED = 200
 
 
 def translate(
@@ -36,13 +39,16 @@ def translate(
         Option(
             "--format",
             metavar="NAME",
-            help="A document's format, such as docx or po, or text. [default: by the extension of -i and -o]",
+            help="A document's format, such as docx or po, or text. [default: by the extension of -i]",
         ),
     ] = None,
     exports: Annotated[
         list[Path] | None,
         Option("--export", metavar="FILE", help="Also save a document's units as .xlf, .tmx, .csv or .tsv."),
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a document or an export that a person may have worked on.")
+    ] = False,
     beam: Annotated[
         int | None,
         Option("--beam", metavar="K", help="The beam width. 1 is greedy search. [default: 4, or N]"),
@@ -90,7 +96,9 @@ def translate(
     precision: options.Precision = "auto",
 ) -> None:
     """Translate a document, or a text: one line out for each line in."""
+    from engine.documents.formats import format_name as format_of
     from engine.documents.opening import chosen_format, require_text
+    from engine.documents.outputs import require_fitting_name
     from engine.files.streams import STANDARD, Arrivals, is_pipe, is_standard_output
     from engine.files.text_files import refuse_overwriting, writing_lines
     from engine.search.options import MAX_BEAM, Rules, SearchOptions
@@ -111,23 +119,27 @@ def translate(
         translator = _load(names, to, from_language, device=device, threads=threads, precision=precision, raw=raw)
         return memories.given_to(terms.given_to(task_flags.given_to(translator)))
 
-    document_format = chosen_format(source, output, format_name)
-    if document_format and not (as_json or no_split or whole):
-        if source is None or output is None:
-            raise SettingError("A document is translated from a file to a file. Give both -i and -o.")
+    document_format = chosen_format(source, format_name)
+    is_other_task = (prompt or task not in (None, "translate")) and not (output and format_of(output))
+    if document_format and not (as_json or no_split or whole or is_other_task):
         if unwrap:
             tell("Warning: --unwrap is for plain text. A document's own paragraphs are used.")
-        _translate_document(load, source, output, document_format, encoding, exports or [], prefix)
+        if document_format == "docx" and is_standard_output(output or STANDARD) and sys.stdout.isatty():
+            raise SettingError("A Word document can't be shown in a terminal. Name a file with -o.")
+        files = source or STANDARD, output or STANDARD
+        _translate_document(load, *files, document_format, encoding, exports or [], prefix, overwrite)
         return
     if exports:
-        raise SettingError("--export is for documents. Give -i and -o the extension of one, such as .docx or .po.")
-    if source:
-        require_text(source)
+        raise SettingError("--export is for documents. Give -i the extension of one, such as .docx or .po.")
+    if source and document_format:
+        require_text(source, is_asked=True)
+    require_fitting_name(source, output, None)
     lines, total = input_lines(source, encoding, unwrap)
     is_typed = source is None and sys.stdin.isatty()
     is_shown = is_standard_output(output or STANDARD) and sys.stdout.isatty()
     with ExitStack() as stack:
         write_line = stack.enter_context(writing_lines(output or STANDARD))
+        from engine.documents.translating import with_starter_notice
         from engine.translation.translator import LINES_AT_ONCE
 
         at_once: int | Callable[[], int] = LINES_AT_ONCE
@@ -138,6 +150,8 @@ def translate(
         translator = load()
         if whole:
             lines, total = _as_one_text(lines, translator), 1
+        elif not (unwrap or no_split or translator.raw):
+            lines = _with_unwrap_hint(lines)
         progress = stack.enter_context(progress_bar(not is_typed and not is_shown))
         translations = translator.translate_lines(
             lines if translator.raw else watched(lines, translator.source_language),
@@ -147,12 +161,26 @@ def translate(
             at_once=at_once,
             progress=progress,
         )
+        translations = with_starter_notice(translations, translator, lambda notice: tell(f"Warning: {notice}"))
         for number, translation in enumerate(translations, 1):
             for warning in translation.warnings():
                 tell(f"Warning, line {number}: {warning}")
             for check in translation.checks():
                 tell(check.on_line(number))
             write_line(json_line(translation.to_json()) if as_json else translation.text)
+
+
+def _with_unwrap_hint(lines: Iterator[str]) -> Iterator[str]:
+    """The same lines. The first of them tell whether the text is hard-wrapped."""
+    from engine.text.wrapping import unwrap_lines
+
+    sample = []
+    for line in islice(lines, _LINES_JUDGED):
+        yield line
+        sample.append(line)
+    if sum(1 for _ in unwrap_lines(sample)) < len(sample):
+        tell("Warning: sentences seem to run over several lines, and each line is translated alone. Try --unwrap.")
+    yield from lines
 
 
 def _as_one_text(lines: Iterable[str], translator: "Translator") -> Iterator[str]:
@@ -189,22 +217,27 @@ def _translate_document(
     encoding: str,
     exports: list[Path],
     prefix: str,
+    overwrite: bool,
 ) -> None:
     from engine.documents.exports import check_export
     from engine.documents.opening import open_document
+    from engine.documents.outputs import refuse_replacing, with_earlier_work
 
     # What can be refused is refused before torch and the model are loaded.
     for export in exports:
         check_export(export, source, output)
+        if not overwrite:
+            refuse_replacing(export)
     document = open_document(source, format_name, encoding)
+    with_earlier_work(document, output, overwrite or document.content.can_merge)
     from engine.documents.translating import translate_opened
 
     translator = load()
     with progress_bar() as progress:
         translated = translate_opened(
-            translator, document, output, translator.options, prefix=prefix, progress=progress
+            translator, document, output, translator.options, prefix=prefix, overwrite=overwrite, progress=progress
         )
     for warning in translated.warnings:
         tell(warning)
     for export in exports:
-        translated.export(export)
+        translated.export(export, overwrite=overwrite)

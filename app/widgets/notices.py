@@ -20,6 +20,7 @@ _CONTROLS = {
     "any_language": ("Any language", "box"),
     "to": ("the target language", ""),
 }
+_WAYS = {("format", "text"): "a copy whose name ends in .txt", ("overwrite", "True"): "a new file after deleting it"}
 _VALUES = {"True": "Yes", "False": "No", "csv": "CSV", "text": "Text"}
 _LARGEST_SHARE = 0.25  # of the window's height
 _LEAST_HEIGHT = 36  # one banner
@@ -31,6 +32,8 @@ def in_window_terms(message: str) -> str:
 
 
 def _control(name: str, value: str) -> str:
+    if (name, value) in _WAYS:
+        return _WAYS[name, value]
     title, kind = _CONTROLS.get(name, (name.capitalize(), "field"))
     if value in ("", "A,B") or kind == "box":
         return f"the {title} {kind}" if kind else title

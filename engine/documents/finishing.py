@@ -9,6 +9,7 @@ from engine.documents.exports import Bilingual, export_work
 from engine.documents.formats import format_class
 from engine.documents.formats.base import Format, Target, Unit, fits
 from engine.documents.opening import naming
+from engine.documents.outputs import require_fitting_name
 from engine.documents.segments import Segment
 from engine.documents.work import Work
 from engine.documents.work_store import title_of
@@ -19,6 +20,18 @@ from engine.text.layout import lay_out
 from engine.text.scripts import encodable
 from engine.text.tags import without_tags
 
+_LONGEST_START = 2000  # characters, within which a unit's first words are looked for
+_LEFTOVERS = {
+    "hidden": "Hidden text is in the copy",
+    "comment": "A comment is in the copy, untranslated",
+    "deletion": "Deleted text is in the copy, untranslated",
+    "front matter": "The front matter isn't translated",
+    "syntax": "Text within template or other syntax isn't translated",
+    "code": "Text that is set as code isn't translated",
+    "field": "A field's text stays until Word updates it",
+    "credits": "The program asks for a setting or the translators' names here",
+}
+
 
 def write_translation(work: Work, path: Path, language: str) -> list[str]:
     """A document in its own format, and a text as UTF-8. What nobody has translated stays as the source has it.
@@ -26,6 +39,8 @@ def write_translation(work: Work, path: Path, language: str) -> list[str]:
     Returns the places where a translation breaks a rule of the document, such as a limit on its length.
     """
     _protect_source(work, path)
+    origin = work.origin
+    require_fitting_name(origin and Path(origin.path), path, origin and origin.format)
     warnings: list[str] = []
     if work.is_document:
         content = _content(work)
@@ -33,8 +48,7 @@ def write_translation(work: Work, path: Path, language: str) -> list[str]:
             units = content.units()
             changed = (new for old, new in zip(units, _translated(work, units), strict=True) if new != old)
             targets = {unit.id: Target(unit.translation or "", unit.confirmed) for unit in changed}
-            data = content.write(targets, language_tag(language))
-        warnings += broken_rules(content, units, targets)
+            data, warnings = written(content, targets, language_tag(language))
     else:
         text = encodable(work.translation())
         data = (text if text.endswith("\n") else text + "\n").encode()
@@ -91,12 +105,15 @@ def _unit_text(work: Work, source: str, start: int, segments: Sequence[Segment])
 
 
 def place_of(number: int, text: str) -> str:
-    return f"Unit {number} {quoted(without_tags(text))}"
+    return f"Unit {number} {quoted(without_tags(text[:_LONGEST_START]))}"
 
 
-def broken_rules(content: Format, units: Sequence[Unit], targets: Mapping[str, Target]) -> Iterator[str]:
-    places = {unit.id: (number, unit.text) for number, unit in enumerate(units, 1)}
-    return (f"{place_of(*places[unit_id])}: {message}" for unit_id, message in content.faults(targets))
+def written(content: Format, targets: Mapping[str, Target], language: str) -> tuple[bytes, list[str]]:
+    """The translated file, and the places in it that a person should look at."""
+    places = {unit.id: (number, unit.text) for number, unit in enumerate(content.units(), 1)}
+    warnings = [f"{place_of(*places[unit_id])}: {message}" for unit_id, message in content.faults(targets)]
+    warnings += (f"{each.place}: {_LEFTOVERS[each.kind]}: {quoted(each.text)}" for each in content.leftovers())
+    return content.write(targets, language), warnings
 
 
 def mixed_languages(declared: str, language: str, units: Sequence[Unit]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from engine.text.spans import Span
-from engine.text.tags import TAG
+from engine.text.tags import TAG, pair_tags
 
 _LONGEST_TAG = 12  # characters
 _WORD = re.compile(r"<[0-9/]+>|\w+|\S")
@@ -55,13 +55,6 @@ def _counted(text: str) -> Counter[str]:
 
 def _crossed(text: str) -> str | None:
     """A pair may have its other half in another segment, so only whole pairs count."""
-    opened: list[str] = []
-    for tag in TAG.finditer(text):
-        number = tag["number"]
-        if f"<{number}>" not in text or f"</{number}>" not in text:
-            continue
-        if not tag["closes"]:
-            opened.append(number)
-        elif not opened or opened.pop() != number:
-            return tag[0]
-    return None
+    whole = [tag for tag in TAG.finditer(text) if f"<{tag['number']}>" in text and f"</{tag['number']}>" in text]
+    ends = set(pair_tags((tag, tag["number"], bool(tag["closes"])) for tag in whole).values())
+    return next((tag[0] for tag in whole if tag["closes"] and tag not in ends), None)

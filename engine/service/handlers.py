@@ -13,8 +13,9 @@ from typing import TypeVar, cast
 import torch
 
 from engine.backends.choice import Encoding
-from engine.documents.opening import chosen_format, open_document, require_text
-from engine.documents.translating import translate_opened
+from engine.documents.formats import format_class
+from engine.documents.opening import chosen_format
+from engine.documents.translating import translate_document
 from engine.evaluation.compare import checked_lines, evaluate
 from engine.evaluation.record import Provenance
 from engine.evaluation.report import Evaluation
@@ -22,7 +23,6 @@ from engine.evaluation.report import Sweep as SweepResult
 from engine.evaluation.sweep import sweep
 from engine.evaluation.test_sets import Output, TestSet, read_test_set
 from engine.evaluation.translators import for_test_set
-from engine.files.text_files import read_lines, refuse_overwriting, replacing
 from engine.inspection.alignment import Alignment, align, aligning_head
 from engine.inspection.maps import Attention, InsideHead
 from engine.inspection.search_tree import SearchTree
@@ -198,24 +198,17 @@ def _check(
 def _translate_file(
     request: requests.TranslateFile, models: OpenModels, job: Job[requests.TranslatedFile]
 ) -> requests.TranslatedFile:
-    refuse_overwriting(request.source, request.output)
-    if name := chosen_format(request.source, request.output):
-        document = open_document(request.source, name, request.encoding)
-        translator = models.translator(request.model, job.progress)
-        translated = translate_opened(translator, document, request.output, request.options, progress=job.progress)
-        return requests.TranslatedFile(request.output, translated.warnings)
-    require_text(request.source)
-    total = sum(1 for _ in read_lines(request.source, request.encoding))
-    translator = models.translator(request.model, job.progress)
-    lines = read_lines(request.source, request.encoding)
-    warnings: list[str] = []
-    with replacing(request.output) as temporary, temporary.open("w", encoding="utf-8") as file:
-        translations = translator.translate_lines(lines, request.options, total=total, progress=job.progress)
-        for number, translation in enumerate(translations, 1):
-            file.write(translation.text + "\n")
-            warnings += (f"Line {number}: {warning}" for warning in translation.warnings())
-            warnings += (check.on_line(number) for check in translation.checks())
-    return requests.TranslatedFile(request.output, warnings)
+    name = chosen_format(request.source)
+    translated = translate_document(
+        models.translator(request.model, job.progress),
+        request.source,
+        request.output,
+        request.options,
+        encoding=request.encoding,
+        overwrite=not (name and format_class(name).can_merge),  # the dialog has asked
+        progress=job.progress,
+    )
+    return requests.TranslatedFile(request.output, translated.warnings)
 
 
 # Attention, alignment, the search tree and studies.

@@ -10,6 +10,7 @@ import regex
 
 from engine.text.scripts import UNSPACED
 from engine.text.spans import Span
+from engine.text.tags import pair_tags
 
 _FILE_ENDS = """
 bak bat bin cfg conf cpp css csv dat deb dll dmg docx? exe gif gz html? img ini iso jar java jpe?g js jsonl? log
@@ -25,7 +26,7 @@ _NAME = r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}\d_-]"
 _FILE_END = rf"(?:{'|'.join(_FILE_ENDS.split())})(?!{_NAME})"
 _FOLDER = rf"(?:{_NAME}|[.*])++(?:(?: [A-Z]{_NAME}*+){{1,2}}(?=/))?"
 _SPACED_FILE = rf"(?<=[/\\]\p{{L}}{{1,40}}) {_NAME}++\.{_FILE_END}"  # the rest of "old house.txt"
-_NUMBERED_TAG = regex.compile(r"</?\d{1,3}/?>")
+_NUMBERED_TAG = regex.compile(r"</?\d{1,9}/?>")
 _PATTERNS = {
     "code": (
         r"(?<![`\w])`[^\s`']{1,200}+'(?![\w`])",  # as GNU's manuals quote
@@ -81,6 +82,8 @@ _EMPHASIS = regex.compile(
 )
 _NESTED_EMPHASIS = 2
 _TAG_NAME = regex.compile(r"</?([\w:.-]+)")
+_CITED = regex.compile(r"(?<=(?:\p{L}{3}|\p{Han}|[.,;!?)”’。，])(?:</\w+>)*)<")  # a short word is a unit: m², x₁
+_CITATION = regex.compile(r"(?! )(?:[\d,;–\-\[\]() *†‡]|</?\d{1,9}>){1,60}")
 _BLOCKS = frozenset("blockquote br dd div dt h1 h2 h3 h4 h5 h6 hr li ol option p table td th tr ul".split())  # noqa: SIM905
 _PROPER_NAME = r"(?:(?!(?:The|For|To|Of|On|In|And) )(?:\p{Lu}[\p{L}.'’&-]*+|\d+(?:st|nd|rd|th)|&),? ){1,4}"
 _POSTAL_LINE = regex.compile(
@@ -95,7 +98,7 @@ _CLOSERS = {")": "(", "]": "[", "}": "{"}
 class Protected(NamedTuple):
     start: int
     end: int
-    kind: str  # a key of `_PATTERNS`. Markdown's marks are tags
+    kind: str  # a key of `_PATTERNS`, or "mark". Markdown's stars are tags
     closed_by: Span | None = None  # for a tag that opens a pair around some words
 
     @property
@@ -154,17 +157,25 @@ def _without_punctuation(address: str) -> int:
 
 
 def _paired(text: str, found: list[Protected]) -> list[Protected]:
-    """Tells each inline tag where it is closed."""
-    waiting: dict[str, list[int]] = {}
-    for index, each in enumerate(found):
-        tag = text[each.start : each.end]
-        name = _TAG_NAME.match(tag) if each.kind == "tag" else None
-        if name is None or tag.endswith("/>") or name[1].lower() in _BLOCKS:
+    """Tells each inline tag where it is closed. A pair that is empty, or is a raised citation, becomes one mark."""
+    named = ((each, _TAG_NAME.match(text, *each.span)) for each in found if each.kind == "tag")
+    ends = pair_tags(
+        (each, name[1].lower(), text[each.start + 1] == "/")
+        for each, name in named
+        if name and text[each.end - 2] != "/" and name[1].lower() not in _BLOCKS
+    )
+    paired: list[Protected] = []
+    for each in found:
+        end = ends.get(each)
+        if paired and each.start < paired[-1].end:
             continue
-        opened = waiting.setdefault(name[1].lower(), [])
-        if not tag.startswith("</"):
-            opened.append(index)
-        elif opened:
-            opener = opened.pop()
-            found[opener] = found[opener]._replace(closed_by=each.span)
-    return found
+        if end and (end.start == each.end or _is_citation(text, each, end)):
+            paired.append(Protected(each.start, end.end, "mark"))
+        else:
+            paired.append(each._replace(closed_by=end.span) if end else each)
+    return paired
+
+
+def _is_citation(text: str, start: Protected, end: Protected) -> bool:
+    is_cited = _CITED.match(text, start.start) and not text[end.end : end.end + 1].isalnum()
+    return bool(is_cited and _CITATION.fullmatch(text, start.end, end.start))

@@ -11,6 +11,7 @@ from engine.text.passages import passages
 from engine.text.scripts import SET_SOLID, encodable
 from engine.text.sentence_ends import CLOSING_TAG, OPENING_TAG, PROTECTED, sentence_ends
 from engine.text.spans import Span
+from engine.text.tags import MARK
 from engine.text.tokens import Tokens
 
 # In characters. A model drops sentences from a longer passage, so that is cut even within a sentence.
@@ -65,7 +66,7 @@ def _with_markers(prose: str, keep_whole: Sequence[Span]) -> str:
 
 
 def _marker_for(protected: str) -> str:
-    if protected.startswith("</"):
+    if protected.startswith("</") or MARK.fullmatch(protected):
         return CLOSING_TAG
     return OPENING_TAG if protected.startswith("<") and protected.endswith(">") else PROTECTED
 

@@ -9,20 +9,21 @@ from engine.files.text_files import unpacked_suffix
 
 
 class Registered(NamedTuple):
+    title: str
     home: str  # module:class, within this package
     extensions: tuple[str, ...]
 
 
 FORMATS: dict[str, Registered] = {
-    "po": Registered("po.format:Po", (".po", ".pot")),
-    "srt": Registered("subtitles.format:Srt", (".srt",)),
-    "vtt": Registered("subtitles.format:Vtt", (".vtt", ".webvtt")),
+    "po": Registered("PO", "po.format:Po", (".po", ".pot")),
+    "srt": Registered("SRT", "subtitles.format:Srt", (".srt",)),
+    "vtt": Registered("WebVTT", "subtitles.format:Vtt", (".vtt", ".webvtt")),
     "xliff": Registered(
-        "xliff.format:Xliff", (".xlf", ".xliff", ".xlf2", ".xliff2", ".sdlxliff", ".mqxliff", ".mxliff")
+        "XLIFF", "xliff.format:Xliff", (".xlf", ".xliff", ".xlf2", ".xliff2", ".sdlxliff", ".mqxliff", ".mxliff")
     ),
-    "docx": Registered("docx.format:Docx", (".docx", ".docm", ".dotx", ".dotm")),
-    "html": Registered("html.format:Html", (".html", ".htm", ".xhtml")),
-    "markdown": Registered("markdown.format:Markdown", (".md", ".markdown", ".mdown", ".mkd")),
+    "docx": Registered("Word", "docx.format:Docx", (".docx", ".docm", ".dotx", ".dotm")),
+    "html": Registered("HTML", "html.format:Html", (".html", ".htm", ".xhtml")),
+    "markdown": Registered("Markdown", "markdown.format:Markdown", (".md", ".markdown", ".mdown", ".mkd")),
 }
 
 

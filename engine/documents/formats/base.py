@@ -7,7 +7,7 @@ syntax of a program's messages.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import langcodes
 
@@ -15,6 +15,10 @@ from engine.text.languages import language_code, language_tag
 
 MAX_DOCUMENT_BYTES = 100 * 2**20  # of a file, and of any part unpacked from it
 MAX_NESTING = 200  # elements, or inline codes, inside each other
+MAX_TAGS = 10_000  # in one unit
+_NO_TAGS: Mapping[int, str] = {}  # shared, since a file may have a million units
+
+LeftoverKind = Literal["hidden", "comment", "deletion", "front matter", "syntax", "code", "field", "credits"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +37,9 @@ class Unit:
     # For the translator to see:
     notes: tuple[str, ...] = field(default=(), compare=False)  # lines such as "Speaker: Ann"
     is_heading: bool = field(default=False, compare=False)
-    tags: Mapping[int, str] = field(default_factory=dict, compare=False)  # what each numbered tag stands for
+    tags: Mapping[int, str] = field(
+        default_factory=lambda: _NO_TAGS, compare=False
+    )  # what each numbered tag stands for
 
 
 @dataclass(frozen=True)
@@ -51,10 +57,19 @@ class Fault(NamedTuple):
     message: str
 
 
+class Leftover(NamedTuple):
+    """Prose that is in the copy as the source has it, or that a reader of the copy doesn't see."""
+
+    kind: LeftoverKind
+    place: str  # such as "Line 3"
+    text: str
+
+
 class Format(ABC):
     """One file, opened. A file that can't be used raises InputError; the caller puts the file's name before it."""
 
     language = ""  # of the translations that it holds, if it is bilingual and says so
+    can_merge = False
 
     @abstractmethod
     def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
@@ -74,6 +89,13 @@ class Format(ABC):
     def faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
         """What a person should look at if these are written. Few formats have rules for a translation."""
         return iter(())
+
+    def leftovers(self) -> list[Leftover]:
+        return []
+
+    def merged(self, earlier: Self) -> bytes:
+        """This file with the translations of an earlier one, if the format `can_merge`."""
+        raise NotImplementedError
 
 
 def fits(label: str, language: str) -> bool:

@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
-from engine.documents.formats.base import MAX_NESTING
+from engine.documents.formats.base import MAX_NESTING, MAX_TAGS
 from engine.system.errors import InputError
 from engine.text.tags import TAG
+
+TOO_MANY_TAGS = f"One of its paragraphs has more than the limit of {MAX_TAGS:,} tags."
 
 Markup = TypeVar("Markup")  # whatever a format needs to write a code again
 
@@ -39,6 +41,15 @@ class Codes(Generic[Markup]):
         """Markup that stands alone, such as a picture. Returns its number."""
         number = self._numbered(markup)
         self._pieces.append(f"<{number}/>")
+        return number
+
+    def add_mark(self, markup: Markup) -> int:
+        """Markup that is no word of the sentence, such as a comment. It is an empty pair, which no model reads."""
+        typed = self._typed.rstrip()
+        space, self._typed = self._typed[len(typed) :], typed
+        number = self._numbered(markup)
+        self._pieces.append(f"<{number}></{number}>")
+        self._typed = space  # it clings to the word before it
         return number
 
     def open(self, markup: Markup) -> int:
@@ -123,7 +134,10 @@ class Codes(Generic[Markup]):
         return number
 
     def _next_number(self) -> int:
-        return len(self._markup) + len(self._look_alikes) + 1
+        number = len(self._markup) + len(self._look_alikes) + 1
+        if number > MAX_TAGS:
+            raise InputError(TOO_MANY_TAGS)
+        return number
 
     def _flush(self) -> None:
         if self._typed:
@@ -169,7 +183,8 @@ def has_words(text: str) -> bool:
 Kind = Literal[
     "text",
     "code",  # stands for a word of the sentence: a variable, a field
-    "mark",  # is no part of the sentence, so a unit leaves it out at its edges: a comment, a bookmark
+    "mark",  # is no part of the sentence, so a unit leaves it out at its edges: a comment, hidden text
+    "picture",  # is left out at a unit's edges too, but within it stands for a word
     "pair",  # is around some words
     "link",  # a pair that is a text of its own where it stands in a row of links
     "break",  # ends a unit, unless a pair of that unit is around it
@@ -202,7 +217,7 @@ class Node(Generic[Markup]):
 
     @property
     def is_blank(self) -> bool:
-        return self.kind == "mark" or (self.kind == "text" and not self.text.strip())
+        return self.kind in ("mark", "picture") or (self.kind == "text" and not self.text.strip())
 
     def descendants(self) -> "Iterator[Node[Markup]]":
         for child in self.children:

@@ -1,14 +1,16 @@
 """Translations as replacements of spans in a file's own text, so that all else keeps its bytes."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from array import array
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain, count
 from typing import NamedTuple, Protocol
 
-from engine.documents.formats.base import Target, Unit
-from engine.documents.formats.codes import Codes, Node, Parsed, PlainText, has_words, is_change, unnested
-from engine.text.spans import Span
+from engine.documents.formats.base import Leftover, LeftoverKind, Target, Unit
+from engine.documents.formats.codes import Codes, Node, Parsed, PlainText, is_change, unnested
+from engine.documents.formats.source_text import LINE_END
+from engine.text.spans import Edit, Span
 
 Copy = Callable[[Span], str]  # a span of the file, with the translations that lie within it
 SPACES = " \t\r\n\f"  # a no-break space isn't one: it stays what it is
@@ -68,6 +70,8 @@ class Running:
                 self._codes.open(node)
                 self._add(node.children)
                 self._codes.close()
+            elif node.kind == "mark":
+                self._codes.add_mark(node)
             else:
                 self._codes.add_code(node)
 
@@ -85,53 +89,88 @@ class Value:
         return self._quoted(self._plain.restored(translation))
 
 
-@dataclass(frozen=True)
-class Fixed:
-    """A replacement that is no translation, such as a language label."""
-
-    span: Span
-    text: str
-
-    def written(self, translation: str, copy: Copy) -> str:
-        return self.text
+Take = Callable[[Running | Value], None]
 
 
 class Splicer:
-    """A unit may lie within a code of another, as a picture's description does."""
+    """Keeps only the units, and has the file read again to write it: their trees are a hundred times its size.
 
-    def __init__(self, text: str, places: Sequence[Running | Value]) -> None:
+    `read` hands over each unit. One that lies within a code of another, as a picture's description does, comes first.
+    """
+
+    def __init__(self, text: str, read: Callable[[Take], object]) -> None:
         self._text = text
-        worded = sorted((place for place in places if has_words(place.text)), key=lambda place: place.span)
-        self._places = {str(number): place for number, place in enumerate(worded, 1)}
+        self._read = read
+        self._starts = array("q")
+        self._ends = array("q")
+        texts = []
 
-    def units(self) -> list[Unit]:
-        return [Unit(unit_id, place.text) for unit_id, place in self._places.items()]
+        def take(found: Running | Value) -> None:
+            self._starts.append(found.span[0])
+            self._ends.append(found.span[1])
+            texts.append(found.text)
 
-    def changed_spans(self, targets: Mapping[str, Target]) -> list[Span]:
-        return [place.span for place, _ in self._changes(targets)]
+        read(take)
+        self._order = array("q", sorted(range(len(texts)), key=self._starts.__getitem__))
+        self.units = [Unit(str(number), texts[index]) for number, index in enumerate(self._order, 1)]
 
-    def spliced(self, targets: Mapping[str, Target], others: Sequence[Fixed] = ()) -> str:
-        changes = [*self._changes(targets), *((each, "") for each in others)]
-        return _Changes(self._text, changes).copy((0, len(self._text) + 1))  # with an insertion at the very end
+    def change_finder(self, targets: Mapping[str, Target]) -> Callable[[Span], bool]:
+        """Tells whether a translation changes anything within a span."""
+        changed = list(self._changes(targets))
+        starts = [self._starts[index] for index, _ in changed]
+        reaches = [0, *accumulate((self._ends[index] for index, _ in changed), max)]
+        return lambda span: reaches[bisect_left(starts, span[1])] > span[0]
 
-    def _changes(self, targets: Mapping[str, Target]) -> list[tuple[Running | Value, str]]:
-        texts = {unit_id: _CONTROLS.sub("", target.text) for unit_id, target in targets.items()}
-        places = self._places.items()
-        return [(place, texts[unit_id]) for unit_id, place in places if is_change(place.text, texts.get(unit_id, ""))]
+    def spliced(self, targets: Mapping[str, Target], others: Iterable[Edit] = ()) -> str:
+        """`others` are no translations, but language labels and the like."""
+        changes = dict(self._changes(targets))
+        edits = _NestedEdits(self._text, others)
+        indices = count()
+
+        def take(found: Running | Value) -> None:
+            if translation := changes.get(next(indices)):
+                edits.add(Edit(*found.span, found.written(translation, edits.copy)))
+
+        if changes:
+            self._read(take)
+        return edits.copy((0, len(self._text) + 1))  # with an insertion at the very end
+
+    def _changes(self, targets: Mapping[str, Target]) -> Iterator[tuple[int, str]]:
+        for index, unit in zip(self._order, self.units, strict=True):
+            if unit.id in targets and is_change(unit.text, text := _CONTROLS.sub("", targets[unit.id].text)):
+                yield index, text
 
 
-class _Changes:
-    def __init__(self, text: str, changes: Sequence[tuple[Running | Value | Fixed, str]]) -> None:
+class _NestedEdits:
+    def __init__(self, text: str, edits: Iterable[Edit]) -> None:
         self._text = text
-        self._changes = sorted(changes, key=lambda change: (change[0].span[0], -change[0].span[1]))
-        self._starts = [place.span[0] for place, _ in self._changes]
+        self._added = sorted(edits, key=_outer_first), list[Edit]()  # apart, so that each grows only near its end
+
+    def add(self, edit: Edit) -> None:
+        insort(self._added[1], edit, key=_outer_first)
 
     def copy(self, span: Span) -> str:
         position, end = span
+        within = (each[bisect_left(each, (position,)) : bisect_left(each, (end,))] for each in self._added)
         parts = []
-        for place, translation in self._changes[bisect_left(self._starts, position) : bisect_left(self._starts, end)]:
-            # One that starts earlier lay within the last change, and one that ends later is around `span`.
-            if position <= place.span[0] and place.span[1] <= end:
-                parts += [self._text[position : place.span[0]], place.written(translation, self.copy)]
-                position = place.span[1]
+        for edit in sorted(chain(*within), key=_outer_first):
+            # One that starts earlier lay within the last edit, and one that ends later is around `span`.
+            if position <= edit.start and edit.end <= end:
+                parts += [self._text[position : edit.start], edit.text]
+                position = edit.end
         return "".join(parts) + self._text[position:end]
+
+
+def _outer_first(edit: Edit) -> tuple[int, bool, int]:
+    return edit.start, edit.end > edit.start, -edit.end
+
+
+def by_line(text: str, found: Iterable[tuple[int, LeftoverKind, str]]) -> list[Leftover]:
+    """Each is given with its position in `text`."""
+    leftovers = []
+    line, last = 1, 0
+    for position, kind, words in sorted(found):
+        line += len(LINE_END.findall(text, last, position))
+        last = position
+        leftovers.append(Leftover(kind, f"Line {line:,}", words))
+    return leftovers

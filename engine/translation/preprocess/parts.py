@@ -1,18 +1,25 @@
 """Sorting a sentence's parts by how each one gets into the translation."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Literal, NamedTuple
-
-import regex
-
+from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field
+from engine.text.protected import Protected
 from engine.text.protected import protected_spans
 from engine.text.scripts import SPACED_LETTER
-from engine.text.spans import Edit, Span, masked, overlap, shifted
+from engine.text.spans import Edit
+from engine.text.spans import Span
+from engine.text.spans import masked
+from engine.text.spans import overlap
+from engine.text.spans import shifted
 from engine.text.tags import TAG
 from engine.tokenizers.alphabet import Alphabet
-from engine.translation.preprocess.characters import cleaned, without_missing_accents
+from engine.translation.preprocess.characters import cleaned
+from engine.translation.preprocess.characters import without_missing_accents
+from itertools import pairwise
+from typing import Literal
+from typing import NamedTuple
+import regex
 
 EMOJI = regex.compile(r"(?=\p{Emoji_Presentation}|\p{Regional_Indicator}|\p{Emoji}[\ufe0f\u20e3\p{Emoji_Modifier}])\X")
 _UNIT = regex.compile(
@@ -21,6 +28,8 @@ _UNIT = regex.compile(
 )
 _MAY_NEED_CARE = regex.compile(r"[\p{So}\p{Sk}\p{M}\p{Extended_Pictographic}]")
 _FOOTNOTED = regex.compile(r"(?P<word>\p{L}{4,})(?P<mark>\p{No}+)")
+_ALPHANUMERIC = regex.compile(r"[\p{L}\p{N}]")
+_LAST_WORD = regex.compile(r"(?r)[\p{L}\p{N}\p{M}]+")
 _TRADE_MARKS = "™®℠"
 _MOST_PAIRS = 64  # of tags in a sentence; further ones get placeholders
 _LONGEST_UNIT_NAME = 2  # letters, as in °C
@@ -83,15 +92,7 @@ def sort_parts(text: str, alphabet: Alphabet, also_hidden: Sequence[Span] = ()) 
     parts = Parts()
     protected = protected_spans(text)
     prose = masked(text, (each.span for each in protected))
-    closers: set[Span] = set()
-    for each in protected:
-        content = (each.end, each.closed_by[0]) if each.closed_by else (0, 0)
-        if each.closed_by and len(closers) < _MOST_PAIRS and any(map(str.isalnum, prose[slice(*content)])):
-            parts.placements.append(Placement(content, text[each.start : each.end], text[slice(*each.closed_by)]))
-            parts.edits += [Edit(each.start, each.end, ""), Edit(*each.closed_by, "")]
-            closers.add(each.closed_by)
-        elif each.span not in closers:
-            parts.kept.append(Kept(*each.span, text[slice(*each.span)], "tag" if each.kind == "tag" else "exact"))
+    _sort_protected(text, prose, protected, parts)
     _place_half_pairs(prose, parts)
     if not _is_clean(text, alphabet):
         for span in _between([each.span for each in protected], len(text)):
@@ -107,6 +108,43 @@ def _is_clean(text: str, alphabet: Alphabet) -> bool:
     if not (text.isprintable() and alphabet.has(text)):
         return False
     return text.isascii() or not (_MAY_NEED_CARE.search(text) or cleaned(text, alphabet) != text)
+
+
+def _sort_protected(text: str, prose: str, protected: Sequence[Protected], parts: Parts) -> None:
+    closers: set[Span] = set()
+    for each in protected:
+        content = (each.end, each.closed_by[0]) if each.closed_by else (0, 0)
+        if each.kind == "mark":
+            _sort_mark(text, prose, each.span, parts)
+        elif _ALPHANUMERIC.search(prose, *content) and each.closed_by and _add_pair(text, each, content, parts):
+            parts.edits += [Edit(each.start, each.end, ""), Edit(*each.closed_by, "")]
+            closers.add(each.closed_by)
+        elif each.span not in closers:
+            parts.kept.append(Kept(*each.span, text[slice(*each.span)], "tag" if each.kind == "tag" else "exact"))
+
+
+def _add_pair(text: str, opening: Protected, content: Span, parts: Parts) -> bool:
+    """A pair that fills another is placed with it as one."""
+    assert opening.closed_by is not None
+    before, after = text[slice(*opening.span)], text[slice(*opening.closed_by)]
+    if parts.placements and parts.placements[-1].content == (opening.start, opening.closed_by[1]):
+        outer = parts.placements.pop()
+        before, after = outer.before + before, after + outer.after
+    elif len(parts.placements) >= _MOST_PAIRS:
+        return False
+    parts.placements.append(Placement(content, before, after))
+    return True
+
+
+def _sort_mark(text: str, prose: str, span: Span, parts: Parts) -> None:
+    """It goes after the translation of the word before it."""
+    start, end = span
+    word = _LAST_WORD.search(prose, 0, start)
+    if word and (word.end() == start or _ALPHANUMERIC.search(prose, end)) and len(parts.placements) < _MOST_PAIRS:
+        parts.placements.append(Placement(word.span(), "", text[start:end]))
+        parts.edits.append(Edit(start, end, ""))
+    else:  # at the sentence's edge, where it stays
+        parts.kept.append(Kept(start, end, text[start:end], "tag"))
 
 
 def _place_half_pairs(prose: str, parts: Parts) -> None:

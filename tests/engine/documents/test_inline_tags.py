@@ -14,7 +14,7 @@ SOURCE = "<1>a <2>b</2></1> c<3/>"
         ("<3/>x <2>y</2> <1>z</1>", None),
         ("<1>x <2>y</2></1>", "The tag <3/> is missing."),
         ("<1>x <2>y</2></1><3/><3/>", "The tag <3/> stands twice."),
-        ("<1>x <2>y</1></2><3/>", "The tag </1> comes before its start, or inside another pair."),
+        ("<1>x <2>y</1></2><3/>", "The tag </2> comes before its start, or inside another pair."),
         ("</1>x <2>y</2><1><3/>", "The tag </1> comes before its start, or inside another pair."),
     ],
 )

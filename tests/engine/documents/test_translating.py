@@ -1,4 +1,5 @@
 import csv
+import zipfile
 
 import polib
 import pytest
@@ -17,6 +18,7 @@ class Capitals:
 
     language = "deu"
     source_language = "en"
+    name = "capitals"
     task = "translate"
     raw = True
 
@@ -69,7 +71,7 @@ def test_cancelling_leaves_the_earlier_output(tmp_path, starter):
     source = catalogue(tmp_path, "Nobody has asked for this.")
     (tmp_path / "out.po").write_text("earlier")
     with pytest.raises(Cancelled):
-        engine.translate_document(starter, source, tmp_path / "out.po", progress=cancel)
+        engine.translate_document(starter, source, tmp_path / "out.po", overwrite=True, progress=cancel)
     assert (tmp_path / "out.po").read_text() == "earlier"
     assert len(list(tmp_path.iterdir())) == 2
 
@@ -79,8 +81,8 @@ def test_the_original_is_never_overwritten(tmp_path):
     before = source.read_bytes()
     with pytest.raises(InputError, match="would be lost"):
         engine.translate_document(Capitals(), source, source, format="po")
-    translated = engine.translate_document(Capitals(), source, tmp_path / "out.tmx", format="po")
-    for path in (source, tmp_path / "out.tmx"):
+    translated = engine.translate_document(Capitals(), source, tmp_path / "out.csv", format="po")
+    for path in (source, tmp_path / "out.csv"):
         with pytest.raises(BeamscopeError, match="another name"):
             translated.export(path)
     assert source.read_bytes() == before
@@ -147,3 +149,91 @@ def test_an_export_has_the_codes_that_only_a_translation_has(tmp_path):
     export_work(Bilingual("a", "en", "de", [Unit("1", "a<1/>", "<2>b</2><1/>")]), tmp_path / "out.xlf")
     source, target = etree.parse(tmp_path / "out.xlf").iter("{*}source", "{*}target")
     assert [[code.get("id") for code in each] for each in (source, target)] == [["1"], ["2", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "named"),
+    [
+        ("a.md", "a.docx", "Markdown.*Word"),
+        ("a.srt", "a.vtt", "SRT.*WebVTT"),
+        ("a.txt", "a.pdf", "plain text.*PDF"),
+        ("a.html", "a.txt", "HTML.*plain text"),
+        ("en.json", "de.json", "JSON format"),
+        ("strings.xml", "de.xml", "XML format"),
+        ("en.YML", "de.yml", "YAML format"),
+    ],
+)
+def test_a_file_that_would_not_be_what_its_name_says_is_refused(tmp_path, source, output, named):
+    (tmp_path / source).write_text("1\n00:00:01,000 --> 00:00:02,000\nHello\n")
+    with pytest.raises(BeamscopeError, match=named):
+        engine.translate_document(Capitals(), tmp_path / source, tmp_path / output)
+    assert not (tmp_path / output).exists()
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.docx", "a.txt"])
+@pytest.mark.parametrize(
+    ("part", "content", "kind"),
+    [
+        ("ppt/presentation.xml", "", "PowerPoint"),
+        ("xl/workbook.xml", "", "Excel"),
+        ("mimetype", "application/vnd.oasis.opendocument.text", "OpenDocument"),
+        ("mimetype", "application/epub+zip", "EPUB"),
+    ],
+)
+def test_an_office_file_is_refused_by_its_true_name(tmp_path, name, part, content, kind):
+    with zipfile.ZipFile(tmp_path / name, "w") as file:
+        file.writestr(part, content)
+    with pytest.raises(InputError, match=f"in {kind} format"):
+        engine.translate_document(Capitals(), tmp_path / name, tmp_path / f"de.{name}")
+
+
+def test_any_text_file_is_read_by_lines_when_that_is_asked(tmp_path):
+    (tmp_path / "en.json").write_text('{"a": "b"}\n')
+    engine.translate_document(Capitals(), tmp_path / "en.json", tmp_path / "de.json", format="text")
+    assert (tmp_path / "de.json").read_text() == '{"A": "B"}\n'
+
+
+def test_an_output_is_replaced_only_until_a_person_has_edited_it(tmp_path):
+    source, output, export = (tmp_path / name for name in ("a.md", "de.md", "de.xlf"))
+    for text in ("one", "two"):
+        source.write_text(text)
+        translated = engine.translate_document(Capitals(), source, output)
+        translated.export(export)
+    assert output.read_text() == "TWO"
+    for path in (output, export):
+        path.write_text("mine")
+    with pytest.raises(InputError, match="a person's work"):
+        engine.translate_document(Capitals(), source, output)
+    with pytest.raises(InputError, match="a person's work"):
+        translated.export(export)
+    assert output.read_text() == export.read_text() == "mine"
+    engine.translate_document(Capitals(), source, output, overwrite=True)
+    assert output.read_text() == "TWO"
+
+
+def test_a_catalogue_is_merged_each_time_unless_it_is_another_languages(tmp_path):
+    output = tmp_path / "de.po"
+    catalogue(tmp_path, polib.POEntry(msgid="cat", msgstr="Katze", flags=["fuzzy"]), language="de").rename(output)
+    for _ in range(2):
+        engine.translate_document(Capitals(), catalogue(tmp_path, "dog", "cat"), output)
+        assert [entry.msgstr for entry in polib.pofile(output)] == ["DOG", "Katze"]
+    output.write_text(output.read_text().replace("Language: de", "Language: fr"))
+    with pytest.raises(InputError, match="in fr, not de"):
+        engine.translate_document(Capitals(), tmp_path / "in.po", output)
+
+
+def test_the_starter_translates_what_is_seen_and_keeps_any_number_of_tags(tmp_path, starter):
+    paragraphs = [
+        "Tom has a <span hidden>secret </span>dog.",
+        "The house is old<sup>1,2</sup> and big.<sup>3</sup> Tom is here.",
+        "Tom has a " + "<b>" * 130 + "dog" + "</b>" * 130 + ".",
+        "Tom has a <i>dog</i>. " * 1100,
+    ]
+    (tmp_path / "a.html").write_text("\n".join(f"<p>{each}</p>" for each in paragraphs))
+    (warning,) = engine.translate_document(starter, tmp_path / "a.html", tmp_path / "de.html").warnings
+    assert warning == "Line 1: Hidden text is in the copy: “secret”"
+    hidden, cited, nested, many = (tmp_path / "de.html").read_text().splitlines()
+    assert hidden == "<p>Tom hat einen<span hidden>secret </span> Hund.</p>"
+    assert cited == "<p>Das Haus ist alt<sup>1,2</sup> und groß.<sup>3</sup> Tom ist hier.</p>"
+    assert nested.count("<b>") == 130 and "Hund</b>" in nested
+    assert many.count("Tom hat einen <i>Hund</i>.") == 1100

@@ -1,16 +1,17 @@
 """Word documents."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import cast
 
 from lxml import etree
 
-from engine.documents.formats.base import Format, Target, Unit
+from engine.documents.formats.base import Format, Leftover, LeftoverKind, Target, Unit
 from engine.documents.formats.codes import PlainText, has_words, is_change, stretches
 from engine.documents.formats.docx.language import Language
 from engine.documents.formats.docx.package import Package
-from engine.documents.formats.docx.paragraphs import Story, Stretch, code_styles
+from engine.documents.formats.docx.paragraphs import DELETIONS, Story, Stretch, Styles
 from engine.documents.formats.docx.runs import Element, name_of, qualified, renumber_changes, value_of
 from engine.files.xml import xml_text
 from engine.system.errors import InputError
@@ -62,7 +63,7 @@ class Docx(Format):
         if not bodies:
             raise InputError("It holds no Word document: it is damaged, or a file of another program.")
         self._texts = [*bodies, *self._parts(*_OTHER_TEXTS)]
-        self._code_styles = code_styles([self._package.xml(name) for name in self._parts(*_STYLES)])
+        self._styles = Styles([self._package.xml(name) for name in self._parts(*_STYLES)])
         self._units = [
             Unit(unit_id, place.text)
             for name in self._texts
@@ -73,6 +74,25 @@ class Docx(Format):
 
     def units(self) -> list[Unit]:
         return list(self._units)
+
+    def leftovers(self) -> list[Leftover]:
+        found = []
+        for name in self._texts:
+            part = "" if name == self._texts[0] else f" of {_short(name)}"
+            for number, paragraph in enumerate(self._package.xml(name).iter("{*}p"), 1):
+                runs = (run for run in paragraph.iter("{*}r") if next(run.iterancestors("{*}p")) is paragraph)
+                for kind, alike in groupby(runs, self._unseen_kind):
+                    if kind and has_words(text := _text_of(alike)):
+                        found.append(Leftover(kind, f"Paragraph {number:,}{part}", text))
+        for name in self._parts(".comments+xml"):
+            comments = enumerate(self._package.xml(name).iter("{*}comment"), 1)
+            found += (Leftover("comment", f"Comment {number:,}", _text_of([each])) for number, each in comments)
+        return found
+
+    def _unseen_kind(self, run: Element) -> LeftoverKind | None:
+        if any(name_of(each) in DELETIONS for each in run.iterancestors()):
+            return "deletion"
+        return "hidden" if self._styles.hide(run) else None
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
         label = Language(language) if language else None
@@ -95,9 +115,9 @@ class Docx(Format):
 
     def _places(self, name: str, root: Element) -> Iterator[tuple[str, Stretch | _Attribute]]:
         """Each unit of a part, with its id."""
-        places = _within(root, Story(self._code_styles), _ways_to_text(root))
+        places = _within(root, Story(self._styles), _ways_to_text(root))
         for number, place in enumerate((place for place in places if has_words(place.text)), 1):
-            yield f"{name.removeprefix('word/').removesuffix('.xml')}:{number}", place
+            yield f"{_short(name)}:{number}", place
 
     def _translate(self, name: str, root: Element, targets: Mapping[str, Target], language: Language | None) -> None:
         for unit_id, place in list(self._places(name, root)):
@@ -136,6 +156,14 @@ class Docx(Format):
             for element in core.findall("{*}language"):
                 element.text = label.tag
                 changed[name] = core
+
+
+def _short(part: str) -> str:
+    return part.removeprefix("word/").removesuffix(".xml")
+
+
+def _text_of(elements: Iterable[Element]) -> str:
+    return "".join(each.text or "" for element in elements for each in element.iter("{*}t", "{*}delText"))
 
 
 def _ways_to_text(root: Element) -> set[Element]:

@@ -14,6 +14,7 @@ from engine.documents.formats.docx.runs import (
     Element,
     Look,
     contents,
+    is_on,
     look_of,
     name_of,
     new_run,
@@ -39,13 +40,15 @@ class WordMarkup:
 
 WordNode = Node[WordMarkup]
 
+DELETIONS = "del", "moveFrom"
 _TEXTS = {"noBreakHyphen": NO_BREAK_HYPHEN, "softHyphen": ""}
 _CONTAINERS = {"hyperlink", "ins", "moveTo", "smartTag", "customXml", "dir", "bdo", "sdt", "fldSimple"}
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("tab", "ptab", "br", "cr"), "break"),
     **dict.fromkeys(("footnoteRef", "endnoteRef", "oMathPara"), "block"),
     **dict.fromkeys(("pPr", "endParaRPr", "smartTagPr", "customXmlPr", "fldData"), "block"),
-    **dict.fromkeys(("drawing", "pict", "AlternateContent", "del", "moveFrom"), "mark"),
+    **dict.fromkeys(("drawing", "pict", "AlternateContent"), "picture"),
+    **dict.fromkeys(DELETIONS, "mark"),
 }
 _RANGES = ("bookmark", "commentRange", "perm", "moveFromRange", "moveToRange")
 _FATES: dict[str, Fate] = {
@@ -74,22 +77,38 @@ def _is_prose_field(instruction: str) -> bool:
     return next(iter(instruction.upper().split()), "") in _PROSE_FIELDS
 
 
-def code_styles(styles: Iterable[Element]) -> set[str]:
-    """Their ids. Word makes an id from the name that its own language shows, and stores the English name beside it."""
-    named = (style for root in styles for style in root.iterchildren("{*}style"))
-    found = (style for style in named if value_of(style.find("{*}name")).replace(" ", "").lower() in _CODE_NAMES)
-    return _CODE_STYLES | ({value_of(style, "styleId") for style in found} - {""})
+class Styles:
+    """The ids of those that mark code, and of those that hide their text."""
+
+    def __init__(self, roots: Iterable[Element]) -> None:
+        styles = {value_of(each, "styleId"): each for root in roots for each in root.iterchildren("{*}style")}
+        styles.pop("", None)
+        # Word makes an id from the name that its own language shows, and stores the English name beside it.
+        names = {key: value_of(style.find("{*}name")).replace(" ", "").lower() for key, style in styles.items()}
+        self.code = _CODE_STYLES | {key for key, name in names.items() if name in _CODE_NAMES}
+        self._hiding = {key for key, style in styles.items() if is_on(style, "rPr", "vanish")}
+
+    def hide(self, run: Element) -> bool:
+        for properties in run.iterchildren("{*}rPr"):
+            if next(properties.iterchildren("{*}vanish"), None) is not None:
+                return is_on(properties, "vanish")
+        if not self._hiding:
+            return False
+        around = (style_of(each, "{*}pPr", "{*}pStyle") for each in run.iterancestors("{*}p"))
+        return (style_of(run, "{*}rPr", "{*}rStyle") in self._hiding) != (
+            next(around, "") in self._hiding
+        )  # it toggles
 
 
 class Story:
     """Reads the paragraphs of one body, note or text box in order, since a field may span several."""
 
-    def __init__(self, code_styles: set[str]) -> None:
-        self._code_styles = code_styles
+    def __init__(self, styles: Styles) -> None:
+        self._styles = styles
         self._fields: list[_Field] = []
 
     def another(self) -> "Story":
-        return Story(self._code_styles)
+        return Story(self._styles)
 
     def read(self, parent: Element) -> list[WordNode]:
         nodes = [node for child in parent for node in self._nodes(child)]
@@ -107,9 +126,9 @@ class Story:
             case "sdt":
                 return any(name_of(each) in _COMPUTED_CONTROLS for each in element.findall("{*}sdtPr/*"))
             case "p":
-                return style_of(element, "{*}pPr", "{*}pStyle") in self._code_styles
+                return style_of(element, "{*}pPr", "{*}pStyle") in self._styles.code
             case "r":
-                return style_of(element, "{*}rPr", "{*}rStyle") in self._code_styles
+                return style_of(element, "{*}rPr", "{*}rStyle") in self._styles.code
         return False
 
     @property
@@ -122,8 +141,10 @@ class Story:
         children = contents(element) if name == "r" else []
         if children:
             is_code = self.is_kept(element)
+            is_hidden = self._styles.hide(element)
             for child in children:
-                yield self._leaf(child, is_code)
+                is_mark = is_hidden and name_of(child) in ("t", *_TEXTS)
+                yield Node("mark", WordMarkup([child])) if is_mark else self._leaf(child, is_code)
         elif name in _CONTAINERS and inside is not None and not self.is_kept(element):
             kind: Kind = "link" if name == "hyperlink" else "pair"
             yield _pair(kind, WordMarkup([element], inside=inside), self.read(inside), exclusive=True)
@@ -176,7 +197,12 @@ def _pair(kind: Kind, piece: WordMarkup, children: Sequence[WordNode], exclusive
     if pair.has_words:
         return pair
     is_exclusive = exclusive or any(child.exclusive for child in children)
-    return Node("block" if pair.has_block else "code", WordMarkup(list(elements_of([pair]))), exclusive=is_exclusive)
+    is_mark = bool(children) and all(child.kind == "mark" for child in children)
+    return Node(
+        "block" if pair.has_block else "mark" if is_mark else "code",
+        WordMarkup(list(elements_of([pair]))),
+        exclusive=is_exclusive,
+    )
 
 
 def _field_step(node: WordNode) -> str:
@@ -240,7 +266,7 @@ def _range(nodes: list[WordNode]) -> WordNode:
     )
 
 
-_SEEN_ON_SPACES = {"u", "strike", "dstrike", "highlight", "shd", "bdr", "vanish", "rStyle"}
+_SEEN_ON_SPACES = {"u", "strike", "dstrike", "highlight", "shd", "bdr", "rStyle"}
 _WORD_REST = re.compile(r"\w*")
 
 
@@ -311,6 +337,8 @@ class Stretch:
             self._codes.open(node)
             self._models[node] = self._add(node.children)
             self._codes.close()
+        elif node.kind == "mark":
+            self._codes.add_mark(node)
         else:
             self._codes.add_code(node)
 
@@ -359,7 +387,7 @@ def _with_whole_words(nodes: list[WordNode]) -> list[WordNode]:
     result: list[WordNode] = []
     for node in nodes:
         at = len(result)
-        while node.text and at and result[at - 1].kind == "mark":
+        while node.text and at and result[at - 1].kind in ("mark", "picture"):
             at -= 1
         if 0 < at < len(result) and result[at - 1].text[-1:].isalnum() and node.text[0].isalnum():
             rest_of_word = _WORD_REST.findall(node.text)[0]
@@ -387,11 +415,11 @@ def _looks(nodes: Sequence[WordNode]) -> dict[WordNode, Look]:
 
 
 def _plainest(looks: dict[WordNode, Look], nodes: Sequence[WordNode]) -> WordNode:
-    """A text with the fewest properties and, among those, the most text. Hidden text comes last."""
+    """A text with the fewest properties and, among those, the most text."""
     if not looks:
         return next(each for node in nodes for each in node.descendants() if each.kind == "text")
     lengths: dict[Look, int] = {}
     for node, look in looks.items():
         lengths[look] = lengths.get(look, 0) + len(node.text.strip())
-    best = min(lengths, key=lambda look: (not lengths[look], "vanish" in dict(look), len(look), -lengths[look]))
+    best = min(lengths, key=lambda look: (not lengths[look], len(look), -lengths[look]))
     return next(node for node, look in looks.items() if look == best)

@@ -1,7 +1,9 @@
 """HTML's tokens with their places, and what the standard says of its elements and attributes."""
 
 import re
+from array import array
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from turbohtml import Token, TokenType, tokenize
@@ -52,6 +54,7 @@ _TEXT_ATTRIBUTES = _names("""
     alt aria-description aria-label aria-placeholder aria-roledescription aria-valuetext placeholder title
 """)
 _OWN_TEXT_ATTRIBUTE = {"th": "abbr", "table": "summary", "option": "label", "optgroup": "label", "track": "label"}
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _TEXT_METAS = _names("""
     description keywords og:description og:image:alt og:title twitter:description twitter:image:alt twitter:title
 """)
@@ -68,6 +71,10 @@ def text_attributes(name: str, attributes: Mapping[str, str]) -> Iterator[str]:
         yield "value"
     if name == "meta" and attributes.get("name", attributes.get("property", "")).lower() in _TEXT_METAS:
         yield "content"
+
+
+def is_hidden(attributes: Mapping[str, str]) -> bool:
+    return "hidden" in attributes or bool(_HIDING_STYLE.search(attributes.get("style", "")))
 
 
 def translate_mode(attributes: Mapping[str, str]) -> bool | None:
@@ -106,7 +113,7 @@ class HtmlToken(NamedTuple):
 
 def html_tokens(text: str, offset: int = 0) -> Iterator[HtmlToken]:
     """Their spans count from `offset`. The last text takes in a tag that is cut off."""
-    line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
+    line_starts = array("q", chain([0], (found.end() for found in re.finditer("\n", text))))
     previous = None
     start = 0
     # The tokenizer would count CR LF as one character.

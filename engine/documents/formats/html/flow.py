@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from engine.documents.formats.base import MAX_NESTING
-from engine.documents.formats.codes import Kind, Node, Parsed, stretches
+from engine.documents.formats.base import MAX_NESTING, MAX_TAGS, LeftoverKind
+from engine.documents.formats.codes import TOO_MANY_TAGS, Kind, Node, Parsed, has_words, stretches
 from engine.documents.formats.html import elements
 from engine.documents.formats.html.elements import HtmlToken, html_tokens
 from engine.documents.formats.splicing import (
@@ -15,6 +15,7 @@ from engine.documents.formats.splicing import (
     Running,
     Source,
     SourceNode,
+    Take,
     Value,
     Writer,
     marks_of,
@@ -28,6 +29,10 @@ Locate = Callable[[Span], Span]  # from a fragment's positions to the file's
 TEMPLATE_TAG = r"\{\{[^{}]{0,500}\}\}\}?|\{%[^{}]{0,500}%\}"
 _KEPT = re.compile(rf"(?P<code>{TEMPLATE_TAG}|</>)")  # a browser shows nothing of that empty tag
 _KEPT_WITH_LINES = re.compile(rf"{_KEPT.pattern}|(?P<block>[\r\n]+)")
+_SELF_CONTAINED = ("block", "code", "mark")  # what such an element holds is translated apart, if at all
+_MOST_NODES = 6 * MAX_TAGS  # in a row, with the texts and spaces between them
+_QUOTED_CHARACTERS = 100
+_QUOTED_PIECES = 12
 _CUT_TAG = re.compile(r"<[A-Za-z]|</[A-Za-z]")
 
 
@@ -40,33 +45,70 @@ class _Open:
     has_prose: bool = True
     keeps_lines: bool = False
     children: list[SourceNode] = field(default_factory=list)
+    unseen: list[str] | None = None  # the first words of the hidden element that it is, or is in
 
     @property
     def is_between_units(self) -> bool:
         """Here a space or another block would change nothing, and needs no node."""
-        return self.kind == "block" and (not self.children or self.children[-1].kind == "block")
+        return self.children[-1].kind == "block" if self.children else self.kind == "block"
 
 
 class Flow:
-    def __init__(self, quoted: Callable[[str], str]) -> None:
-        """`quoted` writes an attribute's value."""
-        self.start_tags: list[tuple[HtmlToken, bool]] = []  # each with whether its text is translated
+    def __init__(
+        self, take: Take, quoted: Callable[[str], str], on_start: Callable[[HtmlToken, bool], None] | None = None
+    ) -> None:
+        """`take` gets each unit once it is whole, and `on_start` each start tag, with whether its text is translated.
+
+        `quoted` writes an attribute's value.
+        """
+        self._take = take
         self._quoted = quoted
-        self._places: list[Running | Value] = []
+        self._on_start = on_start
+        self._leftovers: list[tuple[int, LeftoverKind, list[str]]] = []
         self._open = [_Open("", (0, 0), "block")]
 
-    def finish(self) -> list[Running | Value]:
+    def finish(self) -> list[tuple[int, LeftoverKind, str]]:
+        """Returns what is left untranslated, each with its position."""
         self._end_down_to(1)
-        return [*self._places, *map(Running, stretches(self._open[0].children))]
+        self._hand_over(self._open[0])
+        found = ((position, kind, "".join(words)) for position, kind, words in self._leftovers)
+        return [each for each in found if any(map(str.isalnum, each[2]))]
+
+    def leave(self, position: int, kind: LeftoverKind, text: str) -> None:
+        self._leftovers.append((position, kind, [text.strip()[:_QUOTED_CHARACTERS]]))
 
     def add(self, kind: Kind, span: Span, exclusive: bool = False) -> None:
-        self._open[-1].children.append(Node(kind, Source(span), exclusive=exclusive))
+        self._append(Node(kind, Source(span), exclusive=exclusive))
 
     def add_text(self, span: Span, text: str, writer: Writer) -> None:
-        if self._open[-1].has_prose:
-            self._open[-1].children.append(Node("text", Source(span, writer), text))
+        element = self._open[-1]
+        if element.unseen is not None and len(element.unseen) < _QUOTED_PIECES:
+            element.unseen.append(text[:_QUOTED_CHARACTERS])
+        if element.has_prose:
+            self._append(Node("text", Source(span, writer), text))
         else:
-            self.add("code" if text.strip() else "mark", span)
+            self.add("code" if text.strip() else "picture", span)
+
+    def _append(self, node: SourceNode) -> None:
+        element = self._open[-1]
+        if node.kind in ("block", "break") and element.kind == "block":
+            self._hand_over(element)
+        elif node.kind == "block" and element.is_between_units:
+            return
+        elif len(element.children) < _MOST_NODES:
+            element.children.append(node)
+        elif element.has_prose:
+            raise InputError(TOO_MANY_TAGS)
+
+    def _hand_over(self, element: _Open) -> None:
+        if element.children:
+            for nodes in stretches(element.children):
+                self._offer(Running(nodes))
+            element.children = []
+
+    def _offer(self, unit: Running | Value) -> None:
+        if has_words(unit.text):
+            self._take(unit)
 
     def add_source(
         self, source: str, start: int, locate: Locate, kept: re.Pattern[str], read: Callable[[str], str], writer: Writer
@@ -92,15 +134,13 @@ class Flow:
 
     def add_plain_block(self, span: Span, text: str, writer: Writer) -> None:
         """A quick way for a block that is one text, with no space at its edges."""
-        parent = self._open[-1]
-        if parent.has_prose:
-            self._places.append(Running([Node("text", Source(span, writer), text)]))
-        if not parent.is_between_units:
-            self.add("block", (0, 0))
+        self.add("block", (0, 0))
+        if self._open[-1].has_prose:
+            self._offer(Running([Node("text", Source(span, writer), text)]))
 
     def add_value(self, value: Value) -> None:
         if self._open[-1].translates:
-            self._places.append(value)
+            self._offer(value)
 
     def open(self, name: str, span: Span, kind: Kind) -> None:
         """A "code" is one in the text around it, and has units of its own within."""
@@ -108,7 +148,7 @@ class Flow:
             raise InputError(f"Its elements are nested deeper than the limit of {MAX_NESTING} levels.")
         parent = self._open[-1]
         keeps_lines = parent.keeps_lines or name in elements.KEEPS_LINES
-        self._open.append(_Open(name, span, kind, parent.translates, parent.has_prose, keeps_lines))
+        self._open.append(_Open(name, span, kind, parent.translates, parent.has_prose, keeps_lines, [], parent.unseen))
 
     def close(self, name: str, span: Span) -> None:
         depth = len(self._open) - 1
@@ -120,31 +160,30 @@ class Flow:
         self._end_down_to(depth + 1)
         element = self._open.pop()
         source = Source((element.span[0], span[1]), None, name)
-        if element.kind in ("block", "code"):
-            self._places += map(Running, stretches(element.children))
-            if element.kind == "block" and self._open[-1].is_between_units:
-                return
+        if element.kind in _SELF_CONTAINED:
+            self._hand_over(element)
             node = Node(element.kind, source)
         else:
             node = Node(element.kind, source, "", element.children, element.kind == "link")
             if not node.has_words:
                 is_exclusive = node.exclusive or any(each.exclusive for each in node.descendants())
                 node = Node("block" if node.has_block else "code", source, exclusive=is_exclusive)
-        self._open[-1].children.append(node)
+        self._append(node)
 
     def _end_down_to(self, depth: int) -> None:
         """Ends the elements that have no end tag."""
         while len(self._open) > depth:
             element = self._open[-1]
-            if element.kind in ("block", "code"):
-                self._places += map(Running, stretches(self._open.pop().children))
+            if element.kind in _SELF_CONTAINED:
+                self._hand_over(self._open.pop())
                 self.add("block", element.span)
             else:
                 self._open.pop()
                 # An unknown name is most often a placeholder, as in "copy <file> here".
                 is_known = element.name in elements.FORMATTING or not element.name[0].isalpha()
                 self.add("block" if is_known or not element.has_prose else "code", element.span)
-                self._open[-1].children += element.children
+                for node in element.children:
+                    self._append(node)
 
     def add_html(self, fragment: str, locate: Locate, offset: int = 0) -> None:
         end = offset
@@ -159,6 +198,8 @@ class Flow:
                 self.close(token.name, locate(token.span))
             elif token.kind == "other":
                 self.add("mark", locate(token.span))
+                if token.source.startswith("<!--"):
+                    self.leave(locate(token.span)[0], "comment", token.source[4:].removesuffix("-->"))
             elif hides_markup:
                 self.add_html(token.source, locate, token.span[0])
             else:
@@ -191,14 +232,26 @@ class Flow:
             element.has_prose = mode
         if name in elements.NEVER_TEXT or (name in elements.CODE and not mode):
             element.has_prose = False
-        self.start_tags.append((token, element.has_prose))
+        if name == "del" or (token.attributes and elements.is_hidden(token.attributes)):
+            self._note_unseen(element)
+        if self._on_start:
+            self._on_start(token, element.has_prose)
         for attribute in elements.text_attributes(name, token.attributes) if token.attributes else ():
             if value_span := token.value_span(attribute):
                 self.add_value(Value(locate(value_span), _value_text(token, attribute), self._quoted))
         # A browser ignores the slash of <a/>, and one that reads XHTML doesn't ignore that of <script/>.
         if name in elements.VOID or (token.closes_itself and name not in elements.FORMATTING):
             self._open.pop()
-            self.add("break" if name == "br" else "block" if name in elements.BLOCKS else "code", span)
+            self.add("break" if name == "br" else element.kind if element.kind in _SELF_CONTAINED else "code", span)
+
+    def _note_unseen(self, element: _Open) -> None:
+        """A hidden block is translated, since a script may show it. Within a sentence, only what is seen counts."""
+        if element.unseen is None:
+            element.unseen = []
+            self._leftovers.append((element.span[0], "deletion" if element.name == "del" else "hidden", element.unseen))
+        if element.kind in ("pair", "link"):
+            element.kind = "mark"
+            element.has_prose = False
 
     def _end_implied(self, names: frozenset[str]) -> None:
         for depth in range(len(self._open) - 1, 0, -1):

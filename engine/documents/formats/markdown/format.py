@@ -1,25 +1,23 @@
 """Markdown: CommonMark, with tables, strikethrough, footnotes and formulas."""
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import accumulate
 from urllib.parse import unquote
 
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
 from mdit_py_plugins.anchors.index import slugify
 
-from engine.documents.formats.base import Format, Target, Unit
+from engine.documents.formats.base import Format, Leftover, Target, Unit
 from engine.documents.formats.html.flow import TEMPLATE_TAG, Flow, Locate
 from engine.documents.formats.markdown.parser import MAX_DEPTH, locator, parser
 from engine.documents.formats.markdown.writer import BlockKind, MarkdownWriter, quoted_attribute, quoted_title
 from engine.documents.formats.source_text import Encoded, line_spans
-from engine.documents.formats.splicing import Fixed, Splicer, Value, one_line
+from engine.documents.formats.splicing import Splicer, Take, Value, by_line, one_line
 from engine.system.errors import InputError
-from engine.text.spans import Span, shifted
+from engine.text.spans import Edit, Span, shifted
 
 # Three dashes with prose after them are a rule, so YAML must start with a key.
 _FRONT_MATTER = re.compile(
@@ -47,30 +45,33 @@ _OPENING_QUOTES = {'"': '"', "'": "'", ")": "("}
 class Markdown(Format):
     def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
         self._file = Encoded.read(data, encoding)
-        reader = _Reader(self._file.text)
-        self._splicer = Splicer(self._file.text, reader.read().finish())
+        self._splicer = Splicer(self._file.text, self._read)
+
+    def _read(self, take: Take) -> None:
+        reader = _Reader(self._file.text, take)
+        self._leftovers = reader.read().finish()
         self._named_by_text = [*reader.named_by_text, *reader.anchors.of_linked_headings(self._file.text)]
 
     def units(self) -> list[Unit]:
-        return self._splicer.units()
+        return list(self._splicer.units)
+
+    def leftovers(self) -> list[Leftover]:
+        return by_line(self._file.text, self._leftovers)
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
-        changed = self._splicer.changed_spans(targets)
-        starts = [start for start, _ in changed]
-        reaches = [0, *accumulate((end for _, end in changed), max)]
-        labels = [label for (start, end), label in self._named_by_text if reaches[bisect_left(starts, end)] > start]
-        text = self._splicer.spliced(targets, labels)
+        changes = self._splicer.change_finder(targets)
+        text = self._splicer.spliced(targets, [label for span, label in self._named_by_text if changes(span)])
         return self._file.encode(text) if self._file.can_hold(text) else text.encode()
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, take: Take) -> None:
         # A link such as [text] finds its address by its text. Once that changes, it must be [translation][text].
-        self.named_by_text: list[tuple[Span, Fixed]] = []
+        self.named_by_text: list[tuple[Span, Edit]] = []
         self.anchors = Anchors()
         self._text = text
         self._lines = line_spans(text)
-        self.flow = Flow(quoted_attribute)
+        self.flow = Flow(take, quoted_attribute)
         self._environment: EnvType = {}
         self._cell_end = 0
         rules = (number for number, line in enumerate(self._lines) if _COLUMN_RULE.fullmatch(text, *line))
@@ -202,7 +203,7 @@ class _Inline:
     def _add_link_end(self, link: Token, text_start: int, text_end: int, end: int) -> None:
         ending = self._content[text_end:end]
         if ending in ("]", "][]"):
-            label = Fixed(self._locate((text_end, end)), f"][{one_line(self._content[text_start:text_end])}]")
+            label = Edit(*self._locate((text_end, end)), f"][{one_line(self._content[text_start:text_end])}]")
             self._reader.named_by_text.append((self._locate((text_start, text_end)), label))
         elif ending.startswith("]("):
             self._reader.add_title(str(link.attrs.get("title", "")), self._locate((text_end, end - 1)))
@@ -226,9 +227,9 @@ class Anchors:
         self._counts[name] += 1
         self._headings[f"{name}-{earlier}" if earlier else name] = span
 
-    def of_linked_headings(self, text: str) -> Iterator[tuple[Span, Fixed]]:
+    def of_linked_headings(self, text: str) -> Iterator[tuple[Span, Edit]]:
         """Each heading that `text` links to, with what to add to it if it changes."""
         linked = {unquote(name).lower() for name in _LINK.findall(text)}
         for name, (start, end) in self._headings.items():
             if name in linked:
-                yield (start, end), Fixed((end, end), f'<a id="{name}"></a>')
+                yield (start, end), Edit(end, end, f'<a id="{name}"></a>')

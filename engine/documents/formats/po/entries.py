@@ -5,7 +5,7 @@ PO libraries tell no places, and rewrap every line when they save.
 
 import re
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from engine.documents.formats.source_text import Encoded
@@ -22,6 +22,8 @@ _FLAG = re.compile(r"(?:range:\s*)?[^\s,]+")  # a space parts two flags as well 
 _ESCAPED = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
 _RESERVED = dict.fromkeys("\0\x04", "")  # in a compiled catalogue, they end a form and a context
 _ESCAPES = str.maketrans({**_RESERVED, **{character: f"\\{letter}" for letter, character in _ESCAPED.items()}})
+_HAS_KIND = re.compile(r"#[,!.:|]")
+_OBSOLETE_MARK = re.compile(r"(?<![^\r\n])#~(\|)? ?")
 _LINE = re.compile(r".*\n|.+")
 _WIDTH = 77  # between the quotes, as gettext wraps
 _MAY_FOLLOW = {
@@ -41,15 +43,38 @@ class Field:
 
 @dataclass
 class Entry:
-    flags_place: int  # where a line of flags would go
-    flag_lines: list[Field]
+    start: int  # of its first keyword
+    comments: list[Field]
     sources: list[Field] = field(default_factory=list)  # msgid, and msgid_plural if it has one
     forms: list[Field] = field(default_factory=list)  # each msgstr
-    has_context: bool = False
+    context: str | None = None
+
+    @property
+    def key(self) -> tuple[str | None, str]:
+        """What a program looks the message up by."""
+        return self.context, self.sources[0].text
+
+    @property
+    def first(self) -> int:
+        """Where it starts, with its comments."""
+        return self.comments[0].start if self.comments else self.start
+
+    @property
+    def flags_place(self) -> int:
+        """Where a line of flags would go."""
+        return next((comment.start for comment in self.comments_of("|")), self.start)
+
+    @property
+    def flag_lines(self) -> list[Field]:
+        return self.comments_of(",!")
+
+    def comments_of(self, kinds: str) -> list[Field]:
+        """By the sign after their #. A translator's own have a space."""
+        return [each for each in self.comments if (each.text[1] if _HAS_KIND.match(each.text) else " ") in kinds]
 
     @property
     def is_header(self) -> bool:
-        return not (self.has_context or self.sources[0].text)
+        return self.key == (None, "")
 
     @property
     def is_plural(self) -> bool:
@@ -86,7 +111,7 @@ def read_entries(file: Encoded) -> list[Entry]:
             raise _damaged(file.text, token.end() - len(token[0].lstrip()))
         elif keyword:
             if keyword != "msgstr" and last_keyword in ("", "msgstr"):
-                entries.append(_new_entry(comments, token.start("field")))
+                entries.append(Entry(token.start("field"), comments))
             _add_field(entries[-1], token, file)
             comments = []
             last_keyword = keyword
@@ -95,17 +120,15 @@ def read_entries(file: Encoded) -> list[Entry]:
     return entries
 
 
-def _new_entry(comments: list[Field], start: int) -> Entry:
-    previous_sources = (comment.start for comment in comments if comment.text.startswith("#|"))
-    flag_lines = [comment for comment in comments if comment.text.startswith(("#,", "#!"))]
-    return Entry(next(previous_sources, start), flag_lines)
+def with_obsolete_revived(file: Encoded) -> Encoded:
+    return replace(file, text=_OBSOLETE_MARK.sub(lambda mark: "#| " if mark[1] else "", file.text))
 
 
 def _add_field(entry: Entry, token: re.Match[str], file: Encoded) -> None:
     text = "".join(string[1:-1] for string in re.findall(_STRING, token["strings"]))
     found = Field(*token.span("field"), _ESCAPE.sub(lambda escape: _unescaped(escape, file), text))
     if token["keyword"] == "msgctxt":
-        entry.has_context = True
+        entry.context = found.text
     elif token["keyword"] != "msgstr":
         entry.sources.append(found)
     elif int(token["form"] or 0) == len(entry.forms):

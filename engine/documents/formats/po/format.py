@@ -1,5 +1,6 @@
 """gettext catalogues. Each plural form is a unit, and new translations are flagged fuzzy until confirmed."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from engine.documents.formats.po.header import (
     tag_of,
     with_value,
 )
+from engine.documents.formats.po.merge import merge
 from engine.documents.formats.source_text import LINE_END, Encoded, edited, line_end_of
 from engine.files.text_files import find_encoding
 from engine.text.languages import language_code
@@ -83,6 +85,8 @@ _ONE_AND_OTHER = PluralRule("nplurals=2; plural=(n != 1);", 2, (1, 0, 1))  # get
 
 
 class Po(Format):
+    can_merge = True
+
     def __init__(self, data: bytes, encoding: str = "utf-8") -> None:
         declared = declared_encoding(data)
         self._declares_charset = declared is not None
@@ -131,15 +135,20 @@ class Po(Format):
                 ):
                     yield Fault(each.unit.id, message)
 
+    def merged(self, earlier: "Po") -> bytes:
+        return merge(self._file, earlier._file)
+
     def _plural_rule(self, language: str) -> PluralRule:
-        """The file's own rule stands if it was made for this language."""
+        """The file's own rule stands if it was made for this language, and so does what its finished plurals fit."""
         own = self._own_rule
         usual = rule_of(language)
-        if own is None or usual is None:
-            return own or usual or _ONE_AND_OTHER
-        is_in_use = not self.language and any(entry.is_plural and entry.is_translated for entry, _ in self._messages)
-        is_alike = own.forms == usual.forms or (is_in_use and set(own.forms) == set(usual.forms))
-        return own if is_alike or language_code(language) == language_code(self.language) else usual
+        is_same_language = language_code(language) == language_code(self.language)
+        if own and (usual is None or is_same_language or own.forms == usual.forms):
+            return own
+        finished = Counter(len(entry.forms) for entry, _ in self._messages if entry.is_plural and entry.is_translated)
+        counts = [count for count, _ in finished.most_common(1) if is_same_language or not self.language]
+        choices = [rule for rule in (own, usual, usual and usual.simplest(), _ONE_AND_OTHER) if rule]
+        return next((rule for rule in choices if rule.count in counts), usual or _ONE_AND_OTHER)
 
     def _message_edits(
         self, entry: Entry, units: list[FormUnit], targets: Mapping[str, Target], rule: PluralRule

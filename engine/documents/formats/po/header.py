@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from babel import UnknownLocaleError
-from babel.messages.plurals import get_plural
+from babel.messages.plurals import PLURALS, get_plural
 
 from engine.documents.formats.base import parts_of
 from engine.documents.formats.source_text import edited
@@ -84,6 +84,16 @@ class PluralRule:
     def singular_is_for_more(self) -> bool:
         """As in Russian, where 21 takes the form of 1."""
         return self.singular in self.forms[2:]
+
+    def simplest(self) -> "PluralRule":
+        """The rule as older catalogues have it, without the forms that CLDR has added for millions and fractions."""
+        known = (parse_rule(f"nplurals={count}; plural={formula};") for count, formula in set(PLURALS.values()))
+        alike = (rule for rule in known if rule and _grouping(rule.forms) == _grouping(self.forms))
+        return min([self, *alike], key=lambda rule: (rule.count, len(rule.text), rule.text))
+
+
+def _grouping(forms: tuple[int, ...]) -> list[int]:
+    return [forms.index(form) for form in forms]
 
 
 def parse_rule(text: str) -> PluralRule | None:

@@ -10,6 +10,7 @@ import regex
 
 from engine.documents.formats.codes import Code
 from engine.text.spans import Span
+from engine.text.tags import pair_tags
 
 _TAG_NAME = re.compile(r"<(?P<closes>/)?(?P<name>[A-Za-z]+)")
 TIME_TAG = re.compile(r"<[0-9:]+\.[0-9]+>")  # when the next words are sung
@@ -58,7 +59,7 @@ def read_lines(text: str, spans: list[Span], cue: int, tag: re.Pattern[str]) -> 
     rows = [list(_pieces(text, span, tag)) for span in spans]
     frame: set[CueToken] = set()
     if tags := [piece for row in rows for piece in row if piece.is_tag]:
-        _pair_tags(tags)
+        _find_partners(tags)
         edges = {piece for row in rows for piece in _edge_tags(row)}
         frame = {piece for piece in edges if piece.partner is None or piece.partner in edges}
     lines = []
@@ -84,21 +85,13 @@ def _pieces(text: str, span: Span, tag: re.Pattern[str]) -> Iterator[CueToken]:
         yield CueToken(position, end, text[position:end], False)
 
 
-def _pair_tags(tags: list[CueToken]) -> None:
+def _find_partners(tags: list[CueToken]) -> None:
     """A tag that crosses another pair, or is never closed, gets no partner."""
-    waiting: list[tuple[str, CueToken]] = []
-    for tag in tags:
-        found = _TAG_NAME.match(tag.text)
-        if found is None:
-            continue
-        name = found["name"].lower()
-        if not found["closes"]:
-            waiting.append((name, tag))
-        elif any(name == opened for opened, _ in waiting):
-            while waiting[-1][0] != name:
-                waiting.pop()
-            tag.partner = waiting.pop()[1]
-            tag.partner.partner = tag
+    named = ((tag, _TAG_NAME.match(tag.text)) for tag in tags)
+    for start, end in pair_tags(
+        (tag, name["name"].lower(), bool(name["closes"])) for tag, name in named if name
+    ).items():
+        start.partner, end.partner = end, start
 
 
 def _edge_tags(row: list[CueToken]) -> list[CueToken]:

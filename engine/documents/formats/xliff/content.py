@@ -11,7 +11,7 @@ from engine.documents.formats.source_text import edited
 from engine.documents.formats.xliff.elements import Element
 from engine.files.xml import xml_content
 from engine.text.spans import Edit
-from engine.text.tags import TAG
+from engine.text.tags import TAG, pair_tags
 from engine.text.wrapping import join_wrapped
 
 _WRAPPERS = ("g", "pc", "mrk")
@@ -70,7 +70,7 @@ def events(nodes: Sequence[str | Element], scope: Scope) -> Iterator[Event]:
             yield Event("open", key, XliffMarkup(node, ends[node]), node)
         elif node in closers:
             yield Event("close")
-        elif node.name in _WRAPPERS and node.nodes and not _is_protected(node):
+        elif node.name in _WRAPPERS and node.content_end < node.end and not _is_protected(node):
             yield Event("open", key, XliffMarkup(node.start_tag, node.end_tag), node)
             yield from _wrapped_events(node, scope)
             yield Event("close")
@@ -97,18 +97,8 @@ def span_id(code: Element) -> str:
 
 def _matched_ends(nodes: Sequence[str | Element]) -> dict[Element, Element]:
     """The end of each span that starts and ends among `nodes`. Of two that overlap, one is left as two lone codes."""
-    ends = {}
-    waiting: dict[tuple[str, str], Element] = {}  # in the order of their starts
-    for node in nodes:
-        if isinstance(node, str):
-            continue
-        if node.name in ENDS:
-            waiting[ENDS[node.name], span_id(node)] = node
-        elif start := waiting.get((node.name, span_id(node))):
-            ends[start] = node
-            while waiting.popitem()[1] is not start:
-                continue
-    return ends
+    codes = (node for node in nodes if isinstance(node, Element) and node.name in (*ENDS, *ENDS.values()))
+    return pair_tags((code, (ENDS.get(code.name, code.name), span_id(code)), code.name not in ENDS) for code in codes)
 
 
 class Order:

@@ -12,6 +12,7 @@ from engine.documents.formats.docx.format import Docx
 from engine.documents.opening import open_document
 from engine.files import archives
 from engine.system.errors import InputError
+from engine.text.tags import without_tags
 from tests.engine.documents.formats.fake_translators import (
     AWKWARD,
     marked,
@@ -187,7 +188,7 @@ def files(shared_data):
             paragraph("A ", start("bookmark", 1), "long") + paragraph("way", end("bookmark", 1), " on"),
             ["A long", "way on"],
         ),
-        (paragraph("The colo", DELETED, "r is", f"<w:ins>{run(' red')}</w:ins>"), ["The color<1/> is<2> red</2>"]),
+        (paragraph("The colo", DELETED, "r is", f"<w:ins>{run(' red')}</w:ins>"), ["The color<1></1> is<2> red</2>"]),
         (paragraph("Be", TEXT_BOX, "side"), ["Beside", "Boxed", "Boxed"]),
         (paragraph("Press ", PICTURE, " now"), ["Press <1/> now", "A cat"]),
         (paragraph("Run ", run("ls", '<w:rStyle w:val="VerbatimChar"/>'), " now"), ["Run <1/> now"]),
@@ -328,14 +329,15 @@ def test_real_files_have_no_prose_unmarked(files):
         written = translated(Docx(data), marked)
         assert inventory(written) == inventory(data), name
         assert list(characters(written)) == list(characters(data)), name
+        reported = "".join(each.text for each in Docx(data).leftovers())
         for each in docx.Document(io.BytesIO(written)).paragraphs:
-            assert "Ж" in each.text or not any(map(str.isalpha, each.text)), name
+            assert "Ж" in each.text or each.text in reported or not any(map(str.isalpha, each.text)), name
         for part, root in trees(written).items():
             found = [each.text or "" for each in root.iter("{*}t") if "/math" not in each.tag]
             found += root.xpath("//@descr | //@string")
             # What is left is page numbers, which are fields.
             left = [word for word in unmarked_words("".join(found)) if not word.isdigit()]
-            assert left == [] or part == "word/comments.xml", (name, part)
+            assert all(word in reported for word in left) or part == "word/comments.xml", (name, part)
         assert parts_of(written).get("word/comments.xml") == parts_of(data).get("word/comments.xml")
 
 
@@ -402,3 +404,20 @@ def test_a_quoted_word_keeps_its_direction():
         [],
         [("Sag ", None, None, None), ("שלום", True, None, None), ("!", None, None, None)],
     )
+
+
+def test_hidden_and_deleted_text_and_comments_are_no_words_and_are_reported():
+    style = '<w:style w:styleId="Secret"><w:rPr><w:vanish/></w:rPr></w:style>'
+    others = [
+        ("word/styles.xml", "wordprocessingml.styles", "w:styles", style),
+        ("word/comments.xml", "wordprocessingml.comments", "w:comments", f"<w:comment>{paragraph('Ask')}</w:comment>"),
+    ]
+    body = paragraph("The ", run("cancer ", "<w:vanish/>"), run("patient", '<w:vanish w:val="0"/>'), DELETED, ".")
+    document = Docx(word_file(body + paragraph(run("Styled", '<w:rStyle w:val="Secret"/>')), others))
+    assert [without_tags(text) for text in texts(document)] == ["The patient."]
+    assert document.leftovers() == [
+        ("hidden", "Paragraph 1", "cancer "),
+        ("deletion", "Paragraph 1", "u"),
+        ("hidden", "Paragraph 2", "Styled"),
+        ("comment", "Comment 1", "Ask"),
+    ]

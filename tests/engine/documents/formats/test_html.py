@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 
 import pytest
 
@@ -168,3 +169,34 @@ def test_real_pages_have_no_prose_unmarked(pages):
         read = Page(translated(Html(data), marked))
         assert unmarked_words(" ".join([read.prose(), *read.attribute_texts()])) == []
         assert read.outline() == Page(data).outline()
+
+
+def test_unseen_text_is_no_word_of_its_sentence_and_is_reported():
+    document = page(
+        '<p>The <span style="DISPLAY: none">cancer </span>patient<!-- ask Ann --> is <del>ill</del><ins>well</ins>.\n'
+        "<div hidden>Shown by a script</div>"
+    )
+    assert texts(document) == ["The<1></1> patient<2></2> is<3></3> <4>well</4>.", "Shown by a script"]
+    assert document.leftovers() == [
+        ("hidden", "Line 1", "cancer "),
+        ("comment", "Line 1", "ask Ann"),
+        ("deletion", "Line 1", "ill"),
+        ("hidden", "Line 2", "Shown by a script"),
+    ]
+
+
+@pytest.mark.parametrize("start", ["", "<span>"])
+@pytest.mark.parametrize("row", ['<p class="a">Row {} has <b>bold</b> words.</p>\n', "Line {} of a poem<br>\n"])
+def test_opening_takes_little_memory(start, row):
+    data = (start * ("<p" in row) + "".join(map(row.format, range(4000)))).encode()
+    tracemalloc.start()
+    document = Html(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(document.units()) == 4000
+    assert peak < 30 * len(data)
+
+
+def test_the_limit_of_tags_in_a_paragraph():
+    with pytest.raises(InputError, match="limit of 10,000 tags"):
+        page("<p>" + "a<img>" * 10_001)

@@ -69,8 +69,8 @@ def test_gettext_finds_a_form_for_every_number(language, singular_for, count):
     [
         (["mine", ""], "de", ["mine", "«%d files»"], True),
         (["a", "b"], "de", ["a", "b"], False),
-        (["a", "b"], "ro", ["a", "b", "b"], True),
-        (["a", "b"], "ja", ["a", "b"], True),
+        (["a", "b"], "ro", ["a", "b"], False),
+        (["a", "b"], "ja", ["a", "b"], False),
     ],
 )
 def test_forms_that_a_person_wrote_are_kept(forms, language, expected, is_fuzzy):
@@ -266,3 +266,42 @@ def test_gettexts_names_of_code_pages():
 def test_a_rule_may_name_its_formula_first():
     header = HEADER.replace("nplurals=INTEGER; plural=EXPRESSION;", "plural=n>1; nplurals=2;")
     assert b"plural=n>1; nplurals=2;" in translated(header.replace("Language: ", "Language: fr") + PLURAL, "fr")
+
+
+@pytest.mark.parametrize("language", ["fr", "es", "pt-BR", "he"])
+@pytest.mark.parametrize(("label", "rule"), [("", "nplurals=2; plural=(n > 1);"), ("", ""), ("{}", "")])
+def test_finished_plurals_are_untouched_whatever_the_header_lacks(language, label, rule):
+    header = f'msgid ""\nmsgstr "Language: {label.format(language)}\\n"\n' + f'"Plural-Forms: {rule}\\n"\n' * bool(rule)
+    finished = PLURAL.replace('""', '"%d x"')
+    written = translated(f"{header}\n{finished}\n{PLURAL.replace('file', 'dog')}", language).decode()
+    assert f"\n\n{finished}\n" in written
+    assert "nplurals=2" in written and "msgstr[2]" not in written
+    assert language != "fr" or "n > 1" in written
+
+
+def test_a_catalogue_for_another_language_gets_the_new_ones_forms():
+    header = HEADER.replace("Language: ", "Language: de")
+    entry = polib.pofile(translated(header + PLURAL.replace('""', '"x"') + '\nmsgid "a"\nmsgstr ""', "ro").decode())[0]
+    assert (len(entry.msgstr_plural), entry.fuzzy) == (3, True)
+
+
+@needs_gettext
+def test_merging_gives_what_msgmerge_gives(tmp_path):
+    template = HEADER + (
+        '#. Mind it\n#: new.c:1\n#, c-format\nmsgid "%s kept"\nmsgstr ""\n\nmsgctxt "b"\nmsgid "Open"\nmsgstr ""\n\n'
+        f'msgid "Back"\nmsgstr ""\n\nmsgid "Draft"\nmsgstr ""\n\n{PLURAL}'
+    )
+    header = HEADER.replace("CHARSET", "ISO-8859-1").replace("INTEGER", "2").replace("EXPRESSION", "n != 1")
+    old = f"# Ann, 2020\n{header}" + (
+        '# mine\n#: old.c:9\nmsgid "%s kept"\nmsgstr "%s "\n"überall"\n\n'
+        '# why\nmsgctxt "a"\nmsgid "Open"\nmsgstr "Auf"\n\n'
+        '#, fuzzy\nmsgid "Draft"\nmsgstr "Entwurf"\n\nmsgid "One file"\nmsgstr "Eine"\n\nmsgid "Empty"\nmsgstr ""\n\n'
+        '#~ msgid "Back"\n#~ msgstr "Zurück"\n\n#~ msgid "Gone"\n#~ msgstr "Weg"\n'
+    )
+    (tmp_path / "a.pot").write_text(template)
+    (tmp_path / "de.po").write_text(old, encoding="latin-1")
+    subprocess.run(["msgmerge", "-qN", "-o", "theirs.po", "de.po", "a.pot"], cwd=tmp_path, check=True)
+    ours = polib.pofile(Po(template.encode()).merged(Po(old.encode("latin-1"))).decode())
+    theirs = polib.pofile(tmp_path / "theirs.po")
+    assert list(map(str, ours)) == list(map(str, theirs))
+    assert ours.header == theirs.header == "Ann, 2020"

@@ -77,9 +77,15 @@ def test_a_pair_never_starts_before_the_pair_around_it(french):
         ("Take <1>x</1><2>2</2> here.", "Prenez <1>x</1><2>2</2> ici."),
         ("The mass is 10<1>2</1>kg.", "La masse est de 10<1>2</1> kg."),
         ("See <1>the CO<2>2</2> report</1> now.", "Voir <1>le rapport sur le CO<2>2</2></1> maintenant."),
-        ("The house<1>2</1> is red.", "La maison<1>2</1> est rouge."),
         ("Two house<1>s</1> are red.", "Deux <1>maisons</1> sont rouges."),
     ],
 )
 def test_a_pair_within_a_word_stays_on_its_part(french, source, expected):
     assert placed(french, source, re.sub(r"</?\d>", "", expected)) == expected
+
+
+@pytest.mark.parametrize("mark", ["<1>2</1>", "<1>1,2</1>", "<1><2>[4]</2></1>", "<1></1>"])
+def test_a_citation_or_an_empty_pair_follows_its_word(french, mark):
+    assert placed(french, f"The red house{mark} is old.", "La maison rouge est vieille.") == (
+        f"La maison{mark} rouge est vieille."
+    )
