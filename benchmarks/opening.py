@@ -15,8 +15,12 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
+
+import psutil
 
 from engine.documents.formats import format_class, format_name
 from engine.documents.opening import open_document
@@ -199,6 +203,24 @@ def seconds_to_open(path: Path, segments: int) -> float:
     return seconds
 
 
+def memory_to_open(path: Path) -> float:
+    """How much a new process grows, as a multiple of the file's size."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_growth, path).result() / path.stat().st_size
+
+
+def _growth(path: Path) -> int:
+    format_class(format_name(path) or "")
+    process = psutil.Process()
+    sizes = [process.memory_info().rss]  # the system's own peak may be the parent's
+    with ThreadPoolExecutor(1) as pool:
+        opening = pool.submit(lambda: open_document(path).content.units())
+        while wait([opening], 0.005).not_done:
+            sizes.append(process.memory_info().rss)
+        opening.result()
+    return max(*sizes, process.memory_info().rss) - sizes[0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("formats", nargs="*", default=GENERATORS, help=f"of {', '.join(GENERATORS)}")
@@ -206,7 +228,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a folder for the documents")
     arguments = parser.parse_args()
-    print("| format | seconds | with the collector paused, as in the window |\n|---|---|---|")
+    print("| format | seconds | with the collector paused, as in the window | MiB | memory / size |")
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.keep or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
@@ -219,7 +242,8 @@ def main() -> None:
                 medians.append(
                     statistics.median(seconds_to_open(path, arguments.segments) for _ in range(arguments.repeats))
                 )
-            print(f"| `.{extension}` | {medians[0]:.2f} | {medians[1]:.2f} |", flush=True)
+            sizes = f"{path.stat().st_size / 2**20:.1f} | {memory_to_open(path):.0f}"
+            print(f"| `.{extension}` | {medians[0]:.2f} | {medians[1]:.2f} | {sizes} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,25 +1,18 @@
 """Sorting a sentence's parts by how each one gets into the translation."""
 
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
-from engine.text.protected import Protected
-from engine.text.protected import protected_spans
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import regex
+
+from engine.text.protected import Protected, protected_spans
 from engine.text.scripts import SPACED_LETTER
-from engine.text.spans import Edit
-from engine.text.spans import Span
-from engine.text.spans import masked
-from engine.text.spans import overlap
-from engine.text.spans import shifted
+from engine.text.spans import Edit, Span, masked, overlap, shifted
 from engine.text.tags import TAG
 from engine.tokenizers.alphabet import Alphabet
-from engine.translation.preprocess.characters import cleaned
-from engine.translation.preprocess.characters import without_missing_accents
-from itertools import pairwise
-from typing import Literal
-from typing import NamedTuple
-import regex
+from engine.translation.preprocess.characters import cleaned, without_missing_accents
 
 EMOJI = regex.compile(r"(?=\p{Emoji_Presentation}|\p{Regional_Indicator}|\p{Emoji}[\ufe0f\u20e3\p{Emoji_Modifier}])\X")
 _UNIT = regex.compile(

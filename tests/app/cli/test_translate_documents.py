@@ -87,9 +87,7 @@ def test_a_persons_file_is_replaced_only_when_asked(attempt, beamscope):
 
 
 def test_text_beyond_the_starter_and_hard_wrapped_text_get_a_word(beamscope):
-    hard = (
-        "Quarterly amortisation schedules notwithstanding, the plaintiff alleged\nfiduciary negligence by trustees.\n"
-    )
+    hard = "Quarterly amortisation schedules notwithstanding, the plaintiff alleged\nfiduciary negligence.\n"
     told = beamscope("translate", stdin=hard).err
     assert told.count("beyond the starter model") == told.count("--unwrap") == 1
     assert "--unwrap" not in beamscope("translate", "--unwrap", stdin=hard).err

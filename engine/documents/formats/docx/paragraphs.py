@@ -95,9 +95,8 @@ class Styles:
         if not self._hiding:
             return False
         around = (style_of(each, "{*}pPr", "{*}pStyle") for each in run.iterancestors("{*}p"))
-        return (style_of(run, "{*}rPr", "{*}rStyle") in self._hiding) != (
-            next(around, "") in self._hiding
-        )  # it toggles
+        by_run, by_paragraph = style_of(run, "{*}rPr", "{*}rStyle"), next(around, "")
+        return (by_run in self._hiding) != (by_paragraph in self._hiding)  # one undoes the other
 
 
 class Story:
