@@ -41,6 +41,10 @@ class Preferences(BaseModel):
     memory_run: str = ""  # the folder of a run on a memory that is yet to be compared with its base
     font_step: int = Field(default=0, ge=SMALLEST_FONT_STEP, le=LARGEST_FONT_STEP)  # points above the usual size
     shows_inspector: bool = True
+    figure_width: float | None = None  # in millimetres; None is the figure's own
+    figure_font_size: float | None = None  # in points
+    figure_caption: bool = True
+    scale: float = Field(default=1, ge=1, le=3)  # of the whole window, for a projector
     theme: ThemeName = "system"
     encoding: str = "utf-8"
     opened_models: list[str] = []

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 FIGURES = (".png", ".svg", ".pdf")
 
 
+Width = Annotated[float | None, Option("--width", metavar="MM", help="Of a figure. [default: its own]")]
+FontSize = Annotated[float | None, Option("--font-size", metavar="POINTS", help="Of a figure's labels. [default: 9]")]
+Caption = Annotated[bool, Option("--caption/--no-caption", help="The model, sentence and settings under a figure.")]
+
+
 def attention(
     context: Context,
     source: Annotated[str, Option("--source", metavar="TEXT", help="One sentence.")],
@@ -41,6 +46,9 @@ def attention(
     head: Annotated[int | None, Option("--head", help="From 0. [default: the layer's mean]")] = None,
     hide_special: Annotated[bool, Option("--hide-special", help="Leave out the task prefix and end token.")] = False,
     merge_words: Annotated[bool, Option("--merge-words", help="Merge pieces into words.")] = False,
+    width: Width = None,
+    font_size: FontSize = None,
+    caption: Caption = True,
     raw: options.Raw = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
@@ -88,7 +96,9 @@ def attention(
     else:
         from app import figures
 
-        (figures.grid(shown) if layer is None else figures.heatmap(shown, layer, head)).save(output)
+        (figures.grid(shown) if layer is None else figures.heatmap(shown, layer, head)).save(
+            output, width, font_size, caption
+        )
 
 
 def explain(
@@ -116,6 +126,9 @@ def explain(
     from_language: options.From = None,
     task: options.Task = None,
     prompt: options.Prompt = None,
+    width: Width = None,
+    font_size: FontSize = None,
+    caption: Caption = True,
     raw: options.Raw = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
@@ -157,7 +170,7 @@ def explain(
     else:
         from app import figures
 
-        figures.why(found, by_word=merge_words).save(output)
+        figures.why(found, by_word=merge_words).save(output, width, font_size, caption)
 
 
 def align(

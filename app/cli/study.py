@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 
 from app.cli import options
 from app.cli.console import print_result, progress_bar, tell
-from app.cli.inspection import FIGURES, suffix_of
+from app.cli.inspection import FIGURES, Caption, FontSize, Width, suffix_of
 from app.cli.translator_options import TaskFlags
 from engine.system.errors import SettingError
 
@@ -60,6 +60,9 @@ def study(
         Path | None, Option("--sentences", metavar="FILE", help="Every sentence's values, as CSV.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure, the settings and the rows left out.")] = False,
+    width: Width = None,
+    font_size: FontSize = None,
+    caption: Caption = True,
     raw: options.Raw = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
@@ -117,7 +120,12 @@ def study(
     if sentences:
         found.save_sentences(sentences)
     for output in sorted(outputs or (), key=lambda each: unpacked_suffix(each) in FIGURES):
-        _save(found, output, figure)
+        if unpacked_suffix(output) in FIGURES:
+            from app import figures
+
+            figures.study(found, figure).save(output, width, font_size, caption)
+        else:
+            found.save(output)
     said = json.dumps(found.to_json(), ensure_ascii=False, indent=2) if as_json else "\n".join(_lines(found, figure))
     print_result(said, *written)
 
@@ -141,17 +149,6 @@ def _run_of(model: str) -> "Run":
     if run := folder and run_of(folder.resolve()):
         return run
     raise SettingError(f"--checkpoints needs a training run or one of its checkpoints, and {model} is neither.")
-
-
-def _save(found: "Findings", path: Path, figure: str | None) -> None:
-    from engine.files.text_files import unpacked_suffix
-
-    if unpacked_suffix(path) in FIGURES:
-        from app import figures
-
-        figures.study(found, figure).save(path)
-    else:
-        found.save(path)
 
 
 def _lines(found: "Findings", figure: str | None) -> list[str]:

@@ -15,14 +15,23 @@ from app.drawings.heatmap import Heatmap, RowColumn
 from app.drawings.text_flow import HEADING, Chip, Flow, Paragraph, Tall, paint_heading, tint
 from app.widgets.theme import Colours
 from engine.inspection.maps import AttentionMap, attention_name
-from engine.inspection.why.answers import METHODS, Attribution, HeadEffects, Lens, NearestPairs, Patching, groups_of
+from engine.inspection.why.answers import (
+    METHODS,
+    Attribution,
+    Found,
+    HeadEffects,
+    Lens,
+    NearestPairs,
+    Patching,
+    groups_of,
+)
 from engine.models.config import Kind
 from engine.text.tokens import Tokens
 
-Found = Attribution | Lens | HeadEffects | Patching | NearestPairs
 _ROW = 22
 _LAYER_WIDTH = 58
-_NUMBER_WIDTH = 96
+_NUMBER_WIDTH = 80
+_LEAST_PIECE_WIDTH = 96
 _CELL_WIDTH = 76
 _ONE_LAYER = "A recurrent model's lower layers can't be read out."
 
@@ -224,6 +233,9 @@ class WordLens(Tall):
             pairs = zip((topic.target.ids[i] for i in topic.positions), topic.foil.ids, strict=False)
             self._piece = next((place for place, (own, theirs) in enumerate(pairs) if own != theirs), 0)
 
+    def least_width(self) -> float:
+        return 440
+
     def height_for(self, width: float) -> float:
         return 2 * HEADING + _ROW * (len(self.lens.layers) + 1)
 
@@ -240,8 +252,9 @@ class WordLens(Tall):
             write(painter, line.adjusted(4, 0, 0, 0), f"layer {layer}", ink.muted)
         numbers_end = self._paint_numbers(painter, rows, ink)
         spare = rows.right() - numbers_end
-        self._paint_curves(painter, QRectF(numbers_end + 28, rows.top(), 0.36 * spare - 56, rows.height()), ink)
-        self._paint_best(painter, QRectF(numbers_end + 0.36 * spare, rows.top(), 0.64 * spare, rows.height()), ink)
+        curves = max(0.36 * spare, 116)
+        self._paint_curves(painter, QRectF(numbers_end + 18, rows.top(), curves - 36, rows.height()), ink)
+        self._paint_best(painter, QRectF(numbers_end + curves, rows.top(), spare - curves, rows.height()), ink)
 
     def _paint_numbers(self, painter: QPainter, rows: QRectF, ink: Colours) -> float:
         """Returns where they end."""
@@ -286,9 +299,10 @@ class WordLens(Tall):
         set_font(painter, 11)
         heading = "The likeliest pieces" + (f" after “{before}”" if before else "")
         write(painter, QRectF(table.left(), table.top() - _ROW, table.width(), _ROW), heading, ink.muted)
-        pieces = lens.best_pieces[:, self._piece]
+        ranks = max(1, int(table.width() / _LEAST_PIECE_WIDTH))
+        pieces = lens.best_pieces[:, self._piece, :ranks]
         width = table.width() / pieces.shape[1]
-        for (place, rank), probability in np.ndenumerate(np.exp(lens.best_log_probs[:, self._piece])):
+        for (place, rank), probability in np.ndenumerate(np.exp(lens.best_log_probs[:, self._piece, :ranks])):
             box = QRectF(table.left() + rank * width, table.top() + place * _ROW + 1, width - 3, _ROW - 2)
             painter.fillRect(box, tint(float(probability)))
             set_font(painter, 12)

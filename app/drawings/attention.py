@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QRectF, QSize
 from PySide6.QtGui import QPainter
 
-from app.drawings.canvas import BLUE_TO_RED, RIGHT, draw_cells, pixels, set_font, to_image, write
+from app.drawings.canvas import BLUE_TO_RED, RIGHT, draw_cells, pixels, set_font, to_image, write, write_title
 from app.drawings.charts import Bars, SideBySide
 from app.drawings.figure import Figure
 from app.drawings.head_grid import GridDrawing
@@ -106,8 +106,7 @@ class InsideDrawing:
         return QSize(720, _TOP + _ROW * len(self.keys) + 34)
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
-        set_font(painter, 13, bold=True)
-        write(painter, QRectF(area.left(), area.top(), area.width(), 17), self._title, ink.text)
+        write_title(painter, area, self._title, ink)
         width = min(130.0, (area.width() - _LABEL) / (len(self.columns) + 1.5))
         strip = QRectF(area.left() + _LABEL, area.top() + 26, area.width() - _LABEL - width * len(self.columns), _ROW)
         top = area.top() + _TOP - 6

@@ -1,11 +1,15 @@
 """A drawing is painted by the same code on screen and into a figure. Its text and its colours come from here."""
 
+import math
 import re
-from typing import Generic, Protocol, TypeVar
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QImage, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from app.widgets.parts import explained
@@ -23,6 +27,23 @@ class Drawing(Protocol):
         """Large enough for every label."""
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None: ...
+
+
+@runtime_checkable
+class Elastic(Protocol):
+    """A drawing that can be laid out for a narrow column. Both measures leave the padding out."""
+
+    def least_width(self) -> float: ...
+
+    def height_for(self, width: float) -> float: ...
+
+
+def least_width_of(drawing: Drawing) -> float:
+    return drawing.least_width() if isinstance(drawing, Elastic) else drawing.natural_size().width() - 2 * PADDING
+
+
+def height_of(drawing: Drawing, width: float) -> float:
+    return drawing.height_for(width) if isinstance(drawing, Elastic) else drawing.natural_size().height() - 2 * PADDING
 
 
 Shown = TypeVar("Shown", bound=Drawing)
@@ -81,6 +102,15 @@ def write(painter: QPainter, box: QRectF, text: str, colour: str | QColor, align
     painter.drawText(box, align | Qt.TextFlag.TextDontClip | Qt.TextFlag.TextSingleLine, shown)
 
 
+def write_title(painter: QPainter, area: QRectF, text: str, ink: Colours) -> None:
+    """Along the top of `area`. It gets smaller before it is shortened."""
+    for pixels in range(13, 8, -1):
+        set_font(painter, pixels, bold=True)
+        if painter.fontMetrics().horizontalAdvance(text) <= area.width():
+            break
+    write(painter, QRectF(area.left(), area.top(), area.width(), 17), text, ink.text)
+
+
 def write_upwards(painter: QPainter, box: QRectF, text: str, colour: str) -> None:
     painter.save()
     painter.translate(box.bottomLeft())
@@ -117,10 +147,45 @@ def ink_on(argb: int) -> QColor:
 
 
 def draw_cells(painter: QPainter, target: QRectF, image: QImage) -> None:
-    """With sharp edges. SVG and PDF viewers blur an enlarged image, so theirs is enlarged beforehand."""
-    if painter.paintEngine().type() != painter.paintEngine().Type.Raster:
-        across = max(1, round(3 * target.width() / image.width()))
-        down = max(1, round(3 * target.height() / image.height()))
-        size = QSize(image.width() * across, image.height() * down)
-        image = image.scaled(size, mode=Qt.TransformationMode.FastTransformation)
-    painter.drawImage(target, image)
+    """With sharp edges. In SVG and PDF they are rectangles, with one path for each colour."""
+    if painter.paintEngine().type() == painter.paintEngine().Type.Raster:
+        painter.drawImage(target, image)
+        return
+    argb = np.frombuffer(image.constBits(), np.uint32).reshape(image.height(), image.width())
+    width, height = target.width() / image.width(), target.height() / image.height()
+    paths: dict[int, QPainterPath] = defaultdict(QPainterPath)
+    for top, bottom in _runs((argb[1:] != argb[:-1]).any(1)):
+        for left, right in _runs(argb[top, 1:] != argb[top, :-1]):
+            box = (
+                target.left() + left * width,
+                target.top() + top * height,
+                (right - left) * width,
+                (bottom - top) * height,
+            )
+            paths[int(argb[top, left])].addRect(*box)
+    painter.save()
+    for colour, path in paths.items():
+        if colour:  # a gap is transparent
+            painter.setPen(QPen(QColor(colour), 0.25))  # or a viewer's smoothing would show seams
+            painter.setBrush(QColor(colour))
+            painter.drawPath(path)
+    painter.restore()
+
+
+def _runs(changes: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The start and the end of each run of equal entries, from whether each differs from the next."""
+    return pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(changes) + 1])
+
+
+def round_ticks(low: float, high: float, most: int) -> np.ndarray:
+    """Multiples of 1, 2 or 5 times a power of ten."""
+    rough = (high - low) / most
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+    return np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
+
+
+def metrics(pixels: int) -> QFontMetricsF:
+    font = QFont()
+    font.setPixelSize(pixels)
+    return QFontMetricsF(font)

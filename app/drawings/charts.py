@@ -1,6 +1,5 @@
 """Line charts, bars, and drawings in a row. Unlike the plot in `curves.py`, they need no display and no widget."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,18 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.drawings.canvas import CENTRE, RIGHT, Drawing, set_font, write, write_upwards
+from app.drawings.canvas import (
+    CENTRE,
+    RIGHT,
+    Drawing,
+    height_of,
+    least_width_of,
+    round_ticks,
+    set_font,
+    write,
+    write_title,
+    write_upwards,
+)
 from app.widgets.theme import Colours
 
 _LINE = 17
@@ -47,12 +57,8 @@ class _Scale:
         """From 0 at the axis's start to 1 at its end."""
         return (self._placed(values) - self._low) / (self._high - self._low)
 
-    def ticks(self) -> np.ndarray:
-        """About six round values."""
-        rough = (self._high - self._low) / 7
-        unit = 10.0 ** math.floor(math.log10(rough))
-        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
-        even = np.arange(math.ceil(self._low / step), math.floor(self._high / step) + 1) * step
+    def ticks(self, most: int) -> np.ndarray:
+        even = round_ticks(self._low, self._high, max(most, 3))
         return np.array([float(f"{10**each:.2g}") for each in even]) if self._is_log else even
 
     def _placed(self, values: np.ndarray) -> np.ndarray:
@@ -76,9 +82,14 @@ class LineChart:
     def natural_size(self) -> QSize:
         return QSize(640, 380 + _LINE * len(self._named))
 
+    def least_width(self) -> float:
+        return 260
+
+    def height_for(self, width: float) -> float:
+        return 50 + width / 2 + _LINE * len(self._named)
+
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
-        set_font(painter, 13, bold=True)
-        write(painter, QRectF(area.left(), area.top(), area.width(), _LINE), self.title, ink.text)
+        write_title(painter, area, self.title, ink)
         plot = area.adjusted(72, 28, -16, -_LINE * (2.5 + len(self._named)))
         set_font(painter, 11)
         self._paint_axes(painter, plot, ink)
@@ -92,13 +103,15 @@ class LineChart:
             write(painter, QRectF(plot.left() + 30, top, plot.width() - 30, _LINE), each.name, ink.text)
 
     def _paint_axes(self, painter: QPainter, plot: QRectF, ink: Colours) -> None:
-        for tick, share in zip(self._y.ticks(), self._y.shares(self._y.ticks()), strict=True):
+        ticks = self._y.ticks(min(7, int(plot.height() / 24)))
+        for tick, share in zip(ticks, self._y.shares(ticks), strict=True):
             y = plot.bottom() - share * plot.height()
             painter.setPen(QColor(ink.border))
             painter.drawLine(QLineF(plot.left(), y, plot.right(), y))
             write(painter, QRectF(plot.left() - 58, y - 7, 52, 14), f"{tick:,.6g}", ink.muted, RIGHT)
         painter.drawLine(plot.bottomLeft(), plot.bottomRight())
-        for tick, share in zip(self._x.ticks(), self._x.shares(self._x.ticks()), strict=True):
+        ticks = self._x.ticks(min(7, int(plot.width() / 50)))
+        for tick, share in zip(ticks, self._x.shares(ticks), strict=True):
             x = plot.left() + share * plot.width()
             painter.drawLine(QLineF(x, plot.bottom(), x, plot.bottom() + 4))
             write(painter, QRectF(x - 36, plot.bottom() + 4, 72, 14), f"{tick:,.7g}", ink.muted, CENTRE)
@@ -151,9 +164,14 @@ class Bars:
     def natural_size(self) -> QSize:
         return QSize(520, _ROW * len(self._bars) + 44)
 
+    def least_width(self) -> float:
+        return _LABEL + _NUMBER + 90
+
+    def height_for(self, width: float) -> float:
+        return _ROW * len(self._bars) + 28
+
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
-        set_font(painter, 13, bold=True)
-        write(painter, QRectF(area.left(), area.top(), area.width(), _ROW), self._title, ink.text)
+        write_title(painter, area, self._title, ink)
         set_font(painter, 12)
         values = [0.0, self.reach, *(value for _, value in self._bars)]
         scale = (area.width() - _LABEL - _NUMBER - 8) / ((max(values) - min(values)) or 1)
@@ -173,11 +191,29 @@ class SideBySide:
         sizes = [part.natural_size() for part in self._parts]
         return QSize(sum(size.width() for size in sizes), max(size.height() for size in sizes))
 
+    def least_width(self) -> float:
+        return max(map(least_width_of, self._parts))
+
+    def height_for(self, width: float) -> float:
+        return max(box.bottom() for box in self._boxes(width))
+
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
-        left = area.left()
-        for part in self._parts:
-            width = area.width() * part.natural_size().width() / self.natural_size().width()
+        boxes = self._boxes(area.width())
+        for part, box in zip(self._parts, boxes, strict=True):
+            if boxes[-1].top() == 0:
+                box.setHeight(area.height())
             painter.save()
-            part.paint(painter, QRectF(left, area.top(), width, area.height()), ink)
+            part.paint(painter, box.translated(area.topLeft()), ink)
             painter.restore()
-            left += width
+
+    def _boxes(self, width: float) -> list[QRectF]:
+        """In a row or, where that is too narrow for one of them, below each other."""
+        widths = [width * part.natural_size().width() / self.natural_size().width() for part in self._parts]
+        is_row = all(own >= least_width_of(part) for own, part in zip(widths, self._parts, strict=True))
+        boxes = []
+        start = 0.0
+        for part, own in zip(self._parts, widths, strict=True):
+            height = height_of(part, own if is_row else width)
+            boxes.append(QRectF(start, 0, own, height) if is_row else QRectF(0, start, width, height))
+            start += own if is_row else height + _LINE / 2
+        return boxes

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from app.drawings.figure import Figure
+from app.preferences import Preferences
 from app.state.bridge import Bridge, Task
 from app.widgets.files import FIGURES, ask_where_to_save
 from app.widgets.notices import Activity
@@ -13,6 +14,7 @@ from engine.system.progress import Progress
 
 Write = Callable[[Path], object]
 TABLE = {".csv": "CSV table"}
+ARRAYS = {".npz": "NumPy arrays"}
 
 
 class Exporter(Activity):
@@ -29,11 +31,18 @@ class Exporter(Activity):
         if path := ask_where_to_save(self.window(), name, kinds):
             self.saving.start(IOJob(partial(_write, write, path)))
 
-    def ask_for_figure(self, name: str, figure: Figure, write_csv: Write | None = None) -> None:
-        def write(path: Path) -> None:
-            (write_csv if write_csv and path.suffix.lower() in TABLE else figure.save)(path)
-
-        self.ask(name, FIGURES | (TABLE if write_csv else {}), write)
+    def ask_for_figure(self, name: str, figure: Figure, others: Mapping[str, Write] | None = None) -> None:
+        """In the size that the window's settings give. `others` save the same view in other formats, by suffix."""
+        settings: Preferences = getattr(self.window(), "preferences", Preferences())
+        draw = partial(
+            figure.save,
+            width=settings.figure_width,
+            font_size=settings.figure_font_size,
+            caption=settings.figure_caption,
+        )
+        writers = others or {}
+        kinds = FIGURES | {suffix: (TABLE | ARRAYS)[suffix] for suffix in writers}
+        self.ask(name, kinds, lambda path: writers.get(path.suffix.lower(), draw)(path))
 
 
 def _write(write: Write, path: Path, progress: Progress) -> None:

@@ -36,6 +36,12 @@ class GridDrawing:
     def natural_size(self) -> QSize:
         return QSize(_LEFT + 96 * self.columns + 20, _TOP + 96 * self.layers + 20)
 
+    def least_width(self) -> float:
+        return _LEFT + _NUMBERED * self.columns
+
+    def height_for(self, width: float) -> float:
+        return _TOP + min((width - _LEFT + _GAP) // self.columns, _LARGEST) * self.layers
+
     def place_at(self, point: QPointF) -> LayerHead | None:
         inside = point - self._origin
         layer = int(inside.y() // self._step[1])

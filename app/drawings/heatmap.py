@@ -1,5 +1,6 @@
 """One matrix, large: as a heatmap, or as lines between tokens."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +10,20 @@ from PySide6.QtGui import QPainter, QPen
 from app.drawings.canvas import (
     BLUE_TO_RED,
     CENTRE,
+    PADDING,
     RIGHT,
     VIRIDIS,
     draw_cells,
     ink_on,
     pixels,
+    round_ticks,
     set_font,
     to_image,
     write,
+    write_title,
     write_upwards,
 )
-from app.drawings.token_axis import READABLE_COLUMN, READABLE_ROW, TokenAxis
+from app.drawings.token_axis import READABLE_COLUMN, READABLE_ROW, TICK, TokenAxis
 from app.widgets.theme import Colours, tinted
 from engine.inspection.maps import AXES, AttentionMap
 
@@ -27,7 +31,7 @@ RowColumn = tuple[int | None, int | None]  # row, column
 LINE = 17  # the height of a line of text
 SCROLL_BAR = 6  # its thickness
 _LEGEND = 56  # its width, with a scroll bar's
-_LARGEST_CELL = (64, 44)  # width, height
+_LARGEST_CELL = (72, 44)  # width, height
 _NUMBERED_CELL = 34  # wide enough for a weight
 _MOST_LINES = 1200
 _FAINTEST_LINE = 0.03  # as a share of the largest weight
@@ -84,8 +88,7 @@ class HeadDrawing:
 
     def _heading(self, painter: QPainter, area: QRectF, ink: Colours) -> QRectF:
         """Paints the title, and returns the room below it."""
-        set_font(painter, 13, bold=True)
-        write(painter, QRectF(area.left(), area.top(), area.width(), LINE), self.title, ink.text)
+        write_title(painter, area, self.title, ink)
         return area.adjusted(0, LINE, 0, 0)
 
 
@@ -101,9 +104,21 @@ class Heatmap(HeadDrawing):
         self._image = to_image(self._pixels)
 
     def natural_size(self) -> QSize:
-        rows, columns = self.weights.shape
-        cell = 24 if max(rows, columns) < 40 else 15
-        return QSize(max(380, columns * cell + 200), rows * cell + 130)
+        cell = 24 if max(self.weights.shape) < 40 else 15
+        width = max(380, self._margins + cell * len(self.shown.columns))
+        return QSize(math.ceil(width), math.ceil(self.height_for(width))) + 2 * QSize(PADDING, PADDING)
+
+    def least_width(self) -> float:
+        return max(240, self._margins + READABLE_COLUMN * len(self.shown.columns) + 1)
+
+    def height_for(self, width: float) -> float:
+        cell = (width - self._margins) / len(self.shown.columns)
+        labels = self.columns.turn_for(min(cell, _LARGEST_CELL[0]), math.inf)
+        return 2 * LINE + labels + min(max(cell, READABLE_ROW + 4), 24) * len(self.shown.rows) + 1
+
+    @property
+    def _margins(self) -> float:
+        return LINE + self.rows.label_width + TICK + 2 + _LEGEND
 
     def cell_at(self, point: QPointF) -> RowColumn:
         row = self.rows.index_at(point.y())
@@ -116,13 +131,13 @@ class Heatmap(HeadDrawing):
         columns = self.columns
         count_y, count_x = self.weights.shape
         below = self._heading(painter, area, ink)
-        row_width = min(rows.label_width(painter), below.width() / 4)
-        room = below.adjusted(LINE + row_width + 6, 0, -_LEGEND, 0)
+        row_width = min(rows.label_width, max(below.width() / 4, rows.label_width + below.width() - self.least_width()))
+        room = below.adjusted(LINE + row_width + TICK + 2, 0, -_LEGEND, 0)
         if room.width() < 10:
             return
-        columns.flatten(min(room.width() / count_x, _NUMBERED_CELL))
-        column_width = min(columns.label_width(painter), columns.width_within(below.height() / 4))
-        room.adjust(0, columns.slanted_extent(column_width)[1], 0, 0)
+        widest = min(self._zoomed(room.width() / count_x, READABLE_COLUMN), _LARGEST_CELL[0])
+        spare = below.height() - LINE - TICK - 2 - count_y * (READABLE_ROW + 3)
+        room.adjust(0, columns.turn_for(widest, max(below.height() / 5, spare)), 0, 0)
         is_short = room.height() - LINE < count_y * (READABLE_ROW + 3)  # then the axes' names give way to the rows
         room.adjust(0, 0, 0, 0 if is_short else -LINE)
         if self._zoomed(room.width(), count_x * READABLE_COLUMN) > room.width():
@@ -139,8 +154,8 @@ class Heatmap(HeadDrawing):
             self._numbers(painter)
         self._outline(painter, plot)
         painter.restore()
-        rows.paint_beside(painter, plot.left() - row_width - 5, row_width, ink, self.marked[0])
-        columns.paint_slanted(painter, plot.top() - 5, column_width, ink, self.marked[1])
+        rows.paint_beside(painter, plot.left(), row_width, ink, self.marked[0])
+        columns.paint_across(painter, plot.top(), ink, self.marked[1])
         rows.paint_scroll_bar(painter, QRectF(plot.right() + 2, plot.top(), SCROLL_BAR, plot.height()), ink)
         columns.paint_scroll_bar(painter, QRectF(plot.left(), plot.bottom() + 2, plot.width(), SCROLL_BAR), ink)
         if is_short:
@@ -160,7 +175,8 @@ class Heatmap(HeadDrawing):
         self.least_zoom = min(1, fitting_x / READABLE_COLUMN, fitting_y / READABLE_ROW)
         height = min(self._zoomed(fitting_y, READABLE_ROW), _LARGEST_CELL[1])
         # Cells stay near square, but take the width that their labels and numbers need.
-        width = min(self._zoomed(fitting_x, READABLE_COLUMN), _LARGEST_CELL[0], max(1.5 * height, _NUMBERED_CELL))
+        needed = max(1.5 * height, _NUMBERED_CELL, 0 if self.columns.is_upright else self.columns.label_width)
+        width = min(self._zoomed(fitting_x, READABLE_COLUMN), _LARGEST_CELL[0], needed)
         left = room.left() + max(0.0, room.width() - width * count_x) / 2
         view.pan_x = self.columns.place(left, room.width(), width, view.pan_x)
         view.pan_y = self.rows.place(room.top(), room.height(), height, view.pan_y)
@@ -216,9 +232,11 @@ class Heatmap(HeadDrawing):
 
     def _legend(self, painter: QPainter, bar: QRectF, ink: Colours) -> None:
         draw_cells(painter, bar, to_image(self._table[::-1, None]))
-        for share in (0, 0.5, 1):
-            box = QRectF(bar.right() + 2, bar.bottom() - share * (bar.height() - 10) - 12, 32, 14)
-            write(painter, box, f"{self._low + share * (self.high - self._low):.2f}", ink.muted)
+        set_font(painter, 10)
+        for tick in round_ticks(self._low, self.high, min(max(3, int(bar.height() / 24)), 6)).tolist():
+            level = bar.bottom() - bar.height() * (tick - self._low) / (self.high - self._low)
+            write(painter, QRectF(bar.right() + 5, level - 7, 34, 14), f"{tick:zg}".replace("-", "−"), ink.muted)
+            painter.drawLine(QLineF(bar.right(), level, bar.right() + 3, level))
 
 
 class Lines(HeadDrawing):
@@ -229,6 +247,12 @@ class Lines(HeadDrawing):
     def natural_size(self) -> QSize:
         return QSize(max(420, max(self.weights.shape) * 30 + 120), 400)
 
+    def least_width(self) -> float:
+        return max(300, READABLE_COLUMN * max(self.weights.shape) + 1)
+
+    def height_for(self, width: float) -> float:
+        return 300
+
     def cell_at(self, point: QPointF) -> RowColumn:
         if point.y() < self._middle:
             return self.rows.index_at(point.x()), None
@@ -237,16 +261,14 @@ class Lines(HeadDrawing):
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         area = self._heading(painter, area, ink)
         view = self.viewport
-        axes = self.rows, self.columns
-        for axis in axes:
-            axis.flatten(area.width() / (len(axis.labels) + 4))
-        widths = [min(axis.label_width(painter), axis.width_within(area.height() / 5)) for axis in axes]
-        right, above = self.rows.slanted_extent(widths[0])
-        left, below = self.columns.slanted_extent(widths[1])
-        room = area.adjusted(left, above, -right, -below - LINE)
         readable = READABLE_COLUMN * max(self.weights.shape)
-        self.least_zoom = min(1, room.width() / readable)
-        length = self._zoomed(room.width(), readable)
+        self.least_zoom = min(1, area.width() / readable)
+        length = self._zoomed(area.width(), readable)
+        above, below = (
+            axis.turn_for(length / len(axis.labels), area.height() / 4) for axis in (self.rows, self.columns)
+        )
+        has_room = area.height() > 12 * LINE  # for a second line of legend
+        room = area.adjusted(0, above, 0, -below - LINE * (1 + has_room))
         if length > room.width():
             room.adjust(0, 0, 0, -SCROLL_BAR)
         if room.width() < 10 or room.height() < 10:
@@ -270,20 +292,19 @@ class Lines(HeadDrawing):
                 QLineF(self.rows.middle(int(row)), room.top(), self.columns.middle(int(column)), room.bottom())
             )
         painter.restore()
-        self.rows.paint_slanted(painter, room.top() - 4, widths[0], ink, self.marked[0])
-        self.columns.paint_slanted(painter, room.bottom() + 2, widths[1], ink, self.marked[1], above=False)
+        self.rows.paint_across(painter, room.top(), ink, self.marked[0])
+        self.columns.paint_across(painter, room.bottom(), ink, self.marked[1], above=False)
         track = QRectF(room.left(), room.bottom() + below + 1, room.width(), SCROLL_BAR)
         self.columns.paint_scroll_bar(painter, track, ink)
         self._legend(painter, QRectF(area.left(), area.bottom() - LINE + 3, area.width(), LINE - 3), ink)
+        if has_room:
+            line = QRectF(area.left(), area.bottom() - 2 * LINE + 5, area.width(), LINE - 3)
+            write(painter, line, f"Top: {AXES[self.shown.kind][0]}", ink.muted)
 
     def _legend(self, painter: QPainter, line: QRectF, ink: Colours) -> None:
         set_font(painter, 11)
-        write(
-            painter,
-            line.adjusted(0, 0, -130, 0),
-            "Top: {}. Bottom: {}.".format(*AXES[self.shown.kind]),
-            ink.muted,
-        )
+        bottom = AXES[self.shown.kind][1]
+        write(painter, line.adjusted(0, 0, -110, 0), f"Bottom: {bottom}", ink.muted)
         write(painter, line.adjusted(0, 0, -98, 0), "0", ink.muted, RIGHT)
         write(painter, line, f"{self.high:.2f}", ink.muted, RIGHT)
         for step in range(8):

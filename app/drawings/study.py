@@ -19,6 +19,7 @@ from app.drawings.canvas import (
     set_font,
     to_image,
     write,
+    write_title,
     write_upwards,
 )
 from app.drawings.charts import LineChart, Series
@@ -35,6 +36,7 @@ _ROW = 24
 _CELL = 30
 _GAP = 12
 _LEFT = 30
+_LEAST_WIDTH = 400  # of a title and a legend
 
 
 class Pickable:
@@ -55,8 +57,7 @@ class Pickable:
         raise NotImplementedError
 
     def _paint_title(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
-        set_font(painter, 13, bold=True)
-        write(painter, QRectF(area.left(), area.top(), area.width(), _LINE), self.title, ink.text)
+        write_title(painter, area, self.title, ink)
         set_font(painter, 11)
 
     def _paint_selection(self, painter: QPainter, ink: Colours) -> None:
@@ -96,6 +97,12 @@ class CellGrids(Pickable):
     def natural_size(self) -> QSize:
         width = len(self._kinds) * (self._columns * self._widest_cell + _GAP)
         return QSize(max(520, _LEFT + width + 16), self._layers * _CELL + 6 * _LINE)
+
+    def least_width(self) -> float:
+        return max(_LEAST_WIDTH, _LEFT + len(self._kinds) * (self._columns * 0.35 * self._widest_cell + _GAP))
+
+    def height_for(self, width: float) -> float:
+        return self._layers * min(max(width / len(self._kinds) / self._columns, 12), _CELL) + 5 * _LINE
 
     @property
     def _widest_cell(self) -> int:
@@ -170,6 +177,12 @@ class Intervals(Pickable):
     def natural_size(self) -> QSize:
         return QSize(560, _ROW * self._lines + 3 * _LINE)
 
+    def least_width(self) -> float:
+        return _LEAST_WIDTH
+
+    def height_for(self, width: float) -> float:
+        return _ROW * self._lines + 2 * _LINE
+
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         self._paint_title(painter, area, ink)
         height = min((area.height() - 1.5 * _LINE) / self._lines, 1.4 * _ROW)
@@ -231,6 +244,12 @@ class Curve(Pickable):
 
     def natural_size(self) -> QSize:
         return self._chart.natural_size()
+
+    def least_width(self) -> float:
+        return self._chart.least_width()
+
+    def height_for(self, width: float) -> float:
+        return self._chart.height_for(width)
 
     def name_at(self, point: QPointF) -> str | None:
         """The nearest across, since a dot is hard to hit."""

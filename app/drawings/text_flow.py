@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QKeyEvent, QMouseEvent, QPainter, QPen, QResizeEvent
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QResizeEvent
 from PySide6.QtWidgets import QToolTip
 
-from app.drawings.canvas import CENTRE, PADDING, Canvas, set_font, write
+from app.drawings.canvas import CENTRE, PADDING, Canvas, metrics, set_font, write, write_title
 from app.widgets.parts import is_right_to_left, scrolling, tooltip
 from app.widgets.theme import Colours, tinted
 
@@ -43,6 +43,9 @@ class Tall:
     """A drawing that needs more height where it has less width."""
 
     natural_width = 640
+
+    def least_width(self) -> float:
+        return 320
 
     def height_for(self, width: float) -> float:
         raise NotImplementedError
@@ -97,8 +100,7 @@ class Flow(Tall):
 def paint_heading(painter: QPainter, area: QRectF, title: str, note: str, ink: Colours) -> None:
     """It takes twice `HEADING`."""
     line = QRectF(area.left(), area.top(), area.width(), HEADING - 3)
-    set_font(painter, 13, bold=True)
-    write(painter, line, title, ink.text)
+    write_title(painter, area, title, ink)
     set_font(painter, 11)
     write(painter, line.translated(0, HEADING - 2), note, ink.muted)
 
@@ -124,12 +126,6 @@ def _boxes(chips: Sequence[Chip], room: QRectF) -> list[QRectF]:
         boxes.append(QRectF(left, top, width, _TEXT_HEIGHT))
         used += width + 2
     return boxes
-
-
-def metrics(pixels: int) -> QFontMetricsF:
-    font = QFont()
-    font.setPixelSize(pixels)
-    return QFontMetricsF(font)
 
 
 def _paint_chip(painter: QPainter, box: QRectF, chip: Chip, ink: Colours) -> None:

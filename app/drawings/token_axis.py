@@ -1,22 +1,27 @@
-"""A row of token labels along one side of a drawing."""
+"""A row of token labels along one side of a drawing.
+
+A column's label lies flat if its cell is wide enough, and else stands upright. Slanted, it would lie over the next.
+"""
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import QLineF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
 
-from app.drawings.canvas import LEFT, RIGHT, printable, set_font, write
+from app.drawings.canvas import CENTRE, LEFT, RIGHT, metrics, printable, set_font, write
 from app.widgets.theme import Colours, tinted
 
 LABEL_PIXELS = 12
 _SMALLEST_LABEL_PIXELS = 9
 # The least room in which a token gets its label. With less for each, the axis scrolls.
 READABLE_ROW = 10
-READABLE_COLUMN = 13
-_STEEPEST = 50  # degrees
-_FLATTEST = 25
+READABLE_COLUMN = 14
 _WIDEST = 110
+_FLAT = 16.0  # the height of a label
+_LINE_HEIGHT = 1.4  # in font sizes, down to the foot of ▁
+TICK = 4
 
 
 class TokenAxis:
@@ -31,31 +36,25 @@ class TokenAxis:
         self.start = 0.0
         self.cell = 1.0
         self.length = 1.0
-        self.slant = _STEEPEST
+        self.is_upright = False  # its labels
+        self.depth = _FLAT  # how far they reach from the cells
         self.scroll_bar = QRectF()  # empty while all is in sight
-        self._longest = sorted(map(printable, labels), key=len)[-4:]
+        self._longest = sorted(map(printable, labels), key=len)[-8:]
 
     @property
     def overflows(self) -> bool:
         return self.cell * len(self.labels) > self.length + 0.5
 
-    def label_width(self, painter: QPainter) -> float:
-        set_font(painter, LABEL_PIXELS, bold=True)
-        return min(_WIDEST, max(map(painter.fontMetrics().horizontalAdvance, self._longest)) + 2)
+    @cached_property
+    def label_width(self) -> float:
+        """With room for the marked one, which is bold."""
+        return min(_WIDEST, 1.1 * max(map(metrics(LABEL_PIXELS).horizontalAdvance, self._longest)) + 2)
 
-    def flatten(self, cell: float) -> None:
-        """Slants the labels no more than cells of this width need, to save height."""
-        needed = math.degrees(math.asin(min(1, (LABEL_PIXELS + 2) / cell)))
-        self.slant = round(min(max(needed, _FLATTEST), _STEEPEST))
-
-    def slanted_extent(self, width: float) -> tuple[float, float]:
-        """How far a slanted label of this width reaches sideways and upwards."""
-        angle = math.radians(self.slant)
-        return (width + 4) * math.cos(angle), (width + 4) * math.sin(angle) + 9
-
-    def width_within(self, height: float) -> float:
-        """Of a slanted label that may reach so far upwards."""
-        return height / math.sin(math.radians(self.slant))
+    def turn_for(self, cell: float, most_depth: float) -> float:
+        """Chooses how the labels of columns of this width stand. Returns the height that they and their ticks take."""
+        self.is_upright = cell < self.label_width
+        self.depth = min(self.label_width, most_depth) if self.is_upright else _FLAT
+        return self.depth + TICK + 2
 
     def place(self, edge: float, room: float, cell: float, pan: float) -> float:
         """Lay the cells out from `edge`, `pan` cells along. Returns `pan`, kept within bounds."""
@@ -78,48 +77,33 @@ class TokenAxis:
     def middle(self, index: int) -> float:
         return self.start + (index + 0.5) * self.cell
 
-    def paint_beside(
-        self,
-        painter: QPainter,
-        left: float,
-        width: float,
-        ink: Colours,
-        marked: int | None,
-        on_left: bool = True,
-    ) -> None:
+    def paint_beside(self, painter: QPainter, edge: float, width: float, ink: Colours, marked: int | None) -> None:
+        """On the left of cells that begin at `edge`."""
         for index in self._labelled(READABLE_ROW, marked):
-            box = QRectF(left, self.middle(index) - 8, width, 16)
-            write(
-                painter,
-                box,
-                self.labels[index],
-                self._style(painter, ink, index == marked),
-                RIGHT if on_left else LEFT,
-            )
+            middle = self.middle(index)
+            box = QRectF(edge - TICK - 2 - width, middle - _FLAT / 2, width, _FLAT)
+            write(painter, box, self.labels[index], self._style(painter, ink, index == marked), RIGHT)
+            painter.drawLine(QLineF(edge - TICK + 1, middle, edge, middle))
 
-    def paint_slanted(
-        self,
-        painter: QPainter,
-        level: float,
-        width: float,
-        ink: Colours,
-        marked: int | None,
-        above: bool = True,
+    def paint_across(
+        self, painter: QPainter, edge: float, ink: Colours, marked: int | None, above: bool = True
     ) -> None:
-        pixels = int(LABEL_PIXELS * width / self.label_width(painter))  # smaller, before they are shortened
+        """Above or below cells that end at `edge`."""
+        away = -1 if above else 1
+        # Upright labels get smaller, before they are shortened.
+        shrunk = min(LABEL_PIXELS * self.depth / self.label_width, self.cell / _LINE_HEIGHT)
+        pixels = int(shrunk) if self.is_upright else LABEL_PIXELS
         for index in self._labelled(READABLE_COLUMN, marked):
             colour = self._style(painter, ink, index == marked, max(pixels, _SMALLEST_LABEL_PIXELS + 1))
             painter.save()
-            painter.translate(self.middle(index), level)
-            painter.rotate(-self.slant)
-            write(
-                painter,
-                QRectF(4 if above else -4 - width, -8, width, 16),
-                self.labels[index],
-                colour,
-                LEFT if above else RIGHT,
-            )
+            painter.translate(self.middle(index), edge + away * (TICK + 2 + self.depth / 2))
+            painter.rotate(-90 * self.is_upright)
+            length = self.depth if self.is_upright else self.cell
+            align = (LEFT if above else RIGHT) if self.is_upright else CENTRE
+            write(painter, QRectF(-length / 2, -_FLAT / 2, length, _FLAT), self.labels[index], colour, align)
             painter.restore()
+            painter.setPen(QColor(colour))
+            painter.drawLine(QLineF(self.middle(index), edge, self.middle(index), edge + away * TICK))
 
     def paint_scroll_bar(self, painter: QPainter, track: QRectF, ink: Colours) -> None:
         self.scroll_bar = track if self.overflows else QRectF()

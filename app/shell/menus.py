@@ -17,6 +17,7 @@ from app.pages.translate.inspector.inspector import TABS
 from app.pages.translate.page import TranslatePage
 from app.preferences import Preferences
 from app.shell.model_bar import SearchSettings
+from app.shell.sizes import SCALES, FigureSettings, fits, offer_restart
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.files import ENCODINGS, reveal
@@ -78,6 +79,11 @@ class Menus(QMenuBar):
         box.open()
         return box
 
+    def ask_for_figure_settings(self) -> FigureSettings:
+        dialog = FigureSettings(self.window(), self._preferences)
+        dialog.open()
+        return dialog
+
     def _fill_file(self, menu: QMenu) -> None:
         files = self._page.files
         menu.addAction("&New text", Key.New, self._document.autosave.start_anew)
@@ -90,6 +96,7 @@ class Menus(QMenuBar):
         menu.addAction("&Save the translation…", Key.Save, files.ask_to_save)
         menu.addAction("E&xport as XLIFF, TMX or a table…", QKeySequence("Ctrl+Shift+E"), files.ask_to_export)
         menu.addAction("&Translate a file…", QKeySequence("Ctrl+T"), files.ask_to_translate_file)
+        menu.addAction("&Figure settings…", self.ask_for_figure_settings)
         menu.addSeparator()
         menu.addAction("&Quit", QKeySequence("Ctrl+Q"), self._quit)
 
@@ -151,6 +158,11 @@ class Menus(QMenuBar):
         self._add(menu, "&Larger text", "Ctrl++; Ctrl+=", partial(editors.change_font, 1))
         self._add(menu, "Sm&aller text", "Ctrl+-", partial(editors.change_font, -1))
         self._add(menu, "&Usual text size", "Ctrl+0", partial(editors.change_font, None))
+        self._scale = self._preferences.scale  # that the window started with
+        self._sizes = menu.addMenu("Si&ze, for a projector")
+        scales = {str(float(scale)): f"{scale:.0%}" for scale in SCALES}
+        _choices(self._sizes, scales, str(float(self._scale)), self._choose_scale)
+        self._sizes.aboutToShow.connect(self._offer_scales)
         _choices(menu.addMenu("&Theme"), _THEMES, self._preferences.theme, self._choose_theme)
 
     def _fill_help(self, menu: QMenu) -> None:
@@ -169,6 +181,15 @@ class Menus(QMenuBar):
 
     def _set_completing(self, completes: bool) -> None:
         self._preferences.completes = completes
+
+    def _offer_scales(self) -> None:
+        for scale, action in zip(SCALES, self._sizes.actions(), strict=True):
+            action.setEnabled(fits(self.window(), scale / self._scale))
+
+    def _choose_scale(self, scale: str) -> None:
+        self._preferences.scale = float(scale)
+        if self._preferences.scale != self._scale:
+            offer_restart(self.window())
 
     def _choose_theme(self, name: str) -> None:
         self.theme_chosen.emit(name)

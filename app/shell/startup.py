@@ -5,7 +5,8 @@ import logging
 import os
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -31,10 +32,11 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
     from app.preferences import load_preferences
     from app.shell.main_window import MainWindow, share_interpreter
 
-    application = QApplication(["beamscope"])
-    application.setStyle("Fusion")
     _start_log()
     preferences, problem = load_preferences()
+    with _scaled(preferences.scale):
+        application = QApplication(["beamscope"])
+    application.setStyle("Fusion")
     window = MainWindow(runtime, preferences)
     for number in (signal.SIGINT, *ending_signals()):
         signal.signal(number, lambda *_: window.close())
@@ -50,6 +52,17 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
         logging.shutdown()
         os._exit(status)
     return status
+
+
+@contextmanager
+def _scaled(factor: float) -> Iterator[None]:
+    """Qt reads this as it starts. The programs that the window opens later must not inherit it."""
+    is_ours = factor != 1 and "QT_SCALE_FACTOR" not in os.environ
+    if is_ours:
+        os.environ["QT_SCALE_FACTOR"] = str(factor)
+    yield
+    if is_ours:
+        del os.environ["QT_SCALE_FACTOR"]
 
 
 def _start_log() -> None:

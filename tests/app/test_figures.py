@@ -11,6 +11,7 @@ import pytest
 
 import engine
 from app import figures
+from app.drawings.canvas import VIRIDIS
 from app.drawings.charts import LineChart, Series
 from engine.inspection.maps import AttentionMap
 
@@ -76,4 +77,51 @@ def test_any_character_gives_well_formed_svg(qapp, tmp_path, odd):
     shown = replace(a_map((f"a{odd}b", "c"), ("d", odd), 0), origin={"source": f"We{odd}eat.", "model": odd})
     for draw in (figures.heatmap, figures.lines):
         draw(shown, 0, 0).save(tmp_path / "a.svg")
-        assert re.search("a.b", "|".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext()))
+        assert re.search("a.b", "".join(map(str.strip, ElementTree.parse(tmp_path / "a.svg").getroot().itertext())))
+
+
+def svg_of(figure, folder, **size):
+    figure.save(folder / "a.svg", **size)
+    return ElementTree.parse(folder / "a.svg").getroot()
+
+
+def test_a_figure_is_vectors_of_the_chosen_width_and_font_size(qapp, tmp_path):
+    shown = replace(a_map(tuple("abcdefgh"), tuple("ABCDEFGHIJ"), 0), origin={"source": "The source."})
+    for figure in (figures.heatmap(shown, 0, 0), figures.grid(shown), figures.comparison(shown, shown, 0, 0)):
+        svg = svg_of(figure, tmp_path, width=85, font_size=7, caption=False)
+        assert svg.get("width") == "85mm" and svg.find(".//{*}image") is None
+        assert "The source." not in "".join(svg.itertext()) and "The source." in "".join(
+            svg_of(figure, tmp_path).itertext()
+        )
+        figure.save(tmp_path / "a.pdf", width=85)
+        pdf = (tmp_path / "a.pdf").read_bytes()
+        assert b"/Subtype /Image" not in pdf
+        assert float(re.search(rb"/MediaBox \[0 0 ([\d.]+)", pdf)[1]) == pytest.approx(85 / 25.4 * 72, abs=1)
+    svg = svg_of(figures.heatmap(shown, 0, 0), tmp_path, width=85, font_size=7)
+    label = next(each for each in svg.iterfind(".//{*}text") if each.text == "c")
+    points = float(label.get("font-size")) * 85 / float(svg.get("viewBox").split()[2]) / 25.4 * 72
+    assert points == pytest.approx(7, abs=0.01)
+    with pytest.raises(engine.BeamscopeError, match=r"needs \d+ mm"):
+        figures.heatmap(shown, 0, 0).save(tmp_path / "b.svg", width=40, font_size=12)
+
+
+def test_each_vector_cell_has_its_weights_colour(qapp, tmp_path):
+    shown = a_map(("a", "b"), ("A", "B", "C"), 0)
+    weights = shown.weights[0, 0]
+    fills = {group.get("fill") for group in svg_of(figures.heatmap(shown, 0, 0), tmp_path).iterfind(".//{*}g[{*}path]")}
+    assert {f"#{VIRIDIS[int(255 * each)] & 0xFFFFFF:06x}" for each in (weights / weights.max()).flat} <= fills
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "font"),
+    [
+        ("直接", "zh", "CJK SC"),
+        ("直接", "jpn_Jpan", "CJK JP"),
+        ("直接です", "", "CJK JP"),
+        ("直接", "zh-TW", "CJK TC"),
+        ("แมว", "th", "Thai"),
+    ],
+)
+def test_a_figure_names_the_font_of_its_script(qapp, tmp_path, text, language, font):
+    shown = replace(a_map((text,), ("a",), 0), origin={"target": text, "to": language})
+    assert svg_of(figures.heatmap(shown, 0, 0), tmp_path).get("font-family").split(", ")[1] == f"'Noto Sans {font}'"

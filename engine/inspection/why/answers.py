@@ -366,6 +366,9 @@ class NearestPairs:
         return html_table(f"Training pairs nearest to {self.topic.subject}", ("source", "target", "cosine"), rows)
 
 
+Found = Attribution | Lens | HeadEffects | Patching | NearestPairs
+
+
 def is_complete(error: float, change: float) -> bool:
     """Whether shares that miss a change in log P by `error` add up to it."""
     return bool(error <= TOLERANCE * max(change, _LEAST_DIFFERENCE))

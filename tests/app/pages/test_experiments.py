@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PySide6.QtGui import QImage
 
-from app.drawings import figure as figures
+from app.drawings.figure import Figure
 from engine import Head, train
 from engine.corpora.toy_language import toy_pairs
 from tests.app.driving import click, enter, rewrite, trigger
@@ -85,8 +85,10 @@ def experiment(window):
 
 def test_every_figure_names_its_model_sentence_and_heads_off(window, experiment, tmp_path, saving_to, monkeypatch):
     threads = set()
-    save = figures.save_figure
-    monkeypatch.setattr(figures, "save_figure", lambda *given: (threads.add(threading.current_thread()), save(*given)))
+    save = Figure.save
+    monkeypatch.setattr(
+        Figure, "save", lambda *given, **size: (threads.add(threading.current_thread()), save(*given, **size))
+    )
     tab = experiment.inspector.attention
     exports = [
         *((tab, lambda name=name: trigger(tab._export, name)) for name in ("This view", "The grid", "The ranking")),
@@ -124,3 +126,15 @@ def test_a_failed_export_says_why_in_place(window, experiment, tmp_path, saving_
     click(experiment.inspector.compare.export)
     window.settle()
     assert ".png, .svg or .pdf" in experiment.inspector.compare.exporter.notice.text
+
+
+def test_an_export_has_the_size_that_the_settings_give(window, experiment, tmp_path, saving_to):
+    dialog = window.menus.ask_for_figure_settings()
+    dialog.millimetres.setValue(80)
+    dialog.caption.setChecked(False)
+    dialog.accept()
+    saving_to(tmp_path / "head.svg")
+    trigger(experiment.inspector.attention._export, "This view")
+    window.settle()
+    svg = (tmp_path / "head.svg").read_text("utf-8")
+    assert 'width="80mm"' in svg and "Model: " not in svg and "with heads off" in svg

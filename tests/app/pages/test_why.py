@@ -4,6 +4,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
 import engine
+from app import figures
 from app.drawings.text_flow import Chip, Flow, Paragraph
 from engine.corpora.toy_language import toy_pairs
 from tests.app.driving import click, click_row, enter, keys, point_at, shown, type_in
@@ -124,7 +125,7 @@ def test_heads_are_ranked_and_one_can_be_looked_at_and_switched_off(window, tab,
     window.settle()
     assert tab.heads.answer.result.topic.heads_off == {head}
     assert tab.heads.switch.text() == "Switch on"
-    assert "Heads off" in tab.heads.export().figure.caption
+    assert "Heads off" in figures.why(*tab.heads.found).caption
 
 
 def test_a_click_on_a_patched_cell_translates_with_it(window, tab):

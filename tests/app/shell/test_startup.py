@@ -105,3 +105,20 @@ def test_a_system_error_at_a_plain_launch_ends_in_one_line(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["beamscope"])
     with pytest.raises(SystemExit, match=r"^Error: .*Permission denied"):
         entry.main()
+
+
+def test_the_projectors_size_scales_the_whole_window():
+    Preferences(scale=1.5).save()
+    program = """
+import os, app.entry
+from PySide6.QtWidgets import QApplication
+def report(application):
+    print(application.topLevelWindows()[0].devicePixelRatio(), "QT_SCALE_FACTOR" in os.environ, flush=True)
+    os._exit(0)
+QApplication.exec = report
+app.entry.main()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(__file__).parents[3], capture_output=True, text=True
+    )
+    assert done.stdout == "1.5 False\n", done.stderr

@@ -10,10 +10,10 @@ from PySide6.QtTest import QTest
 from app.drawings import token_axis
 from app.drawings.canvas import VIRIDIS
 from app.drawings.curves import Plot, Series, smoothed
-from app.drawings.figure import save_figure
+from app.drawings.figure import Figure
 from app.drawings.head_grid import GridDrawing, HeadGrid
 from app.drawings.head_view import HeadView
-from app.drawings.heatmap import Heatmap, Lines
+from app.drawings.heatmap import LINE, Heatmap, Lines
 from app.drawings.token_axis import READABLE_COLUMN
 from app.widgets.parts import tooltip
 from app.widgets.text_pane import Offsets
@@ -119,7 +119,7 @@ def test_a_small_thumbnail_keeps_a_peak_in_its_last_row(qtbot):
 
 @pytest.mark.parametrize("picture", [Heatmap, Lines])
 def test_tokens_stay_text_in_svg(qapp, tmp_path, picture):
-    save_figure(tmp_path / "head.svg", picture(a_map(AWKWARD, AWKWARD[::-1]), 0, 0))
+    Figure(picture(a_map(AWKWARD, AWKWARD[::-1]), 0, 0)).save(tmp_path / "head.svg")
     texts = ["".join(each.itertext()) for each in ElementTree.parse(tmp_path / "head.svg").iterfind(".//{*}text")]
     assert all(texts.count(token) == 2 for token in AWKWARD)
 
@@ -136,9 +136,9 @@ def test_curves_export_and_read_out(qtbot, tmp_path):
     plot.show()
     plot.show_series([Series("<a>", np.array([1.0, 10, 20]), np.array([3.0, 2, 1.5]))])
     assert plot.describe(12) == "step 10: 2.000"
-    save_figure(tmp_path / "loss.png", plot.drawing())
-    save_figure(tmp_path / "loss.pdf", plot.drawing())
-    assert QImage(str(tmp_path / "loss.png")).size() == plot.drawing().natural_size() * 3
+    Figure(plot.drawing()).save(tmp_path / "loss.png")
+    Figure(plot.drawing()).save(tmp_path / "loss.pdf")
+    assert QImage(str(tmp_path / "loss.png")).size() == plot.drawing().natural_size() * 3.2
     assert (tmp_path / "loss.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -156,3 +156,29 @@ def test_offsets_agree_with_utf16():
         for index in range(len(text) + 1):
             units = len(text[:index].encode("utf-16-le")) // 2
             assert (offsets.to_qt(index), offsets.from_qt(units)) == (units, index)
+
+
+def inked_columns(image, plot_top, title_bottom):
+    pixels = np.frombuffer(image.convertToFormat(QImage.Format.Format_Grayscale8).constBits().tobytes(), np.uint8)
+    band = pixels.reshape(image.height(), -1)[title_bottom:plot_top, 4 : image.width() - 4]
+    return np.flatnonzero((band < 160).any(0)) + 4
+
+
+@pytest.mark.parametrize("picture", [Heatmap, Lines])
+@pytest.mark.parametrize(("count", "zooms"), [(4, 0), (12, 0), (12, 1), (40, 0), (40, 3)])
+def test_a_label_lies_wholly_over_its_own_column(qtbot, picture, count, zooms):
+    labels = [" ", " ", "▁lampshade", *[" "] * (count - 3)]
+    view = HeadView("head")
+    qtbot.addWidget(view)
+    view.resize(700, 420)
+    drawing = picture(a_map(labels, labels), 0, 0, title=" ")
+    view.show_drawing(drawing)
+    for _ in range(zooms):
+        view.grab()
+        view.zoom_in()
+    image = view.grab().toImage()
+    axis = drawing.columns if picture is Heatmap else drawing.rows
+    top = 8 + LINE
+    ink = inked_columns(image, round(top + axis.depth), top)
+    ink = ink[ink < axis.edge + axis.length]  # not the legend's
+    assert len(ink) > 4 and {axis.index_at(x + 0.5) for x in ink} == {2}

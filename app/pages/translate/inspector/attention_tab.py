@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QStackedWidget
 from app.drawings import attention as figures
 from app.drawings.attention import InsideDrawing
 from app.drawings.canvas import Canvas
-from app.drawings.exporter import TABLE
+from app.drawings.exporter import ARRAYS, TABLE
 from app.drawings.figure import Figure
 from app.drawings.head_grid import GridDrawing, HeadGrid, LayerHead
 from app.drawings.head_view import HeadView
@@ -270,4 +270,4 @@ class AttentionTab(Tab):
 
     def _export_arrays(self) -> None:
         if attention := self._inspection.attention:
-            self.exporter.ask("attention", {".npz": "NumPy arrays"}, attention.save)
+            self.exporter.ask("attention", ARRAYS, attention.save)

@@ -166,7 +166,9 @@ class SearchTab(Tab):
 
     def _save_tree(self) -> None:
         if tree := self.tree:
-            self.exporter.ask_for_figure("search", figures.tree(tree, self._pruned.isChecked()), tree.save_csv)
+            self.exporter.ask_for_figure(
+                "search", figures.tree(tree, self._pruned.isChecked()), {".csv": tree.save_csv}
+            )
 
     def _save_alternatives(self) -> None:
         if attention := self._inspection.attention:

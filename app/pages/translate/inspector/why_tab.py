@@ -1,17 +1,15 @@
 """Why this word, and not that one?"""
 
 import math
-from functools import partial
 from itertools import dropwhile
-from pathlib import Path
 
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget
 
+from app.drawings.answers import why
 from app.pages.translate.inspector.why_views import (
     Answer,
     AttributionView,
-    Export,
     HeadsView,
     LensView,
     PairsView,
@@ -22,10 +20,9 @@ from app.pages.translate.tab import Tab
 from app.state.document import DocumentState
 from app.state.inspection import COPIED, InspectionState
 from app.state.model import ModelState
-from app.widgets.files import FIGURES
 from app.widgets.notices import Activity, Notice
 from app.widgets.parts import Segments, button, combo_box, label, line_edit, readout, row, silently, tooltip
-from engine.inspection.why.answers import Group, groups_of
+from engine.inspection.why.answers import Group, NearestPairs, groups_of
 from engine.service.requests import Choice, Odds, WeighChoice
 from engine.text.tokens import Tokens
 
@@ -164,26 +161,20 @@ class WhyTab(Tab):
         self._offer_export()
 
     def _offer_export(self) -> None:
-        self.export_button.setEnabled(any(answer.is_current for answer in self.view.answers))
+        self.export_button.setEnabled(bool(self.view.found))
 
     def _save(self) -> None:
-        if export := self.view.export():
-            kinds = FIGURES | ({".npz": "NumPy arrays"} if export.save_arrays else {})
-            name = self.chooser.current.replace(" ", "-")
-            self.exporter.ask(name, kinds, partial(_write, export))
+        if found := self.view.found:
+            first = found[0]
+            others = {} if isinstance(first, NearestPairs) else {".npz": first.save}
+            figure = why(*found, by_word=self.attribution.whole_words.isChecked())
+            self.exporter.ask_for_figure(self.chooser.current.replace(" ", "-"), figure, others)
 
 
 def _choices(target: Tokens) -> list[Group]:
     """Its words and its end, but not a language's token before them, which the model is made to write."""
     *groups, last = groups_of(target, by_word=True)
     return [*dropwhile(lambda group: target.spans[group[1][0]] is None, groups), last]
-
-
-def _write(export: Export, path: Path) -> None:
-    if export.save_arrays and path.suffix.lower() == ".npz":
-        export.save_arrays(path)
-    else:
-        export.figure.save(path)
 
 
 def _percent(log_prob: float) -> str:

@@ -1,9 +1,8 @@
 """The Why tab's views: attribution, the logit lens, head ablation, patching and the training pairs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
-from typing import Generic, NamedTuple, Protocol, cast
+from typing import Any, Generic, cast
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QSpinBox, QStackedWidget, QWidget
@@ -17,13 +16,11 @@ from app.drawings.answers import (
     nearest_pairs,
     patching_matrices,
     tinted_text,
-    why,
 )
-from app.drawings.figure import Figure
 from app.drawings.head_view import HeadView
 from app.drawings.heatmap import RowColumn
 from app.drawings.text_flow import LEAST_HEIGHT, TallView
-from app.state.bridge import BaseTask, Task
+from app.state.bridge import Task
 from app.state.inspection import InspectionState
 from app.state.model import ModelState
 from app.widgets.parts import (
@@ -48,6 +45,7 @@ from engine.inspection.why.answers import (
     Attribution,
     By,
     Cell,
+    Found,
     HeadEffects,
     Lens,
     Method,
@@ -103,18 +101,6 @@ _NO_RUN = (
     "Only a model that you trained has its training pairs at hand. "
     "Train one on the Train page, where the demo takes a minute, and open it here."
 )
-
-
-class Awaited(Protocol):
-    """An answer, whatever its result."""
-
-    @property
-    def task(self) -> BaseTask: ...
-
-    @property
-    def is_current(self) -> bool: ...
-
-    def pause(self) -> None: ...
 
 
 class Answer(QObject, Generic[Result]):
@@ -191,11 +177,6 @@ class Answer(QObject, Generic[Result]):
         self.changed.emit()
 
 
-class Export(NamedTuple):
-    figure: Figure
-    save_arrays: Callable[[Path], None] | None
-
-
 class WhyView(QWidget):
     picked = Signal(int)  # a target token's position
     stepped = Signal(int)  # so many words on
@@ -204,7 +185,7 @@ class WhyView(QWidget):
     def __init__(self, model: ModelState) -> None:
         super().__init__()
         self._model = model
-        self.answers: list[Awaited] = []
+        self.answers: list[Answer[Any]] = []
         self.choice: Choice | None = None
         self._why_no_choice = ""
 
@@ -231,9 +212,10 @@ class WhyView(QWidget):
     def draw(self) -> None:
         raise NotImplementedError
 
-    def export(self) -> Export | None:
-        """Of what is shown, with drawings of its own: painting a figure lays a drawing out anew."""
-        raise NotImplementedError
+    @property
+    def found(self) -> list[Found]:
+        """The answers that are shown, for an export."""
+        return [each.result for each in self.answers if each.is_current and isinstance(each.result, Found)]
 
     def _watch(self, answer: Answer[Result]) -> Answer[Result]:
         self.answers.append(answer)
@@ -365,12 +347,6 @@ class AttributionView(WhyView):
             if of_all:
                 self._mark_row(side.matrix, of_all)
 
-    def export(self) -> Export | None:
-        found = [side.answer.result for side in self.bitext if side.answer.result and side.answer.is_current]
-        if not found:
-            return None
-        return Export(why(*found, by_word=self.whole_words.isChecked()), found[0].save)
-
     def _mark_row(self, matrix: HeadView, found: Attribution) -> None:
         word = self.choice.word if self.choice else None
         rows = [place for place, (_, group) in enumerate(self._rows(found)) if word and group[0] in word]
@@ -413,10 +389,6 @@ class LensView(WhyView):
         else:
             self.view.show_drawing(WordLens(found))
 
-    def export(self) -> Export | None:
-        found = self.answer.result
-        return Export(why(found), found.save) if found else None
-
 
 class HeadsView(WhyView):
     def __init__(self, model: ModelState, inspection: InspectionState) -> None:
@@ -451,10 +423,6 @@ class HeadsView(WhyView):
         self.table.setVisible(found is not None)
         self.grids.show_matrices(head_matrices(found) if found else {}, self._why_empty(self.answer))
         self._mark()
-
-    def export(self) -> Export | None:
-        found = self.answer.result
-        return Export(why(found), found.save) if found else None
 
     def _pick_row(self, place: int) -> None:
         self._pick_cell(*self._heads[place])
@@ -523,10 +491,6 @@ class PatchingView(WhyView):
         for line in (self.summary, self.patched):
             line.setToolTip(tooltip(line.text()) if line.text() else "")
 
-    def export(self) -> Export | None:
-        found = self.answer.result
-        return Export(why(found), found.save) if found else None
-
     def _follow_source(self, source: str) -> None:
         """Another sentence needs a second source of its own."""
         if source != self._source:
@@ -571,7 +535,3 @@ class PairsView(WhyView):
         self.view.show_drawing(
             nearest_pairs(found) if found else None, self._why_empty(self.answer) if has_run else _NO_RUN
         )
-
-    def export(self) -> Export | None:
-        found = self.answer.result
-        return Export(why(found), None) if found else None

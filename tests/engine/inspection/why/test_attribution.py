@@ -178,8 +178,10 @@ def test_what_does_not_apply_is_refused(model):
 
 
 def test_integrated_gradients_take_steps_until_they_converge(t5_small):
-    why = Translator(t5_small).why("The doctor said that she would come.", word=0, rival="Der")
-    rough, found = why.attribution("integrated", 4), why.attribution("integrated")
+    why = Translator(t5_small, precision="float32").why(
+        "The doctor said that she would come late.", "Die Ärztin", word=1
+    )
+    rough, found = why.attribution("integrated", 2), why.attribution("integrated")
     assert not rough.is_sound and rough.completeness.startswith("Not converged")
-    own, blank = found.of_source.sum(), found.change[0]
-    assert found.is_sound and own == pytest.approx(blank, rel=0.05)
+    assert found.is_sound and found.steps > 32
+    assert found.of_source.sum() + found.of_target.sum() == pytest.approx(found.change[0], rel=0.05)
