@@ -45,7 +45,7 @@ def read_pairs(spec: CorpusSpec, report: CorpusReport | None = None, *, tags: bo
     With `tags`, TMX's inline codes become a document's numbered tags. Otherwise they are left out.
     """
     report = report or CorpusReport()
-    for _, raw_source, raw_target, _ in _records(spec, report, tags):
+    for _, raw_source, raw_target, *_ in _records(spec, report, tags):
         source, target = squeeze(composed(raw_source)), squeeze(composed(raw_target))
         if source and target:
             report.read += 1

@@ -45,6 +45,10 @@ class Record(NamedTuple):
     source: str
     target: str
     cells: Sequence[str] = ()  # a table's whole row, in the order of `CorpusReport.choices`
+    # What a memory needs, where the file says it:
+    context: str = ""
+    language: str = ""  # the target's, in full
+    is_draft: bool = False
 
 
 class CorpusSpec(pydantic.BaseModel, frozen=True, extra="forbid"):

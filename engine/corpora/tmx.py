@@ -76,6 +76,7 @@ MAX_UNIT_CHARS = 4_000_000
 # How many units are looked at to learn the languages when none are given.
 SAMPLE_UNITS = 1_000
 
+_MACHINE = "MT!"  # as CAT tools name the author of a machine translation
 # These hold the original document's markup, not text to translate.
 _CODE_ELEMENTS = {"bpt", "ept", "it", "ph", "ut"}
 # A declaration that can be read as ASCII isn't UTF-16, whatever it says.
@@ -91,7 +92,7 @@ def read_tmx(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iter
     parser = _UnitParser(path)
     units = parser.parse(_read_xml(path, spec.encoding))
     sample = list(islice(units, SAMPLE_UNITS))
-    report.choices = in_usual_order(unit for _, unit in sample)
+    report.choices = in_usual_order(unit for _, unit, _ in sample)
     if not report.choices:
         raise InputError(f"{path} has no translation units with a language and a <seg>.")
     report.languages = spec.languages or _only_two(report.choices, parser.source_language, path)
@@ -100,7 +101,7 @@ def read_tmx(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iter
         raise InputError(f"Give `languages=…` two different ones of {', '.join(report.choices)}.")
 
     used: dict[str, None] = {}  # the tags that were read, as a set that keeps its order
-    for line, unit in chain(sample, units):
+    for line, unit, properties in chain(sample, units):
         report.choices += [tag for tag in unit if tag not in report.choices]
         source = _match(unit, source_language, target_language, path)
         target = _match(unit, target_language, source_language, path)
@@ -110,7 +111,8 @@ def read_tmx(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iter
             used[source] = None
             used[target] = None
             texts = tagged(unit[source], unit[target]) if tags else (plain(unit[source]), plain(unit[target]))
-            yield Record(line, *texts)
+            is_draft = properties.get("x-state") == "needs-review" or properties.get("author") == _MACHINE
+            yield Record(line, *texts, (), properties.get("x-msgctxt", ""), target, is_draft)
 
     if not used:
         raise InputError(
@@ -183,16 +185,18 @@ class _UnitParser:
         self.source_language = ""
         self._path = path
         self._has_root = False
-        self._finished: list[tuple[int, _TmxUnit]] = []  # each with its first line
+        self._finished: list[tuple[int, _TmxUnit, dict[str, str]]] = []  # each with its first line and its properties
         self._parser = expat.ParserCreate()
         self._line = 0
         self._unit: _TmxUnit = {}
+        self._properties: dict[str, str] = {}  # the unit's, by type
+        self._property: str | None = None  # the type of the one that is open
         self._language = ""
         self._segment: list[str | Code] | None = None
         self._open_codes: list[Code] = []
         self._highlights = 0  # those that are open
 
-    def parse(self, pieces: Iterator[str]) -> Iterator[tuple[int, _TmxUnit]]:
+    def parse(self, pieces: Iterator[str]) -> Iterator[tuple[int, _TmxUnit, dict[str, str]]]:
         parser = self._parser
         parser.buffer_text = True
         parser.StartElementHandler = self._start
@@ -228,6 +232,10 @@ class _UnitParser:
             self.source_language = _normal(attributes.get("srclang", ""))
         elif name == "tu":
             self._line = self._parser.CurrentLineNumber
+            self._properties = {"author": attributes.get("changeid") or attributes.get("creationid", "")}
+        elif name == "prop":
+            self._property = attributes.get("type", "")
+            self._properties[self._property] = ""
         elif name == "tuv":
             # TMX 1.1 and 1.2 spell it `lang`.
             self._language = _normal(attributes.get("xml:lang") or attributes.get("lang", ""))
@@ -242,8 +250,10 @@ class _UnitParser:
     def _end(self, name: str) -> None:
         name = name.rpartition(":")[2]
         if name == "tu":
-            self._finished.append((self._line, self._unit))
+            self._finished.append((self._line, self._unit, self._properties))
             self._unit = {}
+        elif name == "prop":
+            self._property = None
         elif name == "seg":
             # Of several translations into one language, the first with any text is kept.
             if self._language and not plain(self._unit.get(self._language, ())).strip():
@@ -266,6 +276,8 @@ class _UnitParser:
             self._open_codes[-1].native.append(text)
         elif self._segment is not None:
             self._segment.append(text)
+        elif self._property is not None:
+            self._properties[self._property] += text
 
     def _refuse_entity(self, name: str, *_: object) -> NoReturn:
         raise InputError(

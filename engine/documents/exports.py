@@ -1,22 +1,26 @@
-"""A document's units or a memory's entries, for other tools: XLIFF 1.2, TMX 1.4 and a table."""
+"""A document's units or a memory's entries, for other tools and back: XLIFF 1.2, TMX 1.4 and a table."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
+from engine.corpora.spec import CorpusReport, CorpusSpec, Record
+from engine.documents.formats import format_name
 from engine.documents.formats.base import Unit
 from engine.documents.formats.codes import Code, Codes
+from engine.documents.opening import naming, open_document
 from engine.files.text_files import refuse_overwriting, replacing, unpacked_suffix, write_csv
 from engine.files.xml import xml_content, xml_text
 from engine.memory.entry import Entry, Languages
-from engine.memory.keys import language_keys
+from engine.memory.keys import is_same_variety, language_keys, variety_of
 from engine.memory.store import Memory
 from engine.system import VERSION
-from engine.system.errors import SettingError
+from engine.system.errors import InputError, SettingError
+from engine.text.languages import english_name, language_code
 from engine.text.tags import TAG, renumbered, tag_numbers, without_tags
 
 _UNKNOWN_LANGUAGE = "und"
@@ -30,6 +34,7 @@ class Bilingual:
     target_language: str
     units: Sequence[Unit]
     has_tags: bool = True  # otherwise `<1>` is text
+    varieties: Mapping[str, str] | None = None  # a memory's, by unit id: each entry's own target language
 
 
 @dataclass(frozen=True)
@@ -78,10 +83,16 @@ def _exporter(path: Path) -> Callable[[Bilingual, Path], None]:
 
 
 def _write_table(delimiter: str, work: Bilingual, path: Path) -> None:
-    header = (work.source_language or "source", work.target_language or "target")
-    plain = without_tags if work.has_tags else str
-    rows = ((plain(unit.text), plain(unit.translation or "")) for unit in work.units)
-    write_csv(path, header, rows, delimiter)
+    header = [work.source_language or "source", work.target_language or "target"]
+    plain = without_tags if work.has_tags and work.varieties is None else str
+    columns = [[plain(unit.text) for unit in work.units], [plain(unit.translation or "") for unit in work.units]]
+    if work.varieties:  # a memory must read back whole
+        more = {"context": [unit.context for unit in work.units], "variety": list(work.varieties.values())}
+        for name, cells in more.items():
+            if set(cells) != {"" if name == "context" else work.target_language}:
+                header.append(name)
+                columns.append(cells)
+    write_csv(path, header, zip(*columns, strict=True), delimiter)
 
 
 def _write_xml(lines: Callable[[Bilingual], Iterator[str]], work: Bilingual, path: Path) -> None:
@@ -101,6 +112,9 @@ def _xliff(work: Bilingual) -> Iterator[str]:
         if unit.translation is not None:
             state = "translated" if unit.confirmed else "needs-review-translation"
             yield f'  <target state="{state}">{_inline(unit.translation, unit, work, _IN_XLIFF)}</target>'
+        if unit.context:
+            context = f'<context context-type="x-gettext-msgctxt">{xml_content(unit.context)}</context>'
+            yield f'  <context-group purpose="information">{context}</context-group>'
         yield "</trans-unit>"
     yield "</body></file></xliff>"
 
@@ -117,8 +131,11 @@ def _tmx(work: Bilingual) -> Iterator[str]:
         if unit.translation is not None:
             yield "<tu>"
             yield f'  <prop type="x-state">{"confirmed" if unit.confirmed else "needs-review"}</prop>'
+            if unit.context:
+                yield f'  <prop type="x-msgctxt">{xml_content(unit.context)}</prop>'
+            own = quoteattr(work.varieties[unit.id] or _UNKNOWN_LANGUAGE) if work.varieties else target
             yield f"  <tuv xml:lang={source}><seg>{_inline(unit.text, unit, work, _IN_TMX)}</seg></tuv>"
-            yield f"  <tuv xml:lang={target}><seg>{_inline(unit.translation, unit, work, _IN_TMX)}</seg></tuv>"
+            yield f"  <tuv xml:lang={own}><seg>{_inline(unit.translation, unit, work, _IN_TMX)}</seg></tuv>"
             yield "</tu>"
     yield "</body></tmx>"
 
@@ -155,13 +172,37 @@ def _spelled(nodes: Sequence[str | Code[tuple[str, str]]]) -> str:
 
 
 def export_memory(memory: Memory, path: Path | str, languages: Languages) -> None:
-    """As TMX, XLIFF or a table, by the extension: .tmx, .xlf, .csv or .tsv."""
+    """As TMX, XLIFF or a table, by the extension: .tmx, .xlf, .csv or .tsv. Other varieties are left out."""
     if memory.path:
         refuse_overwriting(memory.path, Path(path))
     # Of a source's translations, an import prefers the last.
-    entries = sorted(memory.entries(languages), key=lambda entry: entry.confirmed)
+    variety = variety_of(languages[1])
+    fitting = (entry for entry in memory.entries(languages) if is_same_variety(entry.variety, variety))
+    entries = sorted(fitting, key=lambda entry: entry.confirmed)
+    source, target = language_keys(languages)
+    varieties = {str(entry.id): entry.variety or target for entry in entries}
     name = memory.path.name if memory.path else "memory"
-    export_work(Bilingual(name, *language_keys(languages), [_unit(entry) for entry in entries]), Path(path))
+    export_work(Bilingual(name, source, variety or target, list(map(_unit, entries)), True, varieties), Path(path))
+
+
+def is_bilingual(path: Path) -> bool:
+    return format_name(path) in ("po", "xliff")
+
+
+def read_bilingual(spec: CorpusSpec, languages: Languages | None, report: CorpusReport) -> Iterator[Record]:
+    """The units of a PO or XLIFF file, as a corpus's records."""
+    path = spec.files[0]
+    content = open_document(path, None, spec.encoding).content
+    report.format = (format_name(path) or "").upper()
+    named = content.source_language, content.language
+    report.languages = languages or ((named[0] or "en", named[1]) if named[1] else None)  # gettext's source is English
+    for own, wanted in zip(named, languages or named, strict=True):
+        if language_code(own) and language_code(wanted) and language_code(own) != language_code(wanted):
+            raise InputError(f"{path} has {english_name(own)} where {english_name(wanted)} is wanted.")
+    with naming(path):
+        units = content.units()
+    for number, unit in enumerate(units, 1):
+        yield Record(number, unit.text, unit.translation or "", (), unit.context, content.language, not unit.confirmed)
 
 
 def _unit(entry: Entry) -> Unit:
@@ -173,7 +214,7 @@ def _unit(entry: Entry) -> Unit:
         source, target = (renumbered(side, numbers) for side in (source, target))
         for number in _unpaired(source):
             source, target = (_standing_alone(side, number) for side in (source, target))
-    return Unit(str(entry.id), source, target, entry.confirmed)
+    return Unit(str(entry.id), source, target, confirmed=True, context=entry.context)  # no entry is a draft
 
 
 def _unpaired(text: str) -> set[str]:

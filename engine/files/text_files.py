@@ -254,7 +254,12 @@ def refuse_overwriting(source: Path, output: Path) -> None:
 def csv_cell(text: str) -> str:
     """Keep a spreadsheet from running `text` as a formula."""
     is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(tuple("=+-@＝＋－＠"))
-    return f"'{text}" if is_formula else text
+    return f"'{text}" if is_formula or (text.startswith("'") and csv_cell(text.lstrip("'")).startswith("'")) else text
+
+
+def uncovered_cell(cell: str) -> str:
+    """The text that `csv_cell` was given."""
+    return cell[1:] if cell.startswith("'") and csv_cell(cell[1:]) == cell else cell
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:

@@ -112,7 +112,7 @@ def _rows(records: list[Record], names: list[str], chosen: tuple[int, int]) -> I
     others = {name: column for column, name in enumerate(names) if column not in chosen}
     has_kinds = "kind" in others
     note_name = next((name for name in _NOTE_NAMES if name in others), "")
-    for line, source, target, cells in records:
+    for line, source, target, cells, *_ in records:
         extra = {name: cells[column] for name, column in others.items() if column < len(cells)}
         texts = [source, target, extra.get(note_name, "")]
         source, target, note = map(_unguarded, texts) if has_kinds else texts

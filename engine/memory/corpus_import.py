@@ -1,4 +1,4 @@
-"""Reading a corpus for a memory."""
+"""Reading a corpus, or a translated PO or XLIFF file, for a memory."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,13 +6,16 @@ from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs
+from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, read_records
+from engine.corpora.spec import Record
+from engine.files.text_files import uncovered_cell
 from engine.memory.database import StoredPair, explaining, is_a_database
 from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
 from engine.memory.keys import language_keys
 from engine.system.errors import InputError
 from engine.system.progress import Progress
 from engine.text.languages import language_code, language_tag, pick_language
+from engine.text.scripts import squeeze
 
 _PAIRS_BETWEEN_REPORTS = 1000
 
@@ -25,16 +28,14 @@ def staged(
     spec = corpus if isinstance(corpus, CorpusSpec) else CorpusSpec(files=(Path(corpus),))
     if database := next(filter(is_a_database, spec.files), None):
         raise InputError(f"{database} is a database. If it is a memory, export it as TMX, and import that.")
-    if languages and all(languages) and not spec.languages:
-        spec = spec.model_copy(update={"languages": _as_the_file_names(spec, languages)})
     report = report or CorpusReport()
-    rows = _rows(spec, report)
+    rows = _pairs(_records(spec, languages, report), languages, report)
     with explaining("The import"), closing(sqlite3.connect("")) as scratch:  # SQLite removes it, even after a kill
         scratch.execute(f"CREATE TABLE rows ({', '.join(StoredPair._fields)})")
         while block := list(islice(rows, _PAIRS_BETWEEN_REPORTS)):
             if not (languages or report.languages):
                 raise InputError(f"{spec.files[0]} doesn't name its languages. Say which is the source and the target.")
-            scratch.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", block)
+            scratch.executemany(f"INSERT INTO rows VALUES ({', '.join('?' * len(block[0]))})", block)
             progress("Importing the memory", report.read, 0)
         languages = languages or report.languages
         if not (report.kept and languages):
@@ -67,10 +68,39 @@ def _stored(scratch: sqlite3.Connection, total: int, progress: Progress) -> Iter
         yield row
 
 
-def _rows(spec: CorpusSpec, report: CorpusReport) -> Iterator[StoredPair]:
-    for source, target in read_pairs(spec, report, tags=True):
-        if is_too_long(source, target):
-            report.kept -= 1
-            report.dropped[f"more than {MAX_SIDE_CHARS:,} characters"] += 1
+def _records(spec: CorpusSpec, languages: Languages | None, report: CorpusReport) -> Iterator[Record]:
+    from engine.documents.exports import is_bilingual, read_bilingual  # the formats' readers lie in a higher layer
+
+    if len(spec.files) == 1 and is_bilingual(spec.files[0]):
+        yield from read_bilingual(spec, spec.languages or languages, report)
+        return
+    if languages and all(languages) and not spec.languages:
+        spec = spec.model_copy(update={"languages": _as_the_file_names(spec, languages)})
+    for record in read_records(spec, report, tags=True):
+        yield _of_a_table(record, report) if record.cells else record
+
+
+def _of_a_table(record: Record, report: CorpusReport) -> Record:
+    """As an export wrote it: formulas are guarded, and further columns may give its context and variety."""
+    cells = dict(zip(report.choices, map(uncovered_cell, record.cells), strict=False))
+    heading = "".join(report.choices[report.chosen[1] :][:1])
+    language = cells.get("variety") or (heading if "-" in heading.replace("_", "-") else "")
+    source, target = map(uncovered_cell, (record.source, record.target))
+    return Record(record.line, source, target, context=cells.get("context", ""), language=language)
+
+
+def _pairs(records: Iterator[Record], languages: Languages | None, report: CorpusReport) -> Iterator[StoredPair]:
+    for record in records:
+        source, target = (squeeze(side.lstrip("\ufeff")) for side in (record.source, record.target))
+        if not (source and target):
+            report.drop("empty target" if source else "empty source" if target else "both sides empty")
+        elif record.is_draft:
+            report.drop("a draft that nobody has confirmed")
+        elif is_too_long(source, target):
+            report.drop(f"more than {MAX_SIDE_CHARS:,} characters")
         else:
-            yield StoredPair.of(source, target)
+            report.read += 1
+            report.kept += 1
+            asked = (languages or report.languages or ("", ""))[1]
+            is_named = language_code(record.language) == language_code(asked)
+            yield StoredPair.of(source, target, record.context, record.language if is_named else asked)

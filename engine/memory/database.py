@@ -5,22 +5,21 @@ It keeps a rollback journal and no write-ahead log, so that at rest the one file
 
 import sqlite3
 import threading
+import uuid
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.memory.entry import Entry, Languages, require_fit
-from engine.memory.keys import exact_key, folded, word_hashes
+from engine.memory.keys import composed, exact_key, folded, variety_of, word_hashes
 from engine.system.errors import InputError
-from engine.text.scripts import encodable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"Bsmm")
 _WAIT_SECONDS = 60  # for another process's write, such as the end of a large import
-_SCHEMA = (
-    f"PRAGMA application_id = {_APPLICATION_ID}",
+_ENTRIES = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
     """CREATE TABLE entries (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -33,11 +32,27 @@ _SCHEMA = (
         target_key BLOB NOT NULL,
         words BLOB NOT NULL,
         folded TEXT NOT NULL,
-        UNIQUE (source_key, source_language, target_language, target_key)
+        context TEXT NOT NULL,
+        variety TEXT NOT NULL,
+        UNIQUE (source_key, source_language, target_language, target_key, context, variety)
     )""",
     "CREATE INDEX in_order ON entries (source_language, target_language)",
+    "CREATE INDEX contexts ON entries (context) WHERE context != ''",
+)
+_SCHEMA = (
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    *_ENTRIES,
     "CREATE TABLE changes (revision INTEGER NOT NULL)",
     "INSERT INTO changes VALUES (0)",
+)
+_FROM_VERSION_1 = (
+    "DROP INDEX in_order",
+    "ALTER TABLE entries RENAME TO earlier",
+    *_ENTRIES,
+    "UPDATE sqlite_sequence SET name = 'entries'",  # the id of a deleted entry stays used
+    """INSERT INTO entries SELECT id, source_language, target_language, confirmed, composed(source), composed(target),
+        source_key, target_key, words, folded, '', '' FROM earlier""",
+    "DROP TABLE earlier",
 )
 _PROBLEMS = {
     sqlite3.SQLITE_NOTADB: "isn't a Beamscope memory. To use a corpus, import it into one",
@@ -57,18 +72,17 @@ class Database:
     def __init__(self, path: Path | None, read_only: bool) -> None:
         self._name = str(path or "The memory")
         self._turn = threading.RLock()
-        if path and read_only and not path.exists():
-            raise InputError(f"{path} doesn't exist.")
+        if path and not path.exists():
+            if read_only:
+                raise InputError(f"{path} doesn't exist.")
+            _create(path)
         # Even a reader opens it for writing where it may, to roll back what a killed writer left.
-        address = path.resolve() if path else ":memory:"
-        with explaining(self._name):
-            self._connection = sqlite3.connect(address, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-            self._close = weakref.finalize(self, self._connection.close)
-            self._connection.execute(f"PRAGMA query_only = {read_only}")
-            self._connection.execute("PRAGMA synchronous = EXTRA")  # else a power cut may undo the last commit
-        if not read_only:
-            self._create_if_empty()
-        self._check_format()
+        self._connect(f"{path.resolve().as_uri()}?mode=rw" if path else ":memory:")
+        if path is None:
+            self._connection.executescript(";".join(_SCHEMA))
+        if self._version() < FORMAT_VERSION:
+            self._migrate(in_place=not read_only)
+        self._connection.execute(f"PRAGMA query_only = {read_only}")
 
     def close(self) -> None:
         with self._turn:
@@ -93,26 +107,40 @@ class Database:
         with self._turn, explaining(self._name):
             self._connection.backup(other._connection)
 
-    def _create_if_empty(self) -> None:
-        with self.reading() as connection:
-            if not _is_empty(connection):
-                return
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            if _is_empty(connection):  # another process may have been first
-                for statement in _SCHEMA:
-                    connection.execute(statement)
+    def _connect(self, address: str) -> None:
+        with explaining(self._name):
+            self._connection = sqlite3.connect(
+                address, _WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            )
+            self._close = weakref.finalize(self, self._connection.close)
+            self._connection.execute("PRAGMA synchronous = EXTRA")  # else a power cut may undo the last commit
 
-    def _check_format(self) -> None:
+    def _version(self) -> int:
         with self.reading() as connection:
             (application,) = connection.execute("PRAGMA application_id").fetchone()
             (version,) = connection.execute("PRAGMA user_version").fetchone()
+            (pages,) = connection.execute("PRAGMA page_count").fetchone()
+        if not pages:
+            raise InputError(f"{self._name} is damaged: it is empty. Restore it from a backup, or delete it.")
         if application != _APPLICATION_ID:
             raise InputError(f"{self._name} isn't a Beamscope memory. Export its pairs as TMX, and import those.")
         if version > FORMAT_VERSION:
-            raise InputError(
-                f"{self._name} has format version {version}, and this Beamscope reads up to {FORMAT_VERSION}. "
-                "Update Beamscope to open it."
-            )
+            from engine.files.versions import require_version  # here, since it loads pydantic
+
+            require_version(self._name, version, FORMAT_VERSION)
+        return version
+
+    def _migrate(self, in_place: bool) -> None:
+        """A file that is only read stays as it is, and a copy of it is migrated."""
+        if not in_place:
+            with closing(self._connection) as original, explaining(self._name):
+                self._connect(":memory:")
+                original.backup(self._connection)
+        self._connection.create_function("composed", 1, composed)
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            if connection.execute("PRAGMA user_version").fetchone() == (1,):  # another process may have been first
+                for statement in _FROM_VERSION_1:
+                    connection.execute(statement)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
@@ -147,15 +175,27 @@ def revision_of(connection: sqlite3.Connection) -> int:
     return int(connection.execute("SELECT revision FROM changes").fetchone()[0])
 
 
-def _is_empty(connection: sqlite3.Connection) -> bool:
-    return connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+def _create(path: Path) -> None:
+    """The file appears whole, so an empty one is known to be damaged. Another process may be first."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with explaining(str(path)), closing(sqlite3.connect(temporary)) as connection:
+            connection.executescript(";".join(["BEGIN", *_SCHEMA, "COMMIT"]))
+        try:
+            path.hardlink_to(temporary)  # unlike a rename, it never replaces a file
+        except OSError:
+            if not path.exists():  # this disk has no links
+                temporary.rename(path)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
 
 
 OF_LANGUAGES = "source_language = ? AND target_language = ?"
 
 
 class StoredPair(NamedTuple):
-    """The columns that follow from a pair's text."""
+    """An entry's columns, but for its id, its languages and whether it is confirmed."""
 
     source: str
     target: str
@@ -163,31 +203,36 @@ class StoredPair(NamedTuple):
     target_key: bytes
     words: bytes
     folded: str
+    context: str
+    variety: str
 
     @classmethod
-    def of(cls, source: str, target: str) -> "StoredPair":
-        source = encodable(source).strip()
-        target = encodable(target).strip()
+    def of(cls, source: str, target: str, context: str, language: str) -> "StoredPair":
+        source = composed(source).strip()
+        target = composed(target).strip()
         require_fit(source, target)
+        keys = exact_key(source), exact_key(f"{source} {target}")  # the source decides which tag is which
         both = f"{folded(source)}\n{folded(target)}"
-        # The source comes first in the target's key, since it decides which tag is which.
-        return cls(source, target, exact_key(source), exact_key(f"{source} {target}"), word_hashes(source), both)
+        return cls(source, target, *keys, word_hashes(source), both, composed(context), variety_of(language))
 
 
-def insert(connection: sqlite3.Connection, rows: Iterable[Sequence[object]], keys: Languages, confirmed: bool) -> int:
-    """Returns how many were new."""
-    columns = ", ".join(StoredPair._fields)
-    statement = f"INSERT OR IGNORE INTO entries (source_language, target_language, confirmed, {columns}) VALUES "
-    values = ((*keys, confirmed, *row) for row in rows)
-    return connection.executemany(statement + "(?, ?, ?, ?, ?, ?, ?, ?, ?)", values).rowcount
+def insert(connection: sqlite3.Connection, pairs: Iterable[Sequence[object]], keys: Languages, confirmed: bool) -> int:
+    """Returns how many were new. An import doesn't repeat a pair that was stored before varieties were."""
+    statement = f"""
+        INSERT OR IGNORE INTO entries (source_language, target_language, confirmed, {", ".join(StoredPair._fields)})
+        SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11 WHERE ?3 OR NOT EXISTS (
+            SELECT 1 FROM entries WHERE (source_key, source_language, target_language, target_key, context, variety)
+            = (?6, ?1, ?2, ?7, ?10, '')
+        )"""
+    return connection.executemany(statement, ((*keys, confirmed, *pair) for pair in pairs)).rowcount
 
 
 def select(connection: sqlite3.Connection, condition: str, *values: object) -> list[Entry]:
     """`condition` is SQL of our own. Whatever a user typed goes into `values`."""
-    found = connection.execute(f"SELECT id, source, target, confirmed FROM entries WHERE {condition}", values)
-    return [Entry(number, source, target, bool(confirmed)) for number, source, target, confirmed in found]
+    found = connection.execute(f"SELECT {', '.join(Entry._fields)} FROM entries WHERE {condition}", values)
+    return [Entry(id, source, target, bool(confirmed), *rest) for id, source, target, confirmed, *rest in found]
 
 
 def translations_of(connection: sqlite3.Connection, source_key: bytes, keys: Languages) -> list[Entry]:
-    """A source's entries. The first is the one to use: the confirmed one, or else the one imported last."""
+    """A source's entries, of any variety and context: the confirmed ones first, and then the latest."""
     return select(connection, f"source_key = ? AND {OF_LANGUAGES} ORDER BY confirmed DESC, id DESC", source_key, *keys)

@@ -16,6 +16,8 @@ class Entry(NamedTuple):
     source: str
     target: str
     confirmed: bool  # a person wrote or approved it here. Otherwise it was imported
+    context: str = ""  # tells equal sources apart, as gettext's msgctxt does
+    variety: str = ""  # the target's language in full, such as pt-BR. Empty in an entry of format version 1
 
     def numbered_as(self, sentence: str) -> "Entry":
         """With the tag numbers of `sentence`, if its source has as many. They depend on a sentence's place."""

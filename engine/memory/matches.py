@@ -22,7 +22,7 @@ _COMPARED_AT_ONCE = 64
 @dataclass(frozen=True)
 class Match:
     entry: Entry  # with its tags numbered as in the sentence, if both have as many
-    percent: int  # 100 only for an exact match. 99 differs in case, punctuation or tags alone
+    percent: int  # 100 only for an exact match. 99 differs in case, punctuation, tags, variety or context
     sentence_spans: tuple[Span, ...]  # what differs, in the sentence that was asked about
     entry_spans: tuple[Span, ...]  # and in `entry.source`
 
@@ -35,14 +35,17 @@ class _Rank(NamedTuple):
     id: int
 
 
-def closest(connection: sqlite3.Connection, index: WordIndex, sentence: str, limit: int, least: int) -> list[Match]:
+def closest(
+    connection: sqlite3.Connection, index: WordIndex, sentence: str, exact: list[Entry], limit: int, least: int
+) -> list[Match]:
     """Exactly what comparing with every entry would find. Those that share too few words are never read."""
     if limit < 1 or not 1 <= least <= 100:
         raise SettingError("Ask for at least one match, and for a percentage from 1 to 100.")
     words, stems = unpacked(word_hashes(sentence))
     key = exact_key(sentence)
     of_source = database.translations_of(connection, key, index.languages)
-    best = [_Rank(100, entry.confirmed, entry.id) for entry in of_source[:limit]]
+    ranks = (_Rank(100 if entry in exact else 99, entry.confirmed, entry.id) for entry in of_source)
+    best = sorted(ranks, reverse=True)[:limit]
     for bound, ids in _candidates(index, stems, least):
         if len(best) == limit and best[-1] > bound:
             break

@@ -1,16 +1,16 @@
 """A translation memory. The window uses it too, so importing this loads neither torch nor NumPy."""
 
+import copy
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, Union
 
-from engine.corpora.spec import CorpusReport, CorpusSpec
 from engine.memory import database
 from engine.memory.database import OF_LANGUAGES, Database, StoredPair, is_a_database, revision_of
 from engine.memory.entry import Entry, Languages
-from engine.memory.keys import exact_key, folded, language_keys
+from engine.memory.keys import composed, exact_key, folded, is_same_variety, language_keys, variety_of
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
 
@@ -31,12 +31,15 @@ class Memory:
     """Pairs by language, in one file that is made if need be. With no `path`, nothing is stored.
 
     Any threads and processes may use a file at once. Each change is on the disk, whole, when its call returns.
+    An entry of another variety of the target language, or of another context, is a close match at most.
     """
 
     def __init__(self, path: Path | str | None = None, *, read_only: bool = False) -> None:
         self.path = None if path is None else Path(path)
         self._database = Database(self.path, read_only)
         self._indexes: dict[Languages, WordIndex] = {}
+        self._context = ""
+        self._views = {"": self}
 
     def __enter__(self) -> Self:
         return self
@@ -53,6 +56,21 @@ class Memory:
         self._database.copy_to(other._database)
         return other
 
+    def in_context(self, context: str) -> "Memory":
+        """The same memory, as it serves the messages of that context, such as a `msgctxt`."""
+        context = composed(context)
+        if context not in self._views:
+            view = copy.copy(self)
+            view._context = context
+            self._views.setdefault(context, view)
+        return self._views[context]
+
+    def contexts(self) -> frozenset[str]:
+        """Those that an entry has."""
+        with self._database.reading() as connection:
+            found = connection.execute("SELECT DISTINCT context FROM entries WHERE context != ''")
+            return frozenset(context for (context,) in found)
+
     @property
     def revision(self) -> int:
         """Rises with each change, whichever process makes it."""
@@ -60,14 +78,14 @@ class Memory:
             return revision_of(connection)
 
     def add(self, source: str, target: str, languages: Languages) -> Entry:
-        """Confirms a pair. It replaces the source's earlier confirmed one, and goes before its imported ones."""
-        row = StoredPair.of(source, target)
+        """Confirms a pair. It replaces the one confirmed for this variety and context, and goes before imports."""
+        row = StoredPair.of(source, target, self._context, languages[1])
         with self._database.writing() as connection:
             return _confirm(connection, row, language_keys(languages))
 
     def correct(self, entry: Entry, source: str, target: str, languages: Languages) -> Entry:
         """Confirms a pair in the place of `entry`, even if another window has deleted that meanwhile."""
-        row = StoredPair.of(source, target)
+        row = StoredPair.of(source, target, entry.context, entry.variety or languages[1])
         with self._database.writing() as connection:
             connection.execute("DELETE FROM entries WHERE id = ?", (entry.id,))
             return _confirm(connection, row, language_keys(languages))
@@ -130,7 +148,7 @@ class Memory:
     def exact(self, source: str, languages: Languages) -> Entry | None:
         """The entry for this very source, with its tags numbered as in `source`."""
         with self._database.reading() as connection:
-            found = database.translations_of(connection, exact_key(source), language_keys(languages))
+            found = self._exact(connection, source, languages)
         return found[0].numbered_as(source) if found else None
 
     def matches(self, source: str, languages: Languages, *, limit: int = 3, least: int = 60) -> "list[Match]":
@@ -138,14 +156,29 @@ class Memory:
         from engine.memory.matches import closest
 
         with self._indexed(languages) as (connection, index):
-            return closest(connection, index, source, limit, least)
+            return closest(connection, index, source, self._exact(connection, source, languages), limit, least)
 
     def neighbours(self, source: str, languages: Languages) -> tuple[Entry, ...]:
         """The few entries that a model learns from when it translates `source`."""
         from engine.memory.retrieval import retrieve
 
         with self._indexed(languages) as (connection, index):
-            return retrieve(connection, index, source)
+            found = retrieve(connection, index, source)
+            variety = variety_of(languages[1])
+            if all(entry.variety in ("", variety) and not entry.context for entry in found):
+                return found
+            # Each source teaches by its translation for this variety and context, if it has one.
+            fitting = (self._exact(connection, entry.source, languages)[:1] or [entry] for entry in found)
+            return tuple(sorted({entry for (entry,) in fitting if is_same_variety(entry.variety, variety)}))
+
+    def _exact(self, connection: sqlite3.Connection, source: str, languages: Languages) -> list[Entry]:
+        """The first is the one to use. An entry with no context serves where none has the right one."""
+        variety = variety_of(languages[1])
+        found = database.translations_of(connection, exact_key(source), language_keys(languages))
+        found = [entry for entry in found if is_same_variety(entry.variety, variety)]
+        own = [entry for entry in found if entry.context == self._context]
+        found = own or [entry for entry in found if not entry.context]
+        return sorted(found, key=lambda entry: (not entry.confirmed, entry.variety != variety))
 
     @contextmanager
     def _indexed(self, languages: Languages) -> "Iterator[tuple[sqlite3.Connection, WordIndex]]":
@@ -160,25 +193,28 @@ class Memory:
 
 
 def _confirm(connection: sqlite3.Connection, row: StoredPair, keys: Languages) -> Entry:
-    for known in database.translations_of(connection, row.source_key, keys):
+    # An entry of unknown variety may be another's than pt-PT, so only the plain language replaces it.
+    varieties = row.variety, row.variety if "-" in row.variety else ""
+    same = f"source_key = ? AND {OF_LANGUAGES} AND context = ? AND variety IN (?, ?) AND (confirmed OR target_key = ?)"
+    values = row.source_key, *keys, row.context, *varieties, row.target_key
+    for known in database.select(connection, same, *values):
         if known.confirmed and (known.source, known.target) == (row.source, row.target):
             return known
-    replaced = f"DELETE FROM entries WHERE source_key = ? AND {OF_LANGUAGES} AND (confirmed OR target_key = ?)"
-    connection.execute(replaced, (row.source_key, *keys, row.target_key))
+    connection.execute(f"DELETE FROM entries WHERE {same}", values)
     database.insert(connection, [row], keys, confirmed=True)
-    return database.translations_of(connection, row.source_key, keys)[0]
+    return database.select(connection, same, *values)[0]
 
 
-MemorySource = Memory | CorpusSpec | Path | str
+MemorySource = Union[Memory, "CorpusSpec", Path, str]
 
 
 def open_memory(
-    source: MemorySource, languages: Languages, report: CorpusReport | None = None, progress: Progress = quietly
+    source: MemorySource, languages: Languages, report: "CorpusReport | None" = None, progress: Progress = quietly
 ) -> Memory:
     """A file is only read. Of a corpus, the pairs of `languages` are taken."""
     if isinstance(source, Memory):
         return source
-    files = source.files if isinstance(source, CorpusSpec) else (Path(source),)
+    files = (Path(source),) if isinstance(source, Path | str) else source.files
     if len(files) == 1 and is_a_database(files[0]):
         return Memory(files[0], read_only=True)
     memory = Memory()

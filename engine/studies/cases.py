@@ -100,7 +100,7 @@ class CaseFile:
     def _named(self) -> Iterator[Case]:
         first_two = tuple(str(column + 1) for column in sorted(self._columns.values())[:2])
         spec = self._spec.model_copy(update={"header": True, "columns": first_two})
-        for line, _, _, cells in read_records(spec, self.report):
+        for line, _, _, cells, *_ in read_records(spec, self.report):
             case = Case(line, **{role: _cell(cells, column) for role, column in self._columns.items()})
             if "".join(cells).strip():
                 yield case._replace(group=normalize("NFKC", case.group).lower().rstrip("."))
