@@ -2,10 +2,45 @@
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from engine.system.errors import InputError
 from engine.system.runtime import home
+
+_LONGEST_NAME = 60
+# What one system or another refuses in a file's name.
+_UNFIT = re.compile(r'[\x00-\x1f\\/:*?"<>|]|^\.|\.$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.IGNORECASE)
+
+
+class NamedFiles(NamedTuple):
+    """The memories or the glossaries, which a person keeps apart by name, such as one for each client."""
+
+    folder: Path
+    noun: str
+    suffix: str = ""  # with none, each is a folder
+    root_name: str = ""  # of the one that lies in `folder` itself
+
+    def names(self) -> list[str]:
+        paths = (each for each in self.folder.glob(f"*{self.suffix}") if self.suffix or each.is_dir())
+        found = sorted((each.name.removesuffix(self.suffix) for each in paths), key=str.casefold)
+        return [self.root_name, *found] if self.root_name else found
+
+    def path_of(self, name: str) -> Path:
+        return self.folder if name == self.root_name else self.folder / f"{name}{self.suffix}"
+
+    def require_free(self, name: str) -> None:
+        if not 0 < len(name) <= _LONGEST_NAME:
+            raise InputError(f"A {self.noun}'s name needs 1 to {_LONGEST_NAME} characters.")
+        if _UNFIT.search(name):
+            raise InputError(f"“{name}” can't be a file's name. Try another, with none of \\ / : * ? \" < > |")
+        if name.casefold() in map(str.casefold, self.names()):
+            raise InputError(f"There is a {self.noun} named “{name}” already.")
+
+    def gone(self, name: str) -> str:
+        return f"This work's {self.noun} “{name}” is gone. Choose another, or put it back as {self.path_of(name)}."
 
 
 def runs_folder() -> Path:
@@ -26,6 +61,14 @@ def work_folder() -> Path:
 
 def glossaries_folder() -> Path:
     return home() / "glossaries"
+
+
+def memories() -> NamedFiles:
+    return NamedFiles(memories_folder(), "memory", ".db")
+
+
+def glossaries() -> NamedFiles:
+    return NamedFiles(glossaries_folder(), "glossary", root_name="My glossary")
 
 
 def settings_file() -> Path:

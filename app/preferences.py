@@ -36,7 +36,8 @@ class Preferences(BaseModel):
     fast: bool = False
     unwrap: bool = True
     completes: bool = True
-    memory: str = ""  # the chosen one's name
+    memory: str = ""  # the names of the two that a new work gets
+    glossary: str = ""
     learning: bool = True
     memory_run: str = ""  # the folder of a run on a memory that is yet to be compared with its base
     font_step: int = Field(default=0, ge=SMALLEST_FONT_STEP, le=LARGEST_FONT_STEP)  # points above the usual size

@@ -176,14 +176,15 @@ class MainWindow(QMainWindow):
         self.show_page("translate")
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.translate.files.may_close():
+            event.ignore()
+            return
         self.runs.stop()
         self.preferences.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self.preferences.splitters |= {
             each.objectName(): each.sizes() for each in self.findChildren(QSplitter) if all(each.sizes())
         }
-        self.document.autosave.close()
-        self.document.glossary.close()
-        self.translate.memory.state.close()
+        self.document.close()
         self.hide()
         self.closed_cleanly = self.bridge.close(_CLOSE_SECONDS)
 

@@ -13,6 +13,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMenuBar, QMessageBox, QPlainTextEdit, QTabBar
 
 from app import places
+from app.pages.translate.editor.work_list import described
 from app.pages.translate.inspector.inspector import TABS
 from app.pages.translate.page import TranslatePage
 from app.preferences import Preferences
@@ -21,7 +22,6 @@ from app.shell.sizes import SCALES, FigureSettings, fits, offer_restart
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.files import ENCODINGS, reveal
-from app.widgets.parts import language_name
 from engine.system import VERSION
 
 Key = QKeySequence.StandardKey
@@ -90,6 +90,7 @@ class Menus(QMenuBar):
         menu.addAction("&Open a text or a document…", Key.Open, files.ask_to_open)
         self._recent = menu.addMenu("Open &recent")
         self._recent.aboutToShow.connect(self._list_recent)
+        menu.addAction("All &works…", files.list_works)
         encodings = {name: name for name in ENCODINGS}
         _choices(menu.addMenu("&Encoding"), encodings, self._preferences.encoding, self._set_encoding)
         menu.addSeparator()
@@ -223,7 +224,8 @@ class Menus(QMenuBar):
         autosave = self._document.autosave
         autosave.save()
         for path, about in islice(autosave.store.listed(), _RECENT_WORKS):
-            name = f"{about.title or 'An empty text'}\t{language_name(about.language)}"
+            title, *facts = described(about)
+            name = f"{title}\t{'  ·  '.join(filter(None, facts))}"
             self._recent.addAction(name.replace("&", "&&"), partial(autosave.open_file, path))
         self._recent.addSeparator()
         for file in self._preferences.recent_files:

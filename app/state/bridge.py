@@ -96,7 +96,7 @@ class BaseTask(QObject):
 class Task(BaseTask, Generic[Result]):
     """Asks one request at a time: a new one cancels the last, which is never heard of again.
 
-    Make one as `Task[Translated](bridge)`.
+    Make one as `Task[Translated](bridge)`. A view says what it wants now with `ensure`, and keeps no record of its own.
     """
 
     _done = Signal(object)
@@ -108,6 +108,7 @@ class Task(BaseTask, Generic[Result]):
         self.priority = priority  # of the requests to come
         self._job: Job[Result] | None = None
         self.request: Request[Result] | None = None  # under way, or last answered
+        self.result: Result | None = None  # of that request, once it has come
 
     @property
     def busy(self) -> bool:
@@ -122,6 +123,7 @@ class Task(BaseTask, Generic[Result]):
     def start(self, request: Request[Result]) -> None:
         self._cancel_job()
         self.request = request
+        self.result = None
         self._job = Job(request, self._notify, self.priority)
         self._bridge.worker.submit(self._job)
         self.busy_changed.emit(True)
@@ -135,7 +137,7 @@ class Task(BaseTask, Generic[Result]):
 
     def cancel(self) -> None:
         self._cancel_job()
-        self.request = None
+        self.request = self.result = None
         self._settle()
 
     def _cancel_job(self) -> None:
@@ -154,6 +156,7 @@ class Task(BaseTask, Generic[Result]):
             case PartlyDone(result):
                 self._partly_done.emit(result)
             case Done(result):
+                self.result = result
                 self._settle()
                 self._done.emit(result)
             case Failed(failure):

@@ -12,6 +12,7 @@ from app.state.drafts import Drafts
 from app.state.editing import Editing
 from app.state.glossary import GlossaryState
 from app.state.influence import InfluenceState
+from app.state.memory import MemoryState
 from app.state.model import ModelState
 from engine.documents.segments import Segment
 from engine.documents.work import Entry, Work
@@ -36,10 +37,11 @@ class DocumentState(QObject):
         self._model = model
         self.second_text = ""  # of a pair, for a model that doesn't translate
         self.editing = Editing(model, preferences)
-        self.glossary = GlossaryState(model, self.editing)
-        self.drafts = Drafts(model, self.editing)
         self.autosave = Autosave(model, self.editing, preferences)
-        self.influence = InfluenceState(model)
+        self.glossary = GlossaryState(model, self.editing, self.autosave, preferences)
+        self.drafts = Drafts(model, self.editing)
+        self.memory = MemoryState(model, self.editing, self.autosave, self.drafts, preferences)
+        self.influence = InfluenceState(model, self.drafts)
         # Of the selected segment. While that is typed or decoded again, the last one stays, so nothing flickers.
         self.translation: Translation | None = None
         self._place: object = None  # what was selected when the views last heard
@@ -157,6 +159,16 @@ class DocumentState(QObject):
         if self.segment:
             self.editing.write({self.segment.id: None})
 
+    def save(self) -> list[str]:
+        """The work, the glossary and the memory, now. Returns why any of them couldn't be."""
+        of_others = self.glossary.save(), self.memory.save()
+        self.autosave.save()
+        return list(filter(None, [self.autosave.trouble, *of_others]))
+
+    def close(self) -> None:
+        for part in (self.autosave, self.glossary, self.memory):
+            part.close()
+
     def undo(self) -> None:
         if self.editing.history.past:
             self.editing.undo()
@@ -200,6 +212,7 @@ class DocumentState(QObject):
         self.forcing.cancel()
         self._prefixes = {}
         self._segment_id = None
+        self.drafts.hold(set())
         self.drafts.set_paused(False)
         self._follow_segments()
 

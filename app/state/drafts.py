@@ -1,8 +1,9 @@
 """The model's translations of the open work: the selected segment first, then those in sight, then the rest."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cachetools import LRUCache
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -24,18 +25,32 @@ _BATCH = 32  # a larger one is hardly quicker, and takes hundreds of megabytes
 _PAUSE_IN_SCROLLING_MS = 60
 
 
+class _Key(NamedTuple):
+    source: str
+    context: str = ""  # only one that the memory has an entry of
+    prefix: Prefix = ""
+
+
+class _Decoded(NamedTuple):
+    translation: "Translation"
+    memory: str | None  # the fingerprint of the memory that it was made with, until that changes
+
+
 class Drafts(QObject):
     arrived = Signal(object)  # the ids of the segments that have a new translation, or more of it
+    sight_changed = Signal()
     changed = Signal()  # what is up to date, or whether the work goes on
 
     def __init__(self, model: ModelState, editing: Editing) -> None:
         super().__init__(editing)
         self._model = model
         self._editing = editing
-        self._whole: LRUCache[tuple[str, Prefix], Translation] = LRUCache(_KEPT_WHOLE)
-        self._maker = ""
-        self._memory = ""  # a mark of the memory as it is now
-        self._outdated: set[str] = set()  # the sources whose whole translation is older than that
+        self._whole: LRUCache[_Key, _Decoded] = LRUCache(_KEPT_WHOLE)
+        # A draft is stale if its settings differ from these. If only its memory does, it stands until its turn comes.
+        self._settings = ""
+        self._memory: str | None = ""  # None while another is being opened
+        self._contexts: frozenset[str] = frozenset()
+        self._held: set[int] = set()  # the ids of the segments that a person has the cursor in
         self._prefix: Prefix = ""  # of the selected segment
         self._sight: Sequence[int] = ()
         self._has_failed = False
@@ -50,6 +65,7 @@ class Drafts(QObject):
             task.on_failed(self._fail)
         self._soon = QTimer(self, singleShot=True, interval=_PAUSE_IN_SCROLLING_MS)
         self._soon.timeout.connect(self._go_on)
+        self._soon.timeout.connect(self.sight_changed)
         model.loading.busy_changed.connect(self._make_way)
         model.loading_ended.connect(self._go_on)
         model.replaced.connect(self._forget_model)
@@ -63,7 +79,8 @@ class Drafts(QObject):
 
     def whole(self, segment: Segment, prefix: Prefix = "") -> "Translation | None":
         """With its candidates and tokens, if that is at hand."""
-        return self._whole.get((segment.source, prefix))
+        decoded = self._whole.get(self._key(segment, prefix))
+        return decoded.translation if decoded else None
 
     def is_current(self, segment: Segment) -> bool:
         """Whether what the segment shows is a person's, or what the present model makes of its present source."""
@@ -75,7 +92,30 @@ class Drafts(QObject):
             return False
         if not self._editing.suits_the_task:  # no other draft is coming
             return True
-        return self._maker in ("", draft.maker.partition("+")[0])  # the memory's mark follows the plus
+        return self._settings in ("", draft.settings)
+
+    def is_match(self, segment: Segment) -> bool:
+        """Whether what the segment shows is the memory's exact match, untouched."""
+        work = self._editing.work
+        draft = None if segment.id in work.entries else work.drafts.get(segment.id)
+        return draft is not None and draft.is_match and self.is_current(segment)
+
+    def is_held(self, segment: Segment) -> bool:
+        """Then a change of the memory leaves its draft as it is."""
+        return segment.id in self._held and self.whole(segment) is not None and self.is_current(segment)
+
+    def hold(self, ids: set[int]) -> None:
+        released = self._held - ids
+        self._held = ids
+        if released:
+            self._is_complete = False
+            self._soon.start()
+
+    def in_sight(self) -> Iterator[Segment]:
+        """Those that show a model's translation."""
+        work = self._editing.work
+        segments = (work.segments[index] for index in self._sight[: _KEPT_WHOLE // 3] if index < len(work.segments))
+        return (each for each in segments if each.is_prose and each.id not in work.entries)
 
     def count_waiting(self) -> int:
         return sum(not self.is_current(segment) for segment in self._editing.work.segments)
@@ -102,20 +142,25 @@ class Drafts(QObject):
         self.changed.emit()
 
     def keep(self, result: Translated) -> None:
-        for text, translation in zip(result.request.texts, result.translations, strict=True):
-            self._whole[text, result.request.prefix] = translation
-        if not result.request.prefix:
-            self._outdated.difference_update(result.request.texts)
+        request = result.request
+        context = request.model.memory.memory.context if request.model.memory else ""
+        segments = self._editing.work.segments if self._held else ()
+        held = {self._key(each) for each in segments if self.is_held(each)}
+        for text, translation in zip(request.texts, result.translations, strict=True):
+            if (key := _Key(text, context, request.prefix)) not in held:
+                self._whole[key] = _Decoded(translation, self._memory)
 
-    def follow_memory(self, mark: str) -> None:
-        """Everything is translated again, and meanwhile counts as current. `mark` is empty for no memory."""
-        self._memory = f"+{mark}" if mark else ""
-        self._outdated = {source for source, _ in self._whole}
-        self._has_failed = False
-        self._is_complete = False
+    def await_memory(self) -> None:
+        self._memory = None
+        self._whole.clear()
         self._cancel()
-        self._go_on()
-        self.changed.emit()
+
+    def follow_memory(self, fingerprint: str, contexts: frozenset[str]) -> None:
+        """Everything is translated again, and meanwhile counts as current. No memory has an empty fingerprint."""
+        self._memory = fingerprint
+        self._contexts = contexts
+        self._whole.update({key: each._replace(memory=None) for key, each in self._whole.items()})
+        self._restart()
 
     def start_over(self) -> None:
         """The model or its settings are others. What is shown stays until its successor comes."""
@@ -124,16 +169,19 @@ class Drafts(QObject):
     def follow_glossary(self, unconcerned: set[tuple[str, str]]) -> None:
         """The drafts among these pairs of source and translation are as good as before."""
         drafts = self._editing.work.drafts
-        kept = (
-            id for id, each in drafts.items() if each.maker == self._maker + self._memory and each[:2] in unconcerned
+        kept = [id for id, each in drafts.items() if each.settings == self._settings and each[:2] in unconcerned]
+        drafts.update({id: drafts[id]._replace(settings=self._model.maker) for id in kept})
+        self._start_over(
+            {key: each for key, each in self._whole.items() if (key.source, each.translation.text) in unconcerned}
         )
-        drafts.update({id: drafts[id]._replace(maker=self._model.maker + self._memory) for id in kept})
-        self._start_over({key: each for key, each in self._whole.items() if (key[0], each.text) in unconcerned})
 
-    def _start_over(self, still_good: "dict[tuple[str, Prefix], Translation]") -> None:
-        self._maker = self._model.maker
+    def _start_over(self, still_good: dict[_Key, _Decoded]) -> None:
+        self._settings = self._model.maker
         self._whole.clear()
         self._whole.update(still_good)
+        self._restart()
+
+    def _restart(self) -> None:
         self._has_failed = False
         self._is_complete = False
         self._cancel()
@@ -141,11 +189,9 @@ class Drafts(QObject):
         self.changed.emit()
 
     def _forget_model(self) -> None:
-        if (
-            self._maker and self._model.maker == self._maker
-        ):  # opened again, it may have new weights under the same name
+        if self._settings and self._model.maker == self._settings:  # the same name may now have new weights
             drafts = self._editing.work.drafts
-            drafts.update({id: draft._replace(maker="replaced") for id, draft in drafts.items()})
+            drafts.update({id: draft._replace(settings="") for id, draft in drafts.items()})
         self._whole.clear()
         self._cancel()
 
@@ -167,6 +213,7 @@ class Drafts(QObject):
         self._catch_up()
 
     def _follow_writing(self, ids: set[int]) -> None:
+        self.hold(self._held - ids)
         if not ids <= self._editing.work.entries.keys():  # some were given back to the model
             self._catch_up()
 
@@ -179,42 +226,56 @@ class Drafts(QObject):
         model = self._model.current
         if not (model and model.card.translates and self._model.maker) or self._model.loading.busy or self._has_failed:
             return
-        if not self._editing.suits_the_task:
+        if self._memory is None or not self._editing.suits_the_task:
             return
         segment = self._editing.segment
         if segment and segment.is_prose and self._lacks_whole(segment, self._prefix):
-            request = Translate(model.choice, (segment.source,), self._model.options, self._prefix)
-            if not (self.selected.busy and self.selected.request == request):
-                self.selected.start(request)
+            if not self.selected.busy:  # its last answer is no longer at hand
+                self.selected.cancel()
+            self.selected.ensure(self._request([self._key(segment, self._prefix)]))
         else:
             self.selected.cancel()
         if self.is_paused:
             return
         asked = set(_texts_of(self.selected) if not self._prefix else ())
-        urgent = _first_batch(self._wanted_in_sight(), asked)
-        is_on_it = self.others.priority == Priority.SOON and not set(urgent).isdisjoint(_texts_of(self.others))
+        urgent = self._first_batch(filter(self._lacks_whole, self.in_sight()), asked)  # a text alone has no tints
+        is_on_it = self.others.priority == Priority.SOON and any(key.source in _texts_of(self.others) for key in urgent)
         if is_on_it or (self.others.busy and not urgent):
             return
-        if batch := urgent or _first_batch(() if self._is_complete else self._waiting(), asked):
+        if batch := urgent or self._first_batch(() if self._is_complete else self._waiting(), asked):
             self.others.priority = Priority.SOON if urgent else Priority.BACKGROUND
-            self.others.start(Translate(model.choice, batch, self._model.options))
+            self.others.start(self._request(batch))
         elif not asked:
             self._is_complete = True
 
-    def _wanted_in_sight(self) -> Iterator[Segment]:
-        """Also those that have their text, but not yet its tints."""
-        work = self._editing.work
-        in_sight = (work.segments[index] for index in self._sight[: _KEPT_WHOLE // 3] if index < len(work.segments))
-        return (each for each in in_sight if each.is_prose and each.id not in work.entries and self._lacks_whole(each))
+    def _key(self, segment: Segment, prefix: Prefix = "") -> _Key:
+        context = self._editing.work.info_of(segment).context if self._contexts and not prefix else ""
+        return _Key(segment.source, context if context in self._contexts else "", prefix)
+
+    def _first_batch(self, segments: Iterable[Segment], but: set[str]) -> list[_Key]:
+        """A request has one context."""
+        keys = list(dict.fromkeys(islice((self._key(each) for each in segments if each.source not in but), _BATCH)))
+        return [key for key in keys if key.context == keys[0].context]
+
+    def _request(self, keys: list[_Key]) -> Translate:
+        assert self._model.current is not None
+        choice = self._model.current.choice
+        if choice.memory and keys[0].context:
+            memory = choice.memory.memory.in_context(keys[0].context)
+            choice = replace(choice, memory=replace(choice.memory, memory=memory))
+        return Translate(choice, tuple(key.source for key in keys), self._model.options, keys[0].prefix)
 
     def _lacks_whole(self, segment: Segment, prefix: Prefix = "") -> bool:
-        return self.whole(segment, prefix) is None or (not prefix and segment.source in self._outdated)
+        decoded = self._whole.get(self._key(segment, prefix))
+        return decoded is None or not (prefix or decoded.memory == self._memory or self.is_held(segment))
 
     def _is_waiting(self, segment: Segment) -> bool:
         work = self._editing.work
         if not segment.is_prose or segment.id in work.entries:
             return False
-        return not self.is_current(segment) or work.drafts[segment.id].maker != self._maker + self._memory
+        return not self.is_current(segment) or not (
+            work.drafts[segment.id].memory == self._memory or self.is_held(segment)
+        )
 
     def _waiting(self) -> Iterator[Segment]:
         segments = self._editing.work.segments
@@ -234,9 +295,10 @@ class Drafts(QObject):
 
     def _fill(self, segments: Iterable[Segment]) -> None:
         for segment in segments:
-            if translation := self.whole(segment):
-                memory = "+outdated" if segment.source in self._outdated else self._memory
-                self._editing.work.drafts[segment.id] = Draft(segment.source, translation.text, self._maker + memory)
+            if decoded := self._whole.get(self._key(segment)):
+                own = decoded.translation
+                draft = Draft(segment.source, own.text, self._settings, decoded.memory, own.is_from_memory)
+                self._editing.work.drafts[segment.id] = draft
 
     def _fail(self, failure: Failure) -> None:
         self._has_failed = True
@@ -246,7 +308,3 @@ class Drafts(QObject):
 
 def _texts_of(task: Task[Translated]) -> tuple[str, ...]:
     return task.request.texts if task.busy and isinstance(task.request, Translate) else ()
-
-
-def _first_batch(segments: Iterable[Segment], but: set[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(islice((each.source for each in segments if each.source not in but), _BATCH)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
@@ -27,6 +26,7 @@ class Editing(QObject):
     typed = Signal()  # the source's text changed; its segments follow soon
     restructured = Signal()  # the segments are others
     rewritten = Signal(object)  # the ids of the segments whose translation or state changed
+    confirming = Signal(object)  # the entries that a person confirms, before they are written
     moved = Signal()  # the cursor is in another place of the source
     jumped = Signal()  # to another work, or by an undo: the views must fetch the text and the cursor
 
@@ -121,6 +121,10 @@ class Editing(QObject):
         if not self.suits_the_task:
             self._follow_rules()
 
+    def confirm(self, entries: Entries) -> None:
+        self.confirming.emit(entries)
+        self.write(entries)
+
     def cut(self, text_offset: int) -> None:
         """The selected segment, at the source's cursor. Its translation is cut at `text_offset`."""
         self.catch_up()
@@ -198,7 +202,7 @@ class Editing(QObject):
             if self.text:
                 self.splitting.refuse(_TOO_LONG)
         else:
-            self.splitting.start(IOJob(partial(_outline, self.text, *self._rules)))
+            self.splitting.start(IOJob(_outline, self.text, *self._rules))
 
     def _take(self, found: "Outline") -> None:
         self._take_segmentation(self._latest.split(found.pieces, found.frame, self.work.sources_written_for()))

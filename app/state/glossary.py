@@ -1,5 +1,6 @@
-"""The glossary of the model's two languages. It is read and saved off the window's thread, an edit at a time."""
+"""The work's glossary for the model's languages. It is read and saved off the window's thread, an edit at a time."""
 
+import shutil
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,13 +12,16 @@ from cachetools import LRUCache
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app import places
+from app.preferences import Preferences
+from app.state.autosave import Autosave
 from app.state.bridge import Task
 from app.state.editing import Editing
 from app.state.model import ModelState
+from engine.documents.work import Work
 from engine.glossary.glossary import NO_GLOSSARY, Glossary, Languages
 from engine.glossary.store import Change, KeptGlossary, Pair, Update, Updated, refuse_repeating
 from engine.service.worker import IOJob
-from engine.system.errors import BeamscopeError, Failure
+from engine.system.errors import BeamscopeError, Failure, failure_of
 
 if TYPE_CHECKING:
     from engine.glossary.constraints import Mark
@@ -37,13 +41,17 @@ class _Queued:
 
 class GlossaryState(QObject):
     changed = Signal(object)  # with the pairs of source and translation that the change doesn't concern
-    languages_changed = Signal()
+    replaced = Signal()  # by another client's, or that of other languages
     trouble_changed = Signal(str)  # why the glossary can't be read; empty once it can
 
-    def __init__(self, model: ModelState, editing: Editing) -> None:
+    def __init__(self, model: ModelState, editing: Editing, autosave: Autosave, preferences: Preferences) -> None:
         super().__init__(editing)
         self._model = model
         self._editing = editing
+        self._autosave = autosave
+        self._preferences = preferences
+        self.files = places.glossaries()
+        self.name = ""
         self.languages: Languages | None = None  # as the model names them. None unless it translates
         self.trouble = ""
         self._kept: KeptGlossary | None = None
@@ -57,7 +65,9 @@ class GlossaryState(QObject):
         self._watch = QTimer(self, interval=_WATCH_MS)
         self._watch.timeout.connect(self.look_at_the_file)
         self._watch.start()
-        model.replaced.connect(self._follow_model)
+        model.replaced.connect(self._follow_work)
+        autosave.changing.connect(self._follow)
+        self._follow_work()
 
     @property
     def value(self) -> Glossary:
@@ -79,6 +89,22 @@ class GlossaryState(QObject):
             self._marks[source, text] = self.value.marks(source, text)
         return self._marks[source, text]
 
+    def choose(self, name: str) -> None:
+        self._autosave.choose("glossary", name)
+        self._follow_work()
+
+    def create(self, name: str) -> None:
+        self.files.require_free(name)
+        self.files.path_of(name).mkdir(parents=True)
+        self.choose(name)
+
+    def delete(self) -> None:
+        """The work's glossary, in every language. The work then has none until one is chosen."""
+        if self.name != self.files.root_name:
+            shutil.rmtree(self.files.path_of(self.name))
+            self._preferences.glossary = ""
+            self._follow_work()
+
     def edit(
         self, change: Change, on_done: Callable[[Updated], object], on_failed: Callable[[Failure], object]
     ) -> None:
@@ -98,31 +124,46 @@ class GlossaryState(QObject):
 
     def look_at_the_file(self) -> None:
         with suppress(OSError):  # the next edit says so
+            self._follow_work()
             if self._kept and not self._queue and self._kept.stamp != self._seen:
                 self._add(_Queued(Update(self._kept)))
 
-    def close(self) -> None:
-        """Saves the edits that still wait."""
-        self._watch.stop()
-        for queued in self._queue:
-            with suppress(BeamscopeError, OSError):  # it is too late to say so
+    def save(self) -> str:
+        """The edits that still wait. Returns why that failed, if it did."""
+        try:
+            for queued in self._queue:
                 if queued.on_failed:
                     queued.update.save()
+        except (BeamscopeError, OSError) as error:
+            return f"Your glossary's last change isn't saved. {failure_of(error).message}"
+        return ""
 
-    def _follow_model(self) -> None:
+    def close(self) -> None:
+        self._watch.stop()
+
+    def _follow_work(self) -> None:
+        self._follow(self._editing.work)
+
+    def _follow(self, work: Work) -> None:
         model = self._model.current
-        assert model is not None
-        languages = (model.choice.source or "", model.choice.language or "") if model.card.translates else None
-        if languages != self.languages:
-            self.languages = languages
-            self._kept = languages and KeptGlossary(places.glossaries_folder(), languages)
-            self._undoing = []
-            self._marks.clear()
-            self._set_trouble("")
-            self._model.set_glossary(None if self._kept else NO_GLOSSARY)
-            self.languages_changed.emit()
-            if self._kept:
-                self._add(_Queued(Update(self._kept)))
+        translates = model and model.card.translates
+        languages = (model.choice.source or "", model.choice.language or "") if model and translates else None
+        name = work.glossary = work.glossary or self._preferences.glossary or self.files.root_name
+        is_there = name == self.files.root_name or self.files.path_of(name).is_dir()
+        if (languages, name, bool(languages and is_there)) == (self.languages, self.name, bool(self._kept)):
+            return
+        self.languages, self.name = languages, name
+        self._kept = KeptGlossary(self.files.path_of(name), languages) if languages and is_there else None
+        self._undoing = []
+        self._marks.clear()
+        self._set_trouble("" if is_there else self.files.gone(name))
+        if self._kept:
+            self._preferences.glossary = name
+            self._model.set_glossary(None)
+            self._add(_Queued(Update(self._kept)))
+        else:
+            self._use(NO_GLOSSARY, set())
+        self.replaced.emit()
 
     def _add(self, queued: _Queued) -> None:
         self._queue.append(queued)
@@ -132,7 +173,7 @@ class GlossaryState(QObject):
         if self._queue and not self.updating.busy:
             work = self._editing.work
             pairs = [each[:2] for each in work.drafts.values()] + [each[:2] for each in work.entries.values()]
-            self.updating.start(IOJob(partial(self._queue[0].update.run, self._model.glossary, pairs)))
+            self.updating.start(IOJob(self._queue[0].update.run, self._model.glossary, pairs))
 
     def _take(self, updated: Updated) -> None:
         queued = self._queue.popleft()

@@ -1,13 +1,12 @@
 """The memory's entries that are closest to the selected segment."""
 
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
 from app.state.bridge import Task
 from app.state.document import DocumentState
-from app.state.memory import MemoryState, Opened
+from app.state.memory import MemoryState, OpenMemory
 from engine.memory.entry import Entry
 from engine.service.worker import IOJob
 from engine.system.progress import Progress
@@ -35,7 +34,6 @@ class Matches(QObject):
         self._document = document
         self._memory = memory
         self.found: list[Shown] = []  # while `finding` is busy, they are still those of the last question
-        self._asked: tuple[str, Opened] | None = None
         self.finding = Task[list[Shown]](memory.bridge)
         self.finding.on_done(self._show)
         self.finding.on_failed(self._note_failure)
@@ -45,14 +43,11 @@ class Matches(QObject):
     def _ask(self) -> None:
         segment = None if self._document.work.is_passage else self._document.segment  # a summary is no translation
         opened = self._memory.opened
-        asked = (segment.source, opened) if segment and opened and opened.entries else None
-        if asked != self._asked:
-            self._asked = asked
-            if asked:
-                self.finding.start(IOJob(partial(_find, *asked)))
-            else:
-                self.finding.cancel()
-                self._show([])
+        if segment and opened and opened.entries:
+            self.finding.ensure(IOJob(_find, segment.source, self._document.work.info_of(segment).context, opened))
+        elif self.finding.request:
+            self.finding.cancel()
+            self._show([])
 
     def _note_failure(self, failure: object) -> None:
         self._show([])
@@ -62,10 +57,10 @@ class Matches(QObject):
         self.changed.emit()
 
 
-def _find(source: str, opened: Opened, progress: Progress) -> list[Shown]:
+def _find(source: str, context: str, opened: OpenMemory, progress: Progress) -> list[Shown]:
     from engine.memory.matches import tracked
 
-    matches = opened.memory.matches(source, opened.languages, limit=_MOST, least=LEAST_PERCENT)
+    matches = opened.memory.in_context(context).matches(source, opened.languages, limit=_MOST, least=LEAST_PERCENT)
     return [
         Shown(each.entry, each.percent, tracked(each.entry.source, source), _fitted(each.entry.target, source))
         for each in matches

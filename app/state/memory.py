@@ -1,8 +1,7 @@
-"""The chosen translation memory. Its file may be locked by an import or another window, so I/O jobs do all the work."""
+"""The work's translation memory. Its file may be locked by an import or another window, so I/O jobs do all the work."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,56 +9,82 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from app import places
 from app.preferences import Preferences
+from app.state.autosave import Autosave
 from app.state.bridge import Task
 from app.state.drafts import Drafts
+from app.state.editing import Editing
 from app.state.model import ModelState
-from engine.memory.entry import Languages
-from engine.memory.folder import MemoryFolder
+from engine.documents.segments import find_change
+from engine.documents.work import Entries, Work
+from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
 from engine.service.requests import MemoryChoice
 from engine.service.worker import IOJob
-from engine.system.errors import BeamscopeError, Failure
+from engine.system.errors import BeamscopeError, Failure, InputError, failure_of
 from engine.system.progress import Progress
+from engine.text.languages import language_code
 
 if TYPE_CHECKING:  # the window starts sooner without it
     from engine.memory.store import Memory
 
 FIRST_NAME = "My memory"
-Change = Callable[["Memory"], object]
-_POLL_MS = 1500  # for what other windows and programs change
+Change = Callable[["Memory"], object]  # it may safely be made twice
+_POLL_MS = 1500  # for what other windows and programs change, and to try a failed write again
+
+
+class _Confirmation(NamedTuple):
+    source: str
+    target: str
+    languages: Languages
+    context: str
+
+    def __call__(self, memory: "Memory") -> None:
+        memory.in_context(self.context).add(self.source, self.target, self.languages)
 
 
 class _Waiting(NamedTuple):
-    file: Path
-    change: Change  # it may safely be made twice
+    name: str  # of its memory
+    change: Change
 
 
-class Opened(NamedTuple):
+class OpenMemory(NamedTuple):
     name: str
     memory: "Memory"
     languages: Languages
     entries: int  # of those languages
+    contexts: frozenset[str]
     revision: int
     inode: int | None  # another window may delete the file and make one of the same name
 
 
+class _Updated(NamedTuple):
+    opened: OpenMemory | None
+    stored: list[_Waiting]
+    trouble: str
+
+
 class MemoryState(QObject):
     changed = Signal()
+    refused = Signal(str)  # why a confirmed segment isn't stored
 
-    def __init__(self, model: ModelState, drafts: Drafts, preferences: Preferences) -> None:
+    def __init__(
+        self, model: ModelState, editing: Editing, autosave: Autosave, drafts: Drafts, preferences: Preferences
+    ) -> None:
         super().__init__(model)
         self._model = model
         self.bridge = model.bridge
+        self._editing = editing
+        self._autosave = autosave
         self._drafts = drafts
         self._preferences = preferences
-        self.folder = MemoryFolder(places.memories_folder())
-        self.names = self.folder.names()
-        self.opened: Opened | None = None
+        self.files = places.memories()
+        self.opened: OpenMemory | None = None
         self.trouble = ""  # why the memory can't be read or written
-        self._choice: MemoryChoice | None = None
+        self._fingerprint: object = None  # of what the model was last given
+        self._written = _WrittenLanguages(editing.work, "")
         self._changes: list[_Waiting] = []  # yet to be stored, in order
         self._is_due = False  # another round, once this one ends
         self._file_state: object = None
-        self.updating = Task[tuple[Opened, list[_Waiting]]](model.bridge)
+        self.updating = Task[_Updated](model.bridge)
         self.updating.on_done(self._take)
         self.updating.on_failed(self._fail)
         self.deleting = Task[None](model.bridge)
@@ -68,12 +93,14 @@ class MemoryState(QObject):
         self._poll.timeout.connect(self._look_at_the_file)
         model.loading.busy_changed.connect(self._begin)
         model.changed.connect(self.update)
+        autosave.changing.connect(self._make_way)
+        autosave.changed.connect(self._follow_work)
+        editing.confirming.connect(self._follow_confirming)
+        editing.rewritten.connect(self._follow_writing)
 
     @property
     def name(self) -> str:
-        """Of the chosen one. With none in the folder, the first is made."""
-        chosen = self._preferences.memory
-        return chosen if chosen in self.names else next(iter(self.names), FIRST_NAME)
+        return self._name_for(self._editing.work)
 
     @property
     def learning(self) -> bool:
@@ -87,46 +114,72 @@ class MemoryState(QObject):
         return "en", self._preferences.language or "de"
 
     def choose(self, name: str) -> None:
-        self._preferences.memory = name
+        """What waits for a memory that is gone goes into this one."""
+        if (old := self.name) not in self.files.names():
+            self._changes = [each._replace(name=name) if each.name == old else each for each in self._changes]
+        self._autosave.choose("memory", name)
+        self._make_way(self._editing.work)
         self.update()
 
     def create(self, name: str) -> None:
-        self.folder.require_free(name)
-        self.folder.path.mkdir(parents=True, exist_ok=True)
-        self.folder.file_of(name).touch()  # an empty file is an empty database
+        self.files.require_free(name)
+        _open(self.files, name, creates=True).close()
         self.choose(name)
 
     def delete(self) -> None:
-        """The chosen memory's file."""
-        file = self.folder.file_of(self.name)
-        memory = self.opened.memory if self.opened and self.opened.name == self.name else None
-        self._changes = [each for each in self._changes if each.file != file]
+        """The work's memory. No other client's takes its place unasked."""
+        name = self.name
+        memory = self.opened.memory if self.opened else None
+        self._changes = [each for each in self._changes if each.name != name]
+        self._preferences.memory = ""
+        self._editing.work.memory = name if set(self.files.names()) - {name} else ""
         self.updating.cancel()
         self._show(None)
-        self.deleting.start(IOJob(partial(_delete, memory, file)))
+        self.deleting.start(IOJob(_delete, memory, self.files.path_of(name)))
 
     def set_learning(self, learning: bool) -> None:
         self._preferences.learning = learning
         self._show(self.opened)
 
     def change(self, change: Change) -> None:
-        self._changes.append(_Waiting(self.folder.file_of(self.name), change))
+        self._changes.append(_Waiting(self.name, change))
         self.update()
 
     def update(self) -> None:
-        """Stores what is waiting, and reads how the chosen memory stands."""
+        """Stores what is waiting, and reads how the memory stands."""
         self._is_due = self.updating.busy or self.deleting.busy
         if not self._is_due:
-            self.names = self.folder.names()
             self._file_state = self._present_file_state()
-            file = self.folder.file_of(self.name)
-            self.updating.start(IOJob(partial(_update, self.opened, file, self.languages, list(self._changes))))
+            asked = self.name, self._is_unnamed, self.languages
+            self.updating.start(IOJob(_update, self.files, self.opened, *asked, list(self._changes)))
+
+    def save(self) -> str:
+        """The changes that still wait. Returns why that failed, if it did."""
+        self.updating.cancel()
+        stored, trouble = _store(self.files, self._changes, self._is_unnamed)
+        self._drop(stored)
+        self._file_state = None
+        return trouble and f"What you confirmed isn't in the memory yet. {trouble}"
 
     def close(self) -> None:
-        """No confirmation is left behind."""
         self._poll.stop()
-        self.updating.cancel()
-        _store_what_can_be(self._changes)
+
+    @property
+    def _is_unnamed(self) -> bool:
+        """Then the first memory is made if need be. One that is named and missing is gone."""
+        return not (self._editing.work.memory or self._preferences.memory)
+
+    @property
+    def _present_languages(self) -> Languages:
+        """A model with another task may name none."""
+        work = self._editing.work
+        source, target = self.languages
+        if self._editing.suits_the_task:
+            return source, target
+        return source or work.source_language, target or work.language
+
+    def _name_for(self, work: Work) -> str:
+        return work.memory or self._preferences.memory or FIRST_NAME
 
     def _begin(self) -> None:
         """While the first model loads, so that its first sentence has the memory."""
@@ -134,56 +187,162 @@ class MemoryState(QObject):
             self._poll.start()
             self.update()
 
-    def _present_file_state(self) -> object:
-        with suppress(OSError):
-            status = self.folder.file_of(self.name).stat()
-            return status.st_ino, status.st_mtime_ns, status.st_size, self.folder.names()
-        return None
+    def _make_way(self, work: Work) -> None:
+        """Nothing of one client's memory may reach another's work, even for a moment."""
+        if self.opened and self.opened.name != self._name_for(work):
+            self.updating.cancel()
+            self.opened = self._fingerprint = None
+            self._model.set_memory(None)
+            self._drafts.await_memory()
+            self.changed.emit()
 
-    def _look_at_the_file(self) -> None:
-        if self._present_file_state() != self._file_state:
+    def _follow_work(self) -> None:
+        self._written = _WrittenLanguages(self._editing.work, self.languages[0])
+        if self._poll.isActive():
             self.update()
 
-    def _take(self, result: tuple[Opened, list[_Waiting]]) -> None:
-        opened, stored = result
-        self._changes = [each for each in self._changes if each not in stored]
-        self.trouble = ""
-        self.names = self.folder.names()
-        self._show(opened)
+    def _follow_confirming(self, entries: Entries) -> None:
+        for id, entry in entries.items():
+            if entry:
+                self._written.confirm(id, entry.text, self._present_languages)
+        if entries.items() <= self._editing.work.entries.items():  # so no writing follows
+            self._remember(set(entries))
+
+    def _follow_writing(self, ids: set[int]) -> None:
+        """An undo or a redo may bring a confirmed translation back, too."""
+        for id in ids:
+            entry = self._editing.work.entries.get(id)
+            self._written.note(id, entry.text if entry else None, self._present_languages)
+        self._remember(ids)
+
+    def _remember(self, ids: set[int]) -> None:
+        work = self._editing.work
+        confirmed = {id: entry for id in ids if (entry := work.entries.get(id)) and entry.confirmed}
+        if work.is_passage or not confirmed:  # a summary is no translation
+            return
+        pairs = (
+            _Confirmation(entry.source, entry.text, self._written.of(each.id), work.info_of(each).context)
+            for each in work.segments
+            if (entry := confirmed.get(each.id))
+        )
+        for pair in dict.fromkeys(pairs):
+            if is_too_long(pair.source, pair.target):
+                self.refused.emit(f"It is confirmed, but a memory takes at most {MAX_SIDE_CHARS:,} characters a side.")
+            elif pair.source.strip() and pair.target.strip():
+                self.change(pair)
+
+    def _present_file_state(self) -> object:
+        with suppress(OSError):
+            status = self.files.path_of(self.name).stat()
+            return status.st_ino, status.st_mtime_ns, status.st_size, self.files.names()
+        return self.files.names()
+
+    def _look_at_the_file(self) -> None:
+        if (self._changes and not self.updating.busy) or self._present_file_state() != self._file_state:
+            self.update()
+
+    def _drop(self, stored: list[_Waiting]) -> None:
+        done = set(map(id, stored))  # an equal change that came later still waits
+        self._changes = [each for each in self._changes if id(each) not in done]
+
+    def _take(self, updated: _Updated) -> None:
+        self._drop(updated.stored)
+        waiting = " What you confirm is kept, and goes into it once it can." * bool(self._changes)
+        self.trouble = updated.trouble and updated.trouble + waiting
+        if updated.opened and updated.opened.name != self.name:  # another work came meanwhile
+            self.update()
+            return
+        if updated.opened:
+            self._editing.work.memory = self._preferences.memory = self.name
+        self._show(updated.opened)
         if self._is_due:
             self.update()
 
     def _fail(self, failure: Failure) -> None:
-        waiting = " What you confirm is kept, and goes into it once it can." * bool(self._changes)
-        self.trouble = failure.message + waiting
-        self._show(self.opened if self.opened and self.opened.name == self.name else None)
-        if self._is_due:
-            self.update()
+        self._take(_Updated(None, [], failure.message))
 
-    def _show(self, opened: Opened | None) -> None:
+    def _show(self, opened: OpenMemory | None) -> None:
         self.opened = opened
         choice = MemoryChoice(opened.memory, self.learning, opened.revision) if opened and opened.entries else None
-        if choice != self._choice:
-            self._choice = choice
+        if (choice,) != self._fingerprint:
+            self._fingerprint = (choice,)
             self._model.set_memory(choice)
-            self._drafts.follow_memory(f"{self.name} {choice.revision} {choice.learning}" if choice else "")
+            fingerprint = f"{self.name} {choice.revision} {choice.learning}" if choice else ""
+            self._drafts.follow_memory(fingerprint, opened.contexts if opened and choice else frozenset())
         self.changed.emit()
 
 
+class _WrittenLanguages:
+    """Which languages each translation was written for. The model's may change between an edit and its confirming."""
+
+    def __init__(self, work: Work, source_language: str) -> None:
+        languages = work.source_language or source_language, work.language
+        self._latest = {id: (entry.text, languages) for id, entry in work.entries.items() if work.language}
+        # Of texts that an undo or a redo may bring back, by segment id and text.
+        self._earlier = {(id, text): languages for id, (text, languages) in self._latest.items()}
+
+    def of(self, id: int) -> Languages:
+        return self._latest[id][1]
+
+    def note(self, id: int, text: str | None, present: Languages) -> None:
+        """A revised text keeps its languages. One that is written anew has the present ones."""
+        old = self._latest.pop(id, None)
+        is_revised = old is not None and text is not None and _is_revision(old[0], text)
+        if old and not is_revised and len(old[0]) > 1:  # a single letter starts any text
+            self._earlier[id, old[0]] = old[1]
+        if text is not None:
+            self._latest[id] = text, self._earlier.get((id, text), old[1] if old and is_revised else present)
+
+    def confirm(self, id: int, text: str, present: Languages) -> None:
+        """Confirming vouches for the present variety: a pt-BR text may have been revised for pt-PT."""
+        self.note(id, text, present)
+        languages = present if language_code(self.of(id)[1]) == language_code(present[1]) else self.of(id)
+        languages = self.of(id)[0], languages[1]
+        self._latest[id] = text, languages
+        self._earlier[id, text] = languages
+
+
+def _is_revision(old: str, new: str) -> bool:
+    """Whether at least half of the shorter text is in both, and more than a letter."""
+    change = find_change(old, new, 0)
+    kept = len(old) - (change.old_end - change.start)
+    return old == new or (kept > 1 and 2 * kept >= min(len(old), len(new)))
+
+
 def _update(
-    before: Opened | None, file: Path, languages: Languages, changes: list[_Waiting], progress: Progress
-) -> tuple[Opened, list[_Waiting]]:
-    """With the changes that were stored. A memory that fails holds up no other."""
-    stored = _store_what_can_be([each for each in changes if each.file != file])
-    is_open = before and before.name == file.stem and before.inode == _inode(file)
-    memory = before.memory if before and is_open else _open(file)
-    inode = _inode(file)
-    for each in changes:
-        if each.file == file:
-            each.change(memory)
-            stored.append(each)
-    revision = memory.revision  # before the count, so that a change in between is noticed later
-    return Opened(file.stem, memory, languages, memory.count(languages), revision, inode), stored
+    files: places.NamedFiles,
+    before: OpenMemory | None,
+    name: str,
+    creates: bool,
+    languages: Languages,
+    changes: list[_Waiting],
+    progress: Progress,
+) -> _Updated:
+    stored, trouble = _store(files, changes, creates)
+    try:
+        inode = _inode(files.path_of(name))
+        is_open = before and (before.name, before.inode) == (name, inode) and files.path_of(name).stat().st_size
+        memory = before.memory if before and is_open else _open(files, name, creates)
+        revision = memory.revision  # before the count, so that a change in between is noticed later
+        facts = memory.count(languages), memory.contexts(), revision, _inode(files.path_of(name))
+    except (BeamscopeError, OSError) as error:
+        return _Updated(None, stored, failure_of(error).message)
+    return _Updated(OpenMemory(name, memory, languages, *facts), stored, trouble)
+
+
+def _store(files: places.NamedFiles, changes: list[_Waiting], creates: bool) -> tuple[list[_Waiting], str]:
+    """Those that were stored, and why others weren't. A memory that fails holds up no other."""
+    stored = []
+    trouble = ""
+    for name in dict.fromkeys(each.name for each in changes):
+        try:
+            with _open(files, name, creates and name == FIRST_NAME) as memory:
+                for each in (each for each in changes if each.name == name):
+                    each.change(memory)
+                    stored.append(each)
+        except (BeamscopeError, OSError) as error:
+            trouble = failure_of(error).message
+    return stored, trouble
 
 
 def _inode(file: Path) -> int | None:
@@ -192,20 +351,13 @@ def _inode(file: Path) -> int | None:
     return None
 
 
-def _store_what_can_be(changes: list[_Waiting]) -> list[_Waiting]:
-    stored = []
-    for each in changes:
-        with suppress(BeamscopeError, OSError), _open(each.file) as memory:
-            each.change(memory)
-            stored.append(each)
-    return stored
-
-
-def _open(file: Path) -> "Memory":
+def _open(files: places.NamedFiles, name: str, creates: bool) -> "Memory":
     from engine.memory.store import Memory
 
-    file.parent.mkdir(parents=True, exist_ok=True)
-    return Memory(file)
+    if not (creates or files.path_of(name).exists()):
+        raise InputError(files.gone(name))
+    files.folder.mkdir(parents=True, exist_ok=True)
+    return Memory(files.path_of(name))
 
 
 def _delete(memory: "Memory | None", file: Path, progress: Progress) -> None:

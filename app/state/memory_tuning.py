@@ -1,7 +1,6 @@
 """Fine-tuning the model on the memory as an ordinary run, and then comparing the two on the pairs kept back."""
 
 import time
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from app import places
 from app.preferences import Preferences
 from app.state.bridge import Task
-from app.state.memory import MemoryState, Opened
+from app.state.memory import MemoryState, OpenMemory
 from app.state.model import ModelState
 from engine.corpora.spec import CorpusSpec
 from engine.runs.run import Run, RunConfig
@@ -64,7 +63,7 @@ class MemoryTuning(QObject):
         elif len(model.choice.models) > 1:
             self.starting.refuse(Failure("An ensemble can't be fine-tuned. Open one of its models."))
         else:
-            self.starting.start(IOJob(partial(_start, opened, model.choice.models[0], self._model.bridge.runtime)))
+            self.starting.start(IOJob(_start, opened, model.choice.models[0], self._model.bridge.runtime))
 
     def stop(self) -> None:
         """The run stays on the Train page, where it can be resumed."""
@@ -85,7 +84,7 @@ class MemoryTuning(QObject):
 
     def _follow(self, folder: Path) -> None:
         self._preferences.memory_run = str(folder)
-        self.following.start(IOJob(partial(_wait_for, Run(folder))))
+        self.following.start(IOJob(_wait_for, Run(folder)))
 
     def _compare(self, ended: tuple[Path, RunConfig, CorpusSpec]) -> None:
         folder, config, test_set = ended
@@ -102,7 +101,7 @@ class MemoryTuning(QObject):
         self.changed.emit()
 
 
-def _start(opened: Opened, base_model: str, runtime: Runtime, progress: Progress) -> Path:
+def _start(opened: OpenMemory, base_model: str, runtime: Runtime, progress: Progress) -> Path:
     from engine.training.from_memory import fine_tuning  # here, since the window starts sooner without them
     from engine.training.runner import create_run, launch
 

@@ -1,21 +1,20 @@
-"""From a file to a work: a new one, or the one that was begun on it earlier."""
+"""From a file to a new work, which may take over what was written for an earlier one."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, count
 from pathlib import Path
 
-from engine.documents.formats import format_name
+from engine.documents.formats import format_class, format_name
 from engine.documents.formats.base import Unit
-from engine.documents.opening import naming, open_document, require_text
+from engine.documents.opening import Document, naming, open_document, require_text
 from engine.documents.outline import outline, pieces_of
 from engine.documents.segments import Piece, Segmentation
-from engine.documents.work import Entry, Origin, Work
-from engine.documents.work_store import SUFFIX, SavedWork, WorkStore, read_work
+from engine.documents.work import Entry, Origin, UnitInfo, Work
 from engine.files.text_files import read_text
+from engine.memory.keys import in_nfc
 from engine.system.progress import Progress, quietly
-from engine.text.languages import language_code
 from engine.text.segmentation import frame_of
 
 
@@ -29,24 +28,26 @@ class Reading:
     unwrap: bool = True  # for plain text
 
 
-def start_work(store: WorkStore, path: Path, reading: Reading, progress: Progress = quietly) -> SavedWork | Path:
-    """A new work; or where the earlier work on this very file, in this language, is kept.
-
-    If the file has changed since, what was written for its earlier version is carried into the new work.
-    """
-    if path.suffix == SUFFIX:
-        return path
-    path = path.resolve()
-    wanted = language_code(reading.target_language)
-    earlier = [each for each in store.listed(path) if not wanted or language_code(each[1].language) in ("", wanted)]
+def new_work(path: Path, reading: Reading, progress: Progress = quietly) -> Work:
     name = format_name(path)
-    work = _of_document(path, name, reading, progress) if name else _of_text(path, reading, progress)
-    assert work.origin is not None
-    if same := next((saved for saved, about in earlier if about.digest == work.origin.digest), None):
-        return same
-    if earlier:
-        _carry_over(read_work(earlier[0][0]), work)
-    return store.add(work)
+    if name is None:
+        return _of_text(path, reading, progress)
+    progress("Reading", 0, 0)
+    return _of_document(open_document(path, name, reading.encoding), name, reading, progress)
+
+
+def reread(work: Work) -> Work:
+    """A document's work with the units that its format finds today, which an earlier release may not have."""
+    assert work.origin is not None and work.origin.format is not None
+    path, name, encoding = Path(work.origin.path), work.origin.format, work.origin.encoding
+    with naming(path):
+        document = Document(path, format_class(name)(work.original, encoding), work.original)
+    fresh = _of_document(document, name, Reading(work.source_language or "en", encoding=encoding), quietly)
+    if fresh.origin == work.origin:
+        return replace(work, units=fresh.units)
+    fresh.entries = {}  # the work has the file's own translations already, or a person's in their place
+    carry_over(work, fresh)
+    return fresh
 
 
 def _of_text(path: Path, reading: Reading, progress: Progress) -> Work:
@@ -58,9 +59,8 @@ def _of_text(path: Path, reading: Reading, progress: Progress) -> Work:
     return Work(Segmentation(text).split(found.pieces, found.frame, {}), origin=origin)
 
 
-def _of_document(path: Path, name: str, reading: Reading, progress: Progress) -> Work:
-    progress("Reading", 0, 0)
-    document = open_document(path, name, reading.encoding)
+def _of_document(document: Document, name: str, reading: Reading, progress: Progress) -> Work:
+    path = document.path
     with naming(path):
         units = document.content.units()
     text = frame_of("\n".join(unit.text for unit in units), unwrap=False)
@@ -69,6 +69,11 @@ def _of_document(path: Path, name: str, reading: Reading, progress: Progress) ->
     segmentation = Segmentation(text).split(pieces, text, {})
     digest = hashlib.sha256(document.data).hexdigest() + _digest(text)[:16]  # another encoding gives another text
     work = Work(segmentation, origin=Origin(str(path), digest, name, reading.encoding, starts), original=document.data)
+    described = (
+        UnitInfo(in_nfc(unit.context), list(unit.notes), unit.is_heading, {str(n): tag for n, tag in unit.tags.items()})
+        for unit in units
+    )
+    work.units = {index: info for index, info in enumerate(described) if any(info)}
     for segment in work.segments:
         unit = units[work.unit_of(segment)]
         if unit.translation is not None:
@@ -90,7 +95,7 @@ def _pieces(
             yield from (Piece(start + piece.start, start + piece.end, piece.is_prose) for piece in found)
 
 
-def _carry_over(earlier: Work, work: Work) -> None:
+def carry_over(earlier: Work, work: Work) -> None:
     """Entries follow their sentences as through an edit. One that the new file has itself stays, if they differ."""
     pieces = [Piece(each.start, each.end, each.is_prose) for each in work.segments]
     own = [work.entries.get(each.id) for each in work.segments]
@@ -99,10 +104,14 @@ def _carry_over(earlier: Work, work: Work) -> None:
     work.segmentation = replace(moved, segments=plain).split(
         pieces, work.segmentation.frame, earlier.sources_written_for()
     )
+    if earlier.units:
+        work.segmentation = _matched_by_context(earlier, work)
     work.entries = dict(earlier.entries)
     work.drafts = dict(earlier.drafts)
-    work.language = earlier.language
-    work.source_language = earlier.source_language
+    if earlier.language:
+        work.language, work.source_language = earlier.language, earlier.source_language
+    work.memory = earlier.memory or work.memory
+    work.glossary = earlier.glossary or work.glossary
     next_id = work.segmentation.next_id
     for segment, entry in zip(work.segments, own, strict=True):
         if entry is None:
@@ -113,6 +122,20 @@ def _carry_over(earlier: Work, work: Work) -> None:
             next_id += 1
         work.entries[segment.id] = entry
     work.segmentation = replace(work.segmentation, next_id=next_id)
+
+
+def _matched_by_context(earlier: Work, work: Work) -> Segmentation:
+    """Equal sentences were dealt out in order, but a translation belongs to its own context."""
+    contexts = {each.id: earlier.info_of(each).context for each in earlier.segments}
+    placed = [(each, work.info_of(each).context) for each in work.segments]
+    kept = {each.id for each, context in placed if contexts.get(each.id) == context}
+    spare = {(each.source, contexts[each.id]): each.id for each in earlier.segments if each.id not in kept}
+    ids = count(work.segmentation.next_id)
+    segments = []
+    for each, context in placed:
+        id = each.id if each.id in kept else spare.pop((each.source, context), None)
+        segments.append(each._replace(id=(next(ids) if each.id in contexts else each.id) if id is None else id))
+    return replace(work.segmentation, segments=tuple(segments), next_id=next(ids))
 
 
 def _digest(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,7 @@ class Entry(NamedTuple):
     source: str  # what it was written for
     text: str
     confirmed: bool = False
+    leader: int | None = None  # the id of the equal segment that it was confirmed with, and follows
 
 
 class Draft(NamedTuple):
@@ -26,9 +27,21 @@ class Draft(NamedTuple):
 
     source: str
     text: str
-    maker: str  # the model and its settings
+    settings: str  # a fingerprint of the model, its settings and the glossary
+    memory: str | None = ""  # and one of the memory, if one was used. None if that has changed since
+    is_match: bool = False  # it is the memory's own translation
 
 
+class UnitInfo(NamedTuple):
+    """What a document says about a unit, beside its text. See `Unit`."""
+
+    context: str = ""
+    notes: Sequence[str] = ()
+    is_heading: bool = False
+    tags: Mapping[str, str] = {}  # by number
+
+
+_NO_INFO = UnitInfo()
 Entries = Mapping[int, Entry | None]  # by segment id; None gives a segment back to the model
 
 
@@ -55,6 +68,9 @@ class Work:
     is_passage: bool = False  # one segment, for a task other than translation
     source_language: str = ""  # that the entries were translated from
     is_unsplit: bool = False  # one segment, as a test set's line is
+    memory: str = ""  # the names of the two that it is translated with. Empty until it has them
+    glossary: str = ""
+    units: Mapping[int, UnitInfo] = field(default_factory=dict)  # by index, of those that the document describes
 
     @classmethod
     def of_one_pair(cls, source: str, translation: str) -> "Work":
@@ -131,9 +147,24 @@ class Work:
         return before
 
     def confirming(self, segment: Segment, text: str) -> Entries:
-        """Equal segments that nobody has touched get the same text, and are confirmed with it."""
-        equal = (each for each in self.segments if each.source == segment.source and each.id not in self.entries)
-        return {each.id: Entry(segment.source, text, confirmed=True) for each in (segment, *equal)}
+        """Auto-propagation: equal segments get the same text, if they are untouched or were confirmed with this one."""
+        own = self.entries.get(segment.id)
+        entry = Entry(segment.source, text, confirmed=True)
+        entries = {segment.id: own if own and own[:3] == entry[:3] else entry}
+        for twin in self.segments:
+            known = self.entries.get(twin.id)
+            if twin != segment and self.are_twins(twin, segment) and (known is None or known.leader == segment.id):
+                entries[twin.id] = entry._replace(leader=segment.id)
+        return entries
+
+    def are_twins(self, first: Segment, second: Segment) -> bool:
+        return first.source == second.source and self.info_of(first).context == self.info_of(second).context
+
+    def count_confirmed(self) -> int:
+        return sum(self.state_of(segment) == "confirmed" for segment in self.segments) if self.entries else 0
+
+    def info_of(self, segment: Segment) -> UnitInfo:
+        return self.units.get(self.unit_of(segment), _NO_INFO) if self.units else _NO_INFO
 
     def cutting(self, index: int, offset: int, text_offset: int) -> tuple[Segmentation, Entries]:
         """A segment as two. What a person wrote is cut at `text_offset` or, if that is at its edge, stays first."""

@@ -26,6 +26,8 @@ def read_json(path: Path, error: type[BeamscopeError]) -> dict[str, Any]:
         found = json.loads(read_text(path, limit=MAX_JSON_CHARS))
     except json.JSONDecodeError as cause:
         raise error(f"{path} is not valid JSON: {cause}.") from cause
+    except (RecursionError, ValueError) as cause:
+        raise error(f"{path} is damaged: it is nested too deeply, or has too long a number.") from cause
     except InputError as cause:
         if isinstance(cause.__cause__, UnicodeError):  # its advice to name an encoding doesn't apply
             raise error(f"{path} is damaged: it isn't UTF-8 text.") from cause

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
+from unicodedata import normalize
 
 from engine.system.errors import InputError
 from engine.text.check import quoted
@@ -29,7 +30,7 @@ class GlossaryEntry:
 
     def __post_init__(self) -> None:
         for name in ("source", "target", "note"):
-            object.__setattr__(self, name, " ".join(_NOT_TEXT.sub("", getattr(self, name)).split()))
+            object.__setattr__(self, name, " ".join(normalize("NFC", _NOT_TEXT.sub("", getattr(self, name))).split()))
         if self.kind not in KINDS:
             raise InputError(f"The kind must be use, keep or avoid, not {quoted(self.kind)}.")
         if self.kind == "keep" and self.target == self.source:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -87,7 +88,7 @@ _UNDETERMINED = "und"  # BCP 47's code for a language that isn't known
 
 
 class KeptGlossary:
-    """Any thread may use it."""
+    """Any thread may use it. A variety, such as pt-BR, starts from its language's terms, and then has its own."""
 
     def __init__(self, folder: Path, languages: Languages) -> None:
         self._folder = folder
@@ -99,18 +100,20 @@ class KeptGlossary:
         """Worked out on first use, since the tables of languages are slow to load."""
         return codes(self._names)
 
-    @property
+    @cached_property
     def path(self) -> Path:
-        return self._folder / f"{'-'.join(each or _UNDETERMINED for each in self.languages)}.glossary"
+        from engine.memory.keys import variety_of  # here, since the window starts sooner without it
+
+        return self._path_for(variety_of(self._names[1]))
 
     @property
-    def stamp(self) -> object:
-        """Differs after each save. None while there is no file."""
-        try:
-            status = self.path.stat()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        return status.st_ino, status.st_mtime_ns, status.st_size
+    def stamp(self) -> tuple[Path, int, int, int] | None:
+        """Starts with the file that is read, and differs after each save. None while there is no file."""
+        for path in (self.path, self._path_for(self.languages[1])):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                status = path.stat()
+                return path, status.st_ino, status.st_mtime_ns, status.st_size
+        return None
 
     @property
     def known_stamp(self) -> object:
@@ -120,7 +123,7 @@ class KeptGlossary:
     def read(self) -> Glossary:
         stamp = self.stamp
         if stamp is None or stamp != self.known_stamp:
-            self._known = stamp, self._read_whole() if stamp else Glossary((), self.languages)
+            self._known = stamp, self._read_whole(stamp[0]) if stamp else Glossary((), self.languages)
         return self._known[1]
 
     def change(self, edit: Callable[[Glossary], Glossary]) -> tuple[Glossary, Glossary]:
@@ -137,15 +140,16 @@ class KeptGlossary:
             raise InputError("Another Beamscope window is still saving the glossary. Try again.") from None
         return before, after
 
-    def _read_whole(self) -> Glossary:
+    def _path_for(self, target: str) -> Path:
+        return self._folder / f"{self.languages[0] or _UNDETERMINED}-{target or _UNDETERMINED}.glossary"
+
+    def _read_whole(self, path: Path) -> Glossary:
         """The next save would drop whatever was left out, so such a file is refused."""
-        glossary = Glossary.read(self.path, self.languages)
+        glossary = Glossary.read(path, self.languages)
         if glossary.problems:
-            raise InputError(
-                f"{self.path} is damaged: {glossary.problems[0].message.removesuffix(' It was left out.')}"
-            )
+            raise InputError(f"{path} is damaged, and stays as it is. {glossary.problems[0].message}")
         if glossary.languages != self.languages:
-            raise InputError(f"{self.path} holds the glossary of other languages. Move it away, and import it.")
+            raise InputError(f"{path} holds the glossary of other languages. Move it away, and import it.")
         return glossary
 
 

@@ -91,7 +91,7 @@ def _of_a_table(record: Record, report: CorpusReport) -> Record:
 
 def _pairs(records: Iterator[Record], languages: Languages | None, report: CorpusReport) -> Iterator[StoredPair]:
     for record in records:
-        source, target = (squeeze(side.lstrip("\ufeff")) for side in (record.source, record.target))
+        source, target = squeeze(record.source), squeeze(record.target)
         if not (source and target):
             report.drop("empty target" if source else "empty source" if target else "both sides empty")
         elif record.is_draft:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.memory.entry import Entry, Languages, require_fit
-from engine.memory.keys import composed, exact_key, folded, variety_of, word_hashes
+from engine.memory.keys import exact_key, folded, in_nfc, variety_of, word_hashes
 from engine.system.errors import InputError
 
 FORMAT_VERSION = 2
@@ -50,7 +50,7 @@ _FROM_VERSION_1 = (
     "ALTER TABLE entries RENAME TO earlier",
     *_ENTRIES,
     "UPDATE sqlite_sequence SET name = 'entries'",  # the id of a deleted entry stays used
-    """INSERT INTO entries SELECT id, source_language, target_language, confirmed, composed(source), composed(target),
+    """INSERT INTO entries SELECT id, source_language, target_language, confirmed, in_nfc(source), in_nfc(target),
         source_key, target_key, words, folded, '', '' FROM earlier""",
     "DROP TABLE earlier",
 )
@@ -136,7 +136,7 @@ class Database:
             with closing(self._connection) as original, explaining(self._name):
                 self._connect(":memory:")
                 original.backup(self._connection)
-        self._connection.create_function("composed", 1, composed)
+        self._connection.create_function("in_nfc", 1, in_nfc)
         with self._transaction("BEGIN IMMEDIATE") as connection:
             if connection.execute("PRAGMA user_version").fetchone() == (1,):  # another process may have been first
                 for statement in _FROM_VERSION_1:
@@ -208,12 +208,12 @@ class StoredPair(NamedTuple):
 
     @classmethod
     def of(cls, source: str, target: str, context: str, language: str) -> "StoredPair":
-        source = composed(source).strip()
-        target = composed(target).strip()
+        source = in_nfc(source).strip()
+        target = in_nfc(target).strip()
         require_fit(source, target)
         keys = exact_key(source), exact_key(f"{source} {target}")  # the source decides which tag is which
         both = f"{folded(source)}\n{folded(target)}"
-        return cls(source, target, *keys, word_hashes(source), both, composed(context), variety_of(language))
+        return cls(source, target, *keys, word_hashes(source), both, in_nfc(context), variety_of(language))
 
 
 def insert(connection: sqlite3.Connection, pairs: Iterable[Sequence[object]], keys: Languages, confirmed: bool) -> int:

@@ -47,14 +47,14 @@ def is_same_variety(first: str, second: str) -> bool:
     return is_same_region and one.maximize().script == other.maximize().script
 
 
-def composed(text: str) -> str:
+def in_nfc(text: str) -> str:
     """In NFC, the form that models were trained on."""
     return unicodedata.normalize("NFC", encodable(text))
 
 
 def exact_key(text: str) -> bytes:
     """Equal for texts that differ only in their white space, their Unicode form or the numbers of their tags."""
-    plain = " ".join(composed(text).split())
+    plain = " ".join(in_nfc(text).split())
     in_order = {number: str(place) for place, number in enumerate(tag_numbers(plain), 1)}
     return hashlib.blake2b(renumbered(plain, in_order).encode(), digest_size=16).digest()
 

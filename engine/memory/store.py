@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, Union
 from engine.memory import database
 from engine.memory.database import OF_LANGUAGES, Database, StoredPair, is_a_database, revision_of
 from engine.memory.entry import Entry, Languages
-from engine.memory.keys import composed, exact_key, folded, is_same_variety, language_keys, variety_of
+from engine.memory.keys import exact_key, folded, in_nfc, is_same_variety, language_keys, variety_of
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
 
@@ -38,7 +38,7 @@ class Memory:
         self.path = None if path is None else Path(path)
         self._database = Database(self.path, read_only)
         self._indexes: dict[Languages, WordIndex] = {}
-        self._context = ""
+        self.context = ""
         self._views = {"": self}
 
     def __enter__(self) -> Self:
@@ -58,10 +58,10 @@ class Memory:
 
     def in_context(self, context: str) -> "Memory":
         """The same memory, as it serves the messages of that context, such as a `msgctxt`."""
-        context = composed(context)
+        context = in_nfc(context)
         if context not in self._views:
             view = copy.copy(self)
-            view._context = context
+            view.context = context
             self._views.setdefault(context, view)
         return self._views[context]
 
@@ -79,7 +79,7 @@ class Memory:
 
     def add(self, source: str, target: str, languages: Languages) -> Entry:
         """Confirms a pair. It replaces the one confirmed for this variety and context, and goes before imports."""
-        row = StoredPair.of(source, target, self._context, languages[1])
+        row = StoredPair.of(source, target, self.context, languages[1])
         with self._database.writing() as connection:
             return _confirm(connection, row, language_keys(languages))
 
@@ -176,7 +176,7 @@ class Memory:
         variety = variety_of(languages[1])
         found = database.translations_of(connection, exact_key(source), language_keys(languages))
         found = [entry for entry in found if is_same_variety(entry.variety, variety)]
-        own = [entry for entry in found if entry.context == self._context]
+        own = [entry for entry in found if entry.context == self.context]
         found = own or [entry for entry in found if not entry.context]
         return sorted(found, key=lambda entry: (not entry.confirmed, entry.variety != variety))
 

@@ -13,12 +13,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar, TypeVarTuple
 
 from engine.system.errors import Cancelled, Failure, failure_of
 from engine.system.progress import Progress
 
 Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 
@@ -34,11 +35,19 @@ class Request(Generic[Result]):
     """Something to ask of the worker. A subclass names the class of its result: `Load(Request[OpenModel])`."""
 
 
-@dataclass(frozen=True)
+@dataclass(init=False)
 class IOJob(Request[Result]):
     """Work that needs no model and may wait for a disk, the network or a lock. It gets a thread of its own."""
 
-    work: Callable[[Progress], Result]
+    function: Callable[..., Result]
+    arguments: tuple[object, ...]  # kept apart, so that two jobs that ask the same are equal
+
+    def __init__(self, function: Callable[[*Arguments, Progress], Result], *arguments: *Arguments) -> None:
+        self.function = function
+        self.arguments = arguments
+
+    def work(self, progress: Progress) -> Result:
+        return self.function(*self.arguments, progress)
 
 
 @dataclass(frozen=True)

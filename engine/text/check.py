@@ -8,7 +8,7 @@ from engine.text.spans import Span
 
 # A "choice" says that the likeliest translation lost something, and another is used.
 CheckKind = Literal[
-    "number", "protected", "omission", "repetition", "untranslated", "letter", "choice", "term", "memory"
+    "number", "protected", "omission", "repetition", "untranslated", "letter", "choice", "term", "memory", "consistency"
 ]
 _LONGEST_QUOTE = 60  # characters
 

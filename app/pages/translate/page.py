@@ -11,7 +11,13 @@ from app.pages.translate.editor.files import Files
 from app.pages.translate.editor.find_bar import FindBar
 from app.pages.translate.editor.segment_actions import SegmentActions
 from app.pages.translate.editor.side_panel import SidePanel
-from app.pages.translate.editor.work_notices import ExampleNotice, LanguageNotice, SetAsideNotice, TaskNotice
+from app.pages.translate.editor.work_notices import (
+    EarlierWorkNotice,
+    ExampleNotice,
+    LanguageNotice,
+    SetAsideNotice,
+    TaskNotice,
+)
 from app.pages.translate.examples import Example
 from app.pages.translate.inspector.banners import HeadsOff, Timeline
 from app.pages.translate.inspector.candidates import Candidates, Masks
@@ -89,8 +95,6 @@ class TranslatePage(QWidget):
         for signal in (editors.refused, self.segment.announced, self.files.announced, self.glossary.announced):
             signal.connect(self.announced)
         self.memory.strip.announced.connect(self.announced)
-        self.memory.remembering.refused.connect(self.files.activity.notice.say)
-        self.segment.confirmed_again.connect(self.memory.remembering.remember)
         self.checks_tab.finding_chosen.connect(self._show_finding)
         self.glossary.wanted.connect(self._show_glossary)
         self.glossary.finished.connect(editors.focus_translation)
@@ -179,6 +183,7 @@ class TranslatePage(QWidget):
         self.problems = Activity(*tasks, self._inspection.inspecting, shows_progress=False)
         self.example = ExampleNotice(document)
         self.scored = ScoredNotice(model, document, preferences)
+        self.earlier_work = EarlierWorkNotice(document)
         self.set_aside = SetAsideNotice(document)
         self.other_task = TaskNotice(model, document)
         self.language = LanguageNotice(model, document)
@@ -197,6 +202,7 @@ class TranslatePage(QWidget):
             self.timeline,
             self.scored,
             self.example,
+            self.earlier_work,
             self.set_aside,
             self.other_task,
             self.language,

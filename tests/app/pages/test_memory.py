@@ -219,6 +219,9 @@ def test_each_client_has_a_memory_of_its_own(window):
     assert stored("Müller & Co. v2.1") == [(FIRST, CORRECTED)]
     submit(window, form(tab, "Delete"))
     assert [path.name for path in places.memories_folder().iterdir()] == ["My memory.db"]
+    assert "“Müller & Co. v2.1” is gone" in tab.trouble.text and tab.managing.chooser.currentIndex() == -1
+    tab.managing.chooser.textActivated.emit("My memory")
+    window.settle()
     assert tab.count.text() == "1 entry, English to German" and "Fahrzeug" in translations(window)[1]
 
 

@@ -86,7 +86,7 @@ def test_a_failing_save_is_said_and_made_up_for(window, monkeypatch):
 
     autosave = window.document.autosave
     with monkeypatch.context() as patch:
-        patch.setattr("engine.documents.work_store.WorkFile.save", fail)
+        patch.setattr("engine.documents.work_store.WorkFile.flush", fail)
         written(window)
         for text in ("Second.", "Third."):
             autosave.start_anew()

@@ -1,8 +1,10 @@
 import pytest
 from lxml import etree
 
-from engine.documents.exports import export_memory
-from engine.memory.store import Memory
+from engine.corpora.spec import CorpusReport
+from engine.documents.exports import Bilingual, export_memory, export_work
+from engine.documents.formats.base import Unit
+from engine.memory.store import Memory, open_memory
 from engine.system.errors import InputError
 
 EN_DE = "en", "de"
@@ -45,3 +47,44 @@ def test_tags_become_codes_even_in_a_sentence_cut_from_a_paragraph(tmp_path):
 def test_the_memory_is_not_overwritten_by_its_export(tmp_path):
     with Memory(tmp_path / "named.tmx") as memory, pytest.raises(InputError, match="would be lost"):
         export_memory(memory, memory.path, EN_DE)
+
+
+@pytest.mark.parametrize("suffix", ["tmx", "xlf", "csv", "tsv"])
+def test_every_export_reads_back_as_the_same_entries(tmp_path, suffix):
+    languages = "en", "pt-BR"
+    memory = Memory()
+    for source in ("- Where is Tom?", "=1+1", "'=quoted", "'tis so", '"Yes," <1>he</1> said.<2/>', "@home & <b>"):
+        memory.add(source, source.upper(), languages)
+    for context, target in (("verb", "Abrir"), ("-state", "Aberto")):
+        memory.in_context(context).add("Open", target, languages)
+    (tmp_path / "old.tsv").write_text("The bus.\tO ônibus.\n", encoding="utf-8")
+    memory.import_corpus(tmp_path / "old.tsv", languages)
+    expected = {(*entry[1:3], *entry[4:]) for entry in memory.entries(languages)}
+    memory.add("The bus.", "O autocarro.", ("en", "pt-PT"))
+    export_memory(memory, tmp_path / f"a.{suffix}", languages)
+    other = Memory()
+    other.import_corpus(tmp_path / f"a.{suffix}")
+    assert {(*entry[1:3], *entry[4:]) for entry in other.entries(languages)} == expected
+
+
+@pytest.mark.parametrize("suffix", ["tmx", "xlf"])
+def test_drafts_are_left_out_of_a_memory_and_counted(tmp_path, suffix):
+    units = [Unit("1", "We eat.", "Wir essen."), Unit("2", "It rains.", "Es schüttet.", confirmed=True)]
+    export_work(Bilingual("a.md", "en", "de", units), tmp_path / f"u.{suffix}")
+    report = CorpusReport()
+    memory = open_memory(tmp_path / f"u.{suffix}", EN_DE, report)
+    assert [entry.target for entry in memory.entries(EN_DE)] == ["Es schüttet."]
+    assert report.dropped == {"a draft that nobody has confirmed": 1}
+
+
+def test_a_translated_catalogue_imports_without_its_fuzzy_messages(tmp_path):
+    path = tmp_path / "de.po"
+    path.write_text(
+        'msgid ""\nmsgstr "Language: de_AT\\n"\n\nmsgctxt "verb"\nmsgid "Open"\nmsgstr "Aufmachen"\n\n'
+        '#, fuzzy\nmsgid "Close"\nmsgstr "Nah"\n\nmsgid "Save"\nmsgstr ""\n'
+    )
+    assert [entry[1:] for entry in open_memory(path, EN_DE).entries(EN_DE)] == [
+        ("Open", "Aufmachen", False, "verb", "de-AT")
+    ]
+    with pytest.raises(InputError, match="German where French"):
+        open_memory(path, ("en", "fr"))

@@ -8,10 +8,10 @@ import pytest
 from engine.documents.finishing import write_translation
 from engine.documents.formats import format_name
 from engine.documents.formats.base import Target
-from engine.documents.new_work import Reading, start_work
+from engine.documents.new_work import Reading, carry_over
 from engine.documents.opening import open_document
 from engine.documents.work import Draft, Entry
-from engine.documents.work_store import WorkStore
+from engine.documents.work_store import WorkStore, read_work
 
 INTO_GERMAN = Reading(target_language="de")
 
@@ -21,10 +21,14 @@ def store(tmp_path):
     return WorkStore(tmp_path / "work")
 
 
-def worked_on(store, path, *translations):
+def start_work(store, path, reading):
+    return store.open(path, reading).work
+
+
+def worked_on(store, path, *translations, language="de"):
     work, file = start_work(store, path, INTO_GERMAN)
     work.put({each.id: Entry(each.source, text, True) for each, text in zip(work.segments, translations, strict=True)})
-    work.language = "de"
+    work.language = language
     with closing(file):
         file.save(work)
     return file.path
@@ -34,7 +38,7 @@ def test_the_same_file_resumes_its_work_but_not_in_another_language(store, tmp_p
     path = tmp_path / "a.md"
     path.write_text("We eat.")
     saved = worked_on(store, path, "Wir speisen.")
-    assert start_work(store, path, INTO_GERMAN) == saved
+    assert store.open(path, INTO_GERMAN, held={saved}).work == saved
     assert not start_work(store, path, Reading(target_language="fr")).work.entries
 
 
@@ -60,6 +64,58 @@ def test_where_the_next_version_has_its_own_translation_both_are_kept(store, tmp
     work = start_work(store, path, INTO_GERMAN).work
     assert work.translation() == "Wir tafeln."
     assert [entry.text for entry in work.set_aside().values()] == ["Wir speisen."]
+
+
+def test_a_work_for_one_variety_is_not_resumed_for_another(store, tmp_path):
+    path = tmp_path / "a.md"
+    path.write_text("The bus.")
+    saved = worked_on(store, path, "O ônibus.", language="pt-BR")
+    assert store.open(path, Reading(target_language="pt_br"), held={saved}).work == saved
+    assert not start_work(store, path, Reading(target_language="pt-PT")).work.entries
+
+
+def test_in_the_next_version_a_translation_stays_with_its_context(store, tmp_path):
+    def write(*contexts):
+        path.write_text("".join(f'msgctxt "{each}"\nmsgid "Open"\nmsgstr ""\n\n' for each in contexts))
+
+    path = tmp_path / "a.po"
+    write("verb", "state")
+    worked_on(store, path, "Öffnen", "Geöffnet")
+    write("tennis", "state", "verb")
+    work = start_work(store, path, INTO_GERMAN).work
+    assert list(map(work.text_of, work.segments)) == [None, "Geöffnet", "Öffnen"]
+
+
+@pytest.mark.parametrize(
+    ("text", "taken"),
+    [
+        ("We eat.\n\nTom has a dog.", ["Wir speisen.", "Tom hat einen Dackel."]),
+        ("Hello.\n\nWe eat.\n\nTom has a dog.", [None, "Wir speisen.", "Tom hat einen Dackel."]),
+        ("We eat.\n\nThis is about something else.", None),
+    ],
+)
+def test_a_copy_or_a_version_under_another_name_finds_the_earlier_work(store, tmp_path, text, taken):
+    (tmp_path / "a.md").write_text("We eat.\n\nTom has a dog.")
+    saved = worked_on(store, tmp_path / "a.md", "Wir speisen.", "Tom hat einen Dackel.")
+    (tmp_path / "b.md").write_text(text)
+    work = start_work(store, tmp_path / "b.md", INTO_GERMAN).work
+    assert not work.entries and store.similar(work, "fr") is None
+    found = store.similar(work, "de")
+    assert (found and found[0]) == (taken and saved)
+    if found:
+        carry_over(read_work(saved), work)
+        assert list(map(work.text_of, work.segments)) == taken
+
+
+@pytest.mark.parametrize("kept", [-4096, -100, 0])
+def test_a_cut_work_is_named_and_kept(store, tmp_path, kept):
+    (tmp_path / "a.md").write_text("We eat.")
+    saved = worked_on(store, tmp_path / "a.md", "Wir speisen.")
+    cut = saved.read_bytes()[:kept]
+    saved.write_bytes(cut)
+    opened = store.open(tmp_path / "a.md", INTO_GERMAN)
+    assert saved.name in opened.problems[0] and not opened.work.work.entries and saved.read_bytes() == cut
+    assert [bool(about.problem) for _, about in store.listed()] == [True]
 
 
 def test_cutting_real_documents_into_segments_changes_nothing(store, shared_data, tmp_path):

@@ -10,7 +10,7 @@ from engine.documents.finishing import write_translation
 from engine.documents.outline import outline
 from engine.documents.segments import Segmentation
 from engine.documents.work import Draft, Entry, Work
-from engine.documents.work_store import FORMAT_VERSION, InUse, WorkFile, read_work
+from engine.documents.work_store import FORMAT_VERSION, InUse, WorkFile, WorkStore, read_work
 from engine.system.errors import InputError
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "works"
@@ -75,6 +75,44 @@ def test_version_1_opens_whole_and_is_finished_without_its_source_file(tmp_path)
     assert (tmp_path / "page.html").read_text() == (
         '<html lang="de"><h1>Wir speisen.</h1><p>Tom hat einen <b>Dackel</b>. Nein, thanks.</p></html>'
     )
+
+
+def test_version_2_opens_whole(tmp_path):
+    work = read_work(Path(shutil.copy(FIXTURES / "version-2.beamscope", tmp_path)))
+    assert (work.memory, work.glossary, work.info_of(work.segments[0]).context) == ("Acme", "Acme terms", "verb")
+    assert work.entries == {0: Entry("Open", "Öffnen", True), 1: Entry("Open", "Öffnen", True, leader=0)}
+    assert work.drafts == {2: Draft("We eat.", "Wir speisen.", "0123", "Acme 1 True", is_match=True)}
+
+
+def test_the_works_of_c227303_open_whole_and_become_one_file_each(tmp_path):
+    """The first was killed with its last edit in the log. The second's format now finds other units."""
+    store = WorkStore(shutil.copytree(FIXTURES.parent / "c227303" / "work", tmp_path / "work"))
+    for name in ("menu", "guide"):
+        work, file = store.take(store.folder / f"{name}.beamscope")
+        work.position = 1
+        with closing(file):
+            file.save(work)
+    assert {path.suffix for path in store.folder.iterdir()} <= {".beamscope", ".lock"}
+    menu, guide = (read_work(store.folder / f"{name}.beamscope") for name in ("menu", "guide"))
+    found = [(menu.info_of(each).context, menu.text_of(each)) for each in menu.segments]
+    assert found == [("verb", "Öffnen"), ("state", None), ("", "Wir essen.")]
+    assert menu.drafts[2][2:4] == ("0123456789ab", "Acme 3 True")
+    write_translation(guide, tmp_path / "guide.md", "de")
+    source = guide.original.decode()
+    expected = source.replace("We eat", "Wir speisen").replace("It rains.", "Es schüttet.")
+    assert (tmp_path / "guide.md").read_text(encoding="utf-8") == expected and not guide.set_aside()
+
+
+def test_a_copy_of_the_one_file_is_the_whole_work_and_a_deleted_file_is_written_again(tmp_path):
+    work = Work(Segmentation("Mine."))
+    with closing(WorkFile(tmp_path / "a.beamscope")) as file:
+        for id in range(50):
+            work.put({id: Entry("Mine.", "Meins.")})
+            file.save(work)
+        assert len(read_work(file.path.rename(tmp_path / "copy.beamscope")).entries) == 50
+        work.position = 1
+        file.save(work)
+        assert vars(read_work(file.path)) == vars(work)
 
 
 def test_a_newer_version_is_refused_and_left_as_it_is(tmp_path):

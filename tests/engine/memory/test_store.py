@@ -35,7 +35,7 @@ def write(path, text):
 
 
 def program(code, *arguments):
-    start = "import sys; from engine.translation.memory.store import Memory; memory = Memory(sys.argv[1])\n"
+    start = "import sys; from engine.memory.store import Memory; memory = Memory(sys.argv[1])\n"
     command = [sys.executable, "-c", start + code, *map(str, arguments)]
     return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
 
@@ -59,6 +59,55 @@ def test_confirming_again_replaces_the_correction(memory):
     memory.add("A  nut.", "Eine Mutter.", EN_DE)
     assert pairs_of(memory) == [("A  nut.", "Eine Mutter.")]
     assert memory.revision > revision
+
+
+@pytest.mark.parametrize(("one", "other"), [("pt-BR", "pt_pt"), ("zh", "zh-TW"), ("sr-Latn", "sr-Cyrl")])
+def test_another_variety_is_kept_and_is_a_close_match_at_most(memory, one, other):
+    first = memory.add("The bus came.", "first", ("en", one))
+    assert memory.exact("The bus came.", ("en", other)) is None
+    assert [match.percent for match in memory.matches("The bus came.", ("en", other))] == [99]
+    assert memory.neighbours("The bus left.", ("en", other)) == ()
+    second = memory.add("The bus came.", "second", ("en", other))
+    for language, entry in ((one, first), (other, second)):
+        assert memory.exact("The bus came.", ("en", language)) == entry
+        assert memory.neighbours("The bus left.", ("en", language)) == (entry,)
+
+
+def test_each_context_has_its_own_entry(memory):
+    verb, state = memory.in_context("verb"), memory.in_context("state")
+    verb.add("Open", "Öffnen", EN_DE)
+    assert state.exact("Open", EN_DE) is None and memory.exact("Open", EN_DE) is None
+    state.add("Open", "Geöffnet", EN_DE)
+    memory.add("Open", "Offen", EN_DE)
+    views = verb, state, memory, memory.in_context("new")
+    assert [view.exact("Open", EN_DE).target for view in views] == ["Öffnen", "Geöffnet", "Offen", "Offen"]
+    assert [match.percent for match in verb.matches("Open", EN_DE)] == [100, 99, 99]
+    assert memory.contexts() == {"verb", "state"}
+
+
+def test_decomposed_letters_are_stored_composed(memory, tmp_path):
+    memory.add("We must.", "Wir mu\u0308ssen.", EN_DE)
+    memory.import_corpus(write(tmp_path / "a.tsv", "The cafe\u0301.\tDas Cafe\u0301.\n"), EN_DE)
+    assert pairs_of(memory) == [("We must.", "Wir müssen."), ("The café.", "Das Café.")]
+
+
+def test_a_memory_that_was_cut_to_nothing_is_named_and_left_alone(tmp_path):
+    with pytest.raises(InputError, match=r"a\.db is damaged: it is empty"):
+        Memory(write(tmp_path / "a.db", ""))
+    assert not (tmp_path / "a.db").stat().st_size
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_memory_of_c227303_opens_whole(tmp_path, read_only):
+    path = Path(shutil.copy(FIXTURES.parent / "c227303" / "memories" / "Acme.db", tmp_path))
+    before = path.read_bytes()
+    with Memory(path, read_only=read_only) as memory:
+        assert memory.exact("We must go.", ("en", "de-DE")).target == "Wir müssen gehen."
+        if not read_only:
+            assert memory.add("The bus.", "O autocarro.", ("en", "pt-PT")).id == 4  # 3 was deleted
+            assert not memory.import_corpus(write(tmp_path / "a.tsv", "We must go.\tWir müssen gehen.\n"), EN_DE)
+        assert memory.exact("The bus.", ("en", "pt-BR")).target == "O ônibus."
+    assert (path.read_bytes() == before) == read_only
 
 
 def test_an_import_never_overrules_a_person(memory, tmp_path):
@@ -162,9 +211,10 @@ def test_other_files_are_refused_and_left_alone(tmp_path):
         open_memory(tmp_path / "cut.db", EN_DE).count(EN_DE)
 
 
-def test_every_version_opens_whole_and_a_newer_one_is_refused(tmp_path):
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_version_opens_whole_and_a_newer_one_is_refused(tmp_path, version):
     assert {path.name for path in FIXTURES.iterdir()} == {f"version-{n + 1}.db" for n in range(FORMAT_VERSION)}
-    path = shutil.copy(FIXTURES / "version-1.db", tmp_path)
+    path = shutil.copy(FIXTURES / f"version-{version}.db", tmp_path)
     nut = Entry(2, "Tighten the <1>nuts</1> now.", "Die <1>Muttern</1> jetzt anziehen.", True)
     with Memory(path) as memory:
         assert list(memory.entries(EN_DE)) == [Entry(1, "The café is open.", "Das Café ist offen.", False), nut]
@@ -221,7 +271,7 @@ def test_a_kill_in_the_middle_of_an_import_leaves_none_of_it(memory, tmp_path):
     size = memory.path.stat().st_size
     corpus = write(tmp_path / "a.tsv", "".join(f"Line {number}\t{'Zeile ' * 300}\n" for number in range(1500)))
     stalling = (
-        "import time; from engine.translation.memory import database as rows; insert = rows.insert\n"
+        "import time; from engine.memory import database as rows; insert = rows.insert\n"
         "rows.insert = lambda *a, **k: (insert(*a, **k), print(flush=True), time.sleep(60))\n"
         "memory.import_corpus(sys.argv[2], ('en', 'de'))"
     )

@@ -5,7 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QFocusEvent
 
 from app.pages.translate.editor.marks import Mark, Marks, tip_at
 from app.state.checks import Checks
@@ -133,9 +134,12 @@ class BitextView(QObject):
         cursor = self._kept_cursor()
         text = self._lay_out()
         if text != self.target.text:
+            was_all_selected = bool(self.text) and self.target.text == self.text and self._selects_all(cursor)
             with self.target.quietly():
                 self.target.replace_text(text)
-            self._restore_cursor(cursor)
+                self._restore_cursor(cursor)
+                if was_all_selected:  # or what is typed next would be added to the new draft
+                    self.target.select((0, len(text)))
         self.text = self.target.text
         self._align_cursors()
         self.restyle()
@@ -182,6 +186,12 @@ class BitextView(QObject):
         first, last = self.target.selection
         return _Cursor(self.segments[own].id, self.text[start:end], (first - start, last - start))
 
+    def _selects_all(self, kept: _Cursor | None) -> bool:
+        """Of the same segments as before, and not of a row that a person's own action has just changed."""
+        is_same = kept is not None and any(each.id == kept.id for each in self.segments)
+        is_typed_in = self.document.entry is not None and self.is_one_row
+        return is_same and not is_typed_in and self.target.selection == (0, len(self.text))
+
     def _restore_cursor(self, kept: _Cursor | None) -> None:
         """If a person's text changed under it, as by an undo, it goes to the end of that change."""
         place = self.selected
@@ -196,6 +206,8 @@ class BitextView(QObject):
                 self.target.select(shifted(kept.selection, place.start))
         elif segment.id in self.document.work.entries:
             self.put_cursor(find_change(kept.text, text, 0).new_end)
+        elif kept.text and kept.selection == (0, len(kept.text)):
+            self.target.select((place.start, place.end))
         else:
             self.put_cursor(max(0, kept.selection[0]))
 
@@ -283,6 +295,8 @@ class EditController(QObject):
         self._target.word_taken.connect(self._take_word)
         self._target.completion_dismissed.connect(completion.dismiss)
         completion.changed.connect(self._show_completion)
+        self._editing.moved.connect(self._release)
+        self._target.installEventFilter(self)
 
     @property
     def text(self) -> str:
@@ -316,6 +330,14 @@ class EditController(QObject):
         else:
             self.refused.emit("No tag is missing from this segment.")
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QFocusEvent) and event.lostFocus() and event.reason() != Qt.FocusReason.PopupFocusReason:
+            self._release()
+        return False
+
+    def _release(self) -> None:
+        self._document.drafts.hold(set())
+
     def _follow_source(self) -> None:
         source = self._bitext.source
         if source.isReadOnly():
@@ -334,6 +356,8 @@ class EditController(QObject):
                 self._editing.history.end_run()
             self._cursor = cursor
             self._editing.select(bitext.first + bitext.at(cursor))
+            touched = (bitext.segments[own].id for own in self._touched(*self._target.selection))
+            self._document.drafts.hold(set(touched) - self._document.work.entries.keys())
 
     def _take_change(self, change: Change) -> None:
         """What was typed goes into the first segment that the change touches. What lies between them stays."""

@@ -9,11 +9,12 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from app.pages.translate.editor.work_list import WorkList
 from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.model import ModelState
-from app.widgets.files import TABLES, ask_where_to_save
+from app.widgets.files import TABLES, ask_where_to_save, attempt
 from app.widgets.notices import Activity
 from engine.documents.formats import format_name
 from engine.documents.inline_tags import tag_problem
@@ -43,17 +44,47 @@ class Files(QObject):
         self._preferences = preferences
         self._page = page
         self.question: QMessageBox | None = None  # while it is open
+        self.closing: QMessageBox | None = None
+        self._gives_up = False
         self._awaited: Callable[[], None] | None = None
         self.writing = Task[_Saved](model.bridge)
         self.translating = Task[requests.TranslatedFile](model.bridge, Priority.BACKGROUND)
-        self.activity = Activity(document.autosave.opening, self.writing, self.translating)
+        self.activity = Activity(
+            document.autosave.opening, document.autosave.taking_over, self.writing, self.translating
+        )
         self.writing.on_done(self._announce_saved)
         self.translating.on_done(self._announce_saved)
+        document.autosave.passed_over.connect(self.activity.notice.say)
+        document.memory.refused.connect(self.activity.notice.say)
         document.drafts.arrived.connect(self._go_on_if_finished)
 
     def ask_to_open(self) -> None:
         if file := QFileDialog.getOpenFileName(self._page, "Open a text or a document")[0]:
             self._document.autosave.open_file(Path(file))
+
+    def list_works(self) -> None:
+        WorkList(self._page, self._document.autosave, self._model.bridge).open()
+
+    def may_close(self) -> bool:
+        """Saves everything. If that fails it asks, and the window closes if it is told to while the question stands."""
+        problems = self._document.save()
+        if not problems or self.closing or self._gives_up:
+            return True
+        box = self.closing = QMessageBox(QMessageBox.Icon.Critical, "Close", "\n\n".join(problems), parent=self._page)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setInformativeText("If you close now, that is lost. Beamscope keeps trying for as long as it is open.")
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        role = QMessageBox.ButtonRole
+        again = box.addButton("Try again", role.AcceptRole)
+        again.clicked.connect(self._page.window().close, Qt.ConnectionType.QueuedConnection)
+        if self._document.autosave.trouble:
+            box.addButton("Save a copy elsewhere…", role.ActionRole).clicked.connect(self._ask_where_to_copy)
+        box.addButton("Close and lose it", role.DestructiveRole).clicked.connect(self._close_anyway)
+        box.addButton(QMessageBox.StandardButton.Cancel)
+        box.setDefaultButton(again)
+        box.finished.connect(self._forget_closing)
+        box.open()
+        return False
 
     def copy(self) -> None:
         self._hand_over("Copy", self._copy)
@@ -89,6 +120,18 @@ class Files(QObject):
         work = self._document.work
         model = self._model.current
         return (work.language if work.entries else "") or (model.choice.language if model else "") or ""
+
+    def _forget_closing(self) -> None:
+        self.closing = None
+
+    def _close_anyway(self) -> None:
+        self._gives_up = True
+        self._page.window().close()
+
+    def _ask_where_to_copy(self) -> None:
+        folder = QFileDialog.getExistingDirectory(self._page, "Choose a folder on another disk")
+        if folder and attempt(self.activity.notice, partial(self._document.autosave.save_copies, Path(folder))):
+            self.activity.notice.say(f"A copy of your work is in {folder}. File > Open takes it up again.")
 
     def _hand_over(self, verb: str, action: Callable[[], None]) -> None:
         """Asks first if the translation is stale or unfinished."""
@@ -157,13 +200,13 @@ class Files(QObject):
         work = self._document.work
         kinds = {Path(work.origin.path).suffix: "The same format"} if work.origin and work.is_document else _TEXT
         if path := ask_where_to_save(self._page, self._suggested(next(iter(kinds))), kinds):
-            self.writing.start(IOJob(partial(_save, self._document.work.snapshot(), path, self._language)))
+            self.writing.start(IOJob(_save, self._document.work.snapshot(), path, self._language))
 
     def _ask_where_to_export(self) -> None:
         if path := ask_where_to_save(self._page, self._suggested(""), _EXPORTS):
             work = self._document.work
             source = (work.source_language if work.entries else "") or self._model.source_language
-            self.writing.start(IOJob(partial(_export, work.snapshot(), path, (source, self._language))))
+            self.writing.start(IOJob(_export, work.snapshot(), path, (source, self._language)))
 
     def _announce_saved(self, result: _Saved | requests.TranslatedFile) -> None:
         self.announced.emit(f"Saved {result.output}.")

@@ -10,6 +10,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from app.pages.translate.editor.boxes import Boxes
+from app.pages.translate.editor.manager import DeleteForm, NameChooser, NameForm
 from app.pages.translate.editor.marks import terms_of
 from app.pages.translate.tab import Tab
 from app.preferences import Preferences
@@ -144,6 +145,7 @@ class GlossaryFiles(QWidget):
         self._preferences = preferences
         self._path = Path()  # of the last import
         self._quotes: Quotes | None = None  # and what was chosen for it
+        self._target: tuple[str, Languages] | None = None
         self.reading = Task[Glossary](model.bridge)
         self.writing = Task[Path](model.bridge)
         self.activity = Activity(self.reading, self.writing)
@@ -169,12 +171,13 @@ class GlossaryFiles(QWidget):
         if languages := self._glossary.languages:
             self._path = path
             self._quotes = quotes
+            self._target = self._glossary.name, languages
             self.report.clear()
-            self.reading.start(IOJob(partial(_read, path, languages, self._preferences.encoding, columns, quotes)))
+            self.reading.start(IOJob(_read, path, languages, self._preferences.encoding, columns, quotes))
 
     def ask_to_export(self) -> None:
         if path := ask_where_to_save(self, "glossary", _EXPORTS):
-            self.writing.start(IOJob(partial(_write, self._glossary.value, path)))
+            self.writing.start(IOJob(_write, self._glossary.value, path))
 
     def _import_again(self) -> None:
         self.import_file(self._path, self.columns.text(), self._quotes)
@@ -191,6 +194,9 @@ class GlossaryFiles(QWidget):
             self.readings.setFocus()
 
     def _merge(self, read: Glossary) -> None:
+        if self._target != (self._glossary.name, self._glossary.languages):
+            self.report.say(f"{self._path.name} wasn't imported, since the glossary is now another.")
+            return
         self._glossary.merge(read, partial(self._report, self._path, len(read)), self.activity.notice.fail)
 
     def _report(self, path: Path, count: int, updated: Updated) -> None:
@@ -301,11 +307,17 @@ class GlossaryTab(Tab):
         self.files = GlossaryFiles(model, self._state, preferences)
         self.undo = button("Undo", self._undo, "Take back the last change of the glossary.")
         self.importing = button("Import…", self.files.ask_to_import, "Add the terms of a table, TBX or TMX.")
-        seldom = {"Export…": self.files.ask_to_export, "Delete the listed entries": self._delete_listed}
-        self.manage = menu_button("Manage", "Export the glossary, or delete many entries.", seldom)
+        self.chooser = NameChooser(self._state)
+        seldom = {
+            "New glossary…": self._ask_for_a_name,
+            "Export…": self.files.ask_to_export,
+            "Delete the listed entries": self._delete_listed,
+            "Delete this glossary…": self._ask_whether_to_delete,
+        }
+        self.manage = menu_button("Manage", "Keep several glossaries, such as one for each client.", seldom)
         self.notice = Notice()
         self.form = EntryForm()
-        heading = row((self.search, 2), (self.count, 3), self.undo, self.importing, self.manage)
+        heading = row(self.chooser, (self.search, 2), (self.count, 3), self.undo, self.importing, self.manage)
         tables = splitter("glossary", False, (self.here, 4), (panel(column(heading, (self.table, 1))), 7))
         self.fill((tables, 1), self.files, self.notice, self.form)
 
@@ -317,7 +329,7 @@ class GlossaryTab(Tab):
         self.form.submitted.connect(self._submit)
         self.form.delete_requested.connect(self._delete)
         self.form.cleared.connect(self._start_anew)
-        self._state.languages_changed.connect(self._follow_languages)
+        self._state.replaced.connect(self._follow_languages)
         self.files.announced.connect(self.announced)
         for signal in (checks.changed, self._state.changed, self._state.trouble_changed, model.options_changed):
             signal.connect(self.refresh)
@@ -328,7 +340,10 @@ class GlossaryTab(Tab):
         self.form.setEnabled(self._state.is_editable)
         self.importing.setEnabled(self._state.is_editable)
         self.undo.setEnabled(self._state.can_undo)
-        self.manage.setEnabled(bool(self._state.value))
+        _, export, delete_listed, delete = self.manage.menu().actions()
+        for action in (export, delete_listed):
+            action.setEnabled(bool(self._state.value))
+        delete.setEnabled(self._state.name != self._state.files.root_name and not self._state.trouble)
 
     def add_selected(self, boxes: Boxes) -> None:
         """With words selected on both sides, at once. Otherwise the form asks for the rest."""
@@ -349,10 +364,17 @@ class GlossaryTab(Tab):
             self._is_from_text = True
         (self.form.target if source else self.form.source).setFocus()
 
+    def _ask_for_a_name(self) -> None:
+        NameForm(self, self._state).open()
+
+    def _ask_whether_to_delete(self) -> None:
+        DeleteForm(self, self._state).open()
+
     def _follow_languages(self) -> None:
-        """A new entry stays as it is typed. One that is being changed belongs to the other pair."""
+        """A new entry stays as it is typed. One that is being changed belongs to the other glossary."""
         if self.form.editing:
             self.form.fill()
+        self.refresh()
 
     def _show_terms(self) -> None:
         segment = self._document.segment

@@ -68,7 +68,9 @@ class Marks:
         for mark in self._unsure_words(segment, text):  # a term is the person's choice, however unlikely
             if not any(start < mark.span[1] and mark.span[0] < end for start, end in spans):
                 yield mark
-        yield from (Mark(*each) for each in memory_marks(self._document, segment, text))
+        if self._document.drafts.is_match(segment):
+            yield Mark((0, len(text)), filled(tinted(colours().series[3], 0.12)), FROM_MEMORY)
+        yield from self._influenced_words(segment, text)
         yield from self._chips(text)
         for span, term in zip(spans, terms, strict=True):
             yield Mark(span, term_style(term), term_tip(term.entries))
@@ -76,7 +78,8 @@ class Marks:
             if check.target_span:
                 yield Mark(check.target_span, underlined(colours().error), check.message)
 
-    def _unsure_words(self, segment: Segment, text: str) -> Iterator[Mark]:
+    def _candidates(self, segment: Segment, text: str) -> "Iterator[tuple[Sentence, int, int]]":
+        """If `text` is the model's: its sentences, each with the rank of its candidate and its start."""
         document = self._document
         is_selected = segment == document.segment
         whole = document.translation if is_selected else document.drafts.whole(segment)
@@ -85,9 +88,20 @@ class Marks:
         ranks = {0: document.rank} if is_selected and len(whole.sentences) == 1 and document.rank is not None else {}
         decoded, starts = whole.layout(ranks)
         for index, sentence in enumerate(whole.sentences if decoded == text else ()):
-            for span, probability in sentence.candidates[ranks.get(index, sentence.chosen)].word_probabilities:
+            yield sentence, ranks.get(index, sentence.chosen), starts[index]
+
+    def _unsure_words(self, segment: Segment, text: str) -> Iterator[Mark]:
+        for sentence, rank, start in self._candidates(segment, text):
+            for span, probability in sentence.candidates[rank].word_probabilities:
                 if probability < UNSURE:
-                    yield Mark(shifted(span, starts[index]), filled(tinted(_AMBER, 0.5 - 0.6 * probability)))
+                    yield Mark(shifted(span, start), filled(tinted(_AMBER, 0.5 - 0.6 * probability)))
+
+    def _influenced_words(self, segment: Segment, text: str) -> Iterator[Mark]:
+        for sentence, rank, start in self._candidates(segment, text):
+            for word in self._document.influence.of(sentence, rank):
+                if word.instead:
+                    odds = f"from {percent(word.without_memory)} to {percent(word.with_memory)}"
+                    yield Mark(shifted(word.span, start), voted(), f"The memory raised this word {odds}.")
 
     def _chips(self, text: str) -> Iterator[Mark]:
         for tag in TAG.finditer(text) if self._document.work.is_document else ():
@@ -105,17 +119,6 @@ def _read_otherwise(sentence: "Sentence") -> Iterator[tuple[Span, str]]:
 
 
 FROM_MEMORY = "An exact match: this is the memory's translation, as it stands."
-
-
-def memory_marks(document: DocumentState, segment: Segment, text: str) -> Iterator[tuple[Span, QTextCharFormat, str]]:
-    whole = document.drafts.whole(segment)
-    if whole and whole.is_from_memory and segment.id not in document.work.entries:
-        yield (0, len(text)), filled(tinted(colours().series[3], 0.12)), FROM_MEMORY
-    if segment == document.segment and text == document.influence.text:
-        for sway in document.influence.found:
-            if sway.instead:
-                odds = f"from {percent(sway.without_memory)} to {percent(sway.with_memory)}"
-                yield sway.span, voted(), f"The memory raised this word {odds}. The Memory tab shows why."
 
 
 def voted() -> QTextCharFormat:

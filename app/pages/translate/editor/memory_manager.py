@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QDialog, QPlainTextEdit, QStackedWidget, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QPlainTextEdit, QStackedWidget, QWidget
 
 from app.pages.translate.editor.editors import Editors
+from app.pages.translate.editor.manager import DeleteForm, Form, NameChooser, NameForm
 from app.pages.translate.editor.memory_tables import MatchStrip, MatchTable, WhyTable
 from app.pages.translate.tab import Tab
 from app.preferences import Preferences
@@ -15,20 +16,16 @@ from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.inspection import InspectionState
 from app.state.matches import Matches
-from app.state.memory import MemoryState, Opened
+from app.state.memory import MemoryState, OpenMemory
 from app.state.memory_tuning import MemoryTuning
 from app.state.model import ModelState
-from app.state.remembering import Remembering
-from app.widgets.files import TABLES, ask_where_to_save, attempt
+from app.widgets.files import TABLES, ask_where_to_save
 from app.widgets.notices import Activity, BannerStack, Notice, in_banner, in_window_terms
 from app.widgets.parts import (
-    STRETCH,
-    Item,
     Segments,
     button,
     check_box,
     column,
-    combo_box,
     explained,
     label,
     language_name,
@@ -62,7 +59,6 @@ class Browser(QWidget):
         self._memory = memory
         self._entries: list[Entry] = []
         self._offset = 0
-        self._asked: tuple[Opened, str, int] | None = None
         self.search = line_edit("Search the memory", "Search both sides", "Any part of a text, in any case.")
         self.table = Table("Entries", _COLUMNS)
         self.range = label(role="muted")
@@ -78,14 +74,11 @@ class Browser(QWidget):
         return None if self.table.selected is None else self._entries[self.table.selected]
 
     def refresh(self) -> None:
-        opened = self._memory.opened
-        asked = (opened, self.search.text(), self._offset) if opened else None
-        if asked is None:
+        if opened := self._memory.opened:
+            self.searching.ensure(IOJob(_search, opened, self.search.text(), self._offset))
+        else:
             self.searching.cancel()
             self._show(([], 0))
-        elif asked != self._asked:
-            self.searching.start(IOJob(partial(_search, *asked)))
-        self._asked = asked
 
     def _start_over(self) -> None:
         self._offset = 0
@@ -113,58 +106,12 @@ class Browser(QWidget):
 
 def _row(entry: Entry) -> tuple[str, ...]:
     sides = (" ".join(side[:_CHARACTERS_SHOWN].splitlines()) for side in (entry.source, entry.target))
-    return *sides, "confirmed" if entry.confirmed else "imported"
+    about = "confirmed" if entry.confirmed else "imported", entry.variety * ("-" in entry.variety), entry.context
+    return *sides, ", ".join(filter(None, about))
 
 
-def _search(opened: Opened, text: str, offset: int, progress: Progress) -> tuple[list[Entry], int]:
+def _search(opened: OpenMemory, text: str, offset: int, progress: Progress) -> tuple[list[Entry], int]:
     return opened.memory.search(text, opened.languages, offset=offset, limit=_PAGE)
-
-
-class Form(QDialog):
-    """It stays open, and says why, for as long as `submit` fails."""
-
-    def __init__(self, parent: QWidget, title: str, verb: str, *items: Item) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(title)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.notice = Notice()
-        self.ok = button(verb, self._try, primary=True)
-        self.cancel = button("Cancel", self.reject)
-        self.setLayout(column(*items, self.notice, row(STRETCH, self.cancel, self.ok), margin=12, spacing=8))
-        self.ok.setDefault(True)
-        self.setMinimumWidth(440)
-
-    def submit(self) -> None:
-        raise NotImplementedError
-
-    def _try(self) -> None:
-        if attempt(self.notice, self.submit):
-            self.accept()
-
-
-class NameForm(Form):
-    def __init__(self, parent: QWidget, memory: MemoryState) -> None:
-        name = line_edit("Name", "Such as a client's name")
-        super().__init__(parent, "New memory", "Create", label("Name"), name)
-        self.name = name
-        self._memory = memory
-
-    def submit(self) -> None:
-        self._memory.create(self.name.text().strip())
-
-
-class DeleteForm(Form):
-    def __init__(self, parent: QWidget, memory: MemoryState) -> None:
-        warning = f"Delete “{memory.name}”, with its entries in every language? This can't be undone."
-        advice = label("To keep a copy, export it first.", "muted")
-        super().__init__(parent, "Delete the memory", "Delete", label(warning, wrap=True), advice)
-        self.cancel.setDefault(True)
-        self._memory = memory
-        self._name = memory.name
-
-    def submit(self) -> None:
-        if self._memory.name == self._name:  # else another window has deleted it meanwhile
-            self._memory.delete()
 
 
 class CorrectionForm(Form):
@@ -205,7 +152,7 @@ class ImportForm(Form):
     def submit(self) -> None:
         spec = self.corpus.spec()
         if spec is None:
-            raise InputError("Choose a file first: a table, TMX, JSON Lines, or two files of aligned lines.")
+            raise InputError("Choose a file first: a table, TMX, XLIFF, PO, JSON Lines, or two files of aligned lines.")
         self._start(spec)
 
 
@@ -219,9 +166,7 @@ class Managing(QWidget):
     def __init__(self, memory: MemoryState) -> None:
         super().__init__()
         self._memory = memory
-        self.chooser = combo_box("Memory", "The memory that is used, and that confirmed segments go into.")
-        self.chooser.setSizeAdjustPolicy(self.chooser.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.chooser.setMinimumContentsLength(12)
+        self.chooser = NameChooser(memory)
         self.menu = menu_button(
             "Manage",
             "Keep several memories, such as one for each client, and exchange them with other tools.",
@@ -240,12 +185,10 @@ class Managing(QWidget):
             task.on_done(self.reported.emit)
         self.importing.on_done(self._follow_import)
         self.importing.busy_changed.connect(self._allow)
-        self.chooser.textActivated.connect(memory.choose)
-        memory.changed.connect(self._list)
 
     def import_corpus(self, corpus: CorpusSpec) -> None:
         if opened := self._memory.opened:
-            self.importing.start(IOJob(partial(_import, opened, corpus)))
+            self.importing.start(IOJob(_import, opened, corpus))
         else:
             self.importing.refuse(_NOT_OPEN)
 
@@ -263,7 +206,7 @@ class Managing(QWidget):
         if opened is None:
             self.exporting.refuse(_NOT_OPEN)
         elif path := ask_where_to_save(self, f"{opened.name}.tmx", _EXPORTS):
-            self.exporting.start(IOJob(partial(_export, opened, path)))
+            self.exporting.start(IOJob(_export, opened, path))
 
     def _follow_import(self, report: str) -> None:
         self._memory.update()
@@ -272,21 +215,14 @@ class Managing(QWidget):
         """A second import would cancel the first."""
         self.menu.setEnabled(not is_importing)
 
-    def _list(self) -> None:
-        names = self._memory.names
-        if names != [self.chooser.itemText(index) for index in range(self.chooser.count())]:
-            self.chooser.clear()
-            self.chooser.addItems(names)
-        self.chooser.setCurrentText(self._memory.name)
 
-
-def _import(opened: Opened, corpus: CorpusSpec, progress: Progress) -> str:
+def _import(opened: OpenMemory, corpus: CorpusSpec, progress: Progress) -> str:
     report = CorpusReport()
     new = opened.memory.import_corpus(corpus, corpus.languages or opened.languages, report, progress)
     return in_window_terms(" ".join([f"New in {opened.name}: {new:,}.", *report.summary()]))
 
 
-def _export(opened: Opened, path: Path, progress: Progress) -> str:
+def _export(opened: OpenMemory, path: Path, progress: Progress) -> str:
     from engine.documents.exports import export_memory  # here, since the window starts sooner without it
 
     progress("Exporting", 0, 0)
@@ -354,8 +290,7 @@ class MemoryTab(Tab):
         preferences: Preferences,
     ) -> None:
         super().__init__(inspection)
-        self.state = MemoryState(model, document.drafts, preferences)
-        self.remembering = Remembering(document, self.state)
+        self.state = document.memory
         self.matches = Matches(document, self.state)
         self.tuning = MemoryTuning(model, self.state, preferences)
         self._deleted: tuple[Entry, str, Languages] | None = None  # with its memory's name
@@ -418,7 +353,7 @@ class MemoryTab(Tab):
     def restore(self) -> None:
         if self._deleted:
             entry, _, languages = self._deleted
-            self.state.change(lambda memory: memory.add(entry.source, entry.target, languages))
+            self.state.change(lambda memory: memory.correct(entry, entry.source, entry.target, languages))
         self._forget_deletion()
 
     def _add_controls(self) -> None:

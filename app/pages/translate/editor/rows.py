@@ -333,8 +333,7 @@ class Rows(QAbstractScrollArea):
             case "edited":
                 return Status("edited", ink.series[4], note)
         is_current = self._document.drafts.is_current(segment)
-        whole = self._document.drafts.whole(segment)
-        if is_current and whole and whole.is_from_memory:
+        if self._document.drafts.is_match(segment):
             return Status("100% match", ink.series[3], note)
         return Status("machine", ink.muted, note) if is_current else Status("waiting", ink.faint)
 

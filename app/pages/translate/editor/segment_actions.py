@@ -14,7 +14,6 @@ from engine.system.errors import InputError
 
 class SegmentActions(QObject):
     announced = Signal(str)
-    confirmed_again = Signal(object)  # the ids of segments that it left as they were
 
     def __init__(self, document: DocumentState, editors: Editors) -> None:
         super().__init__(editors)
@@ -37,9 +36,7 @@ class SegmentActions(QObject):
             self.announced.emit(f"Not confirmed. {problem} Ctrl+, inserts a missing tag, and Alt+arrows move one.")
         else:
             entries = work.confirming(segment, text)
-            if entries.items() <= work.entries.items():
-                self.confirmed_again.emit(set(entries))
-            self._editing.write(entries)
+            self._editing.confirm(entries)
             more = len(entries) - 1
             self.announced.emit(
                 f"{more:,} equal segment{'s were' if more > 1 else ' was'} confirmed too." if more else ""

@@ -1,5 +1,6 @@
 """Lines about the open work, each shown only when it applies."""
 
+from app.pages.translate.editor.work_list import described
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.notices import Notice
@@ -9,13 +10,29 @@ from engine.text.tags import without_tags
 
 class ExampleNotice(Notice):
     def __init__(self, document: DocumentState) -> None:
-        super().__init__("info", ("Back to my text", document.autosave.swap))
+        super().__init__("info", ("Back to my text", document.autosave.return_to_own_work))
         self._autosave = document.autosave
         self._autosave.changed.connect(self._show)
 
     def _show(self) -> None:
-        is_apart = self._autosave.shows_an_example and self._autosave.has_another
+        is_apart = self._autosave.shows_an_example and self._autosave.own_work is not None
         self.say("This text is open apart from your own text, which is unchanged." * is_apart)
+
+
+class EarlierWorkNotice(Notice):
+    """The open file is a renamed one, a copy, or the next version of one that has a work."""
+
+    def __init__(self, document: DocumentState) -> None:
+        super().__init__("info", ("Take it over", document.autosave.accept_offer))
+        self._offering = document.autosave.offering
+        self._offering.busy_changed.connect(self._show)
+
+    def _show(self) -> None:
+        if offer := self._offering.result:
+            title, _, *facts = described(offer[1])
+            self.say(f"You have worked on this text as “{title}” ({', '.join(filter(None, facts))}).")
+        else:
+            self.clear()
 
 
 class SetAsideNotice(Notice):

@@ -18,7 +18,7 @@ BOLT = Entry("bolt", "Bolzen")
 CAR = Entry(target="Auto", kind="avoid")
 ADDING = """
 import sys; from pathlib import Path; from engine import GlossaryEntry
-from engine.translation.glossary.keeping import KeptGlossary
+from engine.glossary.store import KeptGlossary
 kept = KeptGlossary(Path(sys.argv[1]), ("en", "de"))
 for number in range(40):
     kept.change(lambda glossary: glossary.added(GlossaryEntry(f"{sys.argv[2]}{number}", "Wort")))
@@ -93,3 +93,19 @@ def test_nothing_is_saved_that_would_be_too_large_to_open(tmp_path, monkeypatch)
     with pytest.raises(BeamscopeError, match="limit"):
         kept.change(Change(added=(BOLT,)).applied_to)
     assert kept.read().entries == Glossary.read(kept.path).entries == (NUT,)
+
+
+def test_a_glossary_of_c227303_opens_composed_and_each_variety_goes_on_from_it(tmp_path):
+    folder = shutil.copytree(FIXTURE.parents[1] / "c227303" / "glossaries", tmp_path / "glossaries")
+    assert KeptGlossary(folder, EN_DE).read().entries == (Entry("door", "Tür"),)
+    bus = Entry("bus", "ônibus")
+    KeptGlossary(folder, ("en", "pt-PT")).change(Change((bus,), (Entry("bus", "autocarro"),)).applied_to)
+    found = [KeptGlossary(folder, ("en", each)).read().entries[0].target for each in ("pt-BR", "pt_PT", "pt")]
+    assert found == ["ônibus", "autocarro", "ônibus"]
+
+
+@pytest.mark.parametrize("text", ["[" * 100_000, '{"a":' * 100_000, "1" * 100_000], ids=["lists", "objects", "digits"])
+def test_a_file_that_overwhelms_the_parser_is_refused(tmp_path, text):
+    (tmp_path / "a.glossary").write_text(text)
+    with pytest.raises(BeamscopeError, match=r"a\.glossary"):
+        Glossary.read(tmp_path / "a.glossary")
