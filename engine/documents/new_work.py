@@ -14,6 +14,7 @@ from engine.documents.segments import Piece, Segmentation
 from engine.documents.work import Entry, Origin, UnitInfo, Work
 from engine.files.text_files import read_text
 from engine.memory.keys import in_nfc
+from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
 from engine.text.segmentation import frame_of
 
@@ -40,9 +41,11 @@ def reread(work: Work) -> Work:
     """A document's work with the units that its format finds today, which an earlier release may not have."""
     assert work.origin is not None and work.origin.format is not None
     path, name, encoding = Path(work.origin.path), work.origin.format, work.origin.encoding
-    with naming(path):
-        document = Document(path, format_class(name)(work.original, encoding), work.original)
-    fresh = _of_document(document, name, Reading(work.source_language or "en", encoding=encoding), quietly)
+    try:
+        document = Document(path, format_class(name)(work.original, encoding), work.original, name, encoding)
+        fresh = _of_document(document, name, Reading(work.source_language or "en", encoding=encoding), quietly)
+    except InputError:  # what was written can still be read and copied, and saving says what is wrong
+        return work
     if fresh.origin == work.origin:
         return replace(work, units=fresh.units)
     fresh.entries = {}  # the work has the file's own translations already, or a person's in their place

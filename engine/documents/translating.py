@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from engine.documents.exports import Bilingual, check_export, export_work
 from engine.documents.finishing import mixed_languages, place_of, written
-from engine.documents.formats.base import Target
+from engine.documents.formats.base import Target, Unit
 from engine.documents.formats.codes import has_words
 from engine.documents.opening import Document, chosen_format, naming, open_document
 from engine.documents.outputs import note_as_unedited, refuse_replacing, require_fitting_name, with_earlier_work
@@ -117,14 +117,15 @@ def translate_opened(
     document = with_earlier_work(document, output, overwrite, language)
     with naming(document.path):
         units = document.content.units()
-    lines = {unit.id: _lines(unit.text) for unit in units if unit.translation is None}
+    matches = _matches_by_context(translator, units)
+    lines = {unit.id: _lines(unit.text) for unit in units if unit.translation is None and unit.id not in matches}
     prose = list(dict.fromkeys(line.prose for each in lines.values() for line in each if line.prose))
     warnings = list(mixed_languages(document.content.language, language, units))
     with replacing(output) as temporary:
         results = translator.translate_lines(prose, options, prefix=prefix, total=len(prose), progress=progress)
         results = with_starter_notice(results, translator, warnings.append)
         translations = {line: _Outcome.of(result) for line, result in zip(prose, results, strict=True)}
-        targets = {unit_id: Target(_joined(each, translations)) for unit_id, each in lines.items()}
+        targets = {unit_id: Target(_joined(each, translations)) for unit_id, each in lines.items()} | matches
         with naming(document.path):
             data, of_file = written(document.content, targets, language)
         temporary.write_bytes(data)
@@ -142,6 +143,16 @@ def translate_opened(
     done = [replace(unit, translation=targets[unit.id].text) if unit.id in targets else unit for unit in units]
     work = Bilingual(document.path.name, language_tag(translator.source_language), language, done)
     return TranslatedDocument(warnings, work, (document.path, output))
+
+
+def _matches_by_context(translator: Translator, units: Sequence[Unit]) -> dict[str, Target]:
+    """The translator sees only texts, so a message's own entry in the memory is looked up here."""
+    memory = None if translator.raw else translator.memory
+    waiting = (unit for unit in units if unit.context and unit.translation is None)
+    found = {
+        unit.id: memory.in_context(unit.context).exact(unit.text, translator.languages) for unit in waiting if memory
+    }
+    return {unit_id: Target(entry.target) for unit_id, entry in found.items() if entry and entry.context}
 
 
 class _Line(NamedTuple):

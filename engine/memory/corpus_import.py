@@ -43,6 +43,11 @@ def staged(
         yield language_keys(languages), _stored(scratch, report.kept, progress)
 
 
+def pairs_to_import(spec: CorpusSpec, report: CorpusReport) -> Iterator[tuple[str, str]]:
+    """For a preview."""
+    return ((pair.source, pair.target) for pair in _pairs(_records(spec, None, report), spec.languages, report))
+
+
 def _as_the_file_names(spec: CorpusSpec, languages: Languages) -> Languages:
     """Plain codes, but pt-BR where that is asked for and a TMX file has pt-PT too."""
     keys = language_keys(languages)

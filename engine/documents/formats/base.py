@@ -4,18 +4,14 @@
 syntax of a program's messages.
 """
 
-from abc import ABC
-from abc import abstractmethod
-from collections.abc import Iterator
-from collections.abc import Mapping
-from dataclasses import dataclass
-from dataclasses import field
-from engine.text.languages import language_code
-from engine.text.languages import language_tag
-from typing import Literal
-from typing import NamedTuple
-from typing import Self
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
+
 import langcodes
+
+from engine.text.languages import language_code, language_tag
 
 MAX_DOCUMENT_BYTES = 100 * 2**20  # of a file, and of any part unpacked from it
 MAX_NESTING = 200  # elements, or inline codes, inside each other

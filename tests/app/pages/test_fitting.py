@@ -58,7 +58,7 @@ def show_run(window, folder, models):
 
 def show_run_settings(window, folder, models):
     task = show_run(window, folder, models)
-    click(window.train.view.bitext.buttons["settings"])
+    click(window.train.view.sides.buttons["settings"])
     return task
 
 

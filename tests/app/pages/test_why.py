@@ -59,12 +59,12 @@ def test_a_click_on_a_word_asks_why_and_a_rival_makes_it_a_contrast(window, tab,
     why = starter.why(SOURCE, word="Hund", rival="Kater")
     word, rival = why.log_probs()
     assert tab.odds.text().endswith(f"margin {word - rival:+.2f}")
-    for side in tab.attribution.bitext:
+    for side in tab.attribution.sides:
         np.testing.assert_allclose(side.answer.result.of_source, why.attribution(side.method).of_source, atol=1e-3)
         assert side.text.drawing.title.endswith("“Hund” and not “Kater”")
         assert max(side.text.drawing.paragraphs[0].chips, key=lambda chip: chip.strength).text == "dog"
 
-    text = tab.attribution.bitext[0].text
+    text = tab.attribution.sides[0].text
     text.grab()
     click(text, next(box for box, chip in text.drawing.placed if chip.text == "einen").center())
     window.settle()
@@ -76,7 +76,7 @@ def test_a_click_on_a_word_asks_why_and_a_rival_makes_it_a_contrast(window, tab,
 
 def test_the_matrix_has_every_word_and_its_rows_choose_one(window, tab):
     view = tab.attribution
-    side = view.bitext[1]
+    side = view.sides[1]
     choose_method(side, "integrated")
     view.steps.setValue(4)
     click(view.forms.buttons["matrix"])
@@ -94,7 +94,7 @@ def test_the_matrix_has_every_word_and_its_rows_choose_one(window, tab):
 
 def test_typing_goes_on_and_a_cancelled_view_can_be_resumed(window, tab, qtbot):
     view = tab.attribution
-    side = view.bitext[1]
+    side = view.sides[1]
     view.steps.setValue(1024)
     choose_method(side, "integrated")
     click(view.forms.buttons["matrix"])
@@ -172,7 +172,7 @@ def test_what_does_not_apply_says_so_in_its_place(window, tab, tmp_path):
     window.model.open(str(write_random_model(tmp_path / "plain", recurrent_config(attention="none"))))
     open_view(window, "heads")
     assert "no attention" in tab.heads.grids.views[0].placeholder
-    first, second = tab.attribution.bitext
+    first, second = tab.attribution.sides
     choose_method(second, "alti")
     open_view(window, "attribution")
     assert first.text.drawing is not None
@@ -193,7 +193,7 @@ def test_a_runs_model_shows_its_nearest_training_pairs(window, tab, tmp_path):
 
 @pytest.mark.parametrize(("word", "is_mirrored"), [("word", False), ("שלום", True)])
 def test_tinted_text_wraps_within_its_width_and_reads_its_own_way(tab, word, is_mirrored):
-    view = tab.attribution.bitext[0].text
+    view = tab.attribution.sides[0].text
     view.show_drawing(Flow("", "", [Paragraph("", [Chip(word, number="1%")] * 300 + [Chip("x" * 500)])]))
     QTest.qWait(20)
     view.grab()

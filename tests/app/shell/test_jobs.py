@@ -51,7 +51,7 @@ def test_why_a_word_was_chosen_is_found_by_keyboard_alone(window):
     odds = why.weighing.result
     assert (why.words.currentText(), odds.topic.foil.text) == ("einen", "eine")
     assert odds.log_prob > odds.foil_log_prob
-    assert all(side.text.drawing for side in why.attribution.bitext)
+    assert all(side.text.drawing for side in why.attribution.sides)
 
     tab_to(why.chooser.buttons["attribution"])
     keys("Right")

@@ -14,6 +14,7 @@ from app.preferences import load_preferences
 from app.shell.main_window import PAGES
 from tests.app.driving import enter
 from tests.app.shell.random_use import documents, editing, freshness, glossary, inspecting, memory, models
+from tests.app.shell.random_use.disk import Disk
 from tests.app.shell.random_use.ledger import Ledger
 from tests.app.shell.random_use.user import User
 
@@ -29,10 +30,11 @@ def measure(window):
     return megabytes, threading.active_count(), len(QApplication.allWidgets())
 
 
-def test_nothing_raises_goes_stale_or_is_lost(window, new_window, tmp_path, saving_to, caplog, request):
+def test_nothing_raises_goes_stale_or_is_lost(window, new_window, tmp_path, saving_to, caplog, request, monkeypatch):
     chance = random.Random(SEED)
-    user = User(window, chance, tmp_path, saving_to)
-    ledger = Ledger(window)
+    disk = Disk(window, monkeypatch)
+    user = User(window, chance, tmp_path, saving_to, disk)
+    ledger = Ledger(window, disk)
     actions = [action for job in JOBS for action in job.actions(user, ledger)]
     for name in reversed(PAGES):  # each is built when first shown, which would look like a leak
         window.show_page(name)
@@ -52,12 +54,15 @@ def test_nothing_raises_goes_stale_or_is_lost(window, new_window, tmp_path, savi
                 print("megabytes, threads and widgets:", measures)
         assert not caplog.records
 
+    disk.mend()
     freshness.check_the_views(window)
     freshness.check_against_a_new_translator(window)
     ledger.check_the_disk()
     print(f"{ledger.typed} signed edits, of which the person left {len(ledger.owed)}")
     assert ledger.owed
     work = window.document.work
+    window.close()
+    assert window.isHidden() or "is gone" in window.translate.files.closing.text()
     window.close()
     assert not work.entries or new_window(load_preferences()[0]).document.work.entries == work.entries
     if len(measures) >= 4:  # the long version; caches fill in its first half

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 import engine
 from app import places
@@ -171,7 +171,7 @@ def test_closing_asks_while_saving_fails_and_tries_again(window, monkeypatch, qt
         assert [read_work(path).translation() for path, _ in WorkStore(folder).listed()] == ["Wir speisen."]
 
 
-def test_every_work_is_listed_and_can_be_deleted(window):
+def test_every_work_is_listed_and_can_be_deleted(window, qtbot):
     autosave = window.document.autosave
     for number in range(17):
         autosave.start_anew()
@@ -179,14 +179,14 @@ def test_every_work_is_listed_and_can_be_deleted(window):
         autosave.save()
     (places.work_folder() / "cut.beamscope").touch()
     window.translate.files.list_works()
-    window.settle()
     works = QApplication.activeModalWidget()
+    qtbot.waitUntil(lambda: not works.listing.busy)
     assert len(shown(works.table)) == 18
     for sought in ("text 0", "cut", "text 16"):  # the oldest, a damaged one, and the open one
         works.search.setText(sought)
         works.delete_button.click()
-        press_button(QApplication.activeModalWidget(), "Delete")
-        window.settle()
+        press_button(next(filter(QMessageBox.isVisible, works.findChildren(QMessageBox))), "Delete")
+        qtbot.waitUntil(lambda: not works.listing.busy)
     works.close()
     window.close()
     assert {about.title for _, about in autosave.store.listed()} == {f"Text {number}." for number in range(1, 16)}

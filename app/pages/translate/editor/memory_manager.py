@@ -139,8 +139,10 @@ class CorrectionForm(Form):
 class ImportForm(Form):
     def __init__(self, parent: QWidget, memory: MemoryState, start: Callable[[CorpusSpec], None]) -> None:
         from app.widgets.corpus_picker import CorpusPicker  # here, since the window starts sooner without the readers
+        from engine.memory.corpus_import import pairs_to_import
 
         corpus = CorpusPicker(memory.bridge, "Corpus")
+        corpus.pairs_of = pairs_to_import  # type: ignore[method-assign]
         super().__init__(parent, f"Import into {memory.name}", "Import", (corpus, 1))
         self.corpus = corpus
         self._start = start

@@ -296,7 +296,7 @@ class AttributionView(WhyView):
     def __init__(self, model: ModelState) -> None:
         super().__init__(model)
         defaults: dict[str, Method] = {"First": "gradient", "Second": "occlusion"}
-        self.bitext = [
+        self.sides = [
             Side(name, method, self._watch(Answer[Attribution](model, self)), self._tall_view(f"{name} method's text"))
             for name, method in defaults.items()
         ]
@@ -308,13 +308,13 @@ class AttributionView(WhyView):
         self.steps.setSuffix(" steps")
         self.steps.setSingleStep(16)
         self.steps.setKeyboardTracking(False)
-        first, second = self.bitext
+        first, second = self.sides
         controls = row(
             first.methods, label("beside"), second.methods, self.steps, STRETCH, self.forms, self.whole_words
         )
-        halves = row(*((column((side.forms, 1), side.tells, spacing=2), 1) for side in self.bitext))
+        halves = row(*((column((side.forms, 1), side.tells, spacing=2), 1) for side in self.sides))
         self.setLayout(column(controls, (halves, 1)))
-        for side in self.bitext:
+        for side in self.sides:
             side.methods.currentIndexChanged.connect(self.refresh)
             side.matrix.clicked.connect(self._pick_row)
         self.forms.chosen.connect(self.refresh)
@@ -325,15 +325,15 @@ class AttributionView(WhyView):
         is_matrix = self.forms.current == "matrix"
         if choice and is_matrix:
             choice = choice.of_every_token()
-        for side in self.bitext:
+        for side in self.sides:
             steps = (self.steps.value() or None) if side.method == "integrated" else None
             request = Attribute(choice, side.method, steps) if choice else None
             side.answer.want(request, is_quick=side.method in _QUICK and not is_matrix)
 
     def draw(self) -> None:
         by_word = self.whole_words.isChecked()
-        self.steps.setVisible(any(side.method == "integrated" for side in self.bitext))
-        for side in self.bitext:
+        self.steps.setVisible(any(side.method == "integrated" for side in self.sides))
+        for side in self.sides:
             found = side.answer.result
             of_word = found if found and found.topic.word is not None else None
             of_all = None if of_word else found
@@ -354,7 +354,7 @@ class AttributionView(WhyView):
             matrix.choose((rows[0], None))
 
     def _pick_row(self, cell: RowColumn) -> None:
-        found = next((side.answer.result for side in self.bitext if side.matrix is self.sender()), None)
+        found = next((side.answer.result for side in self.sides if side.matrix is self.sender()), None)
         if found and cell[0] is not None:
             self.picked.emit(self._rows(found)[cell[0]][1][0])
 

@@ -44,7 +44,7 @@ class FormUnit:
 
 def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormUnit]:
     """`rule` is the file's own."""
-    units = []
+    units: list[FormUnit] = []
     is_confirmed = not entry.is_fuzzy
     for index, form in enumerate(entry.forms):
         if rule and rule.count == len(entry.forms) != 2:
@@ -56,9 +56,11 @@ def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormU
         codes: Codes[None] = Codes()
         codes.add_text(access_key.label if access_key else source)
         translation = codes.with_tags(form.text) or None
-        unit = Unit(
-            f"{number}/{index}" if index else str(number), codes.text, translation, is_confirmed and bool(form.text)
-        )
+        # Russian's second and third form have one source, and need different words.
+        is_repeated = any(each.is_from_plural == is_from_plural for each in units)
+        context = f"{entry.context or ''} [form {index}]".lstrip() if is_repeated else entry.context or ""
+        unit_id = f"{number}/{index}" if index else str(number)
+        unit = Unit(unit_id, codes.text, translation, is_confirmed and bool(form.text), context)
         units.append(FormUnit(unit, is_from_plural, codes, access_key))
     return units
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from xml.sax.saxutils import quoteattr
 
 from engine.documents.formats.base import Fault, Format, Target, Unit, fits
@@ -53,6 +54,11 @@ class TransUnit:
         else:
             confirmed = approved == "yes" or state in _CONFIRMED_STATES_1 or (state is None and approved is None)
         _read_target(content, target, state, confirmed)
+        for context in (
+            each for group in self._element.children("context-group") for each in group.children("context")
+        ):
+            if context.attributes.get("context-type") == "x-gettext-msgctxt":
+                content.unit = replace(content.unit, context=context.text())
         self.contents.append(content)
 
     def edits(self, targets: Mapping[str, Target], language: str) -> Iterator[Edit]:
@@ -154,6 +160,8 @@ class Xliff(Format):
             for labelled in ([root] if is_version_2 else root.children("file"))
         }
         self.language = next(filter(None, (each.attributes.get(self._label) for each in self._holders)), "")
+        source_label = "srcLang" if is_version_2 else "source-language"
+        self.source_language = next(filter(None, (each.attributes.get(source_label) for each in self._holders)), "")
 
     def units(self) -> list[Unit]:
         return [unit for content in self._contents() for unit in content.units()]

@@ -32,6 +32,11 @@ def actions(user, ledger):
         paths[0].write_text(f"{_PAGE}<p>{sentence}</p><!-- {user.chance.random()} -->")
         autosave.open_file(paths[0])
 
+    def rename_a_file_and_open_it():
+        place = user.chance.randrange(1, len(_FILES))
+        paths[place] = paths[place].rename(paths[place].with_stem(f"renamed {user.chance.random()}"))
+        autosave.open_file(paths[place])
+
     def open_a_recent_work():
         if listed := list(autosave.store.listed()):
             autosave.open_file(user.pick(listed[:5])[0])
@@ -57,6 +62,10 @@ def actions(user, ledger):
         Action(1, lambda: autosave.open_file(user.pick(paths))),
         Action(0.15, open_the_next_version),
         Action(0.2, open_a_recent_work),
+        Action(0.4, rename_a_file_and_open_it),
+        Action(1, autosave.accept_offer),
+        Action(0.4, user.disk.fail),
+        Action(0.8, user.disk.mend),
         Action(0.8, autosave.start_anew),
         Action(0.2, lambda: user.pick(user.page.editors.headings.examples.menu().actions()).trigger()),
         Action(0.4, save),

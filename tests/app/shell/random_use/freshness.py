@@ -25,6 +25,8 @@ def check_against_a_new_translator(window):
     """It shares no cache with the window, and reads the glossary from its file."""
     window.settle()
     model = window.model
+    window.document.drafts.hold(set())
+    window.settle()
     choice = model.current.choice
     work = window.document.work
     memory = window.translate.memory.state
@@ -40,7 +42,7 @@ def check_against_a_new_translator(window):
             precision="int8" if model.fast else "auto",
             raw=model.translates_raw,
             glossary=_saved_glossary(window),
-            memory=memory.opened.memory,
+            memory=memory.opened and memory.opened.memory,
             learning=memory.learning,
         )
         for segment in drafted:
@@ -50,8 +52,8 @@ def check_against_a_new_translator(window):
 
 
 def _saved_glossary(window):
-    path = KeptGlossary(places.glossaries_folder(), window.document.glossary.languages).path
-    return engine.Glossary.read(path) if path.exists() else engine.Glossary()
+    state = window.document.glossary
+    return KeptGlossary(places.glossaries().path_of(state.name), state.languages).read()
 
 
 def _editors(window, page, document):
@@ -103,6 +105,9 @@ def _glossary(window, page, document):
 def _memory(window, page, document):
     tab = page.memory
     opened = tab.state.opened
+    if opened is None:
+        assert tab.trouble.text and not tab.matches.found
+        return
     if document.segment and not document.work.is_passage:
         matches = opened.memory.matches(document.segment.source, opened.languages, limit=5)
         assert [each.entry for each in tab.matches.found] == [each.entry for each in matches]

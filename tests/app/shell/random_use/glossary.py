@@ -12,6 +12,7 @@ _TARGETS = ["Köter", "Hund", "speisen", "ナット", "=1", ""]
 def actions(user, ledger):
     window = user.window
     tab = user.page.glossary
+    state = window.document.glossary
     (user.folder / "terms.tsv").write_text("dog\tWauwau\nLee\t\neat\tfuttern\n", encoding="utf-8")
 
     def type_an_entry():
@@ -22,14 +23,14 @@ def actions(user, ledger):
         """It is saved, and no other entry goes."""
         user.page.open(tab)
         window.settle()
-        if tab.isVisible():
+        if tab.isVisible() and state.is_editable:
             before = set(saved_entries())
             signature = user.sign()
             tab.form.fill(f"term {signature}", "Wort")
             tab.form.submit.click()
             window.settle()
             assert before < set(saved_entries())
-            assert signature in signatures_in(*(entry.source for entry in saved_entries()))
+            assert signature in signatures_in(*(entry.source for entry in state.value))
 
     def add_the_selected():
         boxes = user.page.editors.boxes
@@ -46,6 +47,8 @@ def actions(user, ledger):
 
     return [
         Action(1, type_an_entry),
+        Action(0.2, lambda: state.create(f"Client {user.chance.random()}")),
+        Action(0.4, lambda: state.choose(user.pick(state.files.names()))),
         Action(0.2, add_a_signed_entry),
         Action(0.7, add_the_selected),
         Action(2, edit_a_listed_entry),
@@ -56,4 +59,4 @@ def actions(user, ledger):
 
 def saved_entries():
     """Of every pair of languages."""
-    return [entry for path in places.glossaries_folder().glob("*.glossary") for entry in Glossary.read(path).entries]
+    return [entry for path in places.glossaries_folder().rglob("*.glossary") for entry in Glossary.read(path).entries]

@@ -26,7 +26,7 @@ def actions(user, ledger):
         page.checks_tab.table,
         page.glossary.here,
         page.masks,
-        *(view for side in why.attribution.bitext for view in (side.text, side.matrix)),
+        *(view for side in why.attribution.sides for view in (side.text, side.matrix)),
         why.lens.view,
         why.heads.table,
         *why.heads.grids.views,
@@ -50,7 +50,7 @@ def actions(user, ledger):
         *page.inspector.search.sides.buttons.values(),
         *why.heads.scopes.buttons.values(),
     )
-    boxes = [attention.ranking.chooser, why.words, *(side.methods for side in why.attribution.bitext)]
+    boxes = [attention.ranking.chooser, why.words, *(side.methods for side in why.attribution.sides)]
     boxes += study.form.kinds, study.results.order, study.results.studies, page.inspector.search.alternatives.tokens
     pairs = user.folder / "study.tsv"
     pairs.write_text(_STUDY)

@@ -3,15 +3,20 @@
 Each piece of typing carries a signature. It is owed to the person until they themselves remove it.
 """
 
+from collections import defaultdict
 from contextlib import contextmanager
 
 from app import places
 from engine.documents.work_store import WorkStore, read_work
+from engine.memory.store import Memory
 from tests.app.shell.random_use.user import signatures_in
 
 
 class Ledger:
-    def __init__(self, window):
+    def __init__(self, window, disk):
+        self._disk = disk
+        self._confirmed_for = defaultdict(set)  # signatures, by the name of the memory that was chosen then
+        self._resources = {}  # by the id of a work: it, and the memory and glossary that it was last written with
         self._window = window
         self._work = window.document.work
         self._here = set()  # those owed that belong in the open work
@@ -34,7 +39,10 @@ class Ledger:
         at_risk = (
             set(self._here) if may_change == "anything" else self._selected() if may_change == "selected" else set()
         )
+        resources = document.memory.name, document.glossary.name
+        was_gone = resources[0] not in places.memories().names()
         yield
+        self._follow_resources(work, entries, resources, was_gone)
         assert may_change in ("source", "anything") or document.work is not work or document.text == source
         assert may_change not in ("", "source") or is_awaited or work.entries == entries
         kept = _written_in(self._work)
@@ -47,9 +55,29 @@ class Ledger:
             self._here = _written_in(self._work) & self.owed
 
     def check_the_disk(self):
-        self._window.document.autosave.save()
+        self._disk.mend()
+        self._window.settle()
+        for name in places.memories().names():
+            with Memory(places.memories().path_of(name), read_only=True) as memory:
+                targets = (entry.target for pair in memory.language_pairs() for entry in memory.entries(pair))
+                assert signatures_in(*targets) <= self._confirmed_for[name], f"stored in the wrong memory, {name}"
         works = [read_work(path) for path, _ in WorkStore(places.work_folder()).listed()]
         assert not self.owed.difference(*map(_written_in, works))
+
+    def _follow_resources(self, work, entries, before, was_gone):
+        document = self._window.document
+        now = document.memory.name, document.glossary.name
+        confirmed = signatures_in(*(entry.text for entry in work.entries.values() if entry.confirmed))
+        if work.entries != entries:
+            self._confirmed_for[before[0]] |= confirmed
+            self._resources[id(work)] = work, before
+        if document.work is not work:
+            assert self._resources.get(id(document.work), (None, now))[1] == now
+        elif now != before:  # the person chose another
+            self._resources.pop(id(work), None)
+            self._confirmed_for[now[0]] |= self._confirmed_for[before[0]] if was_gone else set()
+        elif work.entries == entries:
+            self._confirmed_for[now[0]] |= confirmed  # any may have been confirmed again
 
     def _selected(self):
         """As the translation's box shows them."""

@@ -16,7 +16,12 @@ def actions(user, ledger):
         tab.match_table.select(0 if tab.matches.found else None)
         tab.delete()
 
+    def create():
+        user.disk.mend()
+        state.create(f"Client {user.chance.random()}")
+
     def confirm_and_look_it_up():
+        user.disk.mend()
         window.settle()
         work = window.document.work
         segment = window.document.segment
@@ -26,14 +31,14 @@ def actions(user, ledger):
             keys("Ctrl+Return")
             window.settle()
             text = work.text_of(segment)
-            if work.state_of(segment) == "confirmed" and text.strip():
+            if work.state_of(segment) == "confirmed" and text.strip() and state.opened:
                 entries, _ = state.opened.memory.search("", state.opened.languages, offset=0, limit=10_000)
                 assert text.split() in [entry.target.split() for entry in entries]
 
     return [
         Action(0.4, lambda: tab.managing.import_corpus(engine.CorpusSpec(files=[corpus]))),
-        Action(0.2, lambda: state.create(f"Client {user.chance.random()}")),
-        Action(0.3, lambda: state.choose(user.pick(state.names or [""]))),
+        Action(0.2, create),
+        Action(0.8, lambda: state.choose(user.pick(state.files.names() or [state.name]))),
         Action(0.2, state.delete),
         Action(0.3, tab.learning.click),
         Action(0.4, delete_a_match),

@@ -30,12 +30,13 @@ class Action(NamedTuple):
 
 
 class User:
-    def __init__(self, window, chance, folder, saving_to):
+    def __init__(self, window, chance, folder, saving_to, disk):
         self.window = window
         self.page = window.translate
         self.chance = chance
         self.pick = chance.choice
         self.folder = folder
+        self.disk = disk
         self.saving_to = saving_to
         self._signatures = map(chr, count(SIGNATURES.start))
 
