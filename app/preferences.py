@@ -46,6 +46,7 @@ class Preferences(BaseModel):
     figure_font_size: float | None = None  # in points
     figure_caption: bool = True
     scale: float = Field(default=1, ge=1, le=3)  # of the whole window, for a projector
+    welcomed: bool = False  # whether the first launch's question was answered
     theme: ThemeName = "system"
     encoding: str = "utf-8"
     opened_models: list[str] = []

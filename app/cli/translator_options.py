@@ -36,11 +36,15 @@ class TaskFlags:
             self._given.add("sample")
 
     def given_to(self, translator: "Translator") -> "Translator":
+        from engine.translation.tasks import own_sampling
+
         if self._task.name or self._task.prompt is not None:
             translator.card.require_decoder()
         translator = translator.into(translator.language, task=self._task.name, prompt=self._task.prompt)
         if translator.task == "translate":
-            return translator.into(translator.language, options=self._search)
+            usual = own_sampling("translate", translator.card) if self._search.sample else {}
+            unsaid = {name: value for name, value in usual.items() if name not in self._given}
+            return translator.into(translator.language, options=replace(self._search, **unsaid))
         for aid in sorted(self._given.intersection(_AIDS)):
             tell(f"Warning: a {aid} is for translation, so it isn't used for the task {translator.task}.")
         own = translator.options

@@ -1,5 +1,6 @@
 """What is installed, and what can be downloaded."""
 
+import gc
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from app.widgets.parts import STRETCH, button, column, label, language_name, lin
 from app.widgets.tables import Column, Table
 from engine.service import requests
 from engine.service.worker import IOJob, Priority
-from engine.store.capacity import size_in_words
+from engine.store.capacity import need, size_in_words
 from engine.store.card import ModelCard
 from engine.store.catalogue import CatalogueEntry, catalogue
 from engine.store.locate import STARTER_NAME, ModelInfo, describe
@@ -32,7 +33,7 @@ _CATALOGUE_COLUMNS = (
     Column("Model"),
     Column("Languages"),
     Column("Size, MB", ",.0f"),
-    Column("Memory, GB", ".1f", "About what Beamscope needs while this model is open."),
+    Column("Memory, GB", ".1f", "About what Beamscope needs while this model is open. Fast needs about half."),
     Column("Licence"),
     Column("Tried", tip="Whether Beamscope has been checked with this model's real weights, or only with its shape."),
     Column("About", stretches=True),
@@ -63,7 +64,7 @@ def languages_of(card: ModelCard) -> str:
 
 def _catalogue_row(entry: CatalogueEntry) -> tuple[object, ...]:
     tried = "real weights" if entry.tried else "shape only"
-    gigabytes = entry.memory_megabytes / 1000
+    gigabytes = need(entry.size) / 1000
     return entry.name, entry.languages, entry.megabytes, gigabytes, entry.licence, tried, entry.summary
 
 
@@ -79,6 +80,7 @@ class ModelsPage(QWidget):
         self._listed: list[ModelInfo] = []
         self._offered: list[CatalogueEntry] = []
         self._wanted = ""  # the model to select once it is listed
+        self._doomed = ""  # the model to delete once another is in use
         self.installed = Table("Installed models", _COLUMNS, "Looking for models…")
         self.catalogue = Table(
             "Catalogue",
@@ -113,8 +115,9 @@ class ModelsPage(QWidget):
         self.downloading = Task[ModelInfo](model.bridge)
         self.exporting = Task[Path](model.bridge, Priority.BACKGROUND)
         self.measuring = Task[tuple[str, float]](model.bridge)
+        self.closing = Task[str](model.bridge)
         self.deleting = Task[str](model.bridge)
-        self.activity = Activity(self.downloading, self.exporting, self.measuring, self.deleting)
+        self.activity = Activity(self.downloading, self.exporting, self.measuring, self.closing, self.deleting)
         hint = readout()
         hint.setText("The Train page adds your averages and runs to this list.")
         actions = self.use, self.together, self._export, self._remove, self.delete
@@ -144,6 +147,8 @@ class ModelsPage(QWidget):
         self.downloading.on_done(self._take_download)
         self.exporting.on_done(self._announce_export)
         self.measuring.on_done(self._ask_to_delete)
+        self.closing.on_done(self._delete_closed)
+        model.loading_ended.connect(self._close_doomed)
         self.deleting.on_done(self._take_deletion)
         model.changed.connect(self._follow_model)
         library.changed.connect(self._list)
@@ -162,7 +167,7 @@ class ModelsPage(QWidget):
         self._listed = self._library.models
         names = [info.model for info in self._listed]
         rows = [
-            (i.card.name, languages_of(i.card), i.card.shape, i.megabytes, i.card.licence or "not stated")
+            (i.card.name, languages_of(i.card), i.card.shape, i.size.megabytes, i.card.licence or "not stated")
             for i in self._listed
         ]
         self.installed.set_rows(rows, ticked={row for row, name in enumerate(names) if name in ticked})
@@ -223,8 +228,20 @@ class ModelsPage(QWidget):
         box.open()
 
     def _delete(self, name: str) -> None:
+        """It is closed first: its files stay mapped while it is open, and Windows deletes no such file."""
+        self._doomed = name
         if self._model.current and name in self._model.current.choice.models:
             self._model.open(STARTER_NAME)
+        else:
+            self._close_doomed()
+
+    def _close_doomed(self) -> None:
+        name, self._doomed = self._doomed, ""
+        if name and not (self._model.current and name in self._model.current.choice.models):
+            self.closing.start(requests.Close(name))
+
+    def _delete_closed(self, name: str) -> None:
+        gc.collect()  # here, since no other thread may collect
         self.deleting.start(IOJob(partial(_deleted, name)))
 
     def _take_deletion(self, name: str) -> None:

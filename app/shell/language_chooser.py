@@ -8,16 +8,19 @@ from app.state.library import Library
 from app.state.model import ModelState
 from app.widgets.parts import STRETCH, button, column, label, line_edit, row
 from app.widgets.tables import Column, Table
-from engine.store.capacity import fits_memory, size_in_words
-from engine.store.catalogue import Offer, known_languages, offers
-from engine.text.languages import language_code, matching_languages
+from engine.store.capacity import need, size_in_words
+from engine.store.catalogue import Offer, known_languages, offers, recommended
+from engine.store.locate import STARTER_NAME
+from engine.text.languages import matching_languages, pick_language
 from engine.translation.tasks import TRANSLATING
 
 _COLUMNS = (
     Column("Model", stretches=True),
+    Column("Here", tip="The models are listed by their published quality, the best first."),
     Column("Where"),
     Column("Size, MB", ",.0f", "On the disk."),
     Column("Memory, GB", ".1f", "About what Beamscope needs while this model is open."),
+    Column("Sentence, s", ".1f", "A rough estimate for this computer."),
     Column("Licence"),
     Column("Tried", tip="Whether Beamscope has been checked with this model's real weights, or only with its shape."),
 )
@@ -43,10 +46,11 @@ class LanguageList(QWidget):
     def code(self) -> str:
         return "" if self.table.selected is None else self._shown[self.table.selected]
 
-    def choose(self, code: str) -> None:
+    def choose(self, language: str) -> None:
+        code = pick_language(language, self._languages) if language else None
         self.search.clear()
         self._list()
-        if code in self._shown:
+        if code and code in self._shown:
             self.table.select(self._shown.index(code))
             self.table.scrollTo(self.table.currentIndex(), Table.ScrollHint.PositionAtCenter)
         else:
@@ -86,7 +90,7 @@ class LanguageChooser(QDialog):
         self.models = Table("Models for these languages", _COLUMNS)
         self.about = label(role="muted", wrap=True)
         self.about.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.about.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
+        self.about.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)
         self.use = button("Use", self._use, "A model is downloaded once, and then works offline.", primary=True)
         cancel = button("Cancel", self.reject)
         self.use.setDefault(True)
@@ -94,7 +98,7 @@ class LanguageChooser(QDialog):
             column(
                 (row((self.source, 1), self.swap, (self.target, 1), spacing=10), 1),
                 label("Models for these languages", "heading"),
-                (self.models, 1),
+                (self.models, 2),
                 self.about,
                 row(STRETCH, cancel, self.use),
                 spacing=8,
@@ -102,15 +106,15 @@ class LanguageChooser(QDialog):
             )
         )
         self.setTabOrder(self.source.search, self.target.search)
-        self.resize(900, 600)
+        self.resize(1060, 660)
         self.source.table.picked.connect(self._list_offers)
         self.target.table.picked.connect(self._list_offers)
         self.models.picked.connect(self._describe)
         self.models.opened.connect(self._use)
 
     def show_pair(self, source: str, target: str) -> None:
-        self.source.choose(language_code(source))
-        self.target.choose(language_code(target))
+        self.source.choose(source)
+        self.target.choose(target)
         self._list_offers()
 
     def _swap(self) -> None:
@@ -119,15 +123,17 @@ class LanguageChooser(QDialog):
     def _list_offers(self) -> None:
         source = self.source.code
         target = self.target.code
-        self._offers = offers(source, target, self._installed) if source and target else []
+        self._offers = offers(source, target, self._installed, self._model.computer) if source and target else []
         self.models.placeholder = (
             "Beamscope knows no model for this pair. Go by way of English, or train one on the Train page."
             if source and target and source != target
             else "Choose two different languages above."
         )
-        self.models.set_rows([_row_of(offer) for offer in self._offers])
-        in_use = self._model.current.choice.models if self._model.current else ()
-        self.models.select(next((index for index, offer in enumerate(self._offers) if offer.model in in_use), 0))
+        quick, best = recommended(self._offers)
+        self.models.set_rows([_row_of(offer, offer is quick, offer is best) for offer in self._offers])
+        in_use = set(self._model.current.choice.models if self._model.current else ()) - {STARTER_NAME}
+        kept = (row for row, offer in enumerate(self._offers) if offer.model in in_use and offer.is_for_the_pair)
+        self.models.select(next(kept, 0))
         self._describe()
 
     def _selected(self) -> Offer | None:
@@ -136,11 +142,10 @@ class LanguageChooser(QDialog):
     def _describe(self) -> None:
         offer = self._selected()
         needs_download = offer is not None and not offer.is_installed
-        is_too_large = offer is not None and needs_download and not fits_memory(offer.memory_megabytes)
-        refusal = "It needs more memory than this computer has. " * is_too_large
-        self.about.setText(refusal + offer.summary if offer else "")
-        self.use.setText(f"Download {size_in_words(offer.megabytes)} and use" if offer and needs_download else "Use")
-        self.use.setEnabled(offer is not None and not is_too_large)
+        self.about.setText(offer.about if offer else "")
+        size = size_in_words(offer.size.megabytes) if offer else ""
+        self.use.setText(f"Download {size} and use" if needs_download else "Use")
+        self.use.setEnabled(offer is not None and offer.fit is not None)
 
     def _use(self) -> None:
         if self.use.isEnabled() and (offer := self._selected()):
@@ -148,7 +153,11 @@ class LanguageChooser(QDialog):
             self.accept()
 
 
-def _row_of(offer: Offer) -> tuple[object, ...]:
+def _row_of(offer: Offer, is_quick: bool, is_best: bool) -> tuple[object, ...]:
+    fit = offer.fit
+    merit = "best that fits" if is_best else "best at typing speed" if is_quick else "" if fit else "too large"
+    here = ", ".join(filter(None, [merit, fit and fit.precision == "int8" and "in Fast only"]))
     where = "installed" if offer.is_installed else "to download"
     tried = "real weights" if offer.tried else "shape only"
-    return offer.name, where, offer.megabytes, offer.memory_megabytes / 1000, offer.licence, tried
+    gigabytes = (fit.megabytes if fit else need(offer.size, "int8")) / 1000
+    return offer.name, here, where, offer.size.megabytes, gigabytes, fit and fit.seconds, offer.licence, tried

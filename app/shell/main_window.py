@@ -95,6 +95,8 @@ class MainWindow(QMainWindow):
         self.translate.announced.connect(self.status.announce)
         self.translate.memory.tuning_bar.comparison_requested.connect(self._show_evaluation)
         self.translate.better_model.explained.connect(self.loading.notice.clear)
+        self.translate.better_model.answered.connect(self._note_welcomed)
+        self.translate.better_model.more_requested.connect(self._choose_pair)
         self.document.autosave.opening.busy_changed.connect(self._show_translate)
         self.translate.files.translating.busy_changed.connect(self._show_translate)
         self.document.autosave.saved.connect(self._save)
@@ -153,6 +155,8 @@ class MainWindow(QMainWindow):
         task = None if models or gone else self.preferences.last_task()
         self.model.open(*(models or remembered), language=self.preferences.language, source=source, task=task)
         self.translate.files.activity.notice.say(problem or self._reopening_problem or ("" if models else gone))
+        if not (self.preferences.welcomed or models) and remembered == (STARTER_NAME,):
+            self.translate.better_model.welcome()
         if run:
             self.show_page("train")
             self.train.open_run(run)
@@ -207,10 +211,16 @@ class MainWindow(QMainWindow):
         target = (model.choice.language or "") if model and not model.has_arbitrary_target else ""
         if language_code(source) == language_code(target):  # the text is in the target language
             target = self.model.source_language
+        self._choose_pair(source, target)
+
+    def _choose_pair(self, source: str, target: str) -> None:
         chooser = LanguageChooser(self.model, self.library, self)
         chooser.accepted.connect(self._show_languages_chosen)
         chooser.open()
         chooser.show_pair(source, target)
+
+    def _note_welcomed(self) -> None:
+        self.preferences.welcomed = True
 
     def _show_languages_chosen(self) -> None:
         if PAGES[self.page_bar.currentIndex()] == "models":
@@ -288,7 +298,7 @@ class StatusBar(QStatusBar):
         if model.choice.models == (STARTER_NAME,):
             parts.append(
                 "The starter model knows short, everyday sentences. "
-                "For real work, get t5-small or OPUS-MT on the Models page."
+                "For real work, choose Other languages in the top bar."
             )
         self.engine.setText("  ·  ".join(parts))
 

@@ -15,6 +15,7 @@ from app.state.model import ModelState
 from app.widgets.parts import check_box, combo_box, explained, language_name, row, silently
 from engine.search.options import MAX_ALPHA, MAX_BEAM, MAX_REPETITION_PENALTY, MAX_SEED, MAX_TEMPERATURE
 from engine.service.requests import OpenModel
+from engine.text.languages import variety_name
 from engine.translation.tasks import other_tasks, usual_task
 
 _MOST_LISTED = 12
@@ -47,7 +48,8 @@ _RAW_TIP = (
 _FAST_TIP = (
     "Rounds the model's numbers to 8 bits (int8), and translates 1.2 to 1.5 times as fast. "
     "The cost: about a quarter of t5-small's sentences come out in other words than the model's own, "
-    "and scores shift a little. On average they are as good. Leave it off to study a model."
+    "and scores shift a little. On average they are as good. Leave it off to study a model. "
+    "It halves the memory, so it stays on for a model that fits in no other way."
 )
 
 
@@ -138,11 +140,13 @@ class ModelBar(QWidget):
 
 def _quick_targets(model: OpenModel) -> dict[str, str]:
     """Codes and names: all of a few, else only the kinds of the present language, such as its scripts."""
-    names = {code: language_name(code) for code in model.card.target_languages}
+    codes = model.card.target_languages
     if model.card.config.decoder_only:
-        names = {code: language_name(code) for code in (*_COMMON_TARGETS, model.choice.language) if code}
+        codes = tuple(dict.fromkeys(filter(None, (*_COMMON_TARGETS, model.choice.language))))
+    names = {code: language_name(code) for code in codes}
     if len(names) > _MOST_LISTED:
         names = {code: name for code, name in names.items() if name == names.get(model.choice.language or "")}
+    names |= {code: variety_name(code) for code, name in names.items() if Counter(names.values())[name] > 1}
     counts = Counter(names.values())
     return {code: f"{name} ({code})" if counts[name] > 1 else name for code, name in names.items()}
 
@@ -206,19 +210,21 @@ class SearchSettings(QPushButton):
         """A task brings its own settings."""
         model = self._model
         options = model.options
+        only_int8 = model.current is not None and model.current.only_int8
         with silently(*self.numbers.values(), self.sample, self.raw, self.fast):
             for option, box in self.numbers.items():
                 if box.value() != getattr(options, option):  # setting the same would disturb someone who is typing it
                     box.setValue(getattr(options, option))
             self.sample.setChecked(options.sample)
             self.raw.setChecked(model.translates_raw)
-            self.fast.setChecked(model.fast)
+            self.fast.setChecked(model.fast or only_int8)
+        self.fast.setEnabled(not only_int8)
         self.rule.setCurrentIndex(self.rule.findData(options.length_rule))
         for control in self._of_sampling:
             self._form.setRowVisible(control, options.sample)
         cast(QLabel, self._form.labelForField(self.beam)).setText("Samples" if options.sample else "Beam width")
         self.raw.setVisible(not model.reads_whole)
-        self.fast.setVisible(model.current is None or model.current.device == "CPU")
+        self.fast.setVisible(model.current is None or model.current.device == "CPU" or only_int8)
         self.setEnabled(model.translates)
         switches = {"raw": self.raw, "fast": self.fast}
         modes = [name for name, box in switches.items() if box.isChecked() and not box.isHidden()]

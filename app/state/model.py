@@ -14,6 +14,7 @@ from engine.models.config import Head
 from engine.search.options import LengthRule, SearchOptions
 from engine.service.requests import Load, MemoryChoice, ModelChoice, OpenModel, Tune, Tuning
 from engine.service.worker import IOJob
+from engine.store.capacity import Computer, this_computer
 from engine.store.locate import describe
 from engine.system.progress import Progress
 from engine.translation import tasks
@@ -71,6 +72,10 @@ class ModelState(QObject):
     @property
     def busy(self) -> bool:
         return self.fetching.busy or self.loading.busy
+
+    @property
+    def computer(self) -> Computer:
+        return (self.current and self.current.computer) or this_computer("cpu")
 
     @property
     def translates(self) -> bool:
@@ -149,6 +154,10 @@ class ModelState(QObject):
 
     def set_options(self, **changes: Unpack[_OptionChanges]) -> None:
         options = replace(self.options, **changes, n_best=changes.get("beam", self.options.beam))
+        if self.current and changes.get("sample") and not self.options.sample and not self.reads_whole:
+            usual = tasks.own_sampling(self.task, self.current.card).items()
+            untouched = SearchOptions()
+            options = replace(options, **{k: v for k, v in usual if getattr(options, k) == getattr(untouched, k)})
         if options != self.options:
             self.options = options
             if not self.reads_whole:
@@ -232,7 +241,7 @@ class ModelState(QObject):
         if not self.reads_whole:
             self.options = replace(self._usual_options(), **(self.options.sampling if is_same_task else {}))
         elif not is_same_task:
-            own = tasks.options_for(self.task, model.card, self._preferences.beam)
+            own = tasks.options_for(self.task, model.card)
             self.options = replace(own, n_best=own.beam)
         self._preferences.models = model.choice.models
         self._preferences.language = None if model.has_arbitrary_target else model.choice.language

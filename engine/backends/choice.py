@@ -16,11 +16,12 @@ from engine.backends.cuda.torch_graphs import Graphed
 from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.ensemble import Ensemble
 from engine.models.protocol import Model, Seq2Seq, TextEncoder
-from engine.store.folder import LoadedEncoder, LoadedModel
+from engine.store.capacity import require_fit, this_computer, total_size
+from engine.store.folder import LoadedEncoder, LoadedModel, size_of
 from engine.system.errors import ModelError, SettingError
-from engine.system.hardware import has_bfloat16
+from engine.system.hardware import choose_device, cuda_problem, has_bfloat16
 from engine.system.progress import Progress, quietly
-from engine.system.runtime import COMPILED_PRECISIONS
+from engine.system.runtime import COMPILED_PRECISIONS, Runtime
 from engine.tokenizers.base import Tokenizer
 from engine.tokenizers.encoder_only import EncoderTokenizer
 
@@ -113,6 +114,19 @@ class Encoding:
     @property
     def fast(self) -> TextEncoder:
         return self.exact
+
+
+def place(members: Sequence[LoadedModel | LoadedEncoder], runtime: Runtime) -> tuple[torch.device, str | None]:
+    """The device that has room for them, and why that isn't the card, if it isn't. Refuses where none has."""
+    device = choose_device(runtime.device)
+    why_not = cuda_problem() if runtime.device == "auto" else None
+    if device.type == "cpu" and runtime.precision == "float32":  # a large model then runs straight from its file
+        return device, why_not
+    name = members[0].card.name
+    fit = require_fit(name, total_size(map(size_of, members)), this_computer(runtime.device), runtime.precision)
+    if device.type == "cuda" and runtime.device == "auto" and not fit.on_card:
+        return torch.device("cpu"), f"{name} is too large for the GPU, so it runs on the CPU."
+    return device, why_not
 
 
 def make_ready(

@@ -56,17 +56,23 @@ def read_links(
     on_cpu = _pools_on_host(model)
 
     def read(batch: list[int], on_step: OnStep) -> list[tuple[int, Links | None]]:
-        on_step()
-        own = [pairs[i] for i in batch]
-        try:
-            links = (_links_on_host if on_cpu else _links_on_device)(
-                _cross(model, own, wanted, on_step), own, model.config, bool(heads)
-            )
-            return list(zip(batch, links, strict=True))
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error) or len(batch) == 1:
-                raise
-        return read(batch[: len(batch) // 2], on_step) + read(batch[len(batch) // 2 :], on_step)
+        """No recursion: a function that calls itself is a cycle, and would keep the model open until a collection."""
+        done: list[tuple[int, Links | None]] = []
+        waiting = [batch]
+        while waiting:
+            on_step()
+            part = waiting.pop()
+            own = [pairs[i] for i in part]
+            try:
+                pool = _links_on_host if on_cpu else _links_on_device
+                done += zip(
+                    part, pool(_cross(model, own, wanted, on_step), own, model.config, bool(heads)), strict=True
+                )
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error) or len(part) == 1:
+                    raise
+                waiting += part[len(part) // 2 :], part[: len(part) // 2]
+        return done
 
     fitting = (place for place, pair in enumerate(pairs) if all(pair) and model.config.fits(*map(len, pair)))
     batches = pair_batches(pairs, fitting, 0 if on_cpu else len(wanted))

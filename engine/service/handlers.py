@@ -119,6 +119,8 @@ def _load(request: requests.Load, models: OpenModels, job: Job[OpenModel]) -> Op
         tuple(examples),
         translator.card.needs_target and not translator.card.find_target(choice.language),
         mask=translator.model.ready.mask if isinstance(translator.model.ready, Encoding) else "",
+        computer=models.computer,
+        only_int8=models.fits_only_int8(choice),
     )
 
 
@@ -126,6 +128,12 @@ def _load(request: requests.Load, models: OpenModels, job: Job[OpenModel]) -> Op
 def _tune(request: requests.Tune, models: OpenModels, job: Job[requests.Tuning]) -> requests.Tuning:
     compiling = models.compiling(request.model)  # first, lest the kernels arrive between the two lines
     return requests.Tuning(models.translator(request.model, job.progress).model.precision, compiling)
+
+
+@answers(requests.Close)
+def _close(request: requests.Close, models: OpenModels, job: Job[str]) -> str:
+    models.close(request.model)
+    return request.model
 
 
 @answers(requests.Export)

@@ -9,7 +9,8 @@ from cachetools import LRUCache
 from engine.backends.choice import compile_kernels, must_compile
 from engine.service.requests import ModelChoice
 from engine.service.worker import IOJob
-from engine.store.locate import find_local, held, pinned
+from engine.store.capacity import Computer, Size, best_fit, this_computer, total_size, weights_need
+from engine.store.locate import describe, find_local, held, pinned
 from engine.system.errors import ModelError
 from engine.system.hardware import choose_device
 from engine.system.progress import Progress
@@ -23,7 +24,7 @@ _OTHERS_KEPT = 2
 class _Loaded:
     names: tuple[str, ...]
     file_times: dict[Path, int]
-    translators: dict[str, Translator]  # by the precision that was asked for; all share the float32 weights
+    translators: dict[str, Translator]  # by the precision that was asked for; all share the mapped weights
 
 
 class OpenModels:
@@ -31,6 +32,7 @@ class OpenModels:
         self.runtime = runtime
         self._in_use: _Loaded | None = None  # it stays, even if its folder goes
         self._others: LRUCache[tuple[str, ...], _Loaded] = LRUCache(_OTHERS_KEPT)
+        self._sizes: dict[tuple[str, ...], Size] = {}
 
     def translator(self, choice: ModelChoice, progress: Progress) -> Translator:
         """The model as it was when it was opened, so that a front's token ids keep their meaning."""
@@ -55,11 +57,45 @@ class OpenModels:
         waits = must_compile(choose_device(self.runtime.device), self._wanted_precision(choice))
         return IOJob(compile_kernels) if waits else None
 
+    def close(self, model: str) -> None:
+        for names in [names for names in self._others if model in names]:
+            del self._others[names]
+        if self._in_use and model in self._in_use.names:
+            self._in_use = None
+
+    @cached_property
+    def computer(self) -> Computer:
+        return this_computer(self.runtime.device)
+
+    def fits_only_int8(self, choice: ModelChoice) -> bool:
+        fit = best_fit(self._size(choice.models), self.computer)
+        return self.runtime.precision in ("auto", "int8") and fit is not None and fit.precision == "int8"
+
+    def _size(self, names: tuple[str, ...]) -> Size:
+        if names not in self._sizes:
+            self._sizes[names] = total_size(describe(require_local(name)).size for name in names)
+        return self._sizes[names]
+
+    def _make_room(self, names: tuple[str, ...], precision: str) -> None:
+        """Drops what is packed of the open models, the one in use last, until the new one joins them in half the room.
+
+        Each is opened again if it is asked for.
+        """
+        on_card = bool(self.computer.card_megabytes)
+        opened = [each for each in (*self._others.values(), self._in_use) if each]
+        for loaded in opened:
+            forms = [(names, precision), *((each.names, form) for each in opened for form in each.translators)]
+            taken = sum(weights_need(self._size(each), form, on_card) for each, form in forms)
+            if taken > (self.computer.card_megabytes or self.computer.megabytes) / 2:
+                loaded.translators.clear()
+
     @cached_property
     def _on_cpu(self) -> bool:
         return choose_device(self.runtime.device).type == "cpu"
 
     def _wanted_precision(self, choice: ModelChoice) -> str:
+        if self.fits_only_int8(choice):
+            return "int8"
         if not self._on_cpu:
             return self.runtime.precision
         if choice.fast:
@@ -74,7 +110,11 @@ class OpenModels:
         precision = self._precision(choice)
         translators = loaded.translators
         if precision not in translators:
-            translators[precision] = next(iter(translators.values())).in_precision(precision, progress)
+            self._make_room(loaded.names, precision)
+            if translators:
+                translators[precision] = next(iter(translators.values())).in_precision(precision, progress)
+            else:
+                translators[precision] = self._open(loaded.names, precision, progress)
             if self.runtime.precision != "float32" and precision != "float32":
                 translators.pop("float32", None)  # it only stood in while the kernels compiled
         translator = translators[precision]
@@ -90,6 +130,10 @@ class OpenModels:
             learning=choice.memory.learning if choice.memory else None,
         )
 
+    def _open(self, names: tuple[str, ...], precision: str, progress: Progress) -> Translator:
+        models = list(map(require_local, names))
+        return Translator(models, device=self.runtime.device, precision=precision, progress=progress)
+
     def _find(self, names: tuple[str, ...]) -> _Loaded | None:
         return self._in_use if self._in_use and self._in_use.names == names else self._others.get(names)
 
@@ -104,11 +148,10 @@ class OpenModels:
             # Files that have gone since don't matter, only new or rewritten ones.
             if known and known.names == names and times.items() <= known.file_times.items():
                 return known
-        for name in names:
-            require_local(name)
+        self._sizes.pop(names, None)
         precision = self._precision(choice)
-        translator = Translator(names, device=self.runtime.device, precision=precision, progress=progress)
-        loaded = _Loaded(names, times, {precision: translator})
+        self._make_room(names, precision)
+        loaded = _Loaded(names, times, {precision: self._open(names, precision, progress)})
         self._others[names] = loaded
         return loaded
 
@@ -118,10 +161,11 @@ def pin(choice: ModelChoice) -> ModelChoice:
     return replace(choice, models=tuple(map(pinned, choice.models)))
 
 
-def require_local(model: str) -> None:
+def require_local(model: str) -> str:
     """The models' thread never downloads, since it would wait there for any other download of the same files."""
     if find_local(model) is None:
         raise ModelError(f"{model} is not on this computer. Download it on the Models page.")
+    return model
 
 
 def _file_times(names: tuple[str, ...]) -> dict[Path, int]:

@@ -25,6 +25,7 @@ from engine.models.config import Head
 from engine.search.options import SearchOptions
 from engine.search.results import Candidate
 from engine.service.worker import IOJob, Request
+from engine.store.capacity import Computer
 from engine.store.card import ModelCard
 from engine.text.check import Check
 from engine.text.tokens import Prefix, Tokens
@@ -73,6 +74,8 @@ class OpenModel:
     examples: tuple[str, ...]  # that run's validation sources
     has_arbitrary_target: bool = False  # it has many, and none of them was asked for
     mask: str = ""  # the mask token of an encoder that can fill one
+    computer: Computer | None = None  # with its GPU, which only torch can see
+    only_int8: bool = False  # there is no room for it in any other precision
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,13 @@ class Tune(Request[Tuning]):
     """Readies an open model in the precision that it should have by now."""
 
     model: ModelChoice
+
+
+@dataclass(frozen=True)
+class Close(Request[str]):
+    """Lets go of a model's files, in every ensemble too. Answers with its name."""
+
+    model: str
 
 
 @dataclass(frozen=True)

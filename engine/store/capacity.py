@@ -1,31 +1,112 @@
-"""Whether this computer has room for a model."""
+"""What a model needs, and whether this computer has room for it. The window asks without torch."""
 
 import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from engine.system.errors import ModelError
 
-_PROGRAM_MEGABYTES = 500
-_COPIES = 2  # the float32 weights, and at most as much again for the tuned ones
+_PROGRAM_MEGABYTES = 600
+_CUDA_MEGABYTES = 1000  # of the card, for CUDA itself and for a batch
+_OVERHEAD = 1.03  # scales, padding and the KV cache
+_USABLE = 0.85  # of the main memory: the system and other programs need the rest
+_BYTES = {"auto": 2, "int8": 1}  # of a weight that a back end has packed
+# Each token reads every weight once, so the speed is the memory's.
+_MEGABYTES_A_SECOND = {"core": 12_000, "most cores": 50_000, "card": 300_000}
+_SENTENCE_TOKENS = 30
+TYPING_SECONDS = 2.0  # for a sentence
 
 
-def memory_megabytes(stored_megabytes: float, bits: int) -> float:
-    """About what Beamscope needs with such a model open. `bits` are those of each stored weight."""
-    return _PROGRAM_MEGABYTES + _COPIES * stored_megabytes * 32 / bits
+class Size(NamedTuple):
+    """Of a model's weights, as their file has them."""
+
+    megabytes: float
+    bits: int = 32
+
+    @property
+    def millions(self) -> float:
+        return self.megabytes * 8 / self.bits
 
 
-def fits_memory(megabytes: float) -> bool:
-    return megabytes <= _installed_megabytes()
+class Computer(NamedTuple):
+    megabytes: float
+    cores: int
+    card_megabytes: float = 0  # of the CUDA card that would be used
 
 
-def require_memory(name: str, megabytes: float) -> None:
-    if not fits_memory(megabytes):
-        raise ModelError(
-            f"{name} needs about {size_in_words(megabytes)} of memory, and this computer has "
-            f"{size_in_words(_installed_megabytes())}, so it wasn't downloaded. Choose a smaller model."
-        )
+class Fit(NamedTuple):
+    """One way to run a model."""
+
+    on_card: bool
+    precision: str  # auto or int8
+    megabytes: float  # that the system can't drop. The mapped file doesn't count
+    seconds: float  # a rough estimate, for a sentence
+
+
+def this_computer(device: str = "auto") -> Computer:
+    card = 0.0
+    if device != "cpu":
+        from engine.system.hardware import card_megabytes, choose_device  # it imports torch
+
+        card = card_megabytes(choose_device(device))
+    return Computer(psutil.virtual_memory().total / 1e6, psutil.cpu_count(logical=False) or 1, card)
+
+
+def total_size(sizes: Iterable[Size]) -> Size:
+    """Of an ensemble."""
+    sizes = list(sizes)
+    bits = max((size.bits for size in sizes), default=32)
+    return Size(sum(size.millions for size in sizes) * bits / 8, bits)
+
+
+def weights_need(size: Size, precision: str = "auto", on_card: bool = False) -> float:
+    """In megabytes."""
+    packed = size.millions * _BYTES.get(precision, 2)
+    if on_card and precision != "int8":  # inspection reads the file's weights there. A back end shares those of 16 bits
+        packed = size.megabytes + (packed if size.bits > 16 else 0)
+    return _OVERHEAD * packed
+
+
+def need(size: Size, precision: str = "auto", on_card: bool = False) -> float:
+    return (_CUDA_MEGABYTES if on_card else _PROGRAM_MEGABYTES) + weights_need(size, precision, on_card)
+
+
+def fits(size: Size, computer: Computer) -> Iterator[Fit]:
+    """Each way for which there is room, the best first."""
+    on_cores = min(_MEGABYTES_A_SECOND["core"] * computer.cores, _MEGABYTES_A_SECOND["most cores"])
+    places = (True, computer.card_megabytes, _MEGABYTES_A_SECOND["card"]), (False, _usable(computer), on_cores)
+    for on_card, room, speed in places:
+        for precision, each in _BYTES.items():
+            if (megabytes := need(size, precision, on_card)) <= room:
+                yield Fit(on_card, precision, megabytes, _SENTENCE_TOKENS * size.millions * each / speed)
+
+
+def best_fit(size: Size, computer: Computer) -> Fit | None:
+    return next(fits(size, computer), None)
+
+
+def require_fit(name: str, size: Size, computer: Computer, precision: str = "int8") -> Fit:
+    """The best way in `precision`. Where only int8 fits, the refusal offers that."""
+    ways = list(fits(size, computer))
+    wanted = "int8" if precision == "int8" else "auto"
+    if found := next((way for way in ways if way.precision == wanted), None):
+        return found
+    has = f"{size_in_words(_usable(computer))} to spare"
+    if computer.card_megabytes:
+        has += f", and {size_in_words(computer.card_megabytes)} on its card"
+    cure = (
+        f"With `precision=int8` it fits, in {size_in_words(ways[0].megabytes)}." if ways else "Choose a smaller model."
+    )
+    raise ModelError(
+        f"{name} needs about {size_in_words(need(size, wanted))} of memory, and this computer has {has}. {cure}"
+    )
+
+
+def _usable(computer: Computer) -> float:
+    return _USABLE * computer.megabytes
 
 
 def require_disk(name: str, megabytes: float, folder: Path) -> None:
@@ -39,7 +120,3 @@ def require_disk(name: str, megabytes: float, folder: Path) -> None:
 
 def size_in_words(megabytes: float) -> str:
     return f"{megabytes / 1000:,.1f} GB" if megabytes >= 1000 else f"{megabytes:.0f} MB"
-
-
-def _installed_megabytes() -> float:
-    return psutil.virtual_memory().total / 1e6

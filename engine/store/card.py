@@ -8,7 +8,16 @@ import warnings
 from pathlib import Path
 from typing import Literal, cast
 
-from pydantic import BaseModel, NonNegativeInt, PositiveInt, SerializeAsAny, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    ValidationError,
+    field_validator,
+)
 
 from engine.files.versions import FORMAT_VERSION, problems, read_json, read_stored
 from engine.models.config import Kind, ModelConfig, Seq2SeqConfig
@@ -22,7 +31,17 @@ from engine.models.huggingface import (
     tokenizer_settings,
 )
 from engine.system.errors import ModelError, SettingError
-from engine.text.languages import english_name, is_one_language, known_tag, language_code, language_tag, pick_language
+from engine.text.languages import (
+    english_name,
+    is_one_language,
+    is_written_by,
+    known_tag,
+    language_code,
+    language_tag,
+    pick_language,
+    same_language,
+    variety_name,
+)
 from engine.tokenizers.base import Tokenizer
 
 CARD_FILE = "model.json"
@@ -39,6 +58,11 @@ class Generation(BaseModel, frozen=True):
     min_length: NonNegativeInt = 0
     max_length: PositiveInt | None = None
     no_repeat: NonNegativeInt = 0  # no run of so many tokens is written twice
+    sample: bool = False
+    temperature: NonNegativeFloat = 1.0
+    top_k: NonNegativeInt = 0  # 0 keeps every token
+    top_p: PositiveFloat = 1.0
+    repetition_penalty: PositiveFloat = 1.0
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -118,6 +142,11 @@ class ModelCard(BaseModel, frozen=True):
             warnings.warn(f"{self.name} doesn't name its target language, so {wanted!r} is ignored.", stacklevel=3)
             return ""
         if language := pick_language(wanted, self.prompts):
+            if same_language(wanted, language) and not is_written_by(wanted, [language]):
+                raise SettingError(
+                    f"{self.name} can't write {variety_name(wanted)}. It offers {variety_name(language)}: "
+                    f"ask for that with `to={language_tag(language)}`."
+                )
             return language
         raise SettingError(f"{self.name} can't translate to {wanted!r}. It offers: {', '.join(self.prompts)}.")
 
@@ -189,6 +218,11 @@ def _generation(stated: Json, decoder_only: bool) -> Generation:
         min_length=stated["min_new_tokens"] + 1 if stated.get("min_new_tokens") else shortest,
         max_length=longest or None,
         no_repeat=stated.get("no_repeat_ngram_size") or 0,
+        sample=bool(stated.get("do_sample")),
+        temperature=1.0 if stated.get("temperature") is None else stated["temperature"],
+        top_k=max(stated.get("top_k", 50 if stated.get("do_sample") else 0) or 0, 0),
+        top_p=stated.get("top_p") or 1.0,
+        repetition_penalty=stated.get("repetition_penalty") or 1.0,
     )
 
 
@@ -244,6 +278,7 @@ def stored_bits(folder: Path) -> int:
     """The bits of each weight, as the config states them."""
     config = folder / CONFIG_FILE
     settings = read_json(config, ModelError) if config.is_file() else {}
+    settings = (settings.get("text_config") or {}) | settings
     return 16 if (settings.get("dtype") or settings.get("torch_dtype")) in ("float16", "bfloat16") else 32
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from engine.files.versions import read_stored, write_stored
 from engine.models.protocol import Seq2Seq, TextEncoder
+from engine.store.capacity import Size
 from engine.store.card import CARD_FILE, WEIGHTS_FILE, ModelCard
 from engine.system.errors import ModelError
 from engine.tokenizers.base import Tokenizer
@@ -37,6 +38,12 @@ class LoadedEncoder:
     card: ModelCard
     network: TextEncoder
     tokenizer: EncoderTokenizer
+
+
+def size_of(model: LoadedModel | LoadedEncoder) -> Size:
+    weights = list(model.network.parameters())
+    bits = 8 * max(weights, key=Tensor.numel).element_size()
+    return Size(sum(map(Tensor.numel, weights)) * bits / 8e6, bits)
 
 
 def write_vocabulary(folder: Path, card: ModelCard, tokenizer: Tokenizer) -> None:

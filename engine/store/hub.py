@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from huggingface_hub import constants, errors, utils
 
 from engine.models.huggingface import CONFIG_FILE, GENERATION_SETTINGS, TOKENIZER_SETTINGS
-from engine.store.capacity import memory_megabytes, require_disk, require_memory
+from engine.store.capacity import Size, require_disk, require_fit, this_computer
 from engine.store.card import importer_for, importers, stored_bits, weight_files
 from engine.system.errors import BeamscopeError, Cancelled, ModelError, Unavailable
 from engine.system.progress import Progress
@@ -161,7 +161,7 @@ class _Download:
         importer = importer_for(folder, name)  # refuses another architecture before its weights are fetched
         wanted = dict.fromkeys(("README.md", TOKENIZER_SETTINGS, GENERATION_SETTINGS, *importer.vocabulary_files))
         weights = [_File.of(name, file, folder) for file in _weights_among(offered, name, folder)]
-        require_memory(name, memory_megabytes(sum(each.size for each in weights) / 1e6, stored_bits(folder)))
+        require_fit(name, Size(sum(each.size for each in weights) / 1e6, stored_bits(folder)), this_computer())
         self._files = [*(_File.of(name, file, folder) for file in wanted if file in offered), *weights]
         require_disk(name, sum(each.size - each.received for each in self._files) / 1e6, folder)
         for file in self._files:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.models.huggingface import CONFIG_FILE
 from engine.runs.run import RUN_FILE, Run
+from engine.store.capacity import Size
 from engine.store.card import CARD_FILE, ModelCard, read_card, read_huggingface_card, stored_bits, weight_files
 from engine.system.errors import BeamscopeError, ModelError
 from engine.system.progress import Progress, quietly
@@ -105,8 +106,7 @@ class ModelInfo:
     model: str  # what to open it by
     folder: Path
     card: ModelCard
-    megabytes: float
-    bits: int = 32  # of each stored weight
+    size: Size
 
     @property
     def is_downloaded(self) -> bool:
@@ -118,7 +118,7 @@ def describe(model: str, progress: Progress = quietly) -> ModelInfo:
     with held(model):
         folder = locate(model, progress)
         size = sum(file.stat().st_size for file in weight_files(folder) if file.exists())
-        return ModelInfo(model, folder, card_at(folder, model), size / 1e6, stored_bits(folder))
+        return ModelInfo(model, folder, card_at(folder, model), Size(size / 1e6, stored_bits(folder)))
 
 
 def installed(remembered: Iterable[str] = ()) -> list[ModelInfo]:

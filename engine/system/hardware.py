@@ -30,6 +30,11 @@ def choose_device(name: str = "auto") -> torch.device:
     return device
 
 
+def card_megabytes(device: torch.device) -> float:
+    """0 for any other device than a CUDA card. Apple's shares the main memory."""
+    return torch.cuda.get_device_properties(device).total_memory / 1e6 if device.type == "cuda" else 0
+
+
 def _best_device() -> torch.device:
     problem = cuda_problem()
     if problem:

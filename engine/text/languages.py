@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import TYPE_CHECKING
 
 from engine.system.errors import SettingError
+
+if TYPE_CHECKING:
+    from langcodes import Language
 
 # Languages of the catalogue's models that Unicode's locale data has no name for.
 _NOT_IN_CLDR = {
@@ -13,7 +17,6 @@ _NOT_IN_CLDR = {
     "apc": "North Levantine Arabic",
     "azb": "South Azerbaijani",
     "cjk": "Chokwe",
-    "fuv": "Nigerian Fulfulde",
     "guw": "Gun",
     "hne": "Chhattisgarhi",
     "iso": "Isoko",
@@ -23,8 +26,6 @@ _NOT_IN_CLDR = {
     "kwy": "San Salvador Kongo",
     "lue": "Luvale",
     "nyk": "Nyaneka",
-    "pbt": "Southern Pashto",
-    "quy": "Ayacucho Quechua",
     "rnd": "Ruund",
     "taq": "Tamasheq",
     "tdt": "Tetun Dili",
@@ -36,7 +37,10 @@ _NOT_IN_CLDR = {
     "zne": "Zande",
 }
 
-_NORWEGIAN = ("no", "nb")  # models name it either way, and mean Bokmål
+# Models' own codes. OPUS-MT made one up, and NLLB names the largest language of three groups in the group's place.
+_OWN_CODES = {"pob": "pt-BR", "pbt": "ps", "quy": "qu", "fuv": "ff"}
+_NORWEGIAN = {"no", "nb"}  # models name it either way, and mean Bokmål
+_IN_TWO_SCRIPTS = {"zh", "sr"}  # so commonly that a tag should say which
 
 
 @cache
@@ -44,7 +48,7 @@ def language_code(name: str) -> str:
     """The shortest code of the language that a tag or an English name stands for. Empty if there is none."""
     import langcodes  # it and babel's tables are slow to load, and most commands never ask
 
-    name = name.strip()
+    name = _standard(name)
     try:
         tagged = langcodes.Language.get(name).prefer_macrolanguage().language or ""
     except langcodes.LanguageTagError:
@@ -55,11 +59,19 @@ def language_code(name: str) -> str:
     return next(named, tagged if len(tagged) <= 3 else "").partition("_")[0]
 
 
+@cache
 def language_tag(language: str) -> str:
-    """A model's name for a language (deu, pt_BR, German) as a document spells it."""
+    """A model's name for a language (deu_Latn, pob, German) as a document spells it: de, pt-BR."""
     code = language_code(language)
-    _, *variety = language.replace("_", "-").split("-")
-    return code and "-".join([code, *variety])
+    _, *variety = _standard(language).split("-")
+    if code not in _IN_TWO_SCRIPTS and [each.title() for each in variety] == [_script(code)]:
+        return code
+    return code and "-".join([code, *(each.upper() if len(each) == 2 else each for each in variety)])
+
+
+def _standard(name: str) -> str:
+    first, *rest = name.strip().replace("_", "-").split("-")
+    return "-".join([_OWN_CODES.get(first.lower(), first), *rest]).replace("-Hang", "-Kore")  # Hangul is Korean's
 
 
 def known_tag(language: str) -> str:
@@ -74,9 +86,34 @@ def english_name(language: str) -> str:
     return _english_names().get(language_code(language), language)
 
 
+def variety_name(language: str) -> str:
+    """With its script and region, if it has them: Portuguese (Brazil), Chinese (Traditional, Taiwan)."""
+    from babel import Locale
+
+    parts, script = _parts(language_tag(language)), _script(language)
+    is_told = parts.script or script != _script(language_code(language))
+    english = Locale("en")
+    details = [is_told and english.scripts.get(script), english.territories.get(parts.territory)]
+    said = ", ".join(filter(None, details))
+    return english_name(language) + (f" ({said})" if said else "")
+
+
 def is_one_language(name: str) -> bool:
     """Not so OPUS-MT's groups: mul, roa, ROMANCE, fr+es."""
     return language_code(name) in _english_names().keys() - {"mul", "und"}
+
+
+def same_language(one: str, other: str) -> bool:
+    """Whatever their varieties."""
+    codes = {language_code(one), language_code(other)}
+    return codes == _NORWEGIAN or (len(codes) == 1 and "" not in codes)
+
+
+def is_written_by(wanted: str, offered: Iterable[str]) -> bool:
+    """Whether one of `offered` is that language, and in the script that `wanted` asks for, if it asks for one."""
+    alike = (each for each in offered if same_language(wanted, each))
+    is_particular = "-" in _standard(wanted)
+    return any(not is_particular or _script(each) == _script(wanted) for each in alike)
 
 
 def pick_language(wanted: str, offered: Iterable[str]) -> str | None:
@@ -85,9 +122,7 @@ def pick_language(wanted: str, offered: Iterable[str]) -> str | None:
     for language in offered:
         if language.casefold() == wanted.casefold():
             return language
-    code = language_code(wanted)
-    codes = _NORWEGIAN if code in _NORWEGIAN else (code,)
-    if alike := [language for language in offered if code and language_code(language) in codes]:
+    if alike := [language for language in offered if same_language(wanted, language)]:
         return min(alike, key=lambda language: _distance(wanted, language))
     return next((language for language in offered if _own_name(language) == wanted.strip().casefold()), None)
 
@@ -95,22 +130,48 @@ def pick_language(wanted: str, offered: Iterable[str]) -> str | None:
 def matching_languages(typed: str, names: Mapping[str, str]) -> list[str]:
     """The codes in `names` that a search finds: what it names exactly, then names that start with it, then the rest."""
     wanted = typed.strip().casefold()
-    found = [code for code, name in names.items() if wanted in name.casefold() or wanted == code]
+    found = [code for code, name in names.items() if wanted in name.casefold() or wanted == code.casefold()]
     if not found and (own := pick_language(wanted, names)):
         return [own]
 
     def rank(code: str) -> tuple[bool, bool]:
         name = names[code].casefold()
-        return wanted not in (name, code), not name.startswith(wanted)
+        return wanted not in (name, code.casefold()), not name.startswith(wanted)
 
     return sorted(found, key=rank)
 
 
-def _distance(wanted: str, offered: str) -> int:
+def _distance(wanted: str, offered: str) -> tuple[bool | int, ...]:
+    """The script counts most. Then comes the same region, or none, before another.
+
+    Of OPUS-MT's cmn and cmn_Hans, the one with its script had nearly all the training.
+    """
     import langcodes
 
-    wanted, offered = (tag if langcodes.tag_is_valid(tag) else language_code(tag) for tag in (wanted, offered))
-    return langcodes.tag_distance(wanted, offered)
+    asked, own = _parts(wanted), _parts(offered)
+    other_region = own.territory != asked.territory
+    return (
+        _script(wanted) != _script(offered),
+        other_region and bool(own.territory),
+        other_region,
+        language_code(wanted) != language_code(offered),
+        langcodes.tag_distance(asked, own),
+        "-" not in _standard(offered),
+    )
+
+
+@cache
+def _parts(language: str) -> "Language":
+    import langcodes
+
+    code = language_code(language)
+    tag = "-".join([code, *_standard(language).split("-")[1:]])
+    return langcodes.Language.get(tag if langcodes.tag_is_valid(tag) else code or "und")
+
+
+def _script(language: str) -> str:
+    """The one that it names, or else the usual one: Hant for zh-TW."""
+    return _parts(language).maximize().script or ""
 
 
 @cache

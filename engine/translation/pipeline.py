@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import cast
 
-from engine.backends.choice import Decoding, make_ready
+from engine.backends.choice import Decoding, make_ready, place
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.inspection.links import read_links
 from engine.memory.entry import Entry
@@ -27,7 +27,6 @@ from engine.store.catalogue import catalogue
 from engine.store.folder import LoadedEncoder, LoadedModel
 from engine.system.cache import Cache
 from engine.system.errors import InputError
-from engine.system.hardware import choose_device, cuda_problem
 from engine.system.progress import OnStep, Progress, quietly
 from engine.system.runtime import Runtime
 from engine.text.check import Check
@@ -68,8 +67,7 @@ class ServedModel:
         self.names = names  # that open the same weights again
         self.card = members[0].card
         self.runtime = runtime  # as it was asked for
-        self.device = choose_device(runtime.device)
-        self._unused_card = cuda_problem() if runtime.device == "auto" else None
+        self.device, self._unused_card = place(members, runtime)
         self.ready = make_ready(members, self.device, runtime.precision, progress)
         self.precision = self.ready.precision
         listed = catalogue().get(self.card.name)

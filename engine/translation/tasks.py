@@ -1,12 +1,20 @@
 """What a model is asked to do: the prompt that it reads, and how its answer is searched for. No torch."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from engine.search.options import MAX_ALPHA, MAX_BEAM, Rules, SearchOptions, Stop
+from engine.search.options import (
+    MAX_ALPHA,
+    MAX_BEAM,
+    MAX_REPETITION_PENALTY,
+    MAX_TEMPERATURE,
+    Rules,
+    SearchOptions,
+    Stop,
+)
 from engine.store.card import Generation, ModelCard
 from engine.system.errors import SettingError
-from engine.text.languages import english_name
+from engine.text.languages import english_name, variety_name
 from engine.text.template import TEXT, Template
 from engine.tokenizers.base import Tokenizer
 
@@ -57,19 +65,28 @@ def other_tasks(card: ModelCard) -> tuple[TaskName, ...]:
     return () if only_translates or not card.translates else ("summarise", "free")
 
 
-def options_for(name: TaskName, card: ModelCard, usual_beam: int = 1) -> SearchOptions:
+def options_for(name: TaskName, card: ModelCard) -> SearchOptions:
     """Translation has fixed ones. Another task has the model's own, and `transformers`' where it states none."""
     if name == "translate":
         return SearchOptions()
     own = _generation(name, card)
     options = SearchOptions(
-        beam=min(own.beam or usual_beam, MAX_BEAM),
+        beam=min(own.beam or 1, MAX_BEAM),
         alpha=min(max(own.length_penalty, 0), MAX_ALPHA),
         length_rule="power",
         rules=rules_for(name, card),
+        sample=own.sample,
+        repetition_penalty=min(max(own.repetition_penalty, 1), MAX_REPETITION_PENALTY),
+        **own_sampling(name, card),
     )
     would_fill_any_length = card.config.decoder_only and not card.chats
     return options if would_fill_any_length else replace(options, extra_length=_ANSWER_LENGTH)
+
+
+def own_sampling(name: TaskName, card: ModelCard) -> dict[str, Any]:
+    """The options with which the model's makers sample. A translation takes them once it is asked to sample."""
+    own = _generation(name, card)
+    return {"temperature": min(own.temperature, MAX_TEMPERATURE), "top_k": own.top_k, "top_p": min(own.top_p, 1)}
 
 
 def rules_for(name: TaskName, card: ModelCard) -> Rules:
@@ -101,7 +118,7 @@ def _own_prompt(name: TaskName, card: ModelCard, source: str, target: str) -> st
         return f"Summarize this text in a few sentences.\n\n{TEXT}" if card.chats else f"{TEXT}\nTL;DR:"
     if not target:
         raise SettingError(f"{card.name} translates when it is told the language. Name one with `to=…`.")
-    source, target = english_name(source or "en"), english_name(target)
+    source, target = english_name(source or "en"), variety_name(target)
     if card.chats:
         return f"Translate this text into {target}. Reply with the translation only.\n\n{TEXT}"
     return f"{source}: {TEXT}\n{target}:"

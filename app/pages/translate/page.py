@@ -99,7 +99,7 @@ class TranslatePage(QWidget):
         self.glossary.wanted.connect(self._show_glossary)
         self.glossary.finished.connect(editors.focus_translation)
         document.glossary.trouble_changed.connect(self.no_glossary.say)
-        self.better_model.get.clicked.connect(self._return_to_text)
+        self.better_model.chosen.connect(self._return_to_text)
         self.modes.chosen.connect(self.choose_mode)
         self.inspector.enlarged.connect(self._lay_out)
         model.changed.connect(self._lay_out)

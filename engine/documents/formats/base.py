@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Self
 
 import langcodes
 
-from engine.text.languages import language_code, language_tag
+from engine.text.languages import language_code, language_tag, same_language
 
 MAX_DOCUMENT_BYTES = 100 * 2**20  # of a file, and of any part unpacked from it
 MAX_NESTING = 200  # elements, or inline codes, inside each other
@@ -103,10 +103,10 @@ def fits(label: str, language: str) -> bool:
     """Whether a file's label may stay. pt-PT fits pt, which says less, but not pt-BR. Any label fits no language."""
     if not language:
         return True
-    if language_code(label) != language_code(language):
+    if not same_language(label, language):
         return False
     own, wanted = (parts_of(each) for each in (label, language))
-    if wanted.script and wanted.script != own.maximize().script:
+    if wanted.maximize().script != own.maximize().script:
         return False
     return not (own.territory and wanted.territory) or own.territory == wanted.territory
 

@@ -9,6 +9,7 @@ from PySide6.QtTest import QTest
 
 import engine
 from app.preferences import load_preferences
+from engine.store.locate import describe
 from engine.system.errors import ModelError
 from tests.app.driving import click, enter, point_at, shown
 
@@ -52,11 +53,12 @@ def underlined(pane, style=QTextCharFormat.UnderlineStyle.WaveUnderline):
 
 def test_a_pasted_manual_comes_through_after_one_click(window, t5_small):
     page = window.translate
+    window.library.models = [describe(t5_small)]
     QGuiApplication.clipboard().setText(MANUAL)
     page.editors.source.paste()
     window.settle()
-    assert page.better_model.isVisible() and page.better_model.get.text() == "Use t5-small"
-    click(page.better_model.get)
+    assert page.better_model.isVisible()
+    click(next(pick.get for pick in page.better_model.picks if pick.get.text() == "Use t5-small"))
     window.settle()
     german = page.editors.output.text
     assert window.model.current.name == t5_small and not page.better_model.isVisible()
@@ -86,12 +88,13 @@ def test_offline_the_offer_says_what_failed_and_the_starter_goes_on(new_window, 
     window.model.open("starter")
     enter(window, MANUAL)
     offer = window.translate.better_model
-    assert offer.get.text() == "Get t5-small (242 MB)"
-    click(offer.get)
+    pick = offer.picks[0]
+    assert pick.get.text() == f"Get {pick.offer.name.partition('/')[2]}"
+    click(pick.get)
     qtbot.waitUntil(lambda: offer.bar.isVisible() and offer.bar.value() == 500, timeout=60_000)
     half_way.set()
     window.settle()
-    assert offer.message.text().endswith("The network is down.") and offer.get.isEnabled()
+    assert offer.message.text().endswith("The network is down.") and pick.get.isEnabled()
     assert not window.loading.notice.text
     enter(window, "Tom has a dog.")
     assert window.translate.editors.output.text == "Tom hat einen Hund."

@@ -1,19 +1,29 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton
 
+from app.preferences import Preferences
 from app.shell.language_chooser import LanguageChooser
 from app.widgets.parts import language_name
 from engine.files.versions import write_stored
+from engine.store.capacity import Computer
 from engine.store.card import CARD_FILE, read_card
 from engine.store.catalogue import known_languages
 from resources import STARTER
 from tests.app.driving import click, enter, shown
 
 GERMAN = "Der Zug nach Hamburg fährt heute leider nicht, weil es stark geschneit hat."
+
+
+@pytest.fixture(autouse=True)
+def laptop(monkeypatch):
+    """With nothing downloaded."""
+    monkeypatch.setattr("engine.service.open_models.this_computer", lambda _: Computer(8_500, 2))
+    monkeypatch.setattr("engine.store.hub.cached_names", list)
 
 
 def chooser_of(window):
@@ -39,24 +49,69 @@ def test_languages_are_searched_for_and_swapped(window):
     choose_in_bar(window, "Other languages…")
     chooser = chooser_of(window)
     assert window.model_bar.language.currentText() == "English → German"
-    assert shown(chooser.models)[0][1] == "installed"
+    assert ["starter", "", "installed"] in [row[:3] for row in shown(chooser.models)]
     QTest.keyClicks(chooser.target.search, "tha")
-    assert shown(chooser.models)[0][:2] == ["Helsinki-NLP/opus-mt-en-mul", "to download"]
+    rows = {row[0]: row[1] for row in shown(chooser.models)}
+    assert next(iter(rows.items())) == ("xiaomi-research/MiLMMT-46-4B-v1.0", "best that fits, in Fast only")
+    assert rows["facebook/nllb-200-distilled-600M"] == "best at typing speed"
+    assert chooser.use.text() == "Download 8.6 GB and use"
+    assert "87.6 (github.com/" in chooser.about.text() and "not its real weights" in chooser.about.text()
     click(chooser.swap)
     assert (chooser.source.code, chooser.target.code) == ("th", "en")
-    assert shown(chooser.models)[0][0] == "Helsinki-NLP/opus-mt-th-en"
-    assert chooser.use.text() == "Download 300 MB and use"
+    assert "Helsinki-NLP/opus-mt-th-en" in [row[0] for row in shown(chooser.models)]
     QTest.keyClicks(chooser.source.search, "no such tongue")
     assert not chooser.models.rows and not chooser.use.isEnabled()
 
 
-def test_a_model_too_large_for_the_memory_cannot_be_chosen(window, monkeypatch):
-    monkeypatch.setattr("engine.store.capacity._installed_megabytes", lambda: 2000)
+def test_a_model_too_large_for_the_memory_cannot_be_chosen(window):
     window.choose_languages()
     chooser = chooser_of(window)
-    chooser.show_pair("th", "zh")
+    chooser.show_pair("th", "zh-TW")
+    assert chooser.target.code == "zh-Hant" and shown(chooser.models)[-1][1] == "too large"
+    chooser.models.select(len(chooser.models.rows) - 1)
+    chooser.models.picked.emit(0)
     assert "more memory than this computer has" in chooser.about.text()
     assert not chooser.use.isEnabled()
+
+
+def test_the_first_launch_asks_for_two_languages_while_the_starter_answers(new_window, monkeypatch, many_targets):
+    asked = []
+
+    def download(name, progress):
+        asked.append(name)
+        return Path(many_targets)
+
+    window = new_window()
+    window.begin((), None, "")
+    welcome = window.translate.better_model
+    assert welcome.isVisible()
+    enter(window, "Tom has a dog.")
+    assert window.translate.editors.output.text == "Tom hat einen Hund." and welcome.isVisible()
+    welcome.target.setCurrentIndex(welcome.target.findText("Thai"))
+    welcome.target.activated.emit(0)
+    assert [(pick.get.text(), pick.facts.text()) for pick in welcome.picks if pick.isVisible()] == [
+        ("Get nllb-200-distilled-600M", "best at typing speed: 2.5 GB, licence cc-by-nc-4.0"),
+        ("Get MiLMMT-46-4B-v1.0", "best that fits: 8.6 GB, licence gemma, about 5 s a sentence"),
+    ]
+    monkeypatch.setattr("engine.store.hub.download", download)
+    monkeypatch.setattr("engine.store.hub.cached_folder", lambda _: Path(many_targets) if asked else None)
+    click(welcome.picks[1].get)
+    window.settle()
+    assert asked == ["xiaomi-research/MiLMMT-46-4B-v1.0"]
+    assert window.model_bar.language.currentText() == "English → Thai"
+    assert welcome.isHidden() and window.preferences.welcomed
+
+
+def test_the_question_comes_until_it_is_answered_and_not_with_a_named_model(new_window):
+    preferences = Preferences()
+    for models, is_asked in ((("starter",), False), ((), True), ((), False)):
+        window = new_window(preferences)
+        window.begin(models, None, "")
+        window.settle()
+        assert window.translate.better_model.isVisible() == is_asked
+        if is_asked:
+            click(window.translate.better_model.decline)
+        window.close()
 
 
 def test_many_targets_are_never_picked_from_in_silence(new_window, many_targets):
@@ -83,7 +138,7 @@ def test_text_in_another_language_is_named_and_leads_to_its_models(window, qtbot
     assert notice.text == "This text seems to be in German, but it is translated as English."
     click(notice.findChildren(QPushButton)[-1])
     chooser = chooser_of(window)
-    assert shown(chooser.models)[0][0] == "Helsinki-NLP/opus-mt-de-en"
+    assert "Helsinki-NLP/opus-mt-de-en" in [row[0] for row in shown(chooser.models)]
     chooser.reject()
     enter(window, "The train to Hamburg does not run today, because it has snowed.")
     qtbot.waitUntil(notice.isHidden, timeout=60_000)
