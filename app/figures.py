@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from app.drawings.answers import why
+from app.drawings.architecture import activation, architecture
 from app.drawings.attention import alternatives, comparison, grid, heatmap, inside, lines, ranking, tree
 from app.drawings.charts import LineChart, Series
 from app.drawings.figure import Figure
@@ -13,7 +14,9 @@ from engine.system.errors import SettingError
 
 __all__ = [
     "Figure",
+    "activation",
     "alternatives",
+    "architecture",
     "comparison",
     "curves",
     "grid",

@@ -10,9 +10,11 @@ from .glossary.entries import GlossaryEntry
 from .glossary.glossary import Glossary
 from .inspection.alignment import align
 from .inspection.heads import difference, rank_by_link, rank_by_pattern
+from .inspection.teacher_forcing import Recorder
 from .inspection.why.answers import Cell
 from .memory.store import Memory
 from .models.config import Head
+from .models.tap import Site, Tap
 from .runs.run import Run, RunConfig
 from .search.options import SearchOptions
 from .store.average import average
@@ -27,6 +29,8 @@ from .training.process import train
 from .training.runner import create_run
 from .translation.inspection import (
     Why,
+    activation,
+    architecture,
     fill_masks,
     head_importance,
     inside_head,
@@ -35,6 +39,7 @@ from .translation.inspection import (
     inspect_reading,
     memory_sways,
     trace_search,
+    translate_with_tap,
 )
 from .translation.translator import Translator
 
@@ -47,13 +52,18 @@ __all__ = [
     "Head",
     "Memory",
     "Output",
+    "Recorder",
     "Run",
     "RunConfig",
     "SearchOptions",
+    "Site",
     "Study",
+    "Tap",
     "Translator",
     "Why",
+    "activation",
     "align",
+    "architecture",
     "average",
     "create_run",
     "difference",
@@ -79,4 +89,5 @@ __all__ = [
     "trace_search",
     "train",
     "translate_document",
+    "translate_with_tap",
 ]

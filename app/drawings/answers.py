@@ -1,20 +1,19 @@
 """The answers to “why this word?”, drawn: tinted text, matrices and the logit lens."""
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from app.drawings.canvas import CENTRE, RIGHT, Drawing, set_font, write
 from app.drawings.charts import SideBySide
 from app.drawings.figure import Figure, start_qt
-from app.drawings.heatmap import Heatmap, RowColumn
+from app.drawings.heatmap import Matrix
 from app.drawings.text_flow import HEADING, Chip, Flow, Paragraph, Tall, paint_heading, tint
 from app.widgets.theme import Colours
-from engine.inspection.maps import AttentionMap, attention_name
+from engine.inspection.maps import attention_name
 from engine.inspection.why.answers import (
     METHODS,
     Attribution,
@@ -128,43 +127,6 @@ def _number(value: float, is_signed: bool) -> str:
     if not is_signed:
         return f"{value:.0%}"
     return "0" if abs(value) < 0.005 else format(value, "+.2f" if abs(value) < 1 else "+.1f").replace("-", "−")
-
-
-class Matrix(Heatmap):
-    """Any numbers, with labelled axes. A place with no number is crossed out."""
-
-    def __init__(
-        self,
-        values: np.ndarray,
-        labels: tuple[Sequence[str], Sequence[str]],
-        axes: tuple[str, str],
-        title: str,
-        signed: bool = True,
-        high: float = 0,
-    ) -> None:
-        rows, columns = map(tuple, labels)
-        shown = AttentionMap("cross", np.nan_to_num(values)[None, None], rows, columns, ())
-        super().__init__(shown, 0, 0, title, signed, high)
-        self.axes = axes
-        self.is_missing = np.isnan(values)
-        self.divider: int | None = None  # the column that begins a second part
-
-    def describe(self, cell: RowColumn) -> str:
-        return "No counterpart" if None not in cell and self.is_missing[cell] else super().describe(cell)
-
-    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
-        super().paint(painter, area, ink)
-        rows = self.rows
-        columns = self.columns
-        plot = QRectF(columns.edge, rows.edge, columns.length, rows.length)
-        painter.setPen(QColor(ink.faint))
-        for row, column in zip(*np.nonzero(self.is_missing), strict=True):
-            box = QRectF(columns.start + column * columns.cell, rows.start + row * rows.cell, columns.cell, rows.cell)
-            if plot.contains(box.center()):
-                painter.drawLine(box.bottomLeft(), box.topRight())
-        if self.divider is not None and plot.left() < (x := columns.start + self.divider * columns.cell) < plot.right():
-            painter.setPen(QPen(QColor("black" if self.signed else "white"), 1.5))
-            painter.drawLine(QLineF(x, plot.top(), x, plot.bottom()))
 
 
 def attribution_matrix(attribution: Attribution, by_word: bool) -> Matrix:

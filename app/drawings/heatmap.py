@@ -1,11 +1,12 @@
 """One matrix, large: as a heatmap, or as lines between tokens."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from app.drawings.canvas import (
     BLUE_TO_RED,
@@ -56,7 +57,7 @@ class HeadDrawing:
         self.title = title or shown.title(layer, head)
         self.rows = TokenAxis(shown.rows)
         self.columns = TokenAxis(shown.columns)
-        self.high = max(float(np.abs(self.weights).max()), high, 0.01)
+        self.high = max(high or float(np.abs(self.weights).max()), 0.01)  # where the colours end
         self.viewport = Viewport()
         self.least_zoom = 1.0  # which shows all of it, as last painted
         self.marked: RowColumn = None, None
@@ -104,12 +105,14 @@ class Heatmap(HeadDrawing):
         self._image = to_image(self._pixels)
 
     def natural_size(self) -> QSize:
-        cell = 24 if max(self.weights.shape) < 40 else 15
-        width = max(380, self._margins + cell * len(self.shown.columns))
+        cell = (24 if max(self.weights.shape) < 40 else 15) * self.columns.least_cell / READABLE_COLUMN
+        width = max(
+            380 if self.columns.least_cell == READABLE_COLUMN else 640, self._margins + cell * len(self.shown.columns)
+        )
         return QSize(math.ceil(width), math.ceil(self.height_for(width))) + 2 * QSize(PADDING, PADDING)
 
     def least_width(self) -> float:
-        return max(240, self._margins + READABLE_COLUMN * len(self.shown.columns) + 1)
+        return max(240, self._margins + self.columns.least_cell * len(self.shown.columns) + 1)
 
     def height_for(self, width: float) -> float:
         cell = (width - self._margins) / len(self.shown.columns)
@@ -135,12 +138,12 @@ class Heatmap(HeadDrawing):
         room = below.adjusted(LINE + row_width + TICK + 2, 0, -_LEGEND, 0)
         if room.width() < 10:
             return
-        widest = min(self._zoomed(room.width() / count_x, READABLE_COLUMN), _LARGEST_CELL[0])
+        widest = min(self._zoomed(room.width() / count_x, self.columns.least_cell), _LARGEST_CELL[0])
         spare = below.height() - LINE - TICK - 2 - count_y * (READABLE_ROW + 3)
         room.adjust(0, columns.turn_for(widest, max(below.height() / 5, spare)), 0, 0)
         is_short = room.height() - LINE < count_y * (READABLE_ROW + 3)  # then the axes' names give way to the rows
         room.adjust(0, 0, 0, 0 if is_short else -LINE)
-        if self._zoomed(room.width(), count_x * READABLE_COLUMN) > room.width():
+        if self._zoomed(room.width(), count_x * self.columns.least_cell) > room.width():
             room.adjust(0, 0, 0, -SCROLL_BAR - 2)
         if room.height() < READABLE_ROW:
             return
@@ -172,11 +175,11 @@ class Heatmap(HeadDrawing):
         count_y, count_x = self.weights.shape
         fitting_x = room.width() / count_x
         fitting_y = room.height() / count_y
-        self.least_zoom = min(1, fitting_x / READABLE_COLUMN, fitting_y / READABLE_ROW)
+        self.least_zoom = min(1, fitting_x / self.columns.least_cell, fitting_y / READABLE_ROW)
         height = min(self._zoomed(fitting_y, READABLE_ROW), _LARGEST_CELL[1])
         # Cells stay near square, but take the width that their labels and numbers need.
         needed = max(1.5 * height, _NUMBERED_CELL, 0 if self.columns.is_upright else self.columns.label_width)
-        width = min(self._zoomed(fitting_x, READABLE_COLUMN), _LARGEST_CELL[0], needed)
+        width = min(self._zoomed(fitting_x, self.columns.least_cell), _LARGEST_CELL[0], needed)
         left = room.left() + max(0.0, room.width() - width * count_x) / 2
         view.pan_x = self.columns.place(left, room.width(), width, view.pan_x)
         view.pan_y = self.rows.place(room.top(), room.height(), height, view.pan_y)
@@ -189,7 +192,7 @@ class Heatmap(HeadDrawing):
         if painter.fontMetrics().horizontalAdvance(row_name) < plot.height() + 2 * LINE:  # or it would be clipped
             write_upwards(painter, beside, row_name, ink.muted)
         top = max(plot.bottom(), self.columns.scroll_bar.bottom()) + 3
-        write(painter, QRectF(plot.center().x() - 120, top, 240, LINE - 3), column_name, ink.muted, CENTRE)
+        write(painter, QRectF(plot.center().x() - 150, top, 300, LINE - 3), column_name, ink.muted, CENTRE)
 
     def _name_axes_in_heading(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         set_font(painter, 13, bold=True)
@@ -311,3 +314,40 @@ class Lines(HeadDrawing):
             painter.fillRect(
                 QRectF(line.right() - 94 + 8 * step, line.top() + 4, 8, 6), tinted(ink.accent, (step + 1) / 8)
             )
+
+
+class Matrix(Heatmap):
+    """Any numbers, with labelled axes. A place with no number is crossed out."""
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        labels: tuple[Sequence[str], Sequence[str]],
+        axes: tuple[str, str],
+        title: str,
+        signed: bool = True,
+        high: float = 0,
+    ) -> None:
+        rows, columns = map(tuple, labels)
+        shown = AttentionMap("cross", np.nan_to_num(values)[None, None], rows, columns, ())
+        super().__init__(shown, 0, 0, title, signed, high)
+        self.axes = axes
+        self.is_missing = np.isnan(values)
+        self.divider: int | None = None  # the column that begins a second part
+
+    def describe(self, cell: RowColumn) -> str:
+        return "No number here" if None not in cell and self.is_missing[cell] else super().describe(cell)
+
+    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
+        super().paint(painter, area, ink)
+        rows = self.rows
+        columns = self.columns
+        plot = QRectF(columns.edge, rows.edge, columns.length, rows.length)
+        painter.setPen(QColor(ink.faint))
+        for row, column in zip(*np.nonzero(self.is_missing), strict=True):
+            box = QRectF(columns.start + column * columns.cell, rows.start + row * rows.cell, columns.cell, rows.cell)
+            if plot.contains(box.center()):
+                painter.drawLine(box.bottomLeft(), box.topRight())
+        if self.divider is not None and plot.left() < (x := columns.start + self.divider * columns.cell) < plot.right():
+            painter.setPen(QPen(QColor("black" if self.signed else "white"), 1.5))
+            painter.drawLine(QLineF(x, plot.top(), x, plot.bottom()))

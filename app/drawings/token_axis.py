@@ -10,7 +10,7 @@ from functools import cached_property
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from app.drawings.canvas import CENTRE, LEFT, RIGHT, metrics, printable, set_font, write
+from app.drawings.canvas import CENTRE, LEFT, RIGHT, metrics, printable, round_ticks, set_font, write
 from app.widgets.theme import Colours, tinted
 
 LABEL_PIXELS = 12
@@ -21,6 +21,7 @@ READABLE_COLUMN = 14
 _WIDEST = 110
 _FLAT = 16.0  # the height of a label
 _LINE_HEIGHT = 1.4  # in font sizes, down to the foot of ▁
+_NARROWEST_VECTOR = 200
 TICK = 4
 
 
@@ -29,6 +30,8 @@ class TokenAxis:
 
     Each token's cell is `cell` long. The first begins at `start`, which lies before `edge` once the user has panned.
     """
+
+    least_cell: float = READABLE_COLUMN  # as a column
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = labels
@@ -98,7 +101,7 @@ class TokenAxis:
             painter.save()
             painter.translate(self.middle(index), edge + away * (TICK + 2 + self.depth / 2))
             painter.rotate(-90 * self.is_upright)
-            length = self.depth if self.is_upright else self.cell
+            length = self.depth if self.is_upright else max(self.cell, self.label_width)
             align = (LEFT if above else RIGHT) if self.is_upright else CENTRE
             write(painter, QRectF(-length / 2, -_FLAT / 2, length, _FLAT), self.labels[index], colour, align)
             painter.restore()
@@ -131,3 +134,23 @@ class TokenAxis:
     def _style(self, painter: QPainter, ink: Colours, marked: bool, most_pixels: int = LABEL_PIXELS) -> str:
         set_font(painter, max(_SMALLEST_LABEL_PIXELS, min(most_pixels, int(self.cell) - 1)), bold=marked)
         return ink.accent if marked else ink.text
+
+
+class NumberAxis(TokenAxis):
+    """A vector's dimensions, which may be narrower than a pixel. Only round numbers get a label."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        super().__init__(labels)
+        self.least_cell = min(READABLE_COLUMN, _NARROWEST_VECTOR / len(labels))
+
+    def turn_for(self, cell: float, most_depth: float) -> float:
+        return super().turn_for(math.inf, most_depth)
+
+    def _labelled(self, room: float, marked: int | None) -> list[int]:
+        seen = self.visible()
+        ticks = round_ticks(seen.start, seen.stop, max(2, int(self.length / 50)))
+        return [int(tick) for tick in ticks if tick % 1 == 0 and tick < seen.stop]
+
+    def _style(self, painter: QPainter, ink: Colours, marked: bool, most_pixels: int = LABEL_PIXELS) -> str:
+        set_font(painter, LABEL_PIXELS - 1)
+        return ink.muted

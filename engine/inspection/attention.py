@@ -6,9 +6,9 @@ from torch import Tensor
 
 from engine.inspection.maps import Alternative, Attention, Guess, InsideHead, Mask
 from engine.inspection.teacher_forcing import PairPass, Pass, Recorder, TextPass, token_log_probs
-from engine.models.config import Head
+from engine.models.config import Head, Part
 from engine.models.protocol import Model
-from engine.models.tap import Chain, HeadAblation, Part, Site
+from engine.models.tap import Chain, HeadAblation, Site, Tap
 from engine.search.options import SearchOptions
 from engine.search.results import Candidate
 from engine.system.errors import SettingError
@@ -19,11 +19,11 @@ _PARTS_OF_A_HEAD: tuple[Part, ...] = ("queries", "keys", "products", "bias", "we
 
 
 @torch.inference_mode()
-def record_attention(subject: Pass, options: SearchOptions) -> Attention:
+def record_attention(subject: Pass, options: SearchOptions, tap: Tap | None = None) -> Attention:
     """Every head's weights and, for a pair, what the model thinks of each target token."""
     sites = _all_weights(subject)
     recorder = Recorder(sites)
-    output = subject.run(Chain(_switch(subject, options), recorder))
+    output = subject.run(Chain(tap or Chain(), _switch(subject, options), recorder))
     weights = {site.kind: torch.cat(recorder.recorded(site)).cpu().numpy() for site in sites}
     if isinstance(subject, TextPass):
         return Attention(subject.name, subject.source, None, weights, masks=_masks(subject, output[0]))

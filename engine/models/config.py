@@ -13,6 +13,21 @@ from engine.system.errors import SettingError
 
 Kind = Literal["encoder", "decoder", "cross"]
 Activation = Literal["relu", "swish", "gelu", "gelu_new"]
+# What a tap is offered.
+Part = Literal[
+    "embedding",  # [batch, token, d_model], as looked up: unscaled, with no position. Its layer is 0.
+    "positions",  # [batch or 1, token, d_model], added to that, in layer 0. Or, in each layer, RoPE's cosines and sines
+    "stream",  # [batch, token, d_model]: what a block of attention starts from, and adds its output to
+    "queries",  # [batch, head, query, d_head]
+    "keys",  # [batch, head, key, d_head]
+    "values",  # [batch, head, key, d_head]
+    "products",  # [batch, head, query, key], scaled, before the bias
+    "bias",  # the position bias and the masks; broadcasts to the products
+    "weights",  # [batch, head, query, key]
+    "heads",  # [batch, head, query, d_head]: what each head passes on
+    "feed_forward",  # [batch, token, d_ff]: the neurons, after their activation
+    "residual",  # [batch, token, d_model]: a layer's output. A recurrent model offers its last layers' only.
+]
 Positions = Literal["sinusoids", "learned", "buckets", "rope", "none"]
 
 

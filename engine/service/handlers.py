@@ -24,6 +24,7 @@ from engine.evaluation.sweep import sweep
 from engine.evaluation.test_sets import Output, TestSet, read_test_set
 from engine.evaluation.translators import for_test_set
 from engine.inspection.alignment import Alignment, align, aligning_head
+from engine.inspection.architecture import Activation
 from engine.inspection.maps import Attention, InsideHead
 from engine.inspection.search_tree import SearchTree
 from engine.inspection.why.answers import Attribution, HeadEffects, Lens, NearestPairs, Patching
@@ -50,6 +51,7 @@ from engine.translation.completion import alternative_words, next_word, rest_of_
 from engine.translation.exact_matches import beside_matches
 from engine.translation.inspection import (
     Why,
+    activation,
     inside_head,
     inspect,
     inspect_control,
@@ -240,6 +242,13 @@ def _align_words(request: requests.AlignWords, models: OpenModels, job: Job[Alig
 def _inspect_control(request: requests.InspectControl, models: OpenModels, job: Job[Attention]) -> Attention:
     of = request.of
     return inspect_control(models.translator(of.model, job.progress), of.source, of.target, of.options)
+
+
+@answers(requests.ReadBlock)
+def _read_block(request: requests.ReadBlock, models: OpenModels, job: Job[Activation]) -> Activation:
+    of = request.of
+    translator = models.translator(of.model, job.progress)
+    return activation(translator, of.source, of.target, request.block, request.layer, of.options)
 
 
 @answers(requests.LookInside)

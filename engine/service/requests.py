@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from engine.corpora.spec import CorpusSpec
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
+from engine.inspection.architecture import Activation, Block
 from engine.inspection.maps import Attention, InsideHead
 from engine.inspection.why.answers import (
     Attribution,
@@ -219,6 +220,13 @@ class AlignWords(Request["Alignment"]):
 @dataclass(frozen=True)
 class InspectControl(Request[Attention]):
     of: Inspect
+
+
+@dataclass(frozen=True)
+class ReadBlock(Request[Activation]):
+    of: Inspect
+    block: Block
+    layer: int
 
 
 @dataclass(frozen=True)

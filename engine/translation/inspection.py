@@ -7,6 +7,8 @@ from functools import partial
 from typing import cast
 
 from engine.backends.choice import Decoding, Encoding
+from engine.inspection.activations import Tapped, record_block
+from engine.inspection.architecture import Activation, Block, Stack, stacks_of
 from engine.inspection.attention import (
     InsideHead,
     predict_masks,
@@ -26,6 +28,10 @@ from engine.inspection.why.lens import lens
 from engine.inspection.why.patching import patch_each, search_patched
 from engine.inspection.why.question import Question, log_probs
 from engine.models.config import Head
+from engine.models.protocol import Seq2Seq
+from engine.models.tap import Tap
+from engine.search.beam import beam_search
+from engine.search.inputs import Input
 from engine.search.options import SearchOptions
 from engine.search.results import Candidate, candidate_of
 from engine.system.errors import InputError, ModelError
@@ -46,11 +52,56 @@ WordName = str | int | range
 
 
 def inspect(
-    translator: Pipeline, source: Source, target: Target = None, options: SearchOptions | None = None
+    translator: Pipeline,
+    source: Source,
+    target: Target = None,
+    options: SearchOptions | None = None,
+    tap: Tap | None = None,
 ) -> Attention:
-    """Every head's attention on one sentence. For an encoder, `target` is the optional second sentence."""
+    """Every head's attention on one sentence. For an encoder, `target` is the optional second sentence.
+
+    A `tap` may read or change any activation of this pass.
+    """
     options = translator.settled(options)
-    return _with_origin(record_attention(_pass(translator, source, target, options), options), translator, options)
+    found = record_attention(_pass(translator, source, target, options), options, tap)
+    found = _with_origin(found, translator, options)
+    return replace(found, origin={**found.origin, "tap": type(tap).__name__}) if tap else found
+
+
+def translate_with_tap(
+    translator: Pipeline, source: Source, tap: Tap, options: SearchOptions | None = None
+) -> Candidate:
+    """The float32 model's best translation of one sentence, while `tap` reads or changes its activations."""
+    translator.card.require_decoder()
+    network = translator.decoding.exact
+    if not isinstance(network, Seq2Seq):
+        raise ModelError(f"{translator.name} is an ensemble, whose members have insides of their own. Choose one.")
+    options = translator.settled(options)
+    prepared = _prepared(translator, source, options)
+    sentence = Input(prepared.tokens.ids, translator.prefix_ids("", prepared))
+    best = beam_search(Tapped(network, tap), [sentence], options)[0].hypotheses[0]
+    return candidate_of(best, translator.restore(best.ids, prepared))
+
+
+def architecture(translator: Pipeline) -> tuple[Stack, ...]:
+    """The encoder and the decoder, as far as it has them, each with its `blocks`."""
+    return stacks_of(translator.card.config)
+
+
+def activation(
+    translator: Pipeline,
+    source: Source,
+    target: Target,
+    block: Block,
+    layer: int = 0,
+    options: SearchOptions | None = None,
+) -> Activation:
+    """The tensor of one of the `architecture`'s blocks."""
+    options = translator.settled(options)
+    subject = _pass(translator, source, target, options)
+    written = subject.target.text if isinstance(subject, PairPass) else ""
+    origin = origin_of(translator, options, source=subject.source.text, target=written)
+    return replace(record_block(subject, block, layer, options.heads_off), origin=origin)
 
 
 def inspect_control(

@@ -18,11 +18,11 @@ from engine.backends.cpu.layers import CacheView, CompiledLayer, QuantisedKVCach
 from engine.backends.cpu.operations import LogSoftmax, Rank
 from engine.backends.cpu.program import Program
 from engine.backends.cpu.quantisation import weights_in
-from engine.models.config import Head, Kind
+from engine.models.config import Head, Kind, Part
 from engine.models.decoder_only import DecoderOnly
 from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.protocol import Seq2Seq, State
-from engine.models.tap import CROSS_WEIGHTS, Part, Site, Tap
+from engine.models.tap import CROSS_WEIGHTS, Site, Tap
 from engine.search.decoder import BatchDecoder, Decoder
 from engine.search.options import SearchOptions
 from engine.search.ranking import Extensions

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from engine.inspection.teacher_forcing import Recorder
 from engine.inspection.why.question import ProgressHook, Question
+from engine.models.config import Part
 from engine.models.protocol import AttentionBlock
-from engine.models.tap import Chain, Part, Site
+from engine.models.tap import Chain, Site
 from engine.system.errors import ModelError
 from engine.system.progress import Progress
 

@@ -9,11 +9,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from engine.inspection.activations import Tapped
 from engine.inspection.why.ablation import heads_by_layer
 from engine.inspection.why.answers import By, Cell, Patching
 from engine.inspection.why.question import Branch, ProgressHook, Question, margin
 from engine.models.config import Head, Kind
-from engine.models.protocol import State, feed_by_steps
+from engine.models.protocol import State
 from engine.models.tap import Chain, Site, Tap
 from engine.search.decoder import search
 from engine.search.inputs import Input
@@ -202,18 +203,15 @@ class _BothStates:
         self.ours.select(beams, sentences)
 
 
-class _Patched:
+class _Patched(Tapped):
     """A model for one sentence. The other source's decoder is fed the same tokens, so that it can give its values."""
 
     def __init__(self, question: Question, other: Tokens, cells: Collection[Cell]) -> None:
         self._question = question
-        self._network = question.network
+        super().__init__(question.network, Chain())
         self._other = torch.tensor([other.ids], device=question.network.device)
         self._cells = cells
         self._counterparts = counterparts(question.topic.source, other)
-        self.config = question.network.config
-        self.device = question.network.device
-        self.source_pad_id = question.network.source_pad_id
 
     def start(self, source: Tensor, beams: int, steps: int, off: Iterable[Head] = ()) -> _BothStates:
         """The heads that are off are the question's."""
@@ -226,9 +224,6 @@ class _Patched:
         state.steps += 1
         self._network.advance(tokens, state.theirs)
         return self._network.step(tokens, state.ours)
-
-    def feed(self, tokens: Tensor, state: _BothStates, beams: int) -> Tensor:
-        return feed_by_steps(self, tokens, state, beams)
 
     def forward(self, source: Tensor, target: Tensor, tap: Tap | None = None) -> Tensor:
         cache, patch, switch = self._taps()

@@ -11,7 +11,7 @@ import engine
 from app.drawings.canvas import VIRIDIS
 from app.pages.translate.inspector.candidates import differences
 from tests.app.driving import click, click_head, click_row, enter, point_at, rewrite, shown
-from tests.builders import write_random_model
+from tests.builders import recurrent_config, write_random_model
 from tests.engine.small_peers import write_nllb
 
 SENTENCE = "I have never seen such a beautiful garden."
@@ -391,3 +391,28 @@ def test_a_model_that_was_rewritten_is_traced_anew(window, tmp_path):
         enter(window, "A cat.")
         trees.append(window.translate.inspector.search.tree.winner)
     assert trees[0] != trees[1] and trees[1].ids == window.document.candidate.tokens.ids
+
+
+def test_a_click_on_a_block_of_the_model_shows_this_sentences_tensor(window, translator, tmp_path):
+    enter(window, SENTENCE)
+    window.translate.inspect("model")
+    tab = window.translate.inspector.model
+    tab.diagram.grab()  # lays it out
+    block, box = next(each for each in tab.diagram.drawing.boxes.items() if each[0][:2] == ("Weights", "cross"))
+    click(tab.diagram, box.center())
+    tab.layer.setValue(2)
+    window.settle()
+    tab.head.setValue(3)
+    weights = window.inspection.attention.weights["cross"][2]
+    assert np.allclose(tab.tensor.drawing.weights, weights[3], atol=1e-5)
+    assert tab.shape.text() == "[{} heads × {} queries × {} keys]".format(*weights.shape)
+    assert tab.explanation.text() == block.explanation
+
+    window.model.open(str(write_random_model(tmp_path / "plain", recurrent_config(attention="none"))))
+    window.settle()
+    seen = set()
+    for _ in range(6):
+        QTest.keyClick(tab.diagram, Qt.Key.Key_Up)
+        window.settle()
+        seen.add(tab.tensor.drawing.title.partition(",")[0])
+    assert seen == {"Embeddings", "States", "Context vector", "Softmax"}

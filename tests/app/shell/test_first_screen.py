@@ -44,7 +44,7 @@ def test_a_typed_sentence_shows_few_controls_and_correcting_adds_its_own(window)
     first = {"Model", "Languages", "Search settings", "Examples", "Open…", "Copy", "Save…", "write", "inspect"}
     enter(window, "Tom has a dog. We eat.")
     assert controls_outside_the_tabs(window) == first
-    assert tab_names(window) == ["Attention", "Search", "Why", "Compare"]
+    assert tab_names(window) == ["Attention", "Model", "Search", "Why", "Compare"]
     assert window.minimumSizeHint().width() <= 1024
     rewrite(window, "Tom hat einen Dackel.")
     assert controls_outside_the_tabs(window) == first | {"Confirm", "text", "rows"}

@@ -16,6 +16,7 @@ from app.widgets.parts import button, column, explained, label, row, tooltip
 if TYPE_CHECKING:
     from app.pages.translate.inspector.attention_tab import AttentionTab
     from app.pages.translate.inspector.compare_tab import CompareTab
+    from app.pages.translate.inspector.model_tab import ModelTab
     from app.pages.translate.inspector.search_tab import SearchTab
     from app.pages.translate.inspector.why_tab import WhyTab
 
@@ -31,6 +32,7 @@ class TabInfo(NamedTuple):
 
 TABS = {
     "attention": TabInfo("&Attention", "Where each head looks."),
+    "model": TabInfo("&Model", "The whole architecture, and this sentence's numbers in each block."),
     "search": TabInfo("&Search", "Why this translation won, and what else the model weighed.", needs_decoder=True),
     "why": TabInfo("&Why", "What made the model choose a word (F7).", needs_decoder=True),
     "compare": TabInfo("&Compare", "Two models' or candidates' attention, and its difference."),
@@ -66,6 +68,12 @@ class Inspector(QWidget):
         from app.pages.translate.inspector.attention_tab import AttentionTab
 
         return self._adopt("attention", AttentionTab(self._model, self._inspection))
+
+    @cached_property
+    def model(self) -> "ModelTab":
+        from app.pages.translate.inspector.model_tab import ModelTab
+
+        return self._adopt("model", ModelTab(self._model, self._inspection))
 
     @cached_property
     def search(self) -> "SearchTab":

@@ -97,6 +97,10 @@ class Recurrent(Seq2Seq):
             summary = last[0] if config.bridge == "transform" else states.sum(1) / lengths[:, None]
             context = self.bridge(summary).tanh().unflatten(1, (config.decoder_layers, -1)).transpose(0, 1)
             hidden = context.expand_as(hidden)
+        if tap is not None:  # the decoder's first states, [batch, layer, d_model]
+            hidden = torch.cat(
+                [offer(tap, "cross", "stream", 0, hidden[0].transpose(0, 1)).transpose(0, 1)[None], hidden[1:]]
+            )
         keys = states if config.attention == "none" else self.key(states)
         hidden = hidden.unsqueeze(3).expand(-1, -1, -1, beams, -1)
         return RecurrentState(states, keys, padding_bias(padding, states.dtype), hidden, tap)
@@ -122,7 +126,9 @@ class Recurrent(Seq2Seq):
         hidden = state.hidden.flatten(2, 3).contiguous()
         outputs, hidden = self.decoder(x.flatten(0, 1), hidden.unbind() if is_lstm else hidden[0])
         state.hidden = (torch.stack(hidden) if is_lstm else hidden[None]).unflatten(2, rows)
-        return outputs.unflatten(0, rows)
+        return offer(state.tap, "decoder", "stream", 0, outputs.reshape(rows[0], -1, outputs.shape[2])).view(
+            *x.shape[:3], -1
+        )
 
     def _attend(self, x: Tensor, state: RecurrentState) -> Tensor:
         """The context [batch, beam, step, d_model] for decoder states of that shape: one head of one layer."""

@@ -1,7 +1,8 @@
 """The inspector's tabs."""
 
 from app.pages.translate.inspector.inspector import TABS
-from tests.app.shell.random_use.user import SNIPPETS, Action
+from tests.app.shell.random_use.user import Action
+from tests.app.shell.random_use.user import SNIPPETS
 
 _STUDY = """\
 source\ttarget\trival\tother
@@ -26,6 +27,8 @@ def actions(user, ledger):
         page.checks_tab.table,
         page.glossary.here,
         page.masks,
+        page.inspector.model.diagram,
+        page.inspector.model.tensor,
         *(view for side in why.attribution.sides for view in (side.text, side.matrix)),
         why.lens.view,
         why.heads.table,
