@@ -40,6 +40,7 @@ from .translation.inspection import (
     memory_sways,
     trace_search,
     translate_with_tap,
+    web_page,
 )
 from .translation.translator import Translator
 
@@ -90,4 +91,5 @@ __all__ = [
     "train",
     "translate_document",
     "translate_with_tap",
+    "web_page",
 ]

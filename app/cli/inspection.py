@@ -24,7 +24,7 @@ Caption = Annotated[bool, Option("--caption/--no-caption", help="The model, sent
 def attention(
     context: Context,
     source: Annotated[str, Option("--source", metavar="TEXT", help="One sentence.")],
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".npz, .csv, .png, .svg or .pdf")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".html, .npz, .csv, .png, .svg or .pdf")],
     target: Annotated[
         str | None,
         Option(
@@ -56,14 +56,15 @@ def attention(
     threads: options.Threads = None,
     precision: options.Precision = "auto",
 ) -> None:
-    """Save a sentence's attention: every head as .npz, or the chosen ones as CSV or a figure."""
-    suffix = suffix_of(output, ".npz", ".csv")
+    """Save a sentence's attention: every head as a web page or .npz, or the chosen ones as CSV or a figure."""
+    suffix = suffix_of(output, ".html", ".npz", ".csv")
     if layer is None and (head is not None or suffix == ".csv"):
         raise SettingError("Choose a layer with --layer.")
 
+    from engine.inspection.web_page import Listed, WebPage
     from engine.search.options import SearchOptions
     from engine.text.tokens import unreadable_warning
-    from engine.translation.inspection import inspect, inspect_reading
+    from engine.translation.inspection import inspect, inspect_reading, web_page
     from engine.translation.translator import Translator
 
     task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha))
@@ -78,13 +79,15 @@ def attention(
             raw=raw,
             progress=progress,
         )
-    if translator.card.config.decoder_only and all(each is None for each in (target, to, task, prompt)):
-        found = inspect_reading(translator, source)
-    else:
-        found = inspect(task_flags.given_to(translator), source, target)
+    only_reads = translator.card.config.decoder_only and all(each is None for each in (target, to, task, prompt))
+    translator = translator if only_reads else task_flags.given_to(translator)
+    found = inspect_reading(translator, source) if only_reads else inspect(translator, source, target)
     if warning := unreadable_warning([found.source, *([found.target.tokens] if found.target else [])]):
         tell(f"Warning: {warning}")
     tell_what_was_read(found.source)
+    if suffix == ".html":
+        (WebPage([Listed("", None, found)]) if only_reads else web_page(translator, source, target)).save(output)
+        return
     shown = found.map(kind or next(iter(found.weights), "cross"), hide_special, merge_words)
     for name, chosen, count in zip(("layer", "head"), (layer, head), shown.weights.shape, strict=False):
         if chosen is not None and not 0 <= chosen < count:
@@ -108,7 +111,7 @@ def explain(
         Literal["gradient", "integrated", "occlusion", "alti", "lens"],
         Option("--method", help="A method of attribution, or the lens."),
     ],
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".npz, .png, .svg or .pdf")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".html, .npz, .png, .svg or .pdf")],
     target: Annotated[
         str | None, Option("--target", metavar="TEXT", help="Its translation. [default: the model's]")
     ] = None,
@@ -136,14 +139,15 @@ def explain(
     threads: options.Threads = None,
     precision: options.Precision = "auto",
 ) -> None:
-    """Save why the model wrote each token, or one word, as .npz or a figure."""
-    suffix = suffix_of(output, ".npz")
+    """Save why the model wrote each token, or one word, as a web page, .npz or a figure."""
+    suffix = suffix_of(output, ".html", ".npz")
     if rival and word is None:
         raise SettingError("--rival needs a --word to stand against.")
 
     from engine.inspection.why.answers import Lens
     from engine.search.options import SearchOptions
     from engine.text.tokens import unreadable_warning
+    from engine.translation.inspection import web_page
     from engine.translation.translator import Translator
 
     task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha))
@@ -167,6 +171,8 @@ def explain(
         tell(summary)
     if suffix == ".npz":
         found.save(output)
+    elif suffix == ".html":
+        web_page(why.translator, source, target, answers=[found]).save(output)
     else:
         from app import figures
 

@@ -23,6 +23,7 @@ from engine.inspection.why.answers import (
     NearestPairs,
     Patching,
     groups_of,
+    short_number,
 )
 from engine.models.config import Kind
 from engine.text.tokens import Tokens
@@ -81,7 +82,7 @@ def tinted_text(attribution: Attribution, by_word: bool) -> Flow:
     values = (table.values if is_signed else table.shares())[0]
     largest = max(float(np.abs(values).max()), 1e-9)
     chips = [
-        Chip(text, value / largest, _number(value, is_signed), tip=f"{text}    {exact:+.4g}")
+        Chip(text, value / largest, short_number(value, is_signed), tip=f"{text}    {exact:+.4g}")
         for text, value, exact in zip(table.columns, values.tolist(), table.values[0].tolist(), strict=True)
     ]
     earlier = chips[table.source_columns :]
@@ -121,12 +122,6 @@ def _words(tokens: Tokens, marked: int | None = None) -> list[Chip]:
         for text, group in groups_of(tokens, by_word=True)
         if tokens.spans[group[0]] or marked in group
     ]
-
-
-def _number(value: float, is_signed: bool) -> str:
-    if not is_signed:
-        return f"{value:.0%}"
-    return "0" if abs(value) < 0.005 else format(value, "+.2f" if abs(value) < 1 else "+.1f").replace("-", "−")
 
 
 def attribution_matrix(attribution: Attribution, by_word: bool) -> Matrix:

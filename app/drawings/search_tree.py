@@ -1,8 +1,6 @@
 """The beam's trace: a column for each step, with every extension that was ranked."""
 
-import math
 from dataclasses import dataclass
-from itertools import groupby
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPen
@@ -11,7 +9,7 @@ from PySide6.QtWidgets import QToolTip
 from app.drawings.canvas import CENTRE, PADDING, RIGHT, Canvas, set_font, write
 from app.widgets.parts import tooltip
 from app.widgets.theme import Colours, tinted
-from engine.inspection.search_tree import SearchTree
+from engine.inspection.search_tree import SearchTree, leads_to
 from engine.search.results import Node
 
 Ids = tuple[int, ...]
@@ -26,7 +24,6 @@ _TOP = 40
 class _Placed:
     node: Node
     box: QRectF
-    ranked: bool  # False for the rest of the greedy path, after the beam has dropped it
 
 
 class TreeDrawing:
@@ -34,35 +31,15 @@ class TreeDrawing:
         self.tree = tree
         self.selected: Ids | None = None
         self.last_step: int | None = None  # that is shown, while the search plays
-        greedy = tree.greedy
-        ranked = {node.ids for node in tree.nodes}
-        beyond = [
-            Node(
-                greedy.ids[:length],
-                greedy.token_log_probs[length - 1],
-                sum(greedy.token_log_probs[:length]),
-                "pruned",
-            )
-            for length in range(1, len(greedy.ids) + 1)
-            if greedy.ids[:length] not in ranked
-        ]
-        nodes = [n for n in (*tree.nodes, *beyond) if show_pruned or n.fate != "pruned" or _on(n.ids, greedy.ids)]
-        self.placed: dict[Ids, _Placed] = {}
-        self.columns: list[list[Ids]] = []
-        for step, group in groupby(sorted(nodes, key=lambda node: len(node.ids)), lambda node: len(node.ids)):
-            column = sorted(group, key=self._order)
-            self.columns.append([node.ids for node in column])
-            for row, node in enumerate(column):
-                box = QRectF(PADDING + (step - 1) * _ACROSS, PADDING + _TOP + row * _DOWN, _WIDTH, _HEIGHT)
-                self.placed[node.ids] = _Placed(node, box, node.ids in ranked)
-
-    def _order(self, node: Node) -> tuple[float, bool, float]:
-        """By parent, so that no two branches cross, with the winner along the top."""
-        parent = self.placed.get(node.ids[:-1])
-        return parent.box.top() if parent else 0, not _on(node.ids, self.tree.winner.ids), -node.log_prob
+        self.columns = tree.columns(show_pruned)
+        self.placed = {
+            node.ids: _Placed(node, QRectF(PADDING + step * _ACROSS, PADDING + _TOP + row * _DOWN, _WIDTH, _HEIGHT))
+            for step, column in enumerate(self.columns)
+            for row, node in enumerate(column)
+        }
 
     @property
-    def shown(self) -> list[list[Ids]]:
+    def shown(self) -> list[list[Node]]:
         return self.columns[: self.last_step]
 
     def natural_size(self) -> QSize:
@@ -72,16 +49,7 @@ class TreeDrawing:
     def node_at(self, point: QPointF) -> Ids | None:
         step = int((point.x() - PADDING) // _ACROSS)
         column = self.shown[step] if 0 <= step < len(self.shown) else []
-        return next((ids for ids in column if self.placed[ids].box.contains(point)), None)
-
-    def describe(self, ids: Ids) -> str:
-        placed = self.placed[ids]
-        node = placed.node
-        path = f"the path: log P {node.log_prob:.3f}, or {100 * math.exp(node.log_prob):.3g}%"
-        fate = node.fate if placed.ranked else "only greedy search came here"
-        if node.fate in ("finished", "cut off"):
-            fate += f", with the score {self.tree.options.score(node.log_prob, len(ids)):.3f}"
-        return f"{self.tree.text_of(ids)}\n{path} · this token alone: {math.exp(node.token_log_prob):.1%} · {fate}"
+        return next((node.ids for node in column if self.placed[node.ids].box.contains(point)), None)
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -100,9 +68,9 @@ class TreeDrawing:
                 ink.accent if overtakes else ink.muted,
                 CENTRE,
             )
-            for ids in column:
-                self._branch(painter, ids, ink)
-                self._node(painter, self.placed[ids], ink)
+            for node in column:
+                self._branch(painter, node.ids, ink)
+                self._node(painter, self.placed[node.ids], ink)
 
     def _branch(self, painter: QPainter, ids: Ids, ink: Colours) -> None:
         if len(ids) == 1:
@@ -115,17 +83,17 @@ class TreeDrawing:
         middle = (start.x() + end.x()) / 2
         path.cubicTo(QPointF(middle, start.y()), QPointF(middle, end.y()), end)
         pruned = self.placed[ids].node.fate == "pruned"
-        if _on(ids, self.tree.winner.ids):
+        if leads_to(ids, self.tree.winner.ids):
             painter.strokePath(path, QPen(QColor(ink.accent), 3))
         else:
             painter.strokePath(path, QPen(QColor(ink.border if pruned else ink.muted), 1))
-        if _on(ids, self.tree.greedy.ids):
+        if leads_to(ids, self.tree.greedy.ids):
             painter.strokePath(path, QPen(QColor(ink.series[1]), 2, Qt.PenStyle.DotLine))
 
     def _node(self, painter: QPainter, placed: _Placed, ink: Colours) -> None:
         node = placed.node
         box = placed.box
-        wins = _on(node.ids, self.tree.winner.ids)
+        wins = leads_to(node.ids, self.tree.winner.ids)
         pruned = node.fate == "pruned"
         if node.ids == self.selected:
             painter.setPen(QPen(QColor(ink.text), 2.5))
@@ -136,7 +104,7 @@ class TreeDrawing:
         fill = QColor(ink.selection) if node.fate == "kept" else tinted(ink.good, 0.3)
         painter.setBrush(Qt.BrushStyle.NoBrush if pruned else fill)
         painter.drawRoundedRect(box, 4, 4)
-        if _on(node.ids, self.tree.greedy.ids):
+        if leads_to(node.ids, self.tree.greedy.ids):
             painter.fillRect(QRectF(box.left() + 2, box.top() + 3, 3, _HEIGHT - 6), QColor(ink.series[1]))
         set_font(painter, 12, bold=wins)
         write(
@@ -168,11 +136,6 @@ class TreeDrawing:
         )
 
 
-def _on(ids: Ids, path: Ids) -> bool:
-    """Whether the node `ids` lies on the way to `path`."""
-    return path[: len(ids)] == ids
-
-
 class TreeView(Canvas[TreeDrawing]):
     picked = Signal(object)  # a node's ids
 
@@ -193,7 +156,7 @@ class TreeView(Canvas[TreeDrawing]):
         ids = self.drawing.node_at(event.position()) if self.drawing else None
         QToolTip.showText(
             event.globalPosition().toPoint(),
-            tooltip(self.drawing.describe(ids)) if ids and self.drawing else "",
+            tooltip(self.drawing.tree.describe(self.drawing.placed[ids].node)) if ids and self.drawing else "",
             self,
         )
 
@@ -205,11 +168,11 @@ class TreeView(Canvas[TreeDrawing]):
             return
         ids = tree.selected
         if ids is None or ids not in tree.placed:
-            self.picked.emit(tree.columns[0][0])
+            self.picked.emit(tree.columns[0][0].ids)
         elif key == Qt.Key.Key_Left:
             self.picked.emit(ids[:-1] or ids)
         elif key == Qt.Key.Key_Right:
             self.picked.emit(next((other for other in tree.placed if other[:-1] == ids), ids))
         else:
-            column = tree.columns[len(ids) - 1]
+            column = [node.ids for node in tree.columns[len(ids) - 1]]
             self.picked.emit(column[(column.index(ids) + (1 if key == Qt.Key.Key_Down else -1)) % len(column)])

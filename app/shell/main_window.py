@@ -16,6 +16,7 @@ from app.preferences import Preferences, ThemeName, still_there
 from app.shell.language_chooser import LanguageChooser
 from app.shell.menus import Menus
 from app.shell.model_bar import ModelBar
+from app.shell.tour import Tour
 from app.state.bridge import Bridge
 from app.state.document import DocumentState
 from app.state.inspection import InspectionState
@@ -79,7 +80,11 @@ class MainWindow(QMainWindow):
             TranslatePage(self.model, self.document, self.inspection, self.library, preferences)
         )
         top.addWidget(self.translate.modes)
-        self.menus = Menus(self.model, self.document, preferences, self.translate, self.page_bar, self.model_bar.search)
+        self.tour = Tour(self.model, self.document, self.inspection, self.translate, self.show_page)
+        layout.insertWidget(2, self.tour)
+        self.menus = Menus(
+            self.model, self.document, preferences, self.translate, self.page_bar, self.model_bar.search, self.tour
+        )
         self.setMenuBar(self.menus)
         # Last, since Qt works out a styled widget's look anew each time it is put into a parent.
         self.theme = Theme(preferences.theme, self)

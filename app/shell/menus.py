@@ -19,6 +19,7 @@ from app.pages.translate.page import TranslatePage
 from app.preferences import Preferences
 from app.shell.model_bar import SearchSettings
 from app.shell.sizes import SCALES, FigureSettings, fits, offer_restart
+from app.shell.tour import Tour
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.files import ENCODINGS, reveal
@@ -49,6 +50,7 @@ class Menus(QMenuBar):
         page: TranslatePage,
         page_bar: QTabBar,
         search: SearchSettings,
+        tour: Tour,
     ) -> None:
         super().__init__()
         self._model = model
@@ -61,7 +63,7 @@ class Menus(QMenuBar):
         self._fill_edit(self.addMenu("&Edit"))
         self._fill_segment(self.addMenu("&Segment"))
         self._fill_view(self.addMenu("&View"), page_bar, search)
-        self._fill_help(self.addMenu("&Help"))
+        self._fill_help(self.addMenu("&Help"), tour)
 
     def about(self) -> QMessageBox:
         model = self._model.current
@@ -166,7 +168,10 @@ class Menus(QMenuBar):
         self._sizes.aboutToShow.connect(self._offer_scales)
         _choices(menu.addMenu("&Theme"), _THEMES, self._preferences.theme, self._choose_theme)
 
-    def _fill_help(self, menu: QMenu) -> None:
+    def _fill_help(self, menu: QMenu, tour: Tour) -> None:
+        topics = menu.addMenu("A &tour of the Transformer")
+        for place, topic in enumerate(tour.topics):
+            topics.addAction(f"{place + 1}. {topic.title}", partial(tour.go_to, place))
         menu.addAction("Open the &log file", partial(reveal, places.log_file()))
         menu.addAction("&About Beamscope", self.about)
 

@@ -62,10 +62,10 @@ class Notice(QFrame):
         self._text.setMinimumWidth(60)
         self.details = ""
         self._details_button = button("Details", self._show_details)
-        buttons = row(STRETCH, self._details_button) if stacked else row(self._details_button)
+        self.buttons = row(STRETCH, self._details_button) if stacked else row(self._details_button)
         if action or role == "error":
-            buttons.addWidget(button(*(action or ("Dismiss", self.clear))))
-        self.setLayout(in_banner((column if stacked else row)((self._text, 1), buttons)))
+            self.buttons.addWidget(button(*(action or ("Dismiss", self.clear))))
+        self.setLayout(in_banner((column if stacked else row)((self._text, 1), self.buttons)))
         self.hide()
 
     @property

@@ -15,7 +15,7 @@ from engine.models.protocol import Seq2Seq, State, feed_by_steps
 from engine.models.tap import Chain, HeadAblation, Site, Tap
 from engine.system.errors import SettingError
 
-_LIKELIEST = 2  # of each row, whose columns a softmax shows
+_LIKELY = 0.1  # a token that is as likely anywhere gets a column of the softmax
 _OF_KEYS = "keys", "values"
 _OF_PAIRS = "weights", "bias", "products"
 
@@ -68,8 +68,8 @@ def _softmax(subject: Pass, block: Block, output: Tensor) -> Activation:
     """Its columns are the few tokens that are likeliest somewhere."""
     logits = output if isinstance(subject, PairPass) else subject.model.predict(output)
     probabilities = logits.softmax(-1)[:, : len(subject.pieces)]
-    best = probabilities.topk(_LIKELIEST)
-    shown = list(dict.fromkeys(best.indices.flatten().tolist()))
+    is_shown = probabilities >= probabilities.amax(1, keepdim=True).clamp(max=_LIKELY)
+    shown = list(dict.fromkeys(is_shown.nonzero()[:, 1].tolist()))
     rows = _tokens(subject, "decoder")[0][-len(logits) :]
     axes = {"tokens": len(logits), "vocabulary entries": logits.shape[1]}
     values = probabilities[None, :, shown].cpu().numpy()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from engine.files.text_files import write_csv
@@ -63,6 +64,32 @@ class SearchTree:
 
     def text_of(self, ids: Sequence[int]) -> str:
         return "".join(self.pieces[i] for i in ids).replace("▁", " ").strip()
+
+    def columns(self, with_pruned: bool = True) -> list[list[Node]]:
+        """Each step's nodes by parent, so that no branches cross, the winner first. The greedy path is whole."""
+        greedy = self.greedy
+        ranked = {node.ids for node in self.nodes}
+        beyond = (
+            Node(greedy.ids[:length], log_prob, sum(greedy.token_log_probs[:length]), "pruned")
+            for length, log_prob in enumerate(greedy.token_log_probs, 1)
+            if greedy.ids[:length] not in ranked
+        )
+        nodes = [n for n in (*self.nodes, *beyond) if with_pruned or n.fate != "pruned" or leads_to(n.ids, greedy.ids)]
+        rows: dict[tuple[int, ...], int] = {}
+        columns = []
+        for _, step in groupby(sorted(nodes, key=lambda node: len(node.ids)), lambda node: len(node.ids)):
+            columns.append(
+                sorted(step, key=lambda n: (rows.get(n.ids[:-1], 0), not leads_to(n.ids, self.winner.ids), -n.log_prob))
+            )
+            rows = {node.ids: row for row, node in enumerate(columns[-1])}
+        return columns
+
+    def describe(self, node: Node) -> str:
+        path = f"the path: log P {node.log_prob:.3f}, or {100 * math.exp(node.log_prob):.3g}%"
+        fate = node.fate if node in self.nodes else "only greedy search came here"
+        if node.fate in ("finished", "cut off"):
+            fate += f", with the score {self.options.score(node.log_prob, len(node.ids)):.3f}"
+        return f"{self.text_of(node.ids)}\n{path} · this token alone: {math.exp(node.token_log_prob):.1%} · {fate}"
 
     def describe_step(self, step: int) -> str:
         """What the search did there, counting from 1."""
@@ -126,3 +153,8 @@ def search_tree(
     """The tree of a traced search. It keeps only those of the vocabulary's `pieces` that it shows."""
     shown = (*greedy.ids, *(node.ids[-1] for node in found.nodes))
     return SearchTree(found.nodes, {i: pieces[i] for i in shown}, found.hypotheses[0], greedy, options, limit)
+
+
+def leads_to(ids: tuple[int, ...], path: tuple[int, ...]) -> bool:
+    """Whether the node `ids` lies on the way to `path`."""
+    return path[: len(ids)] == ids

@@ -57,6 +57,7 @@ from engine.translation.inspection import (
     inspect_control,
     memory_sways,
     trace_search,
+    web_page,
 )
 from engine.translation.knn_mt import Influence
 from engine.translation.results import Translation, WordChoice
@@ -262,6 +263,15 @@ def _look_inside(request: requests.LookInside, models: OpenModels, job: Job[Insi
 def _trace_search(request: requests.TraceSearch, models: OpenModels, job: Job[SearchTree]) -> SearchTree:
     translator = models.translator(request.model, job.progress)
     return trace_search(translator, request.source, request.options, request.prefix, job.progress)
+
+
+@answers(requests.SaveWebPage)
+def _save_web_page(request: requests.SaveWebPage, models: OpenModels, job: Job[None]) -> None:
+    of = request.of
+    translator = models.translator(of.model, job.progress)
+    web_page(translator, of.source, of.target, of.options, request.answers, request.prefix, job.progress).save(
+        request.path
+    )
 
 
 @answers(requests.RunStudy)

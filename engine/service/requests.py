@@ -15,6 +15,7 @@ from engine.inspection.why.answers import (
     Attribution,
     By,
     Cell,
+    Found,
     HeadEffects,
     Lens,
     Method,
@@ -242,6 +243,14 @@ class TraceSearch(Request["SearchTree"]):
     source: "str | Prepared"
     options: SearchOptions
     prefix: Prefix = ""
+
+
+@dataclass(frozen=True)
+class SaveWebPage(Request[None]):
+    of: Inspect
+    prefix: Prefix
+    answers: tuple[Found, ...]
+    path: Path
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Inspection and explanation of text: these turn it into tokens, and `engine.inspection` does the rest."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -21,8 +21,9 @@ from engine.inspection.maps import Attention, Mask
 from engine.inspection.origin import Origin, heads_in_words
 from engine.inspection.search_tree import SearchTree, search_tree
 from engine.inspection.teacher_forcing import PairPass, Pass, TextPass
+from engine.inspection.web_page import Listed, WebPage
 from engine.inspection.why.ablation import ablate_heads
-from engine.inspection.why.answers import Attribution, By, Cell, HeadEffects, Lens, Method, Patching
+from engine.inspection.why.answers import Attribution, By, Cell, Found, HeadEffects, Lens, Method, Patching
 from engine.inspection.why.attribution import attribute
 from engine.inspection.why.lens import lens
 from engine.inspection.why.patching import patch_each, search_patched
@@ -46,6 +47,7 @@ from engine.translation.results import Sentence
 
 Source = str | Prepared  # text, or a translated sentence's `prepared`: what the model read then
 Target = str | tuple[int, ...] | Tokens | None  # text, token ids, a candidate's tokens, or the model's own translation
+_CANDIDATES_WITH_HEADS = 4  # in a web page
 _MOST_WEIGHTS = 2**28  # of one kind of attention: a gigabyte
 # Its text, which may be several words; its number among the translation's words, from 0; or its tokens' positions.
 WordName = str | int | range
@@ -198,6 +200,37 @@ def trace_search(
     tree = search_tree(found, greedy.hypotheses[0], translator.decoding.tokenizer.target.pieces, options, limit)
     start = translator.restore(prefix, prepared).text if prefix else ""
     return replace(tree, origin=origin_of(translator, options, source=tokens.text, prefix=start))
+
+
+def web_page(
+    translator: Pipeline,
+    source: Source,
+    target: Target = None,
+    options: SearchOptions | None = None,
+    answers: Sequence[Found] = (),
+    prefix: Prefix = "",
+    progress: Progress = quietly,
+) -> WebPage:
+    """The candidates, every head, the search tree and some of `Why`'s `answers`, as one page. It opens on `target`."""
+    options = translator.settled(options)
+    attention = inspect(translator, source, target, options)
+    if attention.target is None:
+        return WebPage([Listed("", None, attention)])
+    options = replace(options, n_best=options.beam)
+    prepared = _prepared(translator, source, options, prefix)
+    candidates = [
+        each for each in translator.translate_prepared(prepared, options, prefix).candidates if each.tokens.ids
+    ]
+    ids = [each.tokens.ids for each in candidates]
+    chosen = ids.index(attention.target.tokens.ids) if attention.target.tokens.ids in ids else len(ids)
+    listed = []
+    for rank, each in enumerate(candidates):
+        progress("Reading each candidate", rank, len(candidates))
+        has_heads = rank != chosen and rank < _CANDIDATES_WITH_HEADS
+        own = inspect(translator, prepared, each.tokens, options) if has_heads else None
+        listed.append(Listed(str(rank + 1), each, attention if rank == chosen else own))
+    listed += [Listed("yours", attention.target, attention)] * (chosen == len(ids))
+    return WebPage(listed, chosen, trace_search(translator, prepared, options, prefix, progress), answers)
 
 
 def memory_sways(

@@ -44,7 +44,11 @@ _QUESTIONS = (
     Example("What is the capital of France?"),
     Example("Anna has a red bicycle and Tom has a blue one. What colour is Tom's bicycle?"),
 )
+NAP = Example(
+    "my cat always takes a nap on the tree in my garden because she loves that tree", "Who loves the tree?", (13, 1)
+)
 _LINKS = (
+    NAP,
     Example(_CAT, "Who is “she”? Link it to “cat”", (13, 1)),
     Example(_CAT, "A noun mentioned twice: link “piano” to “piano”", (18, 5)),
     Example(

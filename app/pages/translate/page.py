@@ -199,6 +199,7 @@ class TranslatePage(QWidget):
             self.memory.trouble,
             self.files.activity,
             self.problems,
+            self.inspector.saving,
             self.timeline,
             self.scored,
             self.example,

@@ -369,6 +369,12 @@ class NearestPairs:
 Found = Attribution | Lens | HeadEffects | Patching | NearestPairs
 
 
+def short_number(value: float, is_signed: bool) -> str:
+    if not is_signed:
+        return f"{value:.0%}"
+    return "0" if abs(value) < 0.005 else format(value, "+.2f" if abs(value) < 1 else "+.1f").replace("-", "−")
+
+
 def is_complete(error: float, change: float) -> bool:
     """Whether shares that miss a change in log P by `error` add up to it."""
     return bool(error <= TOLERANCE * max(change, _LEAST_DIFFERENCE))

@@ -1,3 +1,5 @@
+import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -59,3 +61,15 @@ def test_mistakes_are_named(attempt, toy_run, tmp_path):
     attempt(*command, toy_run.folder, "-o", "a.npz", "--word", "roso").refused("roso", "un miru")
     attempt(*command, write_random_model(tmp_path / "m", recurrent_config()), "-o", "a.npz").refused("ALTI+")
     assert not Path("a.npz").exists()
+
+
+def test_both_commands_write_a_web_page(beamscope, tiny_model):
+    asked = "-m", tiny_model, "--source", "A dog.", "--target", "Ein Hund.", "--beam", 2, "--precision", "float32"
+    beamscope("attention", *asked, "-o", "a.html")
+    beamscope("explain", *asked, "--method", "lens", "--word", "Hund", "-o", "b.html")
+    pages = [
+        json.loads(re.search('id="data">(.*)</script>', Path(name).read_text("utf-8"))[1])
+        for name in ("a.html", "b.html")
+    ]
+    assert [[each["cells"][0] for each in page["candidates"]] for page in pages] == [["1", "2", "yours"]] * 2
+    assert [[each["title"] for each in page["answers"]] for page in pages] == [[], ["Lens for “Hund”"]]

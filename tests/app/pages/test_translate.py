@@ -358,7 +358,8 @@ def test_bert_drops_what_does_not_apply_and_finds_the_cat(window, from_hub):
         links.append((shown_map.rows[row], shown_map.columns[column]))
         assert len(ranking.heads) == 144
         assert page.inspector.attention.head.drawing.weights[row, column] == shown_map.weights[:, :, row, column].max()
-    assert links == [("she", "cat"), ("piano", "piano"), ("buffalo", "buffalo")]
+    assert links == [("she", "cat"), ("she", "cat"), ("piano", "piano"), ("buffalo", "buffalo")]
+    assert "in nonsense too" in ranking.verdict.text()  # the buffaloes' head only finds the same word
     page.editors.second.replace_text("They do.")
     window.settle()
     assert window.inspection.attention.source.pieces.count("[SEP]") == 2

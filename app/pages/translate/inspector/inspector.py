@@ -8,10 +8,14 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from app.pages.translate.inspector.candidates import ReadAs
+from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.inspection import InspectionState
 from app.state.model import ModelState
+from app.widgets.files import ask_where_to_save
+from app.widgets.notices import Activity
 from app.widgets.parts import button, column, explained, label, row, tooltip
+from engine.service.requests import SaveWebPage
 
 if TYPE_CHECKING:
     from app.pages.translate.inspector.attention_tab import AttentionTab
@@ -54,14 +58,21 @@ class Inspector(QWidget):
         self.read_as = ReadAs(document)
         self.enlarge = button("Enlarge", self._report_size, "Give the text's room to this view, or give it back (F11).")
         self.enlarge.setCheckable(True)
+        self.share = button(
+            "Share…", self._save_page, "Save the candidates, every head, the tree and Why's answers as one web page."
+        )
+        self.share.setEnabled(False)
+        self._saving = Task[None](model.bridge)
+        self.saving = Activity(self._saving)  # for the page's banners
         waiting = label("Type a sentence above. Once a model is open, its insides appear here.", "muted")
         waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._tabs = QStackedWidget()
         self._tabs.addWidget(waiting)
-        self.setLayout(column(row(self.bar, (self.read_as, 1), self.enlarge, spacing=12), (self._tabs, 1), spacing=0))
+        self.setLayout(column(row(self.bar, (self.read_as, 1), self.share, self.enlarge), (self._tabs, 1), spacing=0))
         self.setMinimumHeight(_LEAST_HEIGHT)
         self.bar.currentChanged.connect(self._show_current)
         model.changed.connect(self._follow_model)
+        inspection.attention_changed.connect(self._offer_sharing)
 
     @cached_property
     def attention(self) -> "AttentionTab":
@@ -125,3 +136,12 @@ class Inspector(QWidget):
 
     def _report_size(self) -> None:
         self.enlarged.emit(self.enlarge.isChecked())
+
+    def _offer_sharing(self) -> None:
+        self.share.setEnabled(self._inspection.request is not None)
+
+    def _save_page(self) -> None:
+        request = self._inspection.request
+        answers = self.why.answers_about(request) if request and "why" in vars(self) else ()
+        if request and (path := ask_where_to_save(self.window(), "sentence", {".html": "Web page"})):
+            self._saving.start(SaveWebPage(request, self._document.prefix, answers, path))

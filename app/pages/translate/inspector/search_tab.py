@@ -136,7 +136,7 @@ class SearchTab(Tab):
         drawing.last_step = step if step <= tree.steps else None
         self.story.setText(tree.describe_step(step) if drawing.last_step else f"{tree.comparison} {tree.stop_reason}")
         if drawing.last_step:
-            self._bring_into_sight(drawing.shown[-1][0])
+            self._bring_into_sight(drawing.shown[-1][0].ids)
         self.view.update()
 
     def _toggle(self) -> None:

@@ -22,8 +22,8 @@ from app.state.inspection import COPIED, InspectionState
 from app.state.model import ModelState
 from app.widgets.notices import Activity, Notice
 from app.widgets.parts import Segments, button, combo_box, label, line_edit, readout, row, silently, tooltip
-from engine.inspection.why.answers import Group, NearestPairs, groups_of
-from engine.service.requests import Choice, Odds, WeighChoice
+from engine.inspection.why.answers import Found, Group, NearestPairs, groups_of
+from engine.service.requests import Choice, Inspect, Odds, WeighChoice
 from engine.text.tokens import Tokens
 
 _VIEWS = {
@@ -81,6 +81,10 @@ class WhyTab(Tab):
     @property
     def view(self) -> WhyView:
         return self._views[self.chooser.current]
+
+    def answers_about(self, request: Inspect) -> tuple[Found, ...]:
+        """What its views have found for this very sentence, whichever of them is shown."""
+        return tuple(found for view in self._views.values() if view.asked_of == request for found in view.found)
 
     def show_selection(self) -> None:
         choice = self._choice()

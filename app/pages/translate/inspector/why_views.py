@@ -59,6 +59,7 @@ from engine.service.requests import (
     Attribute,
     Choice,
     FindNearestPairs,
+    Inspect,
     PatchEach,
     ReadLens,
     TranslatePatched,
@@ -187,6 +188,7 @@ class WhyView(QWidget):
         self._model = model
         self.answers: list[Answer[Any]] = []
         self.choice: Choice | None = None
+        self.asked_of: Inspect | None = None  # it outlasts a pause
         self._why_no_choice = ""
 
     def show_choice(self, choice: Choice | None, why_none: str) -> None:
@@ -194,6 +196,7 @@ class WhyView(QWidget):
             each.is_current for each in self.answers
         ):
             self.choice = choice
+            self.asked_of = choice.of if choice else None
             self._why_no_choice = why_none
             self.refresh()
 

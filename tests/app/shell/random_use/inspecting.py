@@ -1,8 +1,7 @@
 """The inspector's tabs."""
 
 from app.pages.translate.inspector.inspector import TABS
-from tests.app.shell.random_use.user import Action
-from tests.app.shell.random_use.user import SNIPPETS
+from tests.app.shell.random_use.user import SNIPPETS, Action
 
 _STUDY = """\
 source\ttarget\trival\tother

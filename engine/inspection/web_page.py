@@ -1,0 +1,213 @@
+"""One HTML file with a sentence's candidates, heads, search tree and explanations, which stands alone."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.files.text_files import replacing
+from engine.inspection.alignment import aligning_head
+from engine.inspection.maps import AXES, Attention, AttentionMap, attention_name
+from engine.inspection.origin import caption_lines, heads_in_words
+from engine.inspection.search_tree import SearchTree
+from engine.inspection.why.answers import METHODS, Attribution, Found, HeadEffects, Lens, Patching, short_number
+from engine.models.config import Kind
+from engine.search.results import Candidate
+from resources import INSPECTION_PAGE
+
+Json = dict[str, Any]
+# A weight is stored as the 2000th that it lies in, which decides how it rounds to two or three places.
+_LEVELS = 2000
+
+
+class Listed(NamedTuple):
+    name: str  # its rank, or "yours"
+    candidate: Candidate | None  # None for a text that is only read
+    attention: Attention | None
+
+
+@dataclass(frozen=True, eq=False)
+class WebPage:
+    listed: Sequence[Listed]
+    chosen: int = 0  # the one that it opens on, which has attention
+    tree: SearchTree | None = None
+    answers: Sequence[Found] = ()
+
+    def html(self) -> str:
+        data = json.dumps(self._data(), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+        return INSPECTION_PAGE.read_text("utf-8").replace("DATA", data, 1)
+
+    def save(self, path: Path | str) -> None:
+        with replacing(Path(path)) as temporary:
+            temporary.write_text(self.html(), "utf-8")
+
+    def _repr_html_(self) -> str:
+        style = "width: 100%; height: 860px; border: none"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.html())}"></iframe>'
+
+    def _data(self) -> Json:
+        attention = self.listed[self.chosen].attention
+        assert attention is not None
+        weights = _Weights()
+        candidates = [
+            {"cells": _cells(each), "maps": each.attention and weights.maps_of(each.attention)} for each in self.listed
+        ]
+        return {
+            "source": attention.source.text,
+            "origin": "\n".join(caption_lines(attention.origin)),
+            "candidates": candidates,
+            "chosen": self.chosen,
+            "kinds": {kind: attention_name(kind, attention.decoder_only) for kind in attention.weights},
+            "head": aligning_head(attention) or (next(iter(attention.weights), ""), 0, 0),
+            "off": heads_in_words(attention.heads_off).split(),
+            "levels": _LEVELS,
+            "weights": weights.packed(),
+            "tree": self.tree and _tree(self.tree),
+            "answers": [panel for found in self.answers for panel in _panels(found)],
+        }
+
+
+class _Weights:
+    """Those of all maps in one array, each once: the candidates share the source's."""
+
+    def __init__(self) -> None:
+        self._starts: dict[bytes, int] = {}
+        self._size = 0
+
+    def maps_of(self, attention: Attention) -> dict[Kind, list[Json]]:
+        """By pieces, and by words."""
+        return {
+            kind: [self._add(attention.map(kind, each, each)) for each in (False, True)] for kind in attention.weights
+        }
+
+    def packed(self) -> str:
+        """All low bytes and then all high ones, which are nearly all 0."""
+        planes = np.frombuffer(b"".join(self._starts), np.uint8).reshape(-1, 2).T
+        return base64.b64encode(zlib.compress(planes.tobytes(), 9)).decode()
+
+    def _add(self, shown: AttentionMap) -> Json:
+        layers, count = shown.weights.shape[:2]
+        heads = [*range(count), *[None] * (count > 1)]
+        weights = np.array([[shown.head(layer, head) for head in heads] for layer in range(layers)], np.float64)
+        levels = (np.nan_to_num(weights).clip(0, 2) * _LEVELS).astype("<u2").tobytes()
+        if levels not in self._starts:
+            self._starts[levels] = self._size
+            self._size += weights.size
+        return {
+            "start": self._starts[levels],
+            "layers": layers,
+            "heads": ["mean" if head is None else str(head) for head in heads],
+            "rows": shown.rows,
+            "columns": shown.columns,
+            "axes": "Rows: {}. Columns: {}. Point at a cell for its weight.".format(*AXES[shown.kind]),
+        }
+
+
+def _cells(listed: Listed) -> list[str]:
+    each = listed.candidate
+    return [listed.name, each.text, f"{each.score:.3f}", f"{each.log_prob:.3f}", str(len(each.tokens))] if each else []
+
+
+def _tree(tree: SearchTree) -> Json:
+    columns = tree.columns()
+    rows = {node.ids: row for column in columns for row, node in enumerate(column)}
+    paths = {"winner": tree.winner.ids, "greedy": tree.greedy.ids}
+    drawn = []
+    for step, column in enumerate(columns, 1):
+        nodes = [
+            {
+                "piece": tree.pieces[node.ids[-1]],
+                "log_p": f"{node.log_prob:z.2f}",
+                "text": tree.describe(node),
+                "marks": " ".join([node.fate, *(name for name, ids in paths.items() if ids[:step] == node.ids)]),
+                "parent": rows.get(node.ids[:-1]),
+            }
+            for node in column
+        ]
+        drawn.append({"title": f"step {step}  ÷ {tree.penalty(step):.2f}", "nodes": nodes})
+    steps = [*map(tree.describe_step, range(1, tree.steps + 1)), f"{tree.comparison} {tree.stop_reason}"]
+    return {"columns": drawn, "steps": steps}
+
+
+def _panels(found: Found) -> Iterator[Json]:
+    """Each is a table, or tinted text. A cell is its text and its tint, from -1 to 1."""
+    topic = found.topic
+    if isinstance(found, Attribution):
+        yield _attribution(found)
+    elif isinstance(found, Lens):
+        yield _lens(found)
+    elif isinstance(found, HeadEffects):
+        note = f"How far {topic.measure} falls from {found.margin:.2f} with each head off. Click one to see it."
+        grids = found.grids()
+        for kind, grid in grids.items():
+            name = "Attention" if topic.decoder_only else attention_name(kind, False)
+            yield _grid(name, note, grid, max(map(abs, found.effects.values())), range(grid.shape[1])) | {"kind": kind}
+    elif isinstance(found, Patching):
+        high = max(abs(found.share(cell)) for cell in found.changes)
+        note = f"Second source: {found.other.text} {found.summary}"
+        for kind in found.kinds:
+            grid = found.grid(kind)
+            if found.by == "head":
+                yield _grid(attention_name(kind, topic.decoder_only), note, grid, high, range(grid.shape[1])) | {
+                    "kind": kind
+                }
+            else:
+                name, tokens = ("source", topic.source) if kind == "encoder" else ("translation", topic.target)
+                yield _grid(f"States of the {name}", note, grid, high, tokens.labels[: grid.shape[1]])
+    else:
+        rows = [(f"{each.cosine:.2f}", [(each.source.text, 0), (each.target.text, 0)]) for each in found.pairs]
+        note = "By cosine. A near state is no proof that the pair taught it."
+        yield {"title": f"Training pairs nearest at {topic.subject}", "note": note, "columns": [], "rows": rows}
+
+
+def _grid(title: str, note: str, values: np.ndarray, high: float, columns: Sequence[object]) -> Json:
+    rows = [
+        (f"layer {layer}", [("", 0) if np.isnan(value) else (f"{value:.2f}", value / (high or 1)) for value in row])
+        for layer, row in enumerate(values.tolist())
+    ]
+    return {"title": title, "note": note, "columns": list(map(str, columns)), "rows": rows}
+
+
+def _attribution(found: Attribution) -> Json:
+    table = found.table(by_word=True)
+    method = METHODS[found.method]
+    values = np.nan_to_num(table.values if method.is_signed else table.shares())
+    high = float(np.abs(values).max()) or 1
+    note = " ".join([found.completeness + "." * bool(found.completeness), method.tells, *found.topic.warnings()])
+    panel = {"title": found.title, "note": note.strip(), "columns": table.columns}
+    if found.topic.word is None:
+        rows = [[(f"{value:.2f}", value / high) for value in row] for row in values.tolist()]
+        return panel | {"rows": list(zip(table.rows, rows, strict=True))}
+    words = zip(values[0].tolist(), table.columns, strict=True)
+    chips = [(short_number(value, method.is_signed), value / high, word) for value, word in words]
+    written = [*chips[table.source_columns :], ("the word", 0, found.topic.word_text)]
+    return panel | {"is_text": True, "rows": [("Source", chips[: table.source_columns]), ("Translation", written)]}
+
+
+def _lens(found: Lens) -> Json:
+    topic = found.topic
+    if topic.word is None:
+        note = "Each layer's likeliest piece. The tint is the probability of the piece that was written."
+        columns = list(topic.target.labels)
+        layers = zip(found.best_pieces[..., 0].tolist(), np.exp(found.log_probs).tolist(), strict=True)
+        cells = [list(zip(pieces, shares, strict=True)) for pieces, shares in layers]
+    else:
+        note = found.summary
+        curves = [found.log_probs, *([] if found.foil_log_probs is None else [found.foil_log_probs])]
+        columns = [f"log P({text})" for text in (topic.word_text, *([topic.foil.text] if topic.foil else []))]
+        columns.append("the likeliest pieces")
+        cells = [
+            [(f"{curve[place].sum():.2f}", 0) for curve in curves]
+            + [(f"{piece} {share:.0%}", share) for piece, share in zip(pieces, np.exp(best).tolist(), strict=True)]
+            for place, (pieces, best) in enumerate(
+                zip(found.best_pieces[:, 0], found.best_log_probs[:, 0], strict=True)
+            )
+        ]
+    rows = [(f"layer {layer}", own) for layer, own in zip(found.layers, cells, strict=True)]
+    return {"title": f"Lens for {topic.subject}", "note": note, "columns": columns, "rows": rows}
