@@ -17,6 +17,7 @@ from app.cli import (
     inspection,
     options,
     runs,
+    serve,
     settings,
     study,
     train,
@@ -60,6 +61,7 @@ for command in (
     evaluate.evaluate,
     study.study,
     export.export,
+    serve.serve,
 ):
     cli.command(cls=evaluate.SeveralFiles if command is evaluate.evaluate else None)(guarded(command))
 

@@ -16,6 +16,7 @@ from app.preferences import Preferences, ThemeName, still_there
 from app.shell.language_chooser import LanguageChooser
 from app.shell.menus import Menus
 from app.shell.model_bar import ModelBar
+from app.shell.server_switch import ServerSwitch
 from app.shell.tour import Tour
 from app.state.bridge import Bridge
 from app.state.document import DocumentState
@@ -86,6 +87,10 @@ class MainWindow(QMainWindow):
             self.model, self.document, preferences, self.translate, self.page_bar, self.model_bar.search, self.tour
         )
         self.setMenuBar(self.menus)
+        self.serving = ServerSwitch(self.bridge, self.model)
+        self.serving.failed.connect(self.loading.notice.fail)
+        self.menus.add_to_file(self.serving.action)
+        self.status.addPermanentWidget(self.serving.address)
         # Last, since Qt works out a styled widget's look anew each time it is put into a parent.
         self.theme = Theme(preferences.theme, self)
 
@@ -189,6 +194,7 @@ class MainWindow(QMainWindow):
             event.ignore()
             return
         self.runs.stop()
+        self.serving.action.setChecked(False)
         self.preferences.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self.preferences.splitters |= {
             each.objectName(): each.sizes() for each in self.findChildren(QSplitter) if all(each.sizes())

@@ -65,6 +65,9 @@ class Menus(QMenuBar):
         self._fill_view(self.addMenu("&View"), page_bar, search)
         self._fill_help(self.addMenu("&Help"), tour)
 
+    def add_to_file(self, action: QAction) -> None:
+        self._file.insertAction(self._figure_settings, action)
+
     def about(self) -> QMessageBox:
         model = self._model.current
         lines = [
@@ -99,7 +102,8 @@ class Menus(QMenuBar):
         menu.addAction("&Save the translation…", Key.Save, files.ask_to_save)
         menu.addAction("E&xport as XLIFF, TMX or a table…", QKeySequence("Ctrl+Shift+E"), files.ask_to_export)
         menu.addAction("&Translate a file…", QKeySequence("Ctrl+T"), files.ask_to_translate_file)
-        menu.addAction("&Figure settings…", self.ask_for_figure_settings)
+        self._figure_settings = menu.addAction("&Figure settings…", self.ask_for_figure_settings)
+        self._file = menu
         menu.addSeparator()
         menu.addAction("&Quit", QKeySequence("Ctrl+Q"), self._quit)
 

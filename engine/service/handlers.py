@@ -32,13 +32,14 @@ from engine.runs.run import AVERAGED, VALID_TEXT_FILE, Run
 from engine.search.results import Candidate
 from engine.service import requests
 from engine.service.open_models import OpenModels, pin, require_local
-from engine.service.requests import ModelChoice, OpenModel, Scoring, Translated
+from engine.service.passages import translate_passages
+from engine.service.requests import ModelChoice, OpenModel, Scoring, Translated, TranslatedPassage
 from engine.service.worker import Job, Priority, Request, Result
 from engine.store.export import export
 from engine.store.locate import held, run_of
 from engine.studies.findings import Findings
 from engine.studies.runner import run_study
-from engine.system.errors import BeamscopeError
+from engine.system.errors import BeamscopeError, InputError
 from engine.system.processes import ContentionMonitor
 from engine.system.progress import Progress
 from engine.system.runtime import Runtime, tune_process
@@ -220,6 +221,13 @@ def _translate_file(
         progress=job.progress,
     )
     return requests.TranslatedFile(request.output, translated.warnings)
+
+
+@answers(requests.TranslatePassages)
+def _translate_passages(
+    request: requests.TranslatePassages, models: OpenModels, job: Job[list[TranslatedPassage | InputError]]
+) -> list[TranslatedPassage | InputError]:
+    return translate_passages(models.translator(request.model, job.progress), request.passages, job.progress)
 
 
 # Attention, alignment, the search tree and studies.

@@ -5,7 +5,7 @@ The window imports this as it starts, so the modules that are slow to import are
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from engine.corpora.spec import CorpusSpec
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
@@ -29,6 +29,7 @@ from engine.search.results import Candidate
 from engine.service.worker import IOJob, Request
 from engine.store.capacity import Computer
 from engine.store.card import ModelCard
+from engine.system.errors import InputError
 from engine.text.check import Check
 from engine.text.tokens import Prefix, Tokens
 from engine.translation.tasks import TaskChoice
@@ -190,6 +191,29 @@ class TranslateFile(Request[TranslatedFile]):
     output: Path
     options: SearchOptions
     encoding: str = "utf-8"
+
+
+WordLinks = tuple[tuple[int, int], ...]  # where a source word starts, and where its counterpart does
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    is_html: bool = False
+    wants_links: bool = False  # of plain text
+
+
+class TranslatedPassage(NamedTuple):
+    text: str
+    links: WordLinks = ()
+
+
+@dataclass(frozen=True)
+class TranslatePassages(Request[list[TranslatedPassage | InputError]]):
+    """For other programs, so with the usual search, whatever the window has set."""
+
+    model: ModelChoice
+    passages: tuple[Passage, ...]
 
 
 # Attention, alignment, the search tree and studies.

@@ -34,6 +34,12 @@ def likeliest_language(text: str) -> str:
     return "" if best == _NO_LANGUAGE else language_code(best)
 
 
+def language_chances(text: str) -> dict[str, float]:
+    """The likeliest first."""
+    ranked = _identifier().rank(text[:SAMPLE_CHARACTERS])
+    return {language: float(chance) for language, chance in ranked if language != _NO_LANGUAGE}
+
+
 def is_telling(text: str) -> bool:
     """Whether it is long enough to show its language."""
     return len("".join(filter(str.isalpha, text)).encode()) >= _FEWEST_BYTES

@@ -1,0 +1,54 @@
+"""The window's switch for the local server, which answers with the model, glossary and memory in use."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QAction
+
+from app.server import PORT
+from app.state.bridge import Bridge
+from app.state.model import ModelState
+from app.widgets.parts import explained, label
+from engine.system.errors import BeamscopeError, Failure
+
+if TYPE_CHECKING:
+    from app.server.server import Server
+
+
+class ServerSwitch(QObject):
+    failed = Signal(Failure)
+
+    def __init__(self, bridge: Bridge, model: ModelState) -> None:
+        super().__init__(bridge)
+        self._bridge = bridge
+        self._model = model
+        self.server: Server | None = None
+        self.action = QAction("Translate for other &programs", self, checkable=True)
+        self.action.toggled.connect(self._switch)
+        self.address = explained(label(""), "Enter this address in Trados, memoQ, OmegaT or Weblate")
+        self.address.hide()
+
+    def _switch(self, on: bool) -> None:
+        if self.server:
+            self.server.stop()
+            self.server = None
+        if on:
+            self._start()
+        self.address.setText(f"Serving at {self.server.url}" if self.server else "")
+        self.address.setVisible(bool(self.server))
+
+    def _start(self) -> None:
+        from app.server.server import Access, Server  # slow to import
+        from engine.service.batcher import Batcher, Offer
+
+        def offers() -> list[Offer]:
+            model = self._model.current  # frozen, so the server's thread may read it
+            return [Offer(model.card, model.choice)] if model else []
+
+        try:
+            self.server = Server(Batcher(self._bridge.worker, offers), Access(PORT))
+        except BeamscopeError as error:
+            self.action.setChecked(False)
+            self.failed.emit(Failure(str(error)))
+        else:
+            self.server.start()
