@@ -16,7 +16,7 @@ from pathlib import Path
 import transformers
 
 from engine.store.locate import locate
-from engine.system.errors import ModelError
+from engine.system.errors import Unavailable
 from tests.engine import small_peers
 from tests.engine.comparing import Differences, Told, encoder_differences, translator_differences
 from tests.engine.comparing_tasks import decoder_only_differences, summary_differences
@@ -47,6 +47,7 @@ def as_mbart(has_json: bool, xlm_r: Path) -> Differences:
 # A title, the hub's name, and the comparison.
 MODELS: list[tuple[str, str, Compare]] = [
     ("", "google-t5/t5-small", translating(None, "de", prompt="translate English to German: ")),
+    ("", "google-t5/t5-base", translating(None, "de", prompt="translate English to German: ")),
     ("", "google/flan-t5-small", translating(None, "de", prompt="translate English to German: ")),
     ("", "google/mt5-small", translating()),
     ("", "Helsinki-NLP/opus-mt-en-de", translating()),
@@ -57,6 +58,9 @@ MODELS: list[tuple[str, str, Compare]] = [
     ("random mBART-50, SentencePiece", "FacebookAI/xlm-roberta-base", partial(as_mbart, False)),
     ("", "distilbert/distilgpt2", decoder_only_differences),
     ("", "HuggingFaceTB/SmolLM2-135M-Instruct", decoder_only_differences),
+    ("", "HuggingFaceTB/SmolLM2-1.7B-Instruct", decoder_only_differences),
+    ("", "tencent/Hy-MT2-1.8B", decoder_only_differences),
+    ("", "xiaomi-research/MiLMMT-46-1B-v1.0", decoder_only_differences),
     ("a summary by t5-small", "google-t5/t5-small", summary_differences),
     ("a summary by bart-large-cnn", "facebook/bart-large-cnn", summary_differences),
     ("", "google-bert/bert-base-uncased", encoder_differences),
@@ -70,7 +74,7 @@ def row(name: str, compare: Compare) -> tuple[str, bool]:
     """The table's cells for one model, and whether it passes."""
     try:
         folder = locate(name)
-    except ModelError as error:
+    except Unavailable as error:
         return f"not checked: {error} | | | |", True
     found = compare(folder)
     ids, texts = (f"DIFFER: {each}" if each else "same" for each in (found.ids, found.texts))

@@ -148,7 +148,7 @@ class Tour:
         self.window.choose_languages()
         (chooser,) = self.window.findChildren(LanguageChooser)
         chooser.show_pair("th", "en")
-        chooser.resize(860, 480)
+        chooser.resize(1060, 600)
         self.shoot("languages", chooser)
         chooser.reject()
 

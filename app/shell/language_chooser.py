@@ -16,7 +16,7 @@ from engine.translation.tasks import TRANSLATING
 
 _COLUMNS = (
     Column("Model", stretches=True),
-    Column("Here", tip="The models are listed by their published quality, the best first."),
+    Column("On this computer", tip="The models are listed by their published quality, the best first."),
     Column("Where"),
     Column("Size, MB", ",.0f", "On the disk."),
     Column("Memory, GB", ".1f", "About what Beamscope needs while this model is open."),

@@ -109,7 +109,8 @@ class KeptGlossary:
     @property
     def stamp(self) -> tuple[Path, int, int, int] | None:
         """Starts with the file that is read, and differs after each save. None while there is no file."""
-        for path in (self.path, self._path_for(self.languages[1])):
+        as_first_kept = self._folder / f"{'-'.join(name.partition('_')[0] for name in self._names)}.glossary"  # en-pob
+        for path in (self.path, self._path_for(self.languages[1]), as_first_kept):
             with suppress(FileNotFoundError, NotADirectoryError):
                 status = path.stat()
                 return path, status.st_ino, status.st_mtime_ns, status.st_size

@@ -53,6 +53,13 @@ _FROM_VERSION_1 = (
     """INSERT INTO entries SELECT id, source_language, target_language, confirmed, in_nfc(source), in_nfc(target),
         source_key, target_key, words, folded, '', '' FROM earlier""",
     "DROP TABLE earlier",
+    # These were kept under a model's own code.
+    "UPDATE entries SET variety = 'pt-BR' WHERE target_language = 'pob'",
+    *(
+        f"UPDATE OR IGNORE entries SET {side}_language = '{code}' WHERE {side}_language = '{own}'"
+        for side in ("source", "target")
+        for own, code in (("pob", "pt"), ("pbt", "ps"), ("quy", "qu"), ("fuv", "ff"))
+    ),
 )
 _PROBLEMS = {
     sqlite3.SQLITE_NOTADB: "isn't a Beamscope memory. To use a corpus, import it into one",

@@ -141,7 +141,8 @@ class Offer:
     def facts(self) -> str:
         is_slow = self.fit and not self.keeps_up_with_typing
         pace = [f"about {self.fit.seconds:.0f} s a sentence"] if self.fit and is_slow else []
-        return ", ".join([size_in_words(self.size.megabytes), f"licence {self.licence}", *pace])
+        licence = f"licence {self.licence}" + " (not for paid work)" * ("-nc-" in self.licence)
+        return ", ".join([size_in_words(self.size.megabytes), licence, *pace])
 
     @property
     def about(self) -> str:

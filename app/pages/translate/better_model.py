@@ -8,7 +8,7 @@ from app.state.document import DocumentState
 from app.state.library import Library
 from app.state.model import ModelState
 from app.widgets.notices import in_banner, in_window_terms
-from app.widgets.parts import STRETCH, button, column, combo_box, explained, label, readout, row, tooltip
+from app.widgets.parts import STRETCH, button, column, combo_box, explained, label, row, tooltip
 from engine.service.worker import Progressed
 from engine.store.catalogue import Offer, known_languages, offers, recommended
 from engine.store.locate import STARTER_NAME
@@ -27,11 +27,11 @@ class Pick(QWidget):
 
     chosen = Signal(object)
 
-    def __init__(self) -> None:
+    def __init__(self, primary: bool = False) -> None:
         super().__init__()
         self.offer: Offer | None = None
-        self.get = button("Get a model", lambda: self.chosen.emit(self.offer), primary=True)
-        self.facts = readout("")
+        self.get = button("Get a model", lambda: self.chosen.emit(self.offer), primary=primary)
+        self.facts = label(wrap=True)
         self.setLayout(row(self.get, (self.facts, 1)))
         self.hide()
 
@@ -69,12 +69,12 @@ class BetterModel(QFrame):
         self.bar.hide()
         self.more = button("All models…", self._ask_for_more, "Every model for these languages.")
         self.decline = button("Not now", self._dismiss, "Other languages, in the top bar, offers them too.")
-        self.picks = Pick(), Pick(), Pick()
+        self.picks = Pick(primary=True), Pick(), Pick()
         self.none = label()  # it also holds the row's place until the offers are known
-        self.none.setMinimumHeight(self.more.sizeHint().height())
+        self.none.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         languages = self.source, label("→"), self.target
         first = row(*languages, (self.message, 1), self.bar, self.more, self.decline, spacing=8)
-        second = row(*((pick, 10) for pick in self.picks), self.none, STRETCH, spacing=8)
+        second = row(*zip(self.picks, (10, 12, 8), strict=True), self.none, STRETCH, spacing=8)
         self.setLayout(in_banner(column(first, second)))
         self.hide()
         for box in (self.source, self.target):

@@ -90,7 +90,7 @@ def test_the_first_launch_asks_for_two_languages_while_the_starter_answers(new_w
     welcome.target.setCurrentIndex(welcome.target.findText("Thai"))
     welcome.target.activated.emit(0)
     assert [(pick.get.text(), pick.facts.text()) for pick in welcome.picks if pick.isVisible()] == [
-        ("Get nllb-200-distilled-600M", "best at typing speed: 2.5 GB, licence cc-by-nc-4.0"),
+        ("Get nllb-200-distilled-600M", "best at typing speed: 2.5 GB, licence cc-by-nc-4.0 (not for paid work)"),
         ("Get MiLMMT-46-4B-v1.0", "best that fits: 8.6 GB, licence gemma, about 5 s a sentence"),
     ]
     monkeypatch.setattr("engine.store.hub.download", download)

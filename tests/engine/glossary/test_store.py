@@ -9,6 +9,7 @@ import pytest
 from engine import BeamscopeError, Glossary
 from engine import GlossaryEntry as Entry
 from engine.glossary import files
+from engine.glossary.entries import GlossaryEntry
 from engine.glossary.store import Change, KeptGlossary, difference, merging, unconcerned
 from engine.system.progress import quietly
 from tests.engine.glossary.test_files import EN_DE, FIXTURE
@@ -109,3 +110,10 @@ def test_a_file_that_overwhelms_the_parser_is_refused(tmp_path, text):
     (tmp_path / "a.glossary").write_text(text)
     with pytest.raises(BeamscopeError, match=r"a\.glossary"):
         Glossary.read(tmp_path / "a.glossary")
+
+
+def test_a_glossary_that_was_kept_under_a_models_own_code_is_found(tmp_path):
+    Glossary([GlossaryEntry("nut", "porca")], ("en", "pt")).save(tmp_path / "en-pob.glossary")
+    stored = tmp_path / "en-pob.glossary"
+    stored.write_text(stored.read_text("utf-8").replace('"pt"', '"pob"'), "utf-8")
+    assert [entry.target for entry in KeptGlossary(tmp_path, ("en", "pob")).read().entries] == ["porca"]

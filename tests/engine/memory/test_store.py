@@ -335,3 +335,11 @@ def test_the_codes_of_tmx_become_tags(tmp_path, source, target, expected):
         tmp_path / "a.tmx", f"<tmx><body>{unit.format(source, target)}{unit.format('a', '<ph/>')}</body></tmx>"
     )
     assert pairs_of(open_memory(path, EN_DE)) == [expected]
+
+
+def test_entries_that_were_kept_under_a_models_own_code_are_found(tmp_path):
+    path = shutil.copy(FIXTURES / "version-1.db", tmp_path)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE entries SET target_language = 'pob' WHERE target_language = 'de'")
+    with Memory(path) as memory:
+        assert memory.exact("The café is open.", ("en", "pob")).target == "Das Café ist offen."
