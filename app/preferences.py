@@ -10,6 +10,7 @@ from app import places
 from engine.files.versions import FORMAT_VERSION, read_stored, write_stored
 from engine.search.options import MAX_ALPHA, MAX_BEAM, LengthRule
 from engine.store.locate import STARTER_NAME, run_of
+from engine.store.prompts import Formality
 from engine.system.errors import BeamscopeError
 from engine.text.template import TEXT
 from engine.translation.tasks import TaskChoice, TaskName
@@ -28,6 +29,7 @@ class Preferences(BaseModel):
     language: str | None = None
     source_language: str | None = None
     task: TaskName | None = None
+    formality: Formality | None = None
     prompt: str | None = None
     beam: int = Field(default=4, ge=1, le=MAX_BEAM)
     alpha: float = Field(default=0.6, ge=0, le=MAX_ALPHA)
@@ -55,7 +57,7 @@ class Preferences(BaseModel):
     splitters: dict[str, list[int]] = {}
 
     def last_task(self) -> TaskChoice:
-        return TaskChoice(self.task, self.prompt if self.prompt and TEXT in self.prompt else None)
+        return TaskChoice(self.task, self.prompt if self.prompt and TEXT in self.prompt else None, self.formality)
 
     def note_file(self, path: str) -> None:
         self.recent_files = list(dict.fromkeys([path, *self.recent_files]))[:_REMEMBERED]

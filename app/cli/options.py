@@ -33,6 +33,10 @@ Prompt = Annotated[
     str | None,
     Option("--prompt", metavar="TEMPLATE", help="What the model is given, with {text} for the text. Implies free."),
 ]
+Formality = Annotated[
+    Literal["formal", "informal"] | None,
+    Option("--formality", help="How to address the reader, for a model whose prompt takes that."),
+]
 Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
 Threads = Annotated[int | None, Option("--threads", min=1, max=512, help="CPU threads. [default: one a core]")]
 Precision = Annotated[

@@ -27,6 +27,7 @@ def translate(
     from_language: options.From = None,
     task: options.Task = None,
     prompt: options.Prompt = None,
+    formality: options.Formality = None,
     source: options.Input = None,
     output: Annotated[
         Path | None,
@@ -106,7 +107,7 @@ def translate(
     search = SearchOptions(min(max(4, n_best), MAX_BEAM) if beam is None else beam, alpha, length_rule, n_best)
     search = replace(search, sample=bool(sample), temperature=temperature, top_k=top_k, top_p=top_p, seed=seed)
     search = replace(search, repetition_penalty=repetition_penalty)
-    task_flags = TaskFlags(context, task, prompt, replace(search, rules=Rules(max_length=max_length)))
+    task_flags = TaskFlags(context, task, prompt, replace(search, rules=Rules(max_length=max_length)), formality)
     source = None if source == STANDARD else source
     refuse_overwriting(source or STANDARD, output or STANDARD)
     if n_best > 1 and not as_json:
@@ -140,6 +141,7 @@ def translate(
     with ExitStack() as stack:
         write_line = stack.enter_context(writing_lines(output or STANDARD))
         from engine.documents.translating import with_starter_notice
+        from engine.translation.plan import in_context
         from engine.translation.translator import LINES_AT_ONCE
 
         at_once: int | Callable[[], int] = LINES_AT_ONCE
@@ -153,8 +155,11 @@ def translate(
         elif not (unwrap or no_split or translator.raw):
             lines = _with_unwrap_hint(lines)
         progress = stack.enter_context(progress_bar(not is_typed and not is_shown))
+        lines = lines if translator.raw else watched(lines, translator.source_language)
+        lines, contexts = (lines, iter(())) if no_split else in_context(lines)
         translations = translator.translate_lines(
-            lines if translator.raw else watched(lines, translator.source_language),
+            lines,
+            contexts=contexts,
             split=not no_split,
             prefix=prefix,
             total=total,

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from engine.glossary.glossary import Glossary
     from engine.memory.store import Memory
     from engine.search.options import SearchOptions
+    from engine.store.prompts import Formality
     from engine.translation.tasks import TaskName
     from engine.translation.translator import Translator
 
@@ -25,10 +26,17 @@ _AIDS = "glossary", "memory"
 class TaskFlags:
     """What can be refused is refused before a model is loaded. `search` has the flags, with translation's defaults."""
 
-    def __init__(self, context: Context, task: "TaskName | None", prompt: str | None, search: "SearchOptions") -> None:
+    def __init__(
+        self,
+        context: Context,
+        task: "TaskName | None",
+        prompt: str | None,
+        search: "SearchOptions",
+        formality: "Formality | None" = None,
+    ) -> None:
         from engine.translation.tasks import TaskChoice
 
-        self._task = TaskChoice(task, prompt)
+        self._task = TaskChoice(task, prompt, formality)
         self._search = search
         self._given = {name for name in (*_SEARCH_FLAGS, *_AIDS) if _is_given(context, name)}
         if "sample" not in self._given and self._given.intersection(_IMPLY_SAMPLING):
@@ -40,7 +48,9 @@ class TaskFlags:
 
         if self._task.name or self._task.prompt is not None:
             translator.card.require_decoder()
-        translator = translator.into(translator.language, task=self._task.name, prompt=self._task.prompt)
+        translator = translator.into(
+            translator.language, task=self._task.name, prompt=self._task.prompt, formality=self._task.formality
+        )
         if translator.task == "translate":
             usual = own_sampling("translate", translator.card) if self._search.sample else {}
             unsaid = {name: value for name, value in usual.items() if name not in self._given}

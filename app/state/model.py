@@ -140,7 +140,7 @@ class ModelState(QObject):
     def as_last_prompted(self, name: tasks.TaskName, language: str = "") -> tasks.TaskChoice:
         """With the prompt that the user wrote for the present model and this task, if any."""
         models = self.current.choice.models if self.current else ()
-        return tasks.TaskChoice(name, self._prompts.get((models, name, language)))
+        return tasks.TaskChoice(name, self._prompts.get((models, name, language)), self._preferences.formality)
 
     def follow(self, task: BaseTask) -> None:
         """Has `task` forget its last answer with each new model, which may have new weights under the same name."""
@@ -236,6 +236,7 @@ class ModelState(QObject):
         self.current = self._as_set(model)
         self._preferences.task = model.choice.task.name
         self._preferences.prompt = model.choice.task.prompt
+        self._preferences.formality = model.choice.task.formality
         into = "" if self.reads_whole else model.choice.language or ""
         self._prompts[model.choice.models, self.task, into] = model.choice.task.prompt
         if not self.reads_whole:

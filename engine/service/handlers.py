@@ -155,13 +155,19 @@ def _translate(request: requests.Translate, models: OpenModels, job: Job[Transla
     began = time.perf_counter()
     lines = (_as_read(text, translator) for text in request.texts)
 
-    def translate(using: Translator, texts: Iterable[str]) -> Iterator[Translation]:
+    def translate(using: Translator, texts: Iterable[str], contexts: Iterable[str] = ()) -> Iterator[Translation]:
         return using.translate_lines(
-            texts, request.options, split=False, prefix=request.prefix, check=False, progress=job.progress
+            texts,
+            request.options,
+            split=False,
+            prefix=request.prefix,
+            contexts=contexts,
+            check=False,
+            progress=job.progress,
         )
 
     alone = models.translator(replace(request.model, memory=None), job.progress)
-    translations = beside_matches(list(translate(translator, lines)), partial(translate, alone))
+    translations = beside_matches(list(translate(translator, lines, request.contexts)), partial(translate, alone))
     return Translated(request, translations, time.perf_counter() - began, translator.model.slowdown)
 
 

@@ -119,11 +119,13 @@ class OpenModels:
                 translators.pop("float32", None)  # it only stood in while the kernels compiled
         translator = translators[precision]
         card = translator.card
+        target = card.find_target(choice.language) or next(iter(card.prompts))
         return translator.into(
-            card.find_target(choice.language) or next(iter(card.prompts)),
+            target,
             source=card.find_source(choice.source),
             task=choice.task.name,
             prompt=choice.task.prompt,
+            formality=choice.task.formality if "formality" in choice.task.takes(card, target) else None,
             raw=choice.raw,
             glossary=choice.glossary,
             memory=choice.memory.memory if choice.memory else None,

@@ -133,6 +133,7 @@ class Translate(Request[Translated]):
     texts: tuple[str, ...]
     options: SearchOptions
     prefix: Prefix = ""
+    contexts: tuple[str, ...] = field(default=(), compare=False)  # the segment before each, for a model that takes it
 
 
 @dataclass(frozen=True)

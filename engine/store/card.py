@@ -30,6 +30,7 @@ from engine.models.huggingface import (
     generation_settings,
     tokenizer_settings,
 )
+from engine.store.prompts import format_key_for
 from engine.system.errors import ModelError, SettingError
 from engine.text.languages import (
     english_name,
@@ -78,6 +79,7 @@ class ModelCard(BaseModel, frozen=True):
     source_token_last: bool = False  # after the end token, and not before the text
     target_tokens: dict[str, str] = {}
     chats: bool = False  # whether it has a chat template
+    prompt_format: str = ""  # a key of `prompts.toml`, if its publisher has a prompt for translation
     generation: Generation = Generation()  # its own settings, for a task other than translation
     summary: Generation | None = None
     licence: str = ""
@@ -253,7 +255,8 @@ def read_huggingface_card(folder: Path, name: str) -> ModelCard:
         settings = read_json(folder / CONFIG_FILE, ModelError)
         found = importer.describe(settings, folder)
         generation, summary = read_generation(settings, folder, found.config.decoder_only)
-        return ModelCard(name=name, licence=_licence(folder), generation=generation, summary=summary, **vars(found))
+        card = ModelCard(name=name, licence=_licence(folder), generation=generation, summary=summary, **vars(found))
+        return card.model_copy(update={"prompt_format": format_key_for(name)}) if card.config.decoder_only else card
     except KeyError as cause:
         raise ModelError(f"The files of {name} lack the entry {cause}.") from cause
     except ValidationError as cause:

@@ -1,12 +1,15 @@
 """A prompt: what a model is given, with a place for the user's text."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from engine.system.errors import SettingError
 from engine.text.spans import Span
 from engine.text.tokens import Tokens
 
 TEXT = "{text}"
+# For a decoder-only model: in its chat template if it has one, after its opening token, or with nothing.
+Wrapping = Literal["chat", "plain", "bare"]
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,8 @@ class Template:
 
     prompt: str = TEXT
     is_answered_in_a_line: bool = False  # for a model that would otherwise write on
+    wrapping: Wrapping = "chat"
+    closing: str = ""  # after the prompt. Unlike that, it may hold control tokens
 
     def __post_init__(self) -> None:
         if TEXT not in self.prompt:

@@ -19,9 +19,18 @@ _TURN = "\ufdd2"  # a noncharacter, in the place of what the user says
 
 def user_turn(template: str, tokens: Mapping[str, str]) -> tuple[str, str]:
     """The text before the turn, and after it up to where the answer starts. `tokens` are such as `bos_token`."""
+    if "source_lang_code" not in template:
+        return _around(template, tokens, _TURN)
+    # TranslateGemma's takes two languages and writes a whole instruction, which `prompts.toml` has for any pair.
+    content = [{"type": "text", "source_lang_code": "en", "target_lang_code": "de", "text": _TURN}]
+    before, after = _around(template, tokens, content)
+    return before[: before.find("\n") + 1], after
+
+
+def _around(template: str, tokens: Mapping[str, str], content: object) -> tuple[str, str]:
     variables = {
         **tokens,
-        "messages": [{"role": "user", "content": _TURN}],
+        "messages": [{"role": "user", "content": content}],
         "add_generation_prompt": True,
         "enable_thinking": False,  # or else Qwen3 would ponder for pages before each answer
         "tools": None,

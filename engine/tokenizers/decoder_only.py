@@ -59,9 +59,11 @@ class CausalTokenizer(Tokenizer):
 
     def encode_source(self, text: str, prompt: str = "") -> Tokens:
         before, after = map(as_text, self.template.around(text))
-        if self._turn:  # the template has its own opening
-            return self.source.encode_between(self._turn[0] + before, text, after + self._turn[1])
-        return self._between(self._opening, self.source.encode_between(before, text, after), ())
+        after += self.source.with_controls(self.template.closing)
+        if turn := self._turn_in_use:  # the chat template has its own opening
+            return self.source.encode_between(turn[0] + before, text, after + turn[1])
+        opening = () if self.template.wrapping == "bare" else self._opening
+        return self._between(opening, self.source.encode_between(before, text, after), ())
 
     def encode_target(self, text: str) -> Tokens:
         is_apart = text and not (SET_SOLID.match(text) or text.startswith((" ", *_CLOSING_MARKS)))
@@ -72,7 +74,12 @@ class CausalTokenizer(Tokenizer):
     @property
     def _last_read(self) -> str:
         """What follows the user's text in a prompt."""
-        return self.template.around("")[1] + (self._turn[1] if self._turn else "")
+        turn = self._turn_in_use
+        return self.template.around("")[1] + self.template.closing + (turn[1] if turn else "")
+
+    @property
+    def _turn_in_use(self) -> tuple[str, ...] | None:
+        return self._turn if self.template.wrapping == "chat" else None
 
     def _between(self, opening: tuple[int, ...], inner: Tokens, closing: tuple[int, ...]) -> Tokens:
         ids = (*opening, *inner.ids, *closing)

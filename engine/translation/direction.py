@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from engine.store.card import ModelCard
-from engine.text.languages import language_code
+from engine.text.languages import english_name, language_code
 from engine.text.sentences import chunk_spans
 from engine.text.spans import Span
 from engine.text.tokens import Tokens
 from engine.tokenizers.alphabet import Alphabet
 from engine.tokenizers.base import WORD_START, Tokenizer
+from engine.translation.postprocess.chatter import without_chatter
 from engine.translation.postprocess.draft import Draft
 from engine.translation.postprocess.letters import Speller
 from engine.translation.postprocess.restore import restore_words
@@ -21,24 +23,33 @@ FIRST_VARIANT = Variant()
 
 
 class Direction:
-    """A `raw` one only tokenises. One that `reads_whole` is for a task other than translation, and cuts no text."""
+    """A `raw` one only tokenises."""
 
     def __init__(
-        self, tokenizer: Tokenizer, source: str, target: str, prompt: str, raw: bool, reads_whole: bool = False
+        self, card: ModelCard, tokenizer: Tokenizer, languages: tuple[str, str], raw: bool, task: TaskChoice
     ) -> None:
-        self.reads_whole = reads_whole
-        self.tokenizer = tokenizer
+        source, target = languages
+        card.require_target(target)
         self.languages = language_code(source), language_code(target)
         self.raw = raw
+        self.reads_whole = task.name_for(card, target) != "translate"  # and cuts no text
+        self._template = partial(task.template_for, card, source, target)
+        self.tokenizer = card.framed(tokenizer, source, target).prompted(self._template())
+        self.takes = frozenset() if raw else task.takes(card, target)
+        self._may_chat = card.config.decoder_only
+        # What picks the language: a task prefix gives way to another task or prompt, and a token stays.
+        opening = card.prompts.get(target, "")
+        is_usual = not self.reads_whole and task.prompt is None
+        self._prompt = opening if is_usual or opening.removeprefix(WORD_START) in tokenizer.source.ids else ""
+        self._alphabet = Alphabet(tokenizer.source)
         self._target_alphabet = Alphabet(tokenizer.target)
         self._speller = Speller(self.languages[1], self._target_alphabet.has)
-        self._alphabet = Alphabet(tokenizer.source)
-        self._prompt = prompt
 
     def prepare(self, text: str, variant: Variant = FIRST_VARIANT, may_copy: bool = True) -> Prepared:
         if self.raw:
             return Prepared(self.encode_source(text))
-        return prepare(text, self.tokenizer, self._alphabet, self.languages[0], self._prompt, variant, may_copy)
+        tokenizer = self.tokenizer.prompted(self._template(variant.aids)) if any(variant.aids) else self.tokenizer
+        return prepare(text, tokenizer, self._alphabet, self.languages[0], self._prompt, variant, may_copy)
 
     def encode_source(self, text: str) -> Tokens:
         """The text as it is, with nothing prepared."""
@@ -60,6 +71,10 @@ class Direction:
         decoded = self.tokenizer.decode(ids)
         if self.raw:
             return Draft(decoded), []
+        if self._may_chat:
+            lines = self.tokenizer.target.decode(ids).text.strip()
+            read = source.tokens.model_text or source.text
+            decoded = without_chatter(decoded, lines, read, english_name(self.languages[1]), is_begun=bool(prefix))
         return restore_words(decoded, source, prefix, self._speller, self.languages)
 
     def encode_target(self, text: str, source: Prepared) -> Tokens:
@@ -78,17 +93,3 @@ class Direction:
             return [((0, len(sentence)), whole)]
         spans = chunk_spans(whole.tokens, max(2, limit - whole.tokens.spans.count(None)))
         return [(span, self.prepare(sentence[slice(*span)])) for span in spans]
-
-
-def direction_for(
-    card: ModelCard, tokenizer: Tokenizer, languages: tuple[str, str], raw: bool, task: TaskChoice
-) -> Direction:
-    target = languages[1]
-    card.require_target(target)
-    translates = task.name_for(card, target) == "translate"
-    # What picks the language: a task prefix gives way to another task or prompt, and a token stays.
-    opening = card.prompts.get(target, "")
-    if not ((translates and task.prompt is None) or opening.removeprefix(WORD_START) in tokenizer.source.ids):
-        opening = ""
-    prompted = card.framed(tokenizer, *languages).prompted(task.template_for(card, *languages))
-    return Direction(prompted, *languages, opening, raw, reads_whole=not translates)

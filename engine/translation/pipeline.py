@@ -26,21 +26,21 @@ from engine.search.results import SearchResult
 from engine.store.catalogue import catalogue
 from engine.store.folder import LoadedEncoder, LoadedModel
 from engine.system.cache import Cache
-from engine.system.errors import InputError
+from engine.system.errors import InputError, SettingError
 from engine.system.progress import OnStep, Progress, quietly
 from engine.system.runtime import Runtime
 from engine.text.check import Check
 from engine.text.tokens import Ids, Prefix, Tokens
 from engine.translation.checking.checker import Checker, Subject
 from engine.translation.constrained_decoding import insert_terms, with_terms_enforced
-from engine.translation.direction import Direction, direction_for
+from engine.translation.direction import Direction
 from engine.translation.exact_matches import Recall, recalled
 from engine.translation.knn_mt import KnnMT, Retrieved
 from engine.translation.nbest import NBestList, SentenceRequest, request_for
 from engine.translation.plan import Plan, Planner, Slot
 from engine.translation.postprocess.draft import Draft
 from engine.translation.postprocess.restore import finish, needs_links
-from engine.translation.preprocess.prepare import Prepared, copied
+from engine.translation.preprocess.prepare import Prepared, Variant, copied
 from engine.translation.results import Sentence, Translation
 from engine.translation.tasks import TaskChoice, TaskName, options_for, under_rules
 
@@ -117,6 +117,8 @@ class Pipeline:
         self.languages = self.source_language, self.language = settings.languages
         self.task: TaskName = settings.task.name_for(self.card, self.language)
         self.raw = settings.raw or self.task != "translate"
+        if settings.task.formality and "formality" not in settings.task.takes(self.card, self.language):
+            raise SettingError(f"{self.name} can't be told how to address the reader: its prompt has no place for it.")
         self.glossary = settings.glossary
         self.memory = settings.memory
 
@@ -131,7 +133,7 @@ class Pipeline:
         """Always the same object for the same settings, since it is a part of the caches' keys."""
         key = self.languages, self.raw, self.settings.task
         if key not in self.model.directions:
-            self.model.directions[key] = direction_for(self.card, self.decoding.tokenizer, *key)
+            self.model.directions[key] = Direction(self.card, self.decoding.tokenizer, *key)
         return self.model.directions[key]
 
     @property
@@ -188,15 +190,19 @@ class Pipeline:
         prefixes: Mapping[str | int, Prefix] | None = None,
         unwrap: bool = False,
         is_code: bool = False,
+        context: str = "",
     ) -> Plan:
-        """The text's sentences, each prepared, with its terms and with what the memory has for it."""
+        """The text's sentences, each prepared, with its terms and with what the memory has for it.
+
+        `context` is what stands before the text.
+        """
         plan = self.model.planner.plan(
             text, self.direction, self.glossary, split, prefix, prefixes or {}, unwrap, is_code
         )
-        if self.memory is None or self.raw:
-            return plan
-        look_up = self.model.recall.of(self.memory, self.languages, len(plan.slots))
-        return recalled(plan, look_up, self.settings.learning, on_step)
+        if self.memory is not None and not self.raw:
+            look_up = self.model.recall.of(self.memory, self.languages, len(plan.slots))
+            plan = recalled(plan, look_up, self.settings.learning, on_step)
+        return self.model.planner.with_aids(plan, self.direction, context) if self.direction.takes else plan
 
     def prefix_ids(self, prefix: Prefix, source: Prepared | None = None) -> Ids:
         """How the translation must start: with its language's token, if the model has one, and then as asked.
@@ -361,8 +367,10 @@ class Pipeline:
     def translate_prepared(self, source: Prepared, options: SearchOptions, prefix: Prefix = "") -> Sentence:
         """By the model: neither cut, nor checked, nor taken from the memory."""
         request = request_for(source, prefix, self.direction, self.glossary)
-        slot = Slot(0, request._replace(neighbours=self._neighbours(source.text)), False)
-        return self.run([Plan(source.text, None, (slot,))], self.settled(options), False, quietly)[0].sentences[0]
+        plan = Plan(source.text, None, (Slot(0, request._replace(neighbours=self._neighbours(source.text)), False),))
+        if self.direction.takes and source.variant == Variant():
+            plan = self.model.planner.with_aids(plan, self.direction, "")
+        return self.run([plan], self.settled(options), False, quietly)[0].sentences[0]
 
     def search(
         self,

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import chain, tee
 from typing import NamedTuple
 
 from engine.glossary.glossary import Glossary
+from engine.memory.entry import Entry
+from engine.store.prompts import NO_AIDS, Pairs
 from engine.system.cache import Cache
 from engine.system.errors import InputError
 from engine.text.check import quoted
 from engine.text.layout import flag_code
 from engine.text.segmentation import frame_of, raw_segments, segments
+from engine.text.sentences import sentence_spans
 from engine.text.spans import Span
 from engine.text.tokens import Prefix
 from engine.translation.direction import Direction
@@ -18,6 +23,10 @@ from engine.translation.preprocess.prepare import Prepared, copied
 from engine.translation.results import Sentence, Translation
 
 _MOST_SENTENCE_TOKENS = 256
+_SENTENCES_BEFORE = 2
+_LONGEST_CONTEXT = 600  # characters
+_MOST_MATCHES = 2
+_CLOSE = 0.7  # the share of their characters that two sources have in common
 _LONGEST_PIECE = 50  # characters a token, which no real text comes near
 
 
@@ -95,6 +104,28 @@ class Planner:
             return Plan(text, None if frame.count("\n") == text.count("\n") else frame, tuple(slots))
         return Plan(text, frame, tuple(slots))
 
+    def with_aids(self, plan: Plan, direction: Direction, context: str) -> Plan:
+        """Each sentence with its terms, close matches and the sentences before it in its prompt, if that takes them."""
+        slots = []
+        before = [context[start:end] for start, end in sentence_spans(context, direction.languages[0])]
+        for slot in plan.slots:
+            request = slot.request
+            source = request.source
+            offered = {
+                "terms": _terms_of(request),
+                "matches": _close_matches(source.text, request.neighbours),
+                "context": " ".join(before[-_SENTENCES_BEFORE:])[-_LONGEST_CONTEXT:],
+            }
+            aids = NO_AIDS._replace(**{name: offered[name] for name in offered.keys() & direction.takes})
+            if any(aids) and not source.is_copied:
+                aided = direction.prepare(source.text, replace(source.variant, aids=aids), may_copy=False)
+                if len(aided.tokens) <= self._longest_passage // 2:
+                    request = request._replace(source=aided)
+            slots.append(slot._replace(request=request))
+            if not slot.is_code:
+                before.append(source.text)
+        return replace(plan, slots=tuple(slots))
+
     def _whole(self, text: str, direction: Direction, prefix: Prefix, prefixes: Mapping[str | int, Prefix]) -> Plan:
         passage = text.strip()
         start = len(text) - len(text.lstrip())
@@ -127,6 +158,28 @@ class Planner:
                 chunks = self._prepared.put((text, direction), direction.cut_to_fit(text, self._most_tokens))
             for (column, _), source in chunks:
                 yield start + column, source, len(chunks) > 1, True
+
+
+def _terms_of(request: SentenceRequest) -> Pairs:
+    pairs = (
+        (typed, typed) if entry.kind == "keep" else (entry.source, entry.target)
+        for term in request.term_constraints.terms
+        for entry, typed in [(term.entries[0], request.source.text[slice(*term.span)])]
+    )
+    return tuple(dict.fromkeys(pairs))
+
+
+def _close_matches(sentence: str, neighbours: Iterable[Entry]) -> Pairs:
+    """Only from among its neighbours, since a check points at a meaning that is taken over from one of those."""
+    likeness = {each: SequenceMatcher(None, sentence, each.source, autojunk=False).ratio() for each in neighbours}
+    closest = sorted((each for each in likeness if likeness[each] >= _CLOSE), key=likeness.__getitem__)
+    return tuple((each.source, each.target) for each in closest[-_MOST_MATCHES:])
+
+
+def in_context(lines: Iterable[str]) -> tuple[Iterator[str], Iterator[str]]:
+    """The lines of one text, and the `contexts` for `translate_lines`: the line before each."""
+    own, earlier = tee(lines)
+    return own, chain([""], earlier)
 
 
 def lines_of(lines: Iterable[str], direction: Direction, split: bool) -> Iterator[tuple[str, bool]]:

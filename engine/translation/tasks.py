@@ -13,8 +13,8 @@ from engine.search.options import (
     Stop,
 )
 from engine.store.card import Generation, ModelCard
+from engine.store.prompts import NO_AIDS, Formality, PromptAids, PromptFormat, prompt_formats
 from engine.system.errors import SettingError
-from engine.text.languages import english_name, variety_name
 from engine.text.template import TEXT, Template
 from engine.tokenizers.base import Tokenizer
 
@@ -29,10 +29,13 @@ class TaskChoice:
 
     name: TaskName | None = None
     prompt: str | None = None
+    formality: Formality | None = None  # how a translation addresses its reader
 
     def __post_init__(self) -> None:
         if self.name not in (None, *get_args(TaskName)):
             raise SettingError(f"The task must be translate, summarise or free, not {self.name!r}.")
+        if self.formality not in (None, *get_args(Formality)):
+            raise SettingError(f"The formality must be formal or informal, not {self.formality!r}.")
         if self.prompt is not None:
             Template(self.prompt)
 
@@ -43,12 +46,23 @@ class TaskChoice:
             return "free"
         return "summarise" if card.summary and not (language or card.target_languages) else "translate"
 
-    def template_for(self, card: ModelCard, source: str, target: str) -> Template:
+    def template_for(self, card: ModelCard, source: str, target: str, aids: PromptAids = NO_AIDS) -> Template:
         name = self.name_for(card, target)
+        if name == "translate" and card.config.decoder_only:
+            if not target and self.prompt is None:
+                raise SettingError(f"{card.name} translates when it is told the language. Name one with `to=…`.")
+            own = _prompt_format(card).template(source or "en", target, self.formality, aids)
+            return (
+                own if self.prompt is None else replace(own, prompt=self.prompt, closing=own.closing if target else "")
+            )
         # Without a chat template, nothing tells a model when to stop.
         in_a_line = card.config.decoder_only and not card.chats and name != "free"
-        prompt = _own_prompt(name, card, source, target) if self.prompt is None else self.prompt
-        return Template(prompt, in_a_line)
+        return Template(_own_prompt(name, card) if self.prompt is None else self.prompt, in_a_line)
+
+    def takes(self, card: ModelCard, target: str) -> frozenset[str]:
+        """What its prompt has a place for: terms, matches, context and a formality."""
+        is_own = card.config.decoder_only and self.prompt is None and self.name_for(card, target) == "translate"
+        return _prompt_format(card).takes if is_own else frozenset()
 
 
 TRANSLATING = TaskChoice("translate")
@@ -109,16 +123,14 @@ def _generation(name: TaskName, card: ModelCard) -> Generation:
     return card.summary if name == "summarise" and card.summary else card.generation
 
 
-def _own_prompt(name: TaskName, card: ModelCard, source: str, target: str) -> str:
+def _prompt_format(card: ModelCard) -> PromptFormat:
+    formats = prompt_formats()
+    return formats.get(card.prompt_format) or formats["chat" if card.chats else "base"]
+
+
+def _own_prompt(name: TaskName, card: ModelCard) -> str:
     if name == "summarise" and name not in other_tasks(card):
         raise SettingError(f"{card.name} was made to translate, and states no way to summarise.")
     if name == "free" or not card.config.decoder_only:
         return card.summary.prefix + TEXT if name == "summarise" and card.summary else TEXT
-    if name == "summarise":
-        return f"Summarize this text in a few sentences.\n\n{TEXT}" if card.chats else f"{TEXT}\nTL;DR:"
-    if not target:
-        raise SettingError(f"{card.name} translates when it is told the language. Name one with `to=…`.")
-    source, target = english_name(source or "en"), variety_name(target)
-    if card.chats:
-        return f"Translate this text into {target}. Reply with the translation only.\n\n{TEXT}"
-    return f"{source}: {TEXT}\n{target}:"
+    return f"Summarize this text in a few sentences.\n\n{TEXT}" if card.chats else f"{TEXT}\nTL;DR:"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ from engine.memory.store import MemorySource, open_memory
 from engine.search.options import SearchOptions
 from engine.store.loading import load_model
 from engine.store.locate import STARTER_NAME, ModelName, held, pinned
+from engine.store.prompts import Formality
 from engine.system.errors import ModelError
 from engine.system.hardware import choose_device
 from engine.system.progress import Progress, quietly
@@ -34,6 +35,7 @@ class Translator(Pipeline):
     `source` is the language to translate from, for a model that reads several.
     Without `learning`, a memory gives only its exact matches.
     `task` is translate, summarise or free, and `prompt` what the model is given, with {text} for the text.
+    `formality` is formal or informal, for a model whose prompt takes one.
     Any task but translation is raw, and reads each text whole.
     """
 
@@ -45,6 +47,7 @@ class Translator(Pipeline):
         source: str | None = None,
         task: TaskName | None = None,
         prompt: str | None = None,
+        formality: Formality | None = None,
         device: str = "auto",
         threads: int | None = None,
         precision: str = "auto",
@@ -55,7 +58,7 @@ class Translator(Pipeline):
         progress: Progress = quietly,
     ) -> None:
         runtime = Runtime(device, threads, precision)  # refuses a bad setting before anything is loaded
-        asked = TaskChoice(task, prompt)
+        asked = TaskChoice(task, prompt, formality)
         use_threads(threads)
         served = _load([model] if isinstance(model, str | Path) else model, runtime, progress)
         languages = served.card.pick_source(source), served.card.target_language(to)
@@ -99,6 +102,7 @@ class Translator(Pipeline):
         *,
         split: bool = True,
         prefix: Prefix = "",
+        contexts: Iterable[str] = (),
         total: int = 0,
         check: bool = True,
         at_once: int | Callable[[], int] = LINES_AT_ONCE,
@@ -107,14 +111,18 @@ class Translator(Pipeline):
         """One translation a line, as a stream that reads `at_once` lines ahead. `total` is for `progress`.
 
         A function is asked before each batch. A line meets the memory as it is when the line is read.
+        `contexts` has what stands before each line, for a model that takes it. No line depends on the others.
         """
         options = self.settled(options)
-        remaining = lines_of(lines, self.direction, split)
+        remaining = zip(lines_of(lines, self.direction, split), chain(contexts, repeat("")), strict=False)
         before = 0
         while True:
             on_step = partial(progress, "Translating", before, total)
             taken = islice(remaining, at_once() if callable(at_once) else at_once)
-            block = [self.preprocess(line, on_step, split=split, prefix=prefix, is_code=code) for line, code in taken]
+            block = [
+                self.preprocess(line, on_step, split=split, prefix=prefix, is_code=is_code, context=context)
+                for (line, is_code), context in taken
+            ]
             if not block:
                 return
             yield from self.run(block, options, check, _within(progress, before, len(block), total))
@@ -139,6 +147,7 @@ class Translator(Pipeline):
         source: str | None = None,
         task: TaskName | None = None,
         prompt: str | None = None,
+        formality: Formality | None = None,
         options: SearchOptions | None = None,
         raw: bool | None = None,
         glossary: Glossary | Path | str | None = None,
@@ -148,11 +157,13 @@ class Translator(Pipeline):
         """The same weights and caches, translating between others of the model's languages, or with other aids.
 
         What isn't given stays, a glossary only if it is for the new pair. `Glossary()` or `Memory()` takes one away.
-        A `task` or a `prompt` replaces both. `options` are then used where a call gives none.
+        A `task` or a `prompt` replaces both, and the `formality`.
+        `options` are then used where a call gives none.
         """
         old = self.settings
         languages = self.card.pick_source(source or self.source_language), self.card.target_language(language)
         asked = old.task if task is None and prompt is None else TaskChoice(task, prompt)
+        asked = replace(asked, formality=formality) if formality else asked
         if glossary is None:
             glossary = old.glossary if old.glossary.fits(languages) else NO_GLOSSARY
         else:

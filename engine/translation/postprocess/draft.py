@@ -28,7 +28,11 @@ class Draft:
     @property
     def tokens(self) -> Tokens:
         changed = self.text != self._decoded.text
-        return replace(self._tokens, model_text=self._decoded.text) if changed else self._tokens
+        return (
+            replace(self._tokens, model_text=self._decoded.model_text or self._decoded.text)
+            if changed
+            else self._tokens
+        )
 
     def allows(self, start: int) -> bool:
         return start >= len(self.typed)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import regex
 
 from engine.search.lexical_constraint import LexicalConstraint
+from engine.store.prompts import NO_AIDS, PromptAids
 from engine.text.scripts import squeeze, with_plain_spaces
 from engine.text.spans import Edit, Rewrite, Span, masked
 from engine.text.tokens import Tokens, moved, without_tokens
@@ -41,6 +42,7 @@ class Variant:
     style: PlaceholderStyle = "code"
     hidden: tuple[Span, ...] = ()  # numbers and names that get placeholders too
     swaps: tuple[Swap, ...] = ()
+    aids: PromptAids = NO_AIDS
 
 
 @dataclass(frozen=True)

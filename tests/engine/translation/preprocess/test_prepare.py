@@ -3,15 +3,23 @@
 import pytest
 
 from engine import Translator
+from engine.store.card import ModelCard
 from engine.tokenizers.sentence_piece import SentencePieceTokenizer
 from engine.translation.direction import Direction
 from engine.translation.postprocess.restore import finish
 from engine.translation.preprocess.prepare import Variant
+from engine.translation.tasks import TaskChoice
+from tests.builders import transformer_config
+
+
+def direction_of(tokenizer, source, target):
+    card = ModelCard(name="any", config=transformer_config(), source_language=source, prompts={target: ""})
+    return Direction(card, tokenizer, (source, target), False, TaskChoice())
 
 
 @pytest.fixture(scope="module")
 def direction(t5_small):
-    return Direction(Translator(t5_small, precision="float32").decoding.tokenizer, "en", "de", "", raw=False)
+    return direction_of(Translator(t5_small, precision="float32").decoding.tokenizer, "en", "de")
 
 
 def restored(direction, source, written, prefix=""):
@@ -82,7 +90,7 @@ def test_curly_quotes_become_straight_where_the_vocabulary_lacks_them(shared_dat
     tokenizer = SentencePieceTokenizer(
         {name: (folder / name).read_bytes() for name in ("source.spm", "target.spm", "vocab.json")}
     )
-    tokens = Direction(tokenizer, "en", "mg", "", raw=False).prepare("She didn’t say “yes”.").tokens
+    tokens = direction_of(tokenizer, "en", "mg").prepare("She didn’t say “yes”.").tokens
     assert tokens.ids == tokenizer.encode_source('She didn\'t say "yes".').ids
     assert "<unk>" not in tokens.pieces and not tokens.unreadable
 
@@ -91,7 +99,7 @@ def test_the_joiners_that_a_script_needs_stay(tmp_path):
     from engine.training.prepare import learn_vocabulary
 
     word = "می\u200cخواهم"
-    direction = Direction(learn_vocabulary([f"{word} ab"] * 9, 300), "fa", "en", "", raw=False)
+    direction = direction_of(learn_vocabulary([f"{word} ab"] * 9, 300), "fa", "en")
     assert direction.prepare(f"{word} a\u200cb").tokens.model_text == f"{word} ab"
 
 
