@@ -28,6 +28,7 @@ class Preferences(BaseModel):
     models: tuple[str, ...] = (STARTER_NAME,)
     language: str | None = None
     source_language: str | None = None
+    via: str | None = None  # the model that translates into English before `models`
     task: TaskName | None = None
     formality: Formality | None = None
     prompt: str | None = None

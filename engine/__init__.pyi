@@ -42,6 +42,7 @@ from .translation.inspection import (
     translate_with_tap,
     web_page,
 )
+from .translation.pivot import Pivot
 from .translation.translator import Translator
 
 __all__ = [
@@ -53,6 +54,7 @@ __all__ = [
     "Head",
     "Memory",
     "Output",
+    "Pivot",
     "Recorder",
     "Run",
     "RunConfig",

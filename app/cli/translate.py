@@ -2,6 +2,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +26,10 @@ def translate(
     model: options.Ensemble = None,
     to: options.To = None,
     from_language: options.From = None,
+    via: Annotated[
+        str | None,
+        Option("--via", metavar="MODEL", help="A model that first translates into English, for -m to go on from."),
+    ] = None,
     task: options.Task = None,
     prompt: options.Prompt = None,
     formality: options.Formality = None,
@@ -117,7 +122,13 @@ def translate(
 
     def load() -> "Translator":
         names = model or options.STARTER
-        translator = _load(names, to, from_language, device=device, threads=threads, precision=precision, raw=raw)
+        opened = partial(_load, device=device, threads=threads, precision=precision, raw=raw)
+        if via:
+            from engine.translation.pivot import PIVOT, Pivot
+
+            translator: Translator = Pivot(opened(via, PIVOT, from_language), opened(names, to, PIVOT))
+        else:
+            translator = opened(names, to, from_language)
         return memories.given_to(terms.given_to(task_flags.given_to(translator)))
 
     document_format = chosen_format(source, format_name)

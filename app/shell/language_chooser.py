@@ -149,7 +149,7 @@ class LanguageChooser(QDialog):
 
     def _use(self) -> None:
         if self.use.isEnabled() and (offer := self._selected()):
-            self._model.open(offer.model, language=self.target.code, source=self.source.code, task=TRANSLATING)
+            self._model.open(offer.model, language=self.target.code, source=self.source.code, task=TRANSLATING, via="")
             self.accept()
 
 

@@ -163,7 +163,8 @@ class MainWindow(QMainWindow):
         remembered, gone = still_there(self.preferences.models)
         source = None if models or gone else self.preferences.source_language
         task = None if models or gone else self.preferences.last_task()
-        self.model.open(*(models or remembered), language=self.preferences.language, source=source, task=task)
+        via = self.preferences.via if not models and remembered == self.preferences.models else None
+        self.model.open(*(models or remembered), language=self.preferences.language, source=source, task=task, via=via)
         self.translate.files.activity.notice.say(problem or self._reopening_problem or ("" if models else gone))
         if not (self.preferences.welcomed or models) and remembered == (STARTER_NAME,):
             self.translate.better_model.welcome()

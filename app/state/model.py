@@ -123,14 +123,26 @@ class ModelState(QObject):
         return replace(self._usual_options(), n_best=1)
 
     def open(
-        self, *models: str, language: str | None = None, source: str | None = None, task: tasks.TaskChoice | None = None
+        self,
+        *models: str,
+        language: str | None = None,
+        source: str | None = None,
+        task: tasks.TaskChoice | None = None,
+        via: str | None = None,
     ) -> None:
-        """Downloads them if need be. The present model stays in use until the new one is ready."""
+        """Downloads them if need be. The present model stays in use until the new one is ready.
+
+        `via` first translates into English. It stays with the same `models`, unless it is given as "".
+        """
         self.loading.cancel()
         last = self.current.choice if self.current else ModelChoice(())
         if language is None and self.current and not self.current.has_arbitrary_target:
             language = last.language
-        choice = ModelChoice(models, language, fast=self.fast, source=source, task=task or tasks.TaskChoice())
+        if via is None and models == last.models:
+            via = last.via
+        choice = ModelChoice(
+            models, language, fast=self.fast, source=source, task=task or tasks.TaskChoice(), via=via or None
+        )
         self.fetching.start(IOJob(partial(_fetch, choice, last, dict(self._prompts))))
 
     def set_task(self, task: tasks.TaskChoice) -> None:
@@ -245,6 +257,7 @@ class ModelState(QObject):
             own = tasks.options_for(self.task, model.card)
             self.options = replace(own, n_best=own.beam)
         self._preferences.models = model.choice.models
+        self._preferences.via = model.choice.via
         self._preferences.language = None if model.has_arbitrary_target else model.choice.language
         self._preferences.source_language = model.choice.source
         self.options = replace(self.options, heads_off=heads_off)
@@ -256,7 +269,7 @@ class ModelState(QObject):
 
 def _fetch(choice: ModelChoice, last: ModelChoice, prompts: _Prompts, progress: Progress) -> ModelChoice:
     """The last source language is kept, unless a new model doesn't say which it reads."""
-    cards = [describe(model, progress).card for model in choice.models]
+    cards = [describe(model, progress).card for model in (*choice.models, *filter(None, [choice.via]))]
     if choice.task == tasks.TaskChoice():
         name = tasks.usual_task(cards[0])
         usual = tasks.TaskChoice(name, prompts.get((choice.models, name, "")))

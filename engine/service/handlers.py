@@ -114,7 +114,9 @@ def _load(request: requests.Load, models: OpenModels, job: Job[OpenModel]) -> Op
         with suppress(BeamscopeError, ValueError):  # the model works without them
             examples = [source for source, _ in run.validation_pairs()[:_EXAMPLES]]
     return OpenModel(
-        ModelChoice(choice.models, translator.language, source=translator.source_language, task=choice.task),
+        ModelChoice(
+            choice.models, translator.language, source=translator.source_language, task=choice.task, via=choice.via
+        ),
         translator.name,
         translator.card,
         translator.model.device.type.upper(),

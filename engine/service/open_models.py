@@ -15,6 +15,7 @@ from engine.system.errors import ModelError
 from engine.system.hardware import choose_device
 from engine.system.progress import Progress
 from engine.system.runtime import Runtime
+from engine.translation.pivot import PIVOT, Pivot
 from engine.translation.translator import Translator
 
 _OTHERS_KEPT = 2
@@ -118,6 +119,9 @@ class OpenModels:
             if self.runtime.precision != "float32" and precision != "float32":
                 translators.pop("float32", None)  # it only stood in while the kernels compiled
         translator = translators[precision]
+        if choice.via:
+            first = self.translator(ModelChoice((choice.via,), PIVOT, fast=choice.fast, source=choice.source), progress)
+            translator = Pivot(first, translator.into(translator.card.find_target(choice.language), task="translate"))
         card = translator.card
         target = card.find_target(choice.language) or next(iter(card.prompts))
         return translator.into(

@@ -64,6 +64,7 @@ class ModelChoice:
     memory: MemoryChoice | None = field(default=None, repr=False)
     source: str | None = None  # the language to translate from
     task: TaskChoice = field(default_factory=TaskChoice)
+    via: str | None = None  # a model that first translates into English
 
 
 @dataclass(frozen=True)

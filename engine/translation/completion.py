@@ -31,7 +31,7 @@ def next_word(
     translator: Translator, sentence: str, typed: str, options: SearchOptions, progress: Progress = quietly
 ) -> str:
     """What should follow `typed`, to the end of a word. It may end inside one, and is empty if a term may be due."""
-    source = translator.direction.prepare(sentence, may_copy=False)
+    source = translator.prepare(sentence)
     word = _next_word(translator, source, typed, options, progress) if _fits(translator, source) else ""
     term_constraints = _constraints(translator, source)
     return next_word_under(term_constraints, sentence, typed, word) if term_constraints else word
@@ -56,7 +56,7 @@ def alternative_words(
     translator: Translator, sentence: str, before: str, options: SearchOptions, progress: Progress = quietly
 ) -> list[WordChoice]:
     """The likeliest whole words after `before`, the likeliest first."""
-    source = translator.direction.prepare(sentence, may_copy=False)
+    source = translator.prepare(sentence)
     if not _fits(translator, source):
         return []
     prefix = translator.direction.encode_prefix(before, source)

@@ -258,7 +258,7 @@ def read_pair(
     if isinstance(source, str):
         _require_text(source)
         if isinstance(target, str):
-            source = translator.direction.prepare(source, may_copy=False)  # no search is needed to score a text
+            source = translator.prepare(source)  # no search is needed to score a text
     prepared = _prepared(translator, source, options)
     if target is None:
         target = _own_translation(translator, prepared, options)
@@ -312,7 +312,7 @@ def _prepared(translator: Pipeline, source: Source, options: SearchOptions, pref
         _require_fit(translator, "source", source.tokens)
         return source
     text = source if isinstance(source, str) else source.text
-    prepared = translator.direction.prepare(text, may_copy=False)
+    prepared = translator.prepare(text)
     _require_fit(translator, "source", prepared.tokens)
     if (prepared.may_lose_something or translator.glossary) and not translator.raw:
         return translator.translate_prepared(prepared, options, prefix).prepared or prepared

@@ -169,6 +169,11 @@ class Pipeline:
             for lists in batches:
                 for request, sentence in self.postprocess(lists, on_step).items():
                     answers[request] = cached.put((request, direction, options), sentence)
+        return self._filled(plans, answers, check, progress)
+
+    def _filled(
+        self, plans: Sequence[Plan], answers: dict[SentenceRequest, Sentence], check: bool, progress: Progress
+    ) -> list[Translation]:
         if check and not self.raw:
             found = self.check([(sentence, sentence.chosen) for sentence in answers.values()], progress)
             answers |= {
@@ -196,13 +201,22 @@ class Pipeline:
 
         `context` is what stands before the text.
         """
-        plan = self.model.planner.plan(
-            text, self.direction, self.glossary, split, prefix, prefixes or {}, unwrap, is_code
-        )
+        planner, direction = self._reader.model.planner, self._reader.direction
+        terms = self.glossary if self._reader is self else NO_GLOSSARY
+        plan = planner.plan(text, direction, terms, split, prefix, prefixes or {}, unwrap, is_code)
         if self.memory is not None and not self.raw:
             look_up = self.model.recall.of(self.memory, self.languages, len(plan.slots))
             plan = recalled(plan, look_up, self.settings.learning, on_step)
-        return self.model.planner.with_aids(plan, self.direction, context) if self.direction.takes else plan
+        return planner.with_aids(plan, direction, context) if direction.takes else plan
+
+    @property
+    def _reader(self) -> "Pipeline":
+        """Whose model reads the text as it was typed."""
+        return self
+
+    def prepare(self, text: str) -> Prepared:
+        """What the model reads of one sentence, even of one that would be copied."""
+        return self.direction.prepare(text, may_copy=False)
 
     def prefix_ids(self, prefix: Prefix, source: Prepared | None = None) -> Ids:
         """How the translation must start: with its language's token, if the model has one, and then as asked.

@@ -29,6 +29,7 @@ class Sentence:
     notes: tuple[tuple[Check, ...], ...] = field(default=(), repr=False)  # for each candidate, what restoring guessed
     exact_match: Entry | None = None  # the memory's entry that is its one candidate
     neighbours: tuple[Entry, ...] = field(default=(), repr=False)  # or else the entries that the model learned from
+    pivot: str = field(default="", repr=False)  # with two models in a row: the English text, which `prepared` is of
 
     @property
     def end(self) -> int:

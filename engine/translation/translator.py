@@ -178,25 +178,24 @@ class Translator(Pipeline):
             memory=old.memory if memory is None else open_memory(memory, languages),
             learning=old.learning if learning is None else learning,
         )
-        return self._of(self.model, settings)
+        return self._with(self.model, settings)
 
     def named(self, name: str) -> Self:
         """The same, under another name in reports."""
-        return self._of(self.model, replace(self.settings, name=name))
+        return self._with(self.model, replace(self.settings, name=name))
 
     def in_precision(self, precision: str, progress: Progress = quietly) -> Self:
         """The same weights, tuned anew, with caches of its own."""
         runtime = replace(self.model.runtime, precision=precision)
-        return self._of(ServedModel(self.model.members, self.model.names, runtime, progress), self.settings)
+        return self._with(ServedModel(self.model.members, self.model.names, runtime, progress), self.settings)
 
     def with_weights(self, model: ModelName, progress: Progress = quietly) -> Self:
         """Another model, such as an earlier checkpoint, with the same languages and settings."""
         served = _load([model], self.model.runtime, progress)
-        return self._of(served, replace(self.settings, name=served.card.name)).into(self.language)
+        return self._with(served, replace(self.settings, name=served.card.name)).into(self.language)
 
-    @classmethod
-    def _of(cls, model: ServedModel, settings: PipelineSettings) -> Self:
-        translator = cls.__new__(cls)  # `__init__` would load the model again
+    def _with(self, model: ServedModel, settings: PipelineSettings) -> Self:
+        translator = type(self).__new__(type(self))  # `__init__` would load the model again
         Pipeline.__init__(translator, model, settings)
         return translator
 

@@ -143,8 +143,8 @@ def test_a_decoder_only_model_continues_unless_it_is_given_a_language(chat, gpt2
 
 
 def test_a_continuation_follows_a_space_and_an_answer_does_not(chat, gpt2):
-    assert gpt2.tokenizer.target.decode(gpt2.prefix_ids("cat")).text == " cat"
-    assert gpt2.tokenizer.target.decode(gpt2.prefix_ids(", cat")).text == ", cat"
+    assert gpt2.decoding.tokenizer.target.decode(gpt2.prefix_ids("cat")).text == " cat"
+    assert gpt2.decoding.tokenizer.target.decode(gpt2.prefix_ids(", cat")).text == ", cat"
     assert chat.decoding.tokenizer.target.decode(chat.prefix_ids("cat")).text == "cat"
     assert engine.inspect(chat, "Hi.", "cat").target.tokens.pieces[-1] == "<|end|>"
 

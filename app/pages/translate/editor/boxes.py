@@ -110,7 +110,7 @@ class Counterparts(QObject):
         segment = bitext.segments[own]
         starts = segment.start - bitext.source_start, bitext.places[own].start
         text = work.text_of(segment)
-        if not (segment.is_prose and text and text.strip()):
+        if not (segment.is_prose and text and text.strip()) or model.choice.via:  # no model reads both texts
             return None
         whole = self._document.drafts.whole(segment)
         if whole is None or whole.text != text or whole.is_from_memory:

@@ -44,7 +44,7 @@ class HeadsOff(Notice):
         message = f"{count} head{'s are' if count > 1 else ' is'} switched off."
         if self._model.current and sentence and sentence.candidates and self._document.prepared:
             whole = replace(options, heads_off=frozenset())
-            texts = (self._document.prepared.text,)
+            texts = (sentence.source.text,)
             request = requests.Translate(self._model.current.choice, texts, whole, self._document.prefix)
             if self._asking.ensure(request):
                 self._original = ""
