@@ -13,6 +13,8 @@ from app.drawings.charts import LineChart, Series
 from app.widgets.parts import column, explained, label, readout, row
 from app.widgets.theme import Colours, colours, tinted
 
+_UNBOUNDED = -1e307  # pyqtgraph's own default
+
 
 def smoothed(values: np.ndarray, strength: float) -> np.ndarray:
     """A trailing mean over up to a twentieth of the curve. Its window starts small, to keep the early fall."""
@@ -69,6 +71,7 @@ class Plot(QFrame):
             curve.setClipToView(each.is_long)
             curve.setDownsampling(ds=1, auto=each.is_long, method="peak")
             curve.setData(each.x, each.y)
+        self._bound_axes()
         self._style(colours())
 
     def set_title(self, title: str) -> None:
@@ -77,6 +80,7 @@ class Plot(QFrame):
 
     def set_log_scale(self, wanted: bool) -> None:
         self._item.setLogMode(y=wanted)
+        self._bound_axes()
 
     def set_legend_corner(self, bottom: bool) -> None:
         assert self._legend is not None
@@ -101,6 +105,12 @@ class Plot(QFrame):
     def leaveEvent(self, event: QEvent) -> None:
         self._pointer.hide()
         self.readout.clear()
+
+    def _bound_axes(self) -> None:
+        """An axis stops at 0 if its values do, as steps and BLEU do."""
+        x, y = (all(getattr(each, axis).min() >= 0 for each in self.series) for axis in "xy")
+        is_log = self._item.ctrl.logYCheck.isChecked()
+        self._item.getViewBox().setLimits(xMin=0 if x else _UNBOUNDED, yMin=0 if y and not is_log else _UNBOUNDED)
 
     def _style(self, ink: Colours) -> None:
         for note in self._notes:

@@ -1,17 +1,19 @@
 """The attention of the selected sentence, and which part of it is shown."""
 
 from dataclasses import dataclass, replace
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.model import ModelState
-from engine.inspection.maps import NO_ATTENTION, Attention, AttentionMap
-from engine.models.config import Kind
+from engine.models.config import NO_ATTENTION, Kind
 from engine.service.requests import Inspect, Inspected, Target
 from engine.system.errors import Failure
+
+if TYPE_CHECKING:  # the window starts sooner without it
+    from engine.inspection.maps import Attention, AttentionMap
 
 COPIED = "This was copied as it stands, so the model never read it."
 OTHER_TASK = "The model has another task, so it leaves this text alone."

@@ -153,7 +153,8 @@ class Activity(QWidget):
 
     def _cancel(self) -> None:
         for task in self._tasks:
-            task.cancel()
+            if task.busy:  # the others keep their results
+                task.cancel()
 
 
 class BannerStack(QScrollArea):

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from engine.inspection.maps import NO_ATTENTION, Attention, membership, pool
-from engine.models.config import Head, Kind
+from engine.inspection.maps import Attention, membership, pool
+from engine.models.config import NO_ATTENTION, Head, Kind
 from engine.store.catalogue import catalogue
 from engine.system.errors import ModelError
 from engine.text.spans import Span

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.files.text_files import replacing, unpacked_suffix, write_csv
 from engine.inspection.origin import Origin, write_beside
-from engine.models.config import Head, Kind
+from engine.models.config import NO_ATTENTION, Head, Kind
 from engine.search.results import Candidate
 from engine.system.errors import ModelError, SettingError
 from engine.text.html_tables import heat_table, html_table
@@ -18,10 +18,6 @@ from engine.text.tokens import Span, Tokens, words_of
 from engine.tokenizers.base import WORD_START
 
 START = "<start>"
-NO_ATTENTION = (
-    "This model has no attention. Its decoder starts from one vector that must hold the whole source, "
-    "and never looks back, which is why it loses track of long sentences."
-)
 # What a row and a column stand for.
 AXES: dict[Kind, tuple[str, str]] = {
     "cross": ("token being predicted", "source token it looks at"),
@@ -118,7 +114,7 @@ class AttentionMap:
 
     def _repr_html_(self) -> str:
         caption = f"{self.name}, mean of all heads"
-        return heat_table(caption, self.rows, self.columns, self.weights.mean((0, 1)))
+        return heat_table(caption, self.rows, self.columns, self.weights.mean((0, 1)).tolist())
 
 
 @dataclass(frozen=True, eq=False)

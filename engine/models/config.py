@@ -28,6 +28,10 @@ Part = Literal[
     "feed_forward",  # [batch, token, d_ff]: the neurons, after their activation
     "residual",  # [batch, token, d_model]: a layer's output. A recurrent model offers its last layers' only.
 ]
+NO_ATTENTION = (
+    "This model has no attention. Its decoder starts from one vector that must hold the whole source, "
+    "and never looks back, which is why it loses track of long sentences."
+)
 Positions = Literal["sinusoids", "learned", "buckets", "rope", "none"]
 
 

@@ -4,16 +4,19 @@ import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 
 from engine.files.versions import FORMAT_VERSION, read_json, read_stored, require_version, write_stored
 from engine.system.errors import RunError
 
+if TYPE_CHECKING:  # the window starts sooner without it
+    import numpy as np
+
 _CHECKSUMS_FILE = "checksums.json"
-_ID = np.dtype("<i4")
+_ID = "<i4"
 
 
 class _Checksums(BaseModel):
@@ -58,11 +61,13 @@ def unreadable_file(files: Iterable[Path]) -> str | None:
     return None
 
 
-def read_encoded(stem: Path) -> tuple[np.ndarray, np.ndarray]:
+def read_encoded(stem: Path) -> "tuple[np.ndarray, np.ndarray]":
     """Encoded pairs: all their ids, each source before its target, and their lengths [pair, side]."""
+    import numpy as np
+
     ids, lengths = stem.with_suffix(".ids"), stem.with_suffix(".lengths")
     counts = np.fromfile(lengths, _ID)
-    expected = int(counts.sum(dtype=np.int64)) * _ID.itemsize
+    expected = int(counts.sum(dtype=np.int64)) * counts.itemsize
     if len(counts) % 2 or not len(counts) or counts.min() < 1 or ids.stat().st_size != expected:
         raise RunError(
             f"{ids} or {lengths.name} is cut off or damaged: the first has {ids.stat().st_size:,} bytes, "

@@ -285,7 +285,7 @@ def _trace_search(request: requests.TraceSearch, models: OpenModels, job: Job[Se
 def _save_web_page(request: requests.SaveWebPage, models: OpenModels, job: Job[None]) -> None:
     of = request.of
     translator = models.translator(of.model, job.progress)
-    web_page(translator, of.source, of.target, of.options, request.answers, request.prefix, job.progress).save(
+    web_page(translator, of.source, of.target, of.options, request.found, request.prefix, job.progress).save(
         request.path
     )
 

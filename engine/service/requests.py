@@ -9,20 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from engine.corpora.spec import CorpusSpec
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
-from engine.inspection.architecture import Activation, Block
-from engine.inspection.maps import Attention, InsideHead
-from engine.inspection.why.answers import (
-    Attribution,
-    By,
-    Cell,
-    Found,
-    HeadEffects,
-    Lens,
-    Method,
-    NearestPairs,
-    Patching,
-    Topic,
-)
 from engine.models.config import Head
 from engine.search.options import SearchOptions
 from engine.search.results import Candidate
@@ -38,7 +24,10 @@ if TYPE_CHECKING:  # ruff doesn't see a name that only a base class quotes
     from engine.evaluation.report import Evaluation  # noqa: F401
     from engine.evaluation.report import Sweep as SweepResult  # noqa: F401
     from engine.inspection.alignment import Alignment  # noqa: F401
+    from engine.inspection.architecture import Activation, Block  # noqa: F401
+    from engine.inspection.maps import Attention, InsideHead  # noqa: F401
     from engine.inspection.search_tree import SearchTree  # noqa: F401
+    from engine.inspection.why import answers
     from engine.memory.store import Memory
     from engine.studies.findings import Findings  # noqa: F401
     from engine.studies.study import Study
@@ -227,7 +216,7 @@ Target = str | tuple[int, ...] | Tokens  # a translation: text, token ids, or a 
 @dataclass(frozen=True)
 class Inspected:
     request: "Inspect"
-    attention: Attention
+    attention: "Attention"
     aligning_head: Head | None  # the one that shows the alignment best
 
 
@@ -245,19 +234,19 @@ class AlignWords(Request["Alignment"]):
 
 
 @dataclass(frozen=True)
-class InspectControl(Request[Attention]):
+class InspectControl(Request["Attention"]):
     of: Inspect
 
 
 @dataclass(frozen=True)
-class ReadBlock(Request[Activation]):
+class ReadBlock(Request["Activation"]):
     of: Inspect
-    block: Block
+    block: "Block"
     layer: int
 
 
 @dataclass(frozen=True)
-class LookInside(Request[InsideHead]):
+class LookInside(Request["InsideHead"]):
     of: Inspect
     head: Head
     row: int
@@ -275,7 +264,7 @@ class TraceSearch(Request["SearchTree"]):
 class SaveWebPage(Request[None]):
     of: Inspect
     prefix: Prefix
-    answers: tuple[Found, ...]
+    found: "tuple[answers.Found, ...]"
     path: Path
 
 
@@ -304,7 +293,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Odds:
-    topic: Topic
+    topic: "answers.Topic"
     log_prob: float
     foil_log_prob: float
 
@@ -315,37 +304,37 @@ class WeighChoice(Request[Odds]):
 
 
 @dataclass(frozen=True)
-class Attribute(Request[Attribution]):
+class Attribute(Request["answers.Attribution"]):
     choice: Choice
-    method: Method
+    method: "answers.Method"
     steps: int | None
 
 
 @dataclass(frozen=True)
-class ReadLens(Request[Lens]):
+class ReadLens(Request["answers.Lens"]):
     choice: Choice
 
 
 @dataclass(frozen=True)
-class WeighHeads(Request[HeadEffects]):
+class WeighHeads(Request["answers.HeadEffects"]):
     choice: Choice
 
 
 @dataclass(frozen=True)
-class PatchEach(Request[Patching]):
+class PatchEach(Request["answers.Patching"]):
     choice: Choice
     other: str
-    by: By
+    by: "answers.By"
 
 
 @dataclass(frozen=True)
 class TranslatePatched(Request[Candidate]):
     of: PatchEach
-    cell: Cell
+    cell: "answers.Cell"
 
 
 @dataclass(frozen=True)
-class FindNearestPairs(Request[NearestPairs]):
+class FindNearestPairs(Request["answers.NearestPairs"]):
     choice: Choice
     run: Path
 

@@ -8,9 +8,8 @@ from itertools import islice
 import numpy as np
 
 from engine.evaluation.scores import bleu_metric, bleu_of, fitting_tokenizer, sentence_chrf, sentence_counts
-from engine.inspection.maps import NO_ATTENTION
 from engine.inspection.why.ablation import ablate_heads
-from engine.models.config import Head
+from engine.models.config import NO_ATTENTION, Head
 from engine.studies.cases import Case
 from engine.studies.findings import ModelTable, StudyDatabase
 from engine.studies.intervals import Estimate

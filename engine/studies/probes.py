@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from engine.inspection.heads import rank_by_pattern
-from engine.inspection.maps import NO_ATTENTION
 from engine.inspection.why.ablation import ablate_heads
 from engine.inspection.why.answers import Cell
 from engine.inspection.why.patching import patch_each, patch_spans
 from engine.inspection.why.question import Question, margin
-from engine.models.config import Head, Kind
+from engine.models.config import NO_ATTENTION, Head, Kind
 from engine.search.options import SearchOptions
 from engine.studies.cases import Case
 from engine.studies.study import (

@@ -1,10 +1,9 @@
 """Small HTML tables, in which a notebook shows a result."""
 
+import math
 from collections.abc import Iterable, Sequence
 from html import escape
 from itertools import islice
-
-import numpy as np
 
 _MOST_ROWS = 40
 _MOST_COLUMNS = 40
@@ -16,12 +15,12 @@ def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[obje
     return _table(caption, header, cells, is_cut=len(shown) > _MOST_ROWS)
 
 
-def heat_table(caption: str, rows: Sequence[str], columns: Sequence[str], values: np.ndarray) -> str:
+def heat_table(caption: str, rows: Sequence[str], columns: Sequence[str], values: Sequence[Sequence[float]]) -> str:
     """`values` [row, column] are tinted by their size: red above zero, and blue below."""
-    largest = float(np.abs(np.nan_to_num(values)).max(initial=1e-9))
+    largest = max([1e-9, *(abs(value) for row in values for value in row if not math.isnan(value))])
     cells = [
         _cell(label) + "".join(_tinted_cell(value, largest) for value in row[:_MOST_COLUMNS])
-        for label, row in zip(rows[:_MOST_ROWS], values.tolist(), strict=False)
+        for label, row in zip(rows[:_MOST_ROWS], values, strict=False)
     ]
     is_cut = len(rows) > _MOST_ROWS or len(columns) > _MOST_COLUMNS
     return _table(caption, ["", *columns[:_MOST_COLUMNS]], cells, is_cut)
@@ -42,7 +41,7 @@ def _cell(value: object) -> str:
 
 
 def _tinted_cell(value: float, largest: float) -> str:
-    if np.isnan(value):
+    if math.isnan(value):
         return "<td></td>"
     colour = "230, 80, 50" if value > 0 else "50, 120, 230"
     return f'<td style="background: rgba({colour}, {0.7 * abs(value) / largest:.2f})">{value:.2f}</td>'

@@ -132,7 +132,7 @@ class EvaluatePage(QWidget):
         self.run.setSizeAdjustPolicy(self.run.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.run.setPlaceholderText("No runs yet")
         self.compare_button = button(
-            "Compare",
+            "Score the run",
             self._compare_chosen_run,
             "Score its last checkpoint, average and ensemble: on the test set, or else on its validation pairs.",
         )

@@ -69,7 +69,7 @@ class NewRun(QWidget):
             f"A folder of this name is made in {places.runs_folder()}. A full path works too. Enter starts the run.",
         )
         self.varied = combo_box(
-            "Compare",
+            "Vary",
             "Train a run for each of several values of one setting. They run one after another.",
             {"": "Nothing"} | {key: key for key in sorted(Settings.model_fields)},
         )
@@ -96,7 +96,7 @@ class NewRun(QWidget):
         choices.addRow(label("Preset"), self.preset)
         choices.addRow(self._summary)
         choices.addRow(label("Start from"), self.base)
-        choices.addRow(label("Compare"), row((self.varied, 1), (self.values, 1)))
+        choices.addRow(label("Vary"), row((self.varied, 1), (self.values, 1)))
         choices.addRow(label("Name"), self.name)
         data = column(
             row(label("1. Data", "heading"), STRETCH, self.has_valid, multi30k),

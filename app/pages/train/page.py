@@ -52,7 +52,7 @@ class TrainPage(QWidget):
             self._start_demo,
             "Train a small Transformer on a generated toy language. It needs no download.",
         )
-        self.all_runs = button("Compare all runs", self.show_results, "In a table that sorts by result.")
+        self.all_runs = button("All runs", self.show_results, "In a table that sorts by result.")
         self.cancel_queue = button(
             "Cancel the queue", self._cancel_queue, "The runs that wait stay listed, and one that is training goes on."
         )

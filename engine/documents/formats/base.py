@@ -7,11 +7,12 @@ syntax of a program's messages.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
-
-import langcodes
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from engine.text.languages import language_code, language_tag, same_language
+
+if TYPE_CHECKING:  # the window starts sooner without it
+    import langcodes
 
 MAX_DOCUMENT_BYTES = 100 * 2**20  # of a file, and of any part unpacked from it
 MAX_NESTING = 200  # elements, or inline codes, inside each other
@@ -111,7 +112,9 @@ def fits(label: str, language: str) -> bool:
     return not (own.territory and wanted.territory) or own.territory == wanted.territory
 
 
-def parts_of(language: str) -> langcodes.Language:
+def parts_of(language: str) -> "langcodes.Language":
     """A variety that only one model knows, as in pt-formal, is left out."""
+    import langcodes
+
     tag = language_tag(language)
     return langcodes.Language.get(tag if langcodes.tag_is_valid(tag) else language_code(language) or "und")

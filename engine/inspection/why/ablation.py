@@ -4,10 +4,9 @@ from functools import partial
 
 import torch
 
-from engine.inspection.maps import NO_ATTENTION
 from engine.inspection.why.answers import HeadEffects
 from engine.inspection.why.question import ProgressHook, Question, margin
-from engine.models.config import Head
+from engine.models.config import NO_ATTENTION, Head
 from engine.models.tap import Chain, HeadAblation
 from engine.system.errors import ModelError
 from engine.system.progress import Progress, quietly

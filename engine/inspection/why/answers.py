@@ -204,7 +204,7 @@ class Attribution:
 
     def _repr_html_(self) -> str:
         table = self.table(by_word=True)
-        return heat_table(f"{self.title}. {self.completeness}", table.rows, table.columns, table.values)
+        return heat_table(f"{self.title}. {self.completeness}", table.rows, table.columns, table.values.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,7 +256,7 @@ class Lens:
     def _repr_html_(self) -> str:
         pieces = [self.topic.target.pieces[position] for position in self.topic.positions]
         layers = [f"layer {layer}" for layer in self.layers]
-        return heat_table(f"Each token's probability. {self.summary}", layers, pieces, np.exp(self.log_probs))
+        return heat_table(f"Each token's probability. {self.summary}", layers, pieces, np.exp(self.log_probs).tolist())
 
 
 @dataclass(frozen=True, eq=False)

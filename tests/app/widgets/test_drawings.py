@@ -182,3 +182,19 @@ def test_a_label_lies_wholly_over_its_own_column(qtbot, picture, count, zooms):
     ink = inked_columns(image, round(top + axis.depth), top)
     ink = ink[ink < axis.edge + axis.length]  # not the legend's
     assert len(ink) > 4 and {axis.index_at(x + 0.5) for x in ink} == {2}
+
+
+def test_no_axis_reaches_below_0_unless_its_values_do(qtbot):
+    plot = Plot("BLEU", "step")
+    qtbot.addWidget(plot)
+    plot.show()
+    for values, is_below in (([0.0, 0.0], False), ([0.0, 30.0], False), ([-2.0, 3.0], True)):
+        plot.show_series([Series("", np.array([0.0, 100]), np.array(values))])
+        plot.grab()
+        (first_step, _), (lowest, _) = plot.view.viewRange()
+        assert (first_step, lowest < 0) == (0, is_below)
+        assert (plot.drawing()._y.ticks(7).min() < 0) == is_below
+    plot.show_series([Series("", np.array([0.0, 100]), np.array([0.01, 3]))])
+    plot.set_log_scale(True)
+    plot.grab()
+    assert plot.view.viewRange()[1][0] <= -2

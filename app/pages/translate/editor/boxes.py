@@ -20,7 +20,6 @@ from app.state.model import ModelState
 from app.widgets.target_pane import TargetPane
 from app.widgets.text_pane import TextPane, filled
 from app.widgets.theme import colours, tinted
-from engine.inspection.alignment import Alignment
 from engine.service import requests
 from engine.service.requests import WeighWords
 from engine.system.errors import Failure
@@ -48,7 +47,7 @@ class Counterparts(QObject):
         self._alignments: LRUCache[requests.Inspect, Alignment] = LRUCache(_KEPT_ALIGNMENTS)
         self._side = _SOURCE
         self._character = -1  # under the pointer, or -1
-        self.aligning = Task[Alignment](model.bridge)
+        self.aligning = Task["Alignment"](model.bridge)
         self.aligning.on_done(self._take_alignment)
         model.changed.connect(self._forget)
         bitext.document.glossary.changed.connect(self._forget)
@@ -70,7 +69,7 @@ class Counterparts(QObject):
     def _hover_output(self, character: int) -> None:
         self._hover(_OUTPUT, character)
 
-    def _take_alignment(self, result: Alignment) -> None:
+    def _take_alignment(self, result: "Alignment") -> None:
         self._alignments[cast(requests.AlignWords, self.aligning.request).of] = result
         self._hover(self._side, self._character)
 
@@ -126,6 +125,7 @@ class Counterparts(QObject):
 
 
 if TYPE_CHECKING:
+    from engine.inspection.alignment import Alignment
     from engine.translation.results import WordChoice
 
 

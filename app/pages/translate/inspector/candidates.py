@@ -1,6 +1,7 @@
 """The lines under the text: what the model read, its candidates, and an encoder's guesses for each mask."""
 
 from difflib import SequenceMatcher
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QTextLayout
@@ -13,10 +14,12 @@ from app.widgets.parts import column, is_right_to_left, readout, row, tooltip
 from app.widgets.tables import Column, Index, Table
 from app.widgets.text_pane import Offsets, filled
 from app.widgets.theme import colours, tinted
-from engine.inspection.maps import Mask
 from engine.search.results import Candidate
 from engine.text.spans import Span
 from engine.text.tokens import Tokens, words_of
+
+if TYPE_CHECKING:  # the window starts sooner without it
+    from engine.inspection.maps import Mask
 
 _SCORE_TIP = f"log P divided by the length penalty. The highest wins. {TWO_SCORES}"
 _COLUMNS = (
@@ -160,7 +163,7 @@ class Masks(Table):
         self._inspection.set_view(token=self._masks[row].position)
 
 
-def _row(text: str, mask: Mask) -> tuple[str, ...]:
+def _row(text: str, mask: "Mask") -> tuple[str, ...]:
     words = text[: mask.span[1]].split()
     place = "… " * (len(words) > _WORDS_BEFORE + 1) + " ".join(words[-_WORDS_BEFORE - 1 :])
     guesses = [f"{guess.text}  {guess.probability:.1%}" for guess in mask.guesses]

@@ -66,13 +66,12 @@ class Ranking(QWidget):
         self.scores: dict[Head, float] = {}
         self._listed: AttentionMap | None = None
         self.controls: dict[Head, float] = {}  # of a link
-        self._control: Attention | None = None
         self._example: Example | None = None
         self.chooser.currentIndexChanged.connect(self._rank)
         self.link_from.activated.connect(self._choose_link)
         self.link_to.activated.connect(self._choose_link)
         self.table.picked.connect(self._pick)
-        self.controlling.on_done(self._take_control)
+        self.controlling.on_done(self._rank)
         inspection.view_reset.connect(self._forget)
         inspection.attention_changed.connect(self._rank)
         inspection.attention_changed.connect(self._link_example)
@@ -137,7 +136,7 @@ class Ranking(QWidget):
             self.link_to.offer(shown.columns, shown.column_tokens, plain.columns)
         self._listed = shown
 
-    def _rank(self) -> None:
+    def _rank(self, _: object = None) -> None:
         choice = self.chooser.currentData()
         attention = self._inspection.attention
         shown = self._inspection.shown
@@ -164,11 +163,10 @@ class Ranking(QWidget):
         if self.link is None or self._inspection.request is None:
             return
         self.scores = rank_by_link(shown, *self.link)
-        if self.controlling.ensure(requests.InspectControl(self._inspection.request)):
-            self._control = None
-        if self._control:
+        self.controlling.ensure(requests.InspectControl(self._inspection.request))
+        if control := self.controlling.result:
             view = self._inspection.view
-            self.controls = rank_by_link(self._control.map(view.kind, view.hide_special, view.merge_words), *self.link)
+            self.controls = rank_by_link(control.map(view.kind, view.hide_special, view.merge_words), *self.link)
 
     def _verdict(self) -> str:
         if not self.controls:
@@ -177,10 +175,6 @@ class Ranking(QWidget):
         if self.controls[best] >= _TELLING_SHARE * self.scores[best]:
             return "The first head links these places in nonsense too. It follows position or sameness, not meaning."
         return "In nonsense the first head loses this link, so it depends on the words."
-
-    def _take_control(self, control: Attention) -> None:
-        self._control = control
-        self._rank()
 
     def _pick(self, row: int) -> None:
         self._inspection.set_view(layer=self.heads[row].layer, head=self.heads[row].head)

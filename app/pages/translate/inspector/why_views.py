@@ -105,25 +105,26 @@ _NO_RUN = (
 
 
 class Answer(QObject, Generic[Result]):
+    """What a view shows of a task: its result, for a moment the last one, or else why there is none."""
+
     changed = Signal()
 
     def __init__(self, model: ModelState, parent: QObject) -> None:
         super().__init__(parent)
         self.task = Task[Result](model.bridge)
         self.result: Result | None = None
-        self._wanted: Request[Result] | None = None
-        self._answered: Request[Result] | None = None
+        self._wanted: Request[Result] | None = None  # it outlasts a cancel, so that the next redraw doesn't undo that
         self._failure = ""
         self._expiry = QTimer(self, singleShot=True, interval=_KEEP_THE_OLD_MS)
-        self._expiry.timeout.connect(self._drop)
-        self.task.on_done(self._take)
+        self._expiry.timeout.connect(self._show)
+        self.task.on_done(self._show)
         self.task.on_failed(self._note_failure)
         self.task.busy_changed.connect(self._follow)
         model.replaced.connect(self._forget)
 
     @property
     def is_current(self) -> bool:
-        return self.result is not None and self._answered == self._wanted
+        return self.task.result is not None
 
     @property
     def why_empty(self) -> str:
@@ -140,29 +141,20 @@ class Answer(QObject, Generic[Result]):
         self._failure = ""
         if request is None:
             self.task.cancel()
-            self._drop()
-        elif request == self._answered:
-            self._expiry.stop()
-            self.task.cancel()
+            self._show()
         else:
             self.task.priority = Priority.SOON if is_quick else Priority.BACKGROUND
             self._expiry.start()
-            self.task.start(request)
+            self.task.ensure(request)
 
     def pause(self) -> None:
         """Ends any work. The next `want` starts it again, unless it has been answered."""
         if not self.is_current:
             self.want(None)
 
-    def _take(self, result: Result) -> None:
-        self._expiry.stop()
-        self.result = result
-        self._answered = self._wanted
-        self.changed.emit()
-
     def _note_failure(self, failure: Failure) -> None:
         self._failure = failure.message
-        self._drop()
+        self._show()
 
     def _follow(self, is_busy: bool) -> None:
         if self.result is None:
@@ -171,10 +163,9 @@ class Answer(QObject, Generic[Result]):
     def _forget(self, same_run: bool) -> None:
         self.want(None)
 
-    def _drop(self) -> None:
+    def _show(self, _: object = None) -> None:
         self._expiry.stop()
-        self.result = None
-        self._answered = None
+        self.result = self.task.result
         self.changed.emit()
 
 
