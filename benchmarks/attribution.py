@@ -67,7 +67,7 @@ def measure(translator: Translator, source: str) -> tuple[dict[str, np.ndarray],
         return np.array([fall_without(frozenset(each.span for each in ranked[:count])) for count in counts])
 
     why = translator.why(source, target, word=positions)
-    found = {method: why.attribution(method) for method in METHODS}
+    found = {method: why.attribution(method, steps=32) for method in METHODS}
     scores = {METHODS[method].title: each.of_source[0] for method, each in found.items()}
     scores["Raw attention"] = seen.weights["cross"][:, :, positions].mean((0, 1, 2))
     words = words_of(seen.source)

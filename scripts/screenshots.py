@@ -1,14 +1,16 @@
 """Makes the pictures in docs/images from the real window.
 
-    xvfb-run -a -s "-screen 0 1920x1080x24" .venv/bin/python scripts/screenshots.py
+    xvfb-run -a -s "-screen 0 1920x1080x24" .venv/bin/python scripts/screenshots.py [SCENE]...
 
 It fetches t5-small and BERT, and trains the demo, in a temporary home.
 """
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
@@ -21,21 +23,10 @@ from app.shell.main_window import MainWindow
 from engine.glossary.entries import GlossaryEntry
 from engine.models.config import Head
 from engine.system.runtime import Runtime
-from engine.translation.tasks import TaskChoice
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 TEXT = "She has never seen the sea. The old bridge was closed because the river had flooded the road."
 DOCTOR = "The doctor said that she would come to the hospital late in the evening."
-MANUAL = """\
-## Filling the AquaPure™ tank 💧
-
-1. DO NOT OPEN THE LID while the <b>green</b> light is on.
-2. Add 1,250 g of salt for each 10³ litres.
-
-A cartridge costs €1,299.00. You have {count} days to
-register at https://example.org/en/register.
-Das Gerät ist nur für den Gebrauch im Haus bestimmt.
-"""
 PAGE = """\
 <h1>Caring for the pump</h1>
 <p>Switch the pump off <b>before</b> you open the cover. Clean the tank every month with warm water.</p>
@@ -95,54 +86,48 @@ class Tour:
         image = (part or self.window).grab().toImage().convertToFormat(QImage.Format.Format_RGB888)
         image.save(str(IMAGES / f"{name}.png"), quality=0)
 
+    def open(self, model: str, text: str) -> None:
+        self.window.show_page("translate")
+        self.window.model.open(model)
+        self.page.editors.source.replace_text(text)
+        self.wait()
+
     def translating(self) -> None:
         page = self.page
-        tab = self.page.inspector.attention
-        self.window.model.open("google-t5/t5-small")
-        page.editors.source.replace_text(TEXT)
-        self.wait()
+        inspector = page.inspector
+        self.open("starter", TEXT)
+        page.inspect("model")
+        inspector.model.choose_part("positions")
+        self.shoot("model", inspector)
+        self.open("google-t5/t5-small", TEXT)
+        page.inspect("attention")
         self.window.inspection.set_view(hide_special=True, merge_words=True)
         self.shoot("translate")
-        self.window.inspection.set_view(hide_special=False, merge_words=False, token=4)
-        tab.pictures.buttons["inside"].click()
-        self.shoot("inside", page.tabs)
-        tab.pictures.buttons["heatmap"].click()
-        page.open(page.inspector.search)
-        self.shoot("tree", page.tabs)
         page.inspect("search")
-        self.shoot("alternatives", page.tabs)
-        page.open(page.inspector.compare)
-        self.window.inspection.set_view(hide_special=True, merge_words=True)
-        page.inspector.compare.pin()
-        self.window.document.choose_candidate(2)
-        self.shoot("compare", page.tabs)
-        self.window.document.revert()
-        page.open(tab)
-        self.window.model.switch_heads([Head("cross", layer, head) for layer in (3, 4) for head in range(8)])
-        tab.ranking.choose("diagonal")
-        self.shoot("heads-off")
-        tab.ranking.choose("")
-
-    def summarising(self) -> None:
-        self.window.model.set_task(TaskChoice("summarise"))
-        self.window.document.autosave.start_anew()
         self.wait()
-        self.page.editors.headings.examples.menu().actions()[0].trigger()
-        self.shoot("summary")
-        self.window.model.set_task(TaskChoice("translate"))
-        self.window.document.autosave.start_anew()
+        inspector.search.step.setValue(6)
+        self.shoot("tree", inspector)
+        page.inspect("compare")
+        inspector.compare.pin()
+        self.window.document.choose_candidate(2)
+        self.shoot("compare", inspector)
+        self.window.document.revert()
 
     def studying(self) -> None:
-        tab = self.page.study
-        self.page.heads_off.restore()
-        self.page.open(tab)
-        tab.form.example.click()
-        self.wait()
-        tab.form.file.setText("occupations.tsv")  # in place of this computer's path
-        tab.results.order.setCurrentIndex(1)
-        tab.results.choose("margin: female")
-        self.shoot("study", self.page.tabs)
-        self.page.open(self.page.inspector.attention)
+        self.open("google-t5/t5-small", "")
+        self.window.show_page("study")
+        page = self.window.study
+        for _ in range(2):
+            page.form.example.click()
+            self.wait()
+            self.window.model.switch_heads([Head("encoder", 4, 1), Head("encoder", 4, 6)])
+        page.form.file.setText("occupations.tsv")  # in place of this computer's path
+        page.side_by_side.click()
+        for results in (page.results, page.second):
+            results.order.setCurrentIndex(1)
+            results.choose("margin: female")
+        self.shoot("study", page)
+        self.window.show_page("translate")
 
     def languages(self) -> None:
         self.window.choose_languages()
@@ -154,29 +139,20 @@ class Tour:
 
     def explaining(self) -> None:
         tab = self.page.inspector.why
-        self.page.heads_off.restore()
-        self.page.editors.source.replace_text(DOCTOR)
+        self.open("google-t5/t5-small", DOCTOR)
         self.page.open(tab)
         self.wait()
         tab.words.setCurrentIndex(0)
         tab.rival.setText("Der")
         tab.rival.editingFinished.emit()
-        self.shoot("why", self.page.tabs)
+        self.shoot("why", self.page.inspector)
         tab.chooser.buttons["patching"].click()
         tab.patching.ways.buttons["by token"].click()
         tab.patching.other.setText(DOCTOR.replace("she", "he"))
         tab.patching.start.click()
         self.wait()
         tab.patching.grids.clicked.emit("encoder", 4, 5)
-        self.shoot("patching", self.page.tabs)
-
-    def checking(self) -> None:
-        self.page.heads_off.restore()
-        self.page.editors.source.replace_text(MANUAL)
-        self.wait()
-        self.page.checks_tab.go_to_next()
-        self.shoot("checks")
-        self.page.open(self.page.inspector.attention)
+        self.shoot("patching", self.page.inspector)
 
     def editing(self, folder: Path) -> None:
         document = self.window.document
@@ -243,18 +219,14 @@ class Tour:
         self.window.show_page("translate")
 
     def bert(self) -> None:
-        self.page.editors.source.clear()
-        self.window.model.open("google-bert/bert-base-uncased")
-        self.wait()
+        self.open("google-bert/bert-base-uncased", "")
         self.page.inspector.attention.pictures.buttons["lines"].click()
         self.page.editors.headings.examples.menu().actions()[0].trigger()
-        self.shoot("bert", self.page.tabs)
+        self.shoot("bert", self.page.inspector)
 
     def training(self) -> None:
         window = self.window
         window.choose_theme("dark")
-        self.page.inspector.attention.ranking.choose("")
-        self.page.inspector.attention.pictures.buttons["heatmap"].click()
         self.window.model.open("starter")
         window.show_page("train")
         view = window.train.view
@@ -262,10 +234,6 @@ class Tour:
         self.wait(lambda: view.monitor is not None and view.monitor.state == "finished")
         view.checkpoints.average.click()
         self.shoot("train")
-        view.open_step(384)
-        self.wait()
-        self.window.inspection.set_view(kind="cross", layer=1, head=None)
-        self.shoot("timeline")
 
 
 if __name__ == "__main__":
@@ -275,16 +243,18 @@ if __name__ == "__main__":
         application = QApplication([])
         application.setStyle("Fusion")
         tour = Tour()
-        tour.translating()
-        tour.summarising()
-        tour.studying()
-        tour.languages()
-        tour.explaining()
-        tour.checking()
-        tour.editing(Path(home))
-        tour.terms()
-        tour.remembering()
-        tour.evaluating(Path(home))
-        tour.bert()
-        tour.training()
+        scenes: dict[str, Callable[[], None]] = {
+            "translating": tour.translating,
+            "studying": tour.studying,
+            "languages": tour.languages,
+            "explaining": tour.explaining,
+            "editing": partial(tour.editing, Path(home)),
+            "terms": tour.terms,
+            "remembering": tour.remembering,
+            "evaluating": partial(tour.evaluating, Path(home)),
+            "bert": tour.bert,
+            "training": tour.training,
+        }
+        for name in sys.argv[1:] or scenes:
+            scenes[name]()
         tour.window.close()

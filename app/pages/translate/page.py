@@ -4,6 +4,14 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QWidget
 
+from app.pages.translate.banners import (
+    ArbitraryTargetNotice,
+    HeadsOff,
+    OtherSourceNotice,
+    PromptBar,
+    ScoredNotice,
+    Timeline,
+)
 from app.pages.translate.better_model import BetterModel
 from app.pages.translate.editor.boxes import ContextMenus
 from app.pages.translate.editor.editors import Editors
@@ -19,13 +27,8 @@ from app.pages.translate.editor.work_notices import (
     TaskNotice,
 )
 from app.pages.translate.examples import Example
-from app.pages.translate.inspector.banners import HeadsOff, Timeline
 from app.pages.translate.inspector.candidates import Candidates, Masks
-from app.pages.translate.inspector.inspector import Inspector
-from app.pages.translate.inspector.word_picking import WordPicking
-from app.pages.translate.language_notices import ArbitraryTargetNotice, OtherSourceNotice
-from app.pages.translate.prompt_bar import PromptBar
-from app.pages.translate.scored_notice import ScoredNotice
+from app.pages.translate.inspector.inspector import Inspector, WordPicking
 from app.preferences import Preferences
 from app.state.checks import Checks, Finding
 from app.state.document import DocumentState

@@ -12,8 +12,8 @@ from app.drawings.canvas import Canvas
 from app.drawings.exporter import ARRAYS, TABLE
 from app.drawings.figure import Figure
 from app.drawings.head_grid import GridDrawing, HeadGrid, LayerHead
-from app.drawings.head_view import HeadView
 from app.drawings.heatmap import Heatmap, Lines, RowColumn
+from app.drawings.heatmap_view import HeadView
 from app.pages.translate.inspector.ranking import Ranking
 from app.pages.translate.tab import Tab
 from app.state.bridge import Task

@@ -1,8 +1,8 @@
 """A pinned view beside the present one, and their difference."""
 
 from app.drawings import attention as figures
-from app.drawings.head_view import HeadView
 from app.drawings.heatmap import Heatmap
+from app.drawings.heatmap_view import HeadView
 from app.pages.translate.tab import Tab
 from app.state.inspection import TWO_SCORES, InspectionState
 from app.widgets.parts import button, column, label, readout, row, tooltip

@@ -1,12 +1,13 @@
-"""The Inspect side's tabs. Each is built when it is first shown, so that the window starts without them."""
+"""The Inspect side's tabs, and the word that they are about. A tab is built when it is first shown."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
+from app.pages.translate.editor.editors import Editors
 from app.pages.translate.inspector.candidates import ReadAs
 from app.state.bridge import Task
 from app.state.document import DocumentState
@@ -16,6 +17,7 @@ from app.widgets.files import ask_where_to_save
 from app.widgets.notices import Activity
 from app.widgets.parts import button, column, explained, label, row, tooltip
 from engine.service.requests import SaveWebPage
+from engine.text.tokens import words_of
 
 if TYPE_CHECKING:
     from app.pages.translate.inspector.attention_tab import AttentionTab
@@ -145,3 +147,46 @@ class Inspector(QWidget):
         answers = self.why.answers_about(request) if request and "why" in vars(self) else ()
         if request and (path := ask_where_to_save(self.window(), "sentence", {".html": "Web page"})):
             self._saving.start(SaveWebPage(request, self._document.prefix, answers, path))
+
+
+class WordPicking(QObject):
+    def __init__(self, document: DocumentState, inspection: InspectionState, editors: Editors) -> None:
+        super().__init__(editors)
+        self._document = document
+        self._inspection = inspection
+        self._editors = editors
+        self._is_waiting = False  # for tokens: a person's text has none until it has been inspected
+        self._index = document.editing.index
+        for boxes in (editors.flow, editors.rows.boxes):
+            boxes.target.clicked.connect(self.pick)
+        editors.rows.translation_clicked.connect(self.pick)
+        inspection.changed.connect(self._try_again)
+        document.editing.moved.connect(self._follow_cursor)
+        document.editing.rewritten.connect(self._give_up)
+
+    def pick(self) -> None:
+        """The word at the translation's cursor, or the last before it."""
+        boxes = self._editors.boxes
+        attention = self._inspection.attention
+        shown = self._document.candidate
+        if not (shown and shown.tokens.ids):
+            shown = attention.target if attention else None
+        self._is_waiting = shown is None or shown.text != boxes.controller.text
+        words = words_of(shown.tokens) if shown and not self._is_waiting else []
+        if word := next((each for each in reversed(words) if each.span[0] <= boxes.bitext.offset), None):
+            self._inspection.set_own_target(None)
+            self._inspection.set_view(token=word.tokens[0])
+
+    def _try_again(self) -> None:
+        if self._is_waiting:
+            self.pick()
+
+    def _follow_cursor(self) -> None:
+        """Another segment starts at its first word."""
+        self._give_up()
+        if self._index != self._document.editing.index:
+            self._index = self._document.editing.index
+            self._inspection.set_view(token=0)
+
+    def _give_up(self) -> None:
+        self._is_waiting = False

@@ -7,8 +7,8 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from app.drawings import attention as figures
-from app.drawings.head_view import HeadView
 from app.drawings.heatmap import Heatmap
+from app.drawings.heatmap_view import HeadView
 from app.drawings.search_tree import TreeDrawing, TreeView
 from app.pages.translate.tab import Tab
 from app.state.bridge import Task

@@ -17,8 +17,8 @@ from app.drawings.answers import (
     patching_matrices,
     tinted_text,
 )
-from app.drawings.head_view import HeadView
 from app.drawings.heatmap import RowColumn
+from app.drawings.heatmap_view import HeadView
 from app.drawings.text_flow import LEAST_HEIGHT, TallView
 from app.state.bridge import Task
 from app.state.inspection import InspectionState

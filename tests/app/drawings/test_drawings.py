@@ -12,8 +12,8 @@ from app.drawings.canvas import VIRIDIS
 from app.drawings.curves import Plot, Series, smoothed
 from app.drawings.figure import Figure
 from app.drawings.head_grid import GridDrawing, HeadGrid
-from app.drawings.head_view import HeadView
 from app.drawings.heatmap import LINE, Heatmap, Lines
+from app.drawings.heatmap_view import HeadView
 from app.drawings.token_axis import READABLE_COLUMN
 from app.widgets.parts import tooltip
 from app.widgets.text_pane import Offsets
