@@ -50,7 +50,7 @@ class Diagram:
             column = QRectF(left + number * (width + _BETWEEN_STACKS), area.top(), width, bottom - area.top())
             placed.append(self._paint_stack(painter, stack, column, scale, ink))
         if count == 2:
-            self._paint_bridge(painter, *placed, ink)
+            self._paint_bridge(painter, placed[0], placed[1], ink)
 
     def _paint_stack(self, painter: QPainter, stack: Stack, column: QRectF, scale: float, ink: Colours) -> list[QRectF]:
         """Returns its groups' boxes."""

@@ -109,7 +109,7 @@ class Heatmap(HeadDrawing):
         width = max(
             380 if self.columns.least_cell == READABLE_COLUMN else 640, self._margins + cell * len(self.shown.columns)
         )
-        return QSize(math.ceil(width), math.ceil(self.height_for(width))) + 2 * QSize(PADDING, PADDING)
+        return QSize(math.ceil(width) + 2 * PADDING, math.ceil(self.height_for(width)) + 2 * PADDING)
 
     def least_width(self) -> float:
         return max(240, self._margins + self.columns.least_cell * len(self.shown.columns) + 1)

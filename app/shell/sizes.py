@@ -39,7 +39,8 @@ class FigureSettings(QDialog):
 
 
 def _size(name: str, unit: str, most: float, value: float | None) -> QDoubleSpinBox:
-    box = QDoubleSpinBox(decimals=1, maximum=most, suffix=unit, specialValueText="the figure's own", value=value or 0)
+    box = QDoubleSpinBox(decimals=1, maximum=most, suffix=unit, value=value or 0)
+    box.setSpecialValueText("the figure's own")
     return explained(box, name)
 
 

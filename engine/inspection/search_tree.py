@@ -86,7 +86,7 @@ class SearchTree:
 
     def describe(self, node: Node) -> str:
         path = f"the path: log P {node.log_prob:.3f}, or {100 * math.exp(node.log_prob):.3g}%"
-        fate = node.fate if node in self.nodes else "only greedy search came here"
+        fate: str = node.fate if node in self.nodes else "only greedy search came here"
         if node.fate in ("finished", "cut off"):
             fate += f", with the score {self.options.score(node.log_prob, len(node.ids)):.3f}"
         return f"{self.text_of(node.ids)}\n{path} · this token alone: {math.exp(node.token_log_prob):.1%} · {fate}"

@@ -64,7 +64,7 @@ class WebPage:
             "candidates": candidates,
             "chosen": self.chosen,
             "kinds": {kind: attention_name(kind, attention.decoder_only) for kind in attention.weights},
-            "head": aligning_head(attention) or (next(iter(attention.weights), ""), 0, 0),
+            "head": aligning_head(attention) or (next(iter(attention.weights), "cross"), 0, 0),
             "off": heads_in_words(attention.heads_off).split(),
             "levels": _LEVELS,
             "weights": weights.packed(),

@@ -228,7 +228,7 @@ def test_pruning_ranks_on_some_rows_and_scores_the_others(starter, pairs):
     found = run_study(starter, Study("pruning", pairs, prune="cross"), SearchOptions(1, extra_length=3))
 
     def need(head):
-        switch = HeadAblation(starter.decoding.exact.config, starter.model.model.device, [head])
+        switch = HeadAblation(starter.decoding.exact.config, starter.decoding.exact.device, [head])
         return sum(abs(log_p(starter, *row[:2]) - log_p(starter, *row[:2], switch)) for row in ROWS[::2])
 
     order = sorted((Head("cross", layer, head) for layer in range(3) for head in range(4)), key=need)

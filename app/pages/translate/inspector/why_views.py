@@ -298,7 +298,8 @@ class AttributionView(WhyView):
         self.whole_words = check_box("Whole words", self.refresh, "Add up the numbers of each word's pieces.")
         with silently(self.whole_words):
             self.whole_words.setChecked(True)
-        self.steps = explained(QSpinBox(maximum=MOST_STEPS, specialValueText="until they converge"), "Steps", _STEPS)
+        self.steps = explained(QSpinBox(maximum=MOST_STEPS), "Steps", _STEPS)
+        self.steps.setSpecialValueText("until they converge")
         self.steps.setSuffix(" steps")
         self.steps.setSingleStep(16)
         self.steps.setKeyboardTracking(False)
