@@ -12,6 +12,10 @@ from tests.builders import transformer_config, write_random_model
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 torch.set_num_threads(1)
+# No result depends on whether there is a card: only the CUDA back end's tests see one, in a process of their own.
+if os.environ.get("BEAMSCOPE_TEST_DEVICE") != "cuda":
+    os.environ.setdefault("BEAMSCOPE_TEST_CARDS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+    os.environ |= {"CUDA_VISIBLE_DEVICES": "-1", "TRITON_INTERPRET": "1"}
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -46,7 +46,8 @@ _RAW_TIP = (
     "and nothing restored or checked after it writes."
 )
 _FAST_TIP = (
-    "Rounds the model's numbers to 8 bits (int8), and translates 1.2 to 1.5 times as fast. "
+    "Rounds the model's numbers to 8 bits (int8), and translates 1.2 to 1.5 times as fast on a CPU. "
+    "On a GPU it halves the memory that the model takes. "
     "The cost: about a quarter of t5-small's sentences come out in other words than the model's own, "
     "and scores shift a little. On average they are as good. Leave it off to study a model. "
     "It halves the memory, so it stays on for a model that fits in no other way."
@@ -224,7 +225,6 @@ class SearchSettings(QPushButton):
             self._form.setRowVisible(control, options.sample)
         cast(QLabel, self._form.labelForField(self.beam)).setText("Samples" if options.sample else "Beam width")
         self.raw.setVisible(not model.reads_whole)
-        self.fast.setVisible(model.current is None or model.current.device == "CPU" or only_int8)
         self.setEnabled(model.translates)
         switches = {"raw": self.raw, "fast": self.fast}
         modes = [name for name, box in switches.items() if box.isChecked() and not box.isHidden()]

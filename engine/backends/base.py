@@ -1,6 +1,8 @@
 """What the back ends share: the base of their models, and which networks their kernels can stand for."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -16,18 +18,11 @@ from engine.search.decoder import Backend
 
 ACTIVATIONS = ("relu", "swish", "gelu", "gelu_new")
 HeadsOff = dict[tuple[Kind, int], Tensor]  # by kind and layer: int32 [head], 1 for a head that is off
+Module = TypeVar("Module", bound=nn.Module)
 
 _BLOCKS = {EncoderLayer, DecoderLayer, CausalLayer, Attention, CausalAttention, FeedForward, RopeTable, nn.Identity}
 # What a family may redefine, since the kernels call the network for it, or don't replace it.
-_HOOKS = {
-    "add_positions",
-    "add_source_positions",
-    "look_up_source",
-    "position_bias",
-    "source_pad_id",
-    "norm_folds",
-    "attention_blocks",
-}
+_HOOKS = {"add_positions", "look_up_source", "position_bias", "norm_folds", "attention_blocks"}
 
 
 class FastModel(Seq2Seq, Backend):
@@ -48,6 +43,36 @@ class FastModel(Seq2Seq, Backend):
 
     def features(self, source: Tensor, inputs: Tensor, tap: Tap | None = None) -> Tensor:
         return self.network.features(source, inputs, tap)
+
+
+class PackedLinear(nn.Module):
+    """Subclasses define `__call__`, not `forward`: a module's checks for hooks would show in a step's time."""
+
+    def __call__(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class PlainLinear(PackedLinear):
+    """In the precision of its weights. It works everywhere."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self._weight = weight
+        self._bias = bias
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x.to(self._weight.dtype), self._weight, self._bias).float()
+
+
+def with_linears(module: Module, linears: Mapping[nn.Module, PackedLinear]) -> Module:
+    """A shallow copy with children of its own, so that `module` keeps its layers."""
+    twin = copy.copy(module)
+    twin._modules = {
+        name: linears[child] if child in linears else with_linears(child, linears)
+        for name, child in module._modules.items()
+        if child is not None
+    }
+    return twin
 
 
 def is_standard(network: Seq2Seq) -> bool:

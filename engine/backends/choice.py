@@ -1,29 +1,38 @@
 """The back-end choice: loaded models, moved to their device and given their fastest form there."""
 
-import copy
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, cast
 
 import torch
+from torch import nn
 
-from engine.backends.base import FastModel, is_standard
+from engine.backends.base import FastModel, PlainLinear, is_standard, with_linears
 from engine.backends.cpu import compiler
-from engine.backends.cpu.float_linears import packed, with_linears
+from engine.backends.cpu.float_linears import packed
+from engine.backends.cpu.instruction_sets import KERNELS_VARIABLE, TRITON
 from engine.backends.cpu.model import CompiledTransformer, OneByOne
 from engine.backends.cpu.quantisation import integer_linears
-from engine.backends.cuda.torch_graphs import Graphed
+from engine.backends.cuda.torch_graphs import Graphed, triton_failure
+from engine.backends.cuda.weights import in_int8, move_to_card
+from engine.models.config import DecoderOnlyConfig, EncoderDecoderConfig, ModelConfig, Seq2SeqConfig
 from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.ensemble import Ensemble
 from engine.models.protocol import Model, Seq2Seq, TextEncoder
+from engine.models.weights import weight_in
 from engine.store.capacity import require_fit, this_computer, total_size
 from engine.store.folder import LoadedEncoder, LoadedModel, size_of
-from engine.system.errors import ModelError, SettingError
-from engine.system.hardware import choose_device, cuda_problem, has_bfloat16
+from engine.system.errors import Cancelled, ModelError, SettingError
+from engine.system.hardware import choose_device, cuda_problem
 from engine.system.progress import Progress, quietly
 from engine.system.runtime import COMPILED_PRECISIONS, Runtime
 from engine.tokenizers.base import Tokenizer
 from engine.tokenizers.encoder_only import EncoderTokenizer
+
+_TRITON_PRECISIONS = "auto", "float16", "int8"
 
 
 class Accelerated(NamedTuple):
@@ -32,16 +41,63 @@ class Accelerated(NamedTuple):
     slowdown: str | None = None  # why it has no kernels, though it was to
 
 
-def accelerate(model: Seq2Seq, precision: str = "auto", progress: Progress = quietly) -> Accelerated:
-    """The form of the float32 `model` to decode with. `model` itself stays as it is."""
-    if model.device.type == "cpu":
+def accelerate(
+    model: Seq2Seq, precision: str = "auto", progress: Progress = quietly, device: torch.device | None = None
+) -> Accelerated:
+    """The form of `model` to decode with, which stays as it is. Only int8 can have another `device` than the model."""
+    device = device or model.device
+    if device.type == "cpu" and not _is_interpreted(device):
         return _on_cpu(model, precision, progress)
-    precision = _gpu_precision(model, precision)
-    if precision != "float32":
-        model = copy.deepcopy(model).to(getattr(torch, precision))
-    if model.device.type == "cuda" and model.config.graphable:
-        return Accelerated(Graphed(cast(EncoderDecoder, model)), precision)
-    return Accelerated(model, precision)
+    uses_triton = _uses_triton(model, device, precision)
+    if precision == "float16" and not model.config.float16_safe and not uses_triton:
+        raise SettingError(f"{model.config.title} overflows in float16. Use bfloat16 or float32.")
+    if precision == "int8":
+        network = in_int8(model, device)
+    elif precision == "bfloat16" or (precision == "float16" and not uses_triton):
+        network = with_linears(model, _plain_linears(model, getattr(torch, precision)))
+    else:
+        network = model
+    plain = "float32" if network is model else precision
+    graphed = Graphed(cast(EncoderDecoder, network)) if device.type == "cuda" and model.config.graphable else network
+    if not uses_triton:
+        return Accelerated(graphed, plain)
+    try:
+        from engine.backends.cuda import compiler as triton_compiler
+        from engine.backends.cuda.decoder import TritonModel
+
+        triton_compiler.compile_kernels(model.config, device, precision == "int8", progress)
+        fast = TritonModel(network, graphed)
+        if device.type == "cuda":
+            fast.self_test()
+    except Cancelled:
+        raise
+    except Exception as error:  # Triton may be missing, or fail in any way
+        return Accelerated(graphed, plain, triton_failure(error))
+    if fast.slowdown:
+        return Accelerated(graphed, plain, fast.slowdown)
+    return Accelerated(fast, "int8" if precision == "int8" else "float16")
+
+
+def _is_interpreted(device: torch.device) -> bool:
+    """Whether Triton's interpreter is to run the GPU's kernels on the CPU."""
+    if device.type != "cpu" or os.environ.get(KERNELS_VARIABLE) != TRITON:
+        return False
+    if os.environ.get("TRITON_INTERPRET") != "1":
+        raise SettingError(f"{KERNELS_VARIABLE}={TRITON} needs an NVIDIA card, or TRITON_INTERPRET=1 on a CPU.")
+    return True
+
+
+def _uses_triton(model: Seq2Seq, device: torch.device, precision: str) -> bool:
+    is_nvidia = device.type == "cuda" and torch.version.hip is None
+    return (is_nvidia or _is_interpreted(device)) and precision in _TRITON_PRECISIONS and is_standard(model)
+
+
+def _plain_linears(model: Seq2Seq, dtype: torch.dtype) -> dict[nn.Module, PlainLinear]:
+    linears = (each for each in model.modules() if isinstance(each, nn.Linear))
+    return {
+        each: PlainLinear(weight_in(each, dtype), None if each.bias is None else each.bias.to(dtype))
+        for each in linears
+    }
 
 
 def _on_cpu(model: Seq2Seq, asked: str, progress: Progress) -> Accelerated:
@@ -57,26 +113,30 @@ def _on_cpu(model: Seq2Seq, asked: str, progress: Progress) -> Accelerated:
     return Accelerated(OneByOne(quantised), precision)
 
 
-def must_compile(device: torch.device, precision: str) -> bool:
-    """Whether `accelerate` would wait for a compiler. `compile_kernels` does that ahead of time, on any thread."""
-    return device.type == "cpu" and precision in COMPILED_PRECISIONS and compiler.must_compile()
+def compilation(
+    device: torch.device, precision: str, configs: Iterable[ModelConfig]
+) -> Callable[[Progress], None] | None:
+    """What `accelerate` would wait for a compiler to do. It can be done ahead, on any thread, while float32 stands in.
+
+    A model in int8 may not fit a card in any other form, so there it waits.
+    """
+    if device.type == "cpu":
+        waits = precision in COMPILED_PRECISIONS and not _is_interpreted(device) and compiler.must_compile()
+        return _compile_for_cpu if waits else None
+    if device.type != "cuda" or precision not in ("auto", "float16"):
+        return None
+    with suppress(Exception):  # `accelerate` will meet it again, and say so
+        from engine.backends.cuda import compiler as triton_compiler
+
+        for config in configs:
+            is_transformer = isinstance(config, EncoderDecoderConfig | DecoderOnlyConfig)
+            if is_transformer and triton_compiler.must_compile(cast(Seq2SeqConfig, config), device, False):
+                return partial(triton_compiler.compile_kernels, cast(Seq2SeqConfig, config), device, False)
+    return None
 
 
-def compile_kernels(progress: Progress) -> None:
+def _compile_for_cpu(progress: Progress) -> None:
     compiler.best_kernels(progress)
-
-
-def _gpu_precision(model: Seq2Seq, asked: str) -> str:
-    config = model.config
-    if asked == "int8":
-        raise SettingError("int8 runs on the CPU only. Use `device=cpu`, or another precision.")
-    if asked == "float16" and not config.float16_safe:
-        raise SettingError(f"{config.title} overflows in float16. Use bfloat16 or float32.")
-    if asked != "auto":
-        return asked
-    if config.float16_safe:
-        return "float16"
-    return "bfloat16" if has_bfloat16(model.device) else "float32"
 
 
 @dataclass(frozen=True)
@@ -148,8 +208,10 @@ def _decoding(members: Sequence[LoadedModel], device: torch.device, precision: s
             raise ModelError(
                 f"{first.card.name} and {other.card.name} have different vocabularies, so they can't form an ensemble."
             )
-    exact = [member.network.to(device) for member in members]
-    forms = tuple(accelerate(network, precision, progress) for network in exact)
+    exact = [member.network for member in members]
+    if device.type != "cpu" and precision != "int8":  # in int8, inspection runs on the host
+        exact = [move_to_card(network, device) for network in exact]
+    forms = tuple(accelerate(network, precision, progress, device) for network in exact)
     return Decoding(_as_one(exact), _as_one([each.model for each in forms]), first.tokenizer, forms[0].precision, forms)
 
 

@@ -81,9 +81,9 @@ class SentenceHistory:
         finished.sort(key=lambda entry: -entry[0])
         best = tuple(self._hypothesis(*entry) for entry in finished[: self._options.beam])
         count = self._options.n_best
-        return SearchResult(best[:count], self._nodes() if trace else (), best[count:])
+        return SearchResult(best[:count], self.nodes() if trace else (), best[count:])
 
-    def _nodes(self) -> tuple[Node, ...]:
+    def nodes(self) -> tuple[Node, ...]:
         nodes: list[Node] = []
         beams: list[tuple[int, ...]] = [()] * self._options.beam
         for step in map(Steps, *(field.tolist() for field in self._steps)):

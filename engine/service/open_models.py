@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import torch
 from cachetools import LRUCache
 
-from engine.backends.choice import compile_kernels, must_compile
+from engine.backends.choice import compilation
+from engine.models.config import ModelConfig
 from engine.service.requests import ModelChoice
 from engine.service.worker import IOJob
 from engine.store.capacity import Computer, Size, best_fit, this_computer, total_size, weights_need
@@ -34,6 +36,7 @@ class OpenModels:
         self._in_use: _Loaded | None = None  # it stays, even if its folder goes
         self._others: LRUCache[tuple[str, ...], _Loaded] = LRUCache(_OTHERS_KEPT)
         self._sizes: dict[tuple[str, ...], Size] = {}
+        self._configs: dict[str, ModelConfig] = {}
 
     def translator(self, choice: ModelChoice, progress: Progress) -> Translator:
         """The model as it was when it was opened, so that a front's token ids keep their meaning."""
@@ -55,8 +58,9 @@ class OpenModels:
 
     def compiling(self, choice: ModelChoice) -> IOJob[None] | None:
         """What compiles the kernels, if `choice` waits for them. The models' thread never does, so as to stay free."""
-        waits = must_compile(choose_device(self.runtime.device), self._wanted_precision(choice))
-        return IOJob(compile_kernels) if waits else None
+        configs = (self._config_of(name) for name in choice.models)
+        work = compilation(self._device, self._wanted_precision(choice), configs)
+        return IOJob(work) if work else None
 
     def close(self, model: str) -> None:
         for names in [names for names in self._others if model in names]:
@@ -91,14 +95,19 @@ class OpenModels:
                 loaded.translators.clear()
 
     @cached_property
-    def _on_cpu(self) -> bool:
-        return choose_device(self.runtime.device).type == "cpu"
+    def _device(self) -> torch.device:
+        return choose_device(self.runtime.device)
+
+    def _config_of(self, name: str) -> ModelConfig:
+        """A run's checkpoints share theirs."""
+        if name not in self._configs:
+            require_local(name)
+            self._configs[name] = describe(name).card.config
+        return self._configs[name]
 
     def _wanted_precision(self, choice: ModelChoice) -> str:
         if self.fits_only_int8(choice):
             return "int8"
-        if not self._on_cpu:
-            return self.runtime.precision
         if choice.fast:
             return "int8"
         return "auto" if self.runtime.precision == "int8" else self.runtime.precision

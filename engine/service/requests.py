@@ -48,7 +48,7 @@ class ModelChoice:
     models: tuple[str, ...]  # several make an ensemble
     language: str | None = None
     raw: bool = False  # the model alone, with nothing prepared or restored
-    fast: bool = False  # in int8, on a CPU
+    fast: bool = False  # in int8
     glossary: Glossary = field(default=NO_GLOSSARY, repr=False)
     memory: MemoryChoice | None = field(default=None, repr=False)
     source: str | None = None  # the language to translate from

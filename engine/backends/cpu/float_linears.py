@@ -4,36 +4,16 @@ Each layer takes and returns float32, whatever it computes in. Their operators a
 so each class is tried before it is relied on.
 """
 
-import copy
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from engine.backends.base import PackedLinear, PlainLinear, with_linears
 from engine.models.protocol import Seq2Seq
 from engine.models.weights import weight_in
-
-
-class PackedLinear(nn.Module):
-    """Subclasses define `__call__`, not `forward`: a module's checks for hooks would show in a step's time."""
-
-    def __call__(self, x: Tensor) -> Tensor:
-        raise NotImplementedError
-
-
-class PlainLinear(PackedLinear):
-    """In the precision of its weights. It works everywhere."""
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        self._weight = weight
-        self._bias = bias
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return nn.functional.linear(x.to(self._weight.dtype), self._weight, self._bias).float()
 
 
 class OneDnnLinear(PackedLinear):
@@ -72,7 +52,6 @@ class Float16Linear(PackedLinear):
 
 
 _MOST_COPIED = 2**29  # a model of more weights computes in float32 straight from its file
-Module = TypeVar("Module", bound=nn.Module)
 LinearClass = Callable[[Tensor, Tensor | None], PackedLinear]  # of the weight and the bias
 _LINEARS: dict[str, LinearClass] = {
     "float32": OneDnnLinear,
@@ -97,17 +76,6 @@ def packed(model: Seq2Seq, precision: str) -> Seq2Seq:
         if isinstance(module, nn.Linear):
             linears[module] = linear_class(weight_in(module, dtype), _bias(module, dtype))
     return with_linears(model, linears)
-
-
-def with_linears(module: Module, linears: Mapping[nn.Module, PackedLinear]) -> Module:
-    """A shallow copy with children of its own, so that `module` keeps its layers."""
-    twin = copy.copy(module)
-    twin._modules = {
-        name: linears[child] if child in linears else with_linears(child, linears)
-        for name, child in module._modules.items()
-        if child is not None
-    }
-    return twin
 
 
 def _bias(linear: nn.Linear, dtype: torch.dtype) -> Tensor | None:

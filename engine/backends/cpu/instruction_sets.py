@@ -9,6 +9,7 @@ import llvmlite.binding as llvm
 from engine.system.errors import SettingError
 
 KERNELS_VARIABLE = "BEAMSCOPE_KERNELS"
+TRITON = "triton"  # the one value that names no instruction set
 LANES = 16  # floats in a vector, on every instruction set, so that all add in the same order
 TILE_ROWS = 4
 
@@ -53,7 +54,7 @@ def runnable_sets() -> list[InstructionSet]:
 def wanted_sets() -> list[InstructionSet]:
     """Those that can run, or the one that the environment names."""
     sets = runnable_sets()
-    asked = os.environ.get(KERNELS_VARIABLE)
+    asked = os.environ.get(KERNELS_VARIABLE, "").removeprefix(TRITON)
     if asked and INSTRUCTION_SETS.get(asked) not in sets:
         names = ", ".join(isa.name for isa in sets)
         raise SettingError(f"{KERNELS_VARIABLE} is {asked!r}, but this processor runs only: {names}.")

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engine.backends.cpu.float_linears import PackedLinear
+from engine.backends.base import PackedLinear
 from engine.backends.cpu.instruction_sets import LANES
 from engine.backends.cpu.operations import SPANS, Pack, Product, Quantise
 from engine.backends.cpu.program import Kernels, Program, rounded_up

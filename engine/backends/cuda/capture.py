@@ -1,14 +1,16 @@
 """Capturing a decoding step as a CUDA graph."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakSet
 
 import torch
-from torch import Tensor
 
-Step = Callable[[], Tensor]
+Step = Callable[[], Any]
+Capture = Callable[[Step], Step]  # runs a step once, and returns its replay
 _STREAMS_IN_POOL = 32  # torch hands out this many streams in turn
 
 
@@ -34,24 +36,37 @@ class GraphGroup:
         with torch.cuda.device(self._device), torch.cuda.stream(self.stream):
             step()  # libraries set themselves up in their first call, which can't be captured
             torch.cuda.synchronize(self._device)
-            graph.capture_begin(capture_error_mode="thread_local")
-            try:
-                output = step()
-            except BaseException:
-                with suppress(RuntimeError):  # that the capture is broken would hide why
-                    graph.capture_end()
-                raise
-            graph.capture_end()
+            with _without_collecting():
+                graph.capture_begin(capture_error_mode="thread_local")
+                try:
+                    output = step()
+                except BaseException:
+                    with suppress(RuntimeError):  # that the capture is broken would hide why
+                        graph.capture_end()
+                    raise
+                graph.capture_end()
         return _Replay(self, graph, output)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The garbage collector might destroy an older graph, which CUDA forbids during a capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(frozen=True, eq=False)
 class _Replay:
     group: GraphGroup  # only to keep it alive
     graph: torch.cuda.CUDAGraph
-    output: Tensor  # each replay writes here
+    output: Any  # each replay writes here
 
-    def __call__(self) -> Tensor:
+    def __call__(self) -> Any:
         self.graph.replay()
         return self.output
 

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from engine.backends.base import FastModel
-from engine.backends.cuda.capture import GraphGroup, Step
+from engine.backends.cuda.capture import Capture, GraphGroup
 from engine.models.config import Head
 from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.kv_cache import EncoderOutput
@@ -83,7 +83,6 @@ class StaticState:
         self._ancestors.index_copy_(0, rows, self._ancestors[rows.unsqueeze(1), beams])
 
 
-Capture = Callable[[Step], Step]  # from a step to its replay
 _MOST_BEAMS = 64
 _MOST_GRAPHS = 16
 _ROUNDING = 32
@@ -180,6 +179,17 @@ class Graphed(FastModel):
         if isinstance(state, GraphState):
             return feed_by_steps(self, tokens, state, beams)
         return self.network.feed(tokens, state, beams)
+
+
+def triton_failure(cause: object) -> str:
+    """Why this path serves a model that the kernels should. It is said in the log, too."""
+    lines = str(cause).strip().splitlines() or [type(cause).__name__]
+    message = (
+        "The GPU's own kernels failed, so decoding goes on without them, more slowly. Update NVIDIA's driver, and "
+        f"install the triton (on Windows, triton-windows) that belongs to your torch. The cause: {lines[-1][:200]}"
+    )
+    logging.getLogger(__name__).warning("%s", message)
+    return message
 
 
 def _power_of_two(count: int) -> int:

@@ -2,44 +2,16 @@
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from engine.backends.cuda.torch_graphs import Graphed
 from engine.search.beam import beam_search
 from engine.search.options import SearchOptions
 from tests.builders import bart_config, random_network, t5_config, transformer_config
+from tests.engine.backends.cuda.stand_ins import taped
 
 CONFIGS = {"transformer": transformer_config, "t5": t5_config, "bart": bart_config}
 SOURCES = [[5, 9, 0], [7, 8, 30, 41, 12, 66, 17, 0], [11, 0], [*range(3, 40), 0], [21, 22, 23, 24, 0]]
 OPTIONS = SearchOptions(n_best=4, extra_length=6)
-
-
-class Tape(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
-        result = operator(*arguments, **keywords or {})
-        assert all(isinstance(each, torch.Tensor) for each in tree_leaves(result)), f"{operator} waits for the device"
-        self.calls.append((operator, arguments, keywords or {}, result))
-        return result
-
-
-def taped(step):
-    step()
-    with Tape() as tape:
-        output = step()
-
-    def replay():
-        for operator, arguments, keywords, result in tape.calls:
-            for old, new in zip(tree_leaves(result), tree_leaves(operator(*arguments, **keywords)), strict=True):
-                if old.data_ptr() != new.data_ptr():
-                    old.copy_(new)
-        return output
-
-    return replay
 
 
 class Counting:

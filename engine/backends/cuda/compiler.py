@@ -1,0 +1,99 @@
+"""Compiling a model's Triton kernels ahead of time. That needs only its config, and touches no memory of the card."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+import triton
+
+from engine.backends.cuda.batch import DeviceBatch, Processing, Size
+from engine.backends.cuda.launcher import shared_memory, use_a_launcher
+from engine.backends.cuda.layers import Card, Weights
+from engine.backends.cuda.weights import in_int8
+from engine.models.config import Seq2SeqConfig
+from engine.models.protocol import Seq2Seq
+from engine.models.weights import empty_model
+from engine.system.errors import Cancelled
+from engine.system.progress import Progress
+
+ACTIVITY = "Compiling kernels for this card, once"
+_INTERPRETED = Card(90, 227 * 1024)
+# Between them they use every tile, and the usual beam widths. Another width compiles three small kernels when it comes.
+_SIZES = Size(1, 4, 32, 32), Size(4, 1, 32, 32), Size(16, 8, 32, 32), Size(512, 4, 32, 32)
+_tried: set[Path] = set()
+
+
+@cache
+def card_of(device: torch.device) -> Card:
+    if device.type != "cuda":
+        return _INTERPRETED
+    major, minor = torch.cuda.get_device_capability(device)
+    return Card(
+        10 * major + minor, shared_memory(torch.cuda.current_device() if device.index is None else device.index)
+    )
+
+
+def must_compile(config: Seq2SeqConfig, device: torch.device, int8: bool) -> bool:
+    mark = _mark(config, card_of(device), int8)
+    return device.type == "cuda" and mark not in _tried and not mark.exists()
+
+
+def compile_kernels(config: Seq2SeqConfig, device: torch.device, int8: bool, progress: Progress) -> None:
+    """Into Triton's cache. After a failure, `must_compile` is false too: the self-test will meet it, and say so."""
+    if device.type == "cuda":
+        use_a_launcher()
+    if not must_compile(config, device, int8):
+        return
+    mark = _mark(config, card_of(device), int8)
+    progress(ACTIVITY, 0, 0)
+    try:
+        compilations = launches_of(config, card_of(device), int8)
+        for done, compile_one in enumerate(compilations):
+            progress(ACTIVITY, done, len(compilations))
+            with torch.cuda.device(device):
+                compile_one()
+        mark.touch()
+    except Cancelled:
+        raise
+    except Exception:
+        logging.getLogger(__name__).debug("The kernels weren't compiled ahead", exc_info=True)
+    _tried.add(mark)
+
+
+@torch.inference_mode()
+def launches_of(config: Seq2SeqConfig, card: Card, int8: bool, sizes: tuple[Size, ...] = _SIZES) -> list[Any]:
+    """A call for each different launch of a search, which compiles it and returns the compiled kernel."""
+    meta = torch.device("meta")
+    network = cast(Seq2Seq, empty_model(config)).to(meta)
+    network = in_int8(network, meta) if int8 else network
+    weights = Weights(network)
+    found = {}
+
+    def note(kernel: Any, grid: tuple[int, ...], *arguments: object, **options: object) -> None:
+        key = kernel.__name__, *_specialised(kernel, arguments), *options.items()
+        found[key] = partial(kernel.run, *arguments, grid=grid, warmup=True, **options)
+
+    for size in sizes:
+        batch = DeviceBatch(network, weights, card, size, Processing(has_constraints=True), None, note)
+        batch.prefill(size.prefill_rows(network))
+        batch.predict()
+        batch.choose()
+        batch.backtrack(torch.zeros(1, dtype=torch.long, device=meta))
+    return list(found.values())
+
+
+def _specialised(kernel: Any, arguments: tuple[object, ...]) -> Iterator[object]:
+    for parameter, value in zip(kernel.params, arguments, strict=True):
+        yield value if parameter.is_constexpr else getattr(value, "dtype", type(value))
+
+
+@cache
+def _mark(config: Seq2SeqConfig, card: Card, int8: bool) -> Path:
+    """An empty file which says that all is compiled. It lies in Triton's cache, and goes with that."""
+    sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("kernels.py", "layers.py"))
+    digest = hashlib.sha256(sources + repr((config, card, int8, triton.__version__)).encode())
+    return Path(triton.knobs.cache.dir, f"beamscope-{digest.hexdigest()[:16]}")
