@@ -101,14 +101,11 @@ class OpenModels:
     def _config_of(self, name: str) -> ModelConfig:
         """A run's checkpoints share theirs."""
         if name not in self._configs:
-            require_local(name)
-            self._configs[name] = describe(name).card.config
+            self._configs[name] = describe(require_local(name)).card.config
         return self._configs[name]
 
     def _wanted_precision(self, choice: ModelChoice) -> str:
-        if self.fits_only_int8(choice):
-            return "int8"
-        if choice.fast:
+        if choice.fast or self.fits_only_int8(choice):
             return "int8"
         return "auto" if self.runtime.precision == "int8" else self.runtime.precision
 

@@ -10,7 +10,7 @@ from tests.engine.backends.cuda.stand_ins import Interpreter, taped
 
 @pytest.fixture(scope="session")
 def device():
-    """The CPU, with Triton's interpreter, unless `test_on_a_card` started this process."""
+    """The CPU, with Triton's interpreter, unless `test_all_of_this_on_a_card` started this process."""
     pytest.importorskip("triton")
     return torch.device(os.environ.get("BEAMSCOPE_TEST_DEVICE", "cpu"))
 

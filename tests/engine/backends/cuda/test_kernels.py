@@ -1,0 +1,74 @@
+"""What tiny searches don't reach: every tile, many blocks of tokens, and the machine code."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from engine.search.options import Rules, SearchOptions
+from tests.builders import random_network, transformer_config
+from tests.engine.backends.cuda.test_decoder import TWO_SIDED, check
+
+ROOT = Path(__file__).parents[4]
+
+
+@pytest.mark.parametrize("capability", [75, 90])
+@pytest.mark.parametrize(("rows", "columns", "depth"), [(3, 4, 5), (3, 2**11, 2**11), (65, 4, 5), (2**11, 2**11, 5)])
+def test_each_tile_multiplies_odd_sizes(on_kernels, device, capability, rows, columns, depth):
+    """The sizes only choose the tile. Each is then tried on a little more than one of itself."""
+    from engine.backends.cuda import kernels, layers
+
+    tile = layers.tile_for(layers.Card(capability, 64 * 1024), rows, columns, depth, False, True)
+    rows, columns, depth = (size + 3 for size in tile[:3])
+    generator = torch.Generator().manual_seed(0)
+    shapes = (rows, depth), (2 * columns, depth), (2 * columns,), (rows, columns)
+    x, weight, bias, y = (torch.randn(shape, generator=generator).to(device) for shape in shapes)
+    gate, value = (x.half().double() @ weight.half().double().T * 2 + bias).chunk(2, 1)
+    expected = y + torch.nn.functional.silu(gate) * value / 4
+    owners = torch.zeros(rows, dtype=torch.int32, device=device)
+    layers.launch(
+        kernels.linear, (2, 2), x.half(), weight.half(), None, bias, y, owners, None, None, None, None, rows, 0, 2.0,
+        0.25, columns, depth, "swish", True, True, *tile[:3], num_warps=tile.warps, num_stages=tile.stages,
+    )  # fmt: skip
+    torch.testing.assert_close(y, expected.float(), atol=0.01, rtol=1e-3)
+
+
+def test_the_best_tokens_are_found_among_more_blocks_than_ranks(on_kernels):
+    ids = {"vocab_size": 700, "banned_ids": (149, *range(256, 384))}
+    network = random_network(transformer_config(**TWO_SIDED | ids))
+    network.output.bias[[699, 698, 697, 300]] += 4  # in the ragged last block, and banned with all of its own
+    [found] = check(on_kernels(network), [[5, 0]], SearchOptions(2, n_best=2, rules=Rules(max_length=2)))
+    assert found.hypotheses[0].ids[0] >= 697
+
+
+def test_the_bookkeeping_holds_past_one_block_of_steps(on_kernels, device):
+    """One step, late in a sentence, in which the two beams change places."""
+    from engine.backends.cuda import kernels, layers
+
+    def ints(values):
+        return torch.tensor(values, dtype=torch.int32, device=device)
+
+    step, room = 70, 80
+    ancestors = torch.randint(2, (2, room), generator=torch.Generator().manual_seed(0), dtype=torch.int32).to(device)
+    expected = torch.cat([ancestors.flip(0)[:, : step + 1], ints([[0], [1]])], 1)
+    top = torch.tensor([[-2.0, -7, -8, -9], [-1, -7, -8, -9]], device=device), ints([[5, 6, 7, 8], [4, 6, 7, 8]])
+    owners, positions, tokens = ints([0, 0]), ints([step, step]), ints([0, 0])
+    ends = torch.full((2,), -torch.inf, device=device), ints([0, 0]), ints([1] + [0] * 8)
+    layers.launch(
+        kernels.advance, (1,), *top, owners, positions, tokens, torch.zeros(2, device=device), ints([3, 79, step, 0]),
+        ancestors, ints([0] * room * 32), *ends, torch.ones(room, device=device), ints([1, 0, 0]), 4, 2, room, 4,
+    )  # fmt: skip
+    assert torch.equal(ancestors[:, : step + 2], expected)
+    assert (owners.tolist(), positions.tolist(), tokens.tolist()) == ([0, 0], [71, 71], [4, 5])
+
+
+def test_every_kernel_compiles_for_five_generations_of_cards_within_their_shared_memory(device):
+    environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    command = [sys.executable, ROOT / "scripts" / "gpu_compile.py", "--small"]
+    outcome = subprocess.run(command, env=environment | {"PYTHONPATH": str(ROOT)}, capture_output=True, text=True)
+    assert outcome.returncode == 0, outcome.stderr
+    rows = [line.split(" | ")[:2] for line in outcome.stdout.splitlines()[1:]]
+    assert rows == [[f"| {capability}", "8"] for capability in (7.5, 8.6, 8.9, 9.0, 12.0)]
