@@ -48,7 +48,7 @@ def test_the_window_answers_in_float32_while_the_kernels_compile(new_window, qtb
     cold.while_compiling = lambda path: may_end.wait(120)
     window = new_window()
     reports = []
-    window.model.compiler.on_progress(reports.append)
+    window.model.compiling.on_progress(reports.append)
     replacements = []
     window.model.replaced.connect(replacements.append)
     try:

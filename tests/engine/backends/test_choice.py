@@ -34,8 +34,9 @@ def test_the_fast_model_shares_the_embeddings():
     assert accelerate(model, "int8").model.embedding.weight.data_ptr() == model.embedding.weight.data_ptr()
 
 
-def test_off_the_cpu_float16_is_only_for_a_model_that_is_safe_in_it():
-    assert accelerate(build("transformer").to("meta")).precision == "float16"
+def test_without_kernels_a_gpu_runs_in_float32_and_in_float16_only_if_that_is_safe():
+    assert accelerate(build("transformer").to("meta")).precision == "float32"
+    assert accelerate(build("transformer").to("meta"), "float16").precision == "float16"
     t5 = build("t5").to("meta")
     assert accelerate(t5).precision == "float32"
     with pytest.raises(SettingError, match="T5 overflows in float16"):

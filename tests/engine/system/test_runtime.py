@@ -87,7 +87,7 @@ def changed_by(work, folder):
     """In a new process, since this one has been through other tests."""
     program = f"""
 import json, torch._dynamo  # torch's optimisers import it, and the import sets a variable of torch's own
-from tests.engine.system.test_tuning import process_state, {work.__name__} as work
+from tests.engine.system.test_runtime import process_state, {work.__name__} as work
 before = process_state()
 work()
 print(json.dumps([key for key, value in process_state().items() if value != before[key]]))
@@ -112,5 +112,7 @@ def test_the_command_line_tunes_its_process(tmp_path, work, changed):
 
 
 def test_tuning_for_translation_loads_no_torch():
-    program = "import sys; from engine.system.tuning import tune_process; tune_process(); print('torch' in sys.modules)"
+    program = (
+        "import sys; from engine.system.runtime import tune_process; tune_process(); print('torch' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).strip() == "False"

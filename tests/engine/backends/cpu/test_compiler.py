@@ -14,10 +14,10 @@ from engine.backends.cpu.instruction_sets import INSTRUCTION_SETS, KERNELS_VARIA
 from engine.system.errors import Cancelled, SettingError
 from tests.engine.backends.cpu.cold import ColdStart
 
-needs_two_paths = pytest.mark.skipif(len(runnable_sets()) < 2, reason="this processor has one isa")
+needs_two_sets = pytest.mark.skipif(len(runnable_sets()) < 2, reason="this processor has one instruction set")
 FIRST_START = """
 import sys
-from engine.backends.kernels.compiler import best_kernels
+from engine.backends.cpu.compiler import best_kernels
 shares = []
 kernels = best_kernels(lambda activity, done, total: shares.append(done / (total or 1)))
 assert kernels and "numba" not in sys.modules and shares == sorted(shares)
@@ -54,7 +54,7 @@ def test_a_damaged_cache_is_replaced(cold, damage):
     assert file.read_bytes() == whole
 
 
-@needs_two_paths
+@needs_two_sets
 def test_another_processors_cache_is_never_run(cold, monkeypatch):
     best_kernels()
     [theirs] = cold.folder.iterdir()
@@ -88,7 +88,7 @@ def test_a_cancelled_compilation_starts_again_later(cold):
     assert best_kernels().isa == cold.isa
 
 
-@needs_two_paths
+@needs_two_sets
 def test_an_instruction_set_that_fails_gives_way_to_the_next(cold, caplog):
     def fail_unless_portable(isa):
         if isa.features:
