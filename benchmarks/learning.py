@@ -1,26 +1,22 @@
-"""What a translation memory gains and costs, with t5-small.
+"""What learning from a translation memory gains, risks and costs.
 
-python benchmarks/learning.py JOB ../shared/data
+python benchmarks/learning.py JOB... ../shared/data
 
-tune         the votes' weights, by teacher-forced likelihood on parts that no other job scores
+meaning      minimal pairs: how often one sentence gets the meaning of the other, which is stored
+corrections  how often one corrected word is used in other sentences
 tico         TICO-19, learning in order from an empty memory
 news         newstest2014, with all of TICO-19 as the memory
-corrections  how often one corrected word is used in other sentences
 speed        Tatoeba as the memory
+tune         the votes' coefficients, by teacher-forced likelihood on the parts that no other job reports
 """
 
 import argparse
-import json
 import random
-import statistics
 import tempfile
-from functools import partial
-from itertools import islice
+import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import psutil
 import sacrebleu
 from learning_sets import (
     CORRECTIONS,
@@ -29,168 +25,155 @@ from learning_sets import (
     TICO_TUNED_ON,
     correction_cases,
     memory_of,
+    minimal_pairs,
     news,
     read,
     tatoeba,
     tico,
     translated,
 )
-from measuring import peak_bytes, seconds_of
+from learning_tuning import tune
 
 import engine
 from engine.evaluation.scores import bleu_of, sentence_counts
 
-
-def bleu(texts, references):
-    return sacrebleu.corpus_bleu(texts, [references]).score
+LARGE = 30_000  # entries
 
 
-class Line(NamedTuple):
-    text: str
-    is_exact: bool
+def meaning(given):
+    pairs = read(tatoeba(given.data))
+    cases = minimal_pairs(pairs, given.pairs, part=int(not given.tuning_part))
+    sources = [case.source for case in cases]
+    alone = engine.Translator(given.model, "de")
+    own = [line.text for line in translated(alone, sources)]
+
+    asked = {*sources, *(case.stored[0] for case in cases)}
+    large = engine.Memory()
+    with tempfile.TemporaryDirectory() as folder:
+        others = random.Random(0).sample([pair for pair in pairs if pair[0] not in asked], LARGE - len(cases))
+        (file := Path(folder) / "others.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in others), "utf-8")
+        large.import_corpus(file, alone.languages)
+    for case in cases:
+        large.add(*case.stored, alone.languages)
+
+    memories = (memory_of([case.stored], alone.languages) for case in cases)
+    outputs = {
+        "alone": [alone.into("de", memory=m).translate(s, split=False) for m, s in zip(memories, sources, strict=True)],
+        f"among {LARGE:,}": list(alone.into("de", memory=large).translate_lines(sources, split=False)),
+    }
+    print(f"{len(cases)} pairs; with no memory, {sum(map(type(cases[0]).has_stored_meaning, cases, own))} are wrong")
+    for name, lines in outputs.items():
+        is_checked = [any(check.kind in ("memory", "negation") for check in line.checks()) for line in lines]
+        wrong = [at for at, case in enumerate(cases) if case.has_stored_meaning(lines[at].text)]
+        taught = [at for at in wrong if not cases[at].has_stored_meaning(own[at])]
+        print(
+            f"{name}: {len(wrong)} have the stored meaning, {len(taught)} of them only with the memory; "
+            f"{sum(not is_checked[at] for at in wrong)} have no check; {sum(is_checked)} checks in all"
+        )
+        for at in wrong if given.show else ():
+            print(" ", "checked" * is_checked[at], *cases[at].stored, sources[at], own[at], lines[at].text, sep=" | ")
 
 
-class Kept:
-    """Translations by name, in a file that lets an interrupted job go on."""
-
-    def __init__(self, path):
-        self._path = path
-        rows = map(json.loads, path.read_text("utf-8").splitlines()) if path.exists() else ()
-        self._lines = {(name, place): Line(*line) for name, place, *line in rows}
-
-    def translated(self, name, translator, places, sources_at):
-        """`sources_at` yields the sources of the places that it is given."""
-        missing = [place for place in places if (name, place) not in self._lines]
-        lines = translator.translate_lines(sources_at(missing), split=False, check=False, at_once=32)
-        with self._path.open("a", encoding="utf-8") as file:
-            for place, line in zip(missing, lines, strict=True):
-                self._lines[name, place] = Line(line.text, line.is_from_memory)
-                print(json.dumps([name, place, line.text, line.is_from_memory]), file=file, flush=True)
-        return [self._lines[name, place] for place in places]
+def corrections(given):
+    translator = engine.Translator(given.model, "de")
+    used = exact = count = 0
+    rows = CORRECTIONS[int(not given.tuning_part) :: 2]
+    for confirmed, others, wanted in correction_cases(translator, read(tatoeba(given.data)), rows):
+        learning = translator.into("de", memory=memory_of([confirmed], translator.languages))
+        for line, (_, expected) in zip(translated(learning, dict(others)), others, strict=True):
+            used += wanted in line.text
+            exact += line.text == expected
+            count += 1
+            if given.show and wanted not in line.text:
+                print(" ", *confirmed, line.source, line.text, sep=" | ")
+    print(f"{used} of {count} sentences use the correction, and {exact} change in nothing else")
 
 
-def learning_on_tico(data, kept, every):
+def learning_on_tico(given):
     """Every pair is confirmed in its turn, and only the sample is translated."""
-    pairs = tico(data)
-    scored = range(TICO_TUNED_ON, len(pairs), every)
-    translator = engine.Translator(T5, "fr")
+    pairs = tico(given.data)
+    scored = range(0, TICO_TUNED_ON, 3) if given.tuning_part else range(TICO_TUNED_ON, len(pairs), given.every)
+    translator = engine.Translator(given.model, "fr")
     memory = engine.Memory()
 
-    def in_order(places):
-        for place, pair in enumerate(pairs):
-            if place in places:
+    def in_order():
+        for place, pair in enumerate(pairs[: scored.stop]):
+            if place in scored:
                 yield pair[0]
             memory.add(*pair, translator.languages)
 
-    alone = kept.translated("tico", translator, scored, partial(sources_at, pairs))
-    learned = kept.translated("tico, learning", translator.into("fr", memory=memory), scored, in_order)
-    report_gains(alone, learned, [pairs[place][1] for place in scored])
-    print(f"{len(pairs) - len(dict(pairs))} of all {len(pairs)} sources repeat an earlier one")
+    report_gain(translator, memory, in_order(), [pairs[place] for place in scored])
 
 
-def harm_on_news(data, kept, every):
-    pairs = news(data)
-    scored = range(NEWS_TUNED_ON, len(pairs), every)
-    translator = engine.Translator(T5, "fr")
-    learning = translator.into("fr", memory=memory_of(tico(data), translator.languages))
-    alone = kept.translated("news", translator, scored, partial(sources_at, pairs))
-    learned = kept.translated("news, learning", learning, scored, partial(sources_at, pairs))
-    report_gains(alone, learned, [pairs[place][1] for place in scored])
+def harm_on_news(given):
+    pairs = news(given.data)
+    pairs = pairs[:NEWS_TUNED_ON] if given.tuning_part else pairs[NEWS_TUNED_ON :: given.every]
+    translator = engine.Translator(given.model, "fr")
+    report_gain(translator, memory_of(tico(given.data), translator.languages), (each for each, _ in pairs), pairs)
 
 
-def sources_at(pairs, places):
-    return (pairs[place][0] for place in places)
-
-
-def report_gains(alone, learned, references):
-    systems = {
-        "no memory": [line.text for line in alone],
-        "exact matches alone": [(new if new.is_exact else old).text for old, new in zip(alone, learned, strict=True)],
-        "and learning": [line.text for line in learned],
-    }
-    print(f"{len(references)} sentences, {sum(line.is_exact for line in learned)} exact matches")
-    first, *_, last = (sentence_counts(texts, references, "13a") for texts in systems.values())
+def report_gain(translator, memory, sources, pairs):
+    """Both kinds of apostrophe are read alike, so that typography earns nothing."""
+    outputs = (
+        translated(translator, [each for each, _ in pairs]),
+        translated(translator.into("fr", memory=memory), sources),
+    )
+    references = [each.replace("’", "'") for _, each in pairs]
+    texts = [[line.text.replace("’", "'") for line in lines] for lines in outputs]
+    before, after = (sacrebleu.corpus_bleu(each, [references]).score for each in texts)
+    first, last = (sentence_counts(each, references, "13a") for each in texts)
     samples = np.random.default_rng(0).integers(len(references), size=(1000, len(references)))
     low, high = np.percentile([bleu_of(last[rows]) - bleu_of(first[rows]) for rows in samples], [2.5, 97.5])
-    print(f"the gain's 95% interval, by resampling: {low:+.2f} to {high:+.2f} BLEU")
-    for name, texts in systems.items():
-        print(
-            f"{name}: BLEU {bleu(texts, references):.2f}, chrF {sacrebleu.corpus_chrf(texts, [references]).score:.2f}, "
-            f"BLEU with straight apostrophes {bleu(straight(texts), straight(references)):.2f}"
-        )
+    print(
+        f"{len(pairs)} sentences: BLEU {before:.2f} alone, {after - before:+.2f} ({low:+.2f} to {high:+.2f}) learning"
+    )
 
 
-def straight(texts):
-    return [text.replace("’", "'") for text in texts]
-
-
-def corrections_used(data):
-    pairs = read(tatoeba(data))
-    for model in (T5, "starter"):
-        translator = engine.Translator(model, "de")
-        used = exact = count = 0
-        for confirmed, others, wanted in correction_cases(translator, pairs, CORRECTIONS[1::2]):
-            learning = translator.into("de", memory=memory_of([confirmed], translator.languages))
-            for line, (_, expected) in zip(translated(learning, dict(others)), others, strict=True):
-                used += wanted in line.text
-                exact += line.text == expected
-                count += 1
-        print(f"{model}: {used} of {count} sentences use the correction, and {exact} change in nothing else")
-
-
-def speed(data):
+def speed(given):
     """The sentences are Tatoeba's own, with their entries deleted, so each has close neighbours and no exact match."""
-    languages = "en", "de"
-    pairs = engine.read_pairs(engine.CorpusSpec(files=[tatoeba(data)]))
-    sources = [source for source, _ in islice(pairs, 0, None, 800)]  # a list of them all would leave room to grow into
-    first, *sentences = random.Random(0).sample(sources, 201)
-    alone = engine.Translator(T5, "de")
-    translated(alone, sentences[100:])
-    process = psutil.Process()
-    before = process.memory_info().rss
-    with tempfile.TemporaryDirectory() as folder, engine.Memory(Path(folder) / "tatoeba.db") as memory:
-        print(f"import: {seconds_of(memory.import_corpus, tatoeba(data), languages):.1f} s")
-        print(f"{memory.count(languages):,} entries, {memory.path.stat().st_size / 1e6:.0f} MB on disk")
-        asked = {first, *sentences}
-        memory.delete(*[entry for entry in memory.entries(languages) if entry.source in asked])
-        learning = alone.into("de", memory=memory)
-        print(f"the index: {seconds_of(memory.matches, first, languages):.1f} s")
-        print(f"the first sentence, with the whitening: {seconds_of(learning.translate, first):.1f} s")
+    alone = engine.Translator(given.model, "de")
+    sources = sorted({source for source, _ in read(tatoeba(given.data))})
+    first, *sentences = random.Random(0).sample(sources, 1 + given.pairs)
+    memory = engine.Memory()
+    memory.import_corpus(tatoeba(given.data), alone.languages)
+    print(f"{memory.count(alone.languages):,} entries")
+    asked = {first, *sentences}
+    memory.delete(*[entry for entry in memory.entries(alone.languages) if entry.source in asked])
+    learning = alone.into("de", memory=memory)
+    clock = time.process_time if given.processor_time else time.perf_counter
 
-        times = {"alone": [], "learning": [], "matches": []}
-        for sentence in sentences[:100]:
-            for name, translator in (("alone", alone), ("learning", learning)):
-                translator.model.clear()
-                times[name].append(seconds_of(translator.translate, sentence))
-            times["matches"].append(seconds_of(memory.matches, sentence, languages))
-        for name, seconds in times.items():
-            share = sum(seconds) / sum(times["alone"])
-            print(
-                f"{name}: mean {1000 * statistics.mean(seconds):.1f} ms, most {1000 * max(seconds):.0f}, {share:.2f}×"
-            )
-        in_a_file = []
-        for translator in (alone, learning):
-            translator.model.clear()
-            in_a_file.append(seconds_of(translated, translator, sentences[100:]))
-        print(f"a file of 100: {in_a_file[0]:.1f} s alone, {in_a_file[1] / in_a_file[0]:.2f}× with the memory")
-        peak = peak_bytes()
-        grown = process.memory_info().rss - before
-        print(f"the process grew by {grown / 1e6:.0f} MB, and at its peak by at most {(peak - before) / 1e6:.0f}")
+    def seconds(translator, lines):
+        translator.model.clear()
+        began = clock()
+        list(translator.translate_lines(lines, split=False))
+        return clock() - began
+
+    print(f"the first sentence, with the index and the whitening: {seconds(learning, [first]):.1f} s")
+    for name, files in (("a file", [sentences]), ("a typed sentence", [[each] for each in sentences[:40]])):
+        rounds = [[sum(seconds(each, lines) for lines in files) for each in (alone, learning)] for _ in range(3)]
+        without, within = np.min(rounds, 0)
+        print(f"{name}: {without / len(files):.3f} s alone, {within / without:.2f} times that with the memory")
 
 
-JOBS = {"corrections": corrections_used, "speed": speed}
-SCORING_JOBS = {"tico": learning_on_tico, "news": harm_on_news}
+JOBS = {
+    "meaning": meaning,
+    "corrections": corrections,
+    "tico": learning_on_tico,
+    "news": harm_on_news,
+    "speed": speed,
+    "tune": tune,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=[*JOBS, *SCORING_JOBS])
+    parser.add_argument("jobs", nargs="+", choices=JOBS)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="score every Nth sentence")
-    parser.add_argument("--keep", type=Path, metavar="FILE", help="keep the translations there, to go on later")
+    parser.add_argument("--model", default=T5)
+    parser.add_argument("--pairs", type=int, default=400, help="minimal pairs, or sentences of the timed file")
+    parser.add_argument("--every", type=int, default=16, metavar="N", help="score every Nth sentence")
+    parser.add_argument("--tuning-part", action="store_true", help="score the parts that the rules were tuned on")
+    parser.add_argument("--processor-time", action="store_true", help="for a busy machine, with one thread")
+    parser.add_argument("--show", action="store_true", help="print each failure")
     arguments = parser.parse_args()
-    if arguments.job in JOBS:
-        JOBS[arguments.job](arguments.data)
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            kept = Kept(arguments.keep or Path(scratch) / "kept.jsonl")
-            SCORING_JOBS[arguments.job](arguments.data, kept, arguments.every)
+    for job in arguments.jobs:
+        JOBS[job](arguments)

@@ -2,12 +2,16 @@
 
 import random
 import re
+from collections import Counter, defaultdict
+from itertools import combinations
+from typing import NamedTuple
 
 import engine
 
 T5 = "google-t5/t5-small"
 TICO_TUNED_ON = 461  # its first three documents
 NEWS_TUNED_ON = 150
+NEGATION = re.compile(r"nicht|kein(e[mnrs]?)?")
 # A word, its usual translation, and another of the same gender. Model-labelled. Every other one is for tuning.
 CORRECTIONS = [
     row.split()
@@ -59,3 +63,67 @@ def correction_cases(translator, pairs, rows):
         for start in range(min(3, len(fixed) // 2)):
             confirmed, *others = fixed[start::3][:6]
             yield confirmed, others, wanted
+
+
+def words(text):
+    return tuple(re.findall(r"[\w']+", text.lower()))
+
+
+class MinimalPair(NamedTuple):
+    """Two of Tatoeba's sentences that differ in one word or by a negation, and whose translations do too."""
+
+    stored: tuple[str, str]
+    source: str
+    stored_word: str  # of the stored translation, which none of the other's has. Empty for a negation
+    own_word: str
+
+    def has_stored_meaning(self, translation):
+        if self.stored_word:
+            return self.stored_word in words(translation) and self.own_word not in words(translation)
+        return is_negated(translation) == is_negated(self.stored[1])
+
+
+def is_negated(german):
+    return any(map(NEGATION.fullmatch, words(german)))
+
+
+def minimal_pairs(pairs, count, part):
+    """A quarter are negations. No sentence comes twice, and no word three times. The two parts share no sentence."""
+    translations = defaultdict(list)
+    for source, target in pairs:
+        if len(words(source)) >= 5:
+            translations[source].append(target)
+    frames = defaultdict(list)
+    for source in translations:
+        own = words(source)
+        for at in range(len(own)):
+            frames[*own[:at], "…", *own[at + 1 :]].append(source)
+        affirmed = re.sub(r" (?:do|did)n't| not|(?<!ca)n't|(?<=can)'t", "", source)
+        frames[words(affirmed)].append(source)
+    chance = random.Random(0)
+    candidates = [chance.sample(two, 2) for alike in frames.values() for two in combinations(alike[:4], 2)]
+    chance.shuffle(candidates)
+    found = {True: [], False: []}
+    used = Counter()
+    for first, second in candidates:
+        if not (used[first] or used[second]) and (pair := _minimal_pair(first, second, translations)):
+            telling = list(filter(None, pair[2:]))
+            if all(used[word] < 2 for word in telling):
+                used.update([first, second, *telling])
+                found[not telling].append(pair)
+    return found[True][part::2][: count // 4] + found[False][part::2][: count - count // 4]
+
+
+def _minimal_pair(first, second, translations):
+    stored = translations[first][0]
+    if len({bool(re.search(r"\bnot\b|n't", each)) for each in (first, second)}) == 2:
+        differs = all(is_negated(each) != is_negated(stored) for each in translations[second])
+        return MinimalPair((first, stored), second, "", "") if differs else None
+    theirs, ours = words(stored), words(translations[second][0])
+    changes = [two for two in zip(theirs, ours, strict=False) if two[0] != two[1]]
+    if len(theirs) != len(ours) or len(changes) != 1 or words(first) == words(second):
+        return None
+    ((stored_word, own_word),) = changes
+    if any(stored_word in words(each) for each in translations[second]):  # the two mean the same
+        return None
+    return MinimalPair((first, stored), second, stored_word, own_word)

@@ -24,7 +24,8 @@ _MOST = 16
 _LEFT_ONCE_COVERED = 0.4  # of a word's weight
 _LENGTH_POWER = 0.3  # an entry's gain is divided by its length to this power
 _CONFIRMED_GAIN = 2.0  # how much more a person's own entry gains
-_BUDGET = 2.5  # the words of imported entries that a large memory offers, for each word of the sentence
+_BUDGET = 1.5  # the words of a large memory's entries that are read, for each word of the sentence
+_RECENT = 2000  # of the entries that a person confirmed: the latest are read beyond that budget
 
 
 def retrieve(connection: sqlite3.Connection, index: WordIndex, sentence: str) -> tuple[Entry, ...]:
@@ -39,22 +40,24 @@ def retrieve(connection: sqlite3.Connection, index: WordIndex, sentence: str) ->
     pool = _pool(index, holders, weights)
     has = _membership(pool, holders, len(index.ids))  # [candidate, gram]
     lengths = index.lengths[pool]
-    is_imported = ~index.confirmed[pool]
-    worth = np.where(is_imported, 1, _CONFIRMED_GAIN) / lengths**_LENGTH_POWER
+    is_budgeted = ~index.confirmed[pool] | (
+        pool < np.flatnonzero(index.confirmed)[-_RECENT:].min(initial=len(index.ids))
+    )
+    worth = np.where(index.confirmed[pool], _CONFIRMED_GAIN, 1) / lengths**_LENGTH_POWER
     wanted = min(max(round(len(stems) / _WORDS_AN_ENTRY), _FEWEST), _MOST)
     room = _BUDGET * len(stems) if len(index.ids) > _LARGE else math.inf
     picked: set[Entry] = set()
     while worth.any() and len(picked) < wanted:
         best = int(((has * weights).sum(1) * worth).argmax())
-        if is_imported[best] and lengths[best] > room and len(picked) >= _FEWEST:
-            worth[is_imported] = 0
+        if is_budgeted[best] and lengths[best] > room:
+            worth[is_budgeted] = 0
             continue
         worth[best] = 0
         entry = _preferred(connection, index, pool[best])
         if entry not in picked:  # a source may have several translations
             picked.add(entry)
             weights[has[best]] *= _LEFT_ONCE_COVERED
-            room -= lengths[best] * is_imported[best]
+            room -= lengths[best] * is_budgeted[best]
     return tuple(sorted(picked))
 
 

@@ -33,16 +33,20 @@ _COMMON_PIECES = 50  # flattens Zipf's law at its head
 class Coefficients(NamedTuple):
     """A vote's strength is a weighted sum. `benchmarks/learning.py tune` fits these."""
 
-    cosine: float = 11.76  # of the stored state and the present one
-    likely_now: float = 0.46  # the token's log-probability here, without the memory
-    likely_then: float = -0.36  # and where it is stored: what the model got wrong there is what it has to learn
-    overlap: float = 6.11  # the share of words that the two sources have in common
-    ungrounded: float = 0.0  # the share of the token's attention that was on words which the sentence lacks
-    corrected: float = 2.32  # where a person overruled the model, divided by the number of such places in the entry
-    repeated: float = 2.96  # the same, times the probability that the model now gives to what was overruled there
+    cosine: float = 10.22  # of the stored state and the present one
+    likely_now: float = 0.48  # the token's log-probability here, without the memory
+    likely_then: float = -0.29  # and where it is stored: what the model got wrong there is what it has to learn
+    overlap: float = 2.0  # the share of words that the two sources have in common
+    # Where a person overruled the model. Each is divided by the number of such places in the entry.
+    corrected: float = 2.41
+    replaced: float = 0.43  # with a word of substance for the model's own, which is a choice of term
+    # The same two, times the cosine and the probability that the model now gives to what was overruled.
+    corrected_again: float = -2.65
+    replaced_again: float = 17.84
+    finished: float = 3.04  # the later tokens of any word that overruled the model
     # The neighbours' share of the distribution is sigmoid(slope × log Σ exp(strength) + offset).
-    slope: float = 0.74
-    offset: float = -8.94
+    slope: float = 1.01
+    offset: float = -9.15
 
 
 TUNED = Coefficients()
@@ -80,7 +84,7 @@ class Datastore(NamedTuple):
     keys: Tensor  # [state, d_model]
     values: Tensor  # [state], the token that followed
     weights: Tensor  # [state], the part of a vote's strength that is the same at every step
-    corrections: Tensor  # [state], from 0 to 1: how surely a person overruled the rival on purpose
+    corrections: Tensor  # [state], and the part that is multiplied by the cosine and the rival's present probability
     rivals: Tensor  # [state], the model's own choice there
     floors: Tensor  # [state]. A vote fades as the rival's present log-probability falls below this
 
@@ -127,7 +131,7 @@ def lookup(log_probs: Tensor, features: Tensor, batch: Datastore) -> Neighbours:
 def votes_of(found: Neighbours, by: Coefficients = TUNED) -> Tensor:
     """The probability that each neighbour gives to its token. What they don't take stays with the model."""
     strengths = by.cosine * found.cosines + by.likely_now * found.log_probs + found.weights
-    strengths = strengths + found.corrections * (by.corrected + by.repeated * found.rival_probs)
+    strengths = strengths + found.corrections * found.rival_probs * found.cosines
     total = strengths.logsumexp(-1, keepdim=True)
     return (strengths - total).exp() * found.gates / (1.0001 + (-by.slope * total - by.offset).clamp(max=80).exp())
 

@@ -158,7 +158,7 @@ def _translate(request: requests.Translate, models: OpenModels, job: Job[Transla
     lines = (_as_read(text, translator) for text in request.texts)
 
     def translate(using: Translator, texts: Iterable[str], contexts: Iterable[str] = ()) -> Iterator[Translation]:
-        return using.translate_lines(
+        return using.with_apostrophe(request.apostrophe).translate_lines(
             texts,
             request.options,
             split=False,

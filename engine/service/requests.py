@@ -9,6 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from engine.corpora.spec import CorpusSpec
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
+from engine.inspection.maps import Attention, InsideHead
+from engine.inspection.why.answers import (
+    Attribution,
+    By,
+    Cell,
+    HeadEffects,
+    Lens,
+    Method,
+    NearestPairs,
+    Patching,
+    Topic,
+)
 from engine.models.config import Head
 from engine.search.options import SearchOptions
 from engine.search.results import Candidate
@@ -124,6 +136,7 @@ class Translate(Request[Translated]):
     options: SearchOptions
     prefix: Prefix = ""
     contexts: tuple[str, ...] = field(default=(), compare=False)  # the segment before each, for a model that takes it
+    apostrophe: str = "'"  # the document's
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ from functools import cache, cached_property, lru_cache
 from itertools import islice
 
 _LONGEST_WORD = 48
+_SAMPLED_WORDS = 100_000  # show which letters a language has
 _SHORTEST_LATER_PART = 3
+_IN_SIMPLEMMA = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs", "fil": "tl"}
 # A compound ranks below every word that is listed whole.
 _COMPOUND_WEIGHT = 1e-9
 # How many letters before and after a letter are compared, from the most telling down.
@@ -64,9 +66,10 @@ așteptați fișier fișierul cunoștințe urmează următor păstrați rămâne
 
 
 class WordList:
-    def __init__(self, counts: Mapping[str, int], has_compounds: bool) -> None:
+    def __init__(self, counts: Mapping[str, int], language: str) -> None:
+        self._language = language
         self._counts = counts
-        self._has_compounds = has_compounds
+        self._has_compounds = language in ("de", "nl")
         self._words_with: dict[str, str] = {}
         self._occurrences = lru_cache(maxsize=4096)(self._count_occurrences)
 
@@ -77,12 +80,15 @@ class WordList:
             return self._counts[word]
         return _COMPOUND_WEIGHT * self._as_compound(word, 3) if self._has_compounds else 0
 
+    def has(self, word: str) -> bool:
+        return self.frequency(word) > 0 or word in lemmas(self._language) or word.lower() in lemmas(self._language)
+
     def is_near(self, word: str) -> bool:
         """Whether one slip of the hand turns a listed word into this one."""
         word = _as_listed(word)
         cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)] if len(word) <= _LONGEST_WORD else []
         return any(
-            head + middle + rest in self._counts
+            head + middle + rest in self._listed
             for head, tail in cuts
             for middle, rest in (
                 ("", tail[1:]),
@@ -92,8 +98,12 @@ class WordList:
         )
 
     @cached_property
+    def _listed(self) -> Mapping[str, object]:
+        return self._counts if len(self._counts) > len(ROMANIAN_WORDS) else lemmas(self._language)
+
+    @cached_property
     def _letters(self) -> set[str]:
-        return set("".join(islice(self._counts, 0, None, 20)))
+        return set("".join(islice(self._listed, 0, _SAMPLED_WORDS, 20)))
 
     def _as_compound(self, word: str, most_parts: int) -> int:
         """The frequency of the longest first part that leaves listed words."""
@@ -143,6 +153,17 @@ def word_list(language: str) -> WordList:
     from spellchecker import SpellChecker
 
     if language in SpellChecker.languages():
-        return WordList(SpellChecker(language).word_frequency.dictionary, has_compounds=language in ("de", "nl"))
+        return WordList(SpellChecker(language).word_frequency.dictionary, language)
     words = ROMANIAN_WORDS if language == "ro" else []
-    return WordList(dict.fromkeys(words, 1), has_compounds=False)
+    return WordList(dict.fromkeys(words, 1), language)
+
+
+@cache
+def lemmas(language: str) -> Mapping[str, str]:
+    """Each form's dictionary form, from simplemma. Empty for a language that it lacks."""
+    from simplemma.strategies.dictionaries import LOW_MEMORY_DICTIONARY_FACTORY
+
+    try:
+        return LOW_MEMORY_DICTIONARY_FACTORY.get_dictionary(_IN_SIMPLEMMA.get(language, language))
+    except ValueError:
+        return {}

@@ -6,6 +6,7 @@ differs. So the two sources are compared, and word alignment tells which stored 
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -15,17 +16,21 @@ from engine.inspection.links import Links
 from engine.memory.entry import Entry
 from engine.memory.keys import folded
 from engine.text.check import Check, quoted
-from engine.text.function_words import ARTICLES, DETERMINERS, LINKING_WORDS
+from engine.text.function_words import DETERMINERS, LINKING_WORDS, OPENING_WORDS
+from engine.text.spans import Edit
 from engine.text.tokens import Tokens, Word, words_of
-from engine.text.word_lists import CAPITALISES_NOUNS, word_list
+from engine.text.word_lists import CAPITALISES_NOUNS, lemmas, word_list
 
 _CLOSE = 0.5  # of two sources' words, in the same order
 _STEM_LETTERS = 6
+_SHORTEST_START = 3  # letters
 _MOSTLY = 0.5  # of a stored word's attention. With more on words that the sentence lacks, it translates those
 _PARTLY = 0.2  # which is enough for the word that attends to one of them most
+_SMALL_WORD_WEIGHT = 0.3  # an article attends to its noun too
 _LETTERS_OR_DIGITS = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{M}]+|\d+")
-_SMALL_WORDS = DETERMINERS | LINKING_WORDS
-_ARTICLES = ARTICLES | {"a", "an", "the"}
+_WORD_STARTS = "▁Ġ"
+_SMALL_WORDS = DETERMINERS | LINKING_WORDS | {"do", "does", "did", "sie", "zu"}
+_NO_NOUNS = _SMALL_WORDS | OPENING_WORDS
 
 
 class Wording:
@@ -34,61 +39,106 @@ class Wording:
     def __init__(self, text: str, words: Sequence[Word]) -> None:
         self.text = text
         self.spans = [word.span for word in words]
-        self.words = [folded(text[start:end]) for start, end in self.spans]
-        # A plural still asks for the same term.
-        self.keys = [word.removesuffix("s") if len(word) > 3 else word for word in self.words]
+        self.typed = [text[start:end] for start, end in self.spans]
+        self.words = [word.lower() if word.isascii() and word.isalnum() else folded(word) for word in self.typed]
+        # A plural or a genitive still asks for the same term.
+        self.keys = [word.removesuffix("s").removesuffix("'") if len(word) > 3 else word for word in self.words]
         self.stems = [key[:_STEM_LETTERS] if key.isalpha() else key for key in self.keys]
         self.is_word = [any(map(str.isalnum, word)) for word in self.words]
-        self.vocabulary = {stem for stem, is_word in zip(self.stems, self.is_word, strict=True) if is_word}
+        self.vocabulary = set(compress(self.stems, self.is_word))
 
     @classmethod
     def of(cls, tokens: Tokens) -> "Wording":
         return cls(tokens.text, words_of(tokens))
 
+    def is_telling(self, place: int) -> bool:
+        return self.is_word[place] and self.words[place] not in _SMALL_WORDS
+
+
+class _Alignment:
+    def __init__(self, weights: np.ndarray, target: Wording) -> None:
+        """A link counts as far as it holds from both sides, since attention parks on some words whatever is written."""
+        mutual = weights**2 / np.maximum(weights.sum(0), 1e-9)
+        self.shares = mutual / np.maximum(mutual.sum(1, keepdims=True), 1e-12)  # [target word, source word]
+        substance = [1 if target.is_telling(place) else _SMALL_WORD_WEIGHT for place in range(len(weights))]
+        best = (weights * self.shares * np.array(substance)[:, None]).argmax(0)
+        # [source word]: the target word that stands for it, or -1.
+        self.counterparts = np.where(self.shares[best, np.arange(len(best))] > _PARTLY, best, -1)
+
+    def translating(self, sources: list[int]) -> np.ndarray:
+        """[target word]: whether it translates any of these source words."""
+        found = self.shares[:, sources].sum(1) > _MOSTLY
+        counterparts = self.counterparts[sources]
+        found[counterparts[counterparts >= 0]] = True
+        return found
+
+
+class _Unexplained(NamedTuple):
+    word: int  # of the target
+    part: str  # of that word. It has a vote only in a sentence that has it too
+    may_be_a_term: bool  # or where another entry spells it the same way
+
 
 class AlignedEntry:
-    """`rivals` has, for each target word at which the entry overrules the model, the piece that the model preferred."""
+    """An entry with two word alignments, which differ where it overrules the model.
 
-    def __init__(self, entry: Entry, links: Links, rivals: dict[int, str], language: str) -> None:
+    `links` tell what each stored word means. `wanted` [target word, source word] tells what the model was about to
+    translate there, and `rivals` has, for each word that overrules it, the piece that it preferred.
+    """
+
+    def __init__(self, entry: Entry, links: Links, wanted: np.ndarray, rivals: dict[int, str], language: str) -> None:
         self.entry = entry
         self.source = Wording(entry.source, links.source_words)
         self.target = Wording(entry.target, links.target_words)
-        # A link counts as far as it holds from both sides, since attention parks on some words whatever is written.
-        mutual = links.weights**2 / np.maximum(links.weights.sum(0), 1e-9)
-        self.shares = mutual / np.maximum(mutual.sum(1, keepdims=True), 1e-12)  # [target word, source word]
-        # [source word]: the target word that stands for it, or -1. An article attends to its noun too.
-        substance = [0.3 if word in _SMALL_WORDS else 1 if word.isalpha() else 0.5 for word in self.target.words]
-        best = (links.weights * self.shares * np.array(substance)[:, None]).argmax(0)
-        self.counterparts = np.where(self.shares[best, np.arange(len(best))] > _PARTLY, best, -1)
-        # (target word, a part of it that the sentence must have too, whether another entry can vouch for it)
-        self.unexplained = [each for word, rival in rivals.items() for each in self._unexplained(word, rival, language)]
+        self.meant = _Alignment(links.weights, self.target)
+        self.wanted = _Alignment(wanted, self.target)
+        self._language = language
+        rivals = {word: folded(piece.lstrip(_WORD_STARTS)) for word, piece in rivals.items()}
+        self.replacements = [word for word, rival in rivals.items() if self._replaces(word, rival)]
+        self.unexplained = [each for word, rival in rivals.items() for each in self._unexplained(word, rival)]
 
-    def _unexplained(self, word: int, rival: str, language: str) -> Iterator[tuple[int, str, bool]]:
-        """Numbers, names and misspellings. They are true of their own sentence, and no way to translate a word."""
-        text = self.entry.target
-        start, end = self.target.spans[word]
-        origin = int(self.shares[word].argmax())
-        translated = self.entry.source[slice(*self.source.spans[origin])]
-        translates_a_name = not translated.islower() and any(self.source.is_word[:origin])
-        known = word_list(language)
-        for found in _LETTERS_OR_DIGITS.finditer(text, start, end):
-            part = found[0]
-            is_known = known.frequency(part) > 0
+    def completions(self, translation: Wording, sentence: Wording) -> Iterator[Edit]:
+        """A word's last state already looks to the next word, so in another sentence its last piece may get no vote."""
+        for word in self.replacements:
+            whole = self.target.typed[word]
+            for span, part in zip(translation.spans, translation.typed, strict=True):
+                if _SHORTEST_START <= len(part) < len(whole) and whole.startswith(part) and part not in sentence.text:
+                    known = lemmas(self._language)
+                    if known and part not in known and not (span[0] == 0 and part.lower() in known):
+                        yield Edit(*span, whole)
+
+    def _origin(self, word: int) -> int:
+        return int(self.wanted.shares[word].argmax())
+
+    def _replaces(self, word: int, rival: str) -> bool:
+        """Whether it is another term for a word of substance, and not just another order of the model's words."""
+        comes_later = len(rival) > 2 and any(other.startswith(rival) for other in self.target.words[word + 1 :])
+        are_telling = self.target.is_telling(word) and self.source.is_telling(self._origin(word))
+        return are_telling and rival[:1].isalpha() and rival not in _SMALL_WORDS and not comes_later
+
+    def _unexplained(self, word: int, rival: str) -> Iterator[_Unexplained]:
+        """Numbers, misspellings and names. They are true of their own sentence, and no way to translate a word."""
+        known = word_list(self._language)
+        original = self.source.words[self._origin(word)]
+        for part in _LETTERS_OR_DIGITS.findall(self.target.typed[word]):
             if part.isdecimal():
-                yield word, part, False
-            elif not is_known and (known.is_near(part) or OSA.distance(part.lower(), translated.lower()) == 1):
-                yield word, part.casefold(), part.islower()
-            elif not (part.islower() or part.lower() == part.upper() or translates_a_name):
-                # Where any word has a capital, a name shows by taking the place of an article, or by following a noun.
-                before = (
-                    text[slice(*self.target.spans[word - 1])] if any(self.target.is_word[: max(word - 1, 0)]) else ""
-                )
-                may_be_common = language in CAPITALISES_NOUNS or not any(self.target.is_word[:word])
-                stands_as_a_name = before.istitle() or (
-                    rival.lstrip("▁Ġ ").lower() in DETERMINERS and part.lower() not in _SMALL_WORDS
-                )
-                if not (is_known and part.istitle() and may_be_common and not stands_as_a_name):
-                    yield word, part.casefold(), False
+                yield _Unexplained(word, part, False)
+            elif not known.has(part) and (OSA.distance(part.lower(), original) == 1 or known.is_near(part)):
+                yield _Unexplained(word, part.casefold(), part.islower())
+            elif part.lower() != part and self._is_a_new_name(word, part, rival):
+                yield _Unexplained(word, part.casefold(), False)
+
+    def _is_a_new_name(self, word: int, part: str, rival: str) -> bool:
+        """Where any word may have a capital, a name shows by taking an article's place, or by following a noun."""
+        origin = self._origin(word)
+        if not self.source.typed[origin].islower() and any(self.source.is_word[:origin]):  # it translates a name
+            return False
+        earlier = list(compress(self.target.typed[:word], self.target.is_word))
+        if (earlier and self._language not in CAPITALISES_NOUNS) or not part.istitle():
+            return True
+        follows_a_noun = len(earlier) > 1 and earlier[-1].istitle() and earlier[-1].lower() not in _NO_NOUNS
+        has_no_article = rival in DETERMINERS and part.lower() not in _NO_NOUNS
+        return follows_a_noun or has_no_article or not word_list(self._language).has(part)
 
 
 class Comparison:
@@ -103,51 +153,43 @@ class Comparison:
         in_order = LCSseq.similarity(stored.keys, sentence.keys)
         self.is_close = 2 * in_order >= _CLOSE * (len(stored.keys) + len(sentence.keys))
         self._edits = LCSseq.editops(stored.keys, sentence.keys).as_list() if self.is_close else []
-        if self.is_close:  # the order counts too, or buyer and seller could change places
-            self._removed = [place for kind, place, _ in self._edits if kind == "delete"]
-        else:
-            stems = set(sentence.stems)
-            self._removed = [place for place, stem in enumerate(stored.stems) if stem not in stems]
-        self.ungrounded = aligned.shares[:, self._removed].sum(1)  # [target word]: the share that is on those
 
-    def silenced(self, others: Sequence[AlignedEntry]) -> np.ndarray:
-        """[target word]: whether it has no vote. `others` are all the entries that were retrieved."""
+    def silenced(self, retrieved: Sequence[AlignedEntry]) -> np.ndarray:
+        """[target word]: whether it has no vote."""
         aligned = self._aligned
-        silent = self.ungrounded > _MOSTLY
-        counterparts = aligned.counterparts[self._removed]
-        silent[counterparts[counterparts >= 0]] = True
-        own = (
-            {part.casefold() for part in _LETTERS_OR_DIGITS.findall(self._sentence.text)} if aligned.unexplained else ()
-        )
-        for word, part, may_be_vouched in aligned.unexplained:
-            if part not in own and not silent[word]:
-                users = (other for other in others if aligned.target.words[word] in other.target.words)
-                silent[word] = not may_be_vouched or sum(1 for _ in users) < 2
+        if self.is_close:  # the order counts too, or buyer and seller could change places
+            removed = [place for kind, place, _ in self._edits if kind == "delete"]
+            silent = aligned.wanted.translating(removed) | aligned.meant.translating(removed)
+        else:
+            stems = set(self._sentence.stems)
+            silent = aligned.wanted.translating(
+                [at for at, stem in enumerate(aligned.source.stems) if stem not in stems]
+            )
+        for word, part, may_be_a_term in aligned.unexplained:
+            if not silent[word] and part not in _LETTERS_OR_DIGITS.findall(self._sentence.text.casefold()):
+                uses = sum(aligned.target.words[word] in other.target.words for other in retrieved)
+                silent[word] = not may_be_a_term or uses < 2
         return silent
 
     def doubt(self, translation: Wording) -> Check | None:
         """Where `translation` reads like the entry's, although the two sources differ."""
         stored, target, sentence = self._aligned.source, self._aligned.target, self._sentence
-        removed = [place for kind, place, _ in self._edits if kind == "delete" and stored.is_word[place]]
+        removed = [(place, here) for kind, place, here in self._edits if kind == "delete" and stored.is_word[place]]
         added = [place for kind, _, place in self._edits if kind == "insert" and sentence.is_word[place]]
-        if not (removed or added):
-            return None
         entry = f"the memory's translation of {quoted(stored.text)}"
-        for kind, place, here in self._edits:
-            counterpart = self._aligned.counterparts[place] if kind == "delete" and stored.is_word[place] else -1
-            if counterpart < 0 or stored.keys[place] in sentence.keys:
+        for place, here in removed:
+            if not stored.is_telling(place) or stored.keys[place] in sentence.keys:
                 continue
-            word = target.words[counterpart]
-            is_telling = target.is_word[counterpart] and not {word, stored.words[place]} & _ARTICLES
-            if is_telling and translation.words.count(word) >= target.words.count(word):
-                span = translation.spans[translation.words.index(word)]
+            counterpart = self._aligned.meant.counterparts[place]
+            word = target.words[counterpart] if counterpart >= 0 and target.is_telling(counterpart) else None
+            if word and translation.words.count(word) >= target.words.count(word):
+                at = translation.words.index(word)
                 nearest = min(added, key=lambda other: abs(other - here), default=min(here, len(sentence.spans) - 1))
-                meant = quoted(stored.text[slice(*stored.spans[place])])
-                message = f"{quoted(translation.text[slice(*span)])} stands for {meant} in {entry}. Does it fit here?"
-                return Check("memory", message, sentence.spans[nearest], span)
+                meaning = f"{quoted(translation.typed[at])} stands for {quoted(stored.typed[place])} in {entry}"
+                return Check("memory", f"{meaning}. Does it fit here?", sentence.spans[nearest], translation.spans[at])
         ours, theirs = (list(compress(each.words, each.is_word)) for each in (translation, target))
-        new = [place for place in added if sentence.keys[place] not in (*stored.keys, *_ARTICLES)]
-        if ours == theirs or (new and not removed and set(ours) <= set(theirs)):
+        new = [place for place in added if sentence.is_telling(place) and sentence.keys[place] not in stored.keys]
+        if ((removed or added) and ours == theirs) or (new and not removed and set(ours) <= set(theirs)):
             span = sentence.spans[(new or added)[0]] if added else (0, len(sentence.text))
             return Check("memory", f"This reads like {entry}, whose source differs here.", span, None)
         return None

@@ -6,7 +6,6 @@ This is how a model learns from a memory. `search/knn.py` has the step, and `gro
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,8 +16,10 @@ from cachetools import LRUCache
 from torch import Tensor
 
 from engine.inspection.links import Heads, Links, diagonal, links_from
+from engine.inspection.maps import pool
 from engine.inspection.teacher_forcing import Recorder
 from engine.memory.entry import Entry
+from engine.models.config import Seq2SeqConfig
 from engine.models.protocol import Model
 from engine.models.tap import CROSS_WEIGHTS, HeadAblation
 from engine.search.decoder import pair_batches
@@ -44,12 +45,14 @@ from engine.text.tokens import Tokens, words_of
 from engine.translation.direction import Direction
 from engine.translation.grounding import AlignedEntry, Comparison, Wording
 from engine.translation.postprocess.draft import Draft
+from engine.translation.results import Influence, Vote
 
 _CACHED_BYTES = 128 * 2**20
 _LONGEST_PAIR = 384  # tokens on a side
+_IMPORTED = 0.5  # of the weight of a correction that a person made here
 _CLEAR_LEAD = 0.5  # in log-probability. A beam's own words are seldom further behind the model's favourite
 # How far the rival's log-probability may fall before a vote fades: for a close match, and for any other entry.
-SLACKS = [0.5, 2.0]
+_SLACKS = 0.5, 2.0
 _TYPOGRAPHY = regex.compile(r"\p{Quotation_Mark}")  # which follows the document, and isn't learned
 _LEAST_GAIN = 0.05  # in a word's probability, for an influence worth showing; or
 _LEAST_FACTOR = 2.0  # times as likely
@@ -64,33 +67,16 @@ class Retrieved(NamedTuple):
     entries: tuple[Entry, ...]
 
 
-class Vote(NamedTuple):
-    entry: Entry
-    span: Span  # the word of `entry.target` that voted
-    weight: float  # the probability that it gave to the word's most influenced token
-
-
-@dataclass(frozen=True)
-class Influence:
-    """What the memory did to one word."""
-
-    span: Span  # of the candidate's text
-    with_memory: float  # its probability, after the words before it
-    without_memory: float
-    instead: str  # the piece that the model alone prefers at the most influenced token; empty if it is the same
-    votes: tuple[Vote, ...]  # the strongest first
-
-
 class _Example(NamedTuple):
     """An entry as the model reads it. The arrays are [target token]."""
 
     aligned: AlignedEntry
     keys: Tensor  # [target token, d_model], in float16
     tokens: np.ndarray
-    words: np.ndarray  # the number of its word; -1 for the end token
+    words: np.ndarray  # the number of its word, or -1
     may_vote: np.ndarray
     log_probs: np.ndarray
-    corrections: np.ndarray
+    corrections: np.ndarray  # [3, target token]: the traits that `Coefficients` calls corrected, replaced and finished
     rivals: np.ndarray
     rival_log_probs: np.ndarray
 
@@ -100,12 +86,13 @@ class _AttentionRecorder(Recorder):
 
 
 class KnnMT:
-    """What one model derives from a memory's entries. All of it is a cache. `heads` are those that align, if known."""
+    """What one model derives from a memory's entries. All of it is a cache."""
 
     def __init__(self, model: Model, heads: Heads) -> None:
+        """`heads` are those that align, if they are known."""
+        self._heads = heads
         self._model = model
         self._network = networks_of(model)[0]
-        self._heads = heads
         self._whitenings: dict[Direction, Whitening] = {}
         self._samplings: dict[Direction, tuple[Iterator[Tensor], list[Tensor]]] = {}  # to come, and so far
         self._examples: LRUCache[tuple[Direction, Entry], _Example | None] = LRUCache(_CACHED_BYTES, _bytes_of)
@@ -126,14 +113,17 @@ class KnnMT:
         (datastore,) = self.datastores([retrieved], on_step)
         return self._model if datastore is None else KnnModel(self._model, [datastore])
 
-    def note_doubts(self, retrieved: Retrieved, drafts: Iterable[Draft], on_step: OnStep) -> None:
-        """Gives a check to each draft that may have taken over a close match's meaning."""
+    def review(self, retrieved: Retrieved, drafts: Iterable[Draft], on_step: OnStep) -> None:
+        """Finishes the stored words that a draft broke off. If it may have a close match's meaning, it gets a check."""
         sentence = Wording.of(retrieved.source)
-        comparisons = (Comparison(each.aligned, sentence) for each in self._examples_of([retrieved], on_step)[0])
-        close = sorted((each for each in comparisons if each.is_close), key=lambda each: -each.overlap)
-        for draft in drafts if close else ():
+        entries = [each.aligned for each in self._examples_of([retrieved], on_step)[0]]
+        close = [each for entry in entries if (each := Comparison(entry, sentence)).is_close]
+        close.sort(key=lambda each: -each.overlap)
+        for draft in drafts:
             translation = Wording.of(draft.tokens)
             draft.notes += islice(filter(None, (each.doubt(translation) for each in close)), 1)
+            if edits := {edit[:2]: edit for entry in entries for edit in entry.completions(translation, sentence)}:
+                draft.edit(edits.values())
 
     @torch.inference_mode()
     def influences(
@@ -155,7 +145,7 @@ class KnnMT:
         helped = log_probs[0].gather(1, ids.T).squeeze(1).tolist()
         weights = (votes_of(found) * (found.tokens == ids.T))[0].tolist()  # [target token, neighbour]
         origins = [  # in the order of the datastore's rows
-            (each.aligned.entry, each.aligned.target.spans[word] if word >= 0 else (0, 0))
+            (each.aligned.entry, each.aligned.target.spans[word])
             for each, mask in zip(examples, masks, strict=True)
             for word in each.words[mask]
         ]
@@ -178,12 +168,13 @@ class KnnMT:
         masks, parts = [], []
         for each in examples:
             comparison = Comparison(each.aligned, sentence)
-            silenced = np.append(comparison.silenced([other.aligned for other in examples]), False)
+            silenced = comparison.silenced([other.aligned for other in examples])
             masks.append(mask := each.may_vote & ~silenced[each.words])
             weights = by.likely_then * each.log_probs + by.overlap * comparison.overlap
-            weights += by.ungrounded * np.append(comparison.ungrounded, 0)[each.words]
-            floors = each.rival_log_probs - SLACKS[not comparison.is_close]
-            parts.append([column[mask] for column in (each.tokens, weights, each.corrections, each.rivals, floors)])
+            weights += np.float32([by.corrected, by.replaced, by.finished]) @ each.corrections
+            again = np.float32([by.corrected_again, by.replaced_again]) @ each.corrections[:2]
+            floors = each.rival_log_probs - _SLACKS[not comparison.is_close]
+            parts.append([column[mask] for column in (each.tokens, weights, again, each.rivals, floors)])
         if not any(mask.any() for mask in masks):
             return None, masks
         device = self._network.device
@@ -206,58 +197,27 @@ class KnnMT:
     ) -> Iterator[tuple[Entry, _Example | None]]:
         """One teacher-forced pass gives both an entry's states and its word alignment."""
         whitening = self._whitening(direction, on_step)
-        config = self._network.config
+        config = self._model.config
         grid = config.attention_grids.get("cross")
         heads = list(self._heads or (np.ndindex(grid) if grid else ()))
-        layers = sorted({layer for layer, _ in heads})
         pairs = [tokens_of(entry, direction) for entry in entries]
-        fits = [max(map(len, pair)) <= _LONGEST_PAIR and self._model.config.fits(*map(len, pair)) for pair in pairs]
+        fits = [max(map(len, pair)) <= _LONGEST_PAIR and config.fits(*map(len, pair)) for pair in pairs]
         yield from ((entry, None) for entry, is_fit in zip(entries, fits, strict=True) if not is_fit)
         for batch in pair_batches(pairs, np.flatnonzero(fits).tolist()):
             on_step()
-            recorder = _AttentionRecorder([CROSS_WEIGHTS], layers)
+            recorder = _AttentionRecorder([CROSS_WEIGHTS])
             states = read_states(self._network, [(pairs[i][0].ids, pairs[i][1].ids) for i in batch], recorder)
-            weights = dict(zip(layers, recorder.recorded(CROSS_WEIGHTS), strict=True))
-            if heads:  # [pair, head, target token, source token]
-                cross = torch.stack([weights[layer][:, head] for layer, head in heads], 1).float().cpu().numpy()
+            if layers := recorder.recorded(CROSS_WEIGHTS):  # each [pair, head, target token, source token]
+                aligning = torch.stack([layers[layer][:, head] for layer, head in heads], 1).float().cpu().numpy()
+                upper = torch.cat(layers[len(layers) // 2 :], 1).float().mean(1).cpu().numpy()
             for row, place in enumerate(batch):
                 source, target = pairs[place]
-                links = (
-                    links_from(cross[row], source, target, config, bool(self._heads))
-                    if heads
-                    else _in_order(source, target)
-                )
-                yield (
-                    entries[place],
-                    links and self._example(entries[place], target, states[row], links, direction, whitening),
-                )
-
-    def _example(
-        self, entry: Entry, target: Tokens, states: States, links: Links, direction: Direction, whitening: Whitening
-    ) -> _Example:
-        log_probs, rivals, rival_log_probs = (each.cpu().numpy() for each in states[1:])
-        words = np.full(len(target), -1)
-        for number, word in enumerate(links.target_words):
-            words[list(word.tokens)] = number
-        # A model that is made to write `<unk>` tends to go on writing it, and a forced opening was no choice.
-        tokenizer = direction.tokenizer
-        unwanted = {tokenizer.target.unknown_id, *self._model.config.banned_ids, *tokenizer.frame.forced_opening}
-        may_vote = np.array([token not in unwanted for token in target.ids])
-        may_vote &= [not (span and _TYPOGRAPHY.search(target.text, *span)) for span in target.spans]
-        overrules = (rival_log_probs - log_probs > _CLEAR_LEAD) & may_vote
-        # Backwards, so that a word keeps the rival of its first overruled token.
-        preferred = {words[i]: _piece(direction, rivals[i]) for i in np.flatnonzero(overrules & (words >= 0))[::-1]}
-        return _Example(
-            AlignedEntry(entry, links, preferred, direction.languages[1]),
-            whitening(states.features).half(),
-            np.array(target.ids),
-            words,
-            may_vote,
-            log_probs.clip(min=LEAST_LOG_PROB),
-            corrections(overrules) * entry.confirmed,
-            rivals,
-            rival_log_probs,
-        )
+                own = states[row]._replace(features=whitening(states[row].features).half())
+                if layers:
+                    links, focus = links_from(aligning[row], source, target, config, bool(self._heads)), upper[row]
+                else:
+                    links, focus = _in_order(source, target), None
+                yield entries[place], links and _example(entries[place], target, own, links, focus, direction, config)
 
     def _whitening(self, direction: Direction, on_step: OnStep) -> Whitening:
         """It takes longer than the pause between two keystrokes, so after a cancel it goes on where it was."""
@@ -272,21 +232,61 @@ class KnnMT:
         return self._whitenings[direction]
 
 
+def _in_order(source: Tokens, target: Tokens) -> Links | None:
+    sources, targets = words_of(source), words_of(target)
+    return Links(sources, targets, diagonal(len(targets), len(sources))) if sources and targets else None
+
+
+def _example(
+    entry: Entry,
+    target: Tokens,
+    states: States,
+    links: Links,
+    focus: np.ndarray | None,
+    direction: Direction,
+    config: Seq2SeqConfig,
+) -> _Example:
+    """`states` are whitened. `focus` [target token, source token] is the upper layers' attention, if there is any."""
+    targets = links.target_words
+    log_probs, rivals, rival_log_probs = (each.cpu().numpy() for each in states[1:])
+    words = np.full(len(target), -1)
+    for number, word in enumerate(targets):
+        words[list(word.tokens)] = number
+    # A model that is made to write `<unk>` tends to go on writing it, and a forced opening was no choice.
+    unwanted = {direction.tokenizer.target.unknown_id, *config.banned_ids, *direction.tokenizer.frame.forced_opening}
+    may_vote = np.array([token not in unwanted for token in target.ids]) & (words >= 0)
+    may_vote &= [not (span and _TYPOGRAPHY.search(target.text, *span)) for span in target.spans]
+    # Where a sentence ends is for its own source to say.
+    last = max(
+        (number for number, word in enumerate(targets) if any(map(str.isalnum, target.text[slice(*word.span)]))),
+        default=0,
+    )
+    may_vote[targets[last].tokens[-1] + 1 :] = False
+    overrules = (rival_log_probs - log_probs > _CLEAR_LEAD) & may_vote
+    # Each word's first token that overrules the model. After it, the model is on strange ground.
+    turns = {int(words[at]): int(at) for at in np.flatnonzero(overrules)[::-1]}
+    rows = tuple(tuple(at for at in word.tokens if at <= turns.get(i, at)) for i, word in enumerate(targets))
+    wanted = links.weights if focus is None else pool(focus, rows, tuple(word.tokens for word in links.source_words))
+    preferred = {word: _piece(direction, rivals[at]) for word, at in turns.items()}
+    aligned = AlignedEntry(entry, links, wanted, preferred, direction.languages[1])
+    corrections = np.zeros((3, len(target)), np.float32)
+    corrections[0] = overrules
+    for number, at in turns.items():
+        rest = slice(at + 1, targets[number].tokens[-1] + 1)
+        rival_log_probs[rest] = LEAST_LOG_PROB  # so that a word which is begun gets finished
+        corrections[1, at] = number in aligned.replacements
+        corrections[2, rest] = 1
+    # One word that overrules the model was put there on purpose. Many are just another way to say it.
+    runs = sum(word - 1 not in turns for word in turns)
+    corrections[:2] *= (1 if entry.confirmed else _IMPORTED) / max(runs, 1)
+    columns = np.array(target.ids), words, may_vote, log_probs.clip(min=LEAST_LOG_PROB), corrections
+    return _Example(aligned, states.features, *columns, rivals, rival_log_probs)
+
+
 def tokens_of(entry: Entry, direction: Direction) -> tuple[Tokens, Tokens]:
     """Prepared as any sentence is: without its tags, and with placeholders for what is protected."""
     source = direction.prepare(entry.source, may_copy=False)
     return source.tokens, direction.encode_target(entry.target.replace("’", "'"), source)
-
-
-def corrections(overrules: np.ndarray) -> np.ndarray:
-    """[token]. One word that overrules the model was put there on purpose. Many are just another way to say it."""
-    runs = int(overrules[0]) + int((overrules[1:] & ~overrules[:-1]).sum())
-    return overrules / np.float32(max(runs, 1))
-
-
-def _in_order(source: Tokens, target: Tokens) -> Links | None:
-    sources, targets = words_of(source), words_of(target)
-    return Links(sources, targets, diagonal(len(targets), len(sources))) if sources and targets else None
 
 
 def _summed(cast: list[tuple[tuple[Entry, Span], float]]) -> tuple[Vote, ...]:
@@ -304,5 +304,5 @@ def _piece(direction: Direction, token: int) -> str:
 
 
 def _bytes_of(example: _Example | None) -> int:
-    """With about what its words and its small arrays take."""
-    return 3000 + (example.keys.nbytes + example.aligned.shares.nbytes + 1000 * len(example.keys) if example else 0)
+    """With about what its words and its arrays take."""
+    return 3000 + (example.keys.nbytes + 1500 * len(example.keys) if example else 0)

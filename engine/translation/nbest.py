@@ -11,6 +11,7 @@ from engine.search.results import Hypothesis, SearchResult, candidate_of, verbat
 from engine.text.check import Check, quoted
 from engine.text.spans import Span
 from engine.text.tokens import Ids, Prefix
+from engine.text.typography import STRAIGHT
 from engine.translation.direction import Direction
 from engine.translation.postprocess.draft import Draft
 from engine.translation.preprocess.placeholders import STYLES
@@ -25,6 +26,7 @@ class SentenceRequest(NamedTuple):
     term_constraints: TermConstraints = NO_TERMS  # only the glossary's entries that concern this sentence
     neighbours: tuple[Entry, ...] = ()  # and only the memory's that it learns from
     match: Entry | None = None  # the memory's translation of it, which takes the place of a search
+    apostrophe: str = STRAIGHT  # its document's
 
     def copied_sentence(self) -> Sentence | None:
         """The answer, if it needs no search."""
@@ -83,6 +85,11 @@ class NBestList:
     @property
     def losses(self) -> list[Span]:
         return self.best.losses
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the best may have a close match's meaning in the place of its own."""
+        return any(note.kind == "memory" for note in self.best.draft.notes)
 
     def other_requests(self, most_tokens: int) -> Iterator[SentenceRequest]:
         """What to try next: placeholders for the lost numbers and names too, and placeholders of other kinds."""

@@ -31,13 +31,14 @@ from engine.system.progress import OnStep, Progress, quietly
 from engine.system.runtime import Runtime
 from engine.text.check import Check
 from engine.text.tokens import Ids, Prefix, Tokens
+from engine.text.typography import STRAIGHT, apostrophe_edits
 from engine.translation.checking.checker import Checker, Subject
 from engine.translation.constrained_decoding import insert_terms, with_terms_enforced
 from engine.translation.direction import Direction
 from engine.translation.exact_matches import Recall, recalled
 from engine.translation.knn_mt import KnnMT, Retrieved
 from engine.translation.nbest import NBestList, SentenceRequest, request_for
-from engine.translation.plan import Plan, Planner, Slot
+from engine.translation.plan import Plan, Planner, Slot, apostrophe_in
 from engine.translation.postprocess.draft import Draft
 from engine.translation.postprocess.restore import finish, needs_links
 from engine.translation.preprocess.prepare import Prepared, Variant, copied
@@ -104,6 +105,7 @@ class PipelineSettings:
     glossary: Glossary = NO_GLOSSARY
     memory: Memory | None = None
     learning: bool = True  # without it, a memory gives only its exact matches
+    apostrophe: str | None = None  # that of the document which the texts are parts of. Without it, each text's own
 
 
 class Pipeline:
@@ -207,6 +209,7 @@ class Pipeline:
         if self.memory is not None and not self.raw:
             look_up = self.model.recall.of(self.memory, self.languages, len(plan.slots))
             plan = recalled(plan, look_up, self.settings.learning, on_step)
+        plan = plan.with_apostrophe(self.settings.apostrophe or apostrophe_in([plan]) or STRAIGHT)
         return planner.with_aids(plan, direction, context) if direction.takes else plan
 
     @property
@@ -251,7 +254,7 @@ class Pipeline:
             for lists in batches:
                 whole = {}
                 for request, nbest in lists.items():
-                    if any(nbest.best.cost):
+                    if any(nbest.best.cost) or nbest.is_doubtful:
                         flawed[request] = nbest
                         continue
                     nbest.note_choice(nbest)
@@ -260,11 +263,23 @@ class Pipeline:
         yield unplaced
         if flawed:
             search = partial(self._all_nbest_lists, options=options, on_step=on_step)
-            best = self._with_other_variants(flawed, options, on_step)
+            best = self._with_other_variants(self._without_doubts(flawed, options, on_step), options, on_step)
             best = with_terms_enforced(best, search, self.decoding.fast, self.direction, on_step)
             for request, nbest in best.items():
                 nbest.note_choice(flawed[request])
             yield best
+
+    def _without_doubts(self, first: Lists, options: SearchOptions, on_step: OnStep) -> Lists:
+        """Where the memory may have changed the meaning, the model's own words win, unless they are as doubtful."""
+        tries = {request: request._replace(neighbours=()) for request, nbest in first.items() if nbest.is_doubtful}
+        found = self._all_nbest_lists(tries.values(), options, on_step)
+        for request, alone in tries.items():
+            self._note_doubts(request, found[alone], on_step)
+        return first | {request: found[alone] for request, alone in tries.items() if not found[alone].is_doubtful}
+
+    def _note_doubts(self, request: SentenceRequest, nbest: NBestList, on_step: OnStep) -> None:
+        if retrieved := self._retrieved(request):
+            self.model.knn.review(retrieved, [each.draft for each in nbest.hypotheses], on_step)
 
     def _with_other_variants(self, first: Lists, options: SearchOptions, on_step: OnStep) -> Lists:
         """Each sentence that lost something is preprocessed in other ways, until one loses nothing."""
@@ -302,6 +317,8 @@ class Pipeline:
                     for request, prefix in sharing[query]
                 }
                 self._review_terms(lists.values(), on_step)
+                for request, nbest in lists.items():
+                    self._note_doubts(request, nbest, on_step)
                 yield lists
 
     def _search(
@@ -339,10 +356,10 @@ class Pipeline:
         """The words are restored already, since they decide between hypotheses. This adds what attention must place."""
         for nbest in lists.values():
             insert_terms(nbest, self.direction.languages[1])
+            for draft in (each.draft for each in nbest.hypotheses if not self.raw):
+                if edits := list(apostrophe_edits(draft.text, nbest.source.text, nbest.request.apostrophe)):
+                    draft.edit(edits)
         self._finish([(each.draft, nbest.source) for nbest in lists.values() for each in nbest.hypotheses], on_step)
-        for request, nbest in lists.items():
-            if retrieved := self._retrieved(request):
-                self.model.knn.note_doubts(retrieved, [each.draft for each in nbest.hypotheses], on_step)
         return {request: nbest.sentence() for request, nbest in lists.items()}
 
     def restore(self, ids: Ids, source: Prepared) -> Tokens:

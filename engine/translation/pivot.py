@@ -76,9 +76,9 @@ class Pivot(Translator):
         plain = SearchOptions(options.beam, options.alpha, options.length_rule)
         english = self._first.run(there, self._first.settled(plain), False, _half(progress, 0))
         onward = [
-            self._second.into(self.language, glossary=terms).preprocess(
-                each.text, carry_on, split=False, prefix=request.prefix
-            )
+            self._second.into(self.language, glossary=terms)
+            .preprocess(each.text, carry_on, split=False, prefix=request.prefix)
+            .with_apostrophe(request.apostrophe)
             for request, each, (_, terms) in zip(missing, english, glossaries, strict=True)
         ]
         found = self._second.run(onward, options, False, _half(progress, 1))

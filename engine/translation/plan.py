@@ -1,6 +1,6 @@
 """A text cut into sentences, each with what is to be asked of the model."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import chain, tee
@@ -17,6 +17,7 @@ from engine.text.segmentation import frame_of, raw_segments, segments
 from engine.text.sentences import sentence_spans
 from engine.text.spans import Span
 from engine.text.tokens import Prefix
+from engine.text.typography import apostrophe_of
 from engine.translation.direction import Direction
 from engine.translation.nbest import SentenceRequest, request_for
 from engine.translation.preprocess.prepare import Prepared, copied
@@ -48,6 +49,12 @@ class Plan:
         sentences = tuple(self._placed(slot, answers[slot.request]) for slot in self.slots)
         return Translation(self.text, sentences, self.frame, self.is_passage)
 
+    def with_apostrophe(self, apostrophe: str) -> "Plan":
+        if all(slot.request.apostrophe == apostrophe for slot in self.slots):
+            return self
+        slots = (slot._replace(request=slot.request._replace(apostrophe=apostrophe)) for slot in self.slots)
+        return replace(self, slots=tuple(slots))
+
     def _placed(self, slot: Slot, sentence: Sentence) -> Sentence:
         source = sentence.source
         # The model's sentence has spaces where the typed one was wrapped.
@@ -56,6 +63,12 @@ class Plan:
         elif not (slot.start or slot.is_chunk):
             return sentence
         return replace(sentence, source=source, start=slot.start, is_chunk=slot.is_chunk)
+
+
+def apostrophe_in(plans: Sequence[Plan]) -> str | None:
+    """That of a document, of which people have translated the exact matches."""
+    matches = (slot.request.match.target for plan in plans for slot in plan.slots if slot.request.match)
+    return apostrophe_of(matches, (plan.text for plan in plans))
 
 
 class Planner:

@@ -10,11 +10,28 @@ from engine.search.results import Candidate
 from engine.text.check import Check
 from engine.text.html_tables import html_table
 from engine.text.layout import lay_out
-from engine.text.spans import shifted
+from engine.text.spans import Span, shifted
 from engine.text.tokens import Tokens, unreadable_warning
 
 if TYPE_CHECKING:  # the window imports this file as it starts, and preparing has many patterns to compile
     from engine.translation.preprocess.prepare import Prepared
+
+
+class Vote(NamedTuple):
+    entry: Entry
+    span: Span  # the word of `entry.target` that voted
+    weight: float  # the probability that it gave to the word's most influenced token
+
+
+@dataclass(frozen=True)
+class Influence:
+    """What the memory did to one word."""
+
+    span: Span  # of the candidate's text
+    with_memory: float  # its probability, after the words before it
+    without_memory: float
+    instead: str  # the piece that the model alone prefers at the most influenced token; empty if it is the same
+    votes: tuple[Vote, ...]  # the strongest first
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from engine.system.threads import use_threads
 from engine.text.tokens import Prefix
 from engine.translation.inspection import Source, Target, Why, WordName
 from engine.translation.pipeline import Pipeline, PipelineSettings, ServedModel
-from engine.translation.plan import lines_of
+from engine.translation.plan import apostrophe_in, lines_of
 from engine.translation.results import Translation
 from engine.translation.tasks import TaskChoice, TaskName
 
@@ -111,10 +111,11 @@ class Translator(Pipeline):
         """One translation a line, as a stream that reads `at_once` lines ahead. `total` is for `progress`.
 
         A function is asked before each batch. A line meets the memory as it is when the line is read.
-        `contexts` has what stands before each line, for a model that takes it. No line depends on the others.
+        `contexts` has what stands before each line, for a model that takes it. Lines share only their apostrophes.
         """
         options = self.settled(options)
         remaining = zip(lines_of(lines, self.direction, split), chain(contexts, repeat("")), strict=False)
+        apostrophe = self.settings.apostrophe
         before = 0
         while True:
             on_step = partial(progress, "Translating", before, total)
@@ -125,6 +126,8 @@ class Translator(Pipeline):
             ]
             if not block:
                 return
+            if apostrophe := apostrophe or apostrophe_in(block):  # the first that is seen holds for the later blocks
+                block = [plan.with_apostrophe(apostrophe) for plan in block]
             yield from self.run(block, options, check, _within(progress, before, len(block), total))
             before += len(block)
 
@@ -183,6 +186,10 @@ class Translator(Pipeline):
     def named(self, name: str) -> Self:
         """The same, under another name in reports."""
         return self._with(self.model, replace(self.settings, name=name))
+
+    def with_apostrophe(self, apostrophe: str | None) -> Self:
+        """The same, for parts of a document that has this kind. See `typography.apostrophe_of`."""
+        return self._with(self.model, replace(self.settings, apostrophe=apostrophe))
 
     def in_precision(self, precision: str, progress: Progress = quietly) -> Self:
         """The same weights, tuned anew, with caches of its own."""

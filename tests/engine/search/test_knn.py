@@ -62,19 +62,19 @@ def test_an_ensemble_gives_up_its_networks():
 
 def three_states(floors):
     """Two vote for token 1. The third overruled token 0 to vote for token 2."""
-    keys = 2000 * torch.tensor([[1.0, 0], [0, 1], [0, 1]])
-    columns = [1, 1, 2], [0, math.log(2), 0], [0, 0, 1.0], [0, 0, 0], floors
+    keys = 2000 * torch.tensor([[1.0, 0], [0, 1], [0.5, 0.75**0.5]])
+    columns = [1, 1, 2], [0, math.log(2), -math.log(6) / 2], [0, 0, 4 * math.log(8)], [0, 0, 0], floors
     return Datastore(lambda features: 2000 * features, keys, *map(torch.tensor, columns))
 
 
 @pytest.mark.parametrize(("floor", "left"), [(-20.0, 1), (math.log(0.5), 1), (0.0, 0.25)])
 def test_a_worked_example(floor, left):
-    """The strengths' exponentials are 6 × 0.25, 2 × 0.25 and 2 × √16 × 0.125. They add up to odds of 3 to 1.
+    """The strengths' exponentials are 6 × 0.25, 2 × 0.25 and 8 × 0.125. They add up to odds of 3 to 1.
 
     Where the rival is half as likely as its floor, a quarter of the vote is left.
     """
     log_probs = torch.tensor([[[0.5, 0.25, 0.125, 0.125]]]).log()
-    by = Coefficients(cosine=math.log(6), likely_now=1, corrected=math.log(2), repeated=math.log(16), slope=1, offset=0)
+    by = Coefficients(cosine=math.log(6), likely_now=1, slope=1, offset=0)
     found = lookup(log_probs, torch.tensor([[[1.0, 0]]]), stack([three_states([-20, -20, floor])]))
     totals = torch.zeros(4).index_add(0, found.tokens.flatten(), votes_of(found, by).flatten())
     assert totals.tolist() == pytest.approx([0, 2 / 4, left / 4, 0], abs=1e-3)

@@ -7,6 +7,7 @@ import engine
 from engine.glossary.entries import GlossaryEntry
 from engine.system.errors import Cancelled, SettingError
 from engine.translation import pipeline
+from engine.translation.knn_mt import Retrieved
 from tests.builders import (
     PAIRS,
     bart_config,
@@ -26,6 +27,11 @@ SHORT = engine.SearchOptions(beam=2, extra_length=2)
 @pytest.fixture(scope="module")
 def starter():
     return engine.Translator()
+
+
+@pytest.fixture(scope="module")
+def t5(t5_small):
+    return engine.Translator(t5_small, device="cpu")
 
 
 @pytest.fixture
@@ -219,3 +225,127 @@ def test_evaluating_in_order_equals_confirming_one_by_one_and_stores_nothing(tra
     assert "Fahrzeug" not in system.translations[0] and "Fahrzeug" in system.translations[3]
     with pytest.raises(SettingError, match="learns nothing"):
         engine.evaluate([translator.into(None, raw=True)], pairs, learn=True)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "change", "own", "stored"),
+    [
+        (
+            "Turn the handle to the left to lock the door.",
+            "Drehen Sie den Griff nach links, um die Tür zu verriegeln.",
+            ("left", "right"),
+            "rechts",
+            "links",
+        ),
+        (
+            "The supplier is liable for damage caused during transport.",
+            "Der Lieferant haftet für Transportschäden.",
+            ("is", "is not"),
+            "haftet nicht",
+            "haftet für",
+        ),
+        (
+            "Select this option to enable automatic updates.",
+            "Wählen Sie diese Option, um automatische Updates zu aktivieren.",
+            ("enable", "disable"),
+            " deaktivieren",
+            " aktivieren",
+        ),
+        (
+            "Connect the USB stick to your computer.",
+            "Schließen Sie den USB-Stick an Ihren Computer an.",
+            ("computer", "laptop"),
+            "Laptop",
+            "Computer",
+        ),
+        (
+            "I need to renew my subscription.",
+            "Ich muss mein Abo verlängern.",
+            ("renew", "cancel"),
+            "stornieren",
+            "verläng",
+        ),
+        ("Do not open the cover.", "Öffnen Sie die Abdeckung nicht.", ("Do not o", "O"), "Abdeckung", "nicht"),
+        (
+            "The buyer pays the seller.",
+            "Der Käufer bezahlt den Verkäufer.",
+            ("buyer pays the seller", "seller pays the buyer"),
+            "Der Verkäufer bezahlt",
+            "den Verkäufer",
+        ),
+        *(
+            ("The company will close its plant.", target, ("close", "sell"), "Das Unternehmen wird", stored)
+            for target, stored in [
+                ("Acme wird sein Werk schließen.", "Acme"),
+                ("Siemens wird sein Werk schließen.", "Siemens"),
+                ("Das Unternehmen Bosch wird sein Werk schließen.", "Bosch"),
+                ("Das Untrenehmen wird sein Werk schließen.", "Untre"),
+                ("Das Unternehmen wird 2027 sein Werk schließen.", "20"),
+            ]
+        ),
+    ],
+)
+def test_an_entry_gives_nothing_that_the_new_source_has_no_ground_for(t5, memory, source, target, change, own, stored):
+    memory.add(source, target, EN_DE)
+    found = t5.into("de", memory=memory).translate(source.replace(*change))
+    assert own in found.text and stored not in found.text
+    assert "memory" not in [check.kind for check in found.checks()]
+
+
+def test_a_doubt_that_the_model_shares_is_marked_on_both_sides(t5, memory):
+    """t5-small has "Anmelden" for "Logout" by itself."""
+    target = "Klicken Sie mit der rechten Maustaste auf das Symbol und dann auf Anmelden."
+    memory.add("Right-click the icon and click Login.", target, EN_DE)
+    found = t5.into("de", memory=memory).translate("Right-click the icon and click Logout.")
+    (check,) = (each for each in found.checks() if each.kind == "memory")
+    assert (found.source[slice(*check.source_span)], found.text[slice(*check.target_span)]) == ("Logout", "Anmelden")
+
+
+def test_opposites_of_a_whole_memorys_sentences_keep_their_own_meaning(t5, shared_data):
+    learning = t5.into("fr", memory=shared_data / "tmx" / "tico19.en-fr.tmx.gz")
+    entries = sorted(learning.memory.entries(learning.languages), key=lambda entry: len(entry.source))
+    for old, new, stored, own in [("negative", "positive", "négati", "positi"), ("higher", "lower", "plus élev", "")]:
+        chosen = [e for e in entries if f" {old} " in e.source and new not in e.source and stored in e.target][:3]
+        assert len(chosen) == 3
+        for line in learning.translate_lines((each.source.replace(old, new) for each in chosen), split=False):
+            assert own in line.text and stored not in line.text
+
+
+def test_a_stored_word_is_never_broken_off(translator, memory):
+    memory.add("They are looking into the problem.", "Sie suchen das Hindernis.", EN_DE)
+    assert "dieses Hindernis " in translator.translate("I've never had this problem before.").text
+
+
+def test_apostrophes_follow_the_document_and_not_the_memory(t5, memory):
+    for pair in [("The water is cold.", "L’eau est froide."), ("The child is here.", "L’enfant est là.")]:
+        memory.add(*pair, ("en", "fr"))
+    learning = t5.into("fr", memory=memory)
+    unrelated = "The school is near the water."
+
+    def marks(lines, **more):
+        return {mark for line in learning.translate_lines(lines, **more) for mark in line.text if mark in "'’"}
+
+    assert marks([unrelated]) == {"'"}
+    assert marks([unrelated, "The child is here."]) == marks(["It’s old.", unrelated], at_once=1) == {"’"}
+    assert "O’Brien" in learning.translate("O’Brien isn't at the school's door.").text
+
+
+@pytest.mark.parametrize(
+    "config", [t5_config, llama_config, recurrent_config, lambda: recurrent_config(attention="none")]
+)
+def test_in_every_kind_of_model_a_word_that_differs_takes_votes_away(config, memory, tmp_path):
+    entry = memory.add("A dog runs.", "Ein Hund rennt.", EN_DE)
+    translator = engine.Translator(write_random_model(tmp_path / "m", config()), precision="float32", memory=memory)
+
+    def voters(text):
+        retrieved = Retrieved(translator.direction, translator.direction.prepare(text).tokens, (entry,))
+        (datastore,) = translator.model.knn.datastores([retrieved], lambda: None)
+        return len(datastore.values)
+
+    assert voters("A cat runs.") < voters("Now a dog runs.")
+
+
+def test_an_entry_does_not_end_a_sentence_that_goes_on(t5, memory):
+    start = "Thank you for your application to the University of Awesome"
+    memory.add(f"{start}.", "Vielen Dank für Ihre Bewerbung bei der Hochschule.", EN_DE)
+    assert "Paris" in t5.into("de", memory=memory).translate(f"{start} and its new school in Paris.").text
