@@ -16,6 +16,7 @@ from engine.documents.work import Draft
 from engine.service.requests import Prefix, Translate, Translated
 from engine.service.worker import Priority
 from engine.system.errors import Failure
+from engine.text.typography import STRAIGHT, apostrophe_of
 
 if TYPE_CHECKING:  # the window starts sooner without it
     from engine.translation.results import Translation
@@ -50,6 +51,8 @@ class Drafts(QObject):
         self._settings = ""
         self._memory: str | None = ""  # None while another is being opened
         self._contexts: frozenset[str] = frozenset()
+        self._fingerprint = ""  # the memory's own. `_memory` also has the apostrophe, where that is curly
+        self._apostrophe = STRAIGHT
         self._held: set[int] = set()  # the ids of the segments that a person has the cursor in
         self._prefix: Prefix = ""  # of the selected segment
         self._sight: Sequence[int] = ()
@@ -157,7 +160,9 @@ class Drafts(QObject):
 
     def follow_memory(self, fingerprint: str, contexts: frozenset[str]) -> None:
         """Everything is translated again, and meanwhile counts as current. No memory has an empty fingerprint."""
-        self._memory = fingerprint
+        self._fingerprint = fingerprint
+        self._apostrophe = self._works_apostrophe()
+        self._memory = fingerprint + self._apostrophe.strip(STRAIGHT)
         self._contexts = contexts
         self._whole.update({key: each._replace(memory=None) for key, each in self._whole.items()})
         self._restart()
@@ -210,7 +215,14 @@ class Drafts(QObject):
         self._has_failed = False
         if self.others.busy and {each.source for each in work.segments}.isdisjoint(_texts_of(self.others)):
             self.others.cancel()
+        if self._memory is not None and self._works_apostrophe() != self._apostrophe:
+            self.follow_memory(self._fingerprint, self._contexts)
         self._catch_up()
+
+    def _works_apostrophe(self) -> str:
+        work = self._editing.work
+        confirmed = (entry.text for entry in work.entries.values() if entry.confirmed)
+        return apostrophe_of(confirmed, (each.source for each in work.segments)) or STRAIGHT
 
     def _follow_writing(self, ids: set[int]) -> None:
         self.hold(self._held - ids)
@@ -263,7 +275,9 @@ class Drafts(QObject):
         if choice.memory and keys[0].context:
             memory = choice.memory.memory.in_context(keys[0].context)
             choice = replace(choice, memory=replace(choice.memory, memory=memory))
-        return Translate(choice, tuple(key.source for key in keys), self._model.options, keys[0].prefix)
+        return Translate(
+            choice, tuple(key.source for key in keys), self._model.options, keys[0].prefix, apostrophe=self._apostrophe
+        )
 
     def _lacks_whole(self, segment: Segment, prefix: Prefix = "") -> bool:
         decoded = self._whole.get(self._key(segment, prefix))

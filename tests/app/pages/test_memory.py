@@ -408,3 +408,11 @@ def test_one_button_fine_tunes_and_compares_even_across_a_restart(window, new_wi
     again.settle()
     assert Path(again.model.current.choice.models[0]).is_relative_to(folder)
     assert again.preferences.memory_run == ""
+
+
+def test_drafts_take_the_apostrophe_of_what_is_confirmed_in_their_document(window):
+    enter(window, f"It's late. {NEXT}")
+    drafts = window.translate.document.drafts
+    assert drafts.selected.request.apostrophe == "'"
+    correct(window, "Jetzt ist’s spät.")
+    assert (drafts.selected.request.texts, drafts.selected.request.apostrophe) == ((NEXT,), "’")

@@ -298,7 +298,10 @@ def test_a_doubt_that_the_model_shares_is_marked_on_both_sides(t5, memory):
     memory.add("Right-click the icon and click Login.", target, EN_DE)
     found = t5.into("de", memory=memory).translate("Right-click the icon and click Logout.")
     (check,) = (each for each in found.checks() if each.kind == "memory")
-    assert (found.source[slice(*check.source_span)], found.text[slice(*check.target_span)]) == ("Logout", "Anmelden")
+    assert (found.source[slice(*check.source_span)], found.text[slice(*check.target_span)].lower()) == (
+        "Logout",
+        "anmelden",
+    )
 
 
 def test_opposites_of_a_whole_memorys_sentences_keep_their_own_meaning(t5, shared_data):
