@@ -190,6 +190,7 @@ class Tour:
         self.page.editors.source.replace_text(WITH_A_HABIT)
         self.page.editors.source.move_cursor(0)
         self.page.open(self.page.memory)
+        self.page.memory.view.buttons["this segment"].click()
         self.wait()
         corrected = document.work.text_of(document.work.segments[0]).replace("Auto", "Fahrzeug")
         boxes.controller.put(corrected, len(corrected))

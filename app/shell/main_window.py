@@ -111,7 +111,8 @@ class MainWindow(QMainWindow):
         self.translate.files.translating.busy_changed.connect(self._show_translate)
         self.document.autosave.saved.connect(self._save)
         self.theme.changed.connect(self.translate.editors.restyle)
-        self.setWindowTitle("Beamscope")
+        self.document.autosave.changed.connect(self._show_title)
+        self._show_title()
         self.setWindowIcon(QIcon(str(ICON)))
         self.resize(1280, 800)
         self.restoreGeometry(QByteArray.fromBase64(preferences.geometry.encode()))
@@ -203,6 +204,11 @@ class MainWindow(QMainWindow):
         self.document.close()
         self.hide()
         self.closed_cleanly = self.bridge.close(_CLOSE_SECONDS)
+
+    def _show_title(self) -> None:
+        origin = self.document.work.origin
+        name = Path(origin.path).name.replace("[*]", "[*][*]") if origin else ""  # Qt reads a single one as a mark
+        self.setWindowTitle(f"{name} — Beamscope" if name else "Beamscope")
 
     def _adopt(self, page: Page) -> Page:
         self._pages.addWidget(page)

@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from app.state.bridge import Task
 from app.state.drafts import Drafts
 from app.state.model import ModelState
-from engine.service.requests import FindSways
+from engine.service.requests import FindInfluence
 from engine.service.worker import Priority
 
 if TYPE_CHECKING:
@@ -70,12 +70,12 @@ class InfluenceState(QObject):
         wanted = chain(filter(None, [self._selected]), others)
         if model and (first := next((each for each in wanted if _key(*each) not in self._known), None)):
             self.finding.priority = Priority.SOON if first is self._selected else Priority.BACKGROUND
-            self.finding.ensure(FindSways(model.choice, *first, self._model.options))
+            self.finding.ensure(FindInfluence(model.choice, *first, self._model.options))
         else:
             self.finding.cancel()
 
     def _take(self, result: list["Influence"]) -> None:
-        request = cast(FindSways, self.finding.request)
+        request = cast(FindInfluence, self.finding.request)
         self._known[_key(request.sentence, request.rank)] = result
         self._ask()
         self.changed.emit()

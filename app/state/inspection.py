@@ -20,7 +20,7 @@ OTHER_TASK = "The model has another task, so it leaves this text alone."
 TWO_SCORES = (
     "A ranked candidate has the search's score. The views, and the rows “yours” and “branch”, have that of a second "
     "pass, in float32 and with the model alone. The two differ where the search rounded its numbers, as under Fast, "
-    "or where the memory swayed it."
+    "or where the memory influenced it."
 )
 _PAUSE_IN_TYPING_MS = 120
 _PAUSE_IN_CORRECTING_MS = 600  # longer, so that the pass doesn't stand in the way of the next completion

@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from app.state.bridge import Task
 from app.state.document import DocumentState
-from app.state.memory import MemoryState, OpenMemory
+from app.state.memory import OpenMemory
 from engine.memory.entry import Entry
 from engine.service.worker import IOJob
 from engine.system.progress import Progress
@@ -19,7 +19,7 @@ LEAST_PERCENT = 60
 _MOST = 5
 
 
-class Shown(NamedTuple):
+class ShownMatch(NamedTuple):
     entry: Entry
     percent: int
     changes: "Tracked"  # from its source to the segment's
@@ -29,12 +29,13 @@ class Shown(NamedTuple):
 class Matches(QObject):
     changed = Signal()
 
-    def __init__(self, document: DocumentState, memory: MemoryState) -> None:
-        super().__init__(memory)
+    def __init__(self, document: DocumentState) -> None:
+        super().__init__(document)
+        memory = document.memory
         self._document = document
         self._memory = memory
-        self.found: list[Shown] = []  # while `finding` is busy, they are still those of the last question
-        self.finding = Task[list[Shown]](memory.bridge)
+        self.found: list[ShownMatch] = []  # while `finding` is busy, they are still those of the last question
+        self.finding = Task[list[ShownMatch]](memory.bridge)
         self.finding.on_done(self._show)
         self.finding.on_failed(self._note_failure)
         document.changed.connect(self._ask)
@@ -52,17 +53,17 @@ class Matches(QObject):
     def _note_failure(self, failure: object) -> None:
         self._show([])
 
-    def _show(self, found: list[Shown]) -> None:
+    def _show(self, found: list[ShownMatch]) -> None:
         self.found = found
         self.changed.emit()
 
 
-def _find(source: str, context: str, opened: OpenMemory, progress: Progress) -> list[Shown]:
+def _find(source: str, context: str, opened: OpenMemory, progress: Progress) -> list[ShownMatch]:
     from engine.memory.matches import tracked
 
     matches = opened.memory.in_context(context).matches(source, opened.languages, limit=_MOST, least=LEAST_PERCENT)
     return [
-        Shown(each.entry, each.percent, tracked(each.entry.source, source), _fitted(each.entry.target, source))
+        ShownMatch(each.entry, each.percent, tracked(each.entry.source, source), _fitted(each.entry.target, source))
         for each in matches
     ]
 

@@ -193,8 +193,8 @@ def _weigh_words(request: requests.WeighWords, models: OpenModels, job: Job[list
     return alternative_words(translator, source, request.before, request.options, job.progress)
 
 
-@answers(requests.FindSways)
-def _find_sways(request: requests.FindSways, models: OpenModels, job: Job[list[Influence]]) -> list[Influence]:
+@answers(requests.FindInfluence)
+def _find_influence(request: requests.FindInfluence, models: OpenModels, job: Job[list[Influence]]) -> list[Influence]:
     translator = models.translator(request.model, job.progress)
     return memory_sways(translator, request.sentence, request.rank, request.options, job.progress)
 

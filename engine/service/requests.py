@@ -156,7 +156,7 @@ class WeighWords(Request[list["WordChoice"]]):
 
 
 @dataclass(frozen=True)
-class FindSways(Request[list["Influence"]]):
+class FindInfluence(Request[list["Influence"]]):
     """The words of a candidate that the memory made likelier."""
 
     model: ModelChoice

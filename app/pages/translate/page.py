@@ -17,6 +17,8 @@ from app.pages.translate.editor.boxes import ContextMenus
 from app.pages.translate.editor.editors import Editors
 from app.pages.translate.editor.files import Files
 from app.pages.translate.editor.find_bar import FindBar
+from app.pages.translate.editor.glossary_manager import GlossaryManager
+from app.pages.translate.editor.memory_manager import MemoryManager
 from app.pages.translate.editor.segment_actions import SegmentActions
 from app.pages.translate.editor.side_panel import SidePanel
 from app.pages.translate.editor.work_notices import (
@@ -67,10 +69,10 @@ class TranslatePage(QWidget):
         self.segment = SegmentActions(document, self.editors)
         self.find_bar = FindBar(document, self.editors)
         self.files = Files(model, document, preferences, self)
-        self.side = SidePanel(model, document, inspection, self.checks, self.editors, preferences)
-        self.checks_tab = self.side.checks_tab
-        self.glossary = self.side.glossary
-        self.memory = self.side.memory
+        self.side = SidePanel(model, document, self.checks, self.editors)
+        self.glossary = GlossaryManager(model, document, preferences)
+        self.memory = MemoryManager(model, document, self.side.matches.table, preferences)
+        self._manager: QWidget | None = None  # the one of those two that is open, below the text
         self.masks = Masks(model, inspection)
         self.candidates = Candidates(document, inspection)
         self.inspector = Inspector(model, document, inspection)
@@ -78,9 +80,10 @@ class TranslatePage(QWidget):
         self._picking = WordPicking(document, inspection, self.editors)
         banners = self._banners(library, preferences)
         self.prompt_bar = PromptBar(model)
-        self._matches = panel(column(self.memory.strip))
-        text = panel(column(self.prompt_bar, (self.editors, 1), self._matches, self.masks, self.find_bar, spacing=4))
-        self._top = splitter("write", False, (text, 68), (self.side, 32))
+        text = panel(column(self.prompt_bar, (self.editors, 1), self.masks, self.find_bar, spacing=4))
+        beside = splitter("write", False, (text, 70), (self.side, 30))
+        self._managers = panel(column(self.glossary, self.memory))
+        self._top = splitter("managers", True, (beside, 60), (self._managers, 40))
         parts = splitter("inspect", True, (self._top, 17), (self.candidates, 13), (self.inspector, 70))
         self.setLayout(column((parts, 1), banners))
         self._follow_work()
@@ -92,15 +95,19 @@ class TranslatePage(QWidget):
         headings.copy_requested.connect(self.files.copy)
         headings.confirm_requested.connect(self.segment.confirm)
         headings.example_chosen.connect(self.follow_example)
-        headings.next_check_requested.connect(self.checks_tab.go_to_next)
+        headings.next_check_requested.connect(self.side.checks.go_to_next)
         for boxes in (editors.flow, editors.rows.boxes):
             ContextMenus(boxes, self.ask_why, self.add_term)
         for signal in (editors.refused, self.segment.announced, self.files.announced, self.glossary.announced):
             signal.connect(self.announced)
-        self.memory.strip.announced.connect(self.announced)
-        self.checks_tab.finding_chosen.connect(self._show_finding)
+        self.side.matches.announced.connect(self.announced)
+        self.side.checks.finding_chosen.connect(self._show_finding)
         self.glossary.wanted.connect(self._show_glossary)
-        self.glossary.finished.connect(editors.focus_translation)
+        self.side.terms.manager_requested.connect(self._show_glossary)
+        self.side.terms.entry_opened.connect(self.glossary.open_entry)
+        self.side.matches.manager_requested.connect(self._show_memory)
+        for manager in (self.glossary, self.memory):
+            manager.close_requested.connect(self._close_manager)
         document.glossary.trouble_changed.connect(self.no_glossary.say)
         self.better_model.chosen.connect(self._return_to_text)
         self.modes.chosen.connect(self.choose_mode)
@@ -123,6 +130,7 @@ class TranslatePage(QWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Esc, if nothing in the inspector has a use for it, leads back to the text."""
         if event.key() == Qt.Key.Key_Escape and not self.editors.isAncestorOf(self.focusWidget()):
+            self._manager = None
             self.show_mode(self.modes.current)
             self.editors.focus_translation()
         else:
@@ -164,12 +172,12 @@ class TranslatePage(QWidget):
             self.show_mode("inspect")
 
     def open(self, part: QWidget) -> None:
-        """Brings a tab of the inspector, or a part of the side panel, into sight."""
+        """Brings a tab of the inspector, the side panel, the glossary or the memory into sight."""
         if self.inspector.isAncestorOf(part):
             self.inspect(part.objectName())
         else:
+            self._manager = part if self._managers.isAncestorOf(part) else self._manager
             self.show_mode("write")
-            self.side.open(part)
 
     def follow_example(self, example: Example) -> None:
         if example.link:
@@ -225,7 +233,10 @@ class TranslatePage(QWidget):
         is_enlarged = self.inspector.enlarge.isChecked()
         self._top.setVisible(not is_enlarged)
         self.side.setVisible(not inspects and self._model.translates and not self._model.reads_whole)
-        self._matches.setVisible(not inspects)
+        self.editors.headings.set_shows_checks(self.side.isHidden())
+        self._managers.setVisible(not self.side.isHidden() and self._manager is not None)
+        for manager in (self.glossary, self.memory):
+            manager.setVisible(manager is self._manager)
         self.candidates.setVisible(inspects and self._model.translates and not is_enlarged)
         self.inspector.setVisible(inspects)
         self._inspection.set_wanted(inspects)
@@ -234,7 +245,7 @@ class TranslatePage(QWidget):
         translation = self._document.translation
         if translation is None:
             self.warnings.clear()
-        else:  # unless the model is raw, what it can't read does no harm, and the Checks tab names it
+        else:  # unless the model is raw, what it can't read does no harm, and the side panel names it
             self.warnings.say("  ".join(translation.warnings() if self._model.raw else translation.length_warnings()))
 
     def _return_to_text(self) -> None:
@@ -245,9 +256,17 @@ class TranslatePage(QWidget):
     def _show_glossary(self) -> None:
         self.open(self.glossary)
 
+    def _show_memory(self) -> None:
+        self.open(self.memory)
+
+    def _close_manager(self) -> None:
+        self._manager = None
+        self._lay_out()
+        self.editors.focus_translation()
+
     def _show_finding(self, finding: Finding) -> None:
         check = finding.check
         starts = (span[0] if span else 0 for span in (check.source_span, check.target_span))
-        self.open(self.checks_tab)
+        self.open(self.side)
         self.editors.boxes.go_to(finding.segment, *((start, start) for start in starts))
         self.announced.emit(check.message)

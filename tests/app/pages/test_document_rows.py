@@ -1,5 +1,7 @@
 """A document from opening to saving."""
 
+from datetime import date
+
 import docx
 import polib
 import pytest
@@ -137,3 +139,16 @@ def test_the_rows_in_sight_come_first_and_the_rest_can_be_stopped(window, tmp_pa
     window.settle()
     assert translations(window).count(None) > 2500 and editors.headings.progress.stop.text() == "Go on"
     assert len(editors.rows._cells) < 100
+
+
+def test_the_title_names_the_document_and_recent_works_show_date_and_progress(window, tmp_path):
+    (tmp_path / "menu.md").write_text("We eat.\n\nIt rains.")
+    window.document.autosave.open_file(tmp_path / "menu.md")
+    window.settle()
+    keys("Ctrl+Return")
+    assert window.windowTitle() == "menu.md — Beamscope"
+    window.menus._recent.aboutToShow.emit()
+    listed = window.menus._recent.actions()[0].text()
+    assert listed.startswith("menu.md\tGerman  ·  1 of 2 confirmed  ·  ") and listed.endswith(str(date.today().year))
+    keys("Ctrl+N")
+    assert window.windowTitle() == "Beamscope"

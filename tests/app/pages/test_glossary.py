@@ -95,7 +95,7 @@ def test_with_one_side_selected_the_form_asks_for_the_other(window):
     keys("Return")
     window.settle()
     assert stored() == (DOG,) and "Köter" in translations(window)[0]
-    assert shown(window.translate.glossary.here) == [["Dogs", "Köter", "✓ used"]]
+    assert shown(window.translate.side.terms.table) == [["Dogs", "Köter", "✓ used"]]
 
 
 def test_entries_are_changed_deleted_and_brought_back(window):
@@ -104,7 +104,9 @@ def test_entries_are_changed_deleted_and_brought_back(window):
     add(window, "cat", "Mieze")
     window.settle()
     tab = window.translate.glossary
-    click_row(tab.here, 0)
+    click_row(window.translate.side.terms.table, 0)
+    window.translate.side.terms.table.setFocus()
+    keys("Return")
     tab.form.target.setText("Wauwau")
     tab.form.submit.click()
     window.settle()
@@ -161,7 +163,7 @@ def test_never_translate_and_never_use(window):
     window.document.editing.select(1)
     rewrite(window, "Das Auto ist rot.")
     window.settle()
-    assert shown(window.translate.glossary.here) == [["Auto", "never use", "forbidden"]]
+    assert shown(window.translate.side.terms.table) == [["Auto", "never use", "forbidden"]]
     assert [each.check.target_span for each in window.translate.checks.findings if each.segment] == [(4, 8)]
 
 
@@ -209,7 +211,7 @@ def test_a_table_with_unclear_columns_asks_for_them(window, tmp_path):
     files = open_tab(window).files
     files.import_file(tmp_path / "a.tsv")
     window.settle()
-    assert "Columns field" in files.activity.notice.text and QApplication.focusWidget() is files.columns
+    assert "setting Columns to" in files.activity.notice.text and QApplication.focusWidget() is files.columns
     type_in("1,3")
     keys("Return")
     window.settle()

@@ -12,11 +12,14 @@ from PySide6.QtWidgets import QApplication
 import engine
 from app import places
 from app.pages.translate.editor.marks import Marks
+from app.pages.translate.editor.memory_tables import influence_rows
 from app.preferences import load_preferences
 from engine.files.versions import write_stored
+from engine.memory.entry import Entry
 from engine.service.requests import Translate
 from engine.store.card import CARD_FILE, read_card
 from engine.training.presets import make_settings
+from engine.translation.knn_mt import Influence, Vote
 from resources import STARTER
 from tests.app.driving import click, click_row, enter, keys, rewrite, shown, states, translations, trigger
 
@@ -75,7 +78,6 @@ def tips(window):
 def test_a_correction_reaches_later_segments_but_no_edit_until_it_is_deleted(window):
     enter(window, f"{FIRST} {NEXT} Tom sold a car. " + "It rains. " * 40 + "We bought a new car.")
     before = translations(window)
-    assert not window.translate.memory.strip.isVisible()
     window.document.editing.select(2)
     rewrite(window, "Mein Auto!")
     window.translate.editors.boxes.go_to(0)
@@ -138,9 +140,12 @@ def test_an_exact_match_says_so_and_can_still_be_inspected_or_overruled(window, 
     import_pairs(window, tmp_path / "a.tsv", [("We eat.", "Mahlzeit!")])
     enter(window, "We eat.")
     page = window.translate
+    page.show_mode("write")
     assert translations(window) == ["Mahlzeit!"] and states(window) == ["machine"]
     assert page.editors.rows.status_of(0).state == "100% match"
-    assert shown(page.memory.strip.table) == [["100%, used", "We eat.", "Mahlzeit!"]]
+    assert shown(page.side.matches.table) == [["100%\nused", "We eat.\nMahlzeit!"]]
+    page.show_mode("inspect")
+    window.settle()
     assert "exact match" in tips(window)[0, 9]
     assert shown(page.candidates.table)[0][:2] == ["memory", "Mahlzeit!"]
     assert window.inspection.attention.target.text == "Mahlzeit!"
@@ -154,11 +159,11 @@ def test_a_close_match_shows_without_the_inspector_and_one_key_takes_it(window, 
     import_pairs(window, tmp_path / "a.tsv", [*pairs, ("The tank holds 9 litres.", "Der Tank fasst 9 l.")])
     enter(window, "The big tank holds 5 litres of water.\nIt rains.")
     keys("F9")
-    strip = window.translate.memory.strip
+    strip = window.translate.side.matches
     assert strip.isVisible()
     (row,) = strip.table.listed
     assert row.texts[0] == "87%"
-    assert [row.texts[1][slice(*mark.span)] for mark in row.marks] == ["<1>", "</1>", "big"]
+    assert [row.texts[1][slice(*mark.span)] for mark in row.marks[1:]] == ["<1>", "</1>", "big"]
     window.translate.editors.boxes.go_to(1)
     keys("Ctrl+M")  # before that segment's matches have come
     window.settle()
@@ -192,11 +197,11 @@ def test_why_shows_the_voter_and_both_probabilities_and_its_entry_can_be_correct
     assert "Auto" in translations(window)[1]
 
 
-def test_why_shows_a_long_voter_around_its_word(window, tmp_path):
+def test_why_shows_a_long_voter_around_its_word():
     padding = "Es regnet heute. " * 6
-    import_pairs(window, tmp_path / "a.tsv", [("It rains today. " * 6 + FIRST, padding + CORRECTED)])
-    enter(window, NEXT)
-    rows = open_tab(window).why.listed
+    target = padding + CORRECTED
+    vote = Vote(Entry(1, "It rains today. " * 6 + FIRST, target, True), (len(target) - 9, len(target) - 1), 0.5)
+    rows = list(influence_rows(Influence((0, 8), 0.9, 0.1, "Auto", (vote,)), "Fahrzeug"))
     assert rows and all(row.texts[4].startswith("…") and len(row.texts[4]) < 190 for row in rows)
     assert all(row.texts[0] == row.texts[4][slice(*row.marks[0].span)] for row in rows)
 

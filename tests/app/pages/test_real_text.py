@@ -113,11 +113,11 @@ def test_checks_are_underlined_listed_and_reached_by_key(window):
     visited = []
     for _ in range(len(expected) + 1):
         window.activateWindow()
-        page.checks_tab.go_to_next()
-        visited.append(page.checks_tab.table.selected)
+        page.side.checks.go_to_next()
+        visited.append(page.side.checks.table.selected)
     assert visited == [*range(len(expected)), 0]
-    assert page.checks_tab.isVisible()
-    assert [row[2] for row in shown(page.checks_tab.table)] == [check.message for check in expected]
+    assert page.side.checks.isVisible()
+    assert [row[1] for row in shown(page.side.checks.table)] == [check.message for check in expected]
     assert window.document.sentence.source.text == LOST_NUMBER
     keys = {action.shortcut().toString() for menu in window.menus.actions() for action in menu.menu().actions()}
     assert {"F8", "Shift+F8"} <= keys

@@ -162,7 +162,7 @@ def test_an_answer_gets_neither_the_memorys_matches_nor_a_translations_checks(wi
     enter(window, "Tom has 12 dogs.")
     correct(window, "Tom hat 12 Köter.")
     page.show_mode("write")
-    assert page.memory.strip.isVisible()
+    assert page.side.matches.table.rows
     window.document.autosave.start_anew()
     window.model.open(chat)
     enter(window, "Tom has 12 dogs.")
@@ -171,7 +171,7 @@ def test_an_answer_gets_neither_the_memorys_matches_nor_a_translations_checks(wi
     window.model.open("starter")
     window.settle()
     keys("Ctrl+M")
-    assert translations(window) == ["Many."] and page.memory.strip.isHidden()
+    assert translations(window) == ["Many."] and not page.side.matches.state.found
     assert not page.checks.findings and titles(window) == ("Text", "Summary or answer")
 
 

@@ -120,8 +120,8 @@ def test_the_cursor_picks_the_sentence_after_emoji(window):
     QTest.keyClick(source, Qt.Key.Key_Right)
     assert window.document.sentence.source.text == "We eat."
     assert window.translate.editors.output.text.count("\n") == 2
-    window.translate.open(window.translate.checks_tab)
-    assert "can't read these characters: 🦊" in window.translate.checks_tab.unreadable.text()
+    window.translate.open(window.translate.side.checks)
+    assert "can't read these characters: 🦊" in window.translate.side.checks.unreadable.text()
     assert [each.cursor.selectedText() for each in source.extraSelections()] == ["🦊", "🦊", "🦊", "We eat."]
 
 

@@ -111,7 +111,7 @@ def test_three_rows_show_on_a_small_screen_with_three_banners_and_the_memory(win
     for notice in (page.not_saved, page.no_glossary, page.files.activity.notice):
         notice.say("Something is wrong.")
     QTest.qWait(50)
-    assert page.memory.strip.isVisible() and window.height() == 690
+    assert page.side.matches.isVisible() and window.height() == 690
     assert sum(rows.viewport().rect().contains(box) for _, box in rows.in_sight) >= 3
 
 

@@ -2,8 +2,8 @@ import pytest
 
 from engine.documents.inline_tags import tag_problem, with_tag_moved
 from engine.documents.segments import Piece, Segmentation
+from engine.documents.text_search import TextSearch
 from engine.documents.work import Draft, Origin, Work
-from engine.glossary.constraints import TermIndex
 
 SOURCE = "<1>a <2>b</2></1> c<3/>"
 
@@ -39,5 +39,5 @@ def test_replacing_spares_a_documents_tags():
     source = "<1>1 dog</1>"
     work = Work(Segmentation(source).split([Piece(0, len(source))], source, {}), origin=Origin("a.html", "", "html"))
     work.drafts[0] = Draft(source, "<1>1 Hund</1>", "")
-    finder = TermIndex(work, "1", match_case=False)
+    finder = TextSearch(work, "1", match_case=False)
     assert finder.replacing(list(finder.matches()), "ein")[0].text == "<1>ein Hund</1>"

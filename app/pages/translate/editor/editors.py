@@ -58,6 +58,7 @@ class Editors(QWidget):
         for boxes in (self.flow, self.rows.boxes):
             boxes.refused.connect(self.refused)
         model.changed.connect(self._show_model)
+        document.influence.changed.connect(self.restyle)
         document.editing.restructured.connect(self._follow_passage)
         document.autosave.changed.connect(self._show_work)
         self.change_font(0)

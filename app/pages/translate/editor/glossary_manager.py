@@ -10,18 +10,14 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from app.pages.translate.editor.boxes import Boxes
-from app.pages.translate.editor.manager import DeleteForm, NameChooser, NameForm
-from app.pages.translate.editor.marks import terms_of
-from app.pages.translate.tab import Tab
+from app.pages.translate.editor.manager import DeleteForm, NameChooser, NameForm, Section
 from app.preferences import Preferences
 from app.state.bridge import Task
-from app.state.checks import Checks
 from app.state.document import DocumentState
 from app.state.glossary import GlossaryState
-from app.state.inspection import InspectionState
 from app.state.model import ModelState
 from app.widgets.files import TABLES, Readings, ask_where_to_save
-from app.widgets.notices import Activity, Notice
+from app.widgets.notices import Activity, Notice, in_window_terms
 from app.widgets.parts import (
     button,
     column,
@@ -33,7 +29,6 @@ from app.widgets.parts import (
     panel,
     readout,
     row,
-    splitter,
 )
 from app.widgets.tables import Column, Table
 from app.widgets.text_pane import TextPane
@@ -41,7 +36,7 @@ from engine.glossary.entries import GlossaryEntry, Kind
 from engine.glossary.glossary import Glossary, Languages
 from engine.glossary.store import Change, Updated
 from engine.service.worker import IOJob
-from engine.system.errors import Failure, InputError
+from engine.system.errors import Failure, InputError, options_in
 from engine.system.progress import Progress
 from engine.text.tags import without_tags
 
@@ -186,7 +181,7 @@ class GlossaryFiles(QWidget):
         self.import_file(fields.get("files", [self._path])[0], "", fields.get("quotes"))
 
     def _offer_columns(self, failure: Failure) -> None:
-        if "--glossary-columns" in failure.message:
+        if "glossary_columns" in options_in(failure.message):
             self._column_row.show()
             self.columns.setFocus()
         elif failure.choices:
@@ -207,8 +202,8 @@ class GlossaryFiles(QWidget):
         self.announced.emit(message)
         if problems := updated.problems:
             more = f" Details has {len(problems) - 1:,} more." if len(problems) > 1 else ""
-            details = "\n".join(map(str, problems[1:_PROBLEMS_LISTED]))
-            first = str(problems[0]).partition(" --quotes")[0]  # the import is done, and has no such setting
+            details = in_window_terms("\n".join(map(str, problems[1:_PROBLEMS_LISTED])))
+            first = in_window_terms(str(problems[0]))
             self.report.say(f"{message} {first}{more}", details)
 
     def _dismiss(self) -> None:
@@ -228,7 +223,7 @@ def _read(
     from engine.corpora.reading import parse_two  # here, since the window starts sooner without the readers
 
     progress(f"Reading {path.name}", 0, 0)
-    chosen = parse_two("--glossary-columns", columns or None)
+    chosen = parse_two("Columns", columns or None)
     return Glossary.read(path, languages, encoding=encoding, columns=chosen, quotes=quotes)
 
 
@@ -266,10 +261,6 @@ def _has_a_sentences_capital(word: str, pane: TextPane, language: str) -> bool:
     return language not in _CAPITALISES_NOUNS and word[1:].islower() and bool(_SENTENCE_END.search(before))
 
 
-if TYPE_CHECKING:
-    from engine.glossary.constraints import Mark
-
-_HERE = Column("In this segment", stretches=True), Column("Glossary", stretches=True), Column("State")
 _ALL = Column("Term", stretches=True), Column("Rule"), Column("Target", stretches=True), Column("Note", stretches=True)
 _HOW_TO_START = (
     "There are no terms yet. Select words in the source and in the translation, and press Ctrl+G.\n"
@@ -277,29 +268,18 @@ _HOW_TO_START = (
 )
 
 
-class GlossaryTab(Tab):
+class GlossaryManager(Section):
     announced = Signal(str)
     wanted = Signal()  # it has something to show, and may be out of sight
-    finished = Signal()  # with an entry that was begun in the text
+    close_requested = Signal()
 
-    def __init__(
-        self,
-        model: ModelState,
-        document: DocumentState,
-        inspection: InspectionState,
-        checks: Checks,
-        preferences: Preferences,
-    ) -> None:
-        super().__init__(inspection)
+    def __init__(self, model: ModelState, document: DocumentState, preferences: Preferences) -> None:
+        super().__init__()
         self._model = model
-        self._document = document
-        self._checks = checks
         self._state = document.glossary
-        self._marks: list[Mark] = []
         self._listed: list[GlossaryEntry] = []
         self._is_from_text = False  # the entry in the form
         self._listed_for: tuple[Glossary, str] | None = None
-        self.here = Table("Terms of this segment", _HERE)
         self.table = Table("Glossary", _ALL)
         self.search = line_edit("Search the glossary", "Search", "Lists the entries that have this, on either side.")
         self.search.setClearButtonEnabled(True)
@@ -317,25 +297,23 @@ class GlossaryTab(Tab):
         self.manage = menu_button("Manage", "Keep several glossaries, such as one for each client.", seldom)
         self.notice = Notice()
         self.form = EntryForm()
-        heading = row(self.chooser, (self.search, 2), (self.count, 3), self.undo, self.importing, self.manage)
-        tables = splitter("glossary", False, (self.here, 4), (panel(column(heading, (self.table, 1))), 7))
-        self.fill((tables, 1), self.files, self.notice, self.form)
+        close = button("Close", self.close_requested.emit, "Give the room back to the text (Esc).")
+        controls = self.chooser, (self.search, 2), (self.count, 3), self.undo, self.importing, self.manage, close
+        heading = row(label("Glossary", "heading"), *controls)
+        self.setLayout(column(heading, (self.table, 1), self.files, self.notice, self.form))
 
         self.search.textChanged.connect(self.refresh)
-        self.here.picked.connect(self._pick_term)
         self.table.picked.connect(self._pick_entry)
-        for table in (self.here, self.table):
-            table.opened.connect(self._open)
+        self.table.opened.connect(self._open)
         self.form.submitted.connect(self._submit)
         self.form.delete_requested.connect(self._delete)
         self.form.cleared.connect(self._start_anew)
         self._state.replaced.connect(self._follow_languages)
         self.files.announced.connect(self.announced)
-        for signal in (checks.changed, self._state.changed, self._state.trouble_changed, model.options_changed):
+        for signal in (self._state.changed, self._state.trouble_changed):
             signal.connect(self.refresh)
 
     def show_selection(self) -> None:
-        self._show_terms()
         self._show_entries()
         self.form.setEnabled(self._state.is_editable)
         self.importing.setEnabled(self._state.is_editable)
@@ -344,6 +322,12 @@ class GlossaryTab(Tab):
         for action in (export, delete_listed):
             action.setEnabled(bool(self._state.value))
         delete.setEnabled(self._state.name != self._state.files.root_name and not self._state.trouble)
+
+    def open_entry(self, entry: GlossaryEntry) -> None:
+        self.wanted.emit()
+        self.table.select(None)
+        self.form.show_entry(entry, editing=entry)
+        self._open()
 
     def add_selected(self, boxes: Boxes) -> None:
         """With words selected on both sides, at once. Otherwise the form asks for the rest."""
@@ -376,13 +360,6 @@ class GlossaryTab(Tab):
             self.form.fill()
         self.refresh()
 
-    def _show_terms(self) -> None:
-        segment = self._document.segment
-        self._marks = terms_of(segment, self._document, self._checks) if segment else []
-        text = self._document.work.text_of(segment) if segment else None
-        self.here.placeholder = "Raw is on, so no term is used." if self._model.raw else "No terms in this segment."
-        self.here.set_rows([_term_row(mark, segment.source, text) for mark in self._marks] if segment else [])
-
     def _show_entries(self) -> None:
         """The newest first."""
         glossary = self._state.value
@@ -404,13 +381,7 @@ class GlossaryTab(Tab):
             return "Reading…"
         return self._state.trouble or ("No entry has that." if self._state.value else _HOW_TO_START)
 
-    def _pick_term(self, place: int) -> None:
-        entry = self._marks[place].entries[0]
-        self.table.select(None)
-        self.form.show_entry(entry, editing=entry)
-
     def _pick_entry(self, place: int) -> None:
-        self.here.select(None)
         self.form.show_entry(self._listed[place], editing=self._listed[place])
 
     def _open(self) -> None:
@@ -418,7 +389,6 @@ class GlossaryTab(Tab):
 
     def _start_anew(self) -> None:
         self._is_from_text = False
-        self.here.select(None)
         self.table.select(None)
 
     def _submit(self) -> None:
@@ -430,7 +400,7 @@ class GlossaryTab(Tab):
             is_from_text = self._is_from_text
             self.form.start_anew()
             if is_from_text:
-                self.finished.emit()
+                self.close_requested.emit()
 
     def _change(self, old: GlossaryEntry | None, new: GlossaryEntry) -> None:
         self._edit(Change((old,) if old else (), (new,)), f"Saved in the glossary: {new}.")
@@ -471,10 +441,3 @@ class GlossaryTab(Tab):
 
 def _searched(entry: GlossaryEntry) -> str:
     return f"{entry.source}\n{entry.target}\n{entry.note}".casefold()
-
-
-def _term_row(mark: "Mark", source: str, text: str | None) -> tuple[str, str, str]:
-    if mark.source_span is None:
-        return (text or "")[slice(*mark.target_span or (0, 0))], RULES["avoid"], "forbidden"
-    wanted = " or ".join(entry.target or RULES["keep"] for entry in mark.entries)
-    return source[slice(*mark.source_span)], wanted, "✓ used" if mark.target_span else "missing" * (text is not None)

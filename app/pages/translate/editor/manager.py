@@ -1,6 +1,7 @@
-"""What the memory's manager and the glossary's share: choosing, making and deleting one by its name."""
+"""What the side panel and the managers of the memory and the glossary share."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QWidget
 
 from app.state.glossary import GlossaryState
@@ -12,13 +13,27 @@ from app.widgets.parts import STRETCH, Item, button, column, explained, label, l
 Named = MemoryState | GlossaryState
 
 
+class Section(QWidget):
+    """Works only while it is in sight, and catches up when it appears."""
+
+    def refresh(self) -> None:
+        if self.isVisible():
+            self.show_selection()
+
+    def show_selection(self) -> None:
+        raise NotImplementedError
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.show_selection()
+
+
 class NameChooser(QComboBox):
     def __init__(self, state: Named) -> None:
         super().__init__()
         noun = state.files.noun
         explained(self, noun.capitalize(), f"This work's {noun}. The work remembers it, and new works start with it.")
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(12)
+        self.setMinimumContentsLength(9)
         self._state = state
         self.textActivated.connect(state.choose)
         (state.changed if isinstance(state, MemoryState) else state.replaced).connect(self._list)

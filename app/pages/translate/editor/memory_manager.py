@@ -7,15 +7,11 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPlainTextEdit, QStackedWidget, QWidget
 
-from app.pages.translate.editor.editors import Editors
-from app.pages.translate.editor.manager import DeleteForm, Form, NameChooser, NameForm
-from app.pages.translate.editor.memory_tables import MatchStrip, MatchTable, WhyTable
-from app.pages.translate.tab import Tab
+from app.pages.translate.editor.manager import DeleteForm, Form, NameChooser, NameForm, Section
+from app.pages.translate.editor.memory_tables import EntryTable, InfluenceTable
 from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.document import DocumentState
-from app.state.inspection import InspectionState
-from app.state.matches import Matches
 from app.state.memory import MemoryState, OpenMemory
 from app.state.memory_tuning import MemoryTuning
 from app.state.model import ModelState
@@ -35,7 +31,6 @@ from app.widgets.parts import (
     readout,
     row,
     silently,
-    splitter,
 )
 from app.widgets.tables import Column, Table
 from engine.corpora.spec import CorpusReport, CorpusSpec
@@ -162,7 +157,7 @@ _EXPORTS = {".tmx": "TMX", ".xlf": "XLIFF", **TABLES}
 _NOT_OPEN = Failure("No memory is open.")
 
 
-class Managing(QWidget):
+class MemoryMenu(QWidget):
     reported = Signal(str)
 
     def __init__(self, memory: MemoryState) -> None:
@@ -277,49 +272,44 @@ class TuningBar(QWidget):
 
 
 _VIEWS = {
-    "this segment": "Its close matches, and the words that the memory swayed.",
     "all entries": "Search the memory.",
+    "this segment": "The words that the memory influenced, and the entries that did it.",
 }
 
 
-class MemoryTab(Tab):
+class MemoryManager(Section):
+    close_requested = Signal()
+
     def __init__(
-        self,
-        model: ModelState,
-        document: DocumentState,
-        inspection: InspectionState,
-        editors: Editors,
-        preferences: Preferences,
+        self, model: ModelState, document: DocumentState, matches: EntryTable, preferences: Preferences
     ) -> None:
-        super().__init__(inspection)
+        """The entry that is selected among the side panel's `matches` can be corrected or deleted too."""
+        super().__init__()
         self.state = document.memory
-        self.matches = Matches(document, self.state)
         self.tuning = MemoryTuning(model, self.state, preferences)
         self._deleted: tuple[Entry, str, Languages] | None = None  # with its memory's name
+        self.trouble = Notice("error", ("Try again", self.state.update))  # for the page to place
 
-        # These two are for the page to place, since they show without the tab.
-        self.strip = MatchStrip(model, document, self.state, self.matches, editors)
-        self.trouble = Notice("error", ("Try again", self.state.update))
-
-        self.managing = Managing(self.state)
-        self.match_table = MatchTable("Matches", document, self.state, self.matches)
-        self.why = WhyTable(model, document, self.state)
+        self.managing = MemoryMenu(self.state)
+        self._matches = matches
+        self.why = InfluenceTable(model, document, self.state)
         self.browser = Browser(self.state)
         self.tuning_bar = TuningBar(model, self.tuning)
-        self._tables = self.match_table, self.why, self.browser.table
+        self._tables = matches, self.why, self.browser.table
         self._views = QStackedWidget()
-        self._views.addWidget(splitter("memory", False, (self.match_table, 5), (self.why, 6)))
+        self._views.addWidget(self.why)
         self._views.addWidget(self.browser)
         self.report = Notice("info", ("Dismiss", self._dismiss))
         self.deletion = Notice("info", ("Undo", self.restore))
         problems = self.managing.activity, self.tuning_bar, self.report, self.deletion
         self._add_controls()
         controls = self.view, self.correct_button, self.delete_button, self.learning, self.tuning_bar.start_button
-        self.fill(row(self.managing, (self.count, 1), *controls), (self._views, 1), BannerStack(*problems))
+        close = button("Close", self.close_requested.emit, "Give the room back to the text (Esc).")
+        heading = row(label("Memory", "heading"), self.managing, (self.count, 1), *controls, close)
+        self.setLayout(column(heading, (self._views, 1), BannerStack(*problems)))
 
         self.managing.reported.connect(self.report.say)
         self.managing.importing.on_failed(self._dismiss)  # the last import's report would read as this one's
-        self.match_table.opened.connect(self.strip.take)
         for table in (self.why, self.browser.table):
             table.opened.connect(self.correct)
         for table in self._tables:
@@ -327,12 +317,12 @@ class MemoryTab(Tab):
             table.model().modelReset.connect(self._offer_actions)
         self.state.changed.connect(self._follow_memory)
         document.influence.changed.connect(self.refresh)
-        document.influence.changed.connect(editors.restyle)
+        document.changed.connect(self.refresh)
 
     @property
     def entry(self) -> Entry | None:
         """The selected one."""
-        return self.browser.entry if self.browser.isVisible() else self.match_table.entry or self.why.entry
+        return self._matches.entry or (self.browser.entry if self.browser.isVisible() else self.why.entry)
 
     def show_selection(self) -> None:
         opened = self.state.opened

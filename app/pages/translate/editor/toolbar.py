@@ -12,6 +12,7 @@ from app.state.checks import Checks
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.parts import (
+    STRETCH,
     Segments,
     button,
     check_box,
@@ -26,7 +27,6 @@ from app.widgets.parts import (
     silently,
     tooltip,
 )
-from engine.documents.work_store import title_of
 
 _COUNT_MS = 250  # counting takes a look at every segment, so it waits for a pause
 _MANY = 8  # segments; for fewer, stopping the model isn't worth a button
@@ -96,6 +96,7 @@ class Headings(QWidget):
         self._checks = checks
         self._filter = row_filter
         self._wants_example = False
+        self._shows_checks = True
         self._row = row((self._of_source(), 1), (self._of_translation(), 1), spacing=8)
         self.setLayout(self._row)
         checks.changed.connect(self._count_checks)
@@ -108,6 +109,11 @@ class Headings(QWidget):
         self.view.buttons[view].setChecked(True)
         self._show()
 
+    def set_shows_checks(self, shows_checks: bool) -> None:
+        """Their count is needless beside the side panel."""
+        self._shows_checks = shows_checks
+        self._count_checks()
+
     def align(self, left: int, width: int) -> None:
         divide(self._row, left, width)
 
@@ -117,7 +123,6 @@ class Headings(QWidget):
 
     def _of_source(self) -> QWidget:
         self.source_title = label("Source", "heading")
-        self._name = readout()
         self.unwrap = check_box(
             "Join wrapped lines",
             self._set_unwrapping,
@@ -130,7 +135,7 @@ class Headings(QWidget):
         self.examples = menu_button("Examples", "Sentences to start from. They open apart from your own text.", {})
         opening = button("Open…", self.open_requested.emit, "Open a text or a document (Ctrl+O).")
         controls = self.unwrap, self._filter, self.view, self.examples, opening
-        return panel(row(self.source_title, (self._name, 1), *controls))
+        return panel(row(self.source_title, STRETCH, *controls))
 
     def _of_translation(self) -> QWidget:
         self.target_title = label("Translation", "heading")
@@ -155,12 +160,9 @@ class Headings(QWidget):
         return panel(row(self.target_title, (self._target_controls, 1)))
 
     def _show(self) -> None:
-        work = self._document.work
         source, target = self._titles()
         self.source_title.setText(source or "Source")
         self.target_title.setText(target or "Translation")
-        self._name.setText(title_of(work) if work.origin else "")
-        self._name.setToolTip(tooltip(work.origin.path) if work.origin else "")
         self._show_controls()
 
     def _show_controls(self) -> None:
@@ -196,7 +198,7 @@ class Headings(QWidget):
     def _count_checks(self) -> None:
         count = len(self._checks.findings)
         self.to_check.setText(f"{count:,} to check")
-        self.to_check.setVisible(count > 0)
+        self.to_check.setVisible(count > 0 and self._shows_checks)
 
     def _set_unwrapping(self) -> None:
         self._document.editing.set_unwrapping(self.unwrap.isChecked())

@@ -77,8 +77,7 @@ def actions(user, ledger):
     choosers = (
         page.candidates.table,
         page.inspector.search.alternatives.table,
-        page.memory.strip.table,
-        page.memory.match_table,
+        page.side.matches.table,
     )
     return [
         Action(6, edit_the_source, "source"),
@@ -105,6 +104,6 @@ def actions(user, ledger):
             "selected",
         ),
         Action(0.3, lambda: user.press_a_button([page.inspector.search.alternatives.undo]), "anything"),
-        Action(0.3, lambda: user.press_a_button([page.memory.strip.take_button]), "selected"),
+        Action(0.3, lambda: user.press_a_button([page.side.matches.take_button]), "selected"),
         Action(0.5, lambda: user.choose_in([editors.rows.filter])),
     ]

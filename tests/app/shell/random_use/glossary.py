@@ -41,7 +41,7 @@ def actions(user, ledger):
 
     def edit_a_listed_entry():
         user.page.open(tab)
-        user.pick([tab.here, tab.table]).selectRow(user.chance.randrange(3))
+        user.pick([user.page.side.terms.table, tab.table]).selectRow(user.chance.randrange(3))
         tab.form.target.setText(user.pick(_TARGETS))
         user.pick([tab.form.submit, tab.form.delete, tab.form.delete, tab.undo]).click()
 

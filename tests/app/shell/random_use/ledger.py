@@ -89,7 +89,7 @@ class Ledger:
 
     def _awaits_an_edit(self):
         """The person has chosen an alternative, or asked for a match, and it hasn't come yet."""
-        return self._window.document.forcing.busy or self._window.translate.memory.strip.is_awaited
+        return self._window.document.forcing.busy or self._window.translate.side.matches.is_awaited
 
 
 def _written_in(work):

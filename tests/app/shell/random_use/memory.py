@@ -13,7 +13,7 @@ def actions(user, ledger):
     corpus.write_text("We eat.\tMahlzeit!\nTom has a cat.\tTom besitzt eine Katze.\n")
 
     def delete_a_match():
-        tab.match_table.select(0 if tab.matches.found else None)
+        user.page.side.matches.table.select(0 if window.translate.side.matches.state.found else None)
         tab.delete()
 
     def create():
