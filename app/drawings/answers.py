@@ -184,11 +184,9 @@ class WordLens(Tall):
         self.lens = lens
         topic = lens.topic
         self._curves = [(topic.word_text, lens.log_probs.sum(1))]
-        self._piece = 0  # of the word: the first in which it differs from the foil
+        self._piece = lens.telling_piece
         if topic.foil and lens.foil_log_probs is not None:
             self._curves.append((topic.foil.text, lens.foil_log_probs.sum(1)))
-            pairs = zip((topic.target.ids[i] for i in topic.positions), topic.foil.ids, strict=False)
-            self._piece = next((place for place, (own, theirs) in enumerate(pairs) if own != theirs), 0)
 
     def least_width(self) -> float:
         return 440

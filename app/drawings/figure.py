@@ -125,6 +125,7 @@ class Figure:
         # Qt names one font, and a reader who lacks it would get a serif.
         families = ", ".join([*(f"'{name}'" for name in self._font.families()), "Helvetica", "Arial", "sans-serif"])
         written = re.sub(rb'(<[^<>]*?)font-family="[^"]*"', rb"\1", bytes(content.data().data()))
+        written = re.sub(rb'(<g [^<>]*stroke-width="0.25")', rb'\1 shape-rendering="crispEdges"', written)  # the cells
         content.close()
         content.setData(written.replace(b"<svg ", f'<svg font-family="{families}" '.encode(), 1))
 

@@ -168,7 +168,7 @@ def _panels(found: Found) -> Iterator[Json]:
 
 def _grid(title: str, note: str, values: np.ndarray, high: float, columns: Sequence[object]) -> Json:
     rows = [
-        (f"layer {layer}", [("", 0) if np.isnan(value) else (f"{value:.2f}", value / (high or 1)) for value in row])
+        (f"layer {layer}", [("", 0) if np.isnan(value) else (f"{value:z.2f}", value / (high or 1)) for value in row])
         for layer, row in enumerate(values.tolist())
     ]
     return {"title": title, "note": note, "columns": list(map(str, columns)), "rows": rows}
@@ -182,7 +182,7 @@ def _attribution(found: Attribution) -> Json:
     note = " ".join([found.completeness + "." * bool(found.completeness), method.tells, *found.topic.warnings()])
     panel = {"title": found.title, "note": note.strip(), "columns": table.columns}
     if found.topic.word is None:
-        rows = [[(f"{value:.2f}", value / high) for value in row] for row in values.tolist()]
+        rows = [[(f"{value:z.2f}", value / high) for value in row] for row in values.tolist()]
         return panel | {"rows": list(zip(table.rows, rows, strict=True))}
     words = zip(values[0].tolist(), table.columns, strict=True)
     chips = [(short_number(value, method.is_signed), value / high, word) for value, word in words]
@@ -202,12 +202,11 @@ def _lens(found: Lens) -> Json:
         curves = [found.log_probs, *([] if found.foil_log_probs is None else [found.foil_log_probs])]
         columns = [f"log P({text})" for text in (topic.word_text, *([topic.foil.text] if topic.foil else []))]
         columns.append("the likeliest pieces")
+        likeliest = (each[:, found.telling_piece] for each in (found.best_pieces, found.best_log_probs))
         cells = [
             [(f"{curve[place].sum():.2f}", 0) for curve in curves]
             + [(f"{piece} {share:.0%}", share) for piece, share in zip(pieces, np.exp(best).tolist(), strict=True)]
-            for place, (pieces, best) in enumerate(
-                zip(found.best_pieces[:, 0], found.best_log_probs[:, 0], strict=True)
-            )
+            for place, (pieces, best) in enumerate(zip(*likeliest, strict=True))
         ]
     rows = [(f"layer {layer}", own) for layer, own in zip(found.layers, cells, strict=True)]
     return {"title": f"Lens for {topic.subject}", "note": note, "columns": columns, "rows": rows}

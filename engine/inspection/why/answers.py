@@ -226,6 +226,13 @@ class Lens:
         return self.log_probs.sum(1) > self.foil_log_probs.sum(1)
 
     @property
+    def telling_piece(self) -> int:
+        """Of the word: the first in which it differs from its foil."""
+        topic = self.topic
+        pairs = zip((topic.target.ids[i] for i in topic.positions), topic.foil.ids if topic.foil else (), strict=False)
+        return next((place for place, (own, theirs) in enumerate(pairs) if own != theirs), 0)
+
+    @property
     def overtakes_at(self) -> int | None:
         """The layer from which the word leads to the end. None if it doesn't lead there."""
         behind = np.flatnonzero(~self.leads)

@@ -7,8 +7,8 @@ import pytest
 
 import engine
 from app.drawings.heatmap import Heatmap
+from benchmarks.browser import CHROMIUM, run_in_browser
 from tests.app.driving import click, enter, shown
-from tests.browser import CHROMIUM, run_in_browser
 
 needs_chromium = pytest.mark.skipif(CHROMIUM is None, reason="Chromium isn't installed")
 HOSTILE = "Tom </script><img src=x onerror=alert(1)> & <!-- DATA Mary."

@@ -1,4 +1,4 @@
-"""A page in headless Chromium, with a script of the test's own added to it."""
+"""A page in headless Chromium, with a script of ours added to it."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import threading
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -15,8 +16,9 @@ FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-back
 --disable-component-update --no-proxy-server --enable-logging=stderr --window-size=1280,900"""
 
 
-def run_in_browser(html, script):
+def run_in_browser(html: str, script: str) -> Any:
     """What `script`, the body of an async function, returns once the page is ready."""
+    assert CHROMIUM, "Chromium isn't installed"
     report = "result => console.log('RESULT' + encodeURIComponent(JSON.stringify(result)) + 'END')"
     probe = (
         f"<script>ready.then(async () => {{{script}}}).catch(error => ({{error: error.stack}})).then({report})</script>"
@@ -31,7 +33,7 @@ def run_in_browser(html, script):
             watchdog.start()
             try:
                 said = ""
-                for line in browser.stderr:
+                for line in browser.stderr or ():
                     if found := re.search("RESULT(.*)END", line):
                         return json.loads(unquote(found[1]))
                     said += line
