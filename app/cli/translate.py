@@ -152,7 +152,7 @@ def translate(
     with ExitStack() as stack:
         write_line = stack.enter_context(writing_lines(output or STANDARD))
         from engine.documents.translating import with_starter_notice
-        from engine.translation.plan import in_context
+        from engine.translation.plan import with_preceding
         from engine.translation.translator import LINES_AT_ONCE
 
         at_once: int | Callable[[], int] = LINES_AT_ONCE
@@ -167,10 +167,10 @@ def translate(
             lines = _with_unwrap_hint(lines)
         progress = stack.enter_context(progress_bar(not is_typed and not is_shown))
         lines = lines if translator.raw else watched(lines, translator.source_language)
-        lines, contexts = (lines, iter(())) if no_split else in_context(lines)
+        lines, preceding = (lines, iter(())) if no_split else with_preceding(lines)
         translations = translator.translate_lines(
             lines,
-            contexts=contexts,
+            preceding=preceding,
             split=not no_split,
             prefix=prefix,
             total=total,

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _PAUSE_IN_TYPING_MS = 400
 _SEGMENTS_AT_ONCE = 48
+_SEGMENTS_AT_ONCE_ON_A_GPU = 256
 
 
 class Finding(NamedTuple):
@@ -123,7 +124,8 @@ class Checks(QObject):
         segments = document.work.segments
         here = document.editing.index
         unchecked = filter(self._needs_checking, chain(segments[here:], segments[:here]))
-        if model and model.card.translates and (batch := list(islice(unchecked, _SEGMENTS_AT_ONCE))):
+        most = _SEGMENTS_AT_ONCE_ON_A_GPU if self._model.on_gpu else _SEGMENTS_AT_ONCE
+        if model and model.card.translates and (batch := list(islice(unchecked, most))):
             subjects = []
             self._asked = {}
             for segment in batch:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # the window starts sooner without it
 
 _KEPT_WHOLE = 300  # translations with their tokens and candidates; of the others, only the text is kept
 _BATCH = 32  # a larger one is hardly quicker, and takes hundreds of megabytes
+_GPU_BATCH = 192  # there it takes hardly longer. With those in sight, it fits in `_KEPT_WHOLE`
 _PAUSE_IN_SCROLLING_MS = 60
 
 
@@ -266,7 +267,8 @@ class Drafts(QObject):
 
     def _first_batch(self, segments: Iterable[Segment], but: set[str]) -> list[_Key]:
         """A request has one context."""
-        keys = list(dict.fromkeys(islice((self._key(each) for each in segments if each.source not in but), _BATCH)))
+        most = _GPU_BATCH if self._model.on_gpu else _BATCH
+        keys = list(dict.fromkeys(islice((self._key(each) for each in segments if each.source not in but), most)))
         return [key for key in keys if key.context == keys[0].context]
 
     def _request(self, keys: list[_Key]) -> Translate:
@@ -275,9 +277,17 @@ class Drafts(QObject):
         if choice.memory and keys[0].context:
             memory = choice.memory.memory.in_context(keys[0].context)
             choice = replace(choice, memory=replace(choice.memory, memory=memory))
-        return Translate(
-            choice, tuple(key.source for key in keys), self._model.options, keys[0].prefix, apostrophe=self._apostrophe
-        )
+        texts = tuple(key.source for key in keys)
+        return Translate(choice, texts, self._model.options, keys[0].prefix, self._preceding(texts), self._apostrophe)
+
+    def _preceding(self, texts: tuple[str, ...]) -> tuple[str, ...]:
+        """The two segments before each, if the model's prompt takes them. An edit there doesn't outdate a draft."""
+        model = self._model.current
+        if not (model and "before" in model.choice.task.takes(model.card, model.choice.language or "")):
+            return ()
+        sources = [each.source for each in self._editing.work.segments]
+        places = {source: at for at, source in reversed(list(enumerate(sources)))}
+        return tuple("\n".join(sources[max(0, places[text] - 2) : places[text]]) for text in texts)
 
     def _lacks_whole(self, segment: Segment, prefix: Prefix = "") -> bool:
         decoded = self._whole.get(self._key(segment, prefix))

@@ -78,6 +78,10 @@ class ModelState(QObject):
         return (self.current and self.current.computer) or this_computer("cpu")
 
     @property
+    def on_gpu(self) -> bool:
+        return self.current is not None and self.current.device != "CPU"
+
+    @property
     def translates(self) -> bool:
         return self.current is None or self.current.card.translates
 
@@ -271,7 +275,7 @@ def _fetch(choice: ModelChoice, last: ModelChoice, prompts: _Prompts, progress: 
     """The last source language is kept, unless a new model doesn't say which it reads."""
     cards = [describe(model, progress).card for model in (*choice.models, *filter(None, [choice.via]))]
     if choice.task == tasks.TaskChoice():
-        name = tasks.usual_task(cards[0])
+        name = "translate" if cards[0].prompt_format and choice.language else tasks.usual_task(cards[0])
         usual = tasks.TaskChoice(name, prompts.get((choice.models, name, "")))
         choice = replace(choice, task=last.task if choice.models == last.models else usual)
     if choice.source is None and (cards[0].source_tokens or choice.models == last.models):

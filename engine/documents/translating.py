@@ -23,7 +23,7 @@ from engine.text.languages import language_tag
 from engine.text.layout import flag_code
 from engine.text.tags import without_tags
 from engine.translation.checking.depth import is_out_of_depth
-from engine.translation.plan import in_context
+from engine.translation.plan import with_preceding
 from engine.translation.results import Translation
 from engine.translation.translator import Translator
 
@@ -75,8 +75,8 @@ def translate_document(
     total = 0 if is_pipe(source) else sum(1 for _ in read_lines(source, encoding))
     warnings: list[str] = []
     with writing_lines(output) as write_line:
-        lines, contexts = in_context(read_lines(source, encoding))
-        translations = translator.translate_lines(lines, options, contexts=contexts, total=total, progress=progress)
+        lines, preceding = with_preceding(read_lines(source, encoding))
+        translations = translator.translate_lines(lines, options, preceding=preceding, total=total, progress=progress)
         for number, translation in enumerate(with_starter_notice(translations, translator, warnings.append), 1):
             write_line(translation.text)
             warnings += (f"Line {number}: {warning}" for warning in translation.warnings())
@@ -125,7 +125,7 @@ def translate_opened(
     warnings = list(mixed_languages(document.content.language, language, units))
     with replacing(output) as temporary:
         results = translator.translate_lines(
-            prose, options, prefix=prefix, contexts=["", *prose], total=len(prose), progress=progress
+            prose, options, prefix=prefix, preceding=["", *prose], total=len(prose), progress=progress
         )
         results = with_starter_notice(results, translator, warnings.append)
         translations = {line: _Outcome.of(result) for line, result in zip(prose, results, strict=True)}

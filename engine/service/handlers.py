@@ -157,19 +157,19 @@ def _translate(request: requests.Translate, models: OpenModels, job: Job[Transla
     began = time.perf_counter()
     lines = (_as_read(text, translator) for text in request.texts)
 
-    def translate(using: Translator, texts: Iterable[str], contexts: Iterable[str] = ()) -> Iterator[Translation]:
+    def translate(using: Translator, texts: Iterable[str], preceding: Iterable[str] = ()) -> Iterator[Translation]:
         return using.with_apostrophe(request.apostrophe).translate_lines(
             texts,
             request.options,
             split=False,
             prefix=request.prefix,
-            contexts=contexts,
+            preceding=preceding,
             check=False,
             progress=job.progress,
         )
 
     alone = models.translator(replace(request.model, memory=None), job.progress)
-    translations = beside_matches(list(translate(translator, lines, request.contexts)), partial(translate, alone))
+    translations = beside_matches(list(translate(translator, lines, request.preceding)), partial(translate, alone))
     return Translated(request, translations, time.perf_counter() - began, translator.model.slowdown)
 
 

@@ -124,7 +124,7 @@ class Translate(Request[Translated]):
     texts: tuple[str, ...]
     options: SearchOptions
     prefix: Prefix = ""
-    contexts: tuple[str, ...] = field(default=(), compare=False)  # the segment before each, for a model that takes it
+    preceding: tuple[str, ...] = field(default=(), compare=False)  # the text before each, for a model that takes it
     apostrophe: str = "'"  # the document's
 
 

@@ -25,7 +25,7 @@ class PromptAids(NamedTuple):
 
     terms: Pairs = ()
     matches: Pairs = ()
-    context: str = ""
+    before: str = ""
 
 
 NO_AIDS = PromptAids()
@@ -57,7 +57,7 @@ class PromptFormat(BaseModel, frozen=True, extra="forbid"):
             "formality": formality,
             "terms": [tuple(map(_one_line, pair)) for pair in aids.terms],
             "matches": [tuple(map(_one_line, pair)) for pair in aids.matches],
-            "context": _one_line(aids.context),
+            "before": _one_line(aids.before),
         }
         prompt, closing = (_compiled(each).render(values) for each in (self.prompt, self.closing))
         # Nothing tells a model when to stop, if it was tuned neither to chat nor to translate.

@@ -197,12 +197,13 @@ class Pipeline:
         prefixes: Mapping[str | int, Prefix] | None = None,
         unwrap: bool = False,
         is_code: bool = False,
-        context: str = "",
+        before: str = "",
     ) -> Plan:
         """The text's sentences, each prepared, with its terms and with what the memory has for it.
 
-        `context` is what stands before the text.
+        `before` is what precedes the text.
         """
+        on_step()  # so that a typed sentence doesn't wait for a file's whole block
         planner, direction = self._reader.model.planner, self._reader.direction
         terms = self.glossary if self._reader is self else NO_GLOSSARY
         plan = planner.plan(text, direction, terms, split, prefix, prefixes or {}, unwrap, is_code)
@@ -210,7 +211,7 @@ class Pipeline:
             look_up = self.model.recall.of(self.memory, self.languages, len(plan.slots))
             plan = recalled(plan, look_up, self.settings.learning, on_step)
         plan = plan.with_apostrophe(self.settings.apostrophe or apostrophe_in([plan]) or STRAIGHT)
-        return planner.with_aids(plan, direction, context) if direction.takes else plan
+        return planner.with_aids(plan, direction, before) if direction.takes else plan
 
     @property
     def _reader(self) -> "Pipeline":

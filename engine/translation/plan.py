@@ -25,7 +25,7 @@ from engine.translation.results import Sentence, Translation
 
 _MOST_SENTENCE_TOKENS = 256
 _SENTENCES_BEFORE = 2
-_LONGEST_CONTEXT = 600  # characters
+_LONGEST_BEFORE = 600  # characters
 _MOST_MATCHES = 2
 _CLOSE = 0.7  # the share of their characters that two sources have in common
 _LONGEST_PIECE = 50  # characters a token, which no real text comes near
@@ -117,17 +117,17 @@ class Planner:
             return Plan(text, None if frame.count("\n") == text.count("\n") else frame, tuple(slots))
         return Plan(text, frame, tuple(slots))
 
-    def with_aids(self, plan: Plan, direction: Direction, context: str) -> Plan:
+    def with_aids(self, plan: Plan, direction: Direction, before: str) -> Plan:
         """Each sentence with its terms, close matches and the sentences before it in its prompt, if that takes them."""
         slots = []
-        before = [context[start:end] for start, end in sentence_spans(context, direction.languages[0])]
+        earlier = [before[start:end] for start, end in sentence_spans(before, direction.languages[0])]
         for slot in plan.slots:
             request = slot.request
             source = request.source
             offered = {
                 "terms": _terms_of(request),
                 "matches": _close_matches(source.text, request.neighbours),
-                "context": " ".join(before[-_SENTENCES_BEFORE:])[-_LONGEST_CONTEXT:],
+                "before": " ".join(earlier[-_SENTENCES_BEFORE:])[-_LONGEST_BEFORE:],
             }
             aids = NO_AIDS._replace(**{name: offered[name] for name in offered.keys() & direction.takes})
             if any(aids) and not source.is_copied:
@@ -136,7 +136,7 @@ class Planner:
                     request = request._replace(source=aided)
             slots.append(slot._replace(request=request))
             if not slot.is_code:
-                before.append(source.text)
+                earlier.append(source.text)
         return replace(plan, slots=tuple(slots))
 
     def _whole(self, text: str, direction: Direction, prefix: Prefix, prefixes: Mapping[str | int, Prefix]) -> Plan:
@@ -189,8 +189,8 @@ def _close_matches(sentence: str, neighbours: Iterable[Entry]) -> Pairs:
     return tuple((each.source, each.target) for each in closest[-_MOST_MATCHES:])
 
 
-def in_context(lines: Iterable[str]) -> tuple[Iterator[str], Iterator[str]]:
-    """The lines of one text, and the `contexts` for `translate_lines`: the line before each."""
+def with_preceding(lines: Iterable[str]) -> tuple[Iterator[str], Iterator[str]]:
+    """The lines of one text, and the `preceding` for `translate_lines`: the line before each."""
     own, earlier = tee(lines)
     return own, chain([""], earlier)
 

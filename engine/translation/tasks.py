@@ -60,7 +60,7 @@ class TaskChoice:
         return Template(_own_prompt(name, card) if self.prompt is None else self.prompt, in_a_line)
 
     def takes(self, card: ModelCard, target: str) -> frozenset[str]:
-        """What its prompt has a place for: terms, matches, context and a formality."""
+        """What its prompt has a place for: terms, matches, the sentences before and a formality."""
         is_own = card.config.decoder_only and self.prompt is None and self.name_for(card, target) == "translate"
         return _prompt_format(card).takes if is_own else frozenset()
 

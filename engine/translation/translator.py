@@ -102,7 +102,7 @@ class Translator(Pipeline):
         *,
         split: bool = True,
         prefix: Prefix = "",
-        contexts: Iterable[str] = (),
+        preceding: Iterable[str] = (),
         total: int = 0,
         check: bool = True,
         at_once: int | Callable[[], int] = LINES_AT_ONCE,
@@ -111,25 +111,25 @@ class Translator(Pipeline):
         """One translation a line, as a stream that reads `at_once` lines ahead. `total` is for `progress`.
 
         A function is asked before each batch. A line meets the memory as it is when the line is read.
-        `contexts` has what stands before each line, for a model that takes it. Lines share only their apostrophes.
+        `preceding` has what stands before each line, for a model that takes it. Lines share only their apostrophes.
         """
         options = self.settled(options)
-        remaining = zip(lines_of(lines, self.direction, split), chain(contexts, repeat("")), strict=False)
+        remaining = zip(lines_of(lines, self.direction, split), chain(preceding, repeat("")), strict=False)
         apostrophe = self.settings.apostrophe
-        before = 0
+        done = 0
         while True:
-            on_step = partial(progress, "Translating", before, total)
+            on_step = partial(progress, "Translating", done, total)
             taken = islice(remaining, at_once() if callable(at_once) else at_once)
             block = [
-                self.preprocess(line, on_step, split=split, prefix=prefix, is_code=is_code, context=context)
-                for (line, is_code), context in taken
+                self.preprocess(line, on_step, split=split, prefix=prefix, is_code=is_code, before=before)
+                for (line, is_code), before in taken
             ]
             if not block:
                 return
             if apostrophe := apostrophe or apostrophe_in(block):  # the first that is seen holds for the later blocks
                 block = [plan.with_apostrophe(apostrophe) for plan in block]
-            yield from self.run(block, options, check, _within(progress, before, len(block), total))
-            before += len(block)
+            yield from self.run(block, options, check, _within(progress, done, len(block), total))
+            done += len(block)
 
     def why(
         self,

@@ -1,5 +1,6 @@
 """Where a translation's numbers differ from its source's."""
 
+import re
 from collections.abc import Iterator
 
 import regex
@@ -14,13 +15,14 @@ from engine.translation.numbers.words import has_words, may_spell, scale_at
 
 _NEGATIVE = regex.compile(r"(?<=(?:^|\(|[\p{L},:=] )[-−])")  # not a range's dash, nor a hyphen
 _MINUS = regex.compile(r"(?<=[-−–]\p{Sc}? ?|(?:minus|moins|menos) )", regex.IGNORECASE)
+_DIGIT = re.compile(r"\d")
 _LONGEST_IN_WORDS = 20  # digits
 _MOST = 50  # checks of one sentence: more would tell a reader nothing new
 
 
 def number_checks(source: str, target: str, languages: tuple[str, str]) -> list[Check]:
     """Both texts have their protected spans masked."""
-    if not any(map(str.isdecimal, source + target)):
+    if not _DIGIT.search(source + target):
         return []
     matcher = Matcher(source, target, languages)
     spare = [span for span in matcher.spare()[:_MOST] if not _is_spelled(target[slice(*span)], source, languages[0])]

@@ -17,6 +17,8 @@ class Notation:
 
     def value(self, number: str) -> Decimal | None:
         """None if the language wouldn't write it so."""
+        if number.isdecimal():
+            return Decimal(number)
         whole, mark, fraction = number.partition(self.decimal)
         group = f"[{re.escape(self.group + _ANYWHERE)}]"
         is_whole = whole.isdecimal() or re.fullmatch(rf"(?!0)\d{{1,3}}(?:,\d\d)*(?:{group}\d{{3}})+", whole)
@@ -46,4 +48,6 @@ def notation_of(language: str) -> Notation | None:
 
 def digits_of(number: str) -> str:
     """In ASCII, whatever script they are in."""
+    if number.isascii() and number.isdecimal():
+        return number
     return "".join(str(int(character)) for character in number if character.isdecimal())

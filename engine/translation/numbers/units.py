@@ -24,6 +24,7 @@ _UNITS = {
     "fahrenheit": r"°\s?F",
 }
 _PATTERNS = {name: regex.compile(rf"[\s-]?(?:{words})(?![\p{{L}}\p{{N}}])", regex.I) for name, words in _UNITS.items()}
+_ANY_UNIT = regex.compile("|".join(each.pattern for each in _PATTERNS.values()), regex.I)
 
 
 class Unit(NamedTuple):
@@ -32,5 +33,7 @@ class Unit(NamedTuple):
 
 
 def unit_at(text: str, position: int) -> Unit | None:
+    if not _ANY_UNIT.match(text, position):
+        return None
     found = (Unit(name, match.end()) for name, unit in _PATTERNS.items() if (match := unit.match(text, position)))
     return max(found, key=lambda unit: unit.end, default=None)

@@ -1,5 +1,7 @@
 """Numbers and currencies as words. In a language that isn't listed, a number that is spelled out counts as lost."""
 
+from functools import cache
+
 import regex
 
 # How the words for each value start, as cardinals and ordinals.
@@ -53,8 +55,13 @@ def has_words(language: str) -> bool:
 
 def spells(text: str, value: int, language: str) -> bool:
     """Whether the text has a word for the value."""
-    stems = dict(zip(_VALUES, _STEMS[language].split(), strict=True)) if has_words(language) else {}
-    return value in stems and bool(regex.search(rf"\b(?:{stems[value]})(?!{_GOES_ON})", text, regex.IGNORECASE))
+    return has_words(language) and value in _VALUES and bool(_word_pattern(value, language).search(text))
+
+
+@cache
+def _word_pattern(value: int, language: str) -> regex.Pattern[str]:
+    stem = _STEMS[language].split()[_VALUES.index(value)]
+    return regex.compile(rf"\b(?:{stem})(?!{_GOES_ON})", regex.IGNORECASE)
 
 
 def may_spell(text: str, value: int, language: str) -> bool:
@@ -73,7 +80,11 @@ def scale_at(text: str, position: int, language: str) -> tuple[int, int] | None:
     """
     if language not in _SCALES:
         return None
-    for power, words in _SCALES[language].items():
-        if found := regex.match(rf"[\s-]?(?:{words})\b", text, regex.IGNORECASE, pos=position):
-            return power, found.end()
-    return 0, position
+    found = _scale_pattern(language).match(text, position)
+    return (int(str(found.lastgroup)[1:]), found.end()) if found else (0, position)
+
+
+@cache
+def _scale_pattern(language: str) -> regex.Pattern[str]:
+    scales = "|".join(f"(?P<e{power}>{words})" for power, words in _SCALES[language].items())
+    return regex.compile(rf"[\s-]?(?:{scales})\b", regex.IGNORECASE)

@@ -38,7 +38,7 @@ def _spelling(match: Match, target: str, languages: tuple[str, str]) -> Iterator
 
 def _currency(match: Match, source: str, target: str, languages: tuple[str, str]) -> Iterator[Edit]:
     wanted = sign_of(source, match.number.span, languages[0])
-    found = currency_of(target, match.span, languages[1]) if match.span else None
+    found = currency_of(target, match.span, languages[1]) if match.span and wanted else None
     if wanted is None or found is None or match.span is None:
         return
     written = target[slice(*found.span)]

@@ -195,3 +195,20 @@ def test_a_summariser_isnt_said_to_translate_and_a_draft_keeps_its_language(wind
     window.settle()
     assert stored() == [("We eat.", "Wir speisen.")]
     assert stored(languages=("en", "fr")) == [("It rains.", translations(window)[1])]
+
+
+def test_a_prompt_takes_the_formality_and_the_segments_before(window, tmp_path):
+    bar = window.translate.prompt_bar
+    window.model.open(str(write_causal(tmp_path / "Hy-MT2-tiny", "llama", max_position_embeddings=700)), language="de")
+    window.model.set_options(beam=1)
+    enter(window, "A dog runs. The cat sleeps.")
+    bar.formality.setCurrentIndex(bar.formality.findData("informal"))
+    bar.formality.activated.emit(bar.formality.currentIndex())
+    window.settle()
+    assert "conform to [informal]" in bar.prompt.text() and window.preferences.formality == "informal"
+    (sentence,) = window.document.drafts.whole(window.document.work.segments[1]).sentences
+    read = "".join(sentence.source.pieces).replace("▁", " ")
+    assert "A dog runs." in read and "[informal]" in read
+    window.model.open("starter")
+    window.settle()
+    assert bar.isHidden() and translations(window)[0].startswith("Ein Hund")

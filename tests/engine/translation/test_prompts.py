@@ -10,7 +10,7 @@ from engine import BeamscopeError, Glossary, Memory, SearchOptions, Translator
 from engine.search.options import Rules
 from engine.store.prompts import PromptAids, format_key_for, prompt_formats
 from engine.text.tokens import words_of
-from engine.translation.plan import in_context
+from engine.translation.plan import with_preceding
 from tests.engine.causal_peers import prompt_ids, write_causal
 
 HY_TERMS = (
@@ -61,7 +61,7 @@ def named(tmp_path_factory):
             "tencent/Hy-MT2-7B",
             ("en", "de"),
             None,
-            {"context": "It rains."},
+            {"before": "It rains."},
             "[Background Information]\nIt rains.\n\nPlease translate the following text into German, taking the "
             "provided background information into consideration.\n\n[Source Text]\n{text}",
         ),
@@ -191,8 +191,8 @@ def test_the_sentences_before_are_those_of_the_same_text(hy):
     short = SearchOptions(beam=1, rules=Rules(max_length=2))
     lines = ["One runs.", "Two sit."]
     apart = list(hy.translate_lines(lines, short, check=False))
-    own, contexts = in_context(lines)
-    together = list(hy.translate_lines(own, short, contexts=contexts, check=False))
+    own, preceding = with_preceding(lines)
+    together = list(hy.translate_lines(own, short, preceding=preceding, check=False))
     assert "One runs." not in read(hy, apart[1].sentences[0].source)
     assert read(hy, together[1].sentences[0].source) == second
 

@@ -193,3 +193,19 @@ def test_in_int8_a_trace_shows_the_search_that_gave_the_candidates(t5_small):
 def test_an_ensemble_of_no_models_is_refused():
     with pytest.raises(ModelError, match="at least one model"):
         Translator([])
+
+
+def test_a_typed_sentence_is_answered_in_the_middle_of_a_file_and_changes_nothing(model, decoded):
+    lines = [f"The {first} has a {second}." for first in ("cat", "dog", "man") for second in ("car", "house")]
+    expected = list(model.translate_lines(lines, QUICK)), model.translate("A man sings.", replace(QUICK, n_best=2))
+    model.model.clear()
+    decoded.clear()
+    typed = []
+
+    def type_once(activity, done, total):
+        if decoded and not typed:
+            typed.append((activity, done, model.translate("A man sings.", replace(QUICK, n_best=2))))
+
+    found = list(model.translate_lines(lines, QUICK, progress=type_once))
+    assert typed == [("Translating", 0, expected[1])]
+    assert found == expected[0]
