@@ -21,7 +21,7 @@ _WIDEST_STACK = 330
 _MARGIN = 16  # of a group in its stack, where the residual's line runs
 _COLOURS = {"embedding": 3, "positions": 3, "bias": 3, "feed_forward": 0, "softmax": 2, "stream": 5, "residual": 5}
 _OF_ATTENTION = 1
-_UNCLIPPED = 0.995  # of a tensor's numbers. The rest can be a thousand times as large
+_UNCLIPPED = 0.99  # of a tensor's numbers. The rest can be a thousand times as large
 
 
 class Diagram:
@@ -149,7 +149,6 @@ def _arrow(painter: QPainter, points: list[QPointF], ink: Colours) -> None:
 def tensor_map(found: Activation, head: int = 0) -> Matrix:
     values = found.values[head]
     block = found.block
-    is_a_share = block.part in ("weights", "softmax")
     place = [block.kind] * (block.part != "softmax") + [f"layer {found.layer}"] * (block.layer is None)
     title = ", ".join([block.name, *place, *[f"head {head}"] * ("heads" in found.axes)])
     *_, row_name, column_name = found.axes
@@ -163,7 +162,7 @@ def tensor_map(found: Activation, head: int = 0) -> Matrix:
     columns = found.columns or tuple(map(str, range(values.shape[1])))
     names = "token that is read" if row_name == "tokens" else row_name, column_name
     matrix = Matrix(
-        values, (found.rows, columns), names, title, not is_a_share, high if high < largest / 2 else largest
+        values, (found.rows, columns), names, title, bool((values < 0).any()), high if high < largest / 2 else largest
     )
     if not found.columns:
         matrix.columns = NumberAxis(columns)

@@ -83,12 +83,11 @@ class GridDrawing:
         for column in range(self.columns):
             head = self.place(0, column)[1]
             box = self.box(0, head)
+            left = (
+                box.left() if head is None and box.width() < _NUMBERED else box.center().x() - 15
+            )  # clear of a number
             write(
-                painter,
-                QRectF(box.left() - 10, box.top() - 16, box.width() + 20, 14),
-                "mean" if head is None else str(head),
-                ink.text,
-                CENTRE,
+                painter, QRectF(left, box.top() - 16, 30, 14), "mean" if head is None else str(head), ink.text, CENTRE
             )
         set_font(painter, min(11, max(8, self._step[1] - 1)))
         for layer in range(self.layers):

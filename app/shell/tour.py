@@ -14,7 +14,7 @@ from app.widgets.parts import button
 from engine.models.config import Kind
 from engine.store.locate import STARTER_NAME
 
-_SENTENCE = "The dog sleeps in the garden because it is tired."
+_SENTENCE = "I have never seen such a beautiful garden."
 _BERT = "google-bert/bert-base-uncased"
 
 
@@ -64,7 +64,7 @@ class Tour(Notice):
             ),
             Stop(
                 "Many heads",
-                "Each thumbnail is a head. This one finds the word to translate next. Right-click it to switch it off.",
+                "Each thumbnail is a head. Some find the word to translate next. Right-click one to switch it off.",
                 partial(self._attention, "cross", "heatmap"),
             ),
             Stop(

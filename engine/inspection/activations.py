@@ -41,6 +41,7 @@ def record_block(subject: Pass, block: Block, layer: int, heads_off: Iterable[He
         names = ["queries", "keys"]
     if block[1:3] == ("cross", "stream") and not subject.model.config.attention_grids.get("decoder"):
         names[0], rows = "layers", tuple(f"layer {number}" for number in range(len(tensor)))  # a recurrent first state
+    tensor = tensor.squeeze(0) if tensor.dim() == 3 else tensor  # a recurrent model has one head
     axes = dict(zip(["heads", *names][-tensor.dim() :], tensor.shape, strict=True))
     values = tensor.reshape(-1, *tensor.shape[-2:]).float().nan_to_num(neginf=torch.nan).cpu().numpy()
     return Activation(block, layer, values, axes, rows, keys if block.part in _OF_PAIRS else ())
