@@ -100,7 +100,7 @@ class GlossaryState(QObject):
 
     def delete(self) -> None:
         """The work's glossary, in every language. The work then has none until one is chosen."""
-        if self.name != self.files.root_name:
+        if self.name in self.files.names()[1:]:
             shutil.rmtree(self.files.path_of(self.name))
             self._preferences.glossary = ""
             self._follow_work()
@@ -149,7 +149,7 @@ class GlossaryState(QObject):
         translates = model and model.card.translates
         languages = (model.choice.source or "", model.choice.language or "") if model and translates else None
         name = work.glossary = work.glossary or self._preferences.glossary or self.files.root_name
-        is_there = name == self.files.root_name or self.files.path_of(name).is_dir()
+        is_there = name in self.files.names()  # a work from elsewhere may name anything, such as ..
         if (languages, name, bool(languages and is_there)) == (self.languages, self.name, bool(self._kept)):
             return
         self.languages, self.name = languages, name

@@ -130,6 +130,8 @@ class MemoryState(QObject):
         """The work's memory. No other client's takes its place unasked."""
         name = self.name
         memory = self.opened.memory if self.opened else None
+        if name not in self.files.names():
+            return
         self._changes = [each for each in self._changes if each.name != name]
         self._preferences.memory = ""
         self._editing.work.memory = name if set(self.files.names()) - {name} else ""
@@ -354,7 +356,7 @@ def _inode(file: Path) -> int | None:
 def _open(files: places.NamedFiles, name: str, creates: bool) -> "Memory":
     from engine.memory.store import Memory
 
-    if not (creates or files.path_of(name).exists()):
+    if not (creates or name in files.names()):
         raise InputError(files.gone(name))
     files.folder.mkdir(parents=True, exist_ok=True)
     return Memory(files.path_of(name))
@@ -363,4 +365,5 @@ def _open(files: places.NamedFiles, name: str, creates: bool) -> "Memory":
 def _delete(memory: "Memory | None", file: Path, progress: Progress) -> None:
     if memory:
         memory.close()
-    file.unlink(missing_ok=True)
+    for each in (file, Path(f"{file}-journal")):  # a journal would be rolled into the next memory of that name
+        each.unlink(missing_ok=True)

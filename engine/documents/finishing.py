@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine.documents.exports import Bilingual, export_work
 from engine.documents.formats import format_class
-from engine.documents.formats.base import Format, Target, Unit, fits
+from engine.documents.formats.base import Format, Target, Unit
 from engine.documents.opening import naming
 from engine.documents.outputs import require_fitting_name
 from engine.documents.segments import Segment
@@ -15,7 +15,7 @@ from engine.documents.work import Work
 from engine.documents.work_store import title_of
 from engine.files.text_files import refuse_overwriting, replacing
 from engine.text.check import quoted
-from engine.text.languages import english_name, language_code, language_tag
+from engine.text.languages import english_name, fits, language_code, language_tag
 from engine.text.layout import lay_out
 from engine.text.scripts import encodable
 from engine.text.tags import without_tags

@@ -19,7 +19,7 @@ from engine.documents.work import Draft, Entry, Origin, UnitInfo, Work
 from engine.files.versions import require_database_version
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
-from engine.text.languages import language_code
+from engine.text.languages import fits, language_code
 
 if TYPE_CHECKING:
     from engine.documents.new_work import Reading
@@ -262,7 +262,7 @@ def _read(path: Path, migrates: bool = True) -> tuple[Work, int]:
     with _explained(path):
         text, frame, next_id, rows = json.loads(parts["segmentation"])
         origin = json.loads(parts["origin"])
-        memory, glossary = json.loads(parts.get("resources", '["", ""]'))
+        memory, glossary = map(str, json.loads(parts.get("resources", '["", ""]')))
         work = Work(
             Segmentation(text, tuple(Segment(*row) for row in rows), text if frame is True else frame, next_id),
             {id: Entry(*json.loads(value)) for id, value in entries.items()},
@@ -318,10 +318,7 @@ def _update(
 
 def _is_into(language: str, wanted: str) -> bool:
     """Either may be unknown."""
-    from engine.memory.keys import is_same_variety, variety_of
-
-    ours, theirs = variety_of(language), variety_of(wanted)
-    return not (ours and theirs) or (language_code(ours) == language_code(theirs) and is_same_variety(ours, theirs))
+    return not language_code(language) or language == wanted or fits(language, wanted)
 
 
 def _family(source: Path) -> str:

@@ -13,6 +13,7 @@ from engine.glossary.entries import GlossaryEntry, Ledger, Problem
 from engine.glossary.glossary import NO_GLOSSARY, Glossary, Languages, codes, glossary_for
 from engine.system.errors import InputError
 from engine.system.progress import Progress
+from engine.text.languages import language_tag
 from engine.text.word_lists import word_list
 
 Pair = tuple[str, str]  # a source and its translation
@@ -102,9 +103,7 @@ class KeptGlossary:
 
     @cached_property
     def path(self) -> Path:
-        from engine.memory.keys import variety_of  # here, since the window starts sooner without it
-
-        return self._path_for(variety_of(self._names[1]))
+        return self._path_for(language_tag(self._names[1]))
 
     @property
     def stamp(self) -> tuple[Path, int, int, int] | None:

@@ -9,11 +9,12 @@ import uuid
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.memory.entry import Entry, Languages, require_fit
-from engine.memory.keys import exact_key, folded, in_nfc, variety_of, word_hashes
+from engine.memory.keys import exact_key, folded, in_nfc, language_keys, variety_of, word_hashes
 from engine.system.errors import InputError
 
 FORMAT_VERSION = 2
@@ -50,16 +51,12 @@ _FROM_VERSION_1 = (
     "ALTER TABLE entries RENAME TO earlier",
     *_ENTRIES,
     "UPDATE sqlite_sequence SET name = 'entries'",  # the id of a deleted entry stays used
-    """INSERT INTO entries SELECT id, source_language, target_language, confirmed, in_nfc(source), in_nfc(target),
-        source_key, target_key, words, folded, '', '' FROM earlier""",
+    # A few languages went by a model's own code, such as pob for pt-BR. A confirmed pair wins over its double.
+    """INSERT OR IGNORE INTO entries SELECT id, key_of(source_language), key_of(target_language), confirmed,
+        in_nfc(source), in_nfc(target), source_key, target_key, words, folded, '',
+        iif(key_of(target_language) = target_language, '', variety_of(target_language))
+        FROM earlier ORDER BY confirmed DESC""",
     "DROP TABLE earlier",
-    # These were kept under a model's own code.
-    "UPDATE entries SET variety = 'pt-BR' WHERE target_language = 'pob'",
-    *(
-        f"UPDATE OR IGNORE entries SET {side}_language = '{code}' WHERE {side}_language = '{own}'"
-        for side in ("source", "target")
-        for own, code in (("pob", "pt"), ("pbt", "ps"), ("quy", "qu"), ("fuv", "ff"))
-    ),
 )
 _PROBLEMS = {
     sqlite3.SQLITE_NOTADB: "isn't a Beamscope memory. To use a corpus, import it into one",
@@ -87,7 +84,7 @@ class Database:
         self._connect(f"{path.resolve().as_uri()}?mode=rw" if path else ":memory:")
         if path is None:
             self._connection.executescript(";".join(_SCHEMA))
-        if self._version() < FORMAT_VERSION:
+        if self._version(path) < FORMAT_VERSION:
             self._migrate(in_place=not read_only)
         self._connection.execute(f"PRAGMA query_only = {read_only}")
 
@@ -122,13 +119,15 @@ class Database:
             self._close = weakref.finalize(self, self._connection.close)
             self._connection.execute("PRAGMA synchronous = EXTRA")  # else a power cut may undo the last commit
 
-    def _version(self) -> int:
+    def _version(self, path: Path | None) -> int:
         with self.reading() as connection:
             (application,) = connection.execute("PRAGMA application_id").fetchone()
             (version,) = connection.execute("PRAGMA user_version").fetchone()
-            (pages,) = connection.execute("PRAGMA page_count").fetchone()
-        if not pages:
-            raise InputError(f"{self._name} is damaged: it is empty. Restore it from a backup, or delete it.")
+            (page,) = connection.execute("PRAGMA page_size").fetchone()
+            size = path.stat().st_size if path else page
+        if not size or size % page:  # SQLite would take it for a new one, or fill in zeros
+            state = "its end is cut off" if size else "it is empty"
+            raise InputError(f"{self._name} is damaged: {state}. Restore it from a backup, or delete it.")
         if application != _APPLICATION_ID:
             raise InputError(f"{self._name} isn't a Beamscope memory. Export its pairs as TMX, and import those.")
         if version > FORMAT_VERSION:
@@ -143,7 +142,9 @@ class Database:
             with closing(self._connection) as original, explaining(self._name):
                 self._connect(":memory:")
                 original.backup(self._connection)
-        self._connection.create_function("in_nfc", 1, in_nfc)
+        key_of = cache(lambda language: language_keys((language, language))[0])
+        for name, function in (("in_nfc", in_nfc), ("key_of", key_of), ("variety_of", variety_of)):
+            self._connection.create_function(name, 1, function)
         with self._transaction("BEGIN IMMEDIATE") as connection:
             if connection.execute("PRAGMA user_version").fetchone() == (1,):  # another process may have been first
                 for statement in _FROM_VERSION_1:

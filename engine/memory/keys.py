@@ -9,7 +9,7 @@ from functools import lru_cache
 import regex
 
 from engine.memory.entry import Languages
-from engine.text.languages import language_code, language_tag
+from engine.text.languages import fits, language_code, language_tag
 from engine.text.scripts import UNSPACED, encodable
 from engine.text.tags import TAG, renumbered, tag_numbers, without_tags
 
@@ -26,25 +26,13 @@ def language_keys(languages: Languages) -> Languages:
     return source, target
 
 
-@lru_cache
-def variety_of(language: str) -> str:
-    """The language with its script and region, in one spelling: pt-BR for pt_br."""
-    import langcodes
-
-    tag = language_tag(language)
-    return str(langcodes.Language.get(tag, normalize=False)) if tag and langcodes.tag_is_valid(tag) else tag
+variety_of = lru_cache(language_tag)  # an import asks for each pair
 
 
 @lru_cache
-def is_same_variety(first: str, second: str) -> bool:
-    """A tag with no region suits any region, but each implies a script: zh isn't zh-TW."""
-    import langcodes
-
-    if first == second or not all(tag and langcodes.tag_is_valid(tag) for tag in (first, second)):
-        return first == second or not (first and second)
-    one, other = map(langcodes.Language.get, (first, second))
-    is_same_region = one.territory == other.territory or not (one.territory and other.territory)
-    return is_same_region and one.maximize().script == other.maximize().script
+def is_same_variety(stored: str, wanted: str) -> bool:
+    """An unknown one suits any."""
+    return stored in ("", wanted) or fits(stored, wanted)
 
 
 def in_nfc(text: str) -> str:

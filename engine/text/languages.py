@@ -66,7 +66,9 @@ def language_tag(language: str) -> str:
     _, *variety = _standard(language).split("-")
     if code not in _IN_TWO_SCRIPTS and [each.title() for each in variety] == [_script(code)]:
         return code
-    return code and "-".join([code, *(each.upper() if len(each) == 2 else each for each in variety)])
+    return code and "-".join(
+        [code, *(each.upper() if len(each) == 2 else each.title() if len(each) == 4 else each for each in variety)]
+    )
 
 
 def _standard(name: str) -> str:
@@ -107,6 +109,26 @@ def same_language(one: str, other: str) -> bool:
     """Whatever their varieties."""
     codes = {language_code(one), language_code(other)}
     return codes == _NORWEGIAN or (len(codes) == 1 and "" not in codes)
+
+
+def fits(label: str, language: str) -> bool:
+    """Whether a file's label may stay. pt-PT fits pt, which says less, but not pt-BR. Any label fits no language."""
+    if not language:
+        return True
+    if not same_language(label, language):
+        return False
+    own, wanted = (parts_of(each) for each in (label, language))
+    if wanted.maximize().script != own.maximize().script:
+        return False
+    return not (own.territory and wanted.territory) or own.territory == wanted.territory
+
+
+def parts_of(language: str) -> "Language":
+    """A variety that only one model knows, as in pt-formal, is left out."""
+    import langcodes
+
+    tag = language_tag(language)
+    return langcodes.Language.get(tag if langcodes.tag_is_valid(tag) else language_code(language) or "und")
 
 
 def is_written_by(wanted: str, offered: Iterable[str]) -> bool:

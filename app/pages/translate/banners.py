@@ -1,7 +1,6 @@
 """The lines above and below the text that are about the model: its languages, prompt, heads, and step of training."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,7 +48,6 @@ class OtherSourceNotice(Notice):
         self._model = model
         self._document = document
         self._found = ""
-        self._asked = "", ""
         self._identifying = Task[str | None](model.bridge)
         self._identifying.on_done(self._show)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
@@ -60,21 +58,17 @@ class OtherSourceNotice(Notice):
 
     def _start_over(self) -> None:
         self._identifying.cancel()
-        self._asked = "", ""
         self.clear()
         self._pause.start()
 
     def _identify(self) -> None:
         model = self._model.current
         expected = model.choice.source if model and model.card.translates and not self._model.reads_whole else None
-        asked = self._document.text[:SAMPLE_CHARACTERS], expected or ""
-        if asked != self._asked:
-            self._asked = asked
-            self._identifying.start(IOJob(partial(_other_language, *asked)))
+        self._identifying.ensure(IOJob(_other_language, self._document.text[:SAMPLE_CHARACTERS], expected or ""))
 
     def _show(self, found: str | None) -> None:
         self._found = found or ""
-        self.say(source_warning(found, self._asked[1]) if found else "")
+        self.say(source_warning(found, self._model.source_language) if found else "")
 
     def _request(self) -> None:
         self.choice_requested.emit(self._found)

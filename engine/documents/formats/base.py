@@ -9,10 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
-from engine.text.languages import language_code, language_tag, same_language
-
 if TYPE_CHECKING:  # the window starts sooner without it
-    import langcodes
+    pass
 
 MAX_DOCUMENT_BYTES = 100 * 2**20  # of a file, and of any part unpacked from it
 MAX_NESTING = 200  # elements, or inline codes, inside each other
@@ -98,23 +96,3 @@ class Format(ABC):
     def merged(self, earlier: Self) -> bytes:
         """This file with the translations of an earlier one, if the format `can_merge`."""
         raise NotImplementedError
-
-
-def fits(label: str, language: str) -> bool:
-    """Whether a file's label may stay. pt-PT fits pt, which says less, but not pt-BR. Any label fits no language."""
-    if not language:
-        return True
-    if not same_language(label, language):
-        return False
-    own, wanted = (parts_of(each) for each in (label, language))
-    if wanted.maximize().script != own.maximize().script:
-        return False
-    return not (own.territory and wanted.territory) or own.territory == wanted.territory
-
-
-def parts_of(language: str) -> "langcodes.Language":
-    """A variety that only one model knows, as in pt-formal, is left out."""
-    import langcodes
-
-    tag = language_tag(language)
-    return langcodes.Language.get(tag if langcodes.tag_is_valid(tag) else language_code(language) or "und")

@@ -9,6 +9,7 @@ import engine
 from app import places
 from app.pages.translate.editor.marks import Marks
 from app.preferences import load_preferences
+from engine.documents.work import Work
 from engine.documents.work_store import WorkStore, read_work
 from engine.memory.store import Memory
 from tests.app.driving import enter, keys, rewrite, shown, states, translations, type_in
@@ -190,3 +191,12 @@ def test_every_work_is_listed_and_can_be_deleted(window, qtbot):
     works.close()
     window.close()
     assert {about.title for _, about in autosave.store.listed()} == {f"Text {number}." for number in range(1, 16)}
+
+
+def test_a_work_from_elsewhere_can_name_no_other_folder(window):
+    places.glossaries_folder().mkdir(exist_ok=True)
+    window.document.autosave.show_apart(Work(glossary="..", memory="../settings"))
+    window.settle()
+    window.document.glossary.delete()
+    assert not window.document.glossary.is_editable and "is gone" in window.document.memory.trouble
+    assert memory_file().exists()

@@ -95,6 +95,18 @@ def test_a_memory_that_was_cut_to_nothing_is_named_and_left_alone(tmp_path):
     with pytest.raises(InputError, match=r"a\.db is damaged: it is empty"):
         Memory(write(tmp_path / "a.db", ""))
     assert not (tmp_path / "a.db").stat().st_size
+    (tmp_path / "b.db").write_bytes((FIXTURES / "version-2.db").read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"b\.db is damaged"):
+        Memory(tmp_path / "b.db")
+
+
+def test_entries_under_a_models_own_code_are_found_under_their_language(tmp_path):
+    path = shutil.copy(FIXTURES / "version-1.db", tmp_path)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE entries SET target_language = 'pob' WHERE id = 1")
+    with Memory(path) as memory:
+        found = [memory.exact("The café is open.", ("en", each)) for each in ("pob", "pt-BR", "pt-PT")]
+    assert [each and each.id for each in found] == [1, 1, None]
 
 
 @pytest.mark.parametrize("read_only", [True, False])

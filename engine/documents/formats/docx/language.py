@@ -2,7 +2,6 @@
 
 import regex
 
-from engine.documents.formats.base import parts_of
 from engine.documents.formats.docx.runs import (
     Element,
     contents,
@@ -16,6 +15,7 @@ from engine.documents.formats.docx.runs import (
     standing_alone,
     switch,
 )
+from engine.text.languages import parts_of
 
 # A run has a language for each of three kinds of script.
 _EAST_ASIAN = {"Hans", "Hant", "Jpan", "Kore"}

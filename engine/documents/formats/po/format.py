@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from engine.documents.formats.base import Fault, Format, Target, Unit, fits
+from engine.documents.formats.base import Fault, Format, Target, Unit
 from engine.documents.formats.codes import Codes, has_words
 from engine.documents.formats.messages import AccessKey, directive_fault, find_access_key
 from engine.documents.formats.po.entries import Entry, flags_of, read_entries, respelled_header, spelled_field
@@ -21,7 +21,7 @@ from engine.documents.formats.po.header import (
 from engine.documents.formats.po.merge import merge
 from engine.documents.formats.source_text import LINE_END, Encoded, edited, line_end_of
 from engine.files.text_files import find_encoding
-from engine.text.languages import language_code
+from engine.text.languages import fits, language_code
 from engine.text.protected import protected_spans
 from engine.text.spans import Edit
 

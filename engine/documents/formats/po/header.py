@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from babel import UnknownLocaleError
 from babel.messages.plurals import PLURALS, get_plural
 
-from engine.documents.formats.base import parts_of
 from engine.documents.formats.source_text import edited
 from engine.files.text_files import find_encoding
 from engine.system.errors import InputError
+from engine.text.languages import parts_of
 from engine.text.spans import Edit
 
 _CHARSET = re.compile(rb'^(?:msgstr)?[ \t]*"[^\r\n]{0,2000}?Content-Type:[^\r\n"]{0,80}charset=([\w.:-]+)', re.I | re.M)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 
-from engine.documents.formats.base import Format, Target, Unit, fits
+from engine.documents.formats.base import Format, Target, Unit
 from engine.documents.formats.codes import Codes, has_words
 from engine.documents.formats.source_text import Encoded, edited, line_spans
 from engine.documents.formats.subtitles.cues import (
@@ -24,6 +24,7 @@ from engine.documents.formats.subtitles.cues import (
     shared_out,
 )
 from engine.system.errors import InputError
+from engine.text.languages import fits
 from engine.text.layout import joint
 from engine.text.sentence_ends import sentence_ends
 from engine.text.sentences import split_sentences

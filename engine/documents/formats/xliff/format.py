@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from xml.sax.saxutils import quoteattr
 
-from engine.documents.formats.base import Fault, Format, Target, Unit, fits
+from engine.documents.formats.base import Fault, Format, Target, Unit
 from engine.documents.formats.source_text import Encoded, edited, line_end_of
 from engine.documents.formats.xliff.content import Content, Scope
 from engine.documents.formats.xliff.elements import Element, read_elements
 from engine.documents.formats.xliff.limits import MAY_HAVE_LIMITS, size_faults
 from engine.files.xml import parse_xml
 from engine.system.errors import InputError
+from engine.text.languages import fits
 from engine.text.spans import Edit
 
 _UNTRANSLATED_STATES = ("new", "needs-translation", "needs-l10n", "initial")
