@@ -28,6 +28,7 @@ from engine.search.options import SearchOptions
 from engine.search.ranking import Extensions
 from engine.system.progress import OnStep
 
+_KEPT_PROMPT_TOKENS = 256
 _OTHER_SITES = [site for site in map(Site._make, product(get_args(Kind), get_args(Part))) if site != CROSS_WEIGHTS]
 
 
@@ -178,6 +179,7 @@ class CompiledTransformer(IntegerModel):
         self._layer_config = network.decoder[0].config
         self._decoder = [CompiledLayer(layer) for layer in network.decoder]
         self._decoder_norm = compiled_norm(network.decoder_norm, getattr(network, "output_scale", 1.0))
+        self._last_prompt: tuple[list[int], list[Tensor]] = [], []  # with its keys and values
         if isinstance(network, EncoderDecoder):
             self._encoder = [CompiledLayer(layer) for layer in network.encoder]
             self._encoder_norm = compiled_norm(network.encoder_norm)
@@ -270,13 +272,20 @@ class CompiledTransformer(IntegerModel):
         contexts = [prompt[:-1] for prompt in prompts]
         state = CompiledState(caches, np.array([len(each) for each in contexts]), beams, steps, off)
         state.first_tokens = torch.tensor([prompt[-1:] for prompt in prompts])
-        # A chat template makes the prompts start alike. No row's result depends on another's, so that is read once.
-        shared = len(commonprefix(contexts)) if len(contexts) > 1 else 0  # noqa: RUF071
-        self._prefill_from(0, [contexts[0][:shared]], state)
-        for cache in caches if shared else ():
-            for part in cache:
-                part[1:, :, :shared] = part[:1, :, :shared]
+        # Prefix caching. A template makes prompts start alike, and no row's result depends on another's, so what a
+        # batch shares is read once, and not at all as far as the last batch's first prompt had it too.
+        last_prompt, kept = ([], []) if off else self._last_prompt
+        shared = len(commonprefix(contexts))  # noqa: RUF071
+        known = len(commonprefix([last_prompt, contexts[0][:shared]]))  # noqa: RUF071
+        parts = [part for cache in caches for part in cache]  # each [entry, head, slot, ...]
+        for part, old in zip(parts, kept if known else (), strict=False):
+            part[0, :, :known] = old[:, :known]
+        self._prefill_from(known, [contexts[0][known:shared]], state)
+        for part in parts if shared and len(prompts) > 1 else ():
+            part[1:, :, :shared] = part[:1, :, :shared]
         self._prefill_from(shared, [each[shared:] for each in contexts], state)
+        if not off and (first := contexts[0][:_KEPT_PROMPT_TOKENS]) != last_prompt:
+            self._last_prompt = first, [part[0, :, : len(first)].clone() for part in parts]
         return state
 
     def _prefill_from(self, position: int, parts: list[list[int]], state: CompiledState) -> None:

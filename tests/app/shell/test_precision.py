@@ -64,7 +64,7 @@ def test_the_window_answers_in_float32_while_the_kernels_compile(new_window, qtb
     window.settle()
     assert "CPU, int16" in window.status.engine.text() and not window.tuning.isVisible()
     assert len(replacements) == 1  # another would have dropped the user's picks and prefixes
-    assert cold.compiled == [cold.path]
+    assert cold.compiled == [cold.isa]
 
 
 def test_the_window_says_when_compiling_failed_and_goes_on(new_window, monkeypatch, tmp_path, caplog):

@@ -1,6 +1,7 @@
 """Whole models on the kernels."""
 
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -16,7 +17,7 @@ from engine.models.protocol import pad_batch
 from engine.search import decoder
 from engine.search.decoder import search
 from engine.search.inputs import Input
-from engine.search.options import SearchOptions
+from engine.search.options import Rules, SearchOptions
 from tests.builders import random_network, t5_config, transformer_config
 from tests.engine.models.examples import SOURCES, TARGETS, build, forced, stepped
 
@@ -153,3 +154,23 @@ def test_a_step_past_a_states_room_is_refused():
     model.step(torch.tensor([[3]]), state)
     with pytest.raises(ValueError, match="room for 1 steps"):
         model.step(torch.tensor([[3]]), state)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "gemma3"])
+def test_a_prompts_shared_start_is_read_once_within_a_batch_and_from_one_call_to_the_next(name, monkeypatch):
+    start = list(range(20, 60))
+    prompts = [[*start, 7, 8, 9], [*start, 10, 11], [*start[:30], 5, 6], [3]]
+    options = SearchOptions(2, n_best=2, rules=Rules(max_length=3))
+    without = replace(options, heads_off=frozenset({Head("decoder", 0, 0)}))
+    calls = [(prompts[:2], options), (prompts[1:2], without), (prompts[1:2], options), (prompts[2:3], options)]
+    calls.append((prompts, options))
+    expected = [[search(accelerate(build(name)).model, [each], own)[0] for each in batch] for batch, own in calls]
+    fast = accelerate(build(name)).model
+    read = []
+    prefill = fast._prefill_from
+    monkeypatch.setattr(
+        fast, "_prefill_from", lambda at, parts, state: (read.extend(map(len, parts)), prefill(at, parts, state))
+    )
+    for (batch, own), results, tokens in zip(calls, expected, [43, 41, 1, 1, 114], strict=True):
+        read.clear()
+        assert search(fast, batch, own) == results and sum(read) == tokens
