@@ -24,7 +24,7 @@ from engine.store.card import read_card
 from engine.store.folder import read_tensors
 from engine.store.loading import load_model
 from engine.system.progress import quietly
-from engine.system.runtime import tune_process
+from engine.system.threads import tune_training_process
 from engine.training.checkpoints import OPTIMISER_FILE
 from engine.training.dataset import BatchStream, Pairs
 from engine.training.distributed import ProcessGroup
@@ -140,6 +140,6 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--level", action="store_true")
     arguments = parser.parse_args()
-    tune_process(for_training=True)  # as in a real run; the stock loop gains from it too
+    tune_training_process()  # as in a real run; the stock loop gains from it too
     measure = level if arguments.level else compare
     measure(arguments.folder)

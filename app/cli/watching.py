@@ -14,15 +14,15 @@ from engine.runs import events
 from engine.runs.monitor import RunMonitor, polled
 from engine.runs.run import Run, perplexity_in_words
 from engine.system.progress import Progress
-from engine.system.runtime import tune_process
 
 _POLL_SECONDS = 0.5
 
 
 def train_here(run: Run, leads: bool) -> None:
+    from engine.system.threads import tune_training_process
     from engine.training.process import train_run
 
-    tune_process(for_training=True)
+    tune_training_process()
     with _on_signals(partial(_stop_here, run, leads)), progress_bar(leads) as progress:
         finished = train_run(run, partial(_show, progress))
     if not leads:

@@ -42,19 +42,13 @@ _ARENA_MAX = -8
 _MEGABYTE = 2**20
 
 
-def tune_process(*, for_training: bool = False) -> None:
-    """For an entry point, never a library call, before torch computes anything. Imports torch only `for_training`."""
+def tune_process(*, one_heap: bool = True) -> None:
+    """For an entry point, never a library call, before torch computes anything."""
     # glibc hands large freed blocks back to the system, and each step then pays to fault them in again.
     _set_allocator(_TRIM_THRESHOLD, 512 * _MEGABYTE)
     _set_allocator(_TOP_PAD, 64 * _MEGABYTE)
     _set_allocator(_MMAP_THRESHOLD, 32 * _MEGABYTE)
-    if for_training:
-        import torch
-
-        # Numbers very near zero slow a CPU many times over. Only threads that start later inherit this.
-        torch.set_flush_denormal(True)
-    else:
-        # One heap, or each thread keeps freed blocks of its own. A trainer's threads would queue for its lock.
+    if one_heap:  # or each thread keeps freed blocks of its own
         _set_allocator(_ARENA_MAX, 1)
 
 

@@ -14,6 +14,7 @@ import torch
 
 from engine.system.errors import Cancelled
 from engine.system.progress import OnStep
+from engine.system.runtime import tune_process
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
@@ -66,6 +67,12 @@ def _take_share(threads: int, all_started: threading.Barrier) -> None:
     torch.get_num_threads()  # torch sets a thread's number at its first call, which would undo the next line
     torch.set_num_threads(threads)
     all_started.wait()  # or the pool would give the next start to this same thread
+
+
+def tune_training_process() -> None:
+    """`tune_process` for a trainer, whose threads would queue for one heap's lock."""
+    tune_process(one_heap=False)
+    torch.set_flush_denormal(True)  # numbers very near zero slow a CPU many times over. Only later threads inherit it
 
 
 def use_threads(threads: int | None) -> None:

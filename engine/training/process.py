@@ -27,8 +27,7 @@ from engine.runs.events import (
 from engine.runs.monitor import CURVES
 from engine.runs.run import Run, RunConfig, passed_over, step_folders
 from engine.system.errors import Cancelled, RunError, explain
-from engine.system.runtime import tune_process
-from engine.system.threads import use_threads
+from engine.system.threads import tune_training_process, use_threads
 from engine.training.checkpoints import discard_after
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.prepare import prepare_data
@@ -152,5 +151,5 @@ class TensorBoardLog:
 
 
 if __name__ == "__main__":
-    tune_process(for_training=True)
+    tune_training_process()
     train(sys.argv[1])
