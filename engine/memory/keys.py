@@ -53,6 +53,10 @@ def folded(text: str) -> str:
     return " ".join(plain.replace("’", "'").split())
 
 
+def count_words(text: str) -> int:
+    return len(_WORD.findall(folded(text)))
+
+
 def word_hashes(text: str) -> bytes:
     """For each word, two little-endian 32-bit hashes: its own and its stem's."""
     return b"".join(map(_hashes, _WORD.findall(folded(text))))

@@ -103,6 +103,7 @@ class TranslatePage(QWidget):
         self.side.matches.announced.connect(self.announced)
         self.side.checks.finding_chosen.connect(self._show_finding)
         self.glossary.wanted.connect(self._show_glossary)
+        self.side.context.counts_requested.connect(self.segment.show_counts)
         self.side.terms.manager_requested.connect(self._show_glossary)
         self.side.terms.entry_opened.connect(self.glossary.open_entry)
         self.side.matches.manager_requested.connect(self._show_memory)
@@ -191,7 +192,7 @@ class TranslatePage(QWidget):
         tasks = document.editing.splitting, document.drafts.selected, document.drafts.others, document.forcing
         self.not_saved = Notice()
         self.no_glossary = Notice()
-        self.problems = Activity(*tasks, self._inspection.inspecting, shows_progress=False)
+        self.problems = Activity(*tasks, self.segment.looking_up, self._inspection.inspecting, shows_progress=False)
         self.example = ExampleNotice(document)
         self.scored = ScoredNotice(model, document, preferences)
         self.earlier_work = EarlierWorkNotice(document)

@@ -6,8 +6,11 @@ import docx
 import polib
 import pytest
 from lxml import etree
+from PySide6.QtWidgets import QApplication
 
-from tests.app.driving import click, keys, rewrite, states, translations, type_in
+from app.pages.translate.editor.marks import Marks
+from engine.text.check import Check
+from tests.app.driving import click, enter, keys, rewrite, states, translations, type_in
 
 
 def open_file(window, path):
@@ -152,3 +155,32 @@ def test_the_title_names_the_document_and_recent_works_show_date_and_progress(wi
     assert listed.startswith("menu.md\tGerman  ·  1 of 2 confirmed  ·  ") and listed.endswith(str(date.today().year))
     keys("Ctrl+N")
     assert window.windowTitle() == "Beamscope"
+
+
+def test_exact_matches_are_counted_filtered_out_and_confirmed_at_once(window, tmp_path, qtbot):
+    for source, target in (("We eat.", "Mahlzeit!"), ("No.", "Nö.")):
+        window.document.memory.change(lambda memory, pair=(source, target): memory.add(*pair, ("en", "de")))
+    (tmp_path / "a.md").write_text("It rains.\n\nWe eat.\n\nTom has a dog.\n\nNo.")
+    window.document.autosave.open_file(tmp_path / "a.md")
+    window.settle()
+    rows = window.translate.editors.rows
+    rows.filter.choose("unmatched")
+    assert list(rows.listed) == [0, 2]
+    window.translate.side.context.counts.click()
+    counts = QApplication.activeModalWidget()
+    qtbot.waitUntil(counts.confirm.isEnabled)
+    assert (counts.by_state.rows[-1], counts.by_match.rows[0]) == (("All", 4, 9, 1), ("100%", 2, 3, 3 / 9))
+    counts.confirm.click()
+    window.settle()
+    assert states(window) == ["machine", "confirmed"] * 2 and translations(window)[1::2] == ["Mahlzeit!", "Nö."]
+    window.document.undo()
+    assert states(window) == ["machine"] * 4
+
+
+def test_a_spelling_check_is_marked_unlike_the_others(window, monkeypatch):
+    enter(window, "We eat.")
+    checks = Check("spelling", "Unknown.", None, (0, 3)), Check("number", "Lost.", None, (4, 6))
+    monkeypatch.setattr(window.translate.checks, "of", lambda segment: checks)
+    marks = Marks(window.document, window.translate.checks).of_translation(window.document.segment)
+    spelling, number = (mark.style for mark in marks if mark.tip in ("Unknown.", "Lost."))
+    assert spelling.underlineStyle() != number.underlineStyle() and spelling.underlineColor() != number.underlineColor()

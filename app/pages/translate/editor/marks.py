@@ -41,7 +41,7 @@ class Marks:
         self._checks = checks
 
     def of_source(self, segment: Segment) -> Iterator[Mark]:
-        tags = list(self._chips(segment.source))
+        tags = list(self._chips(segment, segment.source))
         yield from tags
         whole = self._document.drafts.whole(segment)
         for sentence in whole.sentences if whole else ():
@@ -54,7 +54,7 @@ class Marks:
                 yield Mark(term.source_span, term_style(term), term_tip(term.entries))
         for check in self._checks.of(segment):
             if check.source_span:
-                yield Mark(check.source_span, underlined(colours().error), check.message)
+                yield Mark(check.source_span, _check_style(check.kind), check.message)
 
     def of_translation(self, segment: Segment) -> Iterator[Mark]:
         work = self._document.work
@@ -71,12 +71,12 @@ class Marks:
         if self._document.drafts.is_match(segment):
             yield Mark((0, len(text)), filled(tinted(colours().series[3], 0.12)), FROM_MEMORY)
         yield from self._influenced_words(segment, text)
-        yield from self._chips(text)
+        yield from self._chips(segment, text)
         for span, term in zip(spans, terms, strict=True):
             yield Mark(span, term_style(term), term_tip(term.entries))
         for check in self._checks.of(segment):
             if check.target_span:
-                yield Mark(check.target_span, underlined(colours().error), check.message)
+                yield Mark(check.target_span, _check_style(check.kind), check.message)
 
     def _candidates(self, segment: Segment, text: str) -> "Iterator[tuple[Sentence, int, int]]":
         """If `text` is the model's: its sentences, each with the rank of its candidate and its start."""
@@ -103,11 +103,21 @@ class Marks:
                     odds = f"from {percent(word.without_memory)} to {percent(word.with_memory)}"
                     yield Mark(shifted(word.span, start), voted(), f"The memory raised this word {odds}.")
 
-    def _chips(self, text: str) -> Iterator[Mark]:
+    def _chips(self, segment: Segment, text: str) -> Iterator[Mark]:
         for tag in TAG.finditer(text) if self._document.work.is_document else ():
             style = inked(colours().accent)
             style.setBackground(tinted(colours().accent, 0.16))
-            yield Mark(tag.span(), style, "The document's own markup. Alt+Left and Alt+Right move it.")
+            meaning = self._document.work.info_of(segment).tags.get(tag["number"], "The document's own markup")
+            yield Mark(tag.span(), style, f"{meaning}\nAlt+Left and Alt+Right move it.")
+
+
+def _check_style(kind: str) -> QTextCharFormat:
+    """A doubtful spelling is less grave, and differs in its shape as well as its colour."""
+    if kind != "spelling":
+        return underlined(colours().error)
+    style = underlined(colours().accent)
+    style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.DashUnderline)
+    return style
 
 
 def _read_otherwise(sentence: "Sentence") -> Iterator[tuple[Span, str]]:

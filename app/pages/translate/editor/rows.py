@@ -42,6 +42,7 @@ class Status(NamedTuple):
     state: str
     colour: str
     note: str = ""  # what to look at
+    context: str = ""  # stands in the place of an empty note
 
 
 class Columns:
@@ -106,17 +107,20 @@ def paint_margins(painter: QPainter, columns: Columns, box: QRect, number: int, 
     first_line = QRect(0, box.top() + TEXT_MARGIN, columns.number - _GAP, line)
     painter.drawText(first_line, Qt.AlignmentFlag.AlignRight | middle, str(number))
     words = QRect(columns.number + 2 * columns.side + 2 * _GAP, first_line.top(), columns.status, line)
-    if status.note and box.height() < 2 * line + TEXT_MARGIN:  # both lines must fit a row of one
+    second = status.note or status.context
+    if second and box.height() < 2 * line + TEXT_MARGIN:  # both lines must fit a row of one
         words.translate(0, -painter.fontMetrics().height() // 2)
     painter.setPen(QColor(status.colour))
     painter.drawText(words, middle, status.state)
-    painter.setPen(QColor(ink.error))
-    painter.drawText(words.translated(0, painter.fontMetrics().height() - 2), middle, status.note)
+    painter.setPen(QColor(ink.error if status.note else ink.faint))
+    second = painter.fontMetrics().elidedText(second, Qt.TextElideMode.ElideRight, columns.status - 2 * _GAP)
+    painter.drawText(words.translated(0, painter.fontMetrics().height() - 2), middle, second)
 
 
 _BY_STATE = {
     "": "All segments",
     "unconfirmed": "Not confirmed",
+    "unmatched": "No exact match",
     "machine": "Machine",
     "edited": "Edited",
     "confirmed": "Confirmed",
@@ -154,6 +158,8 @@ class RowFilter(QComboBox):
         work = self._document.work
         if key in _BY_CHECK:
             return lambda segment: any(key in ("checks", check.kind) for check in self._checks.of(segment))
+        if key == "unmatched":  # what is confirmed is in the memory
+            return lambda each: not (work.state_of(each) == "confirmed" or self._document.drafts.is_match(each))
         if key == "changed":
             return work.has_changed_source
         states = ("machine", "edited") if key == "unconfirmed" else (key,)
@@ -234,6 +240,7 @@ class Rows(QAbstractScrollArea):
         checks.changed.connect(self._follow_checks)
         document.drafts.changed.connect(self.refresh)
         document.drafts.arrived.connect(self._follow_texts)
+        document.drafts.arrived.connect(self._follow_matches)
         document.editing.rewritten.connect(self._follow_texts)
         document.editing.restructured.connect(self._follow_segments)
         document.editing.moved.connect(self._follow_cursor)
@@ -322,6 +329,10 @@ class Rows(QAbstractScrollArea):
         return super().viewportEvent(event)
 
     def status_of(self, index: int) -> Status:
+        info = self._document.work.info_of(self._document.work.segments[index])
+        return self._state_of(index)._replace(context="heading" if info.is_heading else info.context)
+
+    def _state_of(self, index: int) -> Status:
         work = self._document.work
         ink = colours()
         segment = work.segments[index]
@@ -390,6 +401,10 @@ class Rows(QAbstractScrollArea):
     def _follow_checks(self) -> None:
         self._cells.clear()
         self._list()
+
+    def _follow_matches(self) -> None:
+        if self.filter.currentData() == "unmatched":  # a segment is known to be a match once its draft has come
+            self._list()
 
     def _follow_texts(self, ids: set[int]) -> None:
         for id in ids:

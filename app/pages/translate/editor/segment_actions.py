@@ -1,15 +1,24 @@
-"""What can be done to the selected segment, by key or from the menu."""
+"""What can be done to the selected segment, or to all of them, by key or from the menu."""
 
 from collections.abc import Callable
 from itertools import chain
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QDialog, QWidget
 
 from app.pages.translate.editor.editors import Editors
+from app.state.bridge import Task
 from app.state.document import DocumentState
+from app.state.memory import OpenMemory
+from app.widgets.notices import Activity
+from app.widgets.parts import STRETCH, button, column, label, row
+from app.widgets.tables import Column, Table
 from engine.documents.inline_tags import tag_around, tag_problem
+from engine.documents.work import Entry, Work
+from engine.service.worker import IOJob
 from engine.system.errors import InputError
+from engine.system.progress import Progress
 
 
 class SegmentActions(QObject):
@@ -20,6 +29,10 @@ class SegmentActions(QObject):
         self._document = document
         self._editing = document.editing
         self._editors = editors
+        self.looking_up = Task[dict[int, Entry]](document.memory.bridge)
+        self.looking_up.on_done(self._confirm_found)
+        for signal in (document.autosave.changed, document.editing.typed):
+            signal.connect(self.looking_up.cancel)
 
     def confirm(self) -> None:
         """And goes to the next unconfirmed segment that the filter shows."""
@@ -42,6 +55,19 @@ class SegmentActions(QObject):
                 f"{more:,} equal segment{'s were' if more > 1 else ' was'} confirmed too." if more else ""
             )
             self._go_to_unconfirmed()
+
+    def confirm_exact_matches(self) -> None:
+        """Of all segments that nobody has touched, as one step to undo."""
+        self._editing.catch_up()
+        opened = self._document.memory.opened
+        if opened and not self._document.work.is_passage and self._editing.suits_the_task:
+            self.looking_up.start(IOJob(_exact_matches, self._document.work.snapshot(), opened))
+        else:
+            self.announced.emit("No memory is in use.")
+
+    def show_counts(self) -> None:
+        self._editing.catch_up()
+        Counts(self._editors, self._document, self.confirm_exact_matches).open()
 
     def cut(self) -> None:
         boxes = self._editors.boxes
@@ -66,6 +92,14 @@ class SegmentActions(QObject):
     def move_tag(self, forward: bool) -> None:
         self._editors.boxes.controller.move_tag(forward)
 
+    def _confirm_found(self, found: dict[int, Entry]) -> None:
+        work = self._document.work
+        untouched = (each for each in work.segments if each.id in found and each.id not in work.entries)
+        entries = {each.id: found[each.id] for each in untouched if found[each.id].source == each.source}
+        self._editing.confirm(entries)
+        told = f"Confirmed {len(entries):,} exact match{'es' * (len(entries) > 1)}. Ctrl+Z takes that back."
+        self.announced.emit(told if entries else "No untouched segment has an exact match.")
+
     def _attempt(self, action: Callable[[], None]) -> bool:
         try:
             action()
@@ -86,3 +120,52 @@ class SegmentActions(QObject):
         else:
             self._editors.boxes.go_to(found)
         self._editors.boxes.target.setFocus()
+
+
+_CountRow = tuple[str, int, int, float]
+
+
+class Counts(QDialog):
+    def __init__(self, parent: QWidget, document: DocumentState, confirm_exact_matches: Callable[[], None]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Word count")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        numbers = Column("Segments", ",d"), Column("Words", ",d"), Column("Share", ".0%", "Of all words.")
+        self.by_state = Table("By state", (Column("State", stretches=True), *numbers), "Counting…")
+        self.by_match = Table("By match", (Column("Not yet confirmed, by match", stretches=True), *numbers))
+        self.counting = Task[tuple[list[_CountRow], list[_CountRow]]](document.memory.bridge)
+        self.counting.setParent(self)
+        self.counting.on_done(self._show)
+        self.finished.connect(self.counting.cancel)
+        self.confirm = button("Confirm the exact matches", confirm_exact_matches, "Those that you haven't touched.")
+        self.confirm.clicked.connect(self.accept)
+        self.confirm.setEnabled(False)
+        close = button("Close", self.reject, primary=True)
+        note = label(
+            "The source's words. In a script without spaces, each character counts as one.", "muted", wrap=True
+        )
+        parts = (self.by_state, 5), (self.by_match, 8), note, Activity(self.counting), row(self.confirm, STRETCH, close)
+        self.setLayout(column(*parts, margin=12, spacing=8))
+        close.setDefault(True)
+        self.resize(480, 20 * self.by_state.verticalHeader().defaultSectionSize())
+        self.counting.start(IOJob(_count, document.work.snapshot(), document.memory.opened))
+
+    def _show(self, rows: tuple[list[_CountRow], list[_CountRow]]) -> None:
+        self.by_state.set_rows(rows[0])
+        self.by_match.set_rows(rows[1])
+        self.confirm.setEnabled(rows[1][0][1] > 0)
+
+
+def _count(work: Work, opened: OpenMemory | None, progress: Progress) -> tuple[list[_CountRow], list[_CountRow]]:
+    from engine.documents.counts import MATCHES, STATES, Count, count  # here, since the window starts sooner without it
+
+    counts = count(work, opened.memory if opened else None, opened.languages if opened else ("", ""), progress)
+    counts["all"] = Count(*map(sum, zip(*(counts[state] for state in STATES), strict=True)))
+    rows = {kind: (kind.capitalize(), *each, each.words / (counts["all"].words or 1)) for kind, each in counts.items()}
+    return [rows[kind] for kind in (*STATES, "all")], [rows[kind] for kind in MATCHES]
+
+
+def _exact_matches(work: Work, opened: OpenMemory, progress: Progress) -> dict[int, Entry]:
+    from engine.documents.counts import exact_matches
+
+    return exact_matches(work, opened.memory, opened.languages, progress)

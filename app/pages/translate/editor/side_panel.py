@@ -49,18 +49,20 @@ class SidePanel(QWidget):
 class ContextSection(Section):
     """What the document says about the segment. Its height changes with the work, so the tables below hold still."""
 
+    counts_requested = Signal()
+
     def __init__(self, document: DocumentState) -> None:
         super().__init__()
         self._document = document
         self.title = label(role="heading")
         self.length = readout()
-        self.length.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.counts = button("Word count", self.counts_requested.emit, "The whole work's, by state and by match.")
         self.notes = label(wrap=True)
         self.notes.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.notes.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._area = scrolling(self.notes)
         self._area.hide()
-        self.setLayout(column(row(self.title, (self.length, 1)), self._area, spacing=4))
+        self.setLayout(column(row(self.title, (self.length, 1), self.counts), self._area, spacing=4))
         document.changed.connect(self.refresh)
         document.autosave.changed.connect(self._make_room)
 

@@ -43,6 +43,7 @@ def actions(user, ledger):
         Action(0.3, tab.learning.click),
         Action(0.4, delete_a_match),
         Action(0.3, tab.restore),
+        Action(0.3, lambda: (user.page.segment.confirm_exact_matches(), window.settle()), "adds"),
         Action(0.4, lambda: tab.browser.search.setText(user.pick(["", *SNIPPETS]))),
         Action(0.4, confirm_and_look_it_up, "adds"),
     ]
