@@ -7,8 +7,17 @@ from itertools import product
 from typing import NamedTuple, Protocol
 
 from engine.glossary.entries import GlossaryEntry
-from engine.glossary.matching import Forbidden, Place, Unit, has_capitals_of, keys_of, places_of, prose_units, units_of
-from engine.glossary.plurals import singulars
+from engine.glossary.matching import (
+    Forbidden,
+    Occurrence,
+    TermToken,
+    has_capitals_of,
+    keys_of,
+    occurrences,
+    prose_tokens,
+    tokenise,
+)
+from engine.glossary.morphology import morphology_of
 from engine.text.check import Check, quoted
 from engine.text.spans import Span
 
@@ -22,7 +31,7 @@ class Term(NamedTuple):
 
     span: Span
     entries: tuple[GlossaryEntry, ...]  # any one of them will do, and the first is preferred
-    is_plural: bool = False
+    is_inflected: bool = False
 
 
 class Mark(NamedTuple):
@@ -57,7 +66,7 @@ class TermConstraints(NamedTuple):
     def marks(self, source: str, target: str, alignment: Alignment | None = None) -> list[Mark]:
         if not self:
             return []
-        units = prose_units(target)
+        tokens = prose_tokens(target)
         groups = defaultdict(list)
         for term in self.terms:
             groups[term.entries].append(term.span)
@@ -66,14 +75,18 @@ class TermConstraints(NamedTuple):
         # The longest first, since one target may hold another.
         for entries in sorted(groups, key=lambda entries: -len(entries[0].wording))[:_MOST_TERMS]:
             spans = groups[entries]
-            places = self._places(entries, source[slice(*spans[0])], units, taken)
+            places = self._places(entries, source[slice(*spans[0])], tokens, taken)
             if alignment:
                 places = [place for place in places if not alignment.is_elsewhere(spans, place.span)]
             paired = _paired(spans, places, len(target) / len(source), alignment)
             taken.update(at for place in paired.values() if not place.is_part for at in range(*place.span))
             marks += (Mark(entries, span, paired[span].span if span in paired else None) for span in spans)
         marks.sort(key=lambda mark: mark.source_span or (0, 0))
-        banned = {span: entry for words in self.forbidden for span, entry in words.found_in(units, self.language)}
+        banned = {
+            span: entry
+            for words in self.forbidden
+            for span, entry in words.found_in(tokens, morphology_of(self.language))
+        }
         # A word of a term that the glossary asks for isn't forbidden there.
         return marks + [Mark((banned[span],), None, span) for span in sorted(banned) if span[0] not in taken]
 
@@ -87,12 +100,12 @@ class TermConstraints(NamedTuple):
         ]
 
     def _places(
-        self, entries: tuple[GlossaryEntry, ...], typed: str, units: list[Unit], taken: set[int]
-    ) -> list[Place]:
+        self, entries: tuple[GlossaryEntry, ...], typed: str, tokens: list[TermToken], taken: set[int]
+    ) -> list[Occurrence]:
         if entries[0].kind == "keep" and len(typed) <= 2 * len(entries[0].source):  # its plural is kept too
             entries += (GlossaryEntry(typed.lower() if entries[0].source.islower() else typed, kind="keep"),)
         found = sorted(
-            (place for entry in entries for place in places_of(entry, units, self.language)),
+            (place for entry in entries for place in occurrences(entry, tokens, morphology_of(self.language))),
             key=lambda place: (place.span[0], -place.span[1], place.is_part),
         )
         return list(_apart(place for place in found if taken.isdisjoint(range(*place.span))))
@@ -101,7 +114,7 @@ class TermConstraints(NamedTuple):
 NO_TERMS = TermConstraints()
 
 
-def _apart(places: Iterator[Place]) -> Iterator[Place]:
+def _apart(places: Iterator[Occurrence]) -> Iterator[Occurrence]:
     end = 0
     for place in places:
         if place.span[0] >= end:
@@ -109,16 +122,18 @@ def _apart(places: Iterator[Place]) -> Iterator[Place]:
             yield place
 
 
-def _paired(spans: list[Span], places: list[Place], stretch: float, alignment: Alignment | None) -> dict[Span, Place]:
+def _paired(
+    spans: list[Span], places: list[Occurrence], stretch: float, alignment: Alignment | None
+) -> dict[Span, Occurrence]:
     """By attention or, without it, by their places in the two texts."""
     if len(spans) * len(places) > _MOST_PAIRINGS or len(spans) == len(places):
         return dict(zip(spans, places, strict=False))
 
-    def distance(pair: tuple[Span, Place]) -> float:
+    def distance(pair: tuple[Span, Occurrence]) -> float:
         span, place = pair
         return -alignment.strength(span, place.span) if alignment else abs(span[0] * stretch - place.span[0])
 
-    paired: dict[Span, Place] = {}
+    paired: dict[Span, Occurrence] = {}
     for span, place in sorted(product(spans, places), key=distance):
         if span not in paired and place not in paired.values():
             paired[span] = place
@@ -140,15 +155,15 @@ _REMEMBERED_TEXTS = 20_000  # every keystroke asks about every sentence again
 
 
 class _Match(NamedTuple):
-    start: int  # in units
+    start: int  # in tokens
     end: int
-    is_plural: bool
+    is_inflected: bool
     entry: GlossaryEntry
 
     @property
     def rank(self) -> tuple[int, int, bool, int]:
         """The longest first; then the one that is spelled most like the text."""
-        return self.start - self.end, self.start, self.is_plural, -sum(map(str.isupper, self.entry.source))
+        return self.start - self.end, self.start, self.is_inflected, -sum(map(str.isupper, self.entry.source))
 
 
 class TermIndex:
@@ -165,36 +180,39 @@ class TermIndex:
         self.constraints_for = lru_cache(_REMEMBERED_TEXTS)(self._constraints)
 
     def _constraints(self, text: str, languages: tuple[str, str]) -> TermConstraints:
-        units = prose_units(text) if self._entries else []
-        matches = list(self._matches(units, languages[0]))
-        terms = tuple(sorted(_longest([each for each in matches if each.entry.kind != "avoid"], units)))
+        tokens = prose_tokens(text) if self._entries else []
+        matches = list(self._matches(tokens, languages))
+        terms = tuple(sorted(_longest([each for each in matches if each.entry.kind != "avoid"], tokens)))
         avoided = [each.entry for each in matches if each.entry.kind == "avoid"]
         forbidden = (*self._forbidden, Forbidden(avoided)) if avoided else self._forbidden
         return TermConstraints(terms, forbidden, languages[1]) if terms or forbidden else NO_TERMS
 
-    def _matches(self, units: list[Unit], language: str) -> Iterator[_Match]:
-        begun: list[tuple[Keys, bool]] = []  # the terms that may go on, each with whether a word of it was a plural
-        for end, unit in enumerate(units, 1):
-            readings = [(unit.key, False), *((key, True) for key in sorted(singulars(unit.key, language)))]
-            longer = [((*keys, key), was or is_now) for keys, was in (*begun, ((), False)) for key, is_now in readings]
+    def _matches(self, tokens: list[TermToken], languages: tuple[str, str]) -> Iterator[_Match]:
+        own, other = map(morphology_of, languages)
+        begun: list[tuple[Keys, Keys]] = []  # the terms that may go on, each with those of its words that are inflected
+        for end, token in enumerate(tokens, 1):
+            readings = [(token.key, ()), *((key, (token.key,)) for key in sorted(own.lemmas_of(token.typed)))]
+            begun += [((), ())] * token.starts_word
+            longer = [((*keys, key), forms + form) for keys, forms in begun for key, form in readings]
             begun = [each for each in longer if each[0] in self._openings]
-            for keys, is_plural in longer:
+            for keys, forms in longer if token.ends_word else ():
                 for entry in self._entries.get(keys, ()):
-                    if has_capitals_of(entry.source, units[end - len(keys) : end]):
-                        yield _Match(end - len(keys), end, is_plural, entry)
+                    is_meant = all(own.allows(form, entry.target or "X", other) for form in forms)
+                    if is_meant and has_capitals_of(entry.source, tokens[end - len(keys) : end]):
+                        yield _Match(end - len(keys), end, bool(forms), entry)
 
 
-def _longest(matches: list[_Match], units: list[Unit]) -> Iterator[Term]:
+def _longest(matches: list[_Match], tokens: list[TermToken]) -> Iterator[Term]:
     alike = defaultdict(list)
     for match in matches:
         alike[match.rank].append(match)
     taken: set[int] = set()
     for rank in sorted(alike):
-        start, end, is_plural, _ = alike[rank][0]
+        start, end, is_inflected, _ = alike[rank][0]
         if taken.isdisjoint(range(start, end)):
             taken.update(range(start, end))
-            span = units[start].span[0], units[end - 1].span[1]
-            yield Term(span, tuple(match.entry for match in alike[rank]), is_plural)
+            span = tokens[start].span[0], tokens[end - 1].span[1]
+            yield Term(span, tuple(match.entry for match in alike[rank]), is_inflected)
 
 
 _TELLING_LETTERS = 2  # one letter starts too many other words
@@ -220,8 +238,8 @@ def is_forbidden(constraints: TermConstraints, source: str, before: str, word: s
 
 def _rest_of_any(wordings: list[str], typed: str) -> str:
     """The rest of the first term whose start has just been typed."""
-    for unit in units_of(typed):
-        begun = typed[unit.span[0] :]
+    for token in tokenise(typed):
+        begun = typed[token.span[0] :]
         for wording in wordings if len(begun) >= _TELLING_LETTERS else ():
             if len(begun) < len(wording) and wording[: len(begun)].lower() == begun.lower():
                 return wording[len(begun) :]

@@ -1,24 +1,29 @@
-"""One line of a glossary, and when two of them contradict each other."""
+"""A glossary's entries, when two of them contradict each other, and how a file's rows become entries."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar, cast, get_args
 from unicodedata import normalize
 
 from engine.system.errors import InputError
 from engine.text.check import quoted
+from engine.text.languages import language_code
 
-Kind = Literal["use", "keep", "avoid"]
+Kind = Literal["use", "exact", "keep", "avoid"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MAX_TERM_CHARS = 200
+MAX_ROWS = 500_000
+Languages = tuple[str, str]  # source and target; one that isn't known is empty
+Item = TypeVar("Item")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1b\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True, slots=True)
 class GlossaryEntry:
-    """`use`: translate `source` as `target`. `keep`: never translate `source`.
+    """`use`: translate `source` as `target`. `exact`: in just that form. `keep`: never translate `source`.
 
     `avoid`: never write `target`; with a `source`, only in the sentences that have that term.
     """
@@ -32,7 +37,7 @@ class GlossaryEntry:
         for name in ("source", "target", "note"):
             object.__setattr__(self, name, " ".join(normalize("NFC", _NOT_TEXT.sub("", getattr(self, name))).split()))
         if self.kind not in KINDS:
-            raise InputError(f"The kind must be use, keep or avoid, not {quoted(self.kind)}.")
+            raise InputError(f"The kind must be use, exact, keep or avoid, not {quoted(self.kind)}.")
         if self.kind == "keep" and self.target == self.source:
             object.__setattr__(self, "target", "")
         if self.kind == "keep" and self.target:
@@ -53,8 +58,8 @@ class GlossaryEntry:
         return self.target or self.source
 
     def __str__(self) -> str:
-        if self.kind == "use":
-            return f"{quoted(self.source)} is to be {quoted(self.target)}"
+        if self.kind in ("use", "exact"):
+            return f"{quoted(self.source)} is to be {'exactly ' * (self.kind == 'exact')}{quoted(self.target)}"
         if self.kind == "keep":
             return f"{quoted(self.source)} is never translated"
         return f"{quoted(self.target)} is never used" + (f" for {quoted(self.source)}" if self.source else "")
@@ -75,7 +80,7 @@ class Ledger:
 
     def __init__(self, entries: Iterable[GlossaryEntry] = ()) -> None:
         self.entries: dict[tuple[str, str, Kind], GlossaryEntry] = {}
-        self._by_source = defaultdict[tuple[str, Kind], list[GlossaryEntry]](list)
+        self._by_source = defaultdict[tuple[str, bool], list[GlossaryEntry]](list)  # and by whether it is kept
         self._by_wording = defaultdict[tuple[str, bool], list[GlossaryEntry]](list)  # and by whether it is avoided
         for entry in entries:
             if rival := self.add(entry):
@@ -89,10 +94,62 @@ class Ledger:
             if not (entry.source and other.source) or entry.source == other.source:
                 return other
         if not is_avoided:
-            for other in self._by_source.get((entry.source, "use" if entry.kind == "keep" else "keep"), ()):
+            for other in self._by_source.get((entry.source, entry.kind != "keep"), ()):
                 if other.wording != entry.wording:
                     return other
         if self.entries.setdefault((entry.source, entry.target, entry.kind), entry) is entry:
-            self._by_source[entry.source, entry.kind].append(entry)
+            if not is_avoided:
+                self._by_source[entry.source, entry.kind == "keep"].append(entry)
             self._by_wording[wording, is_avoided].append(entry)
         return None
+
+
+class EntryRow(NamedTuple):
+    line: int | None
+    source: str
+    target: str
+    kind: str = "use"
+    note: str = ""
+
+
+class Contents(NamedTuple):
+    """What a file holds: the arguments of `Glossary`."""
+
+    entries: Iterable[GlossaryEntry]
+    languages: Languages
+    problems: list[Problem]
+    lines: dict[GlossaryEntry, int | None]
+
+
+def collect(path: Path, rows: Iterable[EntryRow], languages: Languages, known: Sequence[Problem] = ()) -> Contents:
+    """A row that can't be used is left out, and reported by its line. Of two rows that conflict, the first holds.
+
+    `known` are the problems that the reader found itself.
+    """
+    ledger = Ledger()
+    lines: dict[GlossaryEntry, int | None] = {}
+    problems = list(known)
+    for row in limited(path, rows):
+        try:
+            entry = GlossaryEntry(row.source, row.target, cast(Kind, row.kind), row.note)
+        except InputError as error:
+            problems.append(Problem(row.line, f"{error} It was left out."))
+            continue
+        if rival := ledger.add(entry):
+            where = f"line {lines[rival]:,}" if lines[rival] else "an earlier entry"
+            problems.append(Problem(row.line, f"It says that {entry}, but {where} that {rival}. It was left out."))
+        lines.setdefault(entry, row.line)
+    problems.sort(key=lambda problem: problem.line or 0)
+    return Contents(ledger.entries.values(), languages, problems, lines)
+
+
+def limited(path: Path, rows: Iterable[Item]) -> Iterator[Item]:
+    for count, row in enumerate(rows, 1):
+        if count > MAX_ROWS:
+            raise InputError(f"{path} has more than a glossary's limit of {MAX_ROWS:,} entries.")
+        yield row
+
+
+def codes(languages: Languages) -> Languages:
+    source, target = (name and language_code(name) for name in languages)
+    return source, target

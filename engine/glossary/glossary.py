@@ -7,15 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from engine.glossary.entries import GlossaryEntry, Ledger, Problem
+from engine.glossary.entries import GlossaryEntry, Languages, Ledger, Problem, codes
 from engine.system.errors import InputError, SettingError
-from engine.text.languages import english_name, language_code
+from engine.text.languages import english_name
 
 if TYPE_CHECKING:
     from engine.glossary.constraints import Mark, TermConstraints, TermIndex
     from engine.text.check import Check
 
-Languages = tuple[str, str]  # source and target; one that isn't known is empty
 UNKNOWN = "", ""
 _MOST_REPORTED = 50
 
@@ -54,13 +53,13 @@ class Glossary:
         from engine.glossary.files import read_glossary
 
         spec = CorpusSpec(files=(Path(path),), encoding=encoding, columns=columns, quotes=quotes)
-        return read_glossary(spec, languages)
+        return cls(*read_glossary(spec, languages))
 
     def save(self, path: Path | str) -> None:
         """By the extension: `.glossary`, `.tsv`, `.csv` or `.tbx`. Each reads back whole."""
         from engine.glossary.files import write_glossary
 
-        write_glossary(self, Path(path))
+        write_glossary(self.entries, self.languages, Path(path))
 
     @property
     def entries(self) -> tuple[GlossaryEntry, ...]:
@@ -154,11 +153,6 @@ def glossary_for(given: Glossary | Path | str, languages: Languages) -> Glossary
         for line in glossary.report():
             warnings.warn(f"{given}: {line}", stacklevel=4)
     return glossary
-
-
-def codes(languages: Languages) -> Languages:
-    source, target = (name and language_code(name) for name in languages)
-    return source, target
 
 
 NO_GLOSSARY = Glossary()

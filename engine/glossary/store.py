@@ -192,7 +192,7 @@ class Update:
         before, after = self.save()
         if after:  # what the first marks would wait for
             hash(after)
-            after.marks("", "")
+            after.marks("words", "")
             word_list(after.languages[1])
         others = set() if in_use is None else unconcerned(in_use, after, set(pairs), progress)
         return Updated(after, difference(before, after), self._problems, others)

@@ -1,6 +1,6 @@
 """Term bases in TBX: the 2008 form (`martif`) is written. The 2019 one (`tbx`) and TBX-Min (`TBX`) are read too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +9,7 @@ from lxml import etree
 
 from engine.files.text_files import read_chunks, replacing
 from engine.files.xml import parse_xml
-from engine.glossary.entries import Problem
-from engine.glossary.glossary import Glossary, Languages, codes
-from engine.glossary.rows import Row, collect
+from engine.glossary.entries import Contents, EntryRow, GlossaryEntry, Languages, Problem, codes, collect
 from engine.system.errors import InputError, SettingError
 from engine.text.check import quoted
 from engine.text.languages import language_code, language_tag, pick_language
@@ -21,7 +19,8 @@ _DEEPEST = 100
 _LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _STATUS_TYPES = "administrativestatus", "normativeauthorization", "usagestatus", "termstatus", "status"
 _UNWANTED = "deprecated", "superseded", "notrecommended", "obsolete", "forbidden"
-_KEEP = "Never translated (Beamscope)"  # a note, since TBX has no data category for it
+# Notes, since TBX has no data category for these.
+_KIND_NOTES = {"keep": "Never translated (Beamscope)", "exact": "In exactly this form (Beamscope)"}
 _MADE_HERE = "A Beamscope glossary: "
 
 
@@ -41,7 +40,7 @@ class _Term(NamedTuple):
         return any(status.startswith("preferred") for status in self.statuses)
 
 
-def read_tbx(path: Path, languages: Languages) -> Glossary:
+def read_tbx(path: Path, languages: Languages) -> Contents:
     """If the target has a region or a script, as pt-BR has, the terms of other varieties are left out."""
     root = _parsed(path)
     concepts = list(root.iter("{*}termEntry", "{*}conceptEntry"))
@@ -51,7 +50,7 @@ def read_tbx(path: Path, languages: Languages) -> Glossary:
     source, target = _chosen(
         path, codes(languages), list(dict.fromkeys([*declared, *offered])), language_code(root.get(_LANG, ""))
     )
-    rows: list[Row] = []
+    rows: list[EntryRow] = []
     varieties = list(dict.fromkeys(term.tag for own in terms for term in own.get(target, []) if "-" in term.tag))
     taken = _varieties_for(languages[1], varieties)
     problems = [Problem(None, f"It has {' and '.join(taken)}. The terms of each were taken.")] if taken[1:] else []
@@ -67,23 +66,23 @@ def read_tbx(path: Path, languages: Languages) -> Glossary:
     return collect(path, rows, (source, target), problems)
 
 
-def write_tbx(glossary: Glossary, path: Path) -> None:
+def write_tbx(entries: Sequence[GlossaryEntry], languages: Languages, path: Path) -> None:
     """One concept an entry."""
-    source, target = glossary.languages
+    source, target = languages
     if not source or not target or source == target:
         raise SettingError("TBX names each term's language. Give the glossary two languages, or save it as a table.")
-    if not glossary:
+    if not entries:
         raise SettingError("TBX must have at least one entry, and the glossary has none.")
     root = etree.Element("martif", {"type": "TBX", _LANG: source})
     about = etree.SubElement(etree.SubElement(root, "martifHeader"), "fileDesc")
     _child(etree.SubElement(about, "sourceDesc"), "p", f"{_MADE_HERE}{source} {target}")
     body = etree.SubElement(etree.SubElement(root, "text"), "body")
-    for number, entry in enumerate(glossary, 1):
+    for number, entry in enumerate(entries, 1):
         concept = etree.SubElement(body, "termEntry", id=f"c{number}")
         if entry.note:
             _child(concept, "note", entry.note)
-        if entry.kind == "keep":
-            _child(concept, "note", _KEEP)
+        if entry.kind in _KIND_NOTES:
+            _child(concept, "note", _KIND_NOTES[entry.kind])
         if entry.source:
             _add_term(concept, source, entry.source)
         group = _add_term(concept, target, entry.wording)
@@ -159,18 +158,20 @@ def _category(element: etree._Element) -> str:
     return str(element.get("type") or etree.QName(element).localname).casefold()
 
 
-def _rows(concept: etree._Element, sources: list[_Term], targets: list[_Term]) -> Iterator[Row]:
+def _rows(concept: etree._Element, sources: list[_Term], targets: list[_Term]) -> Iterator[EntryRow]:
     """Every source term, even an outdated one, gets the concept's targets, the preferred one first."""
     notes = [_text(each) for each in concept.iterfind("{*}note")]
-    is_kept = _KEEP in notes[-1:] and [term.text for term in sources] == [term.text for term in targets]
+    noted = next((kind for kind, note in _KIND_NOTES.items() if note in notes[-1:]), "use")
+    if noted == "keep" and [term.text for term in sources] != [term.text for term in targets]:
+        noted = "use"
     definitions = (_text(each) for each in concept.iter("{*}*") if _category(each) == "definition")
-    note = next(chain(notes[:-1] if is_kept else notes, definitions), "")
+    note = next(chain(notes if noted == "use" else notes[:-1], definitions), "")
     for target in sorted(targets, key=lambda term: not term.is_preferred):
-        kind = "avoid" if target.is_unwanted else "keep" if is_kept else "use"
+        kind = "avoid" if target.is_unwanted else noted
         for source in sources:
-            yield Row(target.line, source.text, target.text, kind, note or target.note or source.note)
+            yield EntryRow(target.line, source.text, target.text, kind, note or target.note or source.note)
         if target.is_unwanted and not sources:
-            yield Row(target.line, "", target.text, kind, note or target.note)
+            yield EntryRow(target.line, "", target.text, kind, note or target.note)
 
 
 def _text(element: etree._Element) -> str:

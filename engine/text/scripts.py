@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import accumulate
 
 import regex
 
@@ -22,6 +23,13 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 @lru_cache(maxsize=8192)
 def is_unspaced(character: str) -> bool:
     return bool(_UNSPACED.match(character))
+
+
+def word_breaks(text: str) -> set[int]:
+    """The places between words, by ICU, which has dictionaries for the scripts without spaces."""
+    from icu4py.breakers import WordBreaker
+
+    return set(accumulate(map(len, WordBreaker(encodable(text), "und")), initial=0))
 
 
 def with_plain_spaces(text: str) -> str:

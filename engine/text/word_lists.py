@@ -80,6 +80,10 @@ class WordList:
             return self._counts[word]
         return _COMPOUND_WEIGHT * self._as_compound(word, 3) if self._has_compounds else 0
 
+    def words(self) -> list[str]:
+        """Sorted. Empty where only a few are known."""
+        return sorted(self._counts) if len(self._counts) > len(ROMANIAN_WORDS) else []
+
     def has(self, word: str) -> bool:
         return self.frequency(word) > 0 or word in lemmas(self._language) or word.lower() in lemmas(self._language)
 
@@ -167,3 +171,13 @@ def lemmas(language: str) -> Mapping[str, str]:
         return LOW_MEMORY_DICTIONARY_FACTORY.get_dictionary(_IN_SIMPLEMMA.get(language, language))
     except ValueError:
         return {}
+
+
+def lemma_of(word: str, language: str) -> str | None:
+    """Also of a compound, or of a word that ends as listed ones do."""
+    from simplemma.strategies import DefaultStrategy
+    from simplemma.strategies.dictionaries import LOW_MEMORY_DICTIONARY_FACTORY
+
+    strategy = DefaultStrategy(dictionary_factory=LOW_MEMORY_DICTIONARY_FACTORY)
+    is_readable = len(word) <= _LONGEST_WORD and lemmas(language)
+    return strategy.get_lemma(word, _IN_SIMPLEMMA.get(language, language)) if is_readable else None

@@ -5,23 +5,11 @@ around the term, but tends to copy it uninflected. The other keeps the source. B
 left to right: the search is taken up at the wrong word, with the term forced or the word banned.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from engine.glossary.constraints import Term
-from engine.glossary.german import has_zu_inside, is_particle, is_verb, split_verb, with_zu
-from engine.glossary.wording import (
-    elision_in,
-    german_verb,
-    has_forms,
-    is_elidable,
-    is_first_word,
-    is_worth_showing,
-    spellings,
-    verb_spellings,
-    with_article,
-    wording,
-)
+from engine.glossary.morphology import Morphology, capitalised, morphology_of
 from engine.inspection.teacher_forcing import score_targets
 from engine.models.config import Seq2SeqConfig
 from engine.models.protocol import Model
@@ -29,7 +17,7 @@ from engine.search.lexical_constraint import Ban, LexicalConstraint
 from engine.system.progress import OnStep
 from engine.text.check import Check, quoted
 from engine.text.function_words import DETERMINERS
-from engine.text.spans import Edit
+from engine.text.spans import Edit, Span
 from engine.text.tokens import Ids, Word
 from engine.tokenizers.base import WORD_START
 from engine.translation.direction import Direction
@@ -40,6 +28,7 @@ from engine.translation.term_alignment import FAINT, Fault
 _MOST_CONSTRAINED_SEARCHES = 12
 _MOST_BANS_AT_A_PLACE = 4
 _WHOLE_WORD = 0.65  # of its attention on the term. With less, a word may be a compound that translates more
+_MOST_TARGETS = 3
 _TOKEN_REWARD = 0.4
 _ARTICLE_REACH = 2  # words before the term
 _BAN_REACH = 6  # tokens after the word's place, to which it may move
@@ -56,6 +45,7 @@ class ConstrainedSearch:
         self.nbest = nbest  # the best so far
         self._latest = nbest  # a ban may bring another forbidden form, and still be a step forward
         self._direction = direction
+        self._language = morphology_of(direction.languages[1])
         self._config = config
         self._rounds = self._all_rounds()
 
@@ -91,7 +81,7 @@ class ConstrainedSearch:
                 if self._latest is not earlier:
                     continue
             constraints = list(self._forcing(fault, fault.term))
-            if fault.share < _WHOLE_WORD or not has_forms(self._direction.languages[1]):
+            if fault.share < _WHOLE_WORD or not self._language.has_forms:
                 # The model may add an ending, or a compound's rest.
                 yield [_under(earlier.request, constraint) for constraint in constraints]
             if self._latest is earlier:
@@ -110,12 +100,13 @@ class ConstrainedSearch:
         swaps = []
         for term in (fault.term for fault in self.nbest.best.review.faults if fault.term):
             is_kept = term.entries[0].kind == "keep"
-            opens_sentence = is_first_word(text, term.span[0])
-            word = wording(term, text, opens_sentence)
-            is_hidden = is_kept or not self._direction.can_copy(word)
-            is_wanted = is_kept or (
-                self._shows_terms and is_worth_showing(term, opens_sentence, self._direction.languages[1])
-            )
+            opens_sentence = _is_first_word(text, term.span[0])
+            word = _wording(term, text, opens_sentence)
+            is_fixed = is_kept or term.entries[0].kind == "exact"  # which the model must not inflect
+            is_hidden = is_fixed or not self._direction.can_copy(word)
+            # A model copies what it is shown, so a plural would lose its number, and an imperative its pronoun.
+            is_imperative = opens_sentence and self._language.polite_pronoun and term.entries[0].target.islower()
+            is_wanted = is_fixed or (self._shows_terms and not term.is_inflected and not is_imperative)
             if is_wanted and (allows_placeholders or not is_hidden):
                 in_capitals = is_hidden and request.source.in_capitals and not is_kept
                 swaps.append(Swap(term.span, word.upper() if in_capitals else word, is_hidden))
@@ -128,62 +119,65 @@ class ConstrainedSearch:
 
     def _forcing(self, fault: Fault, term: Term) -> Iterator[LexicalConstraint]:
         draft = self._latest.best.draft
-        language = self._direction.languages[1]
+        language = self._language
         word = fault.words[0]
-        if (verb := german_verb(term.entries[0], language)) and (zu := self._zu_of(word)):
-            yield self._constraint(zu.tokens[0], 0, self._ids(with_zu(verb), is_glued=False), ())
+        if (verb := language.separable_verb(term.entries[0].target)) and (first := self._infinitive_at(word)):
+            yield self._constraint(first.tokens[0], 0, self._ids(language.marked_infinitive(verb), is_glued=False), ())
             return
         start = self._start_before(word)
-        elided = elision_in(draft.text[slice(*word.span)], language)
-        opens_sentence = not elided and is_first_word(draft.text, word.span[0])
+        elision = language.elision_in(draft.text[slice(*word.span)])
+        opens_sentence = not elision and _is_first_word(draft.text, word.span[0])
         is_glued = not draft.tokens.pieces[word.tokens[0]].startswith(WORD_START)
-        for spelling in spellings(term, self._latest.source.text, opens_sentence, language):
-            short = self._elided_before(word) if language == "fr" and is_elidable(spelling) and not elided else ""
+        for spelling in _spellings(term, self._latest.source.text, opens_sentence, language):
+            short = "" if elision else language.elided(self._free_word_before(word), spelling)
             free = word.tokens[0] - start - bool(short)
-            for text in with_article(elided or short, spelling):
+            for text in language.after_elision(elision or short, spelling):
                 forced = self._ids(text, is_glued)
                 if forced and not set(forced) & set(self._config.banned_ids):
                     yield self._constraint(start, free, forced, ())
 
-    def _zu_of(self, word: Word) -> Word | None:
-        """Where a German infinitive with "zu" starts, if the word is one."""
+    def _infinitive_at(self, word: Word) -> Word | None:
+        """Where an infinitive with its marker starts, as "zu löschen" does, if the word is one."""
         best = self._latest.best
-        text = best.draft.text
-        if not (text[slice(*word.span)].islower() and is_verb(text[slice(*word.span)])):
-            return None
-        for other in best.review.words_before(word)[-1:]:
-            if text[slice(*other.span)] == "zu" and other.tokens[0] >= len(self._latest.prefix_ids):
-                return other
-        return word if has_zu_inside(text[slice(*word.span)]) else None
+        before = [
+            each for each in best.review.words_before(word)[-1:] if each.tokens[0] >= len(self._latest.prefix_ids)
+        ]
+        marker = best.draft.text[slice(*before[0].span)] if before else ""
+        count = self._language.infinitive_words(marker, best.draft.text[slice(*word.span)])
+        return [*before, word][-count] if count else None
 
     def _may_split(self, fault: Fault) -> bool:
-        """Whether a German verb has a particle to put at the clause's end, or the wrong verb has left one there."""
+        """Whether a verb has a particle to put at the clause's end, or the wrong verb has left one there."""
         best = self._latest.best
-        verb = german_verb(fault.term.entries[0], self._direction.languages[1]) if fault.term else ""
-        clause = best.review.clause_after(fault.words[0]) if verb and not self._zu_of(fault.words[0]) else []
-        return bool(clause) and (bool(split_verb(verb)[0]) or is_particle(best.draft.text[slice(*clause[-1].span)]))
+        verb = self._language.separable_verb(fault.term.entries[0].target) if fault.term else ""
+        clause = best.review.clause_after(fault.words[0]) if verb and not self._infinitive_at(fault.words[0]) else []
+        last = best.draft.text[slice(*clause[-1].span)] if clause else ""
+        return bool(last and (self._language.split_verb(verb)[0] or self._language.is_particle(last)))
 
     def _splitting(self, word: Word, term: Term) -> Iterator[LexicalConstraint]:
         """The sentence as it is, but with the verb in the word's place: whole, or its particle at the clause's end."""
         best = self._latest.best
+        language = self._language
         text = best.draft.text
         ids = best.hypothesis.ids
-        opens_sentence = is_first_word(text, word.span[0])
+        opens_sentence = _is_first_word(text, word.span[0])
         is_glued = not best.draft.tokens.pieces[word.tokens[0]].startswith(WORD_START)
         clause = best.review.clause_after(word)
         last = clause[-1]
         after = word.tokens[-1] + 1
         end = last.tokens[-1] + 1
-        was_split = is_particle(text[slice(*last.span)])
+        was_split = language.is_particle(text[slice(*last.span)])
         middle = ids[after : last.tokens[0] if was_split else end]
-        particle, verb = split_verb(term.entries[0].target)
+        particle, verb = language.split_verb(term.entries[0].target)
         parted = middle + self._ids(particle, is_glued=False) + ids[end:]
         following = text[slice(*clause[0].span)]
-        ways = [(each, parted) for each in verb_spellings(verb, opens_sentence)]
-        if opens_sentence and following == "Sie":  # an imperative has the infinitive's form
+        forms = verb, *language.spellings(verb, is_inflected=True)
+        ways = [(capitalised(form) if opens_sentence else form, parted) for form in forms]
+        if opens_sentence and following == language.polite_pronoun:  # an imperative has the infinitive's form
             ways = ways[:1]
         elif not was_split or following[0].isupper():  # before a noun, the word may be a participle
-            ways += ((each, ids[after:]) for each in spellings(term, self._latest.source.text, opens_sentence, "de"))
+            whole = _spellings(term, self._latest.source.text, opens_sentence, language)
+            ways += ((each, ids[after:]) for each in whole)
         for spelling, rest in ways:
             forced = self._ids(spelling, is_glued) + rest
             if not set(forced) & set(self._config.banned_ids):
@@ -214,14 +208,12 @@ class ConstrainedSearch:
                 return other.tokens[0]
         return word.tokens[0]
 
-    def _elided_before(self, word: Word) -> str:
-        """The French article before the word, as it is written before a vowel."""
+    def _free_word_before(self, word: Word) -> str:
+        """If it is one token that the search may choose anew."""
         best = self._latest.best
         for other in best.review.words_before(word)[-1:]:
-            text = best.draft.text[slice(*other.span)]
-            is_free = len(other.tokens) == 1 and self._start_before(word) <= other.tokens[0]
-            if is_free and text.lower() in ("le", "la", "de"):
-                return f"{text[0]}'"
+            if len(other.tokens) == 1 and self._start_before(word) <= other.tokens[0]:
+                return best.draft.text[slice(*other.span)]
         return ""
 
     def _ids(self, text: str, is_glued: bool) -> Ids:
@@ -233,6 +225,27 @@ class ConstrainedSearch:
             if any(start == 1 for start, _ in spans):
                 return tuple(token for token, (start, _) in zip(tokens.ids, spans, strict=True) if start >= 1)
         return vocabulary.encode(text if vocabulary.spaces_first_word else f" {text}").ids
+
+
+def _is_first_word(text: str, start: int) -> bool:
+    return not any(map(str.isalnum, text[:start]))
+
+
+def _wording(term: Term, source: str, opens_sentence: bool) -> str:
+    """The preferred target as the glossary has it, with a capital where the sentence needs one."""
+    entry = term.entries[0]
+    if entry.kind == "keep":
+        return source[slice(*term.span)]
+    return capitalised(entry.target) if opens_sentence else entry.target
+
+
+def _spellings(term: Term, source: str, opens_sentence: bool, language: Morphology) -> list[str]:
+    """Each target, and the commonest other forms of the first, for the model to choose from."""
+    if term.entries[0].kind != "use":
+        return [_wording(term, source, opens_sentence)]
+    targets = [entry.wording for entry in term.entries[:_MOST_TARGETS]]
+    targets += language.spellings(targets[0], term.is_inflected)
+    return list(dict.fromkeys(map(capitalised, targets) if opens_sentence else targets))
 
 
 def merit(log_prob: float, length: int) -> float:
@@ -309,11 +322,20 @@ def _insert(restored: RestoredHypothesis, nbest: NBestList, language: str) -> No
         if fault.term and fault.share >= FAINT:
             start = fault.words[0].span[0]
             end = fault.words[-1].span[1]
-            start += len(elision_in(draft.text[start:end], language))
-            term = wording(fault.term, nbest.source.text, is_first_word(draft.text, start))
+            start += len(morphology_of(language).elision_in(draft.text[start:end]))
+            term = _wording(fault.term, nbest.source.text, _is_first_word(draft.text, start))
             is_shouted = nbest.source.in_capitals and fault.term.entries[0].kind != "keep"
             edits.append(Edit(start, end, term.upper() if is_shouted else term))
             draft.terms[fault.term.span] = start, end
             message = f"{quoted(term)} was put in the place of {quoted(draft.text[start:end])}. Check the grammar."
             draft.notes.append(Check("term", message, fault.term.span, (start, end)))
     draft.edit(edits)
+    draft.edit(_elisions(draft.text, draft.terms.values(), morphology_of(language)))
+
+
+def _elisions(text: str, terms: Iterable[Span], language: Morphology) -> Iterator[Edit]:
+    """The model chose the article before it knew the term."""
+    for start, end in terms:
+        article = text[: start - 1].rpartition(" ")[2] if start and text[start - 1] == " " else ""
+        if short := language.elided(article, text[start:end]):
+            yield Edit(start - 1 - len(article), start, short)

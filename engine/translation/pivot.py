@@ -119,7 +119,7 @@ class Pivot(Translator):
         terms = [
             [term.entries[0] for term in self.glossary.constraints_for(each, languages).terms] for each in sentences
         ]
-        words = list(dict.fromkeys(entry.source for own in terms for entry in own if entry.kind == "use"))
+        words = list(dict.fromkeys(entry.source for own in terms for entry in own if entry.kind != "keep"))
         found = self._first.translate_lines(words, split=False, check=False, progress=progress)
         english = {word: _as_a_term(each.text, word) for word, each in zip(words, found, strict=True)}
         forbidden = [entry for entry in self.glossary.entries if entry.kind == "avoid" and not entry.source]
@@ -130,7 +130,7 @@ def _two_glossaries(
     entries: Iterable[GlossaryEntry], english: dict[str, str], forbidden: list[GlossaryEntry]
 ) -> tuple[Glossary, Glossary]:
     kept = [entry for entry in entries if entry.kind == "keep"]
-    used = [entry for entry in entries if entry.kind == "use"]
+    used = [entry for entry in entries if entry.kind != "keep"]
     there = [GlossaryEntry(entry.source, english[entry.source]) for entry in used]
     onward = [replace(entry, source=english[entry.source]) for entry in used]
     return Glossary([*kept, *there]), Glossary([*kept, *onward, *forbidden])

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from engine.glossary.constraints import Mark, Term, TermConstraints
-from engine.glossary.german import CLAUSE_ENDS, is_particle
-from engine.glossary.wording import german_verb
+from engine.glossary.morphology import morphology_of
 from engine.inspection.links import Links, diagonal
 from engine.text.function_words import ARTICLES, LINKING_WORDS
 from engine.text.spans import Span, overlap
@@ -90,7 +89,7 @@ class TermReview:
     """It goes by the text alone until it has consulted attention. `typed` tokens are a person's, and are no fault."""
 
     def __init__(self, term_constraints: TermConstraints, source: Prepared, draft: Draft, typed: int) -> None:
-        self._constraints = term_constraints
+        self._term_constraints = term_constraints
         self._source = source
         self._draft = draft
         self._typed = typed
@@ -117,9 +116,10 @@ class TermReview:
         return [other for other in self._words if other.tokens[0] < word.tokens[0]]
 
     def clause_after(self, word: Word) -> list[Word]:
-        """Of a German sentence: the words that follow, up to the clause's end."""
+        """The words that follow, up to the clause's end."""
+        ends = morphology_of(self._term_constraints.language).clause_ends
         later = (other for other in self._words if other.tokens[0] > word.tokens[0])
-        return list(takewhile(lambda other: self._draft.text[slice(*other.span)] not in CLAUSE_ENDS, later))
+        return list(takewhile(lambda other: self._draft.text[slice(*other.span)] not in ends, later))
 
     def is_term(self, word: Word) -> bool:
         return any(overlap(word.span, span) for span in self._used())
@@ -127,7 +127,7 @@ class TermReview:
     def _marks(self, alignment: TermAlignment | None) -> list[Mark]:
         """A term whose placeholder was lost is put back later, and counts as a loss until then."""
         lost = [each.span for each in self._draft.lost]
-        marks = self._constraints.marks(self._source.text, self._draft.text, alignment)
+        marks = self._term_constraints.marks(self._source.text, self._draft.text, alignment)
         return [mark for mark in marks if mark.source_span not in lost]
 
     def _placed(self, alignment: TermAlignment) -> Iterator[Fault]:
@@ -145,11 +145,12 @@ class TermReview:
 
     def _is_a_verbs_particle(self, word: Word, mark: Mark) -> bool:
         """As "ein" is in "Fügen Sie den Filter ein". A term that is a verb belongs where the verb stands."""
-        is_verb = bool(german_verb(mark.entries[0], self._constraints.language))
-        return is_verb and is_particle(self._draft.text[slice(*word.span)]) and not self.clause_after(word)
+        language = morphology_of(self._term_constraints.language)
+        is_particle = language.is_particle(self._draft.text[slice(*word.span)]) and not self.clause_after(word)
+        return is_particle and bool(language.separable_verb(mark.entries[0].target))
 
     def _used(self) -> list[Span]:
         return [mark.target_span for mark in self.marks if mark.source_span and mark.target_span]
 
     def _term(self, mark: Mark) -> Term | None:
-        return next((term for term in self._constraints.terms if term.span == mark.source_span), None)
+        return next((term for term in self._term_constraints.terms if term.span == mark.source_span), None)

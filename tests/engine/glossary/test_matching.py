@@ -90,6 +90,9 @@ def test_the_entry_that_is_spelled_most_like_the_text_holds():
         ("fr", "utilisateur", "Son utilisation.", None),
         ("ro", "piuliță", "Strângeți piuliţele.", "piuliţele"),
         ("ru", "гайка", "Затяните гайку.", "гайку"),
+        ("ar", "كتاب", "قرأت الكتاب", "الكتاب"),
+        ("he", "ספר", "קראתי בספר", "בספר"),
+        ("th", "ตา", "ทำงานตามปกติ", None),
         ("zh", "螺母", "拧紧螺母。", "螺母"),
     ],
 )
@@ -129,7 +132,7 @@ def test_what_is_never_translated_keeps_its_capitals_and_is_not_called_untransla
     assert checks(glossary, text, text.lower()) == [("term", (0, 19), None)]
 
 
-def test_an_edit_gives_a_new_glossary_and_changes_only_the_demands_that_it_concerns():
+def test_an_edit_gives_a_new_glossary_and_changes_only_the_constraints_that_it_concerns():
     nut = Entry("nut", "Mutter")
     first = Glossary([nut, ("bolt", "Bolzen")])
     second = first.changed(nut, Entry("nut", "Nuss"))
@@ -163,3 +166,50 @@ def test_marking_needs_no_torch_and_importing_no_patterns():
         "assert Glossary([('a', 'b')]).marks('a', 'b')[0].target_span; assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("languages", "entry", "text", "expected"),
+    [
+        ("en de", ("good", "einwandfrei"), "The goods were delivered.", []),
+        ("en fr", ("custom", "personnalisé"), "It is held at customs.", []),
+        ("en de", ("arm", "scharf"), "His arms hurt.", []),
+        ("en de", ("delete", "löschen"), "It was deleted by deleting it.", ["deleted", "deleting"]),
+        ("en de", ("file", "Datei"), "He filed the files.", ["files"]),
+        ("en de", ("leaf", "Blatt"), "Green leaves and dongles.", ["leaves"]),
+        ("de en", ("Vertrag", "contract"), "Die Laufzeit des Vertrages.", ["Vertrages"]),
+        ("ru en", ("договор", "contract"), "Согласно договору.", ["договору"]),
+        ("sv en", ("avtal", "contract"), "Läs avtalet.", ["avtalet"]),
+        ("ar en", ("كتاب", "book"), "قرأت الكتاب وبالكتاب", ["الكتاب", "وبالكتاب"]),
+        ("th en", ("ตา", "eye"), "😀 ทำงานตามปกติ", []),
+        ("th en", ("ตา", "eye"), "😀 ล้างตาด้วยน้ำ", ["ตา"]),
+        ("zh en", ("和服", "kimono"), "产品和服务", []),
+    ],
+)
+def test_source_terms_match_by_lemma_and_by_word(languages, entry, text, expected):
+    marks = Glossary([entry], tuple(languages.split())).marks(text, "")
+    assert [text[slice(*mark.source_span)] for mark in marks] == expected
+
+
+@pytest.mark.parametrize(
+    ("entry", "right", "wrong"),
+    [
+        (Entry("stick", "USB-Stick"), "Die USB-Sticks.", "Der USB-Speicherstick."),
+        (Entry(target="Passwort", kind="avoid"), "Die Kennwortprüfung.", "Die Passwortüberprüfung."),
+        (Entry(target="Auto", kind="avoid"), "Die Autobahn.", "Die Autos."),
+        (Entry("stick", "Neue Datei", "exact"), "Klicke auf Neue Datei.", "Unter der Neuen Datei."),
+        (Entry("stick", "Ansicht", "exact"), "Im Menü Ansicht.", "Im Ansichtsmenü."),
+    ],
+)
+def test_a_term_that_is_broken_up_hidden_or_inflected_against_its_rule_gets_a_check(entry, right, wrong):
+    assert (len(checks(Glossary([entry]), "A stick.", right)), len(checks(Glossary([entry]), "A stick.", wrong))) == (
+        0,
+        1,
+    )
+
+
+@pytest.mark.parametrize("name", ["a.tbx", "a.csv", "a.glossary"])
+def test_an_exact_entry_reads_back(name, tmp_path):
+    glossary = Glossary([Entry("View", "Ansicht", "exact", "A menu")], ("en", "de"))
+    glossary.save(tmp_path / name)
+    assert Glossary.read(tmp_path / name) == glossary

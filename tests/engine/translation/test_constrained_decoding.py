@@ -50,7 +50,7 @@ def model(request):
         ("Click Save As to keep the file.", r".* Save As\b.* Datei .*"),
     ],
 )
-def test_terms_placeholder_their_place_and_fit_the_sentence(model, text, expected):
+def test_terms_stand_in_their_place_and_fit_the_sentence(model, text, expected):
     assert re.fullmatch(expected, model.translate(text).text)
 
 
@@ -155,3 +155,10 @@ def test_any_family_writes_the_term_or_says_that_it_is_missing(tmp_path, config,
     assert all(entry.wording in found.text or entry.source in doubted for entry in glossary)
     has_words = any(map(str.isalnum, found.text))  # a random model may write none, and a term needs one's place
     assert any(entry.wording in found.text for entry in glossary) == has_words
+
+
+def test_a_label_keeps_its_exact_form_and_a_source_verb_is_found_in_any(t5):
+    glossary = Glossary([Entry("new file", "Neue Datei", "exact"), ("delete", "entfernen")])
+    using = t5.into("de", glossary=glossary)
+    assert "Neue Datei " in using.translate("The name of the new file is short.").text
+    assert using.translate("The folder was deleted.").text == "Der Ordner wurde entfernt."

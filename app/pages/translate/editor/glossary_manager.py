@@ -40,9 +40,10 @@ from engine.system.errors import Failure, InputError, options_in
 from engine.system.progress import Progress
 from engine.text.tags import without_tags
 
-RULES: dict[Kind, str] = {"use": "translate as", "keep": "never translate", "avoid": "never use"}
+RULES: dict[Kind, str] = {"use": "translate as", "exact": "exactly as", "keep": "never translate", "avoid": "never use"}
 _RULE_TIP = (
     "Translate as: the translation must have the target, in any form. Add a second entry to accept another one too.\n"
+    "Exactly as: it must have the target in just this form, as a menu's label needs.\n"
     "Never translate: the term stays as it is.\n"
     "Never use: the target is forbidden. With a term, only in the sentences that have it."
 )
@@ -117,8 +118,8 @@ class EntryForm(QWidget):
     def _follow_rule(self) -> None:
         kind = self.rule.currentData()
         self.source.setPlaceholderText("Term, or empty for everywhere" if kind == "avoid" else "Term in the source")
-        targets = {"use": "Its translation", "keep": "It stays as it is", "avoid": "The forbidden word"}
-        self.target.setPlaceholderText(targets[kind])
+        targets = {"keep": "It stays as it is", "avoid": "The forbidden word"}
+        self.target.setPlaceholderText(targets.get(kind, "Its translation"))
         self.target.setEnabled(kind != "keep")
 
 
