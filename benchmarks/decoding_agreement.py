@@ -3,6 +3,7 @@
     python benchmarks/decoding_agreement.py ../shared/data/wmt14
 
 Every third sentence of newstest2014 English-German, beam 4, `--raw`. Nothing is timed.
+`--precisions float32 gpu` imitates the rounding of the GPU's kernels, on the CPU.
 """
 
 import argparse
@@ -12,8 +13,11 @@ import time
 from pathlib import Path
 
 import sacrebleu
+from torch import Tensor, nn
 
 from engine import Translator
+from engine.backends.base import PackedLinear
+from engine.backends.cpu.float_linears import OneDnnLinear
 from engine.files.text_files import read_lines
 from engine.system.runtime import tune_process
 
@@ -26,12 +30,35 @@ def kept_texts(file: Path) -> dict[str, str]:
     return json.loads(file.read_text()) if file.exists() else {}
 
 
+def round_as_on_a_gpu(exact: nn.Module, fast: nn.Module) -> None:
+    """To float16: the weights, each product's input, and the queries, keys and values."""
+
+    class Rounded(PackedLinear):
+        def __init__(self, name: str, linear: nn.Linear) -> None:
+            super().__init__()
+            self._product = OneDnnLinear(linear.weight.detach().half().float(), linear.bias)
+            self._scale = 16 if name.endswith("down") else 1
+            self._is_kept = "query" in name or "key" in name
+
+        def __call__(self, x: Tensor) -> Tensor:
+            y = self._product((x / self._scale).half().float() * self._scale)
+            return y.half().float() if self._is_kept else y
+
+    for name, linear in exact.named_modules():
+        if isinstance(linear, nn.Linear):
+            fast.set_submodule(name, Rounded(name, linear))
+
+
 def translate_the_rest(model: str, precision: str, sources: list[str], file: Path, deadline: float) -> None:
     texts = kept_texts(file)
     waiting = sorted(set(sources) - set(texts), key=lambda source: (len(source), source))
     if not waiting or time.monotonic() > deadline:
         return
-    translator = Translator(model, "de", device="cpu", precision=precision, raw=True)
+    translator = Translator(
+        model, "de", device="cpu", precision="float32" if precision == "gpu" else precision, raw=True
+    )
+    if precision == "gpu":
+        round_as_on_a_gpu(translator.decoding.exact, translator.decoding.fast)
     while waiting and time.monotonic() < deadline:
         block, waiting = waiting[:SENTENCES_AT_ONCE], waiting[SENTENCES_AT_ONCE:]
         texts |= zip(block, (each.text for each in translator.translate_lines(block, split=False)), strict=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from engine.backends.cuda.weights import move_to_card
 from engine.models.config import Seq2SeqConfig
 from engine.models.families.gemma3 import Gemma3Config
 from engine.models.families.gpt2 import Gpt2Config
@@ -14,7 +15,7 @@ from engine.models.families.recurrent import RecurrentConfig
 from engine.models.families.t5 import T5Config
 from engine.models.families.transformer import TransformerConfig
 from engine.models.protocol import Seq2Seq
-from engine.models.weights import new_model, weights_of
+from engine.models.weights import empty_model, new_model, restore_model, weights_of
 
 
 def _common(vocab: int, width: int, layers: int) -> dict[str, Any]:
@@ -67,6 +68,16 @@ def random_network(config: Seq2SeqConfig) -> Seq2Seq:
             if "attention" in name and weight.ndim == 2:
                 weight.mul_(config.d_head**-0.25)
     return network
+
+
+def random_mapped(config: Seq2SeqConfig, device: torch.device) -> Seq2Seq:
+    """As a translator holds a file in bfloat16. It is drawn on the device, since a large one takes long elsewhere."""
+    torch.manual_seed(0)
+    weights = {
+        name: torch.empty_like(empty, dtype=torch.bfloat16, device=device).normal_(float(empty.ndim == 1), 0.02)
+        for name, empty in empty_model(config).named_parameters()
+    }
+    return move_to_card(restore_model(config, weights, mapped=True), device)
 
 
 def sentences(config: Seq2SeqConfig, count: int, shortest: int, longest: int, seed: int = 0) -> list[list[int]]:
