@@ -65,6 +65,7 @@ def accelerate(
         from engine.backends.cuda import compiler as triton_compiler
         from engine.backends.cuda.decoder import TritonModel
 
+        triton_compiler.require_no_crash(device)
         triton_compiler.compile_kernels(model.config, device, precision == "int8", progress)
         fast = TritonModel(network, graphed)
         if device.type == "cuda":

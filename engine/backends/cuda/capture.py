@@ -19,13 +19,15 @@ class GraphGroup:
 
     cuBLAS has one workspace for each stream, whose address is built into every graph captured there.
     Dropping any of them frees it under the others (pytorch/pytorch#193402). So a group keeps all its
-    graphs, each replay keeps its group, and no two living groups have the same stream.
+    graphs, each replay keeps its group, and no other living group has its stream.
     """
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, uses_cublas: bool = True) -> None:
         self._device = device
+        self.shares = None if uses_cublas else device  # all groups without cuBLAS can have one stream
         self._graphs: list[torch.cuda.CUDAGraph] = []
-        self.stream = _unused_stream(device)
+        shared = [group.stream for group in _LIVING if group.shares == device and not uses_cublas]
+        self.stream: torch.cuda.Stream = shared[0] if shared else _unused_stream(device)
         _LIVING.add(self)
 
     def __call__(self, step: Step) -> Step:
@@ -37,7 +39,8 @@ class GraphGroup:
             step()  # libraries set themselves up in their first call, which can't be captured
             torch.cuda.synchronize(self._device)
             with _without_collecting():
-                graph.capture_begin(capture_error_mode="thread_local")
+                with torch.inference_mode(False):  # it makes tensors for the generator, which a trainer's graph changes
+                    graph.capture_begin(capture_error_mode="thread_local")
                 try:
                     output = step()
                 except BaseException:

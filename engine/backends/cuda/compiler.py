@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
@@ -64,6 +65,25 @@ def compile_kernels(config: Seq2SeqConfig, device: torch.device, int8: bool, pro
     _tried.add(mark)
 
 
+def note_any_crash(device: torch.device) -> None:
+    """A kernel that crashes takes the card from its process, so the fallback can only serve from the next start on."""
+    try:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+    except RuntimeError:
+        with suppress(OSError):
+            _crash_mark(device).touch()
+
+
+def require_no_crash(device: torch.device) -> None:
+    if (mark := _crash_mark(device)).exists():
+        raise RuntimeError(f"they crashed on this card before. To try them again, delete {mark}")
+
+
+def _crash_mark(device: torch.device) -> Path:
+    return _mark(None, card_of(device), False)
+
+
 @torch.inference_mode()
 def launches_of(config: Seq2SeqConfig, card: Card, int8: bool, sizes: tuple[Size, ...] = _SIZES) -> list[Any]:
     """A call for each different launch of a search, which compiles it and returns the compiled kernel."""
@@ -92,8 +112,8 @@ def _specialised(kernel: Any, arguments: tuple[object, ...]) -> Iterator[object]
 
 
 @cache
-def _mark(config: Seq2SeqConfig, card: Card, int8: bool) -> Path:
-    """An empty file which says that all is compiled. It lies in Triton's cache, and goes with that."""
+def _mark(config: Seq2SeqConfig | None, card: Card, int8: bool) -> Path:
+    """An empty file which says that this config is compiled. It lies in Triton's cache, and goes with that."""
     sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("kernels.py", "layers.py"))
     digest = hashlib.sha256(sources + repr((config, card, int8, triton.__version__)).encode())
     return Path(triton.knobs.cache.dir, f"beamscope-{digest.hexdigest()[:16]}")

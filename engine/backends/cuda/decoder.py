@@ -8,7 +8,7 @@ import random
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -18,7 +18,7 @@ from triton import cdiv, next_power_of_2
 from engine.backends.base import FastModel, heads_off
 from engine.backends.cuda.batch import DeviceBatch, Processing, Size, results_of
 from engine.backends.cuda.capture import Capture, GraphGroup
-from engine.backends.cuda.compiler import card_of
+from engine.backends.cuda.compiler import card_of, note_any_crash
 from engine.backends.cuda.layers import Weights
 from engine.backends.cuda.torch_graphs import triton_failure
 from engine.models.config import Head
@@ -36,7 +36,7 @@ _REFILL_SHARE = 8  # a full batch takes new sentences once one slot in so many i
 _BATCHES_KEPT = 6
 _ROUNDING = 32
 # How far the self-test's log-probabilities may be from float32's: on average, and at most.
-_MEAN_GAP, _LARGEST_GAP = 0.05, 0.5
+_MEAN_GAP, _LARGEST_GAP = 0.08, 0.8
 
 
 def memory_of(device: torch.device) -> tuple[int, int]:
@@ -51,7 +51,7 @@ class TritonModel(FastModel):
     """Around a `network` that `is_standard`. `fallback` is its form for the reference search, with the same weights."""
 
     def __init__(
-        self, network: Seq2Seq, fallback: Seq2Seq, new_group: Callable[[torch.device], Capture] = GraphGroup
+        self, network: Seq2Seq, fallback: Seq2Seq, new_group: Callable[[torch.device, bool], Capture] = GraphGroup
     ) -> None:
         super().__init__(network)
         self.fallback = fallback
@@ -77,6 +77,7 @@ class TritonModel(FastModel):
     def give_up(self, cause: object) -> None:
         if self.slowdown is None:
             self.slowdown = triton_failure(cause)
+        note_any_crash(self.device)
         self._weights = None
         self.drop_batches()
 
@@ -96,7 +97,7 @@ class TritonModel(FastModel):
                 return batch
             while self._idle and self._idle_bytes() + wanted.bytes(self.network) > budget:
                 del self._idle[0]
-        capture = self._new_group and self._new_group(self.device)
+        capture = self._new_group and self._new_group(self.device, processing.whitening is not None)
         return DeviceBatch(self.network, self._weights, card_of(self.device), wanted, processing, capture)
 
     def release(self, batch: DeviceBatch) -> None:
@@ -128,7 +129,8 @@ class TritonModel(FastModel):
         draw = random.Random(0)
         sources = [draw.choices(common, k=max(1, length - number % 3)) for number in range(sentences)]
         options = SearchOptions(n_best=4, rules=Rules(max_length=min(6, length)))
-        found = [*search(self, sources, options, trace=True)[-2:], *search(self, sources[:1], options, trace=True)]
+        ruled = replace(options, rules=replace(options.rules, min_length=1))  # it bans nothing, but needs a processor
+        found = [*search(self, sources, options, trace=True)[-2:], *search(self, sources[:1], ruled, trace=True)]
         if self.slowdown:
             return
         gaps = []

@@ -186,7 +186,7 @@ def triton_failure(cause: object) -> str:
     lines = str(cause).strip().splitlines() or [type(cause).__name__]
     message = (
         "The GPU's own kernels failed, so decoding goes on without them, more slowly. Update NVIDIA's driver, and "
-        f"install the triton (on Windows, triton-windows) that belongs to your torch. The cause: {lines[-1][:200]}"
+        f"install the triton (on Windows, triton-windows) that belongs to your torch. The cause: {lines[-1][:300]}"
     )
     logging.getLogger(__name__).warning("%s", message)
     return message

@@ -24,7 +24,7 @@ def on_kernels(device, monkeypatch):
         raise cause if isinstance(cause, Exception) else AssertionError(cause)
 
     def make(network, may_give_up=False):
-        model = TritonModel(network.to(device), network, GraphGroup if device.type == "cuda" else lambda _: taped)
+        model = TritonModel(network.to(device), network, GraphGroup if device.type == "cuda" else lambda *_: taped)
         if not may_give_up:
             model.give_up = fail
         return model

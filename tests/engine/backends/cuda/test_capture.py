@@ -7,6 +7,7 @@ from itertools import cycle
 import pytest
 import torch
 
+from engine.backends.cuda.capture import GraphGroup
 from engine.backends.cuda.torch_graphs import Graphed, GraphState
 from tests.builders import random_network, transformer_config
 
@@ -108,3 +109,10 @@ def test_running_out_of_memory_in_a_capture_harms_neither_a_paused_search_nor_th
     replay(graphed, paused)
     replay(graphed, graphed.start(SOURCE, 2, 4), 2)
     assert graphed.slowdown is None
+
+
+def test_any_number_of_groups_without_cublas_share_a_stream_that_no_other_has(cuda):
+    card = torch.device("cuda")
+    first, plain, last = GraphGroup(card), [GraphGroup(card, uses_cublas=False) for _ in range(40)], GraphGroup(card)
+    assert len({id(group.stream) for group in plain}) == 1
+    assert len({id(group.stream) for group in (first, plain[0], last)}) == 3

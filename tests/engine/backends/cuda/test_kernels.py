@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 import torch
 
+from engine.backends.choice import accelerate
 from engine.search.options import Rules, SearchOptions
 from tests.builders import random_network, transformer_config
-from tests.engine.backends.cuda.test_decoder import TWO_SIDED, check
+from tests.engine.backends.cuda.test_decoder import PLAIN, TWO_SIDED, check
 
 ROOT = Path(__file__).parents[4]
 
@@ -72,3 +73,24 @@ def test_every_kernel_compiles_for_five_generations_of_cards_within_their_shared
     assert outcome.returncode == 0, outcome.stderr
     rows = [line.split(" | ")[:2] for line in outcome.stdout.splitlines()[1:]]
     assert rows == [[f"| {capability}", "8"] for capability in (7.5, 8.6, 8.9, 9.0, 12.0)]
+
+
+@pytest.mark.parametrize("fault", ["no triton", "a crash"])
+def test_without_usable_kernels_the_network_decodes_in_float32_and_says_why(device, monkeypatch, tmp_path, fault):
+    from engine.backends.cuda import compiler
+
+    def crashed(_):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    monkeypatch.setenv("BEAMSCOPE_KERNELS", "triton")
+    monkeypatch.setattr(compiler, "_crash_mark", lambda _: tmp_path / "mark")
+    if fault == "no triton":
+        monkeypatch.setitem(sys.modules, "engine.backends.cuda.decoder", None)
+    else:
+        with monkeypatch.context() as patch:
+            patch.setattr(torch.cuda, "synchronize", crashed)
+            compiler.note_any_crash(torch.device("cuda"))
+    network = random_network(PLAIN).to(device)
+    fast, precision, slowdown = accelerate(network)
+    assert getattr(fast, "network", fast) is network and precision == "float32"
+    assert "install the triton" in slowdown and (f"delete {tmp_path}" in slowdown) == (fault == "a crash")
