@@ -7,7 +7,7 @@ from typer import Context, Option
 
 from app.cli import options
 from app.cli.console import input_lines, json_line, progress_bar, tell
-from app.cli.translator_options import TaskFlags
+from app.cli.translator_options import TaskFlags, open_translator
 from engine.inspection.why.answers import MOST_STEPS
 from engine.system.errors import InputError, SettingError
 
@@ -63,28 +63,14 @@ def attention(
 
     from engine.inspection.web_page import Listed, WebPage
     from engine.search.options import SearchOptions
-    from engine.text.tokens import unreadable_warning
     from engine.translation.inspection import inspect, inspect_reading, web_page
-    from engine.translation.translator import Translator
 
     task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha))
-    with progress_bar() as progress:
-        translator = Translator(
-            model,
-            to,
-            source=from_language,
-            device=device,
-            threads=threads,
-            precision=precision,
-            raw=raw,
-            progress=progress,
-        )
+    translator = open_translator(context)
     only_reads = translator.card.config.decoder_only and all(each is None for each in (target, to, task, prompt))
     translator = translator if only_reads else task_flags.given_to(translator)
     found = inspect_reading(translator, source) if only_reads else inspect(translator, source, target)
-    if warning := unreadable_warning([found.source, *([found.target.tokens] if found.target else [])]):
-        tell(f"Warning: {warning}")
-    tell_what_was_read(found.source)
+    _tell_what_was_read(found.source, found.target.tokens if found.target else None)
     if suffix == ".html":
         (WebPage([Listed("", None, found)]) if only_reads else web_page(translator, source, target)).save(output)
         return
@@ -99,9 +85,8 @@ def attention(
     else:
         from app import figures
 
-        (figures.grid(shown) if layer is None else figures.heatmap(shown, layer, head)).save(
-            output, width, font_size, caption
-        )
+        figure = figures.grid(shown) if layer is None else figures.heatmap(shown, layer, head)
+        figure.save(output, width, font_size, caption)
 
 
 def explain(
@@ -146,27 +131,16 @@ def explain(
 
     from engine.inspection.why.answers import Lens
     from engine.search.options import SearchOptions
-    from engine.text.tokens import unreadable_warning
     from engine.translation.inspection import web_page
-    from engine.translation.translator import Translator
 
     task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha))
+    translator = open_translator(context)
     with progress_bar() as progress:
-        translator = Translator(
-            model,
-            to,
-            source=from_language,
-            device=device,
-            threads=threads,
-            precision=precision,
-            raw=raw,
-            progress=progress,
-        )
         why = task_flags.given_to(translator).why(source, target, word=word, rival=rival)
         found = why.lens(progress) if method == "lens" else why.attribution(method, steps, progress)
-    for warning in filter(None, [unreadable_warning([why.topic.source]), *why.warnings()]):
+    for warning in why.warnings():
         tell(f"Warning: {warning}")
-    tell_what_was_read(why.topic.source)
+    _tell_what_was_read(why.topic.source)
     if summary := found.summary if isinstance(found, Lens) else found.completeness:
         tell(summary)
     if suffix == ".npz":
@@ -180,6 +154,7 @@ def explain(
 
 
 def align(
+    context: Context,
     model: options.Model = options.STARTER,
     to: options.To = None,
     from_language: options.From = None,
@@ -195,21 +170,8 @@ def align(
     lines, _ = input_lines(source, encoding)
     from engine.inspection import alignment
     from engine.translation.inspection import inspect
-    from engine.translation.translator import Translator
 
-    with progress_bar() as progress:
-        translator = Translator(
-            model,
-            to,
-            source=from_language,
-            task=task,
-            prompt=prompt,
-            device=device,
-            threads=threads,
-            precision=precision,
-            raw=True,
-            progress=progress,
-        )
+    translator = open_translator(context, task=task, prompt=prompt, raw=True)
     translator.card.require_decoder()
     for number, line in enumerate(lines, 1):
         sides = [side.strip() for side in line.split("|||")]
@@ -222,6 +184,7 @@ def align(
 
 
 def fill(
+    context: Context,
     model: Annotated[
         str, Option("-m", "--model", metavar="MODEL", help="An encoder, such as FacebookAI/roberta-base.")
     ],
@@ -235,10 +198,8 @@ def fill(
     lines, _ = input_lines(source, encoding)
     from engine.inspection.maps import filled
     from engine.translation.inspection import fill_masks, mask_token
-    from engine.translation.translator import Translator
 
-    with progress_bar() as progress:
-        translator = Translator(model, device=device, threads=threads, progress=progress)
+    translator = open_translator(context)
     token = mask_token(translator)
     has_found = False
     for number, line in enumerate(lines, 1):
@@ -265,6 +226,10 @@ def suffix_of(output: Path, *tables: str) -> str:
     return suffix
 
 
-def tell_what_was_read(source: "Tokens") -> None:
+def _tell_what_was_read(source: "Tokens", target: "Tokens | None" = None) -> None:
+    from engine.text.tokens import unreadable_warning
+
+    if warning := unreadable_warning([source, *([target] if target else [])]):
+        tell(f"Warning: {warning}")
     if source.model_text:
         tell(f"Note: the model read “{source.model_text}”. With --raw, it reads the text as typed.")

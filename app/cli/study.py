@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 from app.cli import options
 from app.cli.console import print_result, progress_bar, tell
 from app.cli.inspection import FIGURES, Caption, FontSize, Width, suffix_of
-from app.cli.translator_options import TaskFlags
+from app.cli.translator_options import TaskFlags, open_translator
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -99,20 +99,9 @@ def study(
     run = _run_of(model) if checkpoints else None
 
     from engine.studies.runner import run_study
-    from engine.translation.translator import Translator
 
+    translator = task_flags.given_to(open_translator(context))
     with progress_bar() as progress:
-        translator = Translator(
-            model,
-            to,
-            source=from_language,
-            device=device,
-            threads=threads,
-            precision=precision,
-            raw=raw,
-            progress=progress,
-        )
-        translator = task_flags.given_to(translator)
         found = run_study(translator, asked, replace(translator.options, heads_off=off), run=run, progress=progress)
     for warning in found.warnings():
         tell(f"Warning: {warning}")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from typer import Context
 
@@ -21,6 +21,16 @@ if TYPE_CHECKING:
 _SEARCH_FLAGS = "beam", "alpha", "length_rule", "sample", "temperature", "top_k", "top_p", "seed", "repetition_penalty"
 _IMPLY_SAMPLING = "temperature", "top_k", "top_p"
 _AIDS = "glossary", "memory"
+
+
+def open_translator(context: Context, **fixed: Any) -> "Translator":
+    """With those of the shared flags that the command has."""
+    from engine.translation.translator import Translator
+
+    flags = context.params
+    given = {name: flags[name] for name in ("to", "device", "threads", "precision", "raw") if name in flags}
+    with progress_bar() as progress:
+        return Translator(flags["model"], source=flags.get("from_language"), progress=progress, **given, **fixed)
 
 
 class TaskFlags:

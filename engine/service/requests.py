@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from engine.corpora.spec import CorpusSpec
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
-from engine.inspection.maps import Attention, InsideHead
 from engine.models.config import Head
 from engine.search.options import SearchOptions
 from engine.search.results import Candidate

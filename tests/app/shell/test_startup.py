@@ -22,7 +22,8 @@ from app.shell import main_window
 
 class Watched(main_window.MainWindow):
     def show(self):
-        print(sorted({"torch", "pyqtgraph", "sacrebleu", "typer"} & set(sys.modules)), QApplication.platformName())
+        slow = {"torch", "numpy", "pyqtgraph", "sacrebleu", "typer"}
+        print(sorted(slow & set(sys.modules)), QApplication.platformName())
         super().show()
         QTest.keyClicks(self.focusWidget(), "a dog.")
         self.inspection.attention_changed.connect(self.finish)

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -110,6 +111,9 @@ def test_the_tree_tells_where_greedy_search_was_overtaken():
     found, greedy = (beam_search(nice_woman(), [[1]], o, trace=True)[0] for o in (options, SearchOptions(1, 0)))
     tree = SearchTree(found.nodes, {}, found.hypotheses[0], greedy.hypotheses[0], options, 51)
     assert tree.comparison == (
-        "The winner leaves the greedy path at step 1 and overtakes it at step 2: -1.022 against -1.609."
+        "The winner leaves the greedy path at step 1 and overtakes it at step 2, with log P -1.02 against -1.61. "
+        "The final scores are -1.022 and -1.609."
     )
+    later = replace(tree.winner, token_log_probs=(*tree.winner.token_log_probs[:2], -0.25), score=-1.272)
+    assert "log P -1.02 against -1.61. The final scores are -1.272" in replace(tree, winner=later).comparison
     assert tree.stop_reason == "It stopped at step 3: every branch had ended."

@@ -15,7 +15,7 @@ from app.drawings.head_grid import GridDrawing, HeadGrid, LayerHead
 from app.drawings.heatmap import Heatmap, Lines, RowColumn
 from app.drawings.heatmap_view import HeadView
 from app.pages.translate.inspector.ranking import Ranking
-from app.pages.translate.tab import Tab
+from app.pages.translate.inspector.tab import Tab
 from app.state.bridge import Task
 from app.state.inspection import InspectionState
 from app.state.model import ModelState

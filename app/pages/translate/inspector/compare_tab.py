@@ -3,7 +3,7 @@
 from app.drawings import attention as figures
 from app.drawings.heatmap import Heatmap
 from app.drawings.heatmap_view import HeadView
-from app.pages.translate.tab import Tab
+from app.pages.translate.inspector.tab import Tab
 from app.state.inspection import TWO_SCORES, InspectionState
 from app.widgets.parts import button, column, label, readout, row, tooltip
 from engine.inspection.heads import difference

@@ -8,7 +8,7 @@ from app.drawings import architecture as figures
 from app.drawings.architecture import Diagram, tensor_map
 from app.drawings.canvas import Canvas
 from app.drawings.heatmap_view import HeadView
-from app.pages.translate.tab import Tab
+from app.pages.translate.inspector.tab import Tab
 from app.state.bridge import Task
 from app.state.inspection import InspectionState
 from app.state.model import ModelState

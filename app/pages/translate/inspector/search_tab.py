@@ -10,7 +10,7 @@ from app.drawings import attention as figures
 from app.drawings.heatmap import Heatmap
 from app.drawings.heatmap_view import HeadView
 from app.drawings.search_tree import TreeDrawing, TreeView
-from app.pages.translate.tab import Tab
+from app.pages.translate.inspector.tab import Tab
 from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.inspection import COPIED, InspectionState

@@ -7,6 +7,7 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget
 
 from app.drawings.answers import why
+from app.pages.translate.inspector.tab import Tab
 from app.pages.translate.inspector.why_views import (
     Answer,
     AttributionView,
@@ -16,7 +17,6 @@ from app.pages.translate.inspector.why_views import (
     PatchingView,
     WhyView,
 )
-from app.pages.translate.tab import Tab
 from app.state.document import DocumentState
 from app.state.inspection import COPIED, InspectionState
 from app.state.model import ModelState

@@ -1,4 +1,4 @@
-"""What the Translate page's tabs share."""
+"""What the inspector's tabs share."""
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
