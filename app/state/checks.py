@@ -162,7 +162,7 @@ def _unequal_twins(work: Work) -> dict[int, _Known]:
         if work.state_of(segment) == "confirmed":
             of_source = ways[segment.source, work.info_of(segment).context]
             of_source.setdefault(work.entries[segment.id].text, []).append(index)
-    found = {}
+    found: dict[int, _Known] = {}
     for (source, _), texts in ways.items():
         for text, indexes in texts.items() if len(texts) > 1 else ():
             other = next(each for each in texts if each != text)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # the window starts sooner without it
     from engine.memory.store import Memory
 
 FIRST_NAME = "My memory"
-Change = Callable[["Memory"], object]  # it may safely be made twice
+MemoryChange = Callable[["Memory"], object]  # it may safely be made twice
 _POLL_MS = 1500  # for what other windows and programs change, and to try a failed write again
 
 
@@ -37,13 +37,13 @@ class _Confirmation(NamedTuple):
     languages: Languages
     context: str
 
-    def __call__(self, memory: "Memory") -> None:
+    def store(self, memory: "Memory") -> None:
         memory.in_context(self.context).add(self.source, self.target, self.languages)
 
 
 class _Waiting(NamedTuple):
     name: str  # of its memory
-    change: Change
+    change: MemoryChange
 
 
 class OpenMemory(NamedTuple):
@@ -143,7 +143,7 @@ class MemoryState(QObject):
         self._preferences.learning = learning
         self._show(self.opened)
 
-    def change(self, change: Change) -> None:
+    def change(self, change: MemoryChange) -> None:
         self._changes.append(_Waiting(self.name, change))
         self.update()
 
@@ -231,7 +231,7 @@ class MemoryState(QObject):
             if is_too_long(pair.source, pair.target):
                 self.refused.emit(f"It is confirmed, but a memory takes at most {MAX_SIDE_CHARS:,} characters a side.")
             elif pair.source.strip() and pair.target.strip():
-                self.change(pair)
+                self.change(pair.store)
 
     def _present_file_state(self) -> object:
         with suppress(OSError):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from unicodedata import bidirectional
 
 from PySide6.QtCore import QLocale, QObject, QSize, Qt, Signal
-from PySide6.QtGui import QPaintEvent
+from PySide6.QtGui import QPaintEvent, QShowEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
@@ -174,6 +174,20 @@ def language_name(code: str) -> str:
     language = QLocale.codeToLanguage(code)
     known = language not in (QLocale.Language.AnyLanguage, QLocale.Language.C)
     return QLocale.languageToString(language) if known else code and english_name(code)
+
+
+class Section(QWidget):
+    """Works only while it is in sight, and catches up when it appears."""
+
+    def refresh(self) -> None:
+        if self.isVisible():
+            self.show_selection()
+
+    def show_selection(self) -> None:
+        raise NotImplementedError
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.show_selection()
 
 
 class Segments(QWidget):

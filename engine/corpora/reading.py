@@ -68,8 +68,8 @@ def parse_two(name: str, text: str | None) -> Pair | None:
 def read_records(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iterator[Record]:
     """The pairs with their lines, as they are spaced: a side may be empty, and `report` doesn't count them."""
     return (
-        Record(line, composed(source), composed(target), list(map(composed, cells)), *rest)
-        for line, source, target, cells, *rest in _records(spec, report, tags)
+        each._replace(source=composed(each.source), target=composed(each.target), cells=list(map(composed, each.cells)))
+        for each in _records(spec, report, tags)
     )
 
 

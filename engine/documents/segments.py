@@ -38,7 +38,7 @@ class Piece(NamedTuple):
     is_prose: bool = True
 
 
-class Change(NamedTuple):
+class TextChange(NamedTuple):
     """The characters from `start` to `old_end` were replaced by those from `start` to `new_end`."""
 
     start: int
@@ -121,7 +121,7 @@ class Segmentation:
         return replace(self, segments=(*self.segments[:index], both, *self.segments[index + 2 :]))
 
 
-def find_change(old: str, new: str, cursor: int) -> Change:
+def find_change(old: str, new: str, cursor: int) -> TextChange:
     """The shortest replacement that turns `old` into `new`.
 
     Among equal sentences several would do. The cursor tells which one was made, since it stands at an edit's end.
@@ -131,7 +131,7 @@ def find_change(old: str, new: str, cursor: int) -> Change:
     same_end = _common_length(old[::-1], new[::-1])
     start = min(same_start, shortest - min(same_end, max(0, len(new) - cursor)))
     tail = min(same_end, shortest - start)
-    return Change(start, len(old) - tail, len(new) - tail)
+    return TextChange(start, len(old) - tail, len(new) - tail)
 
 
 def _common_length(first: str, second: str, block: int = 1024) -> int:

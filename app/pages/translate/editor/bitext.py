@@ -17,7 +17,7 @@ from app.widgets.target_pane import TargetPane
 from app.widgets.text_pane import TextPane, filled
 from app.widgets.theme import colours, tinted
 from engine.documents.inline_tags import missing_tags, tag_around, with_tag_moved
-from engine.documents.segments import Change, Segment, find_change
+from engine.documents.segments import Segment, TextChange, find_change
 from engine.documents.work import Entry
 from engine.text.layout import lay_out
 from engine.text.spans import Span, shifted
@@ -359,7 +359,7 @@ class EditController(QObject):
             touched = (bitext.segments[own].id for own in self._touched(*self._target.selection))
             self._document.drafts.hold(set(touched) - self._document.work.entries.keys())
 
-    def _take_change(self, change: Change) -> None:
+    def _take_change(self, change: TextChange) -> None:
         """What was typed goes into the first segment that the change touches. What lies between them stays."""
         bitext = self._bitext
         start, end = change[:2]

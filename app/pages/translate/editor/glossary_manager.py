@@ -10,7 +10,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from app.pages.translate.editor.boxes import Boxes
-from app.pages.translate.editor.manager import DeleteForm, NameChooser, NameForm, Section
+from app.pages.translate.editor.manager import DeleteForm, NameChooser, NameForm
 from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.document import DocumentState
@@ -19,6 +19,7 @@ from app.state.model import ModelState
 from app.widgets.files import TABLES, Readings, ask_where_to_save
 from app.widgets.notices import Activity, Notice, in_window_terms
 from app.widgets.parts import (
+    Section,
     button,
     column,
     combo_box,

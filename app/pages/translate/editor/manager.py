@@ -1,7 +1,6 @@
-"""What the side panel and the managers of the memory and the glossary share."""
+"""What the memory's manager and the glossary's share: choosing, making and deleting one by its name."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QWidget
 
 from app.state.glossary import GlossaryState
@@ -11,20 +10,6 @@ from app.widgets.notices import Notice
 from app.widgets.parts import STRETCH, Item, button, column, explained, label, line_edit, row
 
 Named = MemoryState | GlossaryState
-
-
-class Section(QWidget):
-    """Works only while it is in sight, and catches up when it appears."""
-
-    def refresh(self) -> None:
-        if self.isVisible():
-            self.show_selection()
-
-    def show_selection(self) -> None:
-        raise NotImplementedError
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self.show_selection()
 
 
 class NameChooser(QComboBox):

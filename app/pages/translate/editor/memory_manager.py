@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPlainTextEdit, QStackedWidget, QWidget
 
-from app.pages.translate.editor.manager import DeleteForm, Form, NameChooser, NameForm, Section
+from app.pages.translate.editor.manager import DeleteForm, Form, NameChooser, NameForm
 from app.pages.translate.editor.memory_tables import EntryTable, InfluenceTable
 from app.preferences import Preferences
 from app.state.bridge import Task
@@ -18,6 +18,7 @@ from app.state.model import ModelState
 from app.widgets.files import TABLES, ask_where_to_save
 from app.widgets.notices import Activity, BannerStack, Notice, in_banner, in_window_terms
 from app.widgets.parts import (
+    Section,
     Segments,
     button,
     check_box,

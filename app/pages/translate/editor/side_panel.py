@@ -9,14 +9,14 @@ from PySide6.QtWidgets import QWidget
 
 from app.pages.translate.editor.editors import Editors
 from app.pages.translate.editor.glossary_manager import RULES
-from app.pages.translate.editor.manager import NameChooser, Section
+from app.pages.translate.editor.manager import NameChooser
 from app.pages.translate.editor.marks import terms_of
 from app.pages.translate.editor.memory_tables import EntryRow, EntryTable, Marked
 from app.state.checks import Checks, Finding
 from app.state.document import DocumentState
 from app.state.matches import LEAST_PERCENT, Matches, ShownMatch
 from app.state.model import ModelState
-from app.widgets.parts import button, column, label, readout, row, scrolling
+from app.widgets.parts import Section, button, column, label, readout, row, scrolling
 from app.widgets.tables import Column, Table
 from app.widgets.text_pane import filled, inked
 from app.widgets.theme import colours, tinted
