@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from engine.documents.exports import Bilingual, export_work
 from engine.documents.formats import format_class
-from engine.documents.formats.base import Format, Target, Unit
+from engine.documents.formats.base import Fault, Format, Target, Unit
 from engine.documents.opening import naming
 from engine.documents.outputs import require_fitting_name
 from engine.documents.segments import Segment
 from engine.documents.work import Work
 from engine.documents.work_store import title_of
 from engine.files.text_files import refuse_overwriting, replacing
+from engine.system.errors import InputError
 from engine.text.check import quoted
 from engine.text.languages import english_name, fits, language_code, language_tag
 from engine.text.layout import lay_out
@@ -21,6 +23,9 @@ from engine.text.scripts import encodable
 from engine.text.tags import without_tags
 
 _LONGEST_START = 2000  # characters, within which a unit's first words are looked for
+_MOST_BYTES_TRIED = 20 * 2**20  # in looking for the units that break a file
+_LEAST_TRIES = 40
+_BROKEN = "Its translation would change the file's structure, so the source was kept."
 _LEFTOVERS = {
     "hidden": "Hidden text is in the copy",
     "comment": "A comment is in the copy, untranslated",
@@ -28,7 +33,7 @@ _LEFTOVERS = {
     "front matter": "The front matter isn't translated",
     "syntax": "Text within template or other syntax isn't translated",
     "code": "Text that is set as code isn't translated",
-    "field": "A field's text stays until Word updates it",
+    "field": "Text that Word fills in, from a field or a chart's data, isn't translated",
     "credits": "The program asks for a setting or the translators' names here",
 }
 
@@ -111,9 +116,42 @@ def place_of(number: int, text: str) -> str:
 def written(content: Format, targets: Mapping[str, Target], language: str) -> tuple[bytes, list[str]]:
     """The translated file, and the places in it that a person should look at."""
     places = {unit.id: (number, unit.text) for number, unit in enumerate(content.units(), 1)}
-    warnings = [f"{place_of(*places[unit_id])}: {message}" for unit_id, message in content.faults(targets)]
+    data = content.write(targets, language)
+    broken = (
+        [] if _is_intact(content, data) else _breaking(content, targets, language, _MOST_BYTES_TRIED // (len(data) + 1))
+    )
+    if broken:
+        targets = {unit_id: targets[unit_id] for unit_id in targets.keys() - broken}
+        data = content.write(targets, language)
+    faults = [*(Fault(unit_id, _BROKEN) for unit_id in broken), *content.faults(targets)]
+    warnings = [f"{place_of(*places[unit_id])}: {message}" for unit_id, message in faults]
     warnings += (f"{each.place}: {_LEFTOVERS[each.kind]}: {quoted(each.text)}" for each in content.leftovers())
-    return content.write(targets, language), warnings
+    return data, warnings
+
+
+def _is_intact(content: Format, data: bytes) -> bool:
+    try:
+        return content.is_intact(data)
+    except InputError:
+        return False
+
+
+def _breaking(content: Format, targets: Mapping[str, Target], language: str, most_tries: int) -> list[str]:
+    """The units whose translations change the file's structure, by bisection. When the tries run out, all suspects."""
+    sound: dict[str, Target] = {}
+    broken = []
+    waiting = [list(targets)]
+    tries = count(-_LEAST_TRIES)
+    while waiting:
+        group = waiting.pop()
+        together = sound | {unit_id: targets[unit_id] for unit_id in group}
+        if _is_intact(content, content.write(together, language)):
+            sound = together
+        elif len(group) <= 1 or next(tries) > most_tries:
+            broken += group
+        else:
+            waiting += [group[len(group) // 2 :], group[: len(group) // 2]]
+    return broken
 
 
 def mixed_languages(declared: str, language: str, units: Sequence[Unit]) -> Iterator[str]:

@@ -27,12 +27,14 @@ _FILE_END = rf"(?:{'|'.join(_FILE_ENDS.split())})(?!{_NAME})"
 _FOLDER = rf"(?:{_NAME}|[.*])++(?:(?: [A-Z]{_NAME}*+){{1,2}}(?=/))?"
 _SPACED_FILE = rf"(?<=[/\\]\p{{L}}{{1,40}}) {_NAME}++\.{_FILE_END}"  # the rest of "old house.txt"
 _NUMBERED_TAG = regex.compile(r"</?\d{1,9}/?>")
+_ROLE = r"(?<![\w:])(?::[a-z][\w.+-]{0,30}+){1,3}:"  # of reStructuredText, as in :ref:`name`
 _PATTERNS = {
     "code": (
         r"(?<![`\w])`[^\s`']{1,200}+'(?![\w`])",  # as GNU's manuals quote
-        r"(?<!`)(?P<ticks>`{1,3})(?!`)(?: .{1,400}?|.{1,400}?(?<! ))(?<!`)(?P=ticks)(?!`)",
+        rf"(?:{_ROLE})?(?<!`)(?P<ticks>`{{1,3}})(?!`)(?: .{{1,400}}?|.{{1,400}}?(?<! ))(?<!`)(?P=ticks)(?!`)(?:__?\b)?",
         r"<(?P<element>code|kbd|samp|var|tt)\b[^<>]{0,200}>.{0,400}?</(?P=element)>",
         r"<!--.{0,400}?-->",
+        r"""(?<![^\s(])[“"'‘„][^\w\s“”"'‘’`%{]{1,3}[”"'’“](?!\w)""",  # a file called “.”
         r"<(?:\w{2,9}://|[\w.+-]{1,64}@)[^\s<>]{1,2000}>",
     ),
     "tag": (
@@ -47,6 +49,7 @@ _PATTERNS = {
         rf"(?<!{_NAME}|[.+%])(?:{_NAME}|[.+%])++@{_NAME}++(?:\.{_NAME}++)++",
     ),
     "placeholder": (
+        r"<(?:%[\w$()]{1,30}|\{\w{0,30}\})>",
         r"[$#%]?(?P<braces>\{(?:[^{}]{1,200}+|\{(?:[^{}]{1,200}+|\{[^{}]{0,200}\}){0,9}+\}){0,20}+\})",
         r"\$\(\w{1,60}\)|(?<![A-Z])\$[A-Za-z_][A-Za-z\d_]*+(?:\.[a-z_]\w*+)*+",
         r"%[A-Za-z_]\w{1,60}%|\[\[[^\[\]]{1,200}\]\]|<%.{1,200}?%>",
@@ -72,10 +75,13 @@ _PATTERNS = {
 }
 _PROTECTED = regex.compile("|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _PATTERNS.items()))
 # Most sentences have none of these, and are spared the search.
-_SIGN = regex.compile(r"[`<@{$%&#_\\/]|\[\[|\(\)|--|[.:][A-Za-z]")
+_SIGN = regex.compile(r"[`<@{$%&#_\\/]|\[\[|\(\)|--|[.:][A-Za-z]|[^\w\s][^\w\s][”\"'’“]")
 # A link's text may have started in an earlier sentence.
 _LINK = regex.compile(
     r"(?:(!?\[)[^\[\]]{1,400}+)?(\]\((?:[^\s()]|\([^\s()]{0,200}\)){1,2000}+(?: \"[^\"]{0,200}\")?\))"
+)
+_LABELLED = regex.compile(
+    rf"({_ROLE}`|(?<![`\w])`(?=[^`<>]{{1,400}}+<[^`<>]*+>`_))[^`<>]{{1,400}}?( ?<[^`<>]{{1,2000}}>`_{{0,2}})"
 )
 _EMPHASIS = regex.compile(
     r"(?<![\w*~\\])(\*{1,3}+|_{1,3}+|~~)(?=\S).{1,400}?(?<=[^\s*_~]|\S(?=\1(?![*_~])))(\1)(?![\w*])"
@@ -109,6 +115,7 @@ class Protected(NamedTuple):
 def protected_spans(text: str) -> list[Protected]:
     """In order, with no overlap."""
     links = list(_LINK.finditer(text)) if "](" in text else []
+    links += _LABELLED.finditer(text) if ">`" in text and not links else ()
     found = [Protected(*link.span(1), "tag", link.span(2)) for link in links if link[1]]
     found += (Protected(*link.span(2), "tag") for link in links)
     if _SIGN.search(_NUMBERED_TAG.sub(" ", text)):

@@ -91,6 +91,11 @@ class NBestList:
         """Whether the best may have a close match's meaning in the place of its own."""
         return any(note.kind == "memory" for note in self.best.draft.notes)
 
+    @property
+    def damage(self) -> tuple[bool, int]:
+        """Worst is a placeholder that may still be in the text, as "Tom" is in "Тома"."""
+        return any(not each.is_code for each in self.best.draft.lost), len(self.losses)
+
     def other_requests(self, most_tokens: int) -> Iterator[SentenceRequest]:
         """What to try next: placeholders for the lost numbers and names too, and placeholders of other kinds."""
         prefix = self.request.prefix
@@ -98,10 +103,12 @@ class NBestList:
             return
         covered = {each.span for each in self.source.placeholders}
         hidden = tuple(dict.fromkeys(span for span in self.losses if span not in covered))
+        tried = [self.source]
         for style in STYLES[0 if hidden else 1 :]:
             variant = replace(self.source.variant, style=style, hidden=hidden)
             source = self._direction.prepare(self.source.text, variant, may_copy=False)
-            if source != self.source and len(source.tokens) <= most_tokens:
+            if source not in tried and len(source.tokens) <= most_tokens:
+                tried.append(source)
                 yield self.request._replace(source=source)
 
     def note_choice(self, first: "NBestList") -> None:

@@ -292,7 +292,7 @@ class Pipeline:
         }:
             found = self._all_nbest_lists(tries.values(), options, on_step)
             for request, other in tries.items():
-                best[request] = min(best[request], found[other], key=lambda nbest: len(nbest.losses))
+                best[request] = min(best[request], found[other], key=lambda nbest: nbest.damage)
         return best
 
     def _all_nbest_lists(self, requests: Iterable[SentenceRequest], options: SearchOptions, on_step: OnStep) -> Lists:

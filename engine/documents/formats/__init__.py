@@ -23,7 +23,7 @@ FORMATS: dict[str, Registered] = {
     ),
     "docx": Registered("Word", "docx.format:Docx", (".docx", ".docm", ".dotx", ".dotm")),
     "html": Registered("HTML", "html.format:Html", (".html", ".htm", ".xhtml")),
-    "markdown": Registered("Markdown", "markdown.format:Markdown", (".md", ".markdown", ".mdown", ".mkd")),
+    "markdown": Registered("Markdown", "markdown.format:Markdown", (".md", ".markdown", ".mdown", ".mkd", ".mdx")),
 }
 
 

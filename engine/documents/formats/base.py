@@ -7,14 +7,14 @@ syntax of a program's messages.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
-if TYPE_CHECKING:  # the window starts sooner without it
-    pass
+from engine.text.languages import parts_of
 
 MAX_DOCUMENT_BYTES = 100 * 2**20  # of a file, and of any part unpacked from it
 MAX_NESTING = 200  # elements, or inline codes, inside each other
 MAX_TAGS = 10_000  # in one unit
+RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm"}
 _NO_TAGS: Mapping[int, str] = {}  # shared, since a file may have a million units
 
 LeftoverKind = Literal["hidden", "comment", "deletion", "front matter", "syntax", "code", "field", "credits"]
@@ -33,6 +33,7 @@ class Unit:
     translation: str | None = None  # what the file already has
     confirmed: bool = False
     context: str = ""  # tells equal texts apart, as gettext's msgctxt does
+    is_command: bool = False  # a menu's or a button's, so its capitals make no name
     # For the translator to see:
     notes: tuple[str, ...] = field(default=(), compare=False)  # lines such as "Speaker: Ann"
     is_heading: bool = field(default=False, compare=False)
@@ -90,9 +91,17 @@ class Format(ABC):
         """What a person should look at if these are written. Few formats have rules for a translation."""
         return iter(())
 
+    @abstractmethod
+    def is_intact(self, written: bytes) -> bool:
+        """Whether a copy that `write` made still has this file's structure, when it is parsed again."""
+
     def leftovers(self) -> list[Leftover]:
         return []
 
     def merged(self, earlier: Self) -> bytes:
         """This file with the translations of an earlier one, if the format `can_merge`."""
         raise NotImplementedError
+
+
+def is_right_to_left(language: str) -> bool:
+    return parts_of(language).maximize().script in RIGHT_TO_LEFT

@@ -1,7 +1,7 @@
 """Inline markup: running text as a tree, its units with numbered tags, and the way back from their translations."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
@@ -10,6 +10,9 @@ from engine.system.errors import InputError
 from engine.text.tags import TAG
 
 TOO_MANY_TAGS = f"One of its paragraphs has more than the limit of {MAX_TAGS:,} tags."
+
+_LONGEST_DESCRIPTION = 80  # characters
+_ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "e", "er", "re", "ère", "ème", "o", "a", "º", "ª"}
 
 Markup = TypeVar("Markup")  # whatever a format needs to write a code again
 
@@ -25,7 +28,9 @@ class Code(Generic[Markup]):
 class Codes(Generic[Markup]):
     """Builds one unit's text piece by piece, and parses its translations."""
 
-    def __init__(self) -> None:
+    def __init__(self, hidden: re.Pattern[str] = TAG) -> None:
+        """Text that matches `hidden` gets a tag too, and comes back as text. All that looks like a tag must match."""
+        self._hidden = hidden
         self._pieces: list[str] = []
         self._typed = ""  # held back, since what looks like a tag may come in several pieces
         self._markup: dict[int, Markup] = {}
@@ -83,6 +88,12 @@ class Codes(Generic[Markup]):
         self._flush()
         return "".join(self._pieces)
 
+    def described(self, describe: Callable[[Markup], str]) -> dict[int, str]:
+        """What each tag stands for, in a few words."""
+        self._flush()
+        tags = {number: describe(markup) for number, markup in self._markup.items()} | self._look_alikes
+        return {number: _shortened(text) for number, text in tags.items()}
+
     def with_tags(self, typed: str) -> str:
         """Text of a translation that the file has, with what looks like a tag numbered as in the unit's text."""
         self._flush()
@@ -91,13 +102,13 @@ class Codes(Generic[Markup]):
         unused: dict[str, list[str]] = {}
         for number, text in reversed(self._look_alikes.items()):
             unused.setdefault(text, []).append(f"<{number}/>")
-        return TAG.sub(lambda tag: unused[tag[0]].pop() if unused.get(tag[0]) else tag[0], typed)
+        return self._hidden.sub(lambda tag: unused[tag[0]].pop() if unused.get(tag[0]) else tag[0], typed)
 
-    def parse(self, translation: str, without: Collection[int] = ()) -> list[str | Code[Markup]]:
+    def parse(self, translation: str, without: Collection[int] = (), freely: bool = False) -> list[str | Code[Markup]]:
         """A well-nested tree that has each code once, except those of `without`, whatever `translation` is.
 
         A repeated tag is dropped, a pair that crosses another is cut short, and a missing code goes to the end.
-        A tag with an unknown number is text.
+        A tag with an unknown number is text. The branches of a message may have a code `freely`: often, or never.
         """
         self._flush()
         tree: _Tree[Markup] = _Tree()
@@ -113,11 +124,11 @@ class Codes(Generic[Markup]):
             elif tag["closes"]:
                 tree.close(number)
             elif number in unplaced:
-                unplaced.remove(number)
+                unplaced.discard(0 if freely else number)
                 is_closed_later = not tag["alone"] and last_closers.get(number, 0) > tag.start()
                 self._place(number, tree, opens=number in self._pairs and is_closed_later)
         tree.add_text(translation[position:])
-        for number in sorted(unplaced - self._optional):
+        for number in () if freely else sorted(unplaced - self._optional):
             self._place(number, tree, opens=False)
         return tree.root
 
@@ -141,7 +152,7 @@ class Codes(Generic[Markup]):
 
     def _flush(self) -> None:
         if self._typed:
-            self._pieces.append(TAG.sub(self._hide, self._typed))
+            self._pieces.append(self._hidden.sub(self._hide, self._typed))
             self._typed = ""
 
     def _hide(self, look_alike: re.Match[str]) -> str:
@@ -173,6 +184,16 @@ class _Tree(Generic[Markup]):
         while number in self._open_numbers:
             self._open_numbers.pop()
             self._levels.pop()
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(text[: 10 * _LONGEST_DESCRIPTION].split())
+    return line if len(line) <= _LONGEST_DESCRIPTION else f"{line[:_LONGEST_DESCRIPTION]}…"
+
+
+def is_ordinal_ending(before: str, raised: str) -> bool:
+    """As in 1st. Another language has another ending or none, so it is read as plain text."""
+    return before[-1:].isdigit() and raised.strip() in _ORDINAL_ENDINGS
 
 
 def has_words(text: str) -> bool:
@@ -284,19 +305,6 @@ def _take_strangers(code: Code[Node[Markup]], own: set[Node[Markup]]) -> Parsed[
             taken += _take_strangers(each, own)
     code.children = kept
     return taken
-
-
-class PlainText:
-    """A text that can hold no markup, such as an attribute's value."""
-
-    def __init__(self, text: str) -> None:
-        self._codes = Codes[None]()
-        self._codes.add_text(text.strip())
-        self.text = self._codes.text
-
-    def restored(self, translation: str) -> str:
-        """With the typed text that looked like a tag."""
-        return "".join(each for each in self._codes.parse(translation.strip()) if isinstance(each, str))
 
 
 def is_change(text: str, translation: str) -> bool:

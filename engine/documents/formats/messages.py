@@ -1,15 +1,27 @@
-"""The syntax of a program's messages: access keys and printf directives."""
+"""The syntax of a program's messages: access keys, columns, variables in brackets, and printf directives."""
 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import count
 
+from engine.documents.formats.source_text import edited
 from engine.text.protected import protected_spans
-from engine.text.spans import masked
+from engine.text.spans import Edit, masked
+from engine.text.tags import TAG
+from engine.text.word_lists import word_list
 
-# Before a word, or inside one that has a capital: E_xit, but neither file_name, R&D nor &amp;
-_MARKED = re.compile(r"(?<!\S)(?:[A-Z][a-z]*(?=[_&][a-z]))?(?P<mark>[_&])[A-Za-z]++(?![\w;=(])")
+# Before a word, or inside one: E_xit, but neither R&D nor &amp;
+_MARKED = re.compile(
+    r"(?<![^\s(“\"-])(?P<start>[A-Za-z][a-z]*(?=[_&][a-z]))?(?P<mark>[_&])(?P<rest>[A-Za-z]++)(?![\w;=(])"
+)
+# What looks like a tag, a [variable] beside some words, and the options in the first column of a usage text.
+SYNTAX = re.compile(
+    rf"{TAG.pattern}|(?:(?<=\s)|(?=\S+\s)|(?=\[/))\[(?:/?[a-z_][\w.]*+(?:=[^\]]*+)?|[A-Z_]++)\](?!\()(?:\.\.\.)?"
+    r"|^[ \t]*+--?\w\S*+(?: \S++){0,5}(?: {2,}+|\t++)(?=\S)",
+    re.MULTILINE,
+)
+_GAP = re.compile(r"(?<=\S)(?: {3,}+| ?\t[ \t]*+)(?=\S)")
 _MOST_WORDS = 6
 _MOST_WORDS_IF_UNSURE = 3  # "_as" may be a key in "Save _as", and is a name in a longer message
 
@@ -44,7 +56,27 @@ def find_access_key(message: str) -> AccessKey | None:
     is_unsure = found["mark"] == "_" and label[position].islower()
     if not label[0].isupper() or len(label.split()) > (_MOST_WORDS_IF_UNSURE if is_unsure else _MOST_WORDS):
         return None
+    if found["mark"] == "_" and (found["start"] or "").islower() and not _is_one_word(found["start"], found["rest"]):
+        return None
     return AccessKey(label, position, found["mark"])
+
+
+def _is_one_word(start: str, rest: str) -> bool:
+    """As t_ray is, unlike file_name. gettext's messages are English."""
+    frequency = word_list("en").frequency
+    return bool(frequency(start + rest)) and not all(len(part) > 2 and frequency(part) for part in (start, rest))
+
+
+class Columns:
+    """A message's wide gaps are tabs in its unit, so that each column is translated alone."""
+
+    def __init__(self, message: str) -> None:
+        self._gaps = _GAP.findall(message)
+        self.text = _GAP.sub("\t", message)
+
+    def restored(self, translation: str) -> str:
+        gaps = iter(self._gaps)
+        return _GAP.sub(lambda found: next(gaps, found[0]), translation)
 
 
 _FORMATS = {"c-format", "objc-format", "python-format"}
@@ -70,6 +102,21 @@ def directive_fault(source: str, translation: str, flags: Collection[str], is_pl
         return None
     advice = "" if "python-format" in flags else " To change it, number them: %2$s, %1$d."
     return f"The placeholders aren't the source's, or aren't in its order.{advice}"
+
+
+def with_numbered_directives(source: str, translation: str) -> str:
+    """C's directives may change places only if they are numbered. Equal ones are taken to keep their order."""
+    own, found = (
+        [each for each in _DIRECTIVE.finditer(text) if each["letter"] not in _TAKE_NO_VALUE]
+        for text in (source, translation)
+    )
+    spellings, written = [each[0] for each in own], [each[0] for each in found]
+    if spellings == written or sorted(spellings) != sorted(written) or re.search(r"[$*]|%(?!\S)", " ".join(spellings)):
+        return translation
+    places: dict[str, list[int]] = {}
+    for number, spelling in enumerate(spellings, 1):
+        places.setdefault(spelling, []).append(number)
+    return edited(translation, (Edit(each.start(), each.start() + 1, f"%{places[each[0]].pop(0)}$") for each in found))
 
 
 def _arguments(text: str) -> Arguments | None:

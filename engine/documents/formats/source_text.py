@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from engine.documents.formats.base import Leftover, LeftoverKind
 from engine.files.text_files import decode, find_encoding
 from engine.text.spans import Edit, Span
 
@@ -41,6 +42,13 @@ class Encoded:
     def _characters(self) -> set[str]:
         return set(self.text)
 
+    def reread(self, written: bytes) -> str:
+        """A copy's text. It is in this file's encoding, or else in UTF-8."""
+        if not self.encoding.lower().startswith("utf-16"):
+            with suppress(UnicodeDecodeError):
+                return written.decode("utf-8-sig")
+        return Encoded.read(written, self.encoding).text
+
     def decode(self, data: bytes) -> str:
         """Bytes that the text spells out as numbers."""
         return find_encoding(self.encoding).codec_info.decode(data, "replace")[0]
@@ -71,3 +79,14 @@ def line_spans(text: str) -> list[Span]:
     """Without their line ends."""
     ends = list(LINE_END.finditer(text))
     return list(zip([0, *(end.end() for end in ends)], [*(end.start() for end in ends), len(text)], strict=True))
+
+
+def by_line(text: str, found: Iterable[tuple[int, LeftoverKind, str]]) -> list[Leftover]:
+    """Each is given with its position in `text`."""
+    leftovers = []
+    line, last = 1, 0
+    for position, kind, words in sorted(found):
+        line += len(LINE_END.findall(text, last, position))
+        last = position
+        leftovers.append(Leftover(kind, f"Line {line:,}", words))
+    return leftovers

@@ -4,12 +4,13 @@ import re
 from array import array
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain, count
 from typing import NamedTuple, Protocol
 
-from engine.documents.formats.base import Leftover, LeftoverKind, Target, Unit
-from engine.documents.formats.codes import Codes, Node, Parsed, PlainText, is_change, unnested
-from engine.documents.formats.source_text import LINE_END
+from engine.documents.formats.base import Target, Unit
+from engine.documents.formats.codes import Code, Codes, Node, Parsed, is_change, unnested
+from engine.documents.formats.templates import MASK, WORD
 from engine.text.spans import Edit, Span
 
 Copy = Callable[[Span], str]  # a span of the file, with the translations that lie within it
@@ -49,12 +50,19 @@ def one_line(text: str) -> str:
 class Running:
     """A unit of running text."""
 
-    def __init__(self, nodes: Sequence[SourceNode]) -> None:
+    notes = ()
+
+    def __init__(self, nodes: Sequence[SourceNode], is_heading: bool = False) -> None:
+        self.is_heading = is_heading
         self.span = nodes[0].markup.span[0], nodes[-1].markup.span[1]
         self._nodes = nodes
         self._codes: Codes[SourceNode] = Codes()
         self._add(nodes)
         self.text = one_line(self._codes.text).strip()
+
+    def tags(self, text: str) -> dict[int, str]:
+        """As `text`, the file's, spells them."""
+        return self._codes.described(lambda node: "…".join(text[a:b] for a, b in marks_of(node) if a < b))
 
     def written(self, translation: str, copy: Copy) -> str:
         lead, _, trail = one_line(self._codes.text).partition(self.text)  # spaces that are spelled as entities
@@ -77,16 +85,29 @@ class Running:
 
 
 class Value:
-    """A unit that can hold no markup. `quoted` gives what replaces `span`."""
+    """A unit that can hold no markup but the variables at `masks`. `quoted` gives what replaces `span`."""
 
-    def __init__(self, span: Span, text: str, quoted: Callable[[str], str]) -> None:
+    is_heading = False
+
+    def __init__(self, span: Span, text: str, quoted: Callable[[str], str], masks: Iterator[Span], note: str) -> None:
         self.span = span
-        self._plain = PlainText(text)
+        self.notes = (note,)
         self._quoted = quoted
-        self.text = self._plain.text
+        self._codes = Codes[Span]()
+        for index, part in enumerate(MASK.split(text.strip())):
+            if index:
+                self._codes.add_code(next(masks))
+            self._codes.add_text(part)
+        self.text = self._codes.text
+
+    def tags(self, text: str) -> dict[int, str]:
+        return self._codes.described(lambda span: text[slice(*span)])
 
     def written(self, translation: str, copy: Copy) -> str:
-        return self._quoted(self._plain.restored(translation))
+        parsed = self._codes.parse(MASK.sub("", translation).strip())
+        variables = (copy(each.markup) for each in parsed if isinstance(each, Code))
+        quoted = self._quoted("".join(each if isinstance(each, str) else WORD for each in parsed))
+        return MASK.sub(lambda _: next(variables), quoted)
 
 
 Take = Callable[[Running | Value], None]
@@ -103,16 +124,21 @@ class Splicer:
         self._read = read
         self._starts = array("q")
         self._ends = array("q")
-        texts = []
+        units: list[Unit] = []
+        shared: dict[tuple[tuple[int, str], ...], dict[int, str]] = {}  # most units have the same few tags
 
         def take(found: Running | Value) -> None:
             self._starts.append(found.span[0])
             self._ends.append(found.span[1])
-            texts.append(found.text)
+            tags = found.tags(text)
+            tags = shared.setdefault(tuple(tags.items()), tags)
+            units.append(Unit("", found.text, notes=found.notes, is_heading=found.is_heading, tags=tags))
 
         read(take)
-        self._order = array("q", sorted(range(len(texts)), key=self._starts.__getitem__))
-        self.units = [Unit(str(number), texts[index]) for number, index in enumerate(self._order, 1)]
+        self._order = array("q", sorted(range(len(units)), key=self._starts.__getitem__))
+        for number, index in enumerate(self._order, 1):
+            units[index] = replace(units[index], id=str(number))
+        self.units = [units[index] for index in self._order]
 
     def change_finder(self, targets: Mapping[str, Target]) -> Callable[[Span], bool]:
         """Tells whether a translation changes anything within a span."""
@@ -163,14 +189,3 @@ class _NestedEdits:
 
 def _outer_first(edit: Edit) -> tuple[int, bool, int]:
     return edit.start, edit.end > edit.start, -edit.end
-
-
-def by_line(text: str, found: Iterable[tuple[int, LeftoverKind, str]]) -> list[Leftover]:
-    """Each is given with its position in `text`."""
-    leftovers = []
-    line, last = 1, 0
-    for position, kind, words in sorted(found):
-        line += len(LINE_END.findall(text, last, position))
-        last = position
-        leftovers.append(Leftover(kind, f"Line {line:,}", words))
-    return leftovers

@@ -220,6 +220,8 @@ def same_parts(source: Prepared, content: Span, translation: str, limits: Span) 
         return []
     before = _WORD_BEFORE.findall(_untagged(source, (0, content[0])))[0]
     after = _WORD_AFTER.findall(_untagged(source, (content[1], len(source.text))))[0]
+    if len(part) == 1 and part.isupper() and after.islower() and not _untagged(source, (0, content[0])).strip():
+        return [first.span() for first in [regex.compile(r"\X").match(translation, *limits)] if first]  # a drop cap
     # The model may put a space after the part. Digits it may also move to the translation of their word.
     contexts = [(_START + before, after + _END)] if before or after else []
     if before and not part.isalpha():

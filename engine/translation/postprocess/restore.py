@@ -8,6 +8,7 @@ import regex
 from engine.inspection.links import Links
 from engine.text.check import Check, quoted
 from engine.text.protected import protected_spans
+from engine.text.sentence_ends import sentence_ends
 from engine.text.spans import Edit, Span, masked
 from engine.text.tokens import Tokens
 from engine.translation.numbers.checking import number_checks
@@ -16,7 +17,7 @@ from engine.translation.postprocess.draft import Draft
 from engine.translation.postprocess.letters import GAP, Speller
 from engine.translation.postprocess.placing import place
 from engine.translation.preprocess.characters import INVISIBLE
-from engine.translation.preprocess.placeholders import Placeholder
+from engine.translation.preprocess.placeholders import Placeholder, stray_codes
 from engine.translation.preprocess.prepare import Prepared
 from engine.translation.preprocess.truecase import capitalised
 
@@ -25,6 +26,9 @@ _UNKNOWN = regex.compile(rf" ?{GAP} ?|\ufffd")
 _DIGIT = re.compile(r"\d")
 _FRENCH_LIGATURE = regex.compile(r"[Oo]e(?=u|il)")
 _CEDILLAS = {"ş": "ș", "ţ": "ț", "Ş": "Ș", "Ţ": "Ț"}
+_OPENING_MARK = regex.compile(r"[-–,;:.]\s*+(?=[\p{L}\ufffc])")
+_FULL_STOP = regex.compile(r"(?<=[\w\ufffc])(?<!\b(?:etc|usw|ecc|\p{L}\.\p{L}))[.。।]")
+_OPEN_END = regex.compile(r"[\w--[\p{Thai}\p{Lao}]]", regex.V1)  # these scripts end no sentence with a mark
 _SHORT_WORD = 3  # letters. A longer one is recognised with an ending too
 
 
@@ -48,6 +52,7 @@ def restore_words(
     if source.in_capitals:
         draft.edit(capitalised(draft.text, (0, len(draft.text))))
     repeated = swap_placeholders(draft, source) if source.placeholders else []
+    draft.edit(_added_marks(draft, source, languages[1]))
     lost_numbers = _mend_numbers(draft, source, languages)
     return draft, [*lost_names, *repeated, *(each.span for each in draft.lost), *lost_numbers]
 
@@ -65,6 +70,18 @@ def finish(draft: Draft, source: Prepared, links: Links | None) -> None:
     trail = "" if source.trail.strip() and typed.endswith(source.trail.strip()) else source.trail
     if lead or trail:
         draft.surround(lead, trail)
+
+
+def _added_marks(draft: Draft, source: Prepared, language: str) -> Iterator[Edit]:
+    """A model takes a fragment for a piece of a sentence, or for a whole one, and punctuates it so."""
+    text = masked(draft.text, draft.exact) if draft.exact else draft.text
+    read = (source.tokens.model_text or source.text).strip()
+    if (opening := _OPENING_MARK.match(text)) and read[:1].isalpha():
+        yield Edit(*opening.span(), "")
+    last = len(text) - 1
+    is_added = _OPEN_END.match(read[-1:]) and _FULL_STOP.match(text, max(0, last))
+    if is_added and len(text) in sentence_ends(f"{text} The", language):  # not an abbreviation's
+        yield Edit(last, last + 1, "")
 
 
 def _mend_numbers(draft: Draft, source: Prepared, languages: tuple[str, str]) -> list[Span]:
@@ -107,6 +124,8 @@ def swap_placeholders(draft: Draft, source: Prepared) -> list[Span]:
             repeated.append(each.span)
             message = f"The model wrote {quoted(each.original)} more than once. Only the first was kept."
             draft.notes.append(Check("protected", message, each.span, None))
+    if source.placeholders:
+        edits += (Edit(*span, "") for span in stray_codes(free, source.text))
     rewrite = draft.edit(edits)
     draft.exact += map(rewrite.forward, exact)
     return repeated

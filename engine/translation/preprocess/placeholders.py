@@ -1,18 +1,43 @@
 """Placeholders (Crego et al. 2016): words that a model tends to copy, in the place of what must not change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from typing import Literal, get_args
 
 import regex
 
 from engine.text.spans import Span
 
-# In the order in which they are tried. Large models copy codes; small ones only names that they have often seen.
-PlaceholderStyle = Literal["code", "name", "number"]
+# In the order in which they are tried. The first reads a variable as what it stands for, where its spelling tells.
+# Large models copy codes; small ones only names that they have often seen.
+PlaceholderStyle = Literal["natural", "code", "name", "number"]
 STYLES: tuple[PlaceholderStyle, ...] = get_args(PlaceholderStyle)
-_NAMES = "Tom", "Boston", "Jack", "Berlin", "Paris", "Jim", "Peter", "Chicago", "Osaka"
+_Kind = Literal["code", "name", "number", "count", "one", "link"]
+_WORDS: dict[_Kind, Sequence[str]] = {
+    "name": ("Tom", "Boston", "Jack", "Berlin", "Paris", "Jim", "Peter", "Chicago", "Osaka"),
+    "number": tuple(map(str, range(7391, 2100, -173))),
+    "count": ("27", "38", "46", "59", "67", "78", "86", "97"),  # plural in every language, unlike 21 in Russian
+    "one": ("1",),
+    "link": ("www.abc.com", "www.xyz.org"),
+}
+_CODE = regex.compile(r"X\d+")
+_VARIABLE = r"[$%{{(]++\s*+(?:[\w.]*[_.]|[a-z]+(?=(?-i:[A-Z])))?(?:{})\s*+[)}}%]*+s?"
+_MEANINGS: dict[_Kind, regex.Pattern[str]] = {
+    "count": regex.compile(
+        r"%(?:\d+\$|\(\w+\))?[-+#0]?\d*(?:\.\d+)?(?:ll?|z)?[diuf]|\{(?:#|\w+, ?number[^{}]*|\w*:,?(?:d|n|\.\df))\}|"
+        + _VARIABLE.format(r"n|count|num|number|total|amount|quantity|num_?\w+|(?:second|minute|hour|day|week|year)s"),
+        regex.IGNORECASE,
+    ),
+    "name": regex.compile(
+        r"(?i)(?!.*(?:file|dir|folder|app|host))" + _VARIABLE.format("user|username|name|author|sender")
+    ),
+    "link": regex.compile("(?i)" + _VARIABLE.format("url|link|website|domain")),
+}
+# After a count, English words that show it to be 1: "%d new file", "%d user has".
+_SINGULAR = regex.compile(
+    r"(?: (?!(?:of|to|and|or|in|for|are|were|have)\b)[a-z]*[a-rt-z]\b){1,3}(?: (?:is|was|has)\b|\W*$)"
+)
 
 
 @dataclass(frozen=True)
@@ -29,27 +54,42 @@ class Placeholder:
     def padded(self) -> str:
         return f"{' ' if self.padded_before else ''}{self.word}{' ' if self.padded_after else ''}"
 
+    @property
+    def is_code(self) -> bool:
+        """Any other word may be translated or spelled out, and can then not be found again."""
+        return bool(_CODE.fullmatch(self.word))
+
     def places_in(self, text: str) -> list[Span]:
         """Where the model wrote it, however spaced or cased."""
-        if self.word.isalpha():
-            pattern = rf"(?<!\p{{Latin}}){self.word}(?=s?(?!\p{{Latin}}))"
+        if self.is_code:
+            pattern = rf"[XХ]{self.word[1:]}(?!\d)|(?<!\p{{L}})[XХ][ -]{self.word[1:]}(?!\d)"  # also in Cyrillic
         elif self.word.isdigit():
-            pattern = rf"(?<!\d){self.word[0]}[\s.,]?{self.word[1:]}(?!\d)"
+            separator = r"[\s.,]?" * (len(self.word) > 3)
+            pattern = rf"(?<!\d){self.word[0]}{separator}{self.word[1:]}(?!\d)"
         else:
-            pattern = rf"X{self.word[1:]}(?!\d)|(?<!\p{{Latin}})X[ -]{self.word[1:]}(?!\d)"
+            pattern = rf"(?<!\p{{Latin}}){regex.escape(self.word)}(?=s?(?!\p{{Latin}}))"
         return [found.span() for found in regex.finditer(pattern, text, regex.IGNORECASE)]
 
 
-def placeholder_words(style: PlaceholderStyle, sentence: str) -> Iterator[str]:
-    """An endless supply of placeholders, without those that the sentence has itself."""
-    codes = {f"X{digits}" for digits in regex.findall(r"[Xx][ -]?(\d+)", sentence)}
+def placeholder_words(style: PlaceholderStyle, sentence: str, spans: Iterable[Span]) -> Iterator[str]:
+    """One for each span, and none that the sentence has itself."""
+    own = {f"X{digits}" for digits in regex.findall(r"[Xx][ -]?(\d+)", sentence)}
     solid = regex.sub(r"[\s.,]", "", sentence.casefold())
-    return (word for word in _words(style) if (word not in codes if word[0] == "X" else word.casefold() not in solid))
+    codes = (code for number in count(1) if (code := f"X{number}") not in own)
+    supplies = {kind: iter(words) for kind, words in _WORDS.items()}
+    for span in spans:
+        kind = _kind_of(style, sentence, span)
+        words = chain(supplies.get(kind, ()), supplies["count"] if kind == "one" else ())
+        yield next((word for word in words if word.casefold().replace(".", "") not in solid), None) or next(codes)
 
 
-def _words(style: PlaceholderStyle) -> Iterator[str]:
-    if style == "name":
-        yield from _NAMES
-    if style == "number":
-        yield from map(str, range(7391, 2100, -173))
-    yield from (f"X{number}" for number in count(1))
+def _kind_of(style: PlaceholderStyle, sentence: str, span: Span) -> _Kind:
+    meaning = next((kind for kind, pattern in _MEANINGS.items() if pattern.fullmatch(sentence, *span)), None)
+    if style != "natural":
+        return "count" if meaning == "count" and style == "code" else style
+    return "one" if meaning == "count" and _SINGULAR.match(sentence, span[1]) else meaning or "code"
+
+
+def stray_codes(text: str, sentence: str) -> list[Span]:
+    """Codes that a model made up, after the pattern of those that it read."""
+    return [found.span() for found in regex.finditer(r" ?\bX\d+\b", text) if found[0].strip() not in sentence]

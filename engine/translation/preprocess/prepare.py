@@ -39,7 +39,7 @@ _SYMBOL = regex.compile(r"(?=[\p{So}\p{Sk}\p{Regional_Indicator}])\X")
 class Variant:
     """One way to prepare a sentence. If its translation loses something, another is tried."""
 
-    style: PlaceholderStyle = "code"
+    style: PlaceholderStyle = "natural"
     hidden: tuple[Span, ...] = ()  # numbers and names that get placeholders too
     swaps: tuple[Swap, ...] = ()
     aids: PromptAids = NO_AIDS
@@ -170,7 +170,7 @@ def _placeholders(text: str, kept: Sequence[Kept], style: PlaceholderStyle, core
             padded_before=each.start > core[0] and text[each.start - 1].isalnum(),
             padded_after=each.end < core[1] and text[each.end].isalnum(),
         )
-        for each, word in zip(kept, placeholder_words(style, text), strict=False)
+        for each, word in zip(kept, placeholder_words(style, text, (each[:2] for each in kept)), strict=False)
     )
 
 

@@ -1,6 +1,7 @@
 """Word documents."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import cast
@@ -8,11 +9,12 @@ from typing import cast
 from lxml import etree
 
 from engine.documents.formats.base import Format, Leftover, LeftoverKind, Target, Unit
-from engine.documents.formats.codes import PlainText, has_words, is_change, stretches
+from engine.documents.formats.codes import Codes, has_words, is_change, stretches
 from engine.documents.formats.docx.language import Language
 from engine.documents.formats.docx.package import Package
 from engine.documents.formats.docx.paragraphs import DELETIONS, Story, Stretch, Styles
-from engine.documents.formats.docx.runs import Element, name_of, qualified, renumber_changes, value_of
+from engine.documents.formats.docx.runs import Element, name_of, qualified, renumber_changes, style_of, value_of
+from engine.documents.formats.templates import reads_as_prose
 from engine.files.xml import xml_text
 from engine.system.errors import InputError
 
@@ -33,6 +35,7 @@ _OTHER_TEXTS = (
 _STYLES = ("wordprocessingml.styles+xml", "ms-word.stylesWithEffects+xml")  # Word 2010 keeps two copies
 _CORE = "core-properties+xml"
 _HOLDERS_OF_RUNS = {"p", "rubyBase", "Choice", "Fallback"}
+_REWRITTEN = "t", "rPr", "pPr", "proofErr", "lastRenderedPageBreak", "noBreakHyphen", "softHyphen", "tab", "br"
 _STORIES = {"txbxContent", "footnote", "endnote", "docPartBody"}
 _PICTURE_TEXTS = dict.fromkeys(("docPr", "cNvPr"), ("title", "descr"))
 _SHAPE_TEXTS = dict.fromkeys(("shape", "rect", "roundrect", "oval", "line", "group", "image"), ("alt",))
@@ -43,15 +46,16 @@ _WORD_ATTRIBUTES = {"hyperlink": "tooltip", "tblCaption": "val", "tblDescription
 class _Attribute:
     def __init__(self, element: Element, name: str) -> None:
         self._element = element
-        self._name = name
-        self._plain = PlainText(element.get(name, ""))
-        self.text = self._plain.text
+        self.name = name
+        self._codes = Codes[None]()
+        self._codes.add_text(element.get(name, "").strip())
+        self.text = self._codes.text
 
     def runs(self) -> list[Element]:
         return []
 
     def replace(self, translation: str) -> list[Element]:
-        self._element.set(self._name, xml_text(self._plain.restored(translation)))
+        self._element.set(self.name, xml_text("".join(map(str, self._codes.parse(translation.strip())))))
         return []
 
 
@@ -65,7 +69,7 @@ class Docx(Format):
         self._texts = [*bodies, *self._parts(*_OTHER_TEXTS)]
         self._styles = Styles([self._package.xml(name) for name in self._parts(*_STYLES)])
         self._units = [
-            Unit(unit_id, place.text)
+            self._unit(unit_id, place)
             for name in self._texts
             for unit_id, place in self._places(name, self._package.xml(name))
         ]
@@ -75,24 +79,59 @@ class Docx(Format):
     def units(self) -> list[Unit]:
         return list(self._units)
 
+    def _unit(self, unit_id: str, place: Stretch | _Attribute) -> Unit:
+        part = unit_id.partition(":")[0].rpartition("/")[2].rstrip("0123456789")
+        notes = () if part == "document" else (f"Part: {part}",)
+        if isinstance(place, _Attribute):
+            return Unit(unit_id, place.text, notes=(*notes, f"Attribute: {place.name.rpartition('}')[2]}"))
+        style = "" if place.paragraph is None else style_of(place.paragraph, "{*}pPr", "{*}pStyle")
+        return Unit(unit_id, place.text, notes=notes, is_heading=style in self._styles.headings, tags=place.tags())
+
+    def is_intact(self, written: bytes) -> bool:
+        return self._inventory(Package(written)) == self._inventory(self._package)
+
+    def _inventory(self, package: Package) -> Counter[str]:
+        """All elements but those of text, its formatting and its proofing."""
+        found = Counter[str]()
+        for name in self._texts:
+            root = package.xml(name)
+            etree.strip_elements(root, *(f"{{*}}{each}" for each in _REWRITTEN))
+            found.update(name_of(each) for each in root.iter() if name_of(each) != "r")
+        return found
+
     def leftovers(self) -> list[Leftover]:
         found = []
         for name in self._texts:
             part = "" if name == self._texts[0] else f" of {_short(name)}"
-            for number, paragraph in enumerate(self._package.xml(name).iter("{*}p"), 1):
-                runs = (run for run in paragraph.iter("{*}r") if next(run.iterancestors("{*}p")) is paragraph)
-                for kind, alike in groupby(runs, self._unseen_kind):
-                    if kind and has_words(text := _text_of(alike)):
+            root = self._package.xml(name)
+            translated = {run for _, place in self._places(name, root) for run in place.runs()}
+            for number, paragraph in enumerate(root.iter("{*}p"), 1):
+                runs = (run for run in paragraph.iter(qualified(paragraph, "r")) if run not in translated)
+                own = (run for run in runs if next(run.iterancestors("{*}p")) is paragraph)
+                for kind, alike in groupby(own, self._leftover_kind):
+                    if (
+                        text := "".join(
+                            each.text or "" for run in alike for each in run.iterchildren("{*}t", "{*}delText")
+                        )
+                    ) and _is_reported(kind, text):
                         found.append(Leftover(kind, f"Paragraph {number:,}{part}", text))
+            labels = (each.text or "" for cache in root.iter("{*}strCache") for each in cache.iter("{*}v"))
+            found += (Leftover("field", f"The data{part}", text) for text in labels if _is_reported("field", text))
         for name in self._parts(".comments+xml"):
             comments = enumerate(self._package.xml(name).iter("{*}comment"), 1)
-            found += (Leftover("comment", f"Comment {number:,}", _text_of([each])) for number, each in comments)
+            found += (
+                Leftover("comment", f"Comment {number:,}", "".join(each.itertext("{*}t"))) for number, each in comments
+            )
         return found
 
-    def _unseen_kind(self, run: Element) -> LeftoverKind | None:
-        if any(name_of(each) in DELETIONS for each in run.iterancestors()):
+    def _leftover_kind(self, run: Element) -> LeftoverKind:
+        around = list(run.iterancestors())
+        if any(name_of(each) in DELETIONS for each in around):
             return "deletion"
-        return "hidden" if self._styles.hide(run) else None
+        if self._styles.hide(run):
+            return "hidden"
+        is_code = any(name_of(each) in ("r", "p") and Story(self._styles).is_kept(each) for each in (run, *around))
+        return "code" if is_code else "field"
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
         label = Language(language) if language else None
@@ -116,7 +155,7 @@ class Docx(Format):
     def _places(self, name: str, root: Element) -> Iterator[tuple[str, Stretch | _Attribute]]:
         """Each unit of a part, with its id."""
         places = _within(root, Story(self._styles), _ways_to_text(root))
-        for number, place in enumerate((place for place in places if has_words(place.text)), 1):
+        for number, place in enumerate(_with_drop_caps(place for place in places if has_words(place.text)), 1):
             yield f"{_short(name)}:{number}", place
 
     def _translate(self, name: str, root: Element, targets: Mapping[str, Target], language: Language | None) -> None:
@@ -162,8 +201,22 @@ def _short(part: str) -> str:
     return part.removeprefix("word/").removesuffix(".xml")
 
 
-def _text_of(elements: Iterable[Element]) -> str:
-    return "".join(each.text or "" for element in elements for each in element.iter("{*}t", "{*}delText"))
+def _is_reported(kind: LeftoverKind, text: str) -> bool:
+    if kind == "code":
+        return len(text.split()) > 3 and reads_as_prose(text)
+    return any(map(str.isalpha if kind == "field" else str.isalnum, text))
+
+
+def _with_drop_caps(places: Iterable[Stretch | _Attribute]) -> Iterator[Stretch | _Attribute]:
+    initial = None
+    for place in places:
+        if isinstance(place, Stretch) and initial:
+            place.begin_with(initial)
+            initial = None
+        elif isinstance(place, Stretch) and place.is_drop_cap and "<" not in place.text:
+            initial = place
+            continue
+        yield place
 
 
 def _ways_to_text(root: Element) -> set[Element]:

@@ -2,6 +2,7 @@
 
 import regex
 
+from engine.documents.formats.base import RIGHT_TO_LEFT
 from engine.documents.formats.docx.runs import (
     Element,
     contents,
@@ -19,9 +20,8 @@ from engine.text.languages import parts_of
 
 # A run has a language for each of three kinds of script.
 _EAST_ASIAN = {"Hans", "Hant", "Jpan", "Kore"}
-_RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Syrc", "Nkoo"}
 _INDIC = {"Deva", "Beng", "Gujr", "Guru", "Knda", "Mlym", "Orya", "Sinh", "Taml", "Telu"}
-_COMPLEX = {*_RIGHT_TO_LEFT, *_INDIC, "Thai", "Laoo", "Khmr", "Mymr", "Tibt"}
+_COMPLEX = {*RIGHT_TO_LEFT, *_INDIC, "Thai", "Laoo", "Khmr", "Mymr", "Tibt"}
 _COMPLEX_TWINS = {"b": "bCs", "i": "iCs", "sz": "szCs"}  # a complex script ignores the first of each
 _LEFT = r"\p{Bidi_Class=L}"
 _RIGHT = r"\p{Bidi_Class=R}\p{Bidi_Class=AL}"
@@ -38,7 +38,7 @@ class Language:
         script = parts.maximize().script
         self.tag = parts.simplify_script().to_tag()  # Word knows de, but not de-Latn
         self._is_complex = script in _COMPLEX
-        self._is_from_right = script in _RIGHT_TO_LEFT
+        self._is_from_right = script in RIGHT_TO_LEFT
         self._attribute = "eastAsia" if script in _EAST_ASIAN else "bidi" if self._is_complex else "val"
 
     def label_run(self, run: Element) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import regex
 from lxml import etree
 
 from engine.documents.formats.base import MAX_NESTING
-from engine.documents.formats.codes import Codes, Kind, Node, Parsed, unnested
+from engine.documents.formats.codes import Codes, Kind, Node, Parsed, is_ordinal_ending, unnested
 from engine.documents.formats.docx.runs import (
     NO_BREAK_HYPHEN,
     Element,
@@ -78,7 +79,7 @@ def _is_prose_field(instruction: str) -> bool:
 
 
 class Styles:
-    """The ids of those that mark code, and of those that hide their text."""
+    """The ids of those that mark code, headings and hidden text."""
 
     def __init__(self, roots: Iterable[Element]) -> None:
         styles = {value_of(each, "styleId"): each for root in roots for each in root.iterchildren("{*}style")}
@@ -86,6 +87,7 @@ class Styles:
         # Word makes an id from the name that its own language shows, and stores the English name beside it.
         names = {key: value_of(style.find("{*}name")).replace(" ", "").lower() for key, style in styles.items()}
         self.code = _CODE_STYLES | {key for key, name in names.items() if name in _CODE_NAMES}
+        self.headings = {key for key, name in names.items() if name.startswith(("heading", "title", "subtitle"))}
         self._hiding = {key for key, style in styles.items() if is_on(style, "rPr", "vanish")}
 
     def hide(self, run: Element) -> bool:
@@ -266,6 +268,31 @@ def _range(nodes: list[WordNode]) -> WordNode:
 
 
 _SEEN_ON_SPACES = {"u", "strike", "dstrike", "highlight", "shd", "bdr", "rStyle"}
+_FIRST_LETTER = regex.compile(r"(?P<tags>(?:</?\d+/?>)*+)(?P<letter>[\p{Pi}\p{Ps}¿¡\"]?\X)")
+_DESCRIPTIONS = {
+    "b": "bold",
+    "i": "italic",
+    "u": "underlined",
+    "strike": "struck out",
+    "vertAlign": "raised or lowered",
+    "color": "colour",
+    "highlight": "highlighted",
+    "sz": "size",
+    "rFonts": "font",
+    "rStyle": "style",
+    "hyperlink": "link",
+    "ins": "inserted",
+    "t": "code",
+    "sdt": "content control",
+    "oMath": "equation",
+    "bookmarkStart": "bookmark",
+    "commentRangeStart": "comment",
+    "footnoteReference": "footnote",
+    "endnoteReference": "endnote",
+    **dict.fromkeys(DELETIONS, "deleted"),
+    **dict.fromkeys(("fldChar", "fldSimple"), "field"),
+    **dict.fromkeys(("drawing", "pict", "AlternateContent"), "picture"),
+}
 _WORD_REST = re.compile(r"\w*")
 
 
@@ -278,20 +305,50 @@ class Stretch:
         self._models: dict[WordNode, Element] = {}  # for each pair, the run whose formatting its text gets
         self._model = self._add(nodes)
         self.text = self._codes.text.strip()
+        self.paragraph = next(self._model.iterancestors("{*}p"), None)
+        self._initial: Stretch | None = None
+
+    @property
+    def is_drop_cap(self) -> bool:
+        frame = None if self.paragraph is None else self.paragraph.find("{*}pPr/{*}framePr")
+        return value_of(frame, "dropCap") in ("drop", "margin")
+
+    def begin_with(self, initial: "Stretch") -> None:
+        """Word keeps a drop cap in a paragraph of its own."""
+        self._initial = initial
+        self.text = (initial._codes.text + self._codes.text).strip()
+
+    def tags(self) -> dict[int, str]:
+        return self._codes.described(self._described)
+
+    def _described(self, node: WordNode) -> str:
+        if not node.markup.elements:
+            names = {name for name, _ in look_of(self._models[node]) ^ look_of(self._model)}
+            return ", ".join(sorted({_DESCRIPTIONS.get(name, "formatting") for name in names})) or "formatting"
+        name = name_of(node.markup.elements[0])
+        shown = "".join(each.text or "" for top in elements_of([node]) for each in top.iter("{*}t", "{*}delText"))
+        what = "hidden" if node.kind == "mark" and name == "t" else _DESCRIPTIONS.get(name, name)
+        return f"{what}: {shown}" if shown and not node.children else what
 
     def runs(self) -> list[Element]:
-        return [_run_of(node) for node in self._all_nodes() if node.kind == "text"]
+        own = [_run_of(node) for node in self._all_nodes() if node.kind == "text"]
+        return [*self._initial.runs(), *own] if self._initial else own
 
     def replace(self, translation: str) -> list[Element]:
         """Changes the tree that the stretch was read from, so it works once. Returns the new runs."""
-        lead, _, trail = self._codes.text.partition(self.text)
-        parsed = unnested(self._codes.parse(lead + translation.strip() + trail))
+        lead, _, trail = self._codes.text.partition(self._codes.text.strip())
+        translation = translation.strip()
+        runs = []
+        if self._initial and (first := _FIRST_LETTER.match(translation)):
+            runs = self._initial.replace(first["letter"])
+            lead, translation = "", first["tags"] + translation[first.end() :]
+        parsed = unnested(self._codes.parse(lead + translation + trail))
         old_texts = [node for node in self._all_nodes() if node.kind == "text"]
         old = [standing_alone(element) for element in elements_of([*old_texts, *self._marks("drop")])]
         cursor = _new_cursor()
         standing_alone(next(elements_of(self._nodes))).addprevious(cursor)
         _move(elements_of(self._marks("front")), cursor)
-        runs = self._write(parsed, self._model, cursor)
+        runs += self._write(parsed, self._model, cursor)
         _move(elements_of(self._marks("back")), cursor)
         for element in (*old, cursor):
             parent_of(element).remove(element)
@@ -398,12 +455,16 @@ def _with_whole_words(nodes: list[WordNode]) -> list[WordNode]:
 
 
 def _looks(nodes: Sequence[WordNode]) -> dict[WordNode, Look]:
-    """Of each text. A space that differs from the text before it in nothing visible looks like that text."""
+    """Of each text. A space that differs from the text before it in nothing visible, or 1st's ending, looks like it."""
     looks: dict[WordNode, Look] = {}
     previous = None
+    before = ""
     for node in nodes:
         if node.kind == "text":
             look = look_of(_run_of(node))
+            if previous is not None and is_ordinal_ending(before, node.text) and "vertAlign" in dict(look):
+                look = previous
+            before = node.text
             if node.is_blank and previous is not None and _SEEN_ON_SPACES.isdisjoint(dict(look ^ previous)):
                 look = previous
             looks[node] = look

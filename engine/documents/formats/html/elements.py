@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from turbohtml import Token, TokenType, tokenize
 
+from engine.documents.formats.templates import MASK, STATEMENT
 from engine.text.tokens import Span
 
 
@@ -23,6 +24,7 @@ BLOCKS = _names("""
     link main menu meta nav noframes noscript ol optgroup option p pre search section summary table tbody td text
     tfoot th thead title tr ul xmp plaintext
 """)
+HEADINGS = _names("h1 h2 h3 h4 h5 h6 title *heading")
 FORMATTING = _names("a abbr b big cite code del dfn em font i ins mark q s small span strike strong sub sup tt u")
 # These are one code in the sentence around them, and what they hold is translated apart.
 ISLANDS = _names("audio canvas datalist iframe math object rt script select style svg template textarea video")
@@ -84,7 +86,7 @@ def translate_mode(attributes: Mapping[str, str]) -> bool | None:
     return {"yes": True, "": True, "no": False}.get(attributes.get("translate", "inherit").lower())
 
 
-_TAG_NAME = re.compile(r"<[^\s/>]+", re.ASCII)
+_TAG_NAME = re.compile(rf"<[^\s/>{STATEMENT}]+", re.ASCII)
 _ATTRIBUTE = re.compile(r"""([^\s/>][^\s/>=]*)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""", re.ASCII)
 _Kind = Literal["text", "start", "end", "other"]
 _KINDS: dict[TokenType, _Kind] = {TokenType.START_TAG: "start", TokenType.END_TAG: "end"}
@@ -134,4 +136,4 @@ def _located(token: Token, source: str, start: int) -> HtmlToken:
     source = source[: len(markup)]
     kind: _Kind = _KINDS.get(token.type, "other")
     span = start, start + len(source)
-    return HtmlToken(kind, span, source, token.tag or "", dict(token.attrs or ()), token.self_closing)
+    return HtmlToken(kind, span, source, MASK.sub("", token.tag or ""), dict(token.attrs or ()), token.self_closing)

@@ -2,11 +2,11 @@
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from engine.documents.formats.base import MAX_NESTING, MAX_TAGS, LeftoverKind
-from engine.documents.formats.codes import TOO_MANY_TAGS, Kind, Node, Parsed, has_words, stretches
+from engine.documents.formats.codes import TOO_MANY_TAGS, Kind, Node, Parsed, has_words, is_ordinal_ending, stretches
 from engine.documents.formats.html import elements
 from engine.documents.formats.html.elements import HtmlToken, html_tokens
 from engine.documents.formats.splicing import (
@@ -21,14 +21,23 @@ from engine.documents.formats.splicing import (
     marks_of,
     one_line,
 )
+from engine.documents.formats.templates import ATTRIBUTES, CLOSING, COMMENT, CONTAINER, MASK, OPENING, STATEMENT, Masked
 from engine.system.errors import InputError
 from engine.text.spans import Span
 
 Locate = Callable[[Span], Span]  # from a fragment's positions to the file's
 
-TEMPLATE_TAG = r"\{\{[^{}]{0,500}\}\}\}?|\{%[^{}]{0,500}%\}"
-_KEPT = re.compile(rf"(?P<code>{TEMPLATE_TAG}|</>)")  # a browser shows nothing of that empty tag
+_KEPT = re.compile(rf"(?P<mask>{MASK.pattern})|(?P<code></>)")  # a browser shows nothing of that empty tag
 _KEPT_WITH_LINES = re.compile(rf"{_KEPT.pattern}|(?P<block>[\r\n]+)")
+_MASK_KINDS: dict[str, Kind] = {STATEMENT: "block", CONTAINER: "block", COMMENT: "mark"}
+_TAG = re.compile(r"<[A-Za-z/!][^<>]*+>")
+# Each character that may be markup, with how the source has it where it needs no reference.
+_BARE = {
+    "&": re.compile(r"&(?![#\w]+;|#|[A-Za-z]{2})"),
+    "<": re.compile(r"<(?=[ \d=])"),
+    ">": re.compile(r"(?<!\]\])>"),
+}
+_REFERENCE = re.compile(r"&#?\w+;")
 _SELF_CONTAINED = ("block", "code", "mark")  # what such an element holds is translated apart, if at all
 _MOST_NODES = 6 * MAX_TAGS  # in a row, with the texts and spaces between them
 _QUOTED_CHARACTERS = 100
@@ -45,6 +54,7 @@ class _Open:
     has_prose: bool = True
     keeps_lines: bool = False
     children: list[SourceNode] = field(default_factory=list)
+    is_heading: bool = False
     unseen: list[str] | None = None  # the first words of the hidden element that it is, or is in
 
     @property
@@ -55,12 +65,17 @@ class _Open:
 
 class Flow:
     def __init__(
-        self, take: Take, quoted: Callable[[str], str], on_start: Callable[[HtmlToken, bool], None] | None = None
+        self,
+        masked: Masked,
+        take: Take,
+        quoted: Callable[[str], str],
+        on_start: Callable[[HtmlToken, bool, int], None] | None = None,
     ) -> None:
-        """`take` gets each unit once it is whole, and `on_start` each start tag, with whether its text is translated.
+        """`take` gets each unit once it is whole, and `quoted` writes an attribute's value.
 
-        `quoted` writes an attribute's value.
+        `on_start` gets each start tag, with whether its text is translated, and its depth.
         """
+        self._masked = masked
         self._take = take
         self._quoted = quoted
         self._on_start = on_start
@@ -72,7 +87,7 @@ class Flow:
         self._end_down_to(1)
         self._hand_over(self._open[0])
         found = ((position, kind, "".join(words)) for position, kind, words in self._leftovers)
-        return [each for each in found if any(map(str.isalnum, each[2]))]
+        return [each for each in (*found, *self._masked.leftovers) if any(map(str.isalnum, each[2]))]
 
     def leave(self, position: int, kind: LeftoverKind, text: str) -> None:
         self._leftovers.append((position, kind, [text.strip()[:_QUOTED_CHARACTERS]]))
@@ -103,7 +118,7 @@ class Flow:
     def _hand_over(self, element: _Open) -> None:
         if element.children:
             for nodes in stretches(element.children):
-                self._offer(Running(nodes))
+                self._offer(Running(nodes, element.is_heading))
             element.children = []
 
     def _offer(self, unit: Running | Value) -> None:
@@ -118,10 +133,23 @@ class Flow:
         for found in kept.finditer(source):
             self._add_spelled(source[position : found.start()], start + position, locate, read, writer)
             position = found.end()
-            self.add(
-                "code" if found.lastgroup == "code" else "block", locate((start + found.start(), start + position))
-            )
+            span = locate((start + found.start(), start + position))
+            if found.lastgroup == "mask":
+                self._add_mask(found[0][0], span)
+            else:
+                self.add("code" if found.lastgroup == "code" else "block", span)
         self._add_spelled(source[position:], start + position, locate, read, writer)
+
+    def _add_mask(self, part: str, span: Span) -> None:
+        last = self._open[-1].children[-1:]
+        if part == OPENING:
+            self.open("*component", span, "link")
+        elif part == CLOSING:
+            self.close("*component", span)
+        elif part == ATTRIBUTES and last and last[0].kind in ("code", "link") and last[0].markup.span[1] == span[0]:
+            last[0].markup = last[0].markup._replace(span=(last[0].markup.span[0], span[1]))
+        else:
+            self.add(_MASK_KINDS.get(part, "code"), span)
 
     def _add_spelled(self, source: str, start: int, locate: Locate, read: Callable[[str], str], writer: Writer) -> None:
         """Spaces at the edges are nodes of their own, so that a unit can leave them out."""
@@ -138,9 +166,14 @@ class Flow:
         if self._open[-1].has_prose:
             self._offer(Running([Node("text", Source(span, writer), text)]))
 
-    def add_value(self, value: Value) -> None:
-        if self._open[-1].translates:
-            self._offer(value)
+    def add_value(self, span: Span, text: str, quoted: Callable[[str], str], note: str) -> None:
+        masks = list(MASK.finditer(self._masked.text, *span))
+        if not self._open[-1].translates:
+            return
+        if any(mask[0][0] == STATEMENT for mask in masks):  # its words belong to several branches
+            self.leave(span[0], "syntax", MASK.sub(" ", text))
+        elif len(masks) == len(MASK.findall(text)):
+            self._offer(Value(span, text, quoted, (mask.span() for mask in masks), note))
 
     def open(self, name: str, span: Span, kind: Kind) -> None:
         """A "code" is one in the text around it, and has units of its own within."""
@@ -148,9 +181,12 @@ class Flow:
             raise InputError(f"Its elements are nested deeper than the limit of {MAX_NESTING} levels.")
         parent = self._open[-1]
         keeps_lines = parent.keeps_lines or name in elements.KEEPS_LINES
-        self._open.append(_Open(name, span, kind, parent.translates, parent.has_prose, keeps_lines, [], parent.unseen))
+        is_heading = parent.is_heading or name in elements.HEADINGS
+        inherited = parent.translates, parent.has_prose, keeps_lines
+        self._open.append(_Open(name, span, kind, *inherited, is_heading=is_heading, unseen=parent.unseen))
 
-    def close(self, name: str, span: Span) -> None:
+    def close(self, name: str, span: Span, is_kept: bool = False) -> None:
+        """A pair that `is_kept` is one code, with its text."""
         depth = len(self._open) - 1
         while depth and self._open[depth].name != name:
             depth -= 1
@@ -163,12 +199,18 @@ class Flow:
         if element.kind in _SELF_CONTAINED:
             self._hand_over(element)
             node = Node(element.kind, source)
+        elif name == "sup" and self._ends_ordinal(element.children):
+            node = Node("text", source._replace(writer=element.children[0].markup.writer), element.children[0].text)
         else:
             node = Node(element.kind, source, "", element.children, element.kind == "link")
-            if not node.has_words:
+            if is_kept or not node.has_words:
                 is_exclusive = node.exclusive or any(each.exclusive for each in node.descendants())
                 node = Node("block" if node.has_block else "code", source, exclusive=is_exclusive)
         self._append(node)
+
+    def _ends_ordinal(self, raised: list[SourceNode]) -> bool:
+        before = self._open[-1].children
+        return len(raised) == 1 and bool(before) and is_ordinal_ending(before[-1].text, raised[0].text)
 
     def _end_down_to(self, depth: int) -> None:
         """Ends the elements that have no end tag."""
@@ -235,10 +277,11 @@ class Flow:
         if name == "del" or (token.attributes and elements.is_hidden(token.attributes)):
             self._note_unseen(element)
         if self._on_start:
-            self._on_start(token, element.has_prose)
+            self._on_start(token, element.has_prose, len(self._open) - 1)
         for attribute in elements.text_attributes(name, token.attributes) if token.attributes else ():
             if value_span := token.value_span(attribute):
-                self.add_value(Value(locate(value_span), _value_text(token, attribute), self._quoted))
+                text = _value_text(token, attribute)
+                self.add_value(locate(value_span), text, self._quoted, f"Attribute: {attribute} of <{name}>")
         # A browser ignores the slash of <a/>, and one that reads XHTML doesn't ignore that of <script/>.
         if name in elements.VOID or (token.closes_itself and name not in elements.FORMATTING):
             self._open.pop()
@@ -278,14 +321,25 @@ def _value_text(token: HtmlToken, attribute: str) -> str:
 
 
 def write_html(parsed: Parsed[Source], span: Span, copy: Copy) -> str:
-    parts = []
-    for each in parsed:
-        if isinstance(each, str):
-            parts.append(html.escape(each, quote=False))
-        else:
-            opening, closing = marks_of(each.markup)
-            parts += [copy(opening), write_html(each.children, span, copy), copy(closing)]
-    return "".join(parts)
+    source = _TAG.sub("", copy(span))
+    spelled = {html.unescape(reference): reference for reference in _REFERENCE.findall(source)}
+    references = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {each: spelled[each] for each in "&<>{}" if each in spelled}
+    bare = {each: pattern for each, pattern in _BARE.items() if each not in spelled and each in html.unescape(source)}
+
+    def escaped(found: re.Match[str]) -> str:
+        """No more is escaped than the source has, where that is safe."""
+        is_bare = found[0] in bare and bare[found[0]].match(found.string, found.start())
+        return found[0] if is_bare else references.get(found[0], found[0])
+
+    def written(nodes: Parsed[Source]) -> Iterator[str]:
+        for each in nodes:
+            if isinstance(each, str):
+                yield re.sub("[&<>{}]", escaped, each)
+            else:
+                opening, closing = marks_of(each.markup)
+                yield from (copy(opening), *written(each.children), copy(closing))
+
+    return "".join(written(parsed))
 
 
 def quoted_value(text: str) -> str:

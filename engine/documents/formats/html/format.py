@@ -1,20 +1,25 @@
 """Web pages."""
 
 import re
+from array import array
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import webencodings
 
-from engine.documents.formats.base import Format, Leftover, Target, Unit
-from engine.documents.formats.html.elements import BLOCKS, HtmlToken, html_tokens
+from engine.documents.formats.base import Format, Leftover, Target, Unit, is_right_to_left
+from engine.documents.formats.html.elements import BLOCKS, ENDS_PARAGRAPH, HtmlToken, html_tokens
 from engine.documents.formats.html.flow import Flow, quoted_value
-from engine.documents.formats.source_text import Encoded
-from engine.documents.formats.splicing import Splicer, Take, by_line
+from engine.documents.formats.source_text import Encoded, by_line, edited
+from engine.documents.formats.splicing import SPACES, Splicer, Take, one_line
+from engine.documents.formats.templates import MASK, mask_templates, masked_syntax
 from engine.text.spans import Edit, Span
 
 _HEAD_BYTES = 2**16  # within which a page's encoding is looked for
 _XML_ENCODING = re.compile(r"""<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _CHARSET = re.compile(r"""charset\s*=\s*["']?\s*([\w.:-]+)""", re.IGNORECASE)
+_TEXT = re.compile("[^<]*")
 _DOCTYPE = re.compile(r"\s*<!doctype[^>]*>", re.IGNORECASE)
 
 
@@ -23,19 +28,27 @@ class Html(Format):
         self._file = Encoded.read(data, _declared_encoding(data) or encoding)
         self._firsts: dict[str, HtmlToken] = {}
         self._labelled: dict[int, tuple[Span, str | None]] = {}  # language labels, with a phrase's own language
+        self._outermost = array("q")  # where a fragment's blocks take an attribute
+        self._options: dict[int, Span] = {}  # the text of each that has no value, by where the value would go
+        self._masked = mask_templates(self._file.text, is_markdown=False)
         self._splicer = Splicer(self._file.text, self._read)
 
     def _read(self, take: Take) -> None:
-        flow = Flow(take, quoted_value, self._note_start)
-        flow.add_html(self._file.text, lambda span: span)
+        del self._outermost[:]
+        flow = Flow(self._masked, take, quoted_value, self._note_start)
+        flow.add_html(self._masked.text, lambda span: span)
         self._leftovers = flow.finish()
 
-    def _note_start(self, tag: HtmlToken, is_translated: bool) -> None:
-        if tag.name in ("html", "head"):
+    def _note_start(self, tag: HtmlToken, is_translated: bool, depth: int) -> None:
+        if tag.name in ("html", "head", "body"):
             self._firsts.setdefault(tag.name, tag)
+        elif depth == 1 and tag.name in ENDS_PARAGRAPH and "dir" not in tag.attributes:
+            self._outermost.append(tag.name_end)
+        if tag.name == "option" and "value" not in tag.attributes:
+            self._options[tag.name_end] = _TEXT.match(self._masked.text, tag.span[1]).span()  # type: ignore[union-attr]
         is_meta = tag.attributes.get("http-equiv", "").lower() == "content-language"
         for attribute in ("content",) if is_meta else ("lang", "xml:lang"):
-            if is_translated and attribute in tag.attributes and (span := tag.value_span(attribute)):
+            if is_translated and attribute in tag.attributes and (span := _fixed_value(tag, attribute)):
                 self._labelled[span[0]] = span, None if tag.name in BLOCKS else _primary(tag.attributes[attribute])
 
     def units(self) -> list[Unit]:
@@ -45,11 +58,39 @@ class Html(Format):
         return by_line(self._file.text, self._leftovers)
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
-        labels = list(self._labels(language)) if language else []
+        labels = [*self._labels(language), *self._directions(language)] if language else []
+        labels += self._option_values(targets)
         text = self._splicer.spliced(targets, labels)
         if self._keeps_encoding(text):
             return self._file.encode(text)
         return self._splicer.spliced(targets, [*labels, *self._utf8_declarations()]).encode()
+
+    def is_intact(self, written: bytes) -> bool:
+        return _structure(self._file.reread(written)) == self._own_structure
+
+    @cached_property
+    def _own_structure(self) -> object:
+        return _structure(self._file.text)
+
+    def _option_values(self, targets: Mapping[str, Target]) -> Iterator[Edit]:
+        """A form sends the text of an option that has no value, and its server expects the old one."""
+        changes = self._splicer.change_finder(targets)
+        for at, (start, end) in self._options.items():
+            if changes((start, end)):
+                quotes = (start + found.start() for found in re.finditer('"', self._masked.text[start:end]))
+                value = edited(self._file.text, (Edit(each, each + 1, "&quot;") for each in quotes), start, end)
+                yield Edit(at, at, f' value="{one_line(value).strip(SPACES)}"')
+
+    def _directions(self, language: str) -> Iterator[Edit]:
+        direction = "rtl" if is_right_to_left(language) else "ltr"
+        roots = [self._firsts[name] for name in ("html", "body") if name in self._firsts]
+        for root in roots:
+            if root.attributes.get("dir", "").lower() in {"ltr", "rtl"} - {direction} and (
+                span := root.value_span("dir")
+            ):
+                yield Edit(*span, f'"{direction}"')
+        if direction == "rtl" and not (roots and "dir" in roots[0].attributes):
+            yield from (Edit(at, at, ' dir="rtl"') for at in ([roots[0].name_end] if roots else self._outermost))
 
     def _labels(self, language: str) -> Iterator[Edit]:
         """A phrase that is marked as foreign keeps its label, and so does all that isn't translated."""
@@ -75,6 +116,18 @@ class Html(Format):
         at = top.span[1] if top else doctype.end() if doctype else None
         # A mere fragment gets its encoding from the page that it is put into.
         return [] if at is None else [Edit(at, at, '<meta charset="utf-8"/>')]
+
+
+def _structure(text: str) -> object:
+    """Its tags, but for a declared encoding and an ordinal's raised ending, and its templates' syntax."""
+    masked = mask_templates(text, is_markdown=False).text
+    tags = (token for token in html_tokens(masked) if token.kind != "text" and token.name not in ("meta", "sup"))
+    return Counter((tag.kind, tag.name) for tag in tags), masked_syntax(text, masked)
+
+
+def _fixed_value(tag: HtmlToken, attribute: str) -> Span | None:
+    """None if a template fills it in."""
+    return None if MASK.search(tag.attributes[attribute]) else tag.value_span(attribute)
 
 
 def _primary(language: str) -> str:

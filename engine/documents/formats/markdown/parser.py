@@ -1,34 +1,89 @@
 """markdown-it, set up to tell where things are. By itself it only knows the lines of blocks."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.parser_inline import RuleFuncInlineType
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
+from engine.documents.formats.templates import CONTAINER, MASK, STATEMENT
 from engine.text.spans import Span
 
 MAX_DEPTH = 50  # quotes and lists within each other, where a list counts twice
 # The tokens of these are as long as their content or their markup.
 _MEASURABLE_RULES = {"text", "emphasis", "strikethrough"}
+_DIRECTIVE = re.compile(
+    r"""(?P<indents>(?:!!!|\?\?\?\+?) ?\w|===[!+]* ")|(?P<fence>:::|///)|(?P<definition>[:~] {1,3}(?=\S))"""
+    r"|\[![\w-]+\](?![(\[])|\*\[[^\]]+\]:|\[TOC\]\s*$|-+8<-+|(?P<sign>[@%;&^+])(?P=sign){2}|@@|%%"
+    rf"|(?:(?=[{STATEMENT}{CONTAINER}]){MASK.pattern}\s*+)++$"
+)
+_OPTION = re.compile(r"[ \t]*:[\w-]+:|[ \t]+(?:[a-z_]+:(?: [^ \n]+)?\n|- \S+\n)")
 
 
 @cache
 def parser() -> MarkdownIt:
-    """CommonMark with tables, strikethrough, footnotes and formulas. `parse` gives the blocks only."""
+    """CommonMark with tables, strikethrough, footnotes, formulas and directives. `parse` gives the blocks only."""
     markdown = MarkdownIt("commonmark", {"maxNesting": MAX_DEPTH + 2}).enable(["table", "strikethrough"])
     markdown.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
     markdown.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_blank_lines=False, double_inline=True)
+    interrupted = ["paragraph", "reference", "blockquote", "list"]
+    markdown.block.ruler.before("table", "directive", _directive, {"alt": interrupted})
     markdown.core.ruler.enableOnly(["normalize", "block"])
     rules = markdown.inline.ruler
     for name, rule in zip(rules.get_active_rules(), rules.getRules(""), strict=True):
         if name not in _MEASURABLE_RULES:
             rules.at(name, _NotingEnd(rule))
     return markdown
+
+
+def _directive(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """A line of another dialect is a block of its own. What is indented below some of them is Markdown, not code."""
+    start = state.bMarks[line] + state.tShift[line]
+    found = None if state.is_code_block(line) else _DIRECTIVE.match(state.src, start, state.eMarks[line])
+    if found is None or silent:
+        return found is not None
+    indent = state.sCount[line]
+    if found["definition"]:  # it is as a list's item
+        width = len(found[0])
+        state.tShift[line] += width
+        state.sCount[line] += width
+        _parse_indented(state, line, end, indent + width)
+        state.tShift[line] -= width
+        state.sCount[line] -= width
+        return True
+    token = state.push("directive", "", 0)
+    token.content = state.src[start : state.eMarks[line]].rstrip()
+    token.map = [line, line + 1]
+    state.line = line + 1
+    while found["fence"] and state.line < end and _OPTION.match(state.src, state.bMarks[state.line]):
+        state.line += 1
+    first = state.skipEmptyLines(state.line)
+    if (found["indents"] or found[0][0] == CONTAINER) and first < end and state.sCount[first] > indent:
+        _parse_indented(state, first, end, min(state.sCount[first], indent + 4))
+    return True
+
+
+def _parse_indented(state: StateBlock, first: int, end: int, indent: int) -> None:
+    last = first + 1
+    while last < end and (state.isEmpty(last) or state.sCount[last] >= indent or _goes_on(state, last)):
+        last += 1
+    outer = state.blkIndent, state.lineMax
+    state.blkIndent, state.lineMax = indent, last
+    state.push("indented_open", "", 1)
+    state.md.block.tokenize(state, first, last)
+    state.push("indented_close", "", -1)
+    state.blkIndent, state.lineMax = outer
+
+
+def _goes_on(state: StateBlock, line: int) -> bool:
+    """A sentence that is wrapped without its indentation."""
+    return not state.isEmpty(line - 1) and state.src[state.bMarks[line] + state.tShift[line]].islower()
 
 
 class _NotingEnd:

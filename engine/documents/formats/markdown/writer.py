@@ -1,7 +1,7 @@
 """A translation as Markdown, in which no text becomes markup and no markup text."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from markdown_it.common.utils import normalizeReference
@@ -18,8 +18,9 @@ BlockKind = Literal["paragraph", "heading", "cell"]
 
 EMPHASES = {"*em": "em", "*strong": "strong", "*s": "s"}  # a pair's name, and the element that means the same
 _MARKUP = re.compile(
-    r"(?P<brackets>\[(?!\^)[^\[\]\\`*_<&~$|]*\](?=[^(\[:]))"  # harmless, unless they name a link
+    r"\[(?!\^)(?P<label>[^\[\]\\`*_<&~$|]*)\](?=[^(\[:])"  # harmless, unless they name a link
     r"|[\\`*\[\]~]|<(?! )|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<![\d])\$(?![\d ])|(?<=[^\s\d])\$"
+    r"|(?P<harmless>[<>&{}()_$])"  # unless the source escapes them, as another dialect may need
 )
 _BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=[>|]|(?:#{1,6}|[+:-])(?: |$)|[-=:| ]+$|:::|\[[ xX]\] )")
 _HEADING_END = re.compile(r"(?:^|(?<= ))(?=#+$)")
@@ -33,13 +34,15 @@ class MarkdownWriter:
     environment: EnvType  # the parser's, with the link definitions
     block: BlockKind
     line_starts: list[int]  # where a block could begin
+    bare: set[str] = field(default_factory=set)  # the characters that the block's own text has unescaped
+    spellings: dict[str, str] = field(default_factory=dict)  # and those that it has escaped
 
     def __call__(self, parsed: Parsed[Source], span: Span, copy: Copy) -> str:
-        written = self._joined(parsed, copy, as_elements=False)
-        safe = self._joined(parsed, copy, as_elements=True)
+        safe = self._joined(parsed, copy, as_elements=True, bare=set())
         # Whether a star opens emphasis depends on its neighbours. Where it wouldn't, HTML says the same.
-        if written != safe and self._meaning(written, span) != self._meaning(safe, span):
-            written = safe
+        plainer = (self._joined(parsed, copy, as_elements=False, bare=bare) for bare in (self.bare, set()))
+        fitting = (each for each in plainer if each == safe or self._meaning(each, span) == self._meaning(safe, span))
+        written = next(fitting, safe)
         if self.block == "heading":
             written = _HEADING_END.sub(r"\\", written)
         if self.text[span[1] : span[1] + 1] == "[":
@@ -48,14 +51,14 @@ class MarkdownWriter:
             written += " "  # in a table even an escaped backslash hides the bar after it
         return _as_line_start(written) if span[0] in self.line_starts else written
 
-    def _joined(self, parsed: Parsed[Source], copy: Copy, as_elements: bool) -> str:
+    def _joined(self, parsed: Parsed[Source], copy: Copy, as_elements: bool, bare: set[str]) -> str:
         written = ""
         for each in parsed:
             if isinstance(each, str):
-                part = self._escaped(each)
+                part = self._escaped(each, bare)
             else:
                 opening, closing = map(copy, marks_of(each.markup))
-                inner = self._joined(each.children, copy, as_elements)
+                inner = self._joined(each.children, copy, as_elements, bare)
                 element = EMPHASES.get(each.markup.markup.name) if each.markup.children else None
                 if element and as_elements:
                     opening = f"<{element}>"
@@ -64,15 +67,18 @@ class MarkdownWriter:
             written = _followed_by(written, part)
         return written
 
-    def _escaped(self, text: str) -> str:
-        escaped = _MARKUP.sub(self._escape, text)
-        return escaped.replace("|", "\\|") if self.block == "cell" else escaped
+    def _escaped(self, text: str, bare: set[str]) -> str:
+        def escape(found: re.Match[str]) -> str:
+            label = found["label"]
+            if label is None:
+                spelling = self.spellings.get(found[0])
+                return spelling or (found[0] if found["harmless"] or found[0] in bare else f"\\{found[0]}")
+            is_link = normalizeReference(label) in self.environment["references"]
+            label = self._escaped(label, bare)
+            return f"\\[{label}\\]" if is_link or "[" in self.spellings else f"[{label}]"
 
-    def _escape(self, found: re.Match[str]) -> str:
-        if not found["brackets"]:
-            return "\\" + found[0]
-        label = found[0][1:-1]
-        return f"\\[{label}\\]" if normalizeReference(label) in self.environment.get("references", {}) else found[0]
+        escaped = _MARKUP.sub(escape, text)
+        return escaped.replace("|", "\\|") if self.block == "cell" else escaped
 
     def _meaning(self, written: str, span: Span) -> str:
         before = self.text[max(0, span[0] - _REACH) : span[0]]

@@ -1,12 +1,21 @@
 """gettext catalogues. Each plural form is a unit, and new translations are flagged fuzzy until confirmed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from engine.documents.formats.base import Fault, Format, Target, Unit
+from engine.documents.formats.base import Fault, Format, Leftover, Target, Unit
 from engine.documents.formats.codes import Codes, has_words
-from engine.documents.formats.messages import AccessKey, directive_fault, find_access_key
+from engine.documents.formats.icu import CHOICE, Branches
+from engine.documents.formats.messages import (
+    SYNTAX,
+    AccessKey,
+    Columns,
+    directive_fault,
+    find_access_key,
+    with_numbered_directives,
+)
 from engine.documents.formats.po.entries import Entry, flags_of, read_entries, respelled_header, spelled_field
 from engine.documents.formats.po.header import (
     PluralRule,
@@ -19,11 +28,18 @@ from engine.documents.formats.po.header import (
     with_value,
 )
 from engine.documents.formats.po.merge import merge
-from engine.documents.formats.source_text import LINE_END, Encoded, edited, line_end_of
+from engine.documents.formats.source_text import LINE_END, Encoded, by_line, edited, line_end_of
 from engine.files.text_files import find_encoding
 from engine.text.languages import fits, language_code
 from engine.text.protected import protected_spans
 from engine.text.spans import Edit
+from engine.text.tags import TAG
+
+_UTF_8 = "text/plain; charset=UTF-8"
+_ONE_AND_OTHER = PluralRule("nplurals=2; plural=(n != 1);", 2, (1, 0, 1))  # gettext's default
+_C_FORMATS = {"c-format", "objc-format"}
+# GNOME's, KDE's and GTK's messages that ask for something else than a translation.
+_REQUESTS = re.compile(r"translator[-_]credits|Your (?:names|emails)|default:\w+")
 
 
 @dataclass(frozen=True)
@@ -32,13 +48,20 @@ class FormUnit:
     is_from_plural: bool  # its text is the msgid_plural
     codes: Codes[None]
     access_key: AccessKey | None
+    columns: Columns | None
+    c_format: str  # the source, if its directives are C's
 
     def target(self, targets: Mapping[str, Target]) -> Target | None:
-        """As plain text: the only codes are typed text that looks like a tag."""
+        """As plain text: the only codes are parts of the message's own text."""
         target = targets.get(self.unit.id)
         if target is None:
             return None
-        text = "".join(map(str, self.codes.parse(target.text)))
+        text = self.columns.restored(target.text) if self.columns else target.text
+        text = "".join(map(str, self.codes.parse(text, freely=bool(CHOICE.search(self.unit.text)))))
+        if self.c_format:
+            text = with_numbered_directives(self.c_format, text)
+        if "'{" not in self.unit.text and not (self.unit.translation or CHOICE.search(text)):
+            text = text.replace("'{", "’{")  # in ICU's syntax the plain one would quote the variable
         return Target(self.access_key.marked(text) if self.access_key else text, target.confirmed)
 
 
@@ -53,16 +76,32 @@ def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormU
             is_from_plural = entry.is_plural and (index > 0 or len(entry.forms) == 1)
         source = entry.sources[is_from_plural].text
         access_key = find_access_key(source)
-        codes: Codes[None] = Codes()
+        # A translation that the file has may spell its syntax and its gaps in its own way.
+        codes: Codes[None] = Codes(TAG if form.text else SYNTAX)
         codes.add_text(access_key.label if access_key else source)
+        columns = None if form.text else Columns(codes.text)
         translation = codes.with_tags(form.text) or None
         # Russian's second and third form have one source, and need different words.
         is_repeated = any(each.is_from_plural == is_from_plural for each in units)
         context = f"{entry.context or ''} [form {index}]".lstrip() if is_repeated else entry.context or ""
         unit_id = f"{number}/{index}" if index else str(number)
-        unit = Unit(unit_id, codes.text, translation, is_confirmed and bool(form.text), context)
-        units.append(FormUnit(unit, is_from_plural, codes, access_key))
+        notes = [*_notes(entry), *([f"Access key: {access_key.label[access_key.position]}"] if access_key else ())]
+        notes += [f"Plural form: {index + 1} of {len(entry.forms)}"] * entry.is_plural
+        text = columns.text if columns else codes.text
+        unit = Unit(
+            unit_id, text, translation, is_confirmed and bool(form.text), context, bool(access_key), tuple(notes)
+        )
+        c_format = source if not _C_FORMATS.isdisjoint(entry.flags) else ""
+        units.append(
+            FormUnit(replace(unit, tags=codes.described(str)), is_from_plural, codes, access_key, columns, c_format)
+        )
     return units
+
+
+def _notes(entry: Entry) -> Iterator[str]:
+    for label, kind in (("Comment", "."), ("Translator's comment", " "), ("Used in", ":")):
+        if text := " ".join(each.text[1:].removeprefix(kind).strip() for each in entry.comments_of(kind)).strip():
+            yield f"{label}: {text}"
 
 
 def unit_for(entry: Entry, units: list[FormUnit], form: int, rule: PluralRule) -> FormUnit:
@@ -82,10 +121,6 @@ def _is_from_plural(entry: Entry, form: int, rule: PluralRule) -> bool:
     return rule.singular_is_for_more and in_singular < in_plural
 
 
-_UTF_8 = "text/plain; charset=UTF-8"
-_ONE_AND_OTHER = PluralRule("nplurals=2; plural=(n != 1);", 2, (1, 0, 1))  # gettext's default
-
-
 class Po(Format):
     can_merge = True
 
@@ -103,11 +138,23 @@ class Po(Format):
             if not entry.is_header
         ]
         self.language = tag_of(self._header_value("Language"))
+        self._requests = {entry.start: entry for entry, _ in self._messages if _is_request(entry)}
+        prose = (units for entry, units in self._messages if _are_prose(units) and entry.start not in self._requests)
+        self._branches = Branches(each.unit for units in prose for each in units)
 
     def units(self) -> list[Unit]:
-        return [each.unit for _, units in self._messages if _are_prose(units) for each in units]
+        return list(self._branches.units)
+
+    def leftovers(self) -> list[Leftover]:
+        requests = ((start, "credits", entry.sources[0].text) for start, entry in self._requests.items())
+        return [*by_line(self._file.text, requests), *self._branches.leftovers]
+
+    def is_intact(self, written: bytes) -> bool:
+        keys = (entry.key for entry in read_entries(replace(self._file, text=self._file.reread(written))))
+        return [key for key in keys if key != (None, "")] == [entry.key for entry, _ in self._messages]
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
+        targets = self._branches.joined(targets, language)
         text = self._file.text
         if not targets:
             return self._file.encode(text)
@@ -127,14 +174,11 @@ class Po(Format):
         return self._file.encode(text) if keeps_encoding else text.encode()
 
     def faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
+        yield from self._branches.faults(targets)
         for entry, units in self._messages:
             for each in units:
-                target = each.target(targets)
-                if (
-                    target
-                    and target.text
-                    and (message := directive_fault(entry.sources[-1].text, target.text, entry.flags, entry.is_plural))
-                ):
+                text = (each.target(targets) or Target("")).text
+                if text and (message := directive_fault(entry.sources[-1].text, text, entry.flags, entry.is_plural)):
                     yield Fault(each.unit.id, message)
 
     def merged(self, earlier: "Po") -> bytes:
@@ -226,6 +270,10 @@ def _with_breaks_of(source: str, translation: str) -> str:
         return ""
     lead, _, trail = translation.partition(words)
     return (lead or "\n") * source.startswith("\n") + words + (trail or "\n") * source.endswith("\n")
+
+
+def _is_request(entry: Entry) -> bool:
+    return not entry.is_translated and bool(_REQUESTS.fullmatch(entry.sources[0].text))
 
 
 def _are_prose(units: list[FormUnit]) -> bool:

@@ -14,7 +14,8 @@ from engine.text.tags import pair_tags
 
 _TAG_NAME = re.compile(r"<(?P<closes>/)?(?P<name>[A-Za-z]+)")
 TIME_TAG = re.compile(r"<[0-9:]+\.[0-9]+>")  # when the next words are sung
-_MARGIN = re.compile(r"\s*(?:(?:[-–—](?![-\d])|>>+|(?:&gt;){2,}|[♪♫]+)\s*)?")  # a dash or >> is a new speaker
+# A dash or >> is a new speaker, and dots go on from the last cue.
+_MARGIN = re.compile(r"\s*(?:(?:[-–—](?![-\d])|>>+|(?:&gt;){2,}|[♪♫]+)\s*)?(?:(?:\.\.+|…)\s*(?=\w))?")
 _NOTES = "♪♫"
 _BARE = re.compile(rf"\w.*[^\s{_NOTES}]")
 

@@ -10,7 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 
-from engine.documents.formats.base import Format, Target, Unit
+import regex
+
+from engine.documents.formats.base import Fault, Format, Target, Unit
 from engine.documents.formats.codes import Codes, has_words
 from engine.documents.formats.source_text import Encoded, edited, line_spans
 from engine.documents.formats.subtitles.cues import (
@@ -34,13 +36,16 @@ _TIME = r"(?:([0-9]{1,4}):)?([0-9]{1,2}):([0-9]{1,2})(?:[,.:]([0-9]{1,3}))?"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")
 FULL_TIME = r"\s*+[0-9]++:[0-9]++:[0-9]++[,.][0-9]*+\s*+"
 BROKEN_ARROW = rf"\s*+[0-9]++:[0-9:,.]*+\s*+-->|{FULL_TIME}-*+>"
-_NEW_VOICE = re.compile(r"<v[ .]|[-–—>♪♫]")  # in a line's lead, once its other tags are taken out
-_LABEL = re.compile(r"[\[(]|[A-Z][A-Z .'-]{1,30}:")  # a sound, or a speaker's name
+_NEW_VOICE = re.compile(r"<v[ .]|[-–—>♪♫…]|\.\.")  # in a line's lead, once its other tags are taken out
+_SPEAKER = regex.compile(r"(?P<name>\p{Lu}[\w.'’-]*+(?: [\p{Lu}\d#(][\w.'’)-]*+){0,3}):(?!\d)")
+_VOICE = re.compile(r"<v[^ <>]* ([^<>]+)>")
+_POSITION = re.compile(r"\\(?:an?\d+|pos\([^()]*\))|\b(?:line|position|region):\S+")
 _NO_LIST_OR_ASIDE = re.compile(r"(?:[^\W\d_]++(?:['’-](?=\w))?|[ ,.!?]++)++")
 _STOPS = tuple(".!?…。！？")
 _LINE_BREAKS = re.compile(r"[\n\r\v\f\x85\u2028\u2029\0]+")
 _LONGEST_PAUSE = 2.0  # seconds between two cues of a sentence
 _MOST_CUES = 8  # in a unit, for captions with no full stops
+_LONGEST_LINE = 42  # characters, as broadcasters' guidelines have it
 _MOST_CUE_CHARACTERS = 5_000
 
 
@@ -50,6 +55,7 @@ class Cue:
     end: float
     lines: list[Span]
     is_timed: bool  # its words have times of their own
+    position: list[str]  # on the screen, if it isn't the usual one
 
 
 @dataclass(frozen=True)
@@ -85,12 +91,30 @@ class Subtitles(Format):
     def units(self) -> list[Unit]:
         return [passage.unit for passage in self._passages if has_words(passage.unit.text)]
 
-    def edits(self, targets: Mapping[str, Target]) -> Iterator[Edit]:
+    def is_intact(self, written: bytes) -> bool:
+        copy = type(self)(self.file.reread(written).encode())
+        before, after = ([(cue.start, cue.end, bool(cue.lines)) for cue in each.cues] for each in (self, copy))
+        return before == after
+
+    def faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
         for passage in self._passages:
-            target = targets.get(passage.unit.id)
-            # The same words keep their line breaks, and no words at all would leave a cue empty.
-            if target and target.text.strip() and target.text != passage.unit.text:
-                yield from self._passage_edits(passage, _LINE_BREAKS.sub(" ", target.text))
+            edits = list(self._edits_of(passage, targets))
+            frames = {line.span[0]: line for line in passage.lines}
+            shown = (line.lead + edit.text + line.trail for edit in edits if (line := frames.get(edit.start)))
+            longest = max((len(self.unescaped(self.tag.sub("", text)).strip()) for text in shown), default=0)
+            if longest > _LONGEST_LINE:
+                yield Fault(
+                    passage.unit.id, f"A line has {longest} characters, and should have {_LONGEST_LINE} at most."
+                )
+
+    def edits(self, targets: Mapping[str, Target]) -> Iterator[Edit]:
+        return (edit for passage in self._passages for edit in self._edits_of(passage, targets))
+
+    def _edits_of(self, passage: _Passage, targets: Mapping[str, Target]) -> Iterator[Edit]:
+        target = targets.get(passage.unit.id)
+        # The same words keep their line breaks, and no words at all would leave a cue empty.
+        if target and target.text.strip() and target.text != passage.unit.text:
+            yield from self._passage_edits(passage, _LINE_BREAKS.sub(" ", target.text))
 
     def _read_cues(self) -> Iterator[Cue]:
         text = self.file.text
@@ -110,7 +134,8 @@ class Subtitles(Format):
                     f"The cue in line {index + 1:,} is longer than the limit of {_MOST_CUE_CHARACTERS:,} characters."
                 )
             is_timed = bool(payload and TIME_TAG.search(text, payload[0][0], payload[-1][1]))
-            yield Cue(_seconds(*timings[index][:4]), _seconds(*timings[index][4:]), payload, is_timed)
+            position = _POSITION.findall(text, lines[index][0], payload[-1][1]) if payload else []
+            yield Cue(_seconds(*timings[index][:4]), _seconds(*timings[index][4:]), payload, is_timed, position)
 
     def _grouped(self, lines: list[Line]) -> list[list[Line]]:
         groups: list[list[Line]] = []
@@ -127,7 +152,12 @@ class Subtitles(Format):
         before = self.unescaped(last.words).strip()
         after = self.unescaped(line.words).strip()
         lead = line.lead and self.unescaped(self.tag.sub(_only_voice, line.lead))
-        if not (before and after) or _LABEL.match(after) or before.endswith(("]", ")")):
+        if (
+            not (before and after)
+            or after.startswith(("[", "("))
+            or _SPEAKER.match(after)
+            or before.endswith(("]", ")"))
+        ):
             return False
         if _NEW_VOICE.search(lead) and not ("<v" in lead and line.lead == group[0].lead and last.cue != line.cue):
             return False
@@ -144,7 +174,10 @@ class Subtitles(Format):
         is_next = later.start > earlier.start and later.start - earlier.end <= _LONGEST_PAUSE
         if is_timed or not is_next or line.cue - group[0].cue >= _MOST_CUES:
             return False
-        return self._is_punctuated or after[0].islower() or before.endswith(",")
+        is_sign = not after.isupper() and _is_title(" ".join(each.words for each in group))
+        if earlier.position != later.position:
+            return after[0].islower() and not is_sign
+        return after[0].islower() or before.endswith(",") or (self._is_punctuated and not is_sign)
 
     def _passage(self, lines: list[Line]) -> _Passage:
         codes: Codes[Tags] = Codes()
@@ -162,7 +195,12 @@ class Subtitles(Format):
                     codes.close()
         first = lines[0]
         offset = first.span[0] - self.cues[first.cue].lines[0][0]
-        return _Passage(Unit(f"{first.cue + 1}:{offset}", codes.text), codes, lines)
+        start, end = self.cues[first.cue].start, self.cues[lines[-1].cue].end
+        notes = [f"Time: {_clock(start)} to {_clock(end)}", f"Length: {len(lines)} × {_LONGEST_LINE} characters"]
+        if speaker := _VOICE.search(first.lead) or _SPEAKER.match(first.words):
+            notes.append(f"Speaker: {speaker[1]}")
+        unit = Unit(f"{first.cue + 1}:{offset}", codes.text, notes=tuple(notes), tags=codes.described("…".join))
+        return _Passage(unit, codes, lines)
 
     def _passage_edits(self, passage: _Passage, translation: str) -> Iterator[Edit]:
         letters = list(letters_of(passage.codes.parse(translation)))
@@ -185,6 +223,18 @@ def _ends_sentence(before: str, after: str) -> bool:
     if _NO_LIST_OR_ASIDE.fullmatch(joined):  # most lines, for which this is twice as quick
         return len(before) in sentence_ends(joined, "")
     return any(end == len(before) for _, end in split_sentences(joined, ""))
+
+
+def _is_title(text: str) -> bool:
+    """As a sign is: no full stop, and no word in lower case but a small one within it."""
+    words = text.split()
+    is_capitalised = not any(word.islower() for word in words if len(word) > 3 or word in (words[0], words[-1]))
+    return is_capitalised and text[-1].isalnum() and text != text.lower()
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(seconds, 60)
+    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:06.3f}"
 
 
 def _only_voice(tag: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from engine.documents.formats.base import Fault, Target, Unit
 from engine.documents.formats.codes import Code, Codes, has_words
+from engine.documents.formats.icu import CHOICE
 from engine.documents.formats.source_text import edited
 from engine.documents.formats.xliff.elements import Element
 from engine.files.xml import xml_content
@@ -163,7 +164,8 @@ class Content:
         for event in events(source.nodes, scope):
             self._add(event)
         text = self._codes.text
-        self.unit = Unit(unit_id, text if scope.preserves_space or "\n" not in text else join_wrapped(text))
+        text = text if scope.preserves_space or "\n" not in text else join_wrapped(text)
+        self.unit = Unit(unit_id, text, tags=self._codes.described(_described))
         self.subs = [
             Content(f"{unit_id}/sub{number}", sub, self._scope_at_start.within(sub), line_end)
             for number, sub in enumerate(_subs(source), 1)
@@ -215,6 +217,8 @@ class Content:
             return self._target.edited_content([])
         if text is None or (text == self.unit.text and not self._target and not self._moved):
             return self.source.edited_content(sub_edits)
+        if CHOICE.search(self.unit.text):
+            return self._xml(self._codes.parse(text, freely=True), sub_edits)
         return self._xml(self._codes.parse(self._order.kept(self.unit.text, text), self._moved), sub_edits)
 
     def faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
@@ -256,6 +260,15 @@ class Content:
                 opening, closing = (_code_xml(part, sub_edits) for part in node.markup)
                 pieces += [opening, self._xml(node.children, sub_edits), closing]
         return "".join(pieces)
+
+
+def _described(markup: XliffMarkup) -> str:
+    """By what the code stands for in the original document, if it says."""
+    code = markup.opening
+    if isinstance(code, str):
+        return code
+    said = (code.attributes.get(name) for name in ("equiv-text", "disp", "equiv", "ctype", "subType"))
+    return next(filter(None, said), None) or code.text() or code.start_tag
 
 
 def _code_xml(code: Element | str, sub_edits: list[Edit]) -> str:

@@ -1,11 +1,13 @@
 """XLIFF 1.2 and 2. New targets are marked as needing review until they are confirmed."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from xml.sax.saxutils import quoteattr
 
-from engine.documents.formats.base import Fault, Format, Target, Unit
+from engine.documents.formats.base import Fault, Format, Leftover, Target, Unit
+from engine.documents.formats.icu import Branches
 from engine.documents.formats.source_text import Encoded, edited, line_end_of
 from engine.documents.formats.xliff.content import Content, Scope
 from engine.documents.formats.xliff.elements import Element, read_elements
@@ -15,6 +17,7 @@ from engine.system.errors import InputError
 from engine.text.languages import fits
 from engine.text.spans import Edit
 
+_HEADING = re.compile(r"heading|title|h[1-6]$")
 _UNTRANSLATED_STATES = ("new", "needs-translation", "needs-l10n", "initial")
 _CONFIRMED_STATES_1 = ("translated", "signed-off", "final")
 _CONFIRMED_STATES_2 = ("reviewed", "final")
@@ -55,11 +58,7 @@ class TransUnit:
         else:
             confirmed = approved == "yes" or state in _CONFIRMED_STATES_1 or (state is None and approved is None)
         _read_target(content, target, state, confirmed)
-        for context in (
-            each for group in self._element.children("context-group") for each in group.children("context")
-        ):
-            if context.attributes.get("context-type") == "x-gettext-msgctxt":
-                content.unit = replace(content.unit, context=context.text())
+        content.unit = _annotated(content.unit, self._element)
         self.contents.append(content)
 
     def edits(self, targets: Mapping[str, Target], language: str) -> Iterator[Edit]:
@@ -107,6 +106,29 @@ class SegmentElement:
                 state = "reviewed" if _is_confirmed(content, targets) else "translated"
                 yield self._element.with_attributes({"state": state, "subState": None})
                 yield _target_edit(self._target, content.source, content.written(targets), {}, language)
+
+
+def _annotated(unit: Unit, element: Element) -> Unit:
+    """With what a trans-unit of version 1, or a unit of version 2, says about it."""
+    attributes = element.attributes
+    within = [element, *element.children("notes", "context-group")]
+    notes = [f"Comment: {note.text().strip()}" for each in within for note in each.children("note")]
+    contexts = {
+        each.attributes.get("context-type"): each.text() for group in within for each in group.children("context")
+    }
+    limit = attributes.get("maxwidth") if attributes.get("size-unit") == "char" else None
+    said = {
+        "Name": attributes.get("resname") or attributes.get("name"),
+        "Used in": contexts.get("sourcefile"),
+        "Length": limit and f"at most {limit} characters",
+    }
+    notes += (f"{label}: {value}" for label, value in said.items() if value)
+    is_heading = bool(_HEADING.search(attributes.get("restype", attributes.get("type", ""))))
+    return replace(unit, context=contexts.get("x-gettext-msgctxt", ""), notes=tuple(notes), is_heading=is_heading)
+
+
+def _sources(root: Element) -> Iterator[Element]:
+    return (each for each in root.descendants() if each.name == "source")
 
 
 def _segments(element: Element | None) -> dict[str | None, Element]:
@@ -163,11 +185,20 @@ class Xliff(Format):
         self.language = next(filter(None, (each.attributes.get(self._label) for each in self._holders)), "")
         source_label = "srcLang" if is_version_2 else "source-language"
         self.source_language = next(filter(None, (each.attributes.get(source_label) for each in self._holders)), "")
+        self._branches = Branches(unit for content in self._contents() for unit in content.units())
 
     def units(self) -> list[Unit]:
-        return [unit for content in self._contents() for unit in content.units()]
+        return list(self._branches.units)
+
+    def leftovers(self) -> list[Leftover]:
+        return self._branches.leftovers
+
+    def is_intact(self, written: bytes) -> bool:
+        before, after = ([each.text() for each in _sources(file._root)] for file in (self, Xliff(written)))
+        return before == after
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
+        targets = self._branches.joined(targets, language)
         edits: list[Edit] = []
         for labelled, holders in self._holders.items():
             declared = labelled.attributes.get(self._label, "")
@@ -182,8 +213,10 @@ class Xliff(Format):
         return self._file.encode(self._with_references(edited(self._file.text, edits)))
 
     def faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
+        yield from self._branches.faults(targets)
+        whole = self._branches.joined(targets, "")
         for content in self._contents():
-            yield from content.faults(targets)
+            yield from content.faults(whole)
         if MAY_HAVE_LIMITS.search(self._file.text):
             yield from Xliff(self.write(targets, ""))._size_faults(targets)
 
@@ -206,7 +239,10 @@ class Xliff(Format):
             if (source := child.child("source")) is None:
                 holders = list(self._holders_in(child, scope))
                 if child.name == "unit":
-                    Content.keep_moved_codes([content for holder in holders for content in holder.contents])
+                    contents = [content for holder in holders for content in holder.contents]
+                    Content.keep_moved_codes(contents)
+                    for content in contents:
+                        content.unit = _annotated(content.unit, child)
                 yield from holders
                 continue
             self._holder_count += 1  # the file's own ids repeat from one of its parts to the next

@@ -64,7 +64,7 @@ class Page:
     def outline(self):
         """Every element, attribute and text in order, without the marks and with spaces made equal."""
         return [
-            (each.tag, {key: plain(value) for key, value in each.items()}, plain(each.text), plain(each.tail))
+            (each.tag, {key: plain(value) for key, value in sent(each).items()}, plain(each.text), plain(each.tail))
             for each in self.root.iter()
         ]
 
@@ -86,3 +86,9 @@ class Page:
 
 def plain(text):
     return re.sub(r"[ \t\r\n]+", " ", without_marks(text or ""))
+
+
+def sent(element):
+    """Its attributes, with the value that a form sends for an option."""
+    is_sent = element.tag == "option" and "value" not in element.attrib
+    return {**element.attrib, "value": (element.text or "").strip().replace("Ж", "!")} if is_sent else element.attrib

@@ -53,7 +53,7 @@ def pages(shared_data):
         ("<input placeholder=Name value=x><input type=submit value=Go>", ["Name", "Go"]),
         ("<input type=submit name=action value=delete><link title=dark>", []),
         ("<meta name=description content=About><meta name=viewport content=width>", ["About"]),
-        ("<p>Pick <select><option>Red<option>Blue</select> here", ["Pick <1/> here", "Red", "Blue"]),
+        ("<p>Pick <select><option value=r>Red<option value=b>Blue</select> here", ["Pick <1/> here", "Red", "Blue"]),
         ("<p>An <svg><title>Icon</title><path d='M0'/></svg> here", ["An <1/> here", "Icon"]),
         ("<noscript><p>Turn <b>it</b> on</p></noscript>", ["Turn <1>it</1> on"]),
         ("<p>Type &lt;1&gt; for {{ a < b }}", ["Type <1/> for <2/>"]),
