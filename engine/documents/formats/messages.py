@@ -16,7 +16,7 @@ _MARKED = re.compile(
     r"(?<![^\s(“\"-])(?P<start>[A-Za-z][a-z]*(?=[_&][a-z]))?(?P<mark>[_&])(?P<rest>[A-Za-z]++)(?![\w;=(])"
 )
 # What looks like a tag, a [variable] beside some words, and the options in the first column of a usage text.
-SYNTAX = re.compile(
+_SYNTAX = re.compile(
     rf"{TAG.pattern}|(?:(?<=\s)|(?=\S+\s)|(?=\[/))\[(?:/?[a-z_][\w.]*+(?:=[^\]]*+)?|[A-Z_]++)\](?!\()(?:\.\.\.)?"
     r"|^[ \t]*+--?\w\S*+(?: \S++){0,5}(?: {2,}+|\t++)(?=\S)",
     re.MULTILINE,
@@ -102,6 +102,14 @@ def directive_fault(source: str, translation: str, flags: Collection[str], is_pl
         return None
     advice = "" if "python-format" in flags else " To change it, number them: %2$s, %1$d."
     return f"The placeholders aren't the source's, or aren't in its order.{advice}"
+
+
+def syntax_of(source: str, flags: Collection[str]) -> re.Pattern[str]:
+    """What a message hides behind tags. Its flags tell of directives that can't be known by sight, as in %sfile."""
+    found = () if _FORMATS.isdisjoint(flags) or "%" not in source else _DIRECTIVE.finditer(source)
+    known = {each.span for each in protected_spans(source)} if found else set()
+    unknown = sorted({re.escape(each[0]) for each in found if each["letter"] and each.span() not in known})
+    return re.compile("|".join([*unknown, _SYNTAX.pattern]), re.MULTILINE) if unknown else _SYNTAX
 
 
 def with_numbered_directives(source: str, translation: str) -> str:

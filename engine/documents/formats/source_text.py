@@ -44,7 +44,7 @@ class Encoded:
 
     def reread(self, written: bytes) -> str:
         """A copy's text. It is in this file's encoding, or else in UTF-8."""
-        if not self.encoding.lower().startswith("utf-16"):
+        if b"\0" not in written:  # as UTF-16 has
             with suppress(UnicodeDecodeError):
                 return written.decode("utf-8-sig")
         return Encoded.read(written, self.encoding).text

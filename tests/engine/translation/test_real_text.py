@@ -246,7 +246,7 @@ def test_hovering_links_what_was_typed_to_what_is_read(t5):
 
 
 def test_inspection_follows_a_second_try(starter):
-    source = "You have {count} new messages."
+    source = "You have {some} new messages."
     (sentence,) = starter.translate(source).sentences
     assert sentence.source.model_text == "You have Tom new messages."
     attention = inspect(starter, source, sentence.candidates[0].tokens.ids)
@@ -311,3 +311,16 @@ def test_a_lines_answer_does_not_depend_on_its_batch(shared_data):
     for line, expected in zip(lines, together, strict=True):
         translator.model.clear()
         assert translator.translate(line, EVERY_CANDIDATE).to_json() == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "read", "written"),
+    [
+        ("Tom has %d dogs.", "Tom has 27 dogs.", "Tom hat %d Hunde."),
+        ("I have {numDogs} dogs", "I have 27 dogs", "Ich habe {numDogs} Hunde"),
+        ("%(user)s is tired", "Tom is tired", "%(user)s ist müde"),
+    ],
+)
+def test_a_variable_is_read_as_what_it_stands_for_and_no_full_stop_is_added(starter, source, read, written):
+    (sentence,) = starter.translate(source).sentences
+    assert (sentence.source.model_text, sentence.text) == (read, written)

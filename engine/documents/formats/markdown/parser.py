@@ -65,14 +65,13 @@ def _directive(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         state.line += 1
     first = state.skipEmptyLines(state.line)
     if (found["indents"] or found[0][0] == CONTAINER) and first < end and state.sCount[first] > indent:
-        _parse_indented(state, first, end, min(state.sCount[first], indent + 4))
+        indent = min(state.sCount[first], indent + 4)
+        outside = (each for each in range(first, end) if state.sCount[each] < indent and not _goes_on(state, each))
+        _parse_indented(state, first, next(outside, end), indent)
     return True
 
 
-def _parse_indented(state: StateBlock, first: int, end: int, indent: int) -> None:
-    last = first + 1
-    while last < end and (state.isEmpty(last) or state.sCount[last] >= indent or _goes_on(state, last)):
-        last += 1
+def _parse_indented(state: StateBlock, first: int, last: int, indent: int) -> None:
     outer = state.blkIndent, state.lineMax
     state.blkIndent, state.lineMax = indent, last
     state.push("indented_open", "", 1)
@@ -82,8 +81,9 @@ def _parse_indented(state: StateBlock, first: int, end: int, indent: int) -> Non
 
 
 def _goes_on(state: StateBlock, line: int) -> bool:
-    """A sentence that is wrapped without its indentation."""
-    return not state.isEmpty(line - 1) and state.src[state.bMarks[line] + state.tShift[line]].islower()
+    """A gap, or a sentence that is wrapped without its indentation."""
+    first = state.bMarks[line] + state.tShift[line]
+    return state.isEmpty(line) or (not state.isEmpty(line - 1) and state.src[first].islower())
 
 
 class _NotingEnd:

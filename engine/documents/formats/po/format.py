@@ -9,11 +9,11 @@ from engine.documents.formats.base import Fault, Format, Leftover, Target, Unit
 from engine.documents.formats.codes import Codes, has_words
 from engine.documents.formats.icu import CHOICE, Branches
 from engine.documents.formats.messages import (
-    SYNTAX,
     AccessKey,
     Columns,
     directive_fault,
     find_access_key,
+    syntax_of,
     with_numbered_directives,
 )
 from engine.documents.formats.po.entries import Entry, flags_of, read_entries, respelled_header, spelled_field
@@ -77,7 +77,7 @@ def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormU
         source = entry.sources[is_from_plural].text
         access_key = find_access_key(source)
         # A translation that the file has may spell its syntax and its gaps in its own way.
-        codes: Codes[None] = Codes(TAG if form.text else SYNTAX)
+        codes: Codes[None] = Codes(TAG if form.text else syntax_of(source, entry.flags))
         codes.add_text(access_key.label if access_key else source)
         columns = None if form.text else Columns(codes.text)
         translation = codes.with_tags(form.text) or None
@@ -154,7 +154,9 @@ class Po(Format):
         return [key for key in keys if key != (None, "")] == [entry.key for entry, _ in self._messages]
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
-        targets = self._branches.joined(targets, language)
+        # A draft that asks for other values is left out, since confirming it unread could crash the program.
+        unsafe = {fault.unit_id for fault in self._directive_faults(targets) if not targets[fault.unit_id].confirmed}
+        targets = self._branches.joined({key: each for key, each in targets.items() if key not in unsafe}, language)
         text = self._file.text
         if not targets:
             return self._file.encode(text)
@@ -175,6 +177,10 @@ class Po(Format):
 
     def faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
         yield from self._branches.faults(targets)
+        for unit_id, message in self._directive_faults(targets):
+            yield Fault(unit_id, message if targets[unit_id].confirmed else f"{message} The draft was left out.")
+
+    def _directive_faults(self, targets: Mapping[str, Target]) -> Iterator[Fault]:
         for entry, units in self._messages:
             for each in units:
                 text = (each.target(targets) or Target("")).text

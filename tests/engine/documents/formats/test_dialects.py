@@ -250,3 +250,11 @@ def test_a_unit_tells_what_a_translator_needs():
         {1: "bold", 2: "link", 3: "field: Door"},
     )
     assert document.leftovers() == [("field", "Paragraph 1", "Door")]
+
+
+def test_a_draft_with_other_directives_is_left_out_and_any_directive_is_known_by_the_flag():
+    document = catalogue("%d left", "%sfile at %m", flags=["c-format"])
+    assert texts(document) == ["%d left", "<1/>file at <2/>"]
+    copy, (warning,) = delivered(document, lambda text: text.replace("%d", "%d %s"))
+    assert [entry.msgstr for entry in polib.pofile(copy)] == ["", "%sfile at %m"]
+    assert "left out" in warning

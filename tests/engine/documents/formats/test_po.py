@@ -41,13 +41,15 @@ def test_only_the_messages_their_flags_and_the_labels_change():
         .replace("CHARSET", "UTF-8")
         .replace("nplurals=INTEGER; plural=EXPRESSION;", "nplurals=2; plural=(n != 1);")
         + '#: a.c:1\n#, fuzzy\n#| msgid "Old"\nmsgctxt "menu"\nmsgid "Open"\nmsgstr "OPEN"\n\n'
-        '#, fuzzy, c-format\nmsgid "Say \\"%s\\"\\n"\nmsgstr "SAY \\"%S\\"\\n"\n\n'
+        '#, fuzzy, c-format\nmsgid "Say \\"%s\\"\\n"\nmsgstr "SAY \\"%s\\"\\n"\n\n'
         '#, fuzzy\n#~ msgid "Gone"\n#~ msgstr "Weg"\n\n'
         '#, fuzzy\nmsgid "New"\nmsgstr "NEW"\n\n'
         'msgid   "Kept"\nmsgstr "Be"\n  "halten"'
     )
     for line_end in ("\n", "\r\n"):
-        written = translated((HEADER + body).replace("\n", line_end), change=str.upper)
+        written = translated(
+            (HEADER + body).replace("\n", line_end), change=lambda text: text.upper().replace("%S", "%s")
+        )
         assert written.decode() == expected.replace("\n", line_end)
 
 
@@ -244,7 +246,7 @@ def test_flags_in_any_spelling_that_gettext_reads(flags):
         ("", "zh-Hant", "zh_TW"),
         ("", "sr-Latn", "sr@latin"),
         ("", "pt-br", "pt_BR"),
-        ("sr_RS@latin", "sr", "sr_RS@latin"),
+        ("sr_RS@latin", "sr-Latn", "sr_RS@latin"),
         ("sr@latin", "sr-Cyrl", "sr"),
         ("zh_CN", "zh-Hans", "zh_CN"),
         ("zh_CN", "zh-Hant", "zh_TW"),
