@@ -153,6 +153,7 @@ def translate(
         write_line = stack.enter_context(writing_lines(output or STANDARD))
         from engine.documents.translating import with_starter_notice
         from engine.translation.plan import with_preceding
+        from engine.translation.tasks import source_as_told
         from engine.translation.translator import LINES_AT_ONCE
 
         at_once: int | Callable[[], int] = LINES_AT_ONCE
@@ -166,7 +167,7 @@ def translate(
         elif not (unwrap or no_split or translator.raw):
             lines = _with_unwrap_hint(lines)
         progress = stack.enter_context(progress_bar(not is_typed and not is_shown))
-        lines = lines if translator.raw else watched(lines, translator.source_language)
+        lines = lines if translator.raw else watched(lines, source_as_told(translator.card, translator.source_language))
         lines, preceding = (lines, iter(())) if no_split else with_preceding(lines)
         translations = translator.translate_lines(
             lines,

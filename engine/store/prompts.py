@@ -45,14 +45,20 @@ class PromptFormat(BaseModel, frozen=True, extra="forbid"):
         """Which of the aids, and whether a formality."""
         return _variables(self.prompt) & {*PromptAids._fields, "formality"}
 
+    @property
+    def needs_source(self) -> bool:
+        """Whether it says that the text is in English, unless it is told otherwise."""
+        return _variables(self.prompt) & {"source", "knows_source"} == {"source"}
+
     def template(
         self, source: str, target: str, formality: Formality | None = None, aids: PromptAids = NO_AIDS
     ) -> Template:
         values = {
             "text": TEXT,
-            "source": self._name(source),
+            "source": self._name(source or "en"),
+            "knows_source": bool(source),
             "target": self._name(target),
-            "source_code": language_tag(source),
+            "source_code": language_tag(source or "en"),
             "target_code": language_tag(target),
             "formality": formality,
             "terms": [tuple(map(_one_line, pair)) for pair in aids.terms],

@@ -39,6 +39,7 @@ from engine.translation.exact_matches import Recall, recalled
 from engine.translation.knn_mt import KnnMT, Retrieved
 from engine.translation.nbest import NBestList, SentenceRequest, request_for
 from engine.translation.plan import Plan, Planner, Slot, apostrophe_in
+from engine.translation.postprocess.chatter import language_checks
 from engine.translation.postprocess.draft import Draft
 from engine.translation.postprocess.restore import finish, needs_links
 from engine.translation.preprocess.prepare import Prepared, Variant, copied
@@ -253,7 +254,7 @@ class Pipeline:
         unplaced: Lists = {}  # they wait for each other, so that attention is read in large batches
         with closing(self._nbest_lists(requests, options, on_step)) as batches:
             for lists in batches:
-                whole = {}
+                whole: Lists = {}
                 for request, nbest in lists.items():
                     if any(nbest.best.cost) or nbest.is_doubtful:
                         flawed[request] = nbest
@@ -360,6 +361,8 @@ class Pipeline:
             for draft in (each.draft for each in nbest.hypotheses if not self.raw):
                 if edits := list(apostrophe_edits(draft.text, nbest.source.text, nbest.request.apostrophe)):
                     draft.edit(edits)
+                if self.card.chats:
+                    draft.notes += language_checks(draft.text, self.direction.languages[1])
         self._finish([(each.draft, nbest.source) for nbest in lists.values() for each in nbest.hypotheses], on_step)
         return {request: nbest.sentence() for request, nbest in lists.items()}
 

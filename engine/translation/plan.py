@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from engine.glossary.glossary import Glossary
 from engine.memory.entry import Entry
-from engine.store.prompts import NO_AIDS, Pairs
+from engine.store.prompts import Pairs, PromptAids
 from engine.system.cache import Cache
 from engine.system.errors import InputError
 from engine.text.check import quoted
@@ -124,12 +124,11 @@ class Planner:
         for slot in plan.slots:
             request = slot.request
             source = request.source
-            offered = {
-                "terms": _terms_of(request),
-                "matches": _close_matches(source.text, request.neighbours),
-                "before": " ".join(earlier[-_SENTENCES_BEFORE:])[-_LONGEST_BEFORE:],
-            }
-            aids = NO_AIDS._replace(**{name: offered[name] for name in offered.keys() & direction.takes})
+            aids = PromptAids(
+                _terms_of(request) if "terms" in direction.takes else (),
+                _close_matches(source.text, request.neighbours) if "matches" in direction.takes else (),
+                " ".join(earlier[-_SENTENCES_BEFORE:])[-_LONGEST_BEFORE:] if "before" in direction.takes else "",
+            )
             if any(aids) and not source.is_copied:
                 aided = direction.prepare(source.text, replace(source.variant, aids=aids), may_copy=False)
                 if len(aided.tokens) <= self._longest_passage // 2:

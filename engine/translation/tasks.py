@@ -51,7 +51,7 @@ class TaskChoice:
         if name == "translate" and card.config.decoder_only:
             if not target and self.prompt is None:
                 raise SettingError(f"{card.name} translates when it is told the language. Name one with `to=…`.")
-            own = _prompt_format(card).template(source or "en", target, self.formality, aids)
+            own = _prompt_format(card).template(source, target, self.formality, aids)
             return (
                 own if self.prompt is None else replace(own, prompt=self.prompt, closing=own.closing if target else "")
             )
@@ -121,6 +121,11 @@ def under_rules(options: SearchOptions, name: TaskName, card: ModelCard, tokeniz
 
 def _generation(name: TaskName, card: ModelCard) -> Generation:
     return card.summary if name == "summarise" and card.summary else card.generation
+
+
+def source_as_told(card: ModelCard, source: str) -> str:
+    """The language that the model takes its text to be in. Empty if it has no notion."""
+    return source or ("en" if card.config.decoder_only and _prompt_format(card).needs_source else "")
 
 
 def _prompt_format(card: ModelCard) -> PromptFormat:

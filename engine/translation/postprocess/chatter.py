@@ -5,6 +5,9 @@ A mark counts as the model's own only where the source has none to account for i
 
 import re
 
+from engine.text.check import Check
+from engine.text.identifying import other_language
+from engine.text.languages import english_name
 from engine.text.spans import Span, clipped, shifted
 from engine.text.tokens import Tokens
 
@@ -48,6 +51,14 @@ def without_chatter(answer: Tokens, lines: str, source: str, language: str, is_b
         for span in answer.spans
     )
     return Tokens(answer.text[start:end], answer.ids, answer.pieces, spans, model_text=answer.text)
+
+
+def language_checks(answer: str, language: str) -> list[Check]:
+    """A chat model may reply to a sentence, in that sentence's language, and not translate it."""
+    if found := other_language(answer, language):
+        message = f"This seems to be in {english_name(found)}. The model may have replied, and not translated."
+        return [Check("untranslated", message, None, (0, len(answer)))]
+    return []
 
 
 def _translation_in(answer: str, source: str, language: str, is_begun: bool) -> Span:

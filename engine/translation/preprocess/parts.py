@@ -185,7 +185,7 @@ def swap_in(swap: Swap, alphabet: Alphabet, parts: Parts) -> None:
 def edit_prose(edit: Edit, parts: Parts) -> None:
     """It takes the place of the cleaning within it. One that touches anything else is left out."""
     others = [each for each in parts.edits if not edit.start <= each.start < each.end <= edit.end]
-    if not any(overlap(each[:2], edit[:2]) for each in (*parts.kept, *others)):
+    if not any(overlap(span, edit[:2]) for span in [each[:2] for each in parts.kept] + [each[:2] for each in others]):
         parts.edits = [*others, edit]
 
 

@@ -8,9 +8,12 @@ import transformers
 
 from engine import BeamscopeError, Glossary, Memory, SearchOptions, Translator
 from engine.search.options import Rules
+from engine.search.results import Hypothesis, SearchResult
 from engine.store.prompts import PromptAids, format_key_for, prompt_formats
 from engine.text.tokens import words_of
+from engine.translation import pipeline
 from engine.translation.plan import with_preceding
+from engine.translation.tasks import source_as_told
 from tests.engine.causal_peers import prompt_ids, write_causal
 
 HY_TERMS = (
@@ -241,3 +244,23 @@ def test_a_chat_models_own_words_never_reach_the_translation(hy, source, answer,
     tokens = hy.restore(ids, hy.direction.prepare(source))
     assert tokens.text == expected
     assert "".join(tokens.text[slice(*word.span)] for word in words_of(tokens)) == expected.replace(" ", "")
+
+
+def test_a_reply_in_the_place_of_a_translation_gets_a_check(hy, monkeypatch):
+    def replying(text):
+        ids = hy.direction.tokenizer.encode_target(text).ids
+        found = SearchResult((Hypothesis(ids, (0.0,) * len(ids), 0.0, 0.0, False),))
+        monkeypatch.setattr(pipeline, "search_batches", lambda _, inputs, *rest: ({each.id: found} for each in inputs))
+        hy.model.clear()
+        return [check.message for check in hy.translate("Can you help me?").checks() if check.kind == "untranslated"]
+
+    assert "may have replied" in replying("Sure, I can. Please provide the text that needs translating.")[0]
+    assert replying("Können Sie mir bitte bei dieser schwierigen Sache helfen?") == []
+
+
+def test_a_source_language_is_named_only_if_it_is_known_or_the_publisher_wants_it(named):
+    chat = prompt_formats()["chat"]
+    assert chat.template("", "en").prompt.endswith("\n\nText: {text}\nEnglish:")
+    assert chat.template("de", "pt-BR").prompt.endswith("\n\nGerman: {text}\nPortuguese (Brazil):")
+    cards = [Translator(named(name), precision="float32").card for name in ("first", "MiLMMT-46-1B-v1.0")]
+    assert [source_as_told(card, "") for card in cards] == ["", "en"]
