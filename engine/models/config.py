@@ -253,6 +253,12 @@ class DecoderOnlyConfig(Seq2SeqConfig, LayeredConfig, frozen=True):
         return "rope" if self.layer_config().rope else "learned"
 
     @property
+    def cache_width(self) -> int:
+        """The numbers that one token takes in the KV cache."""
+        layer = self.layer_config()
+        return 2 * self.decoder_layers * layer.key_heads * layer.d_head
+
+    @property
     def embedding_scale(self) -> float:
         return 1.0
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar, cast
 
+from engine.models.config import DecoderOnlyConfig
 from engine.models.protocol import Model
 from engine.search.beam import beam_steps
 from engine.search.inputs import Input
@@ -32,6 +33,7 @@ class _Limits(NamedTuple):
 
 _CPU_LIMITS = _Limits(128, 4096)
 _GPU_LIMITS = _Limits(1024, 49152)
+_CPU_CACHE_NUMBERS = 160 * 2**20  # in a decoder-only model's KV cache, which could otherwise outgrow its weights
 _PAIR_TOKENS_AT_ONCE = 256  # few, since a keystroke waits for the batch in hand
 _GPU_PAIR_TOKENS = 8192
 _GPU_ATTENTION_WEIGHTS = 2**24
@@ -109,7 +111,9 @@ class BatchDecoder:
     ) -> None:
         self._steps = partial(beam_steps, model, options=options, trace=trace, rank=rank)
         self._on_cpu = model.device.type == "cpu"
-        self._room = partial((_CPU_LIMITS if self._on_cpu else _GPU_LIMITS).sentences, options.beam)
+        self._usual_room = partial((_CPU_LIMITS if self._on_cpu else _GPU_LIMITS).sentences, options.beam)
+        self._options = options
+        self._config = model.config
         self._on_step = on_step
         self._admissions: list[Generator[Results, None, None]] = []  # the latest runs, and the others pause
         self._ended: Results = {}
@@ -120,7 +124,9 @@ class BatchDecoder:
 
     def admit(self, inputs: Sequence[Input]) -> None:
         batches = longest_first(inputs, lambda each: len(each.source), self._room)
-        threads = len(batches) // 2 if self._on_cpu else 1
+        # The products of a model whose cache is large divide well between the cores, and one cache is enough.
+        is_large = any(self._room(len(each.source)) < self._usual_room(len(each.source)) for each in inputs)
+        threads = len(batches) // 2 if self._on_cpu and not is_large else 1
         self._admissions.append(_run_steps(self._search, batches, threads, self._on_step))
 
     def run(self) -> None:
@@ -137,6 +143,14 @@ class BatchDecoder:
     def close(self) -> None:
         while self._admissions:
             self._admissions.pop().close()
+
+    def _room(self, length: int) -> int:
+        """How many sentences of that length make a batch."""
+        usual = self._usual_room(length)
+        if not (self._on_cpu and isinstance(self._config, DecoderOnlyConfig)):
+            return usual
+        slots = length + (length + self._options.extra_length) * self._options.beam
+        return min(usual, _CPU_CACHE_NUMBERS // (slots * self._config.cache_width))
 
     def _search(self, batch: list[Input], on_step: OnStep) -> Generator[Results, None, None]:
         """Yields after each step, so that another sentence can join."""

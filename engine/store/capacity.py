@@ -9,9 +9,9 @@ import psutil
 
 from engine.system.errors import ModelError
 
-_PROGRAM_MEGABYTES = 600
+_PROGRAM_MEGABYTES = 700  # with a batch's KV cache
 _CUDA_MEGABYTES = 1000  # of the card, for CUDA itself and for a batch
-_OVERHEAD = 1.03  # scales, padding and the KV cache
+_OVERHEAD = 1.03  # scales and padding
 _USABLE = 0.85  # of the main memory: the system and other programs need the rest
 _BYTES = {"auto": 2, "int8": 1}  # of a weight that a back end has packed
 # Each token reads every weight once, so the speed is the memory's.

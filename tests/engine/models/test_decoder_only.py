@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 import engine
 from engine import BeamscopeError, Head, SearchOptions, Translator
+from engine.backends.cpu import model as cpu_model
 from engine.backends.cpu.model import CompiledTransformer
 from engine.inspection.teacher_forcing import cross_weights
 from engine.models.families.llama import LlamaImporter
@@ -200,3 +201,20 @@ def test_a_real_tokenizer_and_its_chat_template(from_hub):
         assert list(ours.encode_source(text).ids) == prompt_ids(theirs, text)
         assert list(ours.encode_plain(text).ids) == theirs(text).input_ids
         assert list(ours.encode_target(text).ids) == theirs(f"{text}<|im_end|>").input_ids
+
+
+def test_a_batch_is_no_larger_than_its_cache_allows(folders, monkeypatch):
+    ours = Translator(folders["llama"], device="cpu")
+    lines = [f"A dog runs {number} times." for number in range(6)]
+    expected = [each.text for each in ours.translate_lines(lines, GREEDY)]
+    ours.model.clear()
+    sizes = []
+
+    def new_caches(config, layers, sentences, slots, make=cpu_model.new_caches):
+        sizes.append((sentences, 2 * layers * sentences * slots * config.key_heads * config.d_head))
+        return make(config, layers, sentences, slots)
+
+    monkeypatch.setattr(cpu_model, "new_caches", new_caches)
+    monkeypatch.setattr("engine.search.decoder._CPU_CACHE_NUMBERS", 6000)
+    assert [each.text for each in ours.translate_lines(lines, GREEDY)] == expected
+    assert 1 < max(sizes)[0] < 6 and max(sizes)[1] <= 6000

@@ -210,7 +210,7 @@ def test_the_hubs_own_client_finds_the_download(hub):
 @pytest.mark.parametrize(
     ("probe", "answer", "message"),
     [
-        ("psutil.virtual_memory", SimpleNamespace(total=4e8), "needs about 60. MB of memory, .* has 340 MB to spare"),
+        ("psutil.virtual_memory", SimpleNamespace(total=4e8), "needs about 70. MB of memory, .* has 340 MB to spare"),
         ("shutil.disk_usage", SimpleNamespace(free=50_000), "on the disk, .* Free some space"),
     ],
 )

@@ -42,7 +42,7 @@ def test_the_best_that_fits_comes_first_and_not_the_smallest(target):
 
 def test_a_card_counts_and_a_small_computer_gets_a_small_model():
     assert picks("en", "th", LAPTOP._replace(card_megabytes=24_000)) == ["MiLMMT-46-12B-v1.0"] * 2
-    assert picks("de", "en", Computer(1200, 2)) == ["opus-mt-de-en"] * 2
+    assert picks("de", "en", Computer(1300, 2)) == ["opus-mt-de-en"] * 2
 
 
 @pytest.mark.parametrize(("target", "is_strong"), [("fi", True), ("de", True), ("cy", False), ("hi", False)])
