@@ -125,14 +125,19 @@ class LanguageChooser(QDialog):
         target = self.target.code
         self._offers = offers(source, target, self._installed, self._model.computer) if source and target else []
         self.models.placeholder = (
-            "Beamscope knows no model for this pair. Go by way of English, or train one on the Train page."
+            "Beamscope knows no model for this pair. Train one on the Train page."
             if source and target and source != target
             else "Choose two different languages above."
         )
         quick, best = recommended(self._offers)
         self.models.set_rows([_row_of(offer, offer is quick, offer is best) for offer in self._offers])
-        in_use = set(self._model.current.choice.models if self._model.current else ()) - {STARTER_NAME}
-        kept = (row for row, offer in enumerate(self._offers) if offer.model in in_use and offer.is_for_the_pair)
+        now = self._model.current.choice if self._model.current else None
+        kept = (
+            row
+            for row, offer in enumerate(self._offers)
+            if now and offer.model in now.models and offer.via == (now.via or "")
+            if offer.is_for_the_pair and offer.model != STARTER_NAME
+        )
         self.models.select(next(kept, 0))
         self._describe()
 
@@ -149,7 +154,9 @@ class LanguageChooser(QDialog):
 
     def _use(self) -> None:
         if self.use.isEnabled() and (offer := self._selected()):
-            self._model.open(offer.model, language=self.target.code, source=self.source.code, task=TRANSLATING, via="")
+            self._model.open(
+                offer.model, language=self.target.code, source=self.source.code, task=TRANSLATING, via=offer.via
+            )
             self.accept()
 
 

@@ -278,6 +278,6 @@ def _fetch(choice: ModelChoice, last: ModelChoice, prompts: _Prompts, progress: 
         name = "translate" if cards[0].prompt_format and choice.language else tasks.usual_task(cards[0])
         usual = tasks.TaskChoice(name, prompts.get((choice.models, name, "")))
         choice = replace(choice, task=last.task if choice.models == last.models else usual)
-    if choice.source is None and (cards[0].source_tokens or choice.models == last.models):
+    if choice.source is None and (cards[0].source_tokens or cards[0].prompt_format or choice.models == last.models):
         return replace(choice, source=last.source)
     return choice

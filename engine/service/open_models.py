@@ -26,6 +26,7 @@ _OTHERS_KEPT = 2
 @dataclass(frozen=True)
 class _Loaded:
     names: tuple[str, ...]
+    size: Size
     file_times: dict[Path, int]
     translators: dict[str, Translator]  # by the precision that was asked for; all share the mapped weights
 
@@ -81,7 +82,7 @@ class OpenModels:
             self._sizes[names] = total_size(describe(require_local(name)).size for name in names)
         return self._sizes[names]
 
-    def _make_room(self, names: tuple[str, ...], precision: str) -> None:
+    def _make_room(self, size: Size, precision: str) -> None:
         """Drops what is packed of the open models, the one in use last, until the new one joins them in half the room.
 
         Each is opened again if it is asked for.
@@ -89,8 +90,8 @@ class OpenModels:
         on_card = bool(self.computer.card_megabytes)
         opened = [each for each in (*self._others.values(), self._in_use) if each]
         for loaded in opened:
-            forms = [(names, precision), *((each.names, form) for each in opened for form in each.translators)]
-            taken = sum(weights_need(self._size(each), form, on_card) for each, form in forms)
+            forms = [(size, precision), *((each.size, form) for each in opened for form in each.translators)]
+            taken = sum(weights_need(*form, on_card) for form in forms)
             if taken > (self.computer.card_megabytes or self.computer.megabytes) / 2:
                 loaded.translators.clear()
 
@@ -117,7 +118,7 @@ class OpenModels:
         precision = self._precision(choice)
         translators = loaded.translators
         if precision not in translators:
-            self._make_room(loaded.names, precision)
+            self._make_room(loaded.size, precision)
             if translators:
                 translators[precision] = next(iter(translators.values())).in_precision(precision, progress)
             else:
@@ -162,8 +163,8 @@ class OpenModels:
                 return known
         self._sizes.pop(names, None)
         precision = self._precision(choice)
-        self._make_room(names, precision)
-        loaded = _Loaded(names, times, {precision: self._open(names, precision, progress)})
+        self._make_room(self._size(names), precision)
+        loaded = _Loaded(names, self._size(names), times, {precision: self._open(names, precision, progress)})
         self._others[names] = loaded
         return loaded
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from pydantic import BaseModel, TypeAdapter
 
-from engine.store.capacity import TYPING_SECONDS, Computer, Fit, Size, best_fit, size_in_words
+from engine.store.capacity import TYPING_SECONDS, Computer, Fit, Size, best_fit, size_in_words, total_size
 from engine.store.card import CARD_FILE
 from engine.store.locate import STARTER_NAME, ModelInfo
 from engine.text.languages import english_name, is_written_by, language_code, language_tag, same_language, variety_name
@@ -17,6 +17,7 @@ _OPUS_MT_PATTERN = f"{_OPUS_MT}en-de"  # the others have its shape
 # Places in `Quality.order` that stand for many models.
 _STRONG_OPUS_MT = "strong OPUS-MT"
 _OTHER_OPUS_MT = "other OPUS-MT"
+_SMALL_MEGABYTES = 1000
 
 
 class CatalogueEntry(BaseModel, frozen=True):
@@ -132,6 +133,13 @@ class Offer:
     is_installed: bool
     tried: bool  # whether Beamscope has been checked with its real weights
     is_for_the_pair: bool = True  # else it is a chat model, which can be asked for any
+    via: str = ""  # a model that first translates into English
+
+    @property
+    def rank(self) -> float:
+        """Two models in a row come just after the weaker."""
+        own = quality().rank(self.model)
+        return max(own, quality().rank(self.via)) + 0.5 if self.via else own
 
     @property
     def keeps_up_with_typing(self) -> bool:
@@ -150,7 +158,7 @@ class Offer:
         if self.fit and self.fit.precision == "int8":
             room = "It fits this computer only when rounded to 8 bits, so it will run in Fast mode."
         tried = "" if self.tried else "Beamscope has been checked with models of its shape, but not its real weights."
-        evidence = quality().evidence(self.model)
+        evidence = "" if self.via else quality().evidence(self.model)
         return " ".join(filter(None, [room, self.summary, evidence, tried]))
 
 
@@ -171,10 +179,39 @@ def offers(source: str, target: str, installed: Sequence[ModelInfo], computer: C
         if info.card.chats and not _languages_of(info)[1]:
             found[info.model] = replace(_installed_offer(info, computer), is_for_the_pair=False)
 
-    def place(offer: Offer) -> tuple[int, ...]:
-        return not offer.fit, not offer.is_for_the_pair, offer.model == STARTER_NAME, quality().rank(offer.model)
+    ranked = list(found.values())
+    if not any(map(_is_small, ranked)):
+        ranked += _pivot(source, target, installed, computer)
+    return sorted(
+        ranked, key=lambda each: (not each.fit, not each.is_for_the_pair, each.model == STARTER_NAME, each.rank)
+    )
 
-    return sorted(found.values(), key=place)
+
+def _is_small(offer: Offer) -> bool:
+    return offer.is_for_the_pair and offer.size.megabytes <= _SMALL_MEGABYTES and offer.model != STARTER_NAME
+
+
+def _pivot(source: str, target: str, installed: Sequence[ModelInfo], computer: Computer) -> list[Offer]:
+    """Pivot translation: the best small model into English, and then the best out of it."""
+    if "en" in (language_code(source), language_code(target)):
+        return []
+    legs = [filter(_is_small, offers(*pair, installed, computer)) for pair in ((source, "en"), ("en", target))]
+    first, second = (next(leg, None) for leg in legs)
+    if not (first and second):
+        return []
+    size = total_size([first.size, second.size])
+    both = Offer(
+        second.model,
+        " + ".join(each.name.rpartition("/")[2] for each in (first, second)),
+        "Two small models in a row, through English. What English doesn't tell apart, such as formal address, is lost.",
+        " and ".join(dict.fromkeys([first.licence, second.licence])),
+        size,
+        best_fit(size, computer),
+        first.is_installed and second.is_installed,
+        first.tried and second.tried,
+        via=first.model,
+    )
+    return [both]
 
 
 def recommended(ranked: Sequence[Offer]) -> tuple[Offer | None, Offer | None]:

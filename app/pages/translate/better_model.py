@@ -151,9 +151,8 @@ class BetterModel(QFrame):
         self._getting = offer.name
         self._enable(False)
         self.message.setText(f"Getting {offer.name}. The starter goes on translating meanwhile.")
-        self._model.open(
-            offer.model, language=self.target.currentData(), source=self.source.currentData(), task=TRANSLATING
-        )
+        source, target = self.source.currentData(), self.target.currentData()
+        self._model.open(offer.model, language=target, source=source, task=TRANSLATING, via=offer.via)
         self.chosen.emit()
 
     def _enable(self, enabled: bool) -> None:

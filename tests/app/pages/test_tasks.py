@@ -38,7 +38,7 @@ def test_a_chat_model_answers_the_whole_text_and_every_view_follows(window, chat
     assert window.model_bar.language.currentText() == "Answer a prompt"
     assert [each.source for each in window.document.work.segments] == [TEXT]
     assert window.inspection.attention.source.text == TEXT
-    assert len(shown(page.candidates.table)) == 4
+    assert len(shown(page.candidates.table)) == 1  # it states no beam
 
     page.inspector.attention.switch_head()
     window.settle()

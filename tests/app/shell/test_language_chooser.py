@@ -15,6 +15,7 @@ from engine.store.card import CARD_FILE, read_card
 from engine.store.catalogue import known_languages
 from resources import STARTER
 from tests.app.driving import click, enter, shown
+from tests.builders import write_random_model
 
 GERMAN = "Der Zug nach Hamburg fährt heute leider nicht, weil es stark geschneit hat."
 
@@ -112,6 +113,22 @@ def test_the_question_comes_until_it_is_answered_and_not_with_a_named_model(new_
         if is_asked:
             click(window.translate.better_model.decline)
         window.close()
+
+
+def test_two_installed_models_are_offered_in_a_row(window, tmp_path):
+    for source, target in (("zne", "en"), ("en", "tzo")):
+        folder = write_random_model(tmp_path / f"{source}-{target}", source_language=source, prompts={target: ""})
+        window.library.add(str(folder))
+    window.settle()
+    window.choose_languages()
+    chooser = chooser_of(window)
+    chooser.show_pair("zne", "tzo")
+    assert shown(chooser.models)[0][0] == "zne-en + en-tzo"
+    click(chooser.use)
+    window.settle()
+    choice = window.model.current.choice
+    assert (choice.via, choice.models) == (str(tmp_path / "zne-en"), (str(tmp_path / "en-tzo"),))
+    assert (choice.source, choice.language) == ("zne", "tzo")
 
 
 def test_many_targets_are_never_picked_from_in_silence(new_window, many_targets):

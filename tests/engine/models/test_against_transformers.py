@@ -83,7 +83,7 @@ def test_t5_small_in_reduced_precision(t5, t5_small, precision):
 def test_int8_keeps_t5s_predictions(t5, t5_small):
     """The mean KL divergence from float32, in nats."""
     reduced = Translator(t5_small, "de", device="cpu", precision="int8")
-    source = pad_batch([t5.encode_source(english).ids for english, _ in PAIRS], 0)
+    source = pad_batch([t5.direction.encode_source(english).ids for english, _ in PAIRS], 0)
     target = pad_batch([t5.decoding.tokenizer.encode_target(german).ids for _, german in PAIRS], 0)
     with torch.inference_mode():
         exact, found = (

@@ -73,7 +73,7 @@ def test_a_head_that_is_off_equals_zeroing_its_output_projection(encoder, folder
     text = f"A {MASKS[kind]} runs."
     options = SearchOptions(heads_off=frozenset({Head("encoder", 1, 0)}))
     zeroed = Translator(folders[kind], device="cpu")
-    out = zeroed.decoding.exact.encoder[1].attention.out
+    out = zeroed.model.ready.exact.encoder[1].attention.out
     out.weight = torch.nn.Parameter(out.weight.index_fill(1, torch.arange(8), 0))
     plain, off, expected = (
         [guess.probability for guess in fill_masks(model, text, options=each)[0].guesses]

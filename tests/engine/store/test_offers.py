@@ -71,6 +71,13 @@ def test_a_model_is_not_offered_for_a_script_that_it_cannot_write():
     assert NLLB not in names("en", "sr-Latn") != []
 
 
+def test_two_models_in_a_row_serve_a_pair_that_no_small_one_does():
+    (pivot,) = [offer for offer in offers("ko", "it", [], LAPTOP) if offer.via]
+    assert (pivot.via, pivot.model, pivot.size.megabytes) == (f"{OPUS}ko-en", f"{OPUS}en-it", 600)
+    assert names("ko", "it", computer=Computer(1300, 2))[0] == "opus-mt-ko-en + opus-mt-en-it"
+    assert not [offer for pair in (("de", "fr"), ("en", "bo")) for offer in offers(*pair, [], LAPTOP) if offer.via]
+
+
 def test_a_pair_without_any_model():
     assert names("zne", "tzo") == names("de", "deu") == []
 
