@@ -163,7 +163,7 @@ class LanguageChooser(QDialog):
 def _row_of(offer: Offer, is_quick: bool, is_best: bool) -> tuple[object, ...]:
     fit = offer.fit
     merit = "best that fits" if is_best else "best at typing speed" if is_quick else "" if fit else "too large"
-    here = ", ".join(filter(None, [merit, fit and fit.precision == "int8" and "in Fast only"]))
+    here = ", ".join(filter(None, [merit, "in Fast only" if fit and fit.precision == "int8" else ""]))
     where = "installed" if offer.is_installed else "to download"
     tried = "real weights" if offer.tried else "shape only"
     gigabytes = (fit.megabytes if fit else need(offer.size, "int8")) / 1000

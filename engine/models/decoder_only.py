@@ -42,10 +42,11 @@ class DecoderOnly(Seq2Seq):
         super().__init__()
         self.config = config
         layers = [config.layer_config(i) for i in range(config.decoder_layers)]
+        tables: dict[Rope | None, RopeTable]
         tables = {each.rope: RopeTable(each.rope, config.max_tokens, each.d_head) for each in set(layers) if each.rope}
         self.embedding = nn.Embedding(config.vocab_size, config.d_model)
         self.embedding_scale = config.embedding_scale
-        self.decoder = stacked(CausalLayer(each, i, each.rope and tables[each.rope]) for i, each in enumerate(layers))
+        self.decoder = stacked(CausalLayer(each, i, tables.get(each.rope)) for i, each in enumerate(layers))
         self.decoder_norm = new_norm(layers[0])
         self.output = nn.Linear(config.d_model, config.vocab_size, bias=False)
         if config.tied_output:

@@ -102,9 +102,7 @@ def _explained(name: str, cause: Exception) -> ModelError:
 
 def _refusal(error: BaseException | None) -> errors.HfHubHTTPError | None:
     """The hub's answer behind `error`. None if it gave none."""
-    while error and not isinstance(error, errors.HfHubHTTPError):
-        error = error.__cause__
-    return error
+    return error if error is None or isinstance(error, errors.HfHubHTTPError) else _refusal(error.__cause__)
 
 
 def _is_passing(status: int) -> bool:

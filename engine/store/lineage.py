@@ -20,7 +20,7 @@ class _Averaged(BaseModel, frozen=True):
     """A model folder is made for sharing, so it holds only a key. The paths lie under that key in the user's home."""
 
     format_version: int = FORMAT_VERSION
-    key: str = Field("", pattern="^[0-9a-f]*$")
+    key: str = Field(default="", pattern="^[0-9a-f]*$")
     models: tuple[str, ...] = ()  # by their full paths
 
 

@@ -95,7 +95,7 @@ def variety_name(language: str) -> str:
     parts, script = _parts(language_tag(language)), _script(language)
     is_told = parts.script or script != _script(language_code(language))
     english = Locale("en")
-    details = [is_told and english.scripts.get(script), english.territories.get(parts.territory)]
+    details = [english.scripts.get(script) if is_told else None, english.territories.get(parts.territory)]
     said = ", ".join(filter(None, details))
     return english_name(language) + (f" ({said})" if said else "")
 

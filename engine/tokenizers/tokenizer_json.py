@@ -13,7 +13,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from engine.files.versions import FORMAT_VERSION
+from engine.files.text_files import read_lines
+from engine.files.versions import FORMAT_VERSION, read_json
 from engine.system.errors import ModelError
 from engine.text.scripts import encodable
 from engine.text.spans import Span, clipped, shifted
@@ -85,7 +86,9 @@ class JsonVocabulary(Vocabulary):
             elif name:
                 self._bytes[i] = name.encode() if is_byte_level and name in added else _spelled(name, is_byte_level)
                 self.pieces[i] = self._bytes[i].decode(errors="surrogateescape").translate(_SHOWN)
-        self.ids = {piece: i for i, piece in enumerate(self.pieces)} | self.controls
+        # Gemma has a line break both as a piece and as a byte, and writes the piece.
+        spare = {i for name, i in stored.items() if is_byte_piece(name)}
+        self.ids = {self.pieces[i]: i for i in sorted(range(size), key=lambda i: i not in spare)} | self.controls
 
     def frame(self, pair: bool = False) -> list[tuple[int, ...]]:
         """The ids that the file puts before and after a text or, for a pair, before, between and after the two."""
@@ -214,35 +217,29 @@ class JsonTokenizer(Tokenizer):
         self.frame = Frame(opening, target_opening=opening if self.framing.opens_targets else ())
 
 
-def read_json_tokenizer(folder: Path) -> bytes:
-    if not (folder / JSON_TOKENIZER).is_file():
+def read_json_tokenizer(folder: Path, controls: Sequence[str] = (OPENING, PAD, END, UNKNOWN, MASK)) -> bytes:
+    """The content of `tokenizer.json`. An older GPT-2 or BART has two files instead, which name no `controls`."""
+    if (folder / JSON_TOKENIZER).is_file():
+        return (folder / JSON_TOKENIZER).read_bytes()
+    if not (folder / MERGES).is_file():
         raise ModelError(f"{folder} has no {JSON_TOKENIZER}, the model's vocabulary.")
-    return (folder / JSON_TOKENIZER).read_bytes()
+    from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors
+
+    merges = [line.split(" ") for line in read_lines(folder / MERGES) if line and not line.startswith("#version")]
+    ids = read_json(folder / SOURCE_IDS, ModelError)
+    try:
+        splitter = Tokenizer(models.BPE(ids, [(first, second) for first, second in merges]))
+    except Exception as cause:  # the library raises nothing more specific
+        raise ValueError(f"{SOURCE_IDS} and {MERGES}: {cause}") from cause
+    splitter.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    splitter.decoder = decoders.ByteLevel()
+    if OPENING in controls:
+        splitter.post_processor = processors.RobertaProcessing((END, ids[END]), (OPENING, ids[OPENING]), True, False)
+    known = (token for token in controls if token in ids)
+    splitter.add_special_tokens([AddedToken(token, lstrip=token == MASK, special=True) for token in known])
+    return splitter.to_str().encode()
 
 
 def json_files(folder: Path, framing: Framing) -> dict[str, bytes]:
-    """What a `JsonTokenizer` is made of, from a folder that has `tokenizer.json`."""
+    """What a `JsonTokenizer` is made of."""
     return {JSON_TOKENIZER: read_json_tokenizer(folder), FRAMING_FILE: framing.model_dump_json().encode()}
-
-
-def files_in_either_form(folder: Path, framing: Framing) -> dict[str, bytes]:
-    """What a `JsonTokenizer` is made of, from tokenizer.json or else from the two files that older BARTs bring."""
-    if (folder / JSON_TOKENIZER).is_file() or not (folder / MERGES).is_file():
-        return json_files(folder, framing)
-    return {JSON_TOKENIZER: _joined(folder), FRAMING_FILE: framing.model_dump_json().encode()}
-
-
-def _joined(folder: Path) -> bytes:
-    from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors
-
-    try:
-        splitter = Tokenizer(models.BPE.from_file(str(folder / SOURCE_IDS), str(folder / MERGES)))
-    except Exception as cause:  # the library raises nothing more specific
-        raise ValueError(f"{SOURCE_IDS} and {MERGES}: {cause}") from cause
-    ids = splitter.get_vocab()
-    splitter.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    splitter.decoder = decoders.ByteLevel()
-    splitter.post_processor = processors.RobertaProcessing((END, ids[END]), (OPENING, ids[OPENING]), True, False)
-    controls = (token for token in (OPENING, PAD, END, UNKNOWN, MASK) if token in ids)
-    splitter.add_special_tokens([AddedToken(token, lstrip=token == MASK, special=True) for token in controls])
-    return splitter.to_str().encode()

@@ -34,7 +34,8 @@ def with_controls(stored: bytes, pattern: re.Pattern[str]) -> bytes:
 
 
 def _model_proto(stored: bytes = b"") -> Any:
-    from google.protobuf.message import DecodeError  # here, since the window imports this module before it is shown
+    # Here, since the window imports this module before it is shown.
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
     from sentencepiece import sentencepiece_model_pb2
 
     try:

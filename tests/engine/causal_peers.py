@@ -1,5 +1,7 @@
 """Small decoder-only models that `transformers` builds and saves, and what it makes of them."""
 
+import json
+
 import torch
 import transformers
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
@@ -50,7 +52,7 @@ VARIANTS = {
 
 def write_causal(folder, name, **changes):
     model_type, shape, chat = VARIANTS[name]
-    tokenizer = _tokenizer(in_bytes=name != "mistral", opens=name != "gpt2")
+    tokenizer = _gemma_tokenizer() if name == "gemma3" else _tokenizer(name != "mistral", opens=name != "gpt2")
     tokenizer.chat_template = chat
     tokenizer.save_pretrained(folder)
     ids = {"vocab_size": len(tokenizer) + 3, "bos_token_id": 0, "eos_token_id": [1, 3] if chat else 1}
@@ -79,6 +81,21 @@ def _tokenizer(in_bytes, opens):
     if opens:
         learned.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 0)])
     return transformers.PreTrainedTokenizerFast(tokenizer_object=learned, bos_token="<s>", eos_token="</s>")
+
+
+def _gemma_tokenizer():
+    """BPE with byte fallback and no space before the first word, whose line break is also a piece."""
+    learned = json.loads(_tokenizer(in_bytes=False, opens=True).backend_tokenizer.to_str())["model"]
+    pieces = [*sorted(learned["vocab"], key=learned["vocab"].get), *(f"<0x{byte:02X}>" for byte in range(256))]
+    return transformers.GemmaTokenizer(
+        {piece: i for i, piece in enumerate(pieces)},
+        list(map(tuple, learned["merges"])),
+        bos_token="<s>",
+        eos_token="</s>",
+        pad_token="</s>",
+        mask_token=None,
+        additional_special_tokens=_CONTROLS[2:4],
+    )
 
 
 def open_causal_peer(name):

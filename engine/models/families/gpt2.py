@@ -4,8 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from engine.files.text_files import read_lines
-from engine.files.versions import read_json
 from engine.models.config import DecoderOnlyConfig, LayerConfig
 from engine.models.huggingface import (
     DECODER_ONLY,
@@ -22,7 +20,7 @@ from engine.models.huggingface import (
 )
 from engine.system.errors import ModelError
 from engine.tokenizers.sentence_piece import SOURCE_IDS
-from engine.tokenizers.tokenizer_json import JSON_TOKENIZER, MERGES
+from engine.tokenizers.tokenizer_json import MERGES, read_json_tokenizer
 
 
 class Gpt2Config(DecoderOnlyConfig, frozen=True):
@@ -67,19 +65,7 @@ class Gpt2Importer(CausalImporter[Gpt2Config]):
         )
 
     def read_pieces(self, folder: Path) -> bytes:
-        """An older folder has the vocabulary in two files."""
-        if (folder / JSON_TOKENIZER).is_file() or not (folder / MERGES).is_file():
-            return super().read_pieces(folder)
-        from tokenizers import ByteLevelBPETokenizer  # slow to import
-
-        merges = [line.split(" ") for line in read_lines(folder / MERGES) if line and not line.startswith("#version")]
-        ids = read_json(folder / SOURCE_IDS, ModelError)
-        try:
-            splitter = ByteLevelBPETokenizer(ids, [(first, second) for first, second in merges])
-        except Exception as cause:  # the library raises nothing more specific
-            raise ValueError(f"{MERGES}: {cause}") from cause
-        splitter.add_special_tokens(["<|endoftext|>"])
-        return str(splitter.to_str()).encode()
+        return read_json_tokenizer(folder, controls=["<|endoftext|>"])
 
     def weight_names(self, config: Gpt2Config) -> Names:
         return {

@@ -153,3 +153,8 @@ def folders(tmp_path_factory):
 def test_a_field_that_is_not_implemented_is_refused_by_name(folders, tmp_path, name, changes, message):
     with pytest.raises(BeamscopeError, match=message):
         load_model(changed(shutil.copytree(folders[name], tmp_path / "changed"), changes))
+
+
+def test_gemmas_line_break_is_its_piece_and_not_its_byte(folders):
+    vocabulary = load_model(folders["gemma3"]).tokenizer.target
+    assert (vocabulary.ids["↵"],) == vocabulary.encode("\n").ids

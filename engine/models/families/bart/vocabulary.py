@@ -22,7 +22,7 @@ from engine.tokenizers.tokenizer_json import (
     OPENING,
     Framing,
     JsonTokenizer,
-    files_in_either_form,
+    json_files,
 )
 
 # As M2M-100, mBART and NLLB spell them: __de__, de_DE, deu_Latn.
@@ -75,7 +75,7 @@ def is_first_mbart(settings: Json, folder: Path) -> bool:
 
 def read_tokenizer(settings: Json, folder: Path) -> Tokenizer:
     if settings["model_type"] == "bart" or (folder / JSON_TOKENIZER).is_file():
-        files = files_in_either_form(folder, Framing(opens_targets=settings["model_type"] == "bart"))
+        files = json_files(folder, Framing(opens_targets=settings["model_type"] == "bart"))
         if tokens_added_in(files[JSON_TOKENIZER]).get(MASK, 0) >= settings["vocab_size"]:
             files[JSON_TOKENIZER] = _without_mask(files[JSON_TOKENIZER])
         return JsonTokenizer(files)

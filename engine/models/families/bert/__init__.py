@@ -26,7 +26,7 @@ from engine.models.huggingface import (
 from engine.system.errors import ModelError
 from engine.tokenizers.encoder_only import SEPARATOR, EncoderTokenizer, JsonEncoderTokenizer, WordPiece
 from engine.tokenizers.sentence_piece import SOURCE_IDS
-from engine.tokenizers.tokenizer_json import JSON_TOKENIZER, MASK, MERGES, Framing, files_in_either_form
+from engine.tokenizers.tokenizer_json import JSON_TOKENIZER, MASK, MERGES, Framing, json_files
 
 Variant = Literal["BERT", "DistilBERT", "RoBERTa", "XLM-R"]
 
@@ -156,7 +156,7 @@ class BertImporter(Importer[BertConfig]):
         elif has_json and SEPARATOR in added_tokens(folder):
             ids = read_json(folder / JSON_TOKENIZER, ModelError)["model"]["vocab"]
         elif has_json or (folder / MERGES).is_file():
-            return JsonEncoderTokenizer(files_in_either_form(folder, Framing(typed=(MASK,))))
+            return JsonEncoderTokenizer(json_files(folder, Framing(typed=(MASK,))))
         else:
             raise ModelError(f"{folder} has no {_PIECES} or {JSON_TOKENIZER}, the model's vocabulary.")
         settings = tokenizer_settings(folder)
