@@ -24,7 +24,7 @@ _LLAMA = {
 }
 _STRETCHED = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 _HUNYUAN = _LLAMA | {"head_dim": 8, "rms_norm_eps": 1e-3}
-_GEMMA = _LLAMA | {"head_dim": 10, "num_hidden_layers": 3, "query_pre_attn_scalar": 7, "sliding_window": 5}
+_GEMMA = _LLAMA | {"head_dim": 10, "num_hidden_layers": 3, "query_pre_attn_scalar": 30, "sliding_window": 5}
 _GEMMA_ROPE = {
     "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 500.0},
     "sliding_attention": {"rope_type": "default", "rope_theta": 30.0},
