@@ -23,6 +23,7 @@ from engine.text.tokens import Ids
 
 # Asking a GPU which sentences are done stalls it. The steps between two looks can't change a result.
 _GPU_STEPS_BETWEEN_LOOKS = 4
+_STEPS_A_TURN = 8
 _MOST_FORCED_TOKENS = 1024  # of a batch, in one pass: each has a whole distribution
 
 
@@ -32,21 +33,17 @@ def beam_search(
     options: SearchOptions,
     trace: bool = False,
     on_step: OnStep = carry_on,
-    rank: Ranker = best_extensions,
 ) -> list[SearchResult]:
     """The n-best of each input, which may be just a source's ids. `on_step` may raise to stop the search."""
     sentences = [each if isinstance(each, Input) else Input(each) for each in inputs]
-    for results in beam_steps(model, sentences, options, trace, rank):
-        if not results:
-            on_step()
-    return results
+    return list(beam_steps(model, sentences, options, trace, on_step, best_extensions))[-1]
 
 
 @torch.inference_mode()
 def beam_steps(
-    model: Model, sentences: Sequence[Input], options: SearchOptions, trace: bool, rank: Ranker
+    model: Model, sentences: Sequence[Input], options: SearchOptions, trace: bool, on_step: OnStep, rank: Ranker
 ) -> Iterator[list[SearchResult]]:
-    """Yields an empty list before each step, and the batch's results at the end."""
+    """Yields an empty list every few steps, so that another batch can have a turn, and the results at the end."""
     if any(each.datastore for each in sentences):
         model = KnnModel(model, [each.datastore for each in sentences])
     config = model.config
@@ -81,7 +78,9 @@ def beam_steps(
             past = past.followed_by(tokens[:, None, 1:].expand(-1, options.beam, -1), xp.tensor(beams.parents))
 
     for length in range(forced + 1, max(limits) + 1):
-        yield []
+        if length % _STEPS_A_TURN == 0:
+            yield []
+        on_step()
         log_probs, log_totals = _step(model, xp.tensor(beams.tokens), state, bool(processor and processor.needs_logits))
         xp.ban(log_probs, banned)
         if processor:

@@ -107,9 +107,15 @@ class BatchDecoder:
     """The reference search behind the seam: batched by length, a batch on each core, halved if memory runs out."""
 
     def __init__(
-        self, model: Model, options: SearchOptions, trace: bool, on_step: OnStep, rank: Ranker = best_extensions
+        self,
+        model: Model,
+        options: SearchOptions,
+        trace: bool,
+        on_step: OnStep,
+        new_ranker: Callable[[], Ranker] = lambda: best_extensions,
     ) -> None:
-        self._steps = partial(beam_steps, model, options=options, trace=trace, rank=rank)
+        self._steps = partial(beam_steps, model, options=options, trace=trace)
+        self._new_ranker = new_ranker
         self._on_cpu = model.device.type == "cpu"
         self._usual_room = partial((_CPU_LIMITS if self._on_cpu else _GPU_LIMITS).sentences, options.beam)
         self._options = options
@@ -153,12 +159,9 @@ class BatchDecoder:
         return min(usual, _CPU_CACHE_NUMBERS // (slots * self._config.cache_width))
 
     def _search(self, batch: list[Input], on_step: OnStep) -> Generator[Results, None, None]:
-        """Yields after each step, so that another sentence can join."""
         try:
-            for results in self._steps(batch):
+            for results in self._steps(batch, on_step=on_step, rank=self._new_ranker()):
                 yield {each.id: result for each, result in zip(batch, results, strict=False)}
-                if not results:
-                    on_step()
             return
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or len(batch) == 1:
@@ -206,7 +209,7 @@ def _run_steps(
     threads: int,
     on_step: OnStep,
 ) -> Generator[Results, None, None]:
-    """A step at a time in this thread, or with several `threads` a batch at a time."""
+    """A few steps at a time in this thread, or with several `threads` a batch at a time."""
     if threads < 2:
         return (ended for batch in batches for ended in steps(batch, on_step))
 

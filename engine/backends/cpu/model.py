@@ -5,6 +5,7 @@ Products are in integers, and a sentence's result depends on no other sentence.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from os.path import commonprefix
 from typing import NamedTuple, get_args
@@ -16,7 +17,7 @@ from torch import Tensor
 from engine.backends.base import FastModel, HeadsOff, heads_off
 from engine.backends.cpu.layers import CacheView, CompiledLayer, QuantisedKVCache, compiled_norm, new_caches, rows_of
 from engine.backends.cpu.operations import LogSoftmax, Rank
-from engine.backends.cpu.program import Program
+from engine.backends.cpu.program import Kernels, Program
 from engine.backends.cpu.quantisation import weights_in
 from engine.models.config import Head, Kind, Part
 from engine.models.decoder_only import DecoderOnly
@@ -41,7 +42,7 @@ class IntegerModel(FastModel):
         self._kernels = self._output_weights.kernels
 
     def open_decoder(self, options: SearchOptions, trace: bool, on_step: OnStep) -> Decoder:
-        return BatchDecoder(self, options, trace, on_step, self.best_extensions)
+        return BatchDecoder(self, options, trace, on_step, partial(CompiledRanker, self._kernels))
 
     def log_probs(self, features: Tensor) -> Tensor:
         program, logits = self._output_weights.program_for(features)
@@ -49,16 +50,25 @@ class IntegerModel(FastModel):
         program.run()
         return logits
 
-    def best_extensions(self, so_far: np.ndarray, log_probs: Tensor) -> Extensions:
-        """The search's function of this name, as one compiled call."""
-        sentences, beam, vocab = log_probs.shape
-        if so_far.shape != (sentences, beam):  # the kernels check no bounds
-            raise ValueError(f"expected distributions for {so_far.shape} beams, not {(sentences, beam)}")
-        scores = np.empty((2, sentences, 2 * beam), np.float32)
-        places = np.empty((2, sentences, 2 * beam), np.int64)
-        program = Program(self._kernels, sentences)
-        program.add(Rank(log_probs.float().contiguous(), vocab, beam, np.ascontiguousarray(so_far), scores, places))
-        program.run(most_threads=sentences)
+
+class CompiledRanker:
+    """The search's `best_extensions` as one compiled call. It is planned anew only when the batch changes."""
+
+    def __init__(self, kernels: Kernels) -> None:
+        self._kernels = kernels
+        self._log_probs: Tensor | None = None
+
+    def __call__(self, so_far: np.ndarray, log_probs: Tensor) -> Extensions:
+        if log_probs is not self._log_probs:
+            sentences, beam, vocab = log_probs.shape
+            self._log_probs = log_probs.float().contiguous()
+            self._so_far = np.empty((sentences, beam), np.float32)
+            self._found = np.empty((2, sentences, 2 * beam), np.float32), np.empty((2, sentences, 2 * beam), np.int64)
+            self._program = Program(self._kernels, sentences)
+            self._program.add(Rank(self._log_probs, vocab, beam, self._so_far, *self._found))
+        self._so_far[:] = so_far
+        self._program.run(most_threads=len(so_far))
+        scores, places = self._found[0].copy(), self._found[1].copy()
         return Extensions(scores[0], scores[1], places[0], places[1])
 
 

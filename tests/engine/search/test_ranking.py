@@ -4,22 +4,21 @@ import numpy as np
 import pytest
 import torch
 
-from engine.backends.choice import accelerate
-from engine.backends.cpu.instruction_sets import KERNELS_VARIABLE, runnable_sets
+from engine.backends.cpu.compiler import kernels_for
+from engine.backends.cpu.instruction_sets import runnable_sets
+from engine.backends.cpu.model import CompiledRanker
 from engine.search import beam
 from engine.search.inputs import Input
 from engine.search.options import SearchOptions
 from engine.search.ranking import ArrayNamespace, best_extensions
-from tests.engine.models.examples import build
 from tests.engine.search.scripted import at_random
 
 
 @pytest.fixture(params=[None, *runnable_sets()], ids=lambda isa: isa.name if isa else "torch")
-def rank(request, monkeypatch):
+def rank(request):
     if request.param is None:
         return best_extensions
-    monkeypatch.setenv(KERNELS_VARIABLE, request.param.name)
-    return accelerate(build("gpt2")).model.best_extensions
+    return CompiledRanker(kernels_for(request.param))
 
 
 @pytest.mark.parametrize("size", [9, 40, 2048, 2049, 32128])

@@ -8,16 +8,22 @@ import math
 from numba import float32
 
 from engine.backends.cpu.instruction_sets import LANES
-from engine.backends.cpu.kernels.primitives import as_ints, is_given, kernel, lesser, prefetch, root, share
-from engine.backends.cpu.kernels.vectors import (
+from engine.backends.cpu.kernels.primitives import (
+    as_ints,
     exp,
     filled,
+    is_given,
+    kernel,
     larger,
     largest,
+    lesser,
     load,
     load_int16,
     load_some,
     magnitude,
+    prefetch,
+    root,
+    share,
     store,
     store_int16,
     store_some,

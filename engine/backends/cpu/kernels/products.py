@@ -3,12 +3,15 @@
 from numba import float32
 
 from engine.backends.cpu.instruction_sets import LANES, TILE_ROWS
-from engine.backends.cpu.kernels.primitives import ISA, as_ints, is_given, kernel, lesser, prefetch, root, share
-from engine.backends.cpu.kernels.tile import int8_tile, int16_tile
-from engine.backends.cpu.kernels.vectors import (
+from engine.backends.cpu.kernels.primitives import (
+    ISA,
+    as_ints,
     filled,
+    is_given,
+    kernel,
     larger,
     largest,
+    lesser,
     load,
     load_bfloat16,
     load_ints,
@@ -17,6 +20,9 @@ from engine.backends.cpu.kernels.vectors import (
     magnitude,
     nearest,
     pair_sums,
+    prefetch,
+    root,
+    share,
     smaller,
     store,
     store_bytes,
@@ -25,6 +31,7 @@ from engine.backends.cpu.kernels.vectors import (
     times_plus,
     total,
 )
+from engine.backends.cpu.kernels.tile import int8_tile, int16_tile
 from engine.backends.cpu.operations import (
     INT16_LENGTH,
     INT16_PEAK,

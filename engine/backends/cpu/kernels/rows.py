@@ -3,15 +3,20 @@
 import math
 
 from engine.backends.cpu.instruction_sets import LANES
-from engine.backends.cpu.kernels.primitives import is_given, kernel, lesser, prefetch, root, share
-from engine.backends.cpu.kernels.vectors import (
+from engine.backends.cpu.kernels.primitives import (
     any_above,
     exp,
     filled,
+    is_given,
+    kernel,
     larger,
     largest,
+    lesser,
     load_some,
     magnitude,
+    prefetch,
+    root,
+    share,
     store_some,
     times_plus,
     total,

@@ -10,8 +10,22 @@ from numba import types
 from numba.core import cgutils
 
 from engine.backends.cpu.instruction_sets import TILE_ROWS
-from engine.backends.cpu.kernels.primitives import I32, I64, INT, INTS, ISA, Builder, Value, call, prefetch, primitive
-from engine.backends.cpu.kernels.vectors import read, shuffle, spread, write
+from engine.backends.cpu.kernels.primitives import (
+    I32,
+    I64,
+    INT,
+    INTS,
+    ISA,
+    Builder,
+    Value,
+    call,
+    prefetch,
+    primitive,
+    read,
+    shuffle,
+    spread,
+    write,
+)
 
 _LANES = ISA.register_lanes
 _WORDS = ir.VectorType(I32, _LANES)
