@@ -8,7 +8,7 @@ from engine.documents.segments import Piece
 from engine.system.progress import Progress, quietly
 from engine.text.languages import language_code
 from engine.text.layout import flag_code
-from engine.text.segmentation import Segment, frame_of, raw_segments, segments
+from engine.text.segmentation import LinePart, frame_of, raw_segments, segments
 
 _LINES_REMEMBERED = 10_000
 
@@ -42,5 +42,5 @@ def pieces_of(frame: str, language: str, raw: bool = False, progress: Progress =
 
 
 @lru_cache(_LINES_REMEMBERED)  # a keystroke changes one line
-def _of_line(line: str, language: str, raw: bool, is_code: bool) -> list[Segment]:
+def _of_line(line: str, language: str, raw: bool, is_code: bool) -> list[LinePart]:
     return raw_segments(line, language, split=True) if raw else segments(line, language, True, is_code)

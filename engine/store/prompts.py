@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     import jinja2
 
 Formality = Literal["formal", "informal"]
-Pairs = tuple[tuple[str, str], ...]  # (source, target)
+TextPairs = tuple[tuple[str, str], ...]  # (source, target)
 
 
 class PromptAids(NamedTuple):
     """What one sentence's prompt may hold beside it."""
 
-    terms: Pairs = ()
-    matches: Pairs = ()
+    terms: TextPairs = ()
+    matches: TextPairs = ()
     before: str = ""
 
 

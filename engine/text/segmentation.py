@@ -14,7 +14,7 @@ from engine.text.wrapping import join_wrapped
 _BREAKS_WITHIN_A_LINE = re.compile("[\r\v\f\x85\u2028\u2029]")
 
 
-class Segment(NamedTuple):
+class LinePart(NamedTuple):
     start: int  # in its line
     end: int
     is_prose: bool  # otherwise it is copied
@@ -26,16 +26,16 @@ def frame_of(text: str, unwrap: bool) -> str:
     return join_wrapped(plain) if unwrap else plain
 
 
-def raw_segments(line: str, language: str, split: bool) -> list[Segment]:
-    return [Segment(*span, True) for span in sentence_spans(line, language, split)]
+def raw_segments(line: str, language: str, split: bool) -> list[LinePart]:
+    return [LinePart(*span, True) for span in sentence_spans(line, language, split)]
 
 
-def segments(line: str, language: str, split: bool, is_code: bool) -> list[Segment]:
+def segments(line: str, language: str, split: bool, is_code: bool) -> list[LinePart]:
     """A line that isn't blank has at least one."""
     spans = [] if is_code else list(_sentences(line, language, split))
     if spans or not line.strip():
-        return [Segment(*span, not is_postal_line(with_plain_spaces(line[slice(*span)]))) for span in spans]
-    return [Segment(len(line) - len(line.lstrip()), len(line.rstrip()), False)]
+        return [LinePart(*span, not is_postal_line(with_plain_spaces(line[slice(*span)]))) for span in spans]
+    return [LinePart(len(line) - len(line.lstrip()), len(line.rstrip()), False)]
 
 
 def _sentences(line: str, language: str, split: bool) -> Iterator[Span]:

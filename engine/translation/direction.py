@@ -12,7 +12,7 @@ from engine.text.tokens import Tokens
 from engine.tokenizers.alphabet import Alphabet
 from engine.tokenizers.base import WORD_START, Tokenizer
 from engine.translation.postprocess.chatter import without_chatter
-from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.postprocess.letters import Speller
 from engine.translation.postprocess.restore import restore_words
 from engine.translation.preprocess.characters import without_missing_accents
@@ -66,11 +66,13 @@ class Direction:
         plain = without_missing_accents(word, self._alphabet)
         return self._alphabet.has(plain) and self._target_alphabet.has(plain)
 
-    def restore(self, ids: Sequence[int], source: Prepared, prefix: Tokens | None = None) -> tuple[Draft, list[Span]]:
+    def restore(
+        self, ids: Sequence[int], source: Prepared, prefix: Tokens | None = None
+    ) -> tuple[HypothesisDraft, list[Span]]:
         """A draft that still lacks what attention must place, and the spans of the source that the model lost."""
         decoded = self.tokenizer.decode(ids)
         if self.raw:
-            return Draft(decoded), []
+            return HypothesisDraft(decoded), []
         if self._may_chat:
             lines = self.tokenizer.target.decode(ids).text.strip()
             read = source.tokens.model_text or source.text

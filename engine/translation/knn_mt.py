@@ -44,7 +44,7 @@ from engine.text.spans import Span
 from engine.text.tokens import Tokens, words_of
 from engine.translation.direction import Direction
 from engine.translation.grounding import AlignedEntry, Comparison, Wording
-from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.results import Influence, Vote
 
 _CACHED_BYTES = 128 * 2**20
@@ -113,7 +113,7 @@ class KnnMT:
         (datastore,) = self.datastores([retrieved], on_step)
         return self._model if datastore is None else KnnModel(self._model, [datastore])
 
-    def review(self, retrieved: Retrieved, drafts: Iterable[Draft], on_step: OnStep) -> None:
+    def review(self, retrieved: Retrieved, drafts: Iterable[HypothesisDraft], on_step: OnStep) -> None:
         """Finishes the stored words that a draft broke off. If it may have a close match's meaning, it gets a check."""
         sentence = Wording.of(retrieved.source)
         entries = [each.aligned for each in self._examples_of([retrieved], on_step)[0]]

@@ -13,7 +13,7 @@ from engine.text.spans import Span
 from engine.text.tokens import Ids, Prefix
 from engine.text.typography import STRAIGHT
 from engine.translation.direction import Direction
-from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.preprocess.placeholders import STYLES
 from engine.translation.preprocess.prepare import Prepared
 from engine.translation.results import Sentence
@@ -48,7 +48,7 @@ class RestoredHypothesis:
     """A hypothesis, restored, with what it lost and what is wrong with its terms."""
 
     hypothesis: Hypothesis
-    draft: Draft
+    draft: HypothesisDraft
     losses: list[Span]  # of the source
     review: TermReview
 

@@ -1,7 +1,7 @@
 """A sentence's way: preprocess, decode, postprocess, check.
 
 text → `Prepared` (what the model reads) → `SentenceRequest` (with its prefix, terms and retrieved examples)
-→ `Hypothesis` (what the search found) → `Draft` (on its way back) → `Sentence` (candidates and checks)
+→ `Hypothesis` (what the search found) → `HypothesisDraft` (on its way back) → `Sentence` (candidates and checks)
 """
 
 from collections import defaultdict
@@ -40,7 +40,7 @@ from engine.translation.knn_mt import KnnMT, Retrieved
 from engine.translation.nbest import NBestList, SentenceRequest, request_for
 from engine.translation.plan import Plan, Planner, Slot, apostrophe_in
 from engine.translation.postprocess.chatter import language_checks
-from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.postprocess.restore import finish, needs_links
 from engine.translation.preprocess.prepare import Prepared, Variant, copied
 from engine.translation.results import Sentence, Translation
@@ -374,7 +374,7 @@ class Pipeline:
             self._finish([(draft, source)], lambda: None)
         return draft.tokens
 
-    def _finish(self, drafts: Sequence[tuple[Draft, Prepared]], on_step: OnStep) -> None:
+    def _finish(self, drafts: Sequence[tuple[HypothesisDraft, Prepared]], on_step: OnStep) -> None:
         unplaced = {draft: (source.tokens, draft.tokens) for draft, source in drafts if needs_links(draft, source)}
         found = read_links(self.decoding.fast, list(unplaced.values()), self.model.alignment_heads, on_step)
         links = dict(zip(unplaced, found, strict=True))

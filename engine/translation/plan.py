@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from engine.glossary.glossary import Glossary
 from engine.memory.entry import Entry
-from engine.store.prompts import Pairs, PromptAids
+from engine.store.prompts import PromptAids, TextPairs
 from engine.system.cache import Cache
 from engine.system.errors import InputError
 from engine.text.check import quoted
@@ -172,7 +172,7 @@ class Planner:
                 yield start + column, source, len(chunks) > 1, True
 
 
-def _terms_of(request: SentenceRequest) -> Pairs:
+def _terms_of(request: SentenceRequest) -> TextPairs:
     pairs = (
         (typed, typed) if entry.kind == "keep" else (entry.source, entry.target)
         for term in request.term_constraints.terms
@@ -181,7 +181,7 @@ def _terms_of(request: SentenceRequest) -> Pairs:
     return tuple(dict.fromkeys(pairs))
 
 
-def _close_matches(sentence: str, neighbours: Iterable[Entry]) -> Pairs:
+def _close_matches(sentence: str, neighbours: Iterable[Entry]) -> TextPairs:
     """Only from among its neighbours, since a check points at a meaning that is taken over from one of those."""
     likeness = {each: SequenceMatcher(None, sentence, each.source, autojunk=False).ratio() for each in neighbours}
     closest = sorted((each for each in likeness if likeness[each] >= _CLOSE), key=likeness.__getitem__)

@@ -12,7 +12,7 @@ from engine.inspection.links import Links, diagonal
 from engine.text.function_words import ARTICLES, LINKING_WORDS
 from engine.text.spans import Span, overlap
 from engine.text.tokens import Tokens, Word, words_of
-from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.preprocess.prepare import Prepared
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Fault(NamedTuple):
 class TermReview:
     """It goes by the text alone until it has consulted attention. `typed` tokens are a person's, and are no fault."""
 
-    def __init__(self, term_constraints: TermConstraints, source: Prepared, draft: Draft, typed: int) -> None:
+    def __init__(self, term_constraints: TermConstraints, source: Prepared, draft: HypothesisDraft, typed: int) -> None:
         self._term_constraints = term_constraints
         self._source = source
         self._draft = draft

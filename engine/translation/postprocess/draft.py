@@ -9,8 +9,8 @@ from engine.text.tokens import Tokens, moved
 from engine.translation.preprocess.placeholders import Placeholder
 
 
-class Draft:
-    """Keeps its tokens and notes pointing at the right characters through every edit."""
+class HypothesisDraft:
+    """A hypothesis as text. It keeps its tokens and notes pointing at the right characters through every edit."""
 
     def __init__(self, decoded: Tokens) -> None:
         self._decoded = decoded

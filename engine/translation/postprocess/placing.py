@@ -13,7 +13,7 @@ from engine.text.function_words import ARTICLES, LINKING_WORDS, OPENING_WORDS
 from engine.text.scripts import SPACED_LETTER
 from engine.text.spans import Edit, Span, masked, overlap
 from engine.text.tokens import words_of
-from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.preprocess.parts import Placement
 from engine.translation.preprocess.placeholders import Placeholder
 from engine.translation.preprocess.prepare import Prepared
@@ -29,7 +29,7 @@ _START = rf"(?<!{SPACED_LETTER})"
 _END = rf"(?!{SPACED_LETTER})"
 
 
-def place(draft: Draft, source: Prepared, links: Links | None) -> None:
+def place(draft: HypothesisDraft, source: Prepared, links: Links | None) -> None:
     """Inserts the source's placements, and the protected spans whose placeholders were lost."""
     mixture = links.weights if links else None
     if phrases := [each.content for each in source.placements if each.in_capitals]:
@@ -52,7 +52,7 @@ def place(draft: Draft, source: Prepared, links: Links | None) -> None:
 
 
 class _Words:
-    def __init__(self, draft: Draft, source: Prepared, mixture: np.ndarray | None) -> None:
+    def __init__(self, draft: HypothesisDraft, source: Prepared, mixture: np.ndarray | None) -> None:
         self._draft = draft
         self._source = source
         self._sources = [word.span for word in words_of(source.tokens)]

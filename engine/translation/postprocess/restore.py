@@ -13,7 +13,7 @@ from engine.text.spans import Edit, Span, masked
 from engine.text.tokens import Tokens
 from engine.translation.numbers.checking import number_checks
 from engine.translation.numbers.writing import number_edits
-from engine.translation.postprocess.draft import Draft
+from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.postprocess.letters import GAP, Speller
 from engine.translation.postprocess.placing import place
 from engine.translation.preprocess.characters import INVISIBLE
@@ -34,9 +34,9 @@ _SHORT_WORD = 3  # letters. A longer one is recognised with an ending too
 
 def restore_words(
     decoded: Tokens, source: Prepared, prefix: Tokens | None, speller: Speller, languages: tuple[str, str]
-) -> tuple[Draft, list[Span]]:
+) -> tuple[HypothesisDraft, list[Span]]:
     """All that needs no attention. Also returns the spans of the source that the model lost."""
-    draft = Draft(decoded)
+    draft = HypothesisDraft(decoded)
     if GAP in draft.text or "\ufffd" in draft.text:
         draft.edit(with_plain_gaps(draft.text))
     if prefix is not None:
@@ -57,11 +57,11 @@ def restore_words(
     return draft, [*lost_names, *repeated, *(each.span for each in draft.lost), *lost_numbers]
 
 
-def needs_links(draft: Draft, source: Prepared) -> bool:
+def needs_links(draft: HypothesisDraft, source: Prepared) -> bool:
     return bool(source.placements or draft.lost)
 
 
-def finish(draft: Draft, source: Prepared, links: Links | None) -> None:
+def finish(draft: HypothesisDraft, source: Prepared, links: Links | None) -> None:
     """`links` are those of the source's tokens and the draft's."""
     typed = draft.typed
     if needs_links(draft, source):
@@ -72,7 +72,7 @@ def finish(draft: Draft, source: Prepared, links: Links | None) -> None:
         draft.surround(lead, trail)
 
 
-def _added_marks(draft: Draft, source: Prepared, language: str) -> Iterator[Edit]:
+def _added_marks(draft: HypothesisDraft, source: Prepared, language: str) -> Iterator[Edit]:
     """A model takes a fragment for a piece of a sentence, or for a whole one, and punctuates it so."""
     text = masked(draft.text, draft.exact) if draft.exact else draft.text
     read = (source.tokens.model_text or source.text).strip()
@@ -84,7 +84,7 @@ def _added_marks(draft: Draft, source: Prepared, language: str) -> Iterator[Edit
         yield Edit(last, last + 1, "")
 
 
-def _mend_numbers(draft: Draft, source: Prepared, languages: tuple[str, str]) -> list[Span]:
+def _mend_numbers(draft: HypothesisDraft, source: Prepared, languages: tuple[str, str]) -> list[Span]:
     """Returns the spans of those that are still wrong."""
     if not _DIGIT.search(source.text):
         return []
@@ -97,7 +97,7 @@ def _mend_numbers(draft: Draft, source: Prepared, languages: tuple[str, str]) ->
     return [check.source_span for check in checks if check.source_span]
 
 
-def swap_placeholders(draft: Draft, source: Prepared) -> list[Span]:
+def swap_placeholders(draft: HypothesisDraft, source: Prepared) -> list[Span]:
     """Those that the model didn't write go to `draft.lost`. Returns the spans of those that it repeated."""
     edits = []
     exact = []
@@ -146,7 +146,7 @@ def with_plain_gaps(text: str) -> Iterator[Edit]:
     return (Edit(*found.span(), GAP) for found in _UNKNOWN.finditer(text))
 
 
-def fill_gaps(draft: Draft, source: Prepared, speller: Speller) -> None:
+def fill_gaps(draft: HypothesisDraft, source: Prepared, speller: Speller) -> None:
     if GAP not in draft.text:
         return
     read = source.tokens.model_text or source.text  # what was kept from the model comes back by itself, and only once
@@ -197,7 +197,7 @@ def romanian_commas(text: str, source: str) -> Iterator[Edit]:
             yield Edit(at, at + 1, _CEDILLAS[letter])
 
 
-def respell(draft: Draft, source: Prepared) -> list[Span]:
+def respell(draft: HypothesisDraft, source: Prepared) -> list[Span]:
     """Gives words their accents back. A name that isn't there is lost; any other word was translated."""
     lost = []
     for each in source.respellings:

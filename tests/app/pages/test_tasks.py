@@ -7,6 +7,7 @@ from app.state.inspection import OTHER_TASK
 from engine import Head
 from tests.app.driving import click, enter, keys, rewrite, shown, translations, type_in
 from tests.app.pages.test_memory import correct, stored
+from tests.builders import write_random_model
 from tests.engine.causal_peers import write_causal
 
 TEXT = "A dog runs. The cat sleeps.\nTwo girls sing."
@@ -212,3 +213,19 @@ def test_a_prompt_takes_the_formality_and_the_segments_before(window, tmp_path):
     window.model.open("starter")
     window.settle()
     assert bar.isHidden() and translations(window)[0].startswith("Ein Hund")
+
+
+def test_two_models_in_a_row_serve_the_editor_and_the_inspector(window, tmp_path):
+    first = write_random_model(tmp_path / "french", source_language="fr", prompts={"en": ""})
+    window.model.open("starter", language="de", via=str(first))
+    window.model.set_options(beam=2)
+    enter(window, "Tom a {n} chiens.")
+    (sentence,) = window.document.drafts.whole(window.document.work.segments[0]).sentences
+    assert (window.model.source_language, window.preferences.via) == ("fr", str(first))
+    assert "{n}" in translations(window)[0] and sentence.source.text == "Tom a {n} chiens."
+    window.translate.inspect("search")
+    window.settle()
+    assert not window.translate.problems.notice.text
+    window.model.open("starter", via="")
+    window.settle()
+    assert (window.model.source_language, window.preferences.via) == ("en", None)

@@ -124,8 +124,8 @@ def _read_otherwise(sentence: "Sentence") -> Iterator[tuple[Span, str]]:
     """The parts of a sentence that the model doesn't read as they were typed."""
     for span in sentence.source.unreadable:
         yield span, "The model can't read this."
-    for stand_in in sentence.prepared.placeholders if sentence.prepared and not sentence.pivot else ():
-        yield stand_in.span, f"This is kept as it is. The model reads “{stand_in.word}” in its place."
+    for placeholder in sentence.prepared.placeholders if sentence.prepared and not sentence.pivot else ():
+        yield placeholder.span, f"This is kept as it is. The model reads “{placeholder.word}” in its place."
 
 
 FROM_MEMORY = "An exact match: this is the memory's translation, as it stands."

@@ -228,7 +228,7 @@ class Alternatives(QWidget):
             chosen = attention.alternatives[self.position][row]
             if attention.source.model_text is None or chosen.piece.startswith("<"):
                 self._document.set_prefix((*tokens.ids[: self.position], chosen.id))
-            else:  # as text, since the next translation may have other stand-ins
+            else:  # as text, since the next translation may have other placeholders
                 self._document.set_prefix(_text_before(tokens, self.position) + chosen.piece.replace("▁", " "))
 
     def _current(self) -> Attention | None:
