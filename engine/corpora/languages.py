@@ -23,6 +23,13 @@ _PLAIN_MAJORITY = 0.8
 _SHARED_BY_ONE_LANGUAGE = 0.4
 
 
+def languages_in_names(files: Sequence[Path], pairs: Sequence[tuple[str, str]]) -> Languages | None:
+    """What the names of a corpus's one or two files say of its `pairs`, if they name two different languages."""
+    sources, targets = zip(*pairs, strict=True)
+    source, target = language_in_name(files[0], 0, sources), language_in_name(files[-1], 1, targets)
+    return (source, target) if source and target and source != target else None
+
+
 def language_in_name(path: Path, side: int, lines: Sequence[str]) -> str:
     """What the file's name says of its `lines`, which are sources (side 0) or references (side 1). Empty if nothing.
 

@@ -1,10 +1,10 @@
 """What to read from a corpus, and the account of what was read."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
 import pydantic
@@ -16,6 +16,9 @@ Quotes = Literal["csv", "text"]
 NoteKind = Literal[
     "direction", "columns", "title", "header", "header as pair", "quotes", "wide rows", "unused option", "vocabulary"
 ]
+Doubt = Literal[
+    "duplicate", "copy of the source", "swapped languages", "wrong language", "garbled text", "odd length ratio"
+]
 # How many records are looked at to learn a file's layout.
 SAMPLE_SIZE = 200
 MOST_CHOICES = 60
@@ -25,6 +28,20 @@ _MOST_DROPPED_LINES = 1000
 def composed(text: str) -> str:
     """In NFC, as models read it, and without the byte order mark that files joined with `cat` keep where each began."""
     return normalize("NFC", text.lstrip("\ufeff"))
+
+
+def doubts_in_words(
+    doubtful: Mapping[Any, int], examples: Mapping[Any, Sequence[Sequence[str]]], dropped: bool
+) -> list[str]:
+    """A line with the counts, then one for each example. Empty if no pair is doubtful."""
+    if not doubtful:
+        return []
+    counts = ", ".join(f"{count:,} {doubt}" for doubt, count in Counter(doubtful).most_common())
+    fate = "They were dropped." if dropped else "They were kept, and `clean=True` drops them."
+    shown = (
+        f"  {doubt}: {source[:60]!r} → {target[:60]!r}" for doubt, pairs in examples.items() for source, target in pairs
+    )
+    return [f"Doubtful pairs: {sum(doubtful.values()):,} ({counts}). {fate}", *shown]
 
 
 class OneSided(InputError):
@@ -82,6 +99,10 @@ class CorpusReport:
     """A table's source and target columns, from 0."""
     dropped_lines: list[tuple[int, str]] = field(default_factory=list)
     """The first of the records that a reader could make no pair of, each with the reason."""
+
+    doubtful: Counter[Doubt] = field(default_factory=Counter)
+    """Where the pairs were screened. They are among `kept`, unless the corpus was cleaned."""
+    examples: dict[Doubt, list[Pair]] = field(default_factory=dict)
 
     def note(self, kind: NoteKind, text: str) -> None:
         if Note(kind, text) not in self.notes:  # a test set's source is read beside each file of references
