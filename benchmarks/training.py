@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from engine import CorpusSpec, Run, RunConfig, create_run, make_settings
 from engine.models.families.transformer.network import sinusoids
 from engine.models.weights import new_model
 from engine.runs.monitor import RunMonitor
+from engine.runs.run import Position
 from engine.store.card import read_card
 from engine.store.folder import read_tensors
 from engine.store.loading import load_model
@@ -45,7 +47,7 @@ def stock(config, settings, pairs: Pairs) -> Step:
     positions = sinusoids(512, config.d_model)
     parameters = [*model.parameters(), embedding.weight]
     optimiser = torch.optim.Adam(parameters, 1e-4, (0.9, 0.98), 1e-9)
-    batches = BatchStream(pairs, settings.batch_tokens, seed=1)
+    batches = BatchStream(partial(pairs.batches, settings.batch_tokens), seed=1)
 
     def embed(tokens):
         return nn.functional.dropout(
@@ -76,9 +78,14 @@ def stock(config, settings, pairs: Pairs) -> Step:
     return step
 
 
-def ours(updater: Updater, pairs: Pairs) -> Step:
-    batches = BatchStream(pairs, updater.tokens_a_pass, seed=1)
-    return lambda: updater.update([next(batches) for _ in range(updater.passes)], batches.batch, 1e-4, 1.0)[1]
+def ours(updater: Updater) -> Step:
+    batches = updater.stream(Position())
+
+    def step() -> int:
+        updater.update([next(batches) for _ in range(updater.passes)], batches.batch, 1e-4)
+        return updater.take_means().tokens
+
+    return step
 
 
 def compare(corpus: Path) -> None:
@@ -88,26 +95,27 @@ def compare(corpus: Path) -> None:
         run = create_run(Path(scratch) / "run", wanted)
         prepare_data(run, wanted, quietly)
         config = read_card(run.data_folder).config
-        team = ProcessGroup(torch.device("cpu"))
+        group = ProcessGroup(torch.device("cpu"))
         pairs = Pairs(run.data_folder / "train", config.pad_id, config.pad_id)
-        adam, muon = (
-            Updater(new_model(config), pairs, make_settings(settings, {"optimiser": name}), team)
-            for name in ("adam", "muon")
+        adam, muon, packed = (
+            Updater(new_model(config), pairs, make_settings(settings, changes), group)
+            for changes in ({"optimiser": "adam"}, {}, {"packing": "on"})
         )
         loops = {
             "stock, Adam": stock(config, settings, pairs),
-            "ours, Adam": ours(adam, pairs),
-            "ours, Muon": ours(muon, pairs),
+            "ours, Adam": ours(adam),
+            "ours, Muon": ours(muon),
+            "ours, Muon, packed as for a GPU": ours(packed),
         }
         print(f"{torch.get_num_threads()} threads; ours in {adam.dtype}")
-        with closing(adam), closing(muon):
+        with closing(adam), closing(muon), closing(packed):
             race(loops)
 
 
 def level(folder: Path) -> None:
     """A machine's own speed drifts over a long run, so the first and the last weights are also raced in turns."""
     run = Run(folder)
-    team = ProcessGroup(torch.device("cpu"))
+    group = ProcessGroup(torch.device("cpu"))
     monitor = RunMonitor(run)
     monitor.poll()
     fifths = [np.median(part) for part in np.array_split(monitor.curve("train", "tokens_per_second")[1], 5)]
@@ -116,10 +124,10 @@ def level(folder: Path) -> None:
     settings = run.read_config().settings
     trained = load_model(last).network.train()
     pairs = Pairs(run.data_folder / "train", trained.source_pad_id, trained.config.pad_id)
-    first, final = (Updater(model, pairs, settings, team) for model in (new_model(trained.config), trained))
+    first, final = (Updater(model, pairs, settings, group) for model in (new_model(trained.config), trained))
     final.optimiser.restore(read_tensors(last / OPTIMISER_FILE))
     with closing(first), closing(final):
-        race({"first step's weights": ours(first, pairs), "last step's weights": ours(final, pairs)})
+        race({"first step's weights": ours(first), "last step's weights": ours(final)})
 
 
 def race(loops: dict[str, Step]) -> None:

@@ -67,6 +67,7 @@ def _listed() -> list["Run"]:
 
 def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
     from engine.runs.comparison import caution, ranked, read_facts
+    from engine.runs.health import symptoms
     from engine.runs.monitor import polled
 
     results = ranked([(polled(run), read_facts(run)) for run in chosen])
@@ -77,11 +78,15 @@ def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
         widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
         for row in rows:
             print("  ".join(map(str.ljust, row, widths)).rstrip())
+        methods = {each.validation_set: best.bleu_method for each in results if (best := each.monitor.best)}
+        for letter, method in sorted(methods.items()):
+            if method:
+                tell(f"BLEU of set {letter}: {method}.")
     if doubt := caution([result.facts for result in results]):
         tell(f"Warning: {doubt}")
     for monitor in (result.monitor for result in results):
-        if monitor.setback:
-            tell(f"Warning about {monitor.run.name}: {monitor.setback}")
+        for text in filter(None, (monitor.problem, *symptoms(monitor).values())):
+            tell(f"Warning about {monitor.run.name}: {text}")
 
 
 def _row(result: "RunResult") -> tuple[str, ...]:

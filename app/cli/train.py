@@ -7,6 +7,7 @@ from typer import Option
 
 from app.cli import options
 from app.cli.console import progress_bar, tell
+from app.cli.corpus import Clean
 from app.cli.runs import print_results
 from app.places import corpora_folder, forget_run, known_runs, remember_run
 from engine.system.errors import InputError, RunError, SettingError
@@ -31,7 +32,7 @@ def train(
         Option(
             "--preset",
             metavar="NAME",
-            help="See `beamscope settings`. [default: tiny; with --from, finetune]",
+            help="See `beamscope settings`. [default: tiny; with --from, finetune or lora]",
         ),
     ] = None,
     config: Annotated[Path | None, Option("--config", metavar="TOML", help="Settings over the preset's.")] = None,
@@ -54,6 +55,10 @@ def train(
     queue: Annotated[
         bool, Option("--queue", help="Train in the background, after the runs that train or wait now.")
     ] = False,
+    clean: Clean = False,
+    samples: Annotated[
+        list[str] | None, Option("--sample", metavar="TEXT", help="A sentence to translate at each checkpoint.")
+    ] = None,
     encoding: options.Encoding = "utf-8",
     columns: options.Columns = None,
     languages: options.Languages = None,
@@ -88,6 +93,7 @@ def train(
             quotes=quotes,
             like=like,
             vary=vary,
+            clean=clean or None,
         )
         if fixed or base:
             flag = next(iter(fixed), "from")
@@ -99,7 +105,7 @@ def train(
             raise SettingError("--like takes the place of a preset. Leave out one of --like and --preset.")
         old = Run(like).read_config() if like else None
         settings = make_settings(
-            old.settings if old else preset or ("finetune" if base else "tiny"),
+            old.settings if old else preset or _usual_preset(base),
             read_settings_file(config) if config else {},
             parse_assignments(assignments or []),
             limits | _given(seed=seed, precision=precision),
@@ -113,12 +119,15 @@ def train(
             settings=settings,
             device=device,
             threads=threads,
+            clean=clean or bool(old and old.clean),
         )
         runs = _create(output, wanted, vary)
     else:
         raise SettingError("Give -o RUN and --corpus FILE for a new run, or --resume RUN.")
     for run in runs if _leads() else ():
         remember_run(run.folder)
+        if samples:
+            run.add_samples(samples)
     if queue or vary:
         _train_in_queue(runs, in_background=queue)
     else:
@@ -128,6 +137,13 @@ def train(
 def _leads() -> bool:
     """torchrun starts several of these processes, and only the first writes."""
     return os.environ.get("RANK", "0") == "0"
+
+
+def _usual_preset(base: str | None) -> str:
+    from engine.training.runner import fine_tuning_preset
+
+    with progress_bar(_leads()) as progress:
+        return fine_tuning_preset(base, progress) if base else "tiny"
 
 
 def _given(**values: Any) -> dict[str, Any]:

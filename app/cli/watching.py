@@ -3,6 +3,7 @@
 import shlex
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,11 +12,13 @@ from pathlib import PurePath
 
 from app.cli.console import progress_bar, tell
 from engine.runs import events
+from engine.runs.health import symptoms
 from engine.runs.monitor import RunMonitor, polled
 from engine.runs.run import Run, perplexity_in_words
 from engine.system.progress import Progress
 
 _POLL_SECONDS = 0.5
+_HEALTH_SECONDS = 2
 
 
 def train_here(run: Run, leads: bool) -> None:
@@ -23,12 +26,10 @@ def train_here(run: Run, leads: bool) -> None:
     from engine.training.process import train_run
 
     tune_training_process()
-    with _on_signals(partial(_stop_here, run, leads)), progress_bar(leads) as progress:
+    with _on_signals(partial(_stop_here, run, leads)), progress_bar(leads) as progress, _telling_symptoms(run, leads):
         finished = train_run(run, partial(_show, progress))
     if not leads:
         return
-    if setback := polled(run).setback:
-        tell(f"Warning: {setback}")
     if finished:
         print(run.best_checkpoint().folder)
     else:
@@ -40,7 +41,8 @@ def watch_queue(runs: Sequence[Run]) -> None:
     with _on_signals(partial(stop, runs)), progress_bar() as progress:
         for number, run in enumerate(runs, 1):
             tell(f"Run {number} of {len(runs)}: {run.name}")
-            _watch(run, progress)
+            with _telling_symptoms(run):
+                _watch(run, progress)
 
 
 def stop(runs: Sequence[Run]) -> None:
@@ -75,6 +77,35 @@ def _watch(run: Run, progress: Progress) -> None:
 
 
 @contextmanager
+def _telling_symptoms(run: Run, wanted: bool = True) -> Iterator[None]:
+    """Each kind once. A thread watches, since a trainer that hangs can't say so."""
+    monitor = polled(run)
+    told = dict(monitor.warned)  # to an earlier trainer
+    has_ended = threading.Event()
+
+    def look() -> None:
+        monitor.poll()
+        for kind, text in symptoms(monitor).items() if wanted else ():
+            is_new = kind not in told or (kind in monitor.warned and told[kind] != text)
+            if is_new and not (kind == "setback" and monitor.is_pending):
+                told[kind] = text
+                tell(f"Warning: {text}")
+
+    def watch() -> None:
+        while not has_ended.wait(_HEALTH_SECONDS):
+            look()
+
+    watcher = threading.Thread(target=watch, name="health", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        watcher.join()
+    look()
+
+
+@contextmanager
 def _on_signals(action: Callable[[], None]) -> Iterator[None]:
     def handle(number: int, frame: object) -> None:
         signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
@@ -94,9 +125,7 @@ def _show(progress: Progress, event: events.Event) -> None:
         case events.Preparing():
             progress(event.activity, event.done, event.total)
         case events.CorpusPrepared():
-            tell("\n".join(event.describe()))
-        case events.Warned():
-            tell(f"Warning: {event.message}")
+            tell("\n".join(event.describe(examples=True)))
         case events.Started():
             tell(f"Training {event.parameters:,} parameters on {event.device}, in {event.precision}.")
         case events.Trained():
@@ -104,7 +133,11 @@ def _show(progress: Progress, event: events.Event) -> None:
             progress(activity, event.progress, 1)
         case events.Scored():
             perplexity = perplexity_in_words(event.perplexity)
-            tell(f"Step {event.step:,}: valid loss {event.loss:.3f}, perplexity {perplexity}, BLEU {event.bleu:.1f}")
+            bleu = f"BLEU {event.bleu:.1f}" + (f" ({event.bleu_method})" if event.bleu_method else "")
+            tell(f"Step {event.step:,}: valid loss {event.loss:.3f}, perplexity {perplexity}, {bleu}")
+            for sample in event.samples:
+                if not sample.reference:  # one of the user's own
+                    tell(f"  {sample.source} → {sample.translation}")
 
 
 def quoted(folder: PurePath, platform: str) -> str:

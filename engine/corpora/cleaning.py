@@ -73,7 +73,8 @@ class _Side:
     def other_language(self, sentence: str) -> str | None:
         """The language that it is in instead, which is empty for none at all."""
         words = _WORD.findall(sentence.casefold())
-        if not self.language or 4 * sum(map(self._usual_words.__contains__, words)) >= 3 * len(words):
+        # The words also vouch for a language that the identifier lacks, and takes for several of its neighbours.
+        if not self.language or 2 * sum(map(self._usual_words.__contains__, words)) >= len(words):
             return None
         found = likeliest_language(sentence)
         if found == self.language:

@@ -14,7 +14,16 @@ from engine.system.errors import InputError
 Pair = tuple[str, str]
 Quotes = Literal["csv", "text"]
 NoteKind = Literal[
-    "direction", "columns", "title", "header", "header as pair", "quotes", "wide rows", "unused option", "vocabulary"
+    "direction",
+    "columns",
+    "title",
+    "header",
+    "header as pair",
+    "quotes",
+    "wide rows",
+    "unused option",
+    "vocabulary",
+    "overlap",
 ]
 Doubt = Literal[
     "duplicate", "copy of the source", "swapped languages", "wrong language", "garbled text", "odd length ratio"

@@ -14,6 +14,7 @@ from engine.store.folder import read_tokenizer
 from engine.system.errors import BeamscopeError
 from engine.system.progress import Progress
 from engine.text.scripts import squeeze
+from engine.translation.tasks import as_trained
 
 _PAIRS_AT_ONCE = 100_000
 _LINES_NAMED = 5
@@ -51,7 +52,7 @@ def overlap(run: Run, sources: Sequence[str], progress: Progress) -> Overlap:
 def _among_encoded(run: Run, sources: Sequence[str], progress: Progress) -> Iterator[int]:
     """These are just the pairs that it saw: none that was held out or too long, and none added to the corpus since."""
     card = read_card(run.data_folder)
-    tokenizer = card.framed(read_tokenizer(run.data_folder))
+    tokenizer = as_trained(card, read_tokenizer(run.data_folder))
     prompt = next(iter(card.prompts.values()))
     wanted = defaultdict(list)
     for line, source in enumerate(sources):

@@ -1,5 +1,9 @@
 """The encoder-decoder Transformer (Vaswani et al., 2017), under Marian, T5 and BART. A family adds its embeddings."""
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
 from torch import Tensor, nn
 
 from engine.models.config import EncoderDecoderConfig, Kind
@@ -9,6 +13,20 @@ from engine.models.protocol import AttentionBlock, Seq2Seq
 from engine.models.tap import Tap, offer
 
 Index = slice | Tensor
+Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
+_HIDDEN = -1e4  # not minus infinity, since a row's padding may have nothing to attend to
+
+
+def as_it_is(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function
+
+
+class PackedRows(NamedTuple):
+    """Sentences end to end, each field [row, token]."""
+
+    ids: Tensor
+    positions: Tensor  # in the token's own sentence
+    segments: Tensor  # a number that the sentence's source and target share; 0 for padding
 
 
 class EncoderDecoder(Seq2Seq):
@@ -50,6 +68,32 @@ class EncoderDecoder(Seq2Seq):
             bias = bias + by_position
         for layer, source_kv in zip(self.decoder, source_kvs, strict=True):
             x = layer.decode(x, bias, source_kv, source_bias, tap)
+        return self._finish(x)
+
+    def packed_features(self, source: PackedRows, inputs: PackedRows, wrap: Wrapper = as_it_is) -> Tensor:
+        """Sequence packing (Krell et al., 2021): `features`, where each pair of a row sees only itself."""
+        kind = self.device.type
+        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32
+
+        def bias(queries: PackedRows, keys: PackedRows, causal: bool = False) -> Tensor:
+            is_seen = queries.segments[:, None, :, None] == keys.segments[:, None, None]
+            mask = torch.full_like(is_seen, _HIDDEN, dtype=dtype).masked_fill_(is_seen.tril() if causal else is_seen, 0)
+            # This depends on distances alone, which are the same in a row as in the sentence.
+            by_position = self.position_bias(mask.shape[3], causal) if queries is keys else None
+            return mask if by_position is None else mask + by_position
+
+        def embedded(words: Tensor, rows: PackedRows, kind: Kind) -> Tensor:
+            return dropout(self.add_positions(words, rows.positions, kind), self.config.dropout, self.training)
+
+        encoded = embedded(self.look_up_source(source.ids), source, "encoder")
+        own_bias = bias(source, source)
+        for layer in self.encoder:
+            encoded = wrap(EncoderLayer.encode)(layer, encoded, own_bias, None)
+        encoded = self.encoder_norm(encoded)
+        x = embedded(self.embedding(inputs.ids), inputs, "decoder")
+        own_bias, source_bias = bias(inputs, inputs, causal=True), bias(inputs, source)
+        for layer in self.decoder:
+            x = wrap(DecoderLayer.decode)(layer, x, own_bias, layer.cross.keys_values(encoded), source_bias, None)
         return self._finish(x)
 
     def start_tapped(self, source: Tensor, beams: int, steps: int, tap: Tap | None) -> KVCache:

@@ -176,6 +176,7 @@ class CausalImporter(Importer[DecoderConfig]):
 
     vocabulary_files: tuple[str, ...] = (JSON_TOKENIZER, _CHAT_TEMPLATE)
     embedding: str  # its name among the tidied weights
+    body = "model"  # the module that holds the layers, which tidying takes off their names
 
     @abstractmethod
     def read_config(self, settings: Json, folder: Path) -> DecoderConfig: ...

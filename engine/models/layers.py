@@ -76,7 +76,7 @@ class Attention(nn.Module):
         return self.out(heads.transpose(1, 2).flatten(2))
 
     def _attend_fused(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-        if not queries.is_cuda:
+        if not queries.is_cuda or torch.compiler.is_compiling():  # what is compiled has one shape, which suits cuDNN
             return F.scaled_dot_product_attention(queries, keys, values, bias, scale=self.config.scale)
         with without_cudnn_attention():
             return F.scaled_dot_product_attention(queries, keys, values, bias, scale=self.config.scale)

@@ -8,14 +8,16 @@ from typing import Any
 
 from engine.corpora.spec import CorpusSpec
 from engine.runs.disk import size_of
+from engine.runs.events import Ended, last_event
 from engine.runs.monitor import RunMonitor
-from engine.runs.run import VALID_TEXT_FILE, Run, RunConfig
+from engine.runs.run import VALID_TEXT_FILE, Run, RunConfig, step_folders
 from engine.runs.settings import Settings, unused_settings
 
 _ABOUT_CONFIG = {
     "corpus": "The pairs that it trains on.",
     "validation": "The pairs that score its checkpoints.",
     "starts from": "The model that it fine-tunes.",
+    "cleaned": "Whether the corpus's doubtful pairs were dropped.",
     "device": "What it trains on.",
 }
 NOT_USED = "–"
@@ -38,6 +40,7 @@ class RunFacts:
     config: RunConfig
     validation: ValidationSet | None  # None until its corpus is prepared
     size: int  # in bytes
+    steps: int | None = None  # that it took, if it has finished
 
     @property
     def settings(self) -> dict[str, str]:
@@ -47,6 +50,7 @@ class RunFacts:
             "corpus": _corpus_in_words(config.corpus),
             "validation": _corpus_in_words(config.valid) if config.valid else "split off the corpus",
             "starts from": config.base_model or "random weights",
+            "cleaned": setting_in_words(config.clean),
             "device": config.device,
         }
         unused = unused_settings(config.settings.family, fine_tunes=config.base_model is not None)
@@ -73,7 +77,13 @@ def _corpus_in_words(corpus: CorpusSpec) -> str:
 
 def read_facts(run: Run) -> RunFacts:
     config = run.read_config()
-    return RunFacts(run, config, _validation_set(run, config.settings), size_of(run.folder))
+    last = last_event(run.events_file)
+    steps = (
+        max(step_folders(run.checkpoints_folder), default=0)
+        if isinstance(last, Ended) and last.state == "finished"
+        else None
+    )
+    return RunFacts(run, config, _validation_set(run, config.settings), size_of(run.folder), steps)
 
 
 def _validation_set(run: Run, settings: Settings) -> ValidationSet | None:
@@ -112,7 +122,9 @@ def validation_letters(runs: Sequence[RunFacts]) -> list[str]:
 def caution(runs: Sequence[RunFacts]) -> str:
     """Why the first run's scores don't compare with another's. Empty if they do."""
     prepared = [facts for facts in runs if facts.validation]
-    reasons = (check(prepared[0], other) for check in (_other_pairs, _other_scales) for other in prepared[1:])
+    reasons = (
+        check(prepared[0], other) for check in (_other_pairs, _other_scales, _other_steps) for other in prepared[1:]
+    )
     return next(filter(None, reasons), "")
 
 
@@ -142,6 +154,18 @@ def _other_scales(first: RunFacts, second: RunFacts) -> str:
     return ""
 
 
+def _other_steps(first: RunFacts, second: RunFacts) -> str:
+    minutes = first.config.settings.minutes
+    if not (first.steps and second.steps and minutes and minutes == second.config.settings.minutes):
+        return ""
+    if min(first.steps, second.steps) > 0.95 * max(first.steps, second.steps):
+        return ""
+    return (
+        f"{_both(first, second)} took {first.steps:,} and {second.steps:,} steps in the same time, which may decide "
+        "more than their settings. Give both the same steps."
+    )
+
+
 def _both(first: RunFacts, second: RunFacts) -> str:
     return f"{first.run.name} and {second.run.name}"
 
@@ -155,7 +179,7 @@ class RunResult:
 
     def to_json(self) -> dict[str, Any]:
         monitor = self.monitor
-        scores = {"step", "loss", "perplexity", "bleu"}
+        scores = {"step", "loss", "perplexity", "bleu", "bleu_method"}
         return {
             "run": str(monitor.run.folder),
             "state": monitor.state,

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from engine.corpora.spec import doubts_in_words
 from engine.files.text_files import replacing
 from engine.system.processes import ProcessIdentity
 
@@ -35,7 +36,7 @@ class Launched(_Event, frozen=True):
     """A trainer was started in a process of its own, which may take a while to load torch."""
 
     type: Literal["launch"] = "launch"
-    process: ProcessIdentity | None = None  # earlier releases didn't record it
+    process: ProcessIdentity | None = None  # older runs lack it
 
 
 class Preparing(_Event, frozen=True):
@@ -54,12 +55,15 @@ class CorpusSummary(BaseModel, frozen=True):
     dropped: dict[str, int]  # pairs, by the reason for dropping them
     vocabulary: int
     notes: list[str]
+    doubtful: dict[str, int] = {}  # pairs, by what is doubtful about them
+    examples: dict[str, list[list[str]]] = {}
 
-    def describe(self) -> list[str]:
-        """In plain words: the counts, then each note."""
+    def describe(self, examples: bool = False) -> list[str]:
+        """In plain words: the counts, each note, and what is doubtful."""
         kept = f"{self.train:,} pairs to train on and {self.valid:,} to validate, in {self.vocabulary:,} pieces."
         dropped = ", ".join(f"{count:,} ({reason})" for reason, count in self.dropped.items())
-        return [f"{kept} Dropped: {dropped or 'none'}.", *self.notes]
+        doubts = doubts_in_words(self.doubtful, self.examples, dropped=self.doubtful.keys() <= self.dropped.keys())
+        return [f"{kept} Dropped: {dropped or 'none'}.", *self.notes, *doubts[: None if examples else 1]]
 
 
 class CorpusPrepared(CorpusSummary, _Event, frozen=True):
@@ -74,7 +78,8 @@ class Started(_Event, frozen=True):
     device: str
     processes: int
     precision: str
-    parameters: int
+    parameters: int  # those that are trained
+    packed: bool = False
 
 
 class Trained(_Event, frozen=True):
@@ -89,10 +94,14 @@ class Trained(_Event, frozen=True):
     seconds: float
     progress: float  # from 0 to 1
     discriminator: float | None = None  # its accuracy, under Professor Forcing
+    accuracy: float | None = None  # the share of target tokens that were the model's first choice
+    gradient_norm: float | None = None  # before clipping
+    processor: float | None = None  # on a CPU: the share of the cores that it wants which it could have
+    paced_seconds: float | None = None
 
 
 class Sample(BaseModel, frozen=True):
-    """A validation pair, with the model's translation of it."""
+    """A validation pair, or a sentence of the user's with no reference, and the model's translation of it."""
 
     source: str
     reference: str
@@ -112,6 +121,7 @@ class Scored(_Event, frozen=True):
     perplexity: float
     bleu: float
     samples: list[Sample]
+    bleu_method: str = ""
 
     def merit(self) -> tuple[float, float]:
         """The best has the highest BLEU and, among equals, the lowest loss."""

@@ -31,7 +31,12 @@ State = Literal[
     "new", "queued", "starting", "preparing", "training", "stopping", "stopped", "finished", "failed", "crashed"
 ]
 # The fields that are drawn over the steps, by the `type` of the events that hold them.
-CURVES = {"train": ("loss", "rate", "tokens_per_second", "discriminator"), "checkpoint": ("loss", "perplexity", "bleu")}
+CURVES = {
+    "train": ("loss", "rate", "tokens_per_second", "accuracy", "gradient_norm", "discriminator"),
+    "checkpoint": ("loss", "perplexity", "bleu"),
+}
+Axis = Literal["step", "epoch", "seconds"]
+_ALSO_KEPT = {"train": ("epoch", "seconds", "processor"), "checkpoint": ()}
 _UNSEEN_START_SECONDS = 600  # how long a trainer may take to start, where its process can't be asked
 _LOG_BYTES = 4000
 
@@ -51,7 +56,7 @@ class RunMonitor:
         self.trained: Trained | None = None
         self.base: BaseScored | None = None
         self.checkpoints: list[Checkpointed] = []
-        self.warned: dict[str, Warned] = {}  # by their messages
+        self.warned: dict[str, str] = {}  # the latest message of each kind
         self._last: Event | None = None
         self._columns: dict[tuple[str, str], array[float]] = defaultdict(lambda: array("d"))
 
@@ -74,7 +79,7 @@ class RunMonitor:
         self._last = event
         match event:
             case Warned():
-                self.warned[event.message] = event
+                self.warned[event.kind] = event.message
             case Trained():
                 self.trained = event
                 self._extend_curves("train", event)
@@ -92,14 +97,21 @@ class RunMonitor:
                 self.started = event
 
     def _extend_curves(self, kind: str, event: Trained | Scored) -> None:
-        for name in ("step", *CURVES[kind]):
+        for name in (*CURVES[kind], *_ALSO_KEPT[kind]):
             if (value := getattr(event, name)) is not None:
-                self._columns[kind, name].append(value)
+                self._columns[kind, name].extend((event.step, value))
 
-    def curve(self, kind: str, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The steps, and the field `name` of each event of type `kind`. `CURVES` lists both."""
-        values = np.array(self._columns[kind, name])  # a run has a field in all its events, or in none
-        return np.array(self._columns[kind, "step"])[: len(values)], values
+    def curve(self, kind: str, name: str, axis: Axis = "step") -> tuple[np.ndarray, np.ndarray]:
+        """Where on `axis` each event of type `kind` lies, and its field `name`. `CURVES` lists both."""
+        steps, values = np.array(self._columns[kind, name]).reshape(-1, 2).T
+        if axis == "step":
+            return steps, values
+        known_steps, places = self.curve("train", axis)
+        return np.interp(steps, np.append(0, known_steps), np.append(0, places)), values
+
+    @property
+    def last_event(self) -> Event | None:
+        return self._last
 
     @property
     def is_behind(self) -> bool:

@@ -13,18 +13,21 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from engine.corpora.reading import CorpusSpec
-from engine.files.text_files import read_text
+from engine.corpora.spec import composed
+from engine.files.text_files import read_text, replacing
 from engine.files.versions import FORMAT_VERSION, read_stored
 from engine.runs.events import Ended, Queued, append_event, checkpoint_steps, last_event
 from engine.runs.integrity import changed_file, read_encoded, unreadable_file
 from engine.runs.settings import Settings
 from engine.system.errors import BeamscopeError, RunError
+from engine.text.scripts import squeeze
 
 RUN_FILE = "run.json"
 PROGRESS_FILE = "progress.json"
 OPTIMISER_FILE = "optimiser.safetensors"
 ORIGIN_FILE = "origin.json"
 VALID_TEXT_FILE = "valid.json"
+_MOST_SAMPLES = 20
 AVERAGED = 5  # how many checkpoints are averaged, as in "Attention Is All You Need"
 _GATE = "gate"  # locked while a hold is taken and while the trainer deletes, so the two never overlap
 _LONGEST_DELETION_SECONDS = 60
@@ -40,12 +43,15 @@ class RunConfig(BaseModel, frozen=True):
     settings: Settings
     device: str = "auto"
     threads: int | None = None
+    clean: bool = False  # whether the corpus's doubtful pairs are dropped
+    steps_like: tuple[str, ...] = ()  # runs beside it. The first that has finished gives its steps, for `minutes`
 
 
 class Validation(BaseModel, frozen=True):
     loss: float
     perplexity: float
     bleu: float
+    bleu_method: str = ""  # how it was taken, in words
 
 
 class Position(BaseModel):
@@ -55,7 +61,9 @@ class Position(BaseModel):
     step: int = 0
     epoch: int = 0
     batch: int = 0  # within the epoch
+    batches: int | None = None  # of that epoch
     seconds: float = 0
+    paced_seconds: float | None = None  # how far the schedule has come: see `Pacer`
     validation: Validation | None = None
 
 
@@ -121,6 +129,7 @@ class Run:
         self.snapshots_folder = self.folder / "snapshots"
         self.averages_folder = self.folder / "averages"
         self.base_folder = self.folder / "base"
+        self.samples_file = self.folder / "samples.txt"
         self._lock_file = self.folder / "lock"
         self._holds_folder = self.folder / "holds"
 
@@ -237,6 +246,19 @@ class Run:
             return json.loads(read_text(file, limit=2**31))
         except json.JSONDecodeError as cause:
             raise RunError(f"{file} is not valid JSON: {cause}.") from cause
+
+    def own_samples(self) -> list[str]:
+        """The user's sentences, which each validation translates too. The file may be edited at any time."""
+        try:
+            lines = read_text(self.samples_file).splitlines()
+        except BeamscopeError:
+            return []
+        return list(dict.fromkeys(filter(None, (squeeze(composed(line)) for line in lines))))[-_MOST_SAMPLES:]
+
+    def add_samples(self, sentences: Iterable[str]) -> None:
+        with replacing(self.samples_file) as temporary:
+            lines = [*self.own_samples(), *map(squeeze, sentences)]
+            temporary.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", errors="replace")
 
     def history(self) -> dict[int, Path]:
         """A model folder for each step that can be looked at: snapshots and checkpoints."""

@@ -17,7 +17,7 @@ _SHAPE = {"family", "d_model", "encoder_layers", "decoder_layers", "vocab_size",
 def unused_settings(family: str, fine_tunes: bool) -> set[str]:
     """Those of other families. A model that is fine-tuned brings its whole shape and its vocabulary."""
     unused = {key for other, keys in _ONLY_FOR.items() if fine_tunes or other != family for key in keys}
-    return unused | _SHAPE if fine_tunes else unused
+    return unused | (_SHAPE | {"both_directions"} if fine_tunes else {"lora_rank"})
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -59,7 +59,17 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     batch_tokens: int = Field(25_000, ge=8, description="Tokens of each language behind one update.")
     device_tokens: int = Field(
-        4096, ge=8, description="The most tokens in one pass. Larger batches add up the gradients of several."
+        4096,
+        ge=8,
+        description="The most tokens in one pass, of which a batch may have several. A CUDA card takes as many as fit.",
+    )
+    packing: Literal["auto", "on", "off"] = Field(
+        "auto",
+        description="Pack a Transformer's pairs into rows of one shape. Auto does so on a CUDA card, "
+        "which then replays each update as a graph.",
+    )
+    compile_layers: Literal["auto", "on", "off"] = Field(
+        "auto", description="Compile the layers of that graph. Auto does so for a long run, if a compiler is there."
     )
 
     optimiser: Literal["adam", "adamw", "muon", "sgd", "nesterov", "adagrad", "rmsprop"] = Field(
@@ -87,6 +97,23 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     label_smoothing: float = Field(
         0.1, ge=0, lt=1, description="The share of each target spread over the whole vocabulary."
     )
+    consistency: float = Field(
+        0.0,
+        ge=0,
+        le=100,
+        description="R-Drop's weight: each pair passes twice, and the two predictions are drawn together. "
+        "It needs dropout, and doubles a step's work.",
+    )
+    both_directions: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="The share of the run, from its start, in which half of the pairs are swapped. "
+        "A small corpus gains from it.",
+    )
+    lora_rank: int = Field(
+        16, ge=0, le=1024, description="The rank of LoRA's updates to a decoder-only model. 0 trains all its weights."
+    )
     teacher_forcing: float = Field(
         1.0,
         ge=0,
@@ -112,7 +139,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         None,
         ge=1,
         description="Score each pass against its own tokens and about this many drawn from the vocabulary, which is "
-        "faster. The last twentieth of the run uses them all.",
+        "faster. The last twentieth of the run uses them all, and so do packed rows.",
     )
     precision: Literal["auto", "float32", "bfloat16", "float16"] = Field(
         "auto", description="Mixed precision. Auto uses 16 bits where the device has them in hardware."
@@ -127,7 +154,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
 
     checkpoint_minutes: float = Field(10, gt=0, description="The longest time between two checkpoints.")
-    min_checkpoints: int = Field(10, ge=1, description="A short run still gets this many, evenly spread.")
+    min_checkpoints: int = Field(
+        10, ge=1, description="A short run still gets this many, evenly spread; a GPU, as many as it has time for."
+    )
     checkpoint_steps: int | None = Field(None, ge=1, description="Save every so many steps, not by time.")
     keep: int = Field(5, ge=1, description="How many of the last checkpoints stay on disk, beside the best.")
     snapshot_megabytes: float = Field(

@@ -57,10 +57,10 @@ def write_model(
     folder: Path, card: ModelCard, tokenizer: Tokenizer, weights: Mapping[str, Tensor], half: bool = False
 ) -> None:
     write_vocabulary(folder, card, tokenizer)
-    write_tensors(folder / WEIGHTS_FILE, {name: _halved(w) if half else w for name, w in weights.items()})
+    write_tensors(folder / WEIGHTS_FILE, {name: halved(w) if half else w for name, w in weights.items()})
 
 
-def _halved(weight: Tensor) -> Tensor:
+def halved(weight: Tensor) -> Tensor:
     return weight.half() if weight.abs().max() < torch.finfo(torch.float16).max else weight
 
 

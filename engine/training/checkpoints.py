@@ -4,21 +4,48 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import torch
+
+from engine.evaluation.record import short_name
 from engine.files.versions import PARTIAL, new_folder, remove_folder, write_stored
 from engine.models.weights import weights_of
 from engine.runs.integrity import write_checksums
 from engine.runs.run import OPTIMISER_FILE, PROGRESS_FILE, Checkpoint, Position, Run, step_folders, step_name
 from engine.store.folder import LoadedModel, write_model, write_tensors
-from engine.training.optimiser import Optimiser
+from engine.training.lora import Lora
+from engine.training.update import Updater
 
+_MOST_UPKEEP = 0.19  # of a run, with a little to spare for a slow write
+_UP_FRONT = 0.3  # of that, for the early snapshots
 _HEADER_BYTES = 65_536  # a generous guess at model.json and the weights' index
 _EARLY_STEPS = 20  # added to each step, or the first few would lie so far apart on that scale that none ever went
 
 
-def save_checkpoint(run: Run, model: LoadedModel, optimiser: Optimiser, position: Position) -> None:
+class TimeBudget:
+    """Keeps validation, checkpoints and snapshots within a fifth of a run, however fast its updates are."""
+
+    def __init__(self) -> None:
+        self._spent = 0.0
+        self._costs = {"checkpoint": 0.0, "snapshot": 0.0}  # of the last of each
+
+    def note(self, kind: str, seconds: float) -> None:
+        self._spent += seconds
+        self._costs[kind] = seconds
+
+    def allows(self, kind: str, elapsed: float, since: float, progress: float) -> bool:
+        """`elapsed` counts from the run's progress `since`. The checkpoint that ends the run is always paid for."""
+        done = (progress - since) / max(1 - since, 1e-9)
+        updating = (elapsed - self._spent) / max(done, 1e-9)  # over the whole run
+        allowance = updating * _MOST_UPKEEP / (1 - _MOST_UPKEEP) * (_UP_FRONT + (1 - _UP_FRONT) * done)
+        return self._spent + self._costs[kind] + self._costs["checkpoint"] * done <= allowance
+
+
+def save_checkpoint(run: Run, model: LoadedModel, updater: Updater, position: Position) -> None:
     with new_folder(run.checkpoints_folder / step_name(position.step)) as folder:
-        _write(folder, model, position.step, half=False)
-        write_tensors(folder / OPTIMISER_FILE, optimiser.state())
+        _write(folder, model, updater.lora, position.step, half=False)
+        write_tensors(folder / OPTIMISER_FILE, updater.optimiser.state())
+        if updater.lora:
+            updater.lora.write_adapter(folder / "adapter", short_name(run.read_config().base_model or ""))
         write_stored(folder / PROGRESS_FILE, position)
         write_checksums(folder)
 
@@ -47,20 +74,20 @@ def is_snapshot_step(step: int) -> bool:
     return step == 0 or step.bit_count() == 1 or (step % 3 == 0 and (step // 3).bit_count() == 1)
 
 
-def save_snapshot(run: Run, model: LoadedModel, step: int, megabytes: float) -> None:
+def save_snapshot(run: Run, model: LoadedModel, updater: Updater, step: int, megabytes: float) -> None:
     """Weights alone, in float16. Over the budget, those that lie closest to their neighbours go."""
     room = int(megabytes * 1e6 // _snapshot_bytes(model))
     snapshots = step_folders(run.snapshots_folder)
     if room < 2 or step in snapshots:
         return
-    if not all(parameter.isfinite().all() for parameter in model.network.parameters()):
+    if not torch.stack([parameter.isfinite().all() for parameter in updater.optimiser.parameters]).all():
         return  # broken weights aren't kept; the run fails when it next reads its loss
     steps = [*snapshots, step]
     while len(steps) > room:
         steps.pop(_least_missed(steps))
     _delete(run, [folder for earlier, folder in snapshots.items() if earlier not in steps])
     with new_folder(run.snapshots_folder / step_name(step)) as folder:
-        _write(folder, model, step, half=True)
+        _write(folder, model, updater.lora, step, half=True)
 
 
 def _snapshot_bytes(model: LoadedModel) -> int:
@@ -85,6 +112,7 @@ def discard_after(run: Run, step: int) -> None:
             remove_folder(folder)
 
 
-def _write(folder: Path, model: LoadedModel, step: int, half: bool) -> None:
+def _write(folder: Path, model: LoadedModel, lora: Lora | None, step: int, half: bool) -> None:
     card = model.card.model_copy(update={"name": f"{model.card.name}, step {step:,}"})
-    write_model(folder, card, model.tokenizer, weights_of(model.network), half)
+    weights = weights_of(model.network)
+    write_model(folder, card, model.tokenizer, lora.merged(weights) if lora else weights, half)

@@ -1,7 +1,7 @@
 """Data parallelism: the processes that train one run together: one, or those that `torchrun` started."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -46,11 +46,20 @@ class ProcessGroup:
     def wait_for_leader(self) -> None:
         self.broadcast(0)
 
-    def total(self, value: Tensor) -> float:
-        """The sum of every process's `value`."""
+    def sum_in_place(self, tensors: Sequence[Tensor]) -> None:
+        """All-reduce: each becomes the sum of every process's."""
+        self._exchange(tensors, distributed.all_reduce)
+
+    def copy_from_leader(self, tensors: Sequence[Tensor]) -> None:
+        self._exchange(tensors, lambda joined: distributed.broadcast(joined, 0))
+
+    @torch.no_grad()
+    def _exchange(self, tensors: Sequence[Tensor], collective: Callable[[Tensor], object]) -> None:
         if self.size > 1:
-            distributed.all_reduce(value)
-        return value.item()
+            joined = torch.cat([each.flatten() for each in tensors])
+            collective(joined)
+            for each, part in zip(tensors, joined.split([each.numel() for each in tensors]), strict=True):
+                each.copy_(part.view_as(each))
 
 
 @contextmanager

@@ -13,9 +13,11 @@ from engine.memory.entry import Entry, Languages
 from engine.memory.keys import language_keys, word_hashes
 from engine.memory.store import Memory
 from engine.runs.run import RunConfig
+from engine.runs.settings import Settings
 from engine.system.errors import InputError
 from engine.text.tags import without_tags
 from engine.training.presets import make_settings
+from engine.training.runner import fine_tuning_preset
 
 FEWEST_SOURCES = 50
 _MOST_KEPT_BACK = 500  # sources, and at most a tenth
@@ -48,7 +50,8 @@ def fine_tuning(
     kept_back = min(len(groups) // 10, _MOST_KEPT_BACK)
     test = [group[-1] for group in groups[:kept_back]]
     train = [pair for group in groups[kept_back:] for pair in group]
-    settings = make_settings("finetune", _for_size(train), changes or {})
+    preset = make_settings(fine_tuning_preset(str(base_model)))
+    settings = make_settings(preset, _for_size(train, preset), changes or {})
     folder = Path(folder).resolve()
     with new_folder(folder) as temporary:
         _write(temporary / "train.jsonl", train)
@@ -77,9 +80,8 @@ def _by_wording(entries: Iterable[Entry]) -> list[list[Pair]]:
     return [[(without_tags(entry.source), without_tags(entry.target)) for entry in group] for group in chosen]
 
 
-def _for_size(pairs: list[Pair]) -> dict[str, object]:
+def _for_size(pairs: list[Pair], preset: Settings) -> dict[str, object]:
     """The preset's few passes over a small memory would be a handful of steps, so its batches are made smaller."""
-    preset = make_settings("finetune")
     tokens = sum(len(target) for _, target in pairs) // _CHARACTERS_PER_TOKEN
     fitting = int(tokens * (preset.epochs or 1)) // _FEWEST_STEPS
     return {"batch_tokens": min(max(fitting, 128), preset.batch_tokens)}

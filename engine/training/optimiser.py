@@ -37,41 +37,69 @@ class _Together:
 
 
 class Optimiser:
-    """A `discriminator` is trained beside the model, by Adam at a steady rate. Its weights are saved here too."""
+    """It trains the model, or else an `adapter` on it. A `discriminator` learns beside them, at a steady rate.
+
+    The weights of those two are saved with its state. If `capturable`, the rate is a tensor on the device.
+    """
 
     def __init__(
-        self, model: Seq2Seq, settings: Settings, scale_loss: bool = False, discriminator: nn.Module | None = None
+        self,
+        model: Seq2Seq,
+        settings: Settings,
+        scale_loss: bool = False,
+        discriminator: nn.Module | None = None,
+        adapter: nn.Module | None = None,
+        capturable: bool = False,
     ) -> None:
-        self._own = dict(model.named_parameters())
+        self._own = dict((adapter or model).named_parameters())
         self._discriminating = dict(discriminator.named_parameters()) if discriminator else {}
         self._parameters = self._own | self._discriminating
+        self._outside_the_model = self._parameters if adapter else self._discriminating
         self._clip = settings.clip
-        self._scheduled = _optimisers(model, settings)
-        self._parts = self._scheduled + (
-            [optim.Adam(self._discriminating.values(), _DISCRIMINATOR_RATE)] if discriminator else []
-        )
+        self._scheduled = _optimisers(model, self._own.values(), settings)
+        steady = [optim.Adam(self._discriminating.values(), _DISCRIMINATOR_RATE)] if discriminator else []
+        self._parts = self._scheduled + steady
         # A single one stays as it is: a fused optimiser can skip an update without waiting for the GPU.
         self._whole = self._parts[0] if len(self._parts) == 1 else cast(optim.Optimizer, _Together(self._parts))
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=scale_loss)
+        # torch's other optimisers read the rate on the host, and the loss scaler whether there was an overflow.
+        self.is_capturable = capturable and settings.optimiser in ("adam", "adamw", "muon") and not scale_loss
+        self._rate = torch.zeros((), device=model.device) if self.is_capturable else None
+
+    @property
+    def parameters(self) -> list[nn.Parameter]:
+        return list(self._parameters.values())
 
     def zero_grad(self) -> None:
         for part in self._parts:
             part.zero_grad()
 
-    def step(self, rate: float) -> None:
-        self.scaler.unscale_(self._whole)
-        if self._clip:
-            for parameters in filter(None, (self._own, self._discriminating)):
-                nn.utils.clip_grad_norm_(parameters.values(), self._clip)
+    def set_rate(self, rate: float) -> None:
+        held = rate if self._rate is None else self._rate.fill_(rate)
         for part in self._scheduled:
             for group in part.param_groups:
-                group["lr"] = rate
+                group["lr"] = held
+
+    def allow_capture(self, is_allowed: bool) -> None:
+        """A fused Adam computes the same either way. But it refuses capture without this, and warns with it."""
+        for group in self._whole.param_groups:
+            group["capturable"] = is_allowed
+
+    def step(self) -> Tensor:
+        """Returns the norm of the gradient, before it was clipped."""
+        self.scaler.unscale_(self._whole)
+        norm = nn.utils.get_total_norm([each.grad for each in self._own.values() if each.grad is not None])
+        if self._clip:
+            nn.utils.clip_grads_with_norm_(self._own.values(), self._clip, norm)
+            if self._discriminating:
+                nn.utils.clip_grad_norm_(self._discriminating.values(), self._clip)
         self.scaler.step(self._whole)
         self.scaler.update()
+        return norm
 
     def state(self) -> dict[str, Tensor]:
         """Each tensor under `parameter/key`."""
-        tensors = {f"{name}/{_VALUE}": parameter.detach() for name, parameter in self._discriminating.items()}
+        tensors = {f"{name}/{_VALUE}": parameter.detach() for name, parameter in self._outside_the_model.items()}
         for name, parameter in self._parameters.items():
             for part in self._parts:
                 own = part.state.get(parameter, {})
@@ -85,7 +113,7 @@ class Optimiser:
         for path, tensor in tensors.items():
             name, _, key = path.partition("/")
             by_name.setdefault(name, {})[key] = tensor.clone()  # the file behind it will be pruned
-        for name, parameter in self._discriminating.items():
+        for name, parameter in self._outside_the_model.items():
             parameter.detach().copy_(by_name[name].pop(_VALUE))
         names = {parameter: name for name, parameter in self._parameters.items()}
         for part in self._parts:
@@ -99,16 +127,16 @@ class Optimiser:
             self.scaler.load_state_dict({key: types[key](by_name[_SCALER][key]) for key in types})
 
 
-def _optimisers(model: Seq2Seq, settings: Settings) -> list[optim.Optimizer]:
+def _optimisers(model: Seq2Seq, parameters: Iterable[nn.Parameter], settings: Settings) -> list[optim.Optimizer]:
     name = settings.optimiser
     decay = settings.weight_decay
     # Muon is for the matrices between layers, not for those with a row for each token.
     tables = {id(module.weight) for module in model.modules() if isinstance(module, nn.Embedding)}
-    tables.add(id(model.output.weight))
+    tables |= set(map(id, model.output.parameters()))
     for_muon = []
     decayed = []
     plain = []
-    for parameter in model.parameters():
+    for parameter in parameters:
         if name == "muon" and parameter.ndim == 2 and id(parameter) not in tables:
             for_muon.append(parameter)
         elif parameter.ndim == 2:
@@ -155,20 +183,20 @@ class Muon(torch.optim.Optimizer):
                 if matrix.grad is not None:
                     by_shape[matrix.shape].append(matrix)
             for shape, matrices in by_shape.items():
-                updates = _orthogonalise(torch.stack([self._look_ahead(matrix) for matrix in matrices]))
-                # This size matches AdamW's updates, so that both can share one rate.
-                size = group["lr"] * 0.2 * max(shape) ** 0.5
-                for matrix, update in zip(matrices, updates, strict=True):
-                    matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
+                gradients = [matrix.grad for matrix in matrices]
+                momenta = [self._momentum(matrix) for matrix in matrices]
+                torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+                nesterov = torch.stack(gradients).lerp_(torch.stack(momenta), _MOMENTUM)
+                # This size matches AdamW's updates, so that both can share one rate, which may be a tensor.
+                updates = _orthogonalise(nesterov).float().contiguous().mul_(group["lr"] * 0.2 * max(shape) ** 0.5)
+                torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_sub_(matrices, updates.unbind())
 
-    def _look_ahead(self, matrix: Tensor) -> Tensor:
-        """Update the momentum, and return Nesterov's blend of it with the gradient."""
-        assert matrix.grad is not None
+    def _momentum(self, matrix: Tensor) -> Tensor:
         state = self.state[matrix]
         if not state:
             state["momentum"] = torch.zeros_like(matrix)
-        momentum = state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
-        return matrix.grad.lerp(momentum, _MOMENTUM)
+        return state["momentum"]
 
 
 def _orthogonalise(x: Tensor) -> Tensor:

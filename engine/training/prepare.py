@@ -13,17 +13,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 from pydantic import BaseModel
 from sentencepiece import SentencePieceTrainer
 
+from engine.corpora.cleaning import screened
 from engine.corpora.reading import CorpusReport, read_pairs
 from engine.corpora.spec import Pair
 from engine.files.archives import holder_of
 from engine.files.versions import FORMAT_VERSION, new_folder, read_stored, write_stored
-from engine.models.config import ModelConfig
+from engine.models.config import ModelConfig, Seq2SeqConfig
 from engine.models.families.recurrent import RecurrentConfig
 from engine.models.families.transformer import TransformerConfig
 from engine.runs.events import CorpusSummary
@@ -39,6 +40,7 @@ from engine.tokenizers.base import Tokenizer
 from engine.tokenizers.sentence_piece import SOURCE_MODEL, SentencePieceTokenizer
 from engine.training.dataset import EncodedPair, write_pairs
 from engine.training.runner import narrowed
+from engine.translation.tasks import as_trained
 
 _VOCABULARY_SAMPLE = 400_000  # pairs; bounds SentencePiece's memory
 _CHUNK = 10_000
@@ -81,19 +83,19 @@ def _copy(other: Run, name: str, settings: Settings, folder: Path) -> None:
 
 
 def _prepare(run: Run, config: RunConfig, folder: Path, progress: Progress) -> CorpusSummary:
-    """Reads the corpus twice, in flat memory."""
+    """Reads the corpus twice, and keeps only a few bytes of each pair in memory."""
     settings = config.settings
     report = CorpusReport()
-    sample, held_out = _survey(config, report, progress)
+    sample, held_out, is_kept = _survey(config, report, progress)
     progress("Learning the vocabulary", 0, 0)
     card, tokenizer = _vocabulary(run, config, sample, report)
     del sample  # its memory is free for the second reading
     prompt = next(iter(card.prompts.values()))
-    encoder = _Encoder(card.framed(tokenizer), prompt, min(settings.max_tokens, card.config.max_tokens))
+    encoder = _Encoder(as_trained(card, tokenizer), prompt, card.translation_config(), settings.max_tokens)
     valid = list(read_pairs(config.valid)) if config.valid else []
 
     write_vocabulary(folder, card, tokenizer)
-    train = _training_pairs(config, held_out, valid, report.kept, progress)
+    train = _training_pairs(config, is_kept, held_out, valid, report, progress)
     train_count = write_pairs(folder / "train", encoder.chunks(train))
     # A corpus may be sorted by length, and BLEU reads only the first validation pairs.
     random.Random(settings.split_seed).shuffle(valid)
@@ -112,20 +114,33 @@ def _prepare(run: Run, config: RunConfig, folder: Path, progress: Progress) -> C
         dropped=dict(report.dropped + encoder.dropped),
         vocabulary=card.config.vocab_size,
         notes=[note.text for note in report.notes],
+        doubtful={**report.doubtful},
+        examples={doubt: list(map(list, pairs)) for doubt, pairs in report.examples.items()},
     )
 
 
 def _training_pairs(
-    config: RunConfig, held_out: set[int], valid: list[Pair], total: int, progress: Progress
+    config: RunConfig,
+    is_kept: bytearray,
+    held_out: set[int],
+    valid: list[Pair],
+    report: CorpusReport,
+    progress: Progress,
 ) -> Iterator[Pair]:
     """The corpus, without the pairs that are held out. Those are added to `valid`."""
-    for count, pair in enumerate(read_pairs(config.corpus)):
+    given = set(valid)
+    seen = set[Pair]()
+    for count, pair in enumerate(compress(read_pairs(config.corpus), is_kept)):
         if count % _CHUNK == 0:
-            progress("Encoding the corpus", count, total)
+            progress("Encoding the corpus", count, report.kept)
         if held_out and _rank(pair[0], config.settings.split_seed) in held_out:
             valid.append(pair)
-        else:
-            yield pair
+            continue
+        if pair in given:
+            seen.add(pair)
+        yield pair
+    if seen:
+        report.note("overlap", f"{len(seen):,} of the validation pairs are also trained on, which flatters the scores.")
 
 
 def _rank(source: str, seed: int) -> int:
@@ -134,14 +149,22 @@ def _rank(source: str, seed: int) -> int:
     return int.from_bytes(hashlib.blake2b(f"{seed} {key}".encode(), digest_size=8).digest())
 
 
-def _survey(config: RunConfig, report: CorpusReport, progress: Progress) -> tuple[list[Pair], set[int]]:
-    """A uniform sample of the training pairs, and the ranks of the sources to hold out: the highest."""
+def _survey(config: RunConfig, report: CorpusReport, progress: Progress) -> tuple[list[Pair], set[int], bytearray]:
+    """A uniform sample of the training pairs, the ranks of the sources to hold out, and whether each pair is kept."""
     settings = config.settings
     chance = random.Random(settings.split_seed)
     sample: list[Pair] = []
     # Ten times as many as are wanted. A tenth of them is then `valid_sources`, or a tenth of a smaller corpus.
     candidates = _Highest(10 * settings.valid_sources)
-    for count, pair in enumerate(read_pairs(config.corpus, report)):
+    is_kept = bytearray()
+
+    def kept_pairs() -> Iterator[Pair]:
+        for pair, doubt in screened(config.corpus, report, config.clean):
+            is_kept.append(not (doubt and config.clean))
+            if is_kept[-1]:
+                yield pair
+
+    for count, pair in enumerate(kept_pairs()):
         if count % _CHUNK == 0:
             progress("Reading the corpus", count, 0)
         if count < _VOCABULARY_SAMPLE:
@@ -152,13 +175,15 @@ def _survey(config: RunConfig, report: CorpusReport, progress: Progress) -> tupl
                 sample[place] = pair
         if config.valid is None:
             candidates.add(_rank(pair[0], settings.split_seed))
+    if not sample:
+        raise InputError("No pair is left, since all are doubtful. Try without `clean=True`.")
     if config.valid is not None:
-        return sample, set()
+        return sample, set(), is_kept
     held_out = set(heapq.nlargest(max(1, len(candidates.kept) // 10), candidates.kept))
     sample = [pair for pair in sample if _rank(pair[0], settings.split_seed) not in held_out]
     if not sample:
         raise InputError("The corpus needs at least two different source sentences, so that one can validate.")
-    return sample, held_out
+    return sample, held_out, is_kept
 
 
 class _Highest:
@@ -183,10 +208,10 @@ def _vocabulary(run: Run, config: RunConfig, sample: list[Pair], report: CorpusR
     source_language, target_language = report.languages or ("", "")
     if config.base_model:
         loaded = load_translation_model(config.base_model)
-        base = narrowed(loaded.card, report.languages)
+        base = narrowed(loaded.card, report.languages, sample)
         changes = {
             "name": run.name,
-            "config": base.config.model_copy(update={"dropout": settings.dropout}),
+            "config": base.config.model_copy(update={"dropout": 0 if base.config.decoder_only else settings.dropout}),
             "description": f"Fine-tuned from {base.name}.",
         }
         return base.model_copy(update=changes), loaded.tokenizer
@@ -213,30 +238,38 @@ def model_config(settings: Settings, vocab_size: int) -> ModelConfig:
 class _Encoder:
     tokenizer: Tokenizer
     prompt: str
+    config: Seq2SeqConfig
     max_tokens: int
     dropped: Counter[str] = field(default_factory=Counter)
 
     def chunks(self, pairs: Iterable[Pair], kept: list[Pair] | None = None) -> Iterator[list[EncodedPair]]:
         """The pairs that are short enough, encoded. Their text is added to `kept`."""
-        source_side = self.tokenizer.source
-        target_side = self.tokenizer.target
-        prompt = self.tokenizer.prompt_ids(self.prompt)
-        frame = self.tokenizer.frame
         remaining = iter(pairs)
         while chunk := list(islice(remaining, _CHUNK)):
-            sources = source_side.encode_many([source for source, _ in chunk])
-            targets = target_side.encode_many([target for _, target in chunk])
             encoded: list[EncodedPair] = []
-            for pair, source_text, target_text in zip(chunk, sources, targets, strict=True):
-                source = [*prompt, *source_text, source_side.end_id, *frame.source_closing]
-                target = [*frame.target_opening, *target_text, target_side.end_id]
-                if max(len(source), len(target)) > self.max_tokens:
-                    self.dropped[f"more than {self.max_tokens} tokens"] += 1
+            for pair, (source, target) in zip(chunk, self._encode(chunk), strict=True):
+                if max(len(source), len(target)) > self.max_tokens or not self.config.fits(len(source), len(target)):
+                    self.dropped[f"more than {min(self.max_tokens, self.config.max_tokens)} tokens"] += 1
                     continue
                 encoded.append((source, target))
                 if kept is not None:
                     kept.append(pair)
             yield encoded
+
+    def _encode(self, pairs: list[Pair]) -> Iterable[EncodedPair]:
+        tokenizer = self.tokenizer
+        if self.config.decoder_only:  # a text's pieces depend on the prompt around it
+            return [
+                (tokenizer.encode_source(source).ids, tokenizer.encode_target(target).ids) for source, target in pairs
+            ]
+        sources = tokenizer.source.encode_many([source for source, _ in pairs])
+        targets = tokenizer.target.encode_many([target for _, target in pairs])
+        prompt, frame = tokenizer.prompt_ids(self.prompt), tokenizer.frame
+        return zip(
+            ([*prompt, *ids, tokenizer.source.end_id, *frame.source_closing] for ids in sources),
+            ([*frame.target_opening, *ids, tokenizer.target.end_id] for ids in targets),
+            strict=True,
+        )
 
 
 def learn_vocabulary(sentences: Sequence[str], size: int) -> Tokenizer:
@@ -281,7 +314,7 @@ class _Origin(BaseModel):
 def fingerprint(config: RunConfig) -> str:
     """Of the files' bytes, their names (which tell format and language), and all that bears on preparing them."""
     shaping = config.settings.model_dump(include=_SETTINGS_THAT_SHAPE_DATA)
-    parts: list[object] = [shaping]
+    parts: list[object] = [shaping, config.clean]
     for spec in filter(None, (config.corpus, config.valid)):
         parts.append(spec.model_dump(exclude={"files"}))
         for path in spec.files:

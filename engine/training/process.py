@@ -12,6 +12,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto import event_pb2
 from tensorboardX.proto.summary_pb2 import Summary
 
+from engine.files.versions import write_stored
 from engine.runs.events import (
     CorpusPrepared,
     Ended,
@@ -24,13 +25,14 @@ from engine.runs.events import (
     append_event,
     rewind_events,
 )
-from engine.runs.monitor import CURVES
+from engine.runs.monitor import CURVES, polled
 from engine.runs.run import Run, RunConfig, passed_over, step_folders
 from engine.system.errors import Cancelled, RunError, explain
 from engine.system.threads import tune_training_process, use_threads
 from engine.training.checkpoints import discard_after
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.prepare import prepare_data
+from engine.training.presets import make_settings
 from engine.training.trainer import Trainer
 from engine.training.update import borrowed_generators
 
@@ -57,7 +59,7 @@ def train_run(run: Run, listener: Listener) -> bool:
         except Cancelled:
             finished = False
         except Exception as error:
-            message = explain(error, "Lower device_tokens or max_tokens, or train a smaller model.")
+            message = explain(error, "Lower max_tokens, or train a smaller model.")
             with suppress(OSError):  # a full disk may be the very failure
                 emit(Ended(state="failed", message=message or f"{type(error).__name__}: {error}"))
             if message is None:
@@ -74,6 +76,8 @@ def _record(run: Run, group: ProcessGroup, listener: Listener, event: Event) -> 
 
 
 def _train(run: Run, group: ProcessGroup, emit: Listener, began: float) -> bool:
+    if group.leads:
+        _take_steps_of_its_like(run)
     config = run.read_config()
     use_threads(config.threads)
     with group.on(config.device) as group, borrowed_generators(group.device):
@@ -97,6 +101,16 @@ def _also_for_tensorboard(run: Run, emit: Listener) -> Iterator[Listener]:
         yield emit_to_both
 
 
+def _take_steps_of_its_like(run: Run) -> None:
+    """Runs that are compared get equal steps, whatever else the machine does while each of them trains."""
+    config = run.read_config()
+    if config.steps_like and not step_folders(run.checkpoints_folder):
+        others = (polled(Run(run.folder.with_name(name))) for name in config.steps_like)
+        if first := next((other for other in others if other.state == "finished"), None):
+            settings = make_settings(config.settings, {"steps": first.step})
+            write_stored(run.config_file, config.model_copy(update={"settings": settings, "steps_like": ()}))
+
+
 def _prepare(run: Run, config: RunConfig, emit: Listener) -> None:
     """Bring the folder back to its last checkpoint, and make its data if it has none."""
     if run.data_folder.exists():
@@ -105,8 +119,9 @@ def _prepare(run: Run, config: RunConfig, emit: Listener) -> None:
     last_step = max(step_folders(run.checkpoints_folder), default=0)
     rewind_events(run.events_file, last_step)
     discard_after(run, last_step)
-    for flaw in flaws:
-        emit(Warned(kind="damaged checkpoint", message=f"{passed_over(flaw)} The run goes on from step {last_step:,}."))
+    if flaws:
+        message = f"{' '.join(map(passed_over, flaws))} The run goes on from step {last_step:,}."
+        emit(Warned(kind="damaged checkpoint", message=message))
     if run.data_folder.exists():
         # Until it has a new event, a resumed run would look stopped.
         emit(Preparing(activity="Resuming"))

@@ -19,7 +19,7 @@ from engine.runs.comparison import setting_in_words
 from engine.runs.events import Ended, Queued, append_event
 from engine.runs.monitor import RunMonitor, State, polled
 from engine.runs.run import Run, RunConfig
-from engine.runs.settings import unused_settings
+from engine.runs.settings import LIMITS, unused_settings
 from engine.system.errors import RunError, SettingError, explain
 from engine.system.processes import ProcessIdentity
 from engine.training.presets import make_settings
@@ -47,7 +47,8 @@ def variations(folder: Path, config: RunConfig, key: str, values: str) -> dict[P
         own = folder.parent / f"{folder.name}-{key}-{value}"
         if own in planned:
             raise SettingError(f"The value {value} of {key} is given twice. Write decimals with a point, as in 0.1.")
-        planned[own] = config.model_copy(update={"settings": settings})
+        earlier = tuple(each.name for each in planned) if settings.minutes and key not in LIMITS else ()
+        planned[own] = config.model_copy(update={"settings": settings, "steps_like": earlier})
     return planned
 
 

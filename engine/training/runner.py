@@ -5,12 +5,14 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
+from engine.corpora.languages import languages_in_names, plain_language
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, refuse_pipes
+from engine.corpora.spec import Pair
 from engine.files.versions import new_folder, refuse_existing, write_stored
 from engine.runs.events import Launched, append_event
 from engine.runs.run import OPTIMISER_FILE, RUN_FILE, Run, RunConfig
@@ -23,6 +25,7 @@ from engine.system.progress import Progress, quietly
 from engine.training.presets import make_settings
 
 _PAIRS_BETWEEN_REPORTS = 5000
+_Checked = tuple[CorpusReport, list[Pair]]  # with its first pairs
 _LOW_PRIORITY = 10  # as niceness
 _LOWEST_PRIORITY = 19
 
@@ -54,20 +57,22 @@ def _refuse_taken(run: Run) -> None:
     refuse_existing(run.folder)
 
 
-def _checked(
-    config: RunConfig, check_corpus: Callable[[CorpusSpec, int], CorpusReport], progress: Progress
-) -> RunConfig:
+def _checked(config: RunConfig, check_corpus: Callable[[CorpusSpec, int], _Checked], progress: Progress) -> RunConfig:
     """With its files' full paths."""
     _check_device(config.device)
-    report = check_corpus(config.corpus, 1 if config.valid else 2)
+    report, first = check_corpus(config.corpus, 1 if config.valid else 2)
     if config.valid:
         check_corpus(config.valid, 1)
     family: str = config.settings.family
     if config.base_model:
-        with held(config.base_model):
-            base = card_at(locate(config.base_model, progress), config.base_model)
-        _check_base(base, report)
+        base = _card_of(config.base_model, progress)
+        base.require_decoder()
+        narrowed(base, report.languages or languages_in_names(config.corpus.files, first), first)
         family = base.config.family
+        if config.settings.both_directions:
+            raise SettingError(
+                "both_directions is for a new model, whose two languages share a vocabulary. Set it to 0."
+            )
     if config.settings.professor_forcing and family != "recurrent":
         raise SettingError("professor_forcing is for recurrent models. Set it to 0, or choose that family.")
     valid = config.valid and _absolute(config.valid)
@@ -96,6 +101,7 @@ def extend_run(run: Run, limits: Mapping[str, object], device: str = "auto", thr
         "settings": make_settings(config.settings, limits),
         "device": config.device if device == "auto" else device,
         "threads": threads or config.threads,
+        "steps_like": () if limits else config.steps_like,
     }
     with run.locked():
         write_stored(run.config_file, config.model_copy(update=changes))
@@ -125,11 +131,14 @@ def _absolute(spec: CorpusSpec) -> CorpusSpec:
     return spec.model_copy(update={"files": tuple(path.resolve() for path in spec.files)})
 
 
-def _check_corpus(progress: Progress, spec: CorpusSpec, least_sources: int) -> CorpusReport:
+def _check_corpus(progress: Progress, spec: CorpusSpec, least_sources: int) -> _Checked:
     refuse_pipes(spec, "training")
     report = CorpusReport()
     sources = set[str]()
-    for count, (source, _) in enumerate(read_pairs(spec, report)):
+    first = []
+    for count, (source, target) in enumerate(read_pairs(spec, report)):
+        if count < _PAIRS_BETWEEN_REPORTS:
+            first.append((source, target))
         if count % _PAIRS_BETWEEN_REPORTS == 0:
             progress("Checking the corpus", count, 0)
         if len(sources) < least_sources:
@@ -140,12 +149,7 @@ def _check_corpus(progress: Progress, spec: CorpusSpec, least_sources: int) -> C
         raise InputError(f"{spec.files[0]} has no usable sentence pair{dropped}.")
     if len(sources) < least_sources:
         raise InputError(f"{spec.files[0]} needs at least two different source sentences, so that one can validate.")
-    return report
-
-
-def _check_base(card: ModelCard, report: CorpusReport) -> None:
-    card.require_decoder()
-    narrowed(card, report.languages)
+    return report, first
 
 
 def start_detached(
@@ -187,14 +191,30 @@ def _lower_priority(pid: int) -> None:
             Path(f"/proc/{pid}/autogroup").write_text(str(_LOWEST_PRIORITY))
 
 
-def narrowed(base: ModelCard, languages: tuple[str, str] | None) -> ModelCard:
-    """The card with one pair: the corpus's `languages`, where `base` has a choice."""
-    if base.config.decoder_only:
-        raise SettingError(f"{base.name} is a decoder-only model. Only an encoder-decoder can be fine-tuned.")
-    source, target = _pair(base, *languages or ("", ""))
+def narrowed(base: ModelCard, named: Pair | None, pairs: Sequence[Pair]) -> ModelCard:
+    """The card with one pair of languages. Where `base` has a choice, the corpus's: as `named`, or by its text."""
+    source, target = named or ("", "")
+    has_a_choice = base.config.decoder_only or len(base.prompts) > 1
+    if has_a_choice and not named:
+        source, target = (plain_language(side) for side in zip(*pairs, strict=True))
+        source, target = base.find_source(source) or "", base.find_target(target) or ""
+    if not target and (base.needs_target or base.config.decoder_only):
+        raise SettingError(
+            f"{base.name} translates into several languages, and the corpus doesn't name its own. "
+            "Name them with `languages=…`."
+        )
+    try:
+        target = base.target_language(target if has_a_choice else None)
+        source = (
+            base.pick_source(source)
+            if len(base.source_tokens) > 1
+            else base.find_source(source) or base.source_language
+        )
+    except SettingError as cause:
+        raise SettingError(f"{cause} Name one of them with `languages=…`.") from cause
     changes = {
         "source_language": source,
-        "prompts": {target: base.prompts[target]},
+        "prompts": {target: base.prompts.get(target, "")},
         "needs_target": False,
         "source_tokens": {each: token for each, token in base.source_tokens.items() if each == source},
         "target_tokens": {each: token for each, token in base.target_tokens.items() if each == target},
@@ -202,16 +222,10 @@ def narrowed(base: ModelCard, languages: tuple[str, str] | None) -> ModelCard:
     return base.model_copy(update=changes)
 
 
-def _pair(base: ModelCard, source: str, target: str) -> tuple[str, str]:
-    if base.needs_target and not target:
-        raise SettingError(
-            f"{base.name} translates into {len(base.prompts)} languages, and the corpus doesn't name its own. "
-            "Name them with `languages=…`."
-        )
-    try:
-        target = base.target_language(target if len(base.prompts) > 1 else None)
-        if len(base.source_tokens) > 1:
-            return base.pick_source(source), target
-    except SettingError as cause:
-        raise SettingError(f"{cause} Name one of them with `languages=…`.") from cause
-    return base.find_source(source) or base.source_language, target
+def fine_tuning_preset(base_model: str, progress: Progress = quietly) -> str:
+    return "lora" if _card_of(base_model, progress).config.decoder_only else "finetune"
+
+
+def _card_of(model: str, progress: Progress) -> ModelCard:
+    with held(model):
+        return card_at(locate(model, progress), model)

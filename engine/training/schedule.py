@@ -11,6 +11,9 @@ from engine.system.errors import SettingError
 from engine.training.presets import make_settings
 
 _WARMUPS_IN_A_RUN = 4  # at least: the warm-up takes no more than a quarter
+_SLOW_STEPS = 2
+_UNSETTLED_STEPS = 10
+_MOST_HURRY = 2  # times the schedule's usual pace, when time runs short
 _SHORTLISTED = 0.95  # of a run
 MOST_STEPS_DRAWN = 10**12
 _POINTS = 200
@@ -21,6 +24,31 @@ def progress_of(settings: Settings, step: float, epochs: float, seconds: float) 
     """From 0 to 1, by whichever limit is nearest."""
     used = ((step, settings.steps), (epochs, settings.epochs), (seconds / 60, settings.minutes))
     return min(1.0, max(amount / limit for amount, limit in used if limit))
+
+
+class Pacer:
+    """The schedule's clock under a limit in minutes, which counts in steps and not by the wall.
+
+    What is left of the schedule is shared out evenly over the steps that there is still time for. So the schedule
+    starts with the first step, however long preparing took, keeps its shape, and jumps at no pause.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._limit = settings.minutes and 60 * settings.minutes
+        self._first: list[tuple[int, float]] = []  # this process's first steps, which are slow, and their ends
+
+    def after(self, step: int, seconds: float, paced: float) -> float:
+        """Its reading once `step` has ended at the run's `seconds`, from that before."""
+        if not self._limit:
+            return seconds
+        usual = paced / max(step - 1, 1)
+        if len(self._first) < _SLOW_STEPS:
+            self._first.append((step, seconds))
+            return paced + usual
+        first_step, first_seconds = self._first[-1]
+        steps_left = max(0, self._limit - seconds) * (step - first_step) / max(seconds - first_seconds, 1e-9)
+        share = (self._limit - paced) / (1 + steps_left)
+        return paced + (min(share, _MOST_HURRY * usual) if step > _UNSETTLED_STEPS else share)
 
 
 def learning_rate(settings: Settings, step: int, progress: float) -> float:
@@ -42,6 +70,11 @@ def teacher_forcing_ratio(settings: Settings, progress: float) -> float:
     start = settings.teacher_forcing
     end = settings.teacher_forcing_end
     return start if end is None else start + (end - start) * progress
+
+
+def swaps_pairs(settings: Settings, progress: float) -> bool:
+    """Bidirectional pretraining (Ding et al., 2021; Gao et al., 2022): at first, half of the pairs are swapped."""
+    return progress < settings.both_directions
 
 
 def is_shortlisted(progress: float) -> bool:
@@ -91,7 +124,8 @@ def plan_extension(settings: Settings, point: Trained, limits: Mapping[str, obje
     longer = make_settings(settings, limits)
 
     def progress_at(step: int) -> float:
-        return progress_of(longer, step, point.epoch * step / point.step, point.seconds * step / point.step)
+        seconds = min(point.paced_seconds or point.seconds, point.seconds) * step / point.step
+        return progress_of(longer, step, point.epoch * step / point.step, seconds)
 
     so_far = progress_at(point.step)
     last_step = max(point.step + 1, round(point.step / max(so_far, point.step / MOST_STEPS_DRAWN)))

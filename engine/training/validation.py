@@ -19,43 +19,57 @@ from engine.search.decoder import search
 from engine.search.inputs import Input
 from engine.search.options import SearchOptions
 from engine.store.average import average
+from engine.store.folder import LoadedModel
 from engine.store.loading import load_translation_model
 from engine.system.hardware import choose_device
 from engine.system.progress import Progress, quietly
 from engine.tokenizers.base import Tokenizer
 from engine.training.dataset import Pairs
+from engine.translation.tasks import as_trained, under_rules
 
 _SAMPLES = 4
-_GREEDY_BATCH = 128
+_GPU_SHARE = 8  # a GPU's batches are so many times larger, since it waits on each launch
 
 
 def validate(
-    model: Seq2Seq,
-    tokenizer: Tokenizer,
-    run: Run,
-    settings: Settings,
-    on_step: Callable[[], None] = lambda: None,
+    model: LoadedModel, run: Run, settings: Settings, on_step: Callable[[], None] = lambda: None
 ) -> tuple[Validation, list[Sample]]:
-    """The unsmoothed loss a token and greedy BLEU, with a few translations to read."""
-    pairs = Pairs(run.data_folder / "valid", model.source_pad_id, model.config.pad_id)
+    """The unsmoothed loss a token and greedy BLEU, with a few translations to read: the user's own come first."""
+    network = model.network
+    tokenizer = as_trained(model.card, model.tokenizer)
+    pairs = Pairs(run.data_folder / "valid", network.source_pad_id, network.config.pad_id)
     text = run.validation_pairs()[: settings.bleu_pairs]
-    was_training = model.training
-    model.eval()
+    sources = [pairs.ids(np.array(row), 0, np.arange(pairs.lengths[row, 0])).tolist() for row in range(len(text))]
+    prompt = next(iter(model.card.prompts.values()))
+    own = {
+        each: ids
+        for each in run.own_samples()
+        if network.config.fits(len(ids := tokenizer.encode_source(each, prompt).ids), 1)
+    }
+    growths = [*np.diff(pairs.lengths[: len(text)])[:, 0].tolist(), *map(len, own.values())]
+    scale = 1 if network.device.type == "cpu" or network.config.decoder_only else _GPU_SHARE
+    was_training = network.training
+    network.eval()
     try:
-        loss = _loss(model, pairs, min(settings.device_tokens, 1024), on_step)
-        translations = [""] * len(text)
+        loss = _loss(network, pairs, scale * min(settings.device_tokens, 1024), on_step)
+        translations = [""] * len(growths)
         if math.isfinite(loss):  # or the search would refuse the model
-            translations = _translate(model, tokenizer, pairs, len(text), on_step)
+            translations = _translate(model, tokenizer, [*sources, *own.values()], growths, scale * 128, on_step)
     finally:
-        model.train(was_training)
+        network.train(was_training)
     references = [reference for _, reference in text]
-    bleu = bleu_metric(references, settings.bleu_tokenizer).corpus_score(translations, [references]).score
-    samples = [
-        Sample(source=source, reference=reference, translation=translation)
-        for (source, reference), translation in zip(text[:_SAMPLES], translations, strict=False)
+    metric = bleu_metric(references, settings.bleu_tokenizer)
+    bleu = metric.corpus_score(translations[: len(text)], [references]).score
+    shown = [
+        *zip(((each, "") for each in own), translations[len(text) :], strict=True),
+        *zip(text[:_SAMPLES], translations, strict=False),
     ]
+    samples = [
+        Sample(source=source, reference=reference, translation=written) for (source, reference), written in shown
+    ]
+    method = f"greedy, on {len(text):,} pairs, tokenizer {metric.tokenizer_signature}"
     perplexity = math.exp(min(loss, 50))  # a diverged model's would overflow
-    return Validation(loss=loss, perplexity=perplexity, bleu=bleu), samples
+    return Validation(loss=loss, perplexity=perplexity, bleu=bleu, bleu_method=method), samples
 
 
 @torch.no_grad()
@@ -63,25 +77,28 @@ def _loss(model: Seq2Seq, pairs: Pairs, tokens: int, on_step: Callable[[], None]
     total = torch.zeros((), device=model.device)
     for rows in pairs.batches(tokens, [0]):
         on_step()
-        source, target = (side.to(model.device) for side in pairs.tensors(rows))
-        total -= token_log_probs(model.forward(source, target), target).where(target != model.config.pad_id, 0).sum()
+        source, target, lengths = (each.to(model.device) for each in pairs.batch(rows))
+        is_real = torch.arange(target.shape[1], device=model.device) < lengths[:, None]
+        total -= token_log_probs(model.forward(source, target), target).where(is_real, 0).sum()
     return total.item() / int(pairs.lengths[:, 1].sum())
 
 
 def _translate(
-    model: Seq2Seq, tokenizer: Tokenizer, pairs: Pairs, count: int, on_step: Callable[[], None]
+    model: LoadedModel,
+    tokenizer: Tokenizer,
+    sources: Sequence[Sequence[int]],
+    growths: Sequence[int],  # how much longer than its source each translation should be
+    at_once: int,
+    on_step: Callable[[], None],
 ) -> list[str]:
-    translations = [""] * count
-    opening = tokenizer.frame.forced_opening
-    order = np.argsort(pairs.lengths[:count, 0], kind="stable")
-    for rows in np.array_split(order, math.ceil(count / _GREEDY_BATCH)):
-        padded = pairs.tensors(rows)[0].tolist()
-        lengths, gold_lengths = pairs.lengths[rows].T
-        sources = [Input(ids[:length], opening) for ids, length in zip(padded, lengths, strict=True)]
+    translations = [""] * len(sources)
+    order = np.argsort(list(map(len, sources)), kind="stable")
+    for rows in np.array_split(order, math.ceil(len(order) / at_once)):
+        inputs = [Input(sources[row], tokenizer.frame.forced_opening) for row in rows]
         # An early model rambles up to the limit; a little past the references is enough.
-        most_growth = max(0, int((gold_lengths - lengths).max()))
-        options = SearchOptions(beam=1, extra_length=most_growth + 5)
-        for row, result in zip(rows, search(model, sources, options, on_step=on_step), strict=True):
+        extra = max(0, *(growths[row] for row in rows)) + 5
+        options = under_rules(SearchOptions(beam=1, extra_length=extra), "translate", model.card, tokenizer)
+        for row, result in zip(rows, search(model.network, inputs, options, on_step=on_step), strict=True):
             translations[row] = tokenizer.decode(result.hypotheses[0].ids).text
     return translations
 
@@ -99,10 +116,9 @@ def average_in_run(run: Run, checkpoints: Sequence[Path], device: str = "auto", 
             average(checkpoints, folder, progress=progress, name=f"{run.name}, {folder.name}")
     if not (folder / PROGRESS_FILE).exists():
         model = load_translation_model(folder)
-        network = model.network.to(choose_device(device))
+        model.network.to(choose_device(device))
         settings = run.read_config().settings
-        tokenizer = model.card.framed(model.tokenizer)
-        validation, _ = validate(network, tokenizer, run, settings, lambda: progress("Validating the average", 0, 0))
+        validation, _ = validate(model, run, settings, lambda: progress("Validating the average", 0, 0))
         write_stored(folder / PROGRESS_FILE, Position(step=steps[-1], validation=validation))
     return folder
 

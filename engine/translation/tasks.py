@@ -68,6 +68,12 @@ class TaskChoice:
 TRANSLATING = TaskChoice("translate")
 
 
+def as_trained(card: ModelCard, tokenizer: Tokenizer) -> Tokenizer:
+    """`tokenizer` as it reads and writes for the card's default languages: with their tokens, or their prompt."""
+    template = TRANSLATING.template_for(card, card.source_language, card.target_language())
+    return card.framed(tokenizer).prompted(template)
+
+
 def usual_task(card: ModelCard) -> TaskName:
     """What the model does when it is told nothing, not even a language."""
     return TaskChoice().name_for(card, language="")

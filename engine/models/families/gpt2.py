@@ -48,6 +48,7 @@ class Gpt2Importer(CausalImporter[Gpt2Config]):
     title = "GPT-2"
     vocabulary_files = (*CausalImporter.vocabulary_files, SOURCE_IDS, MERGES)
     embedding = "wte.weight"
+    body = "transformer"
 
     def read_config(self, settings: Json, folder: Path) -> Gpt2Config:
         if not settings.get("scale_attn_weights", True) or settings.get("scale_attn_by_inverse_layer_idx"):

@@ -9,7 +9,8 @@ import pytest
 from engine.corpora import downloads
 from engine.corpora.reading import read_pairs
 from engine.corpora.toy_language import RICH, toy_pairs, write_toy_corpus
-from engine.system.errors import InputError
+from engine.system.errors import Cancelled, InputError
+from tests.opus_mock import PAIRS, opus_mock
 
 
 @pytest.fixture
@@ -61,3 +62,63 @@ def test_the_toy_corpus_has_one_translation_a_source(tmp_path):
     pairs = list(read_pairs(write_toy_corpus(tmp_path)))
     assert pairs == toy_pairs(6000, grammar=RICH)
     assert len(dict(pairs)) == len(set(pairs)) > 5000
+
+
+@pytest.fixture
+def opus(monkeypatch):
+    with opus_mock(monkeypatch) as state:
+        yield state
+
+
+def books():
+    return downloads.list_opus(("English", "de"))[1]
+
+
+def test_opus_lists_its_corpora_with_their_sizes_and_licences(opus):
+    listed = downloads.list_opus(("en", "de"))
+    assert [(each.corpus, each.alignment_pairs, round(each.megabytes)) for each in listed] == [
+        ("Europarl", 1_961_119, 214),
+        ("Books", 300, 0),
+        ("Gone", None, 0),
+    ]
+    assert downloads.opus_licence(listed[1]) == "CC BY 2.0 FR"
+    assert "not stated" in downloads.opus_licence(listed[0])
+    with pytest.raises(InputError, match="no corpus of English and Thai"):
+        downloads.list_opus(("en", "th"))
+
+
+@pytest.mark.parametrize("knows_ranges", [True, False])
+def test_a_cut_download_goes_on_and_is_read_in_the_asked_direction(opus, tmp_path, knows_ranges):
+    opus.sends, opus.knows_ranges = [5000], knows_ranges
+    reports = []
+    for _ in range(2):
+        spec = downloads.download_opus(books(), ("en", "de"), tmp_path, lambda *report: reports.append(report))
+    assert opus.starts == [0, 5000] and list(read_pairs(spec)) == PAIRS
+    assert ("Downloading Books", len(opus.content), len(opus.content)) in reports
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_cancelled_download_resumes(opus, tmp_path, whole):
+    def cancel(*_):
+        raise Cancelled
+
+    opus.sends = [] if whole else [5000]
+    with pytest.raises(Cancelled):
+        downloads.download_opus(books(), ("de", "en"), tmp_path, cancel)
+    (partial,) = tmp_path.iterdir()
+    had = partial.stat().st_size
+    assert next(read_pairs(downloads.download_opus(books(), ("de", "en"), tmp_path))) == PAIRS[0][::-1]
+    assert opus.starts == [0, had] and had > 0
+
+
+def test_a_damaged_or_missing_download_is_named_and_fetched_anew(opus, tmp_path):
+    opus.sends = [5000, 0]
+    with pytest.raises(InputError, match="goes on from where"):
+        downloads.download_opus(books(), ("en", "de"), tmp_path)
+    (partial,) = tmp_path.iterdir()
+    partial.write_bytes(partial.read_bytes()[:4000] + bytes(1000))
+    with pytest.raises(InputError, match="damaged"):
+        downloads.download_opus(books(), ("en", "de"), tmp_path)
+    assert list(read_pairs(downloads.download_opus(books(), ("en", "de"), tmp_path))) == PAIRS
+    with pytest.raises(InputError, match=r"Gone.*404"):
+        downloads.download_opus(downloads.list_opus(("en", "de"))[2], ("en", "de"), tmp_path)

@@ -138,7 +138,7 @@ def test_a_damaged_last_checkpoint_is_named_and_the_run_resumes_from_the_one_bef
     train(run.folder, stop_at(run, 8))
     damage(run.checkpoints()[-1].folder / name)
     assert_resumes_as_if_unbroken(run, new_run(**OFTEN))
-    (warning,) = monitored(run).warned
+    (warning,) = monitored(run).warned.values()
     assert str(Path("step-0000008", name)) in warning and "from step 4" in warning
 
 

@@ -6,7 +6,7 @@ import torch
 
 from engine.models.weights import new_model, weights_of
 from engine.runs.settings import Settings
-from engine.training import optimiser as muon
+from engine.training import optimiser as optimisers
 from engine.training.optimiser import Optimiser
 from engine.training.prepare import model_config
 from engine.training.presets import make_settings
@@ -14,21 +14,26 @@ from engine.training.process import train
 from tests.engine.training.small_runs import SMALL, assert_same_weights, curve, last_weights, stop_at
 
 
+def stepped(optimiser):
+    optimiser.set_rate(0.01)
+    optimiser.step()
+
+
 @pytest.mark.parametrize("bfloat16", [False, True])
 def test_muon_moves_as_torchs_does(monkeypatch, bfloat16):
-    monkeypatch.setattr(muon, "has_bfloat16", lambda device: bfloat16)
+    monkeypatch.setattr(optimisers, "has_bfloat16", lambda device: bfloat16)
     torch.manual_seed(0)
     start = [torch.randn(shape) for shape in [(16, 48), (16, 48), (48, 16), (1, 16)]]
     ours, theirs = ([matrix.clone().requires_grad_() for matrix in start] for _ in range(2))
-    optimisers = (
-        muon.Muon(ours, 0.02, 0.1),
+    both = (
+        optimisers.Muon(ours, 0.02, 0.1),
         torch.optim.Muon(theirs, 0.02, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
     )
     for _ in range(4):
         for one, other in zip(ours, theirs, strict=True):
             one.grad = torch.randn_like(one)
             other.grad = one.grad.clone()
-        for optimiser in optimisers:
+        for optimiser in both:
             optimiser.step()
     for before, one, other in zip(start, ours, theirs, strict=True):
         assert (one - other).norm() < 0.03 * (other - before).norm()  # torch's rounds to bfloat16
@@ -44,7 +49,7 @@ def test_adam_has_the_papers_constants_and_clips_first():
         for one, other in zip(model.parameters(), plain.parameters(), strict=True):
             one.grad = size * torch.randn_like(one)
             other.grad = one.grad.clone()
-        ours.step(0.01)
+        stepped(ours)
         torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0)
         theirs.step()
     torch.testing.assert_close(weights_of(model), weights_of(plain))
@@ -60,7 +65,7 @@ def test_clipping_works_on_a_mac():
         with pytest.raises(RuntimeError, match="foreach API on meta"):
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         before = [parameter._version for parameter in model.parameters()]
-        Optimiser(model, settings).step(0.01)
+        stepped(Optimiser(model, settings))
     assert all(parameter._version > version for parameter, version in zip(model.parameters(), before, strict=True))
 
 
@@ -81,12 +86,12 @@ def test_an_overflow_anywhere_skips_the_whole_update(name, overflow, dimensions)
     backward()
     in_layers = [each for each in model.parameters() if each.ndim == dimensions and each is not model.output.weight]
     in_layers[-1].grad[0] = overflow
-    optimiser.step(0.01)
+    stepped(optimiser)
     torch.testing.assert_close(weights_of(model), before, rtol=0, atol=0)
     assert optimiser.scaler.get_scale() == scale / 2
 
     backward()
-    optimiser.step(0.01)
+    stepped(optimiser)
     assert all(weight.isfinite().all() and not weight.equal(before[key]) for key, weight in weights_of(model).items())
 
 

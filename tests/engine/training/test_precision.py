@@ -1,5 +1,7 @@
 """A card is stood in for by its device's name, and by what torch would say of it."""
 
+from unittest.mock import Mock
+
 import pytest
 import torch
 
@@ -43,7 +45,7 @@ def test_a_card_trains_in_a_type_that_the_model_bears(monkeypatch, name, has_bfl
 
 def test_recurrent_layers_on_a_card_get_loss_scaling():
     settings = make_settings("base", SMALL, {"precision": "bfloat16"})
-    assert Updater(network("gru"), None, settings, ProcessGroup(CUDA)).optimiser.scaler.is_enabled()
+    assert Updater(network("gru"), Mock(), settings, ProcessGroup(CUDA)).optimiser.scaler.is_enabled()
 
 
 def test_muon_in_float16_learns_and_resumes_exactly(new_run):

@@ -7,6 +7,9 @@ from engine.system.errors import InputError, RunError
 from engine.training.dataset import Pairs
 from engine.training.prepare import prepare_data
 from engine.training.process import train
+from engine.training.runner import create_run
+from tests.builders import write_random_model
+from tests.engine.evaluation.texts import ENGLISH, GERMAN
 from tests.engine.training.small_runs import events, write_corpus
 
 
@@ -101,3 +104,30 @@ def test_other_settings_or_an_edited_corpus_are_prepared_anew(new_run, tmp_path,
     if not change:
         write_corpus(corpus, pairs[::-1])
     assert not any("copied" in note for note in prepared(new_run(corpus, **change))[0]["notes"])
+
+
+def test_doubtful_pairs_are_counted_and_dropped_only_if_asked(new_run, tmp_path):
+    pairs = list(dict.fromkeys(toy_pairs(60)))
+    junk = [pairs[0], ("the dog sees the cat", "the dog sees the cat")]
+    run = new_run(write_corpus(tmp_path / "toy.en-eo.tsv", [*pairs[:9], *junk, *pairs[9:]]))
+    cleaned = create_run(tmp_path / "clean", run.read_config().model_copy(update={"clean": True}))
+    doubtful = {"duplicate": 1, "copy of the source": 1}
+    for each, kept, dropped in ((run, pairs + junk, {}), (cleaned, pairs, doubtful)):
+        summary, training, valid = prepared(each)
+        assert (summary["doubtful"], summary["dropped"], sorted(training + valid)) == (doubtful, dropped, sorted(kept))
+
+
+def test_a_model_is_labelled_by_its_corpus_name_and_a_base_is_turned_by_the_text(new_run, tmp_path):
+    pairs = list(zip(ENGLISH, GERMAN, strict=True))
+    named = new_run(write_corpus(tmp_path / "news.en-de.tsv", pairs))
+    base = write_random_model(tmp_path / "base", prompts={"fr": "a", "de": "the"})
+    unnamed = new_run(write_corpus(tmp_path / "news.tsv", pairs), base_model=base)
+    for run in (named, unnamed):
+        prepared(run)
+        card = read_card(run.data_folder)
+        assert (card.source_language, card.target_languages) == ("en", ("de",))
+
+
+def test_validation_pairs_that_are_also_trained_on_are_counted(new_run, tmp_path):
+    valid = write_corpus(tmp_path / "valid.tsv", [*toy_pairs(3), ("a cat", "un miru")])
+    assert any(note.startswith("3 of the validation pairs") for note in prepared(new_run(valid=valid))[0]["notes"])

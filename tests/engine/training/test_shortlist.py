@@ -4,8 +4,8 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from engine.models.layers import CPU_NOISE
-from engine.training.loss import smoothed_loss
-from engine.training.shortlist import Shortlist, Shortlister
+from engine.training.loss import Shortlist, Shortlister
+from tests.engine.training.test_loss import smoothed_loss
 
 ZIPF = 1000 / torch.arange(1, 301)
 

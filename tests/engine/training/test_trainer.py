@@ -1,5 +1,6 @@
 import math
 import random
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -7,9 +8,10 @@ import torch
 
 from engine.runs.run import Validation, step_folders
 from engine.store.loading import load_model
-from engine.training import process, trainer
+from engine.training import loss, process, trainer
 from engine.training.process import train
-from engine.training.runner import extend_run
+from engine.training.run_queue import variations
+from engine.training.runner import create_runs, extend_run
 from engine.training.update import Updater
 from engine.training.validation import average_in_run
 from engine.translation.inspection import inspect
@@ -19,7 +21,7 @@ from tests.engine.training.small_runs import assert_same_weights, curve, events,
 
 @pytest.fixture
 def updates(monkeypatch):
-    """The rows, step, rate and teacher forcing ratio of every update."""
+    """The rows, step, rate and progress of every update."""
     seen = []
     update = Updater.update
 
@@ -46,6 +48,7 @@ def checkpoint_steps(run):
     "settings",
     [
         {"device_tokens": 64},
+        {"packing": "on", "both_directions": 0.6, "consistency": 1},
         {"family": "recurrent", "teacher_forcing_end": 0.5, "optimiser": "muon"},
         {"family": "recurrent", "professor_forcing": 1},
     ],
@@ -111,9 +114,11 @@ def test_mixed_precision_follows_float32_and_resumes_exactly(new_run, precision)
     assert_same_weights(whole, broken)
 
 
-def test_the_teacher_forcing_ratio_decays_over_the_run(new_run, updates):
+def test_the_teacher_forcing_ratio_decays_over_the_run(new_run, monkeypatch):
+    ratios = []
+    monkeypatch.setattr(loss, "mix_in_guesses", lambda model, source, inputs, ratio: ratios.append(ratio) or inputs)
     train(new_run(teacher_forcing_end=0.2, steps=4).folder)
-    assert [update[3] for update in updates] == pytest.approx([1, 0.8, 0.6, 0.4])
+    assert ratios == pytest.approx([0.8, 0.6, 0.4])  # after a first step with no guesses
 
 
 def test_a_limit_of_two_epochs_shows_each_pair_twice(new_run, updates):
@@ -129,6 +134,59 @@ def test_a_limit_in_minutes_counts_across_a_resume_and_the_schedule_fits_it(new_
     assert train(run.folder)
     assert checkpoint_steps(run) == [10, 30]
     assert curve(run)[-1][2] < 0.01 / 20
+
+
+@pytest.fixture
+def timed(monkeypatch, updates):
+    """Sets the clock: the seconds that have passed before some steps, and those of each update and validation."""
+    validations = []
+    validate = trainer.validate
+    monkeypatch.setattr(trainer, "validate", lambda *given: validations.append(1) or validate(*given))
+
+    def set_clock(pauses, an_update=1.0, a_validation=0.0):
+        def now():
+            paused = sum(seconds for step, seconds in pauses.items() if len(updates) >= step)
+            return paused + an_update * len(updates) + a_validation * len(validations)
+
+        for module in (trainer, process):
+            monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=now))
+
+    return set_clock
+
+
+def test_under_a_time_limit_the_rate_is_that_of_as_many_steps(new_run, timed):
+    by_steps = new_run(steps=60, schedule="linear", warmup=10)
+    timed({1: 60})  # preparing takes half of the time
+    by_time = new_run(steps=None, minutes=2, schedule="linear", warmup=10)
+    train(by_time.folder)
+    train(by_steps.folder)
+    assert [point[2] for point in curve(by_time)] == pytest.approx([point[2] for point in curve(by_steps)], abs=4e-4)
+
+
+def test_a_pause_makes_no_cliff_in_the_rate(new_run, timed):
+    timed({25: 60})
+    run = new_run(steps=None, minutes=100 / 60, schedule="linear", warmup=10)
+    train(run.folder)
+    rates = [point[2] for point in curve(run)]
+    assert len(rates) == 40 and max(a - b for a, b in pairwise(rates)) < 0.06 * max(rates)
+
+
+def test_compared_runs_get_equal_steps_under_a_time_limit(new_run, timed, tmp_path):
+    config = new_run(steps=None, minutes=0.1).read_config()
+    first, second = create_runs(variations(tmp_path / "runs" / "a", config, "dropout", "0, 0.1"))
+    timed({8: 60})  # the second is held up
+    train(first.folder)
+    train(second.folder)
+    assert checkpoint_steps(first) == checkpoint_steps(second) == [6]
+
+
+def test_validation_and_saving_take_at_most_a_fifth_of_a_fast_run(new_run, timed):
+    timed({}, a_validation=3.5)
+    run = new_run(packing="on", steps=60, min_checkpoints=20, keep=20)
+    train(run.folder)
+    upkeep = 3.5 * len(checkpoint_steps(run))
+    assert 0.1 < upkeep / (60 + upkeep) <= 0.2 and checkpoint_steps(run)[-1] == 60
+    assert len(curve(run)) == 60
 
 
 def test_checkpoints_come_by_time(new_run, second_a_step):
