@@ -30,6 +30,7 @@ from engine.system.threads import tune_training_process
 from engine.training.checkpoints import OPTIMISER_FILE
 from engine.training.dataset import BatchStream, Pairs
 from engine.training.distributed import ProcessGroup
+from engine.training.loss import send_ahead
 from engine.training.prepare import prepare_data
 from engine.training.update import Updater
 
@@ -38,15 +39,16 @@ STEPS = 3
 Step = Callable[[], int]  # one update; returns its target tokens
 
 
-def stock(config, settings, pairs: Pairs) -> Step:
-    """As in torch's tutorial, but with tied embeddings and the same length-sorted batches as ours."""
-    embedding = nn.Embedding(config.vocab_size, config.d_model)
+def stock(config, settings, pairs: Pairs, device: torch.device | str = "cpu") -> Step:
+    """As in torch's tutorial, but with tied embeddings and the same length-sorted batches as ours. A card gets bfloat16."""
+    on_a_card = torch.device(device).type == "cuda"
+    embedding = nn.Embedding(config.vocab_size, config.d_model, device=device)
     nn.init.normal_(embedding.weight, std=config.d_model**-0.5)
     shape = config.d_model, config.heads, config.encoder_layers, config.decoder_layers, config.d_ff, config.dropout
-    model = nn.Transformer(*shape, batch_first=True)
-    positions = sinusoids(512, config.d_model)
+    model = nn.Transformer(*shape, batch_first=True, device=device)
+    positions = sinusoids(512, config.d_model).to(device)
     parameters = [*model.parameters(), embedding.weight]
-    optimiser = torch.optim.Adam(parameters, 1e-4, (0.9, 0.98), 1e-9)
+    optimiser = torch.optim.Adam(parameters, 1e-4, (0.9, 0.98), 1e-9, fused=on_a_card or None)
     batches = BatchStream(partial(pairs.batches, settings.batch_tokens), seed=1)
 
     def embed(tokens):
@@ -54,11 +56,11 @@ def stock(config, settings, pairs: Pairs) -> Step:
             embedding(tokens) * config.d_model**0.5 + positions[: tokens.shape[1]], config.dropout
         )
 
-    def step() -> int:
-        source, target = pairs.tensors(next(batches))
+    @torch.autocast("cuda", torch.bfloat16, enabled=on_a_card)
+    def loss_of(source, target):
         inputs = nn.functional.pad(target[:, :-1], (1, 0), value=config.start_id)
         padding = source == config.pad_id
-        causal = nn.Transformer.generate_square_subsequent_mask(inputs.shape[1])
+        causal = nn.Transformer.generate_square_subsequent_mask(inputs.shape[1], device=device)
         features = model(
             embed(source),
             embed(inputs),
@@ -68,7 +70,11 @@ def stock(config, settings, pairs: Pairs) -> Step:
             memory_key_padding_mask=padding,
         )
         logits = (features @ embedding.weight.T).flatten(0, 1)
-        loss = nn.functional.cross_entropy(logits, target.flatten(), ignore_index=config.pad_id, label_smoothing=0.1)
+        return nn.functional.cross_entropy(logits, target.flatten(), ignore_index=config.pad_id, label_smoothing=0.1)
+
+    def step() -> int:
+        source, target = pairs.tensors(next(batches))
+        loss = loss_of(*(send_ahead(side, torch.device(device)) for side in (source, target)))
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(parameters, 1.0)

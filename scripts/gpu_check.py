@@ -8,17 +8,16 @@ import argparse
 import copy
 import random
 import sys
-import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from gpu_peers import BEAM, peers
+from gpu_training import compare_replays, compare_training, time_training, train_multi30k
 from torch import Tensor
 
 from engine.backends.choice import accelerate
@@ -35,10 +34,6 @@ from engine.search.options import SearchOptions
 from engine.system.errors import SettingError
 from engine.system.hardware import choose_device
 from engine.system.runtime import tune_process
-from engine.training.dataset import BatchStream, Pairs, write_pairs
-from engine.training.distributed import ProcessGroup
-from engine.training.presets import make_settings
-from engine.training.update import Updater
 
 CPU = torch.device("cpu")
 Config = T5Config | TransformerConfig | RecurrentConfig
@@ -131,34 +126,6 @@ def compare_search(reference: Seq2Seq, config: Config, device: torch.device) -> 
             yield "float32 search, best scores", gap(*scores), 0.02
 
 
-def compare_training(reference: Seq2Seq, pairs: Pairs, device: torch.device) -> Iterator[Finding]:
-    def trained(device: torch.device, **changes: Any) -> tuple[Tensor, Tensor]:
-        """Three updates' losses, and how far each weight moved."""
-        network = copy.deepcopy(reference).to(device).train()
-        settings = make_settings("base", {"batch_tokens": 256, "device_tokens": 128}, changes)
-        with closing(Updater(network, pairs, settings, ProcessGroup(device))) as updater:
-            stream = BatchStream(pairs, updater.tokens_a_pass, 1)
-            losses = []
-            for step in (1, 2, 3):
-                rate = 0.1 if settings.optimiser == "sgd" else 1e-4
-                loss, tokens = updater.update([next(stream) for _ in range(updater.passes)], step, rate, 1.0)
-                losses.append(loss.item() / tokens)
-        before = weights_of(reference)
-        moves = [(weight.cpu() - before[name]).ravel() for name, weight in weights_of(network).items()]
-        return torch.tensor(losses), torch.cat(moves)
-
-    losses, moves = trained(CPU, optimiser="sgd", precision="float32")
-    for precision, allowed in (("float32", 0.01), ("float16", 0.2), ("bfloat16", 0.3)):
-        if precision == "float16" and not reference.config.float16_safe:
-            continue
-        found_losses, found_moves = trained(device, optimiser="sgd", precision=precision)
-        yield f"{precision} training, losses", gap(found_losses, losses), allowed / 5
-        yield f"{precision} training, updates (relative)", ((found_moves - moves).norm() / moves.norm()).item(), allowed
-    for name in ("adam", "muon"):
-        found, expected = (trained(each, optimiser=name, precision="float32")[0] for each in (device, CPU))
-        yield f"{name}, losses", gap(found, expected), 0.02
-
-
 def seconds(work: Callable[[], object], device: torch.device, repeats: int) -> float:
     """The median, after a run that warms up."""
     times = []
@@ -191,22 +158,6 @@ def time_decoding(reference: Seq2Seq, config: Config, device: torch.device, smal
                 yield f"  {name} doesn't run here: {error}"
 
 
-def time_training(config: Config, pairs: Pairs, device: torch.device, small: bool) -> str:
-    network = random_network(config.model_copy(update={"dropout": 0.1})).to(device).train()
-    settings = make_settings("base", {"batch_tokens": 128} if small else {})
-    with closing(Updater(network, pairs, settings, ProcessGroup(device))) as updater:
-        stream = BatchStream(pairs, updater.tokens_a_pass, 1)
-        counts = list[int]()
-
-        def update() -> None:
-            batches = [next(stream) for _ in range(updater.passes)]
-            counts.append(updater.update(batches, len(counts) + 1, 1e-4, 1.0)[1])
-
-        taken = seconds(update, device, 1 if small else 9)
-    precision = str(updater.dtype).removeprefix("torch.")
-    return f"training, {precision}: {sum(counts) / len(counts) / taken:,.0f} target tokens a second"
-
-
 def passes(findings: Iterator[Finding]) -> bool:
     """Prints each finding. A crash fails its own group only, so that one run shows every fault."""
     verdicts = []
@@ -220,28 +171,31 @@ def passes(findings: Iterator[Finding]) -> bool:
     return all(verdicts)
 
 
-def check(config: Config, device: torch.device, folder: Path, arguments: argparse.Namespace) -> bool:
+def check(config: Config, device: torch.device, arguments: argparse.Namespace) -> bool:
     reference = random_network(config)
     small = arguments.small
-    sides = (sentences(config, 50 if small else 20_000, 5, 10 if small else 40, seed) for seed in (2, 3))
-    stem = Path(tempfile.mkdtemp(dir=folder), "pairs")
-    write_pairs(stem, [list(zip(*sides, strict=True))])
-    pairs = Pairs(stem, config.pad_id, config.pad_id)
     # cuDNN's cells round to 10 bits by default, which would hide a small fault.
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         verdicts = [
             passes(compare_forward(reference, config, device)),
             passes(compare_search(reference, config, device)),
-            passes(compare_training(reference, pairs, device)),
+            passes(compare_training(reference, device)),
         ]
 
     def timings() -> Iterator[Finding]:
         for line in time_decoding(reference, config, device, small, arguments.no_peer):
             print(f"  {line}", flush=True)
-        print(f"  {time_training(config, pairs, device, small)}", flush=True)
         yield from ()  # no findings, but `passes` reports a crash here as it does elsewhere
 
     return passes(timings()) and all(verdicts)
+
+
+def check_training(device: torch.device, arguments: argparse.Namespace) -> Iterator[Finding]:
+    yield from compare_replays(device)
+    for line in time_training(device, arguments.small):
+        print(f"  {line}", flush=True)
+    if arguments.multi30k:
+        print(f"  {train_multi30k(arguments.multi30k, device)}", flush=True)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -249,6 +203,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--small", action="store_true", help="tiny models and batches")
     parser.add_argument("--no-peer", action="store_true", help="don't time transformers and CTranslate2")
+    parser.add_argument("--multi30k", type=Path, help="its tokenised files, to train the gpu preset on")
     arguments = parser.parse_args(argv)
     try:
         device = choose_device(arguments.device)
@@ -257,11 +212,13 @@ def main(argv: list[str] | None = None) -> None:
     print(f"{torch.cuda.get_device_name(device) if device.type == 'cuda' else device}, torch {torch.__version__}")
     tune_process()
     failed = []
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for name, config in configs(arguments.small).items():
-            print(name, flush=True)
-            if not check(config, device, Path(folder), arguments):
-                failed.append(name)
+    for name, config in configs(arguments.small).items():
+        print(name, flush=True)
+        if not check(config, device, arguments):
+            failed.append(name)
+    print("Training", flush=True)
+    if not passes(check_training(device, arguments)):
+        failed.append("training")
     if failed:
         sys.exit(f"Failed: {'; '.join(failed)}.")
     print("All checks passed.")

@@ -19,7 +19,7 @@ def test_the_check_passes_on_the_cpu(gpu_check, capsys):
     gpu_check.main(["--device", "cpu", "--small"])
     out = capsys.readouterr().out
     assert out.endswith("All checks passed.\n") and "FAILED" not in out
-    assert out.count("target tokens a second") == 4
+    assert out.count("target tokens a second") == 2
     assert out.count("times as long") == 8
     assert os.access(ROOT / "scripts" / "gpu-check", os.X_OK)
 
