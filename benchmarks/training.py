@@ -40,7 +40,7 @@ Step = Callable[[], int]  # one update; returns its target tokens
 
 
 def stock(config, settings, pairs: Pairs, device: torch.device | str = "cpu") -> Step:
-    """As in torch's tutorial, but with tied embeddings and the same length-sorted batches as ours. A card gets bfloat16."""
+    """As in torch's tutorial, but with tied embeddings, batches sorted by length, and bfloat16 on a card."""
     on_a_card = torch.device(device).type == "cuda"
     embedding = nn.Embedding(config.vocab_size, config.d_model, device=device)
     nn.init.normal_(embedding.weight, std=config.d_model**-0.5)

@@ -66,7 +66,7 @@ def _listed() -> list["Run"]:
 
 
 def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
-    from engine.runs.comparison import caution, ranked, read_facts
+    from engine.runs.comparison import bleu_methods, caution, ranked, read_facts
     from engine.runs.health import symptoms
     from engine.runs.monitor import polled
 
@@ -78,10 +78,8 @@ def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
         widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
         for row in rows:
             print("  ".join(map(str.ljust, row, widths)).rstrip())
-        methods = {each.validation_set: best.bleu_method for each in results if (best := each.monitor.best)}
-        for letter, method in sorted(methods.items()):
-            if method:
-                tell(f"BLEU of set {letter}: {method}.")
+        for line in bleu_methods(results):
+            tell(line)
     if doubt := caution([result.facts for result in results]):
         tell(f"Warning: {doubt}")
     for monitor in (result.monitor for result in results):

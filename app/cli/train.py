@@ -100,7 +100,7 @@ def train(
             raise SettingError(f"A resumed run keeps its corpus and settings, so --{flag} can't be used.")
         runs = [Run(resume)]
         _make_ready_to_resume(runs[0], limits, device, threads)
-    elif output and (corpus or like or preset == "demo"):
+    elif output and (corpus or like or preset in ("demo", "attention")):
         if like and preset:
             raise SettingError("--like takes the place of a preset. Leave out one of --like and --preset.")
         old = Run(like).read_config() if like else None

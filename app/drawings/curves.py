@@ -74,8 +74,9 @@ class Plot(QFrame):
         self._bound_axes()
         self._style(colours())
 
-    def set_title(self, title: str) -> None:
+    def set_title(self, title: str, x_name: str = "") -> None:
         self.title = title
+        self._x_name = x_name or self._x_name
         self._heading.setText(title)
 
     def set_log_scale(self, wanted: bool) -> None:

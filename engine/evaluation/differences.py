@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.evaluation.scores import Interval, bleu_metric, resampled_sums
+from engine.evaluation.scores import Interval, bleu_metric, ngrams, resampled_sums
 from engine.evaluation.system import FEWEST_SENTENCES, System
 from engine.system.progress import Progress
 from engine.text.languages import language_code
@@ -82,9 +82,9 @@ class Differences:
             lines.append(_table_row(title, "A", "B", "B - A", "95% interval"))
             lines += [_table_row(f"  {each.measure}", *each.cells()) + " *" * each.is_clear for each in group]
         sides = ("A", self.first_ngrams, self.first_sentences), ("B", self.second_ngrams, self.second_sentences)
-        for letter, ngrams, sentences in sides:
-            if ngrams:
-                shown = "; ".join(f"“{each.text}” {each.first}:{each.second}" for each in ngrams[:5])
+        for letter, telling, sentences in sides:
+            if telling:
+                shown = "; ".join(f"“{each.text}” {each.first}:{each.second}" for each in telling[:5])
                 lines.append(f"Right more often in {letter} (A:B): {shown}")
             if sentences:
                 lines.append(f"Lines where {letter} wins most: {', '.join(str(each + 1) for each in sentences)}")
@@ -201,8 +201,7 @@ def _matching_ngrams(output: list[Words], references: list[Words]) -> Counter[st
 
 
 def _ngrams(words: Words) -> Counter[str]:
-    sizes = range(1, _LONGEST_NGRAM + 1)
-    return Counter(" ".join(words[start : start + size]) for size in sizes for start in range(len(words) - size + 1))
+    return Counter(ngram for order in range(1, _LONGEST_NGRAM + 1) for ngram in ngrams(words, order))
 
 
 def _telling(first: Counter[str], second: Counter[str], for_second: bool) -> Iterator[Ngram]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.evaluation.differences import Differences, ScoredText, differences
 from engine.evaluation.record import Provenance, Setup, distinct_names, shared_command, shared_message, shared_name
+from engine.evaluation.scores import SentenceBleu, fitting_tokenizer, sentence_bleu
 from engine.evaluation.system import System, Verdict, verdict
 from engine.files.text_files import replacing, unpacked_suffix, write_csv
 from engine.system import VERSION
@@ -69,6 +70,12 @@ class Evaluation:
             names = self.names[first], self.names[second]
             self._differences[first, second] = differences(sentences, systems, names, progress)
         return self._differences[first, second]
+
+    def sentence_bleu(self, line: int, system: int = 0) -> SentenceBleu:
+        """Of one sentence, from 0, as one of `everyone` translated it."""
+        references = [each[line] for each in (self.references, *self.more_references)]
+        tokenizer = fitting_tokenizer(self.references) if self.tokenizer == "auto" else self.tokenizer
+        return sentence_bleu(self.everyone[system].translations[line], references, tokenizer)
 
     def compare(self, progress: Progress = quietly) -> list[Differences]:
         """The differences behind each verdict."""

@@ -1,9 +1,12 @@
 """BLEU (Papineni et al., 2002) and chrF (Popović, 2015) by sacreBLEU, and the paired bootstrap (Koehn, 2004)."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +78,35 @@ def bleu_from(sums: Sequence[int]) -> BLEUScore:
 def chrf_from(sums: list[int]) -> float:
     """`sums` is a row of `Counts.chrf`, or the sum of several."""
     return _CHRF._compute_f_score(sums)
+
+
+class SentenceBleu(NamedTuple):
+    """How one sentence's BLEU comes about. The n-grams are by their order, from 1."""
+
+    score: float
+    brevity_penalty: float
+    length: int
+    reference_length: int  # of the reference that is closest in length
+    matched: list[list[str]]
+    unmatched: list[list[str]]  # with those that come more often than in any reference
+
+
+def sentence_bleu(translation: str, references: Sequence[str], tokenizer: str) -> SentenceBleu:
+    """As `sacrebleu.sentence_bleu`: an order with no match is smoothed, and one that is too long is left out."""
+    metric = BLEU(tokenize=tokenizer, effective_order=True)
+    found = metric.sentence_score(translation := composed(translation), references)
+    words, *wanted = (metric.tokenizer(line).split() for line in (translation, *references))
+    matched, unmatched = [], []
+    for order in range(1, metric.max_ngram_order + 1):
+        written = Counter(ngrams(words, order))
+        allowed = reduce(or_, (Counter(ngrams(each, order)) for each in wanted))
+        matched.append(list((written & allowed).elements()))
+        unmatched.append(list((written - allowed).elements()))
+    return SentenceBleu(found.score, found.bp, found.sys_len, found.ref_len, matched, unmatched)
+
+
+def ngrams(words: Sequence[str], order: int) -> Iterator[str]:
+    return (" ".join(words[start : start + order]) for start in range(len(words) - order + 1))
 
 
 class Scorer:
@@ -188,6 +220,13 @@ def sentence_counts(translations: Sequence[str], references: Sequence[str], toke
 
 def bleu_of(counts: np.ndarray) -> float:
     return bleu_from(counts.sum(0).tolist()).score
+
+
+def lengths_of(lines: Sequence[str]) -> tuple[str, list[int]]:
+    """Their unit, which is characters in a script without spaces, and each line's length."""
+    if fitting_tokenizer(lines) == "13a":
+        return "words", [len(line.split()) for line in lines]
+    return "characters", list(map(len, lines))
 
 
 def bleu_by_length(counts: np.ndarray, lengths: Sequence[int]) -> tuple[LengthBand, ...]:

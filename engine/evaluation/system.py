@@ -12,7 +12,7 @@ from engine.evaluation.scores import (
     Scores,
     bleu_by_length,
     chrf_from,
-    fitting_tokenizer,
+    lengths_of,
     p_value,
 )
 from engine.evaluation.test_sets import TestSet
@@ -109,10 +109,9 @@ class SystemScorer:
         self.test_set = test_set
         self.progress = progress
         self._scorer = Scorer(test_set.references, tokenizer)
-        measured = test_set.sources if test_set.has_sources else test_set.references[0]
-        is_spaced = fitting_tokenizer(measured) == "13a"
-        self.length_unit = "words" if is_spaced else "characters"
-        self._lengths = [len(line.split()) if is_spaced else len(line) for line in measured]
+        self.length_unit, self._lengths = lengths_of(
+            test_set.sources if test_set.has_sources else test_set.references[0]
+        )
 
     def score(self, name: str, setup: Setup, translations: tuple[str, ...]) -> System:
         counts = self._scorer.count(translations, lambda _, done, total: self.progress(f"Scoring {name}", done, total))

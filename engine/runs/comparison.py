@@ -207,5 +207,13 @@ def ranked(runs: Sequence[tuple[RunMonitor, RunFacts]]) -> list[RunResult]:
     return results
 
 
+def bleu_methods(results: Sequence[RunResult]) -> list[str]:
+    """How BLEU was taken on each validation set."""
+    methods = {
+        (each.validation_set, best.bleu_method) for each in results if (best := each.monitor.best) and best.bleu_method
+    }
+    return [f"BLEU of set {letter}: {method}." for letter, method in sorted(methods)]
+
+
 def _merit(monitor: RunMonitor) -> tuple[float, float]:
     return monitor.best.merit() if monitor.best else (-math.inf, 0)

@@ -55,14 +55,15 @@ class CorpusSummary(BaseModel, frozen=True):
     dropped: dict[str, int]  # pairs, by the reason for dropping them
     vocabulary: int
     notes: list[str]
-    doubtful: dict[str, int] = {}  # pairs, by what is doubtful about them
-    examples: dict[str, list[list[str]]] = {}
+    doubtful: dict[str, int] | None = None  # pairs, by what is doubtful about them
+    examples: dict[str, list[list[str]]] | None = None
 
     def describe(self, examples: bool = False) -> list[str]:
         """In plain words: the counts, each note, and what is doubtful."""
         kept = f"{self.train:,} pairs to train on and {self.valid:,} to validate, in {self.vocabulary:,} pieces."
         dropped = ", ".join(f"{count:,} ({reason})" for reason, count in self.dropped.items())
-        doubts = doubts_in_words(self.doubtful, self.examples, dropped=self.doubtful.keys() <= self.dropped.keys())
+        doubtful = self.doubtful or {}
+        doubts = doubts_in_words(doubtful, self.examples or {}, dropped=doubtful.keys() <= self.dropped.keys())
         return [f"{kept} Dropped: {dropped or 'none'}.", *self.notes, *doubts[: None if examples else 1]]
 
 
@@ -79,7 +80,7 @@ class Started(_Event, frozen=True):
     processes: int
     precision: str
     parameters: int  # those that are trained
-    packed: bool = False
+    packed: bool | None = None
 
 
 class Trained(_Event, frozen=True):
@@ -121,7 +122,8 @@ class Scored(_Event, frozen=True):
     perplexity: float
     bleu: float
     samples: list[Sample]
-    bleu_method: str = ""
+    bleu_method: str | None = None
+    by_length: list[list[float]] | None = None  # for each band of sources: its middle length, and its BLEU
 
     def merit(self) -> tuple[float, float]:
         """The best has the highest BLEU and, among equals, the lowest loss."""

@@ -51,7 +51,8 @@ class Validation(BaseModel, frozen=True):
     loss: float
     perplexity: float
     bleu: float
-    bleu_method: str = ""  # how it was taken, in words
+    bleu_method: str | None = None  # how it was taken, in words
+    by_length: list[list[float]] | None = None  # as in the event
 
 
 class Position(BaseModel):

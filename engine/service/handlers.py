@@ -28,6 +28,8 @@ from engine.inspection.architecture import Activation
 from engine.inspection.maps import Attention, InsideHead
 from engine.inspection.search_tree import SearchTree
 from engine.inspection.why.answers import Attribution, HeadEffects, Lens, NearestPairs, Patching
+from engine.runs.events import Sample
+from engine.runs.example_batch import ExampleBatch
 from engine.runs.run import AVERAGED, VALID_TEXT_FILE, Run
 from engine.search.results import Candidate
 from engine.service import requests
@@ -36,10 +38,12 @@ from engine.service.passages import translate_passages
 from engine.service.requests import ModelChoice, OpenModel, Scoring, Translated, TranslatedPassage
 from engine.service.worker import Job, Priority, Request, Result
 from engine.store.export import export
+from engine.store.loading import load_translation_model
 from engine.store.locate import held, run_of
 from engine.studies.findings import Findings
 from engine.studies.runner import run_study
 from engine.system.errors import BeamscopeError, InputError
+from engine.system.hardware import choose_device
 from engine.system.processes import ContentionMonitor
 from engine.system.progress import Progress
 from engine.system.runtime import Runtime, tune_process
@@ -47,7 +51,7 @@ from engine.system.threads import one_thread, use_threads
 from engine.text.check import Check
 from engine.text.tokens import words_of
 from engine.training.nearest_pairs import nearest_training_pairs
-from engine.training.validation import average_in_run
+from engine.training.validation import average_in_run, example_batch, own_samples
 from engine.translation.completion import alternative_words, next_word, rest_of_sentence
 from engine.translation.exact_matches import beside_matches
 from engine.translation.inspection import (
@@ -423,6 +427,24 @@ def _validation_set(run: Run) -> TestSet:
 
 
 # What a training run needs of the models' thread.
+
+
+@answers(requests.NameDevice)
+def _name_device(request: requests.NameDevice, models: OpenModels, job: Job[str]) -> str:
+    return choose_device(models.runtime.device).type
+
+
+@answers(requests.ShowBatch)
+def _show_batch(request: requests.ShowBatch, models: OpenModels, job: Job[ExampleBatch]) -> ExampleBatch:
+    return example_batch(Run(request.run), request.step)
+
+
+@answers(requests.TranslateSamples)
+def _translate_samples(request: requests.TranslateSamples, models: OpenModels, job: Job[list[Sample]]) -> list[Sample]:
+    run = Run(request.run)
+    with run.held():
+        model = load_translation_model(run.last_checkpoints(1)[0])
+    return own_samples(model, run, lambda: job.progress("Translating the samples", 0, 0))
 
 
 @answers(requests.AverageCheckpoints)

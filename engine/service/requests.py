@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from engine.corpora.spec import CorpusSpec
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.models.config import Head
+from engine.runs.example_batch import ExampleBatch
 from engine.search.options import SearchOptions
 from engine.search.results import Candidate
 from engine.service.worker import IOJob, Request
@@ -29,6 +30,7 @@ if TYPE_CHECKING:  # ruff doesn't see a name that only a base class quotes
     from engine.inspection.search_tree import SearchTree  # noqa: F401
     from engine.inspection.why import answers
     from engine.memory.store import Memory
+    from engine.runs.events import Sample
     from engine.studies.findings import Findings  # noqa: F401
     from engine.studies.study import Study
     from engine.translation.knn_mt import Influence
@@ -388,6 +390,24 @@ class Sweep(Request["SweepResult"]):
 
 
 # What a training run needs of the models' thread.
+
+
+@dataclass(frozen=True)
+class NameDevice(Request[str]):
+    """The kind of device that a run would train on: cpu, cuda or mps."""
+
+
+@dataclass(frozen=True)
+class ShowBatch(Request[ExampleBatch]):
+    run: Path
+    step: int
+
+
+@dataclass(frozen=True)
+class TranslateSamples(Request[list["Sample"]]):
+    """The user's own, with the run's last checkpoint, as a validation translates them."""
+
+    run: Path
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Validation loss and greedy BLEU, of a checkpoint or of an average of checkpoints."""
+"""Validation loss and greedy BLEU, of a checkpoint or of an average of checkpoints; and one batch to look at."""
 
 import hashlib
 import math
@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from engine.evaluation.scores import bleu_metric
+from engine.evaluation.scores import bleu_by_length, bleu_metric, bleu_of, lengths_of, sentence_counts
 from engine.files.versions import write_stored
 from engine.inspection.teacher_forcing import token_log_probs
 from engine.models.protocol import Seq2Seq
 from engine.runs.events import Sample
+from engine.runs.example_batch import PADDING, ExampleBatch, ExamplePair, Prediction
 from engine.runs.run import AVERAGED, PROGRESS_FILE, Position, Run, Validation, step_folders
 from engine.runs.settings import Settings
 from engine.search.decoder import search
@@ -21,13 +23,16 @@ from engine.search.options import SearchOptions
 from engine.store.average import average
 from engine.store.folder import LoadedModel
 from engine.store.loading import load_translation_model
+from engine.system.errors import RunError
 from engine.system.hardware import choose_device
 from engine.system.progress import Progress, quietly
-from engine.tokenizers.base import Tokenizer
+from engine.tokenizers.base import Vocabulary
 from engine.training.dataset import Pairs
 from engine.translation.tasks import as_trained, under_rules
 
 _SAMPLES = 4
+_PAIRS_SHOWN = 8
+_FAVOURITES = 7
 _GPU_SHARE = 8  # a GPU's batches are so many times larger, since it waits on each launch
 
 
@@ -36,40 +41,46 @@ def validate(
 ) -> tuple[Validation, list[Sample]]:
     """The unsmoothed loss a token and greedy BLEU, with a few translations to read: the user's own come first."""
     network = model.network
-    tokenizer = as_trained(model.card, model.tokenizer)
     pairs = Pairs(run.data_folder / "valid", network.source_pad_id, network.config.pad_id)
-    text = run.validation_pairs()[: settings.bleu_pairs]
-    sources = [pairs.ids(np.array(row), 0, np.arange(pairs.lengths[row, 0])).tolist() for row in range(len(text))]
-    prompt = next(iter(model.card.prompts.values()))
-    own = {
-        each: ids
-        for each in run.own_samples()
-        if network.config.fits(len(ids := tokenizer.encode_source(each, prompt).ids), 1)
-    }
-    growths = [*np.diff(pairs.lengths[: len(text)])[:, 0].tolist(), *map(len, own.values())]
-    scale = 1 if network.device.type == "cpu" or network.config.decoder_only else _GPU_SHARE
+    texts, references = zip(*run.validation_pairs()[: settings.bleu_pairs], strict=True)
+    lengths = pairs.lengths[: len(texts)].tolist()
+    sources = [pairs.ids(np.array(row), 0, np.arange(length)).tolist() for row, (length, _) in enumerate(lengths)]
+    translations, samples = [""] * len(texts), []
     was_training = network.training
     network.eval()
     try:
-        loss = _loss(network, pairs, scale * min(settings.device_tokens, 1024), on_step)
-        translations = [""] * len(growths)
+        loss = _loss(network, pairs, _scale(network) * min(settings.device_tokens, 1024), on_step)
         if math.isfinite(loss):  # or the search would refuse the model
-            translations = _translate(model, tokenizer, [*sources, *own.values()], growths, scale * 128, on_step)
+            translations = _translate(model, sources, [target - source for source, target in lengths], on_step)
+            samples = own_samples(model, run, on_step)
     finally:
         network.train(was_training)
-    references = [reference for _, reference in text]
-    metric = bleu_metric(references, settings.bleu_tokenizer)
-    bleu = metric.corpus_score(translations[: len(text)], [references]).score
-    shown = [
-        *zip(((each, "") for each in own), translations[len(text) :], strict=True),
-        *zip(text[:_SAMPLES], translations, strict=False),
-    ]
-    samples = [
-        Sample(source=source, reference=reference, translation=written) for (source, reference), written in shown
-    ]
-    method = f"greedy, on {len(text):,} pairs, tokenizer {metric.tokenizer_signature}"
-    perplexity = math.exp(min(loss, 50))  # a diverged model's would overflow
-    return Validation(loss=loss, perplexity=perplexity, bleu=bleu, bleu_method=method), samples
+    for source, reference, translation in zip(texts[:_SAMPLES], references, translations, strict=False):
+        samples.append(Sample(source=source, reference=reference, translation=translation))
+    counts = sentence_counts(translations, references, settings.bleu_tokenizer)
+    tokenizer = bleu_metric(references, settings.bleu_tokenizer).tokenizer_signature
+    bands = bleu_by_length(counts, lengths_of(texts)[1])
+    validation = Validation(
+        loss=loss,
+        perplexity=math.exp(min(loss, 50)),  # a diverged model's would overflow
+        bleu=bleu_of(counts),
+        bleu_method=f"greedy, on {len(texts):,} pairs, tokenizer {tokenizer}",
+        by_length=[[(band.shortest + band.longest) / 2, round(band.bleu, 2)] for band in bands],
+    )
+    return validation, samples
+
+
+def own_samples(model: LoadedModel, run: Run, on_step: Callable[[], None]) -> list[Sample]:
+    """The user's sentences, but for any that is too long for the model."""
+    tokenizer, prompt = as_trained(model.card, model.tokenizer), next(iter(model.card.prompts.values()))
+    encoded = {text: tokenizer.encode_source(text, prompt).ids for text in run.own_samples()}
+    encoded = {text: ids for text, ids in encoded.items() if model.network.config.fits(len(ids), 1)}
+    written = _translate(model, list(encoded.values()), list(map(len, encoded.values())), on_step) if encoded else []
+    return [Sample(source=text, reference="", translation=each) for text, each in zip(encoded, written, strict=True)]
+
+
+def _scale(network: Seq2Seq) -> int:
+    return 1 if network.device.type == "cpu" or network.config.decoder_only else _GPU_SHARE
 
 
 @torch.no_grad()
@@ -85,15 +96,14 @@ def _loss(model: Seq2Seq, pairs: Pairs, tokens: int, on_step: Callable[[], None]
 
 def _translate(
     model: LoadedModel,
-    tokenizer: Tokenizer,
     sources: Sequence[Sequence[int]],
     growths: Sequence[int],  # how much longer than its source each translation should be
-    at_once: int,
     on_step: Callable[[], None],
 ) -> list[str]:
+    tokenizer = as_trained(model.card, model.tokenizer)
     translations = [""] * len(sources)
     order = np.argsort(list(map(len, sources)), kind="stable")
-    for rows in np.array_split(order, math.ceil(len(order) / at_once)):
+    for rows in np.array_split(order, math.ceil(len(order) / (128 * _scale(model.network)))):
         inputs = [Input(sources[row], tokenizer.frame.forced_opening) for row in rows]
         # An early model rambles up to the limit; a little past the references is enough.
         extra = max(0, *(growths[row] for row in rows)) + 5
@@ -101,6 +111,47 @@ def _translate(
         for row, result in zip(rows, search(model.network, inputs, options, on_step=on_step), strict=True):
             translations[row] = tokenizer.decode(result.hypotheses[0].ids).text
     return translations
+
+
+@torch.inference_mode()
+def example_batch(run: Run, step: int) -> ExampleBatch:
+    """The run's first batch, as a CPU pads it, with the predictions of its model at `step`."""
+    if not run.can_go_on():
+        raise RunError(f"The run {run.name} no longer has its training pairs.")
+    settings = run.read_config().settings
+    with run.held():
+        history = run.history()
+        step = step if step in history else max(history)
+        model = load_translation_model(history[step])
+    network, tokenizer = model.network, model.tokenizer
+    pairs = Pairs(run.data_folder / "train", network.source_pad_id, network.config.pad_id)
+    tokens = math.ceil(settings.batch_tokens / math.ceil(settings.batch_tokens / settings.device_tokens))
+    rows = pairs.batches(tokens, (settings.seed, 0))[0]
+    lengths = pairs.lengths[rows]
+    shown = np.unique(np.linspace(0, len(rows) - 1, _PAIRS_SHOWN).astype(int))
+    source, target = (side[shown] for side in pairs.tensors(rows))
+    vocabulary, smoothing = network.output.out_features, settings.label_smoothing
+
+    def pieces(ids: Tensor, length: int, side: Vocabulary = tokenizer.target) -> list[str]:
+        named = [side.pieces[each] if each < len(side) else f"<{each}>" for each in ids[:length].tolist()]
+        return named + [PADDING] * (len(ids) - length)
+
+    def prediction(gold: Tensor, logits: Tensor) -> Prediction:
+        ids = torch.cat([gold[None], logits.index_fill(0, gold, -torch.inf).topk(_FAVOURITES).indices])
+        targets = [(1 - smoothing) * (place == 0) + smoothing / vocabulary for place in range(len(ids))]
+        return Prediction(pieces(ids, len(ids)), targets, logits.softmax(0)[ids].tolist())
+
+    found = []
+    for row, (read, written) in enumerate(lengths[shown].tolist()):
+        logits = network.forward(source[row : row + 1], target[row : row + 1])[0]
+        start = tokenizer.source.pieces[source[row, read - 1]] if network.config.decoder_only else "<start>"
+        inputs = [start, *pieces(target[row, :-1], written - 1)]
+        predictions = list(map(prediction, target[row, :written], logits))
+        found.append(
+            ExamplePair(pieces(source[row], read, tokenizer.source), inputs, pieces(target[row], written), predictions)
+        )
+    places = int(lengths.max(0).sum()) * len(rows)
+    return ExampleBatch(step, found, len(rows), places, places - int(lengths.sum()), vocabulary)
 
 
 def average_in_run(run: Run, checkpoints: Sequence[Path], device: str = "auto", progress: Progress = quietly) -> Path:

@@ -5,11 +5,11 @@ from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QSpinBox, QWidget
 
 from app.state.bridge import Bridge, Task
 from app.widgets.notices import Activity
-from app.widgets.parts import STRETCH, column, combo_box, explained, label, readout, row
+from app.widgets.parts import STRETCH, column, combo_box, explained, label, readout, row, tooltip
 from app.widgets.tables import Column, Table
 from engine.evaluation.differences import CLEAR_GAP, Differences
 from engine.evaluation.report import Evaluation
@@ -18,6 +18,15 @@ from engine.service.worker import IOJob
 _RISING = Qt.SortOrder.AscendingOrder
 _FALLING = Qt.SortOrder.DescendingOrder
 _OPENING = "Enter or a double click opens a translation on the Translate page."
+_NGRAM_COLUMNS = (
+    Column("System"),
+    Column("n", "d", "The n-grams' length."),
+    Column(
+        "Precision", "s", "A test set's BLEU adds up these counts over all its sentences, and is no mean of theirs."
+    ),
+    Column("In a reference", stretches=True),
+    Column("In none, or too often", stretches=True),
+)
 _INVITATION = "Score two systems to see how they differ."
 _MEASURES = (
     "Word accuracy is the F-measure of the words that the references have so often: a system is usually weakest on "
@@ -156,6 +165,49 @@ class Sentences(QWidget):
         in_second = self.table.currentIndex().column() >= self._second_systems_column
         if self._pairing.evaluation.sources[line]:
             self.opened.emit(line, self._pairing.chosen[-1 if in_second else 0])
+
+
+class SentenceBleuView(QWidget):
+    """BLEU worked out on the sentence that was last selected: its matched n-grams, and the brevity penalty."""
+
+    def __init__(self, pairing: Pairing) -> None:
+        super().__init__()
+        self._pairing = pairing
+        self.line = explained(QSpinBox(minimum=1, maximum=1), "Line", "It follows the selection under Sentences.")
+        self.reference = readout("")
+        self.working = label(wrap=True)
+        self.table = Table("N-grams", _NGRAM_COLUMNS, "Score a system to see how a sentence's BLEU comes about.")
+        self.table.wrap_rows()
+        self.setLayout(column(row(label("Line"), self.line, (self.reference, 1)), self.working, (self.table, 1)))
+        self.line.valueChanged.connect(self._work_out)
+        pairing.changed.connect(self._work_out)
+
+    def show_line(self, line: int) -> None:
+        self.line.setValue(line + 1)
+
+    def _work_out(self) -> None:
+        if not (evaluation := self._pairing.evaluation):
+            return
+        self.line.setMaximum(len(evaluation.references))
+        line = self.line.value() - 1
+        rows, workings = [], []
+        for place in self._pairing.chosen:
+            found = evaluation.sentence_bleu(line, place)
+            shares = []
+            for order, (matched, unmatched) in enumerate(zip(found.matched, found.unmatched, strict=True), 1):
+                if matched or unmatched:
+                    shares.append(f"{len(matched)}/{len(matched) + len(unmatched)}")
+                    rows.append((letter(place), order, shares[-1], " | ".join(matched), " | ".join(unmatched)))
+            smoothing = ", each 0 raised a little" * (any(found.matched) and not all(found.matched[: len(shares)]))
+            workings.append(
+                f"{letter(place)}: BLEU {found.score:.1f} = 100 × brevity penalty {found.brevity_penalty:.3f} "
+                f"({found.length} tokens against {found.reference_length}) "
+                f"× the geometric mean of {', '.join(shares) or 'nothing'}{smoothing}."
+            )
+        self.reference.setText(f"Reference: {evaluation.references[line]}")
+        self.reference.setToolTip(tooltip(evaluation.references[line]))
+        self.working.setText("\n".join(workings))
+        self.table.set_rows(rows)
 
 
 class DifferencesView(QWidget):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTabWidget, QWidget
 
 from app.drawings.curves import Plot, Series
 from app.drawings.exporter import TABLE, Exporter
-from app.pages.evaluate.comparison import DifferencesView, Pairing, Sentences, lettered
+from app.pages.evaluate.comparison import DifferencesView, Pairing, SentenceBleuView, Sentences, lettered
 from app.state.bridge import Bridge
 from app.widgets.notices import Notice
 from app.widgets.parts import Yielding, button, column, explained, label, panel, readout, row, tooltip
@@ -49,6 +49,8 @@ class Results(QWidget):
         self._signatures.hide()
         self.pairing = Pairing()
         self.sentences = Sentences(self.pairing)
+        self.sentence_bleu = SentenceBleuView(self.pairing)
+        self.sentences.table.picked.connect(self.sentence_bleu.show_line)
         self.differences = DifferencesView(bridge, self.pairing)
         self.by_length = Plot("BLEU by source length", "length", ".1f", y_name="BLEU")
         self.by_length.view.setLimits(minYRange=1)
@@ -63,6 +65,7 @@ class Results(QWidget):
         for view, name in (
             (self.sentences, "Sentences"),
             (self.differences, "Differences"),
+            (self.sentence_bleu, "A sentence's BLEU"),
             (self.by_length, "By length"),
             (self.sweep, "Beam and alpha"),
             (self.record, "Record"),
@@ -130,7 +133,7 @@ class SweepView(QWidget):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self._sweep: Sweep | None = None
-        self.plot = Plot("Quality against time: press Sweep to fill this", "seconds", ".2f", y_name="BLEU")
+        self.plot = Plot("Quality by beam width: press Sweep to fill this", "beam width", ".2f", y_name="BLEU")
         self.plot.set_legend_corner(bottom=True)
         self.plot.view.setLimits(minYRange=1)  # or equal scores would be told apart in their twelfth digit
         self.caption = readout()
@@ -144,10 +147,14 @@ class SweepView(QWidget):
         series = []
         for colour, (alpha, group) in enumerate(groupby(sweep, lambda point: point.alpha)):
             own = list(group)
-            seconds, bleu = np.array([(point.seconds, point.bleu) for point in own]).T
-            beams = [str(point.beam) for point in own]
-            series.append(Series(f"alpha {alpha:g}", seconds, bleu, colour, marked=True, notes=beams))
-        self.plot.set_title("Quality against time; each point has its beam width")
+            beams, bleu = np.array([(point.beam, point.bleu) for point in own]).T
+            seconds = (
+                []
+                if colour
+                else [f"{point.seconds:.2g} s" if point.seconds < 10 else f"{point.seconds:.0f} s" for point in own]
+            )
+            series.append(Series(f"alpha {alpha:g}", beams, bleu, colour, marked=True, notes=seconds))
+        self.plot.set_title("Quality by beam width, with the time that each width took")
         self.plot.show_series(series)
         facts = sweep.setup.facts()
         test_set = f"on {sweep.test_set.name}, {sweep.test_set.size()}"

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from app.state.bridge import Bridge, Task
 from app.widgets.notices import Activity
-from app.widgets.parts import STRETCH, button, column, label, row
+from app.widgets.parts import STRETCH, button, column, label, readout, row
 from app.widgets.tables import Column, Table
 from engine.runs.run import AVERAGED, PROGRESS_FILE, Checkpoint, Run, passed_over, perplexity_in_words
 from engine.service import requests
@@ -43,12 +43,14 @@ class CheckpointTable(QWidget):
             "Average the weights of the ticked checkpoints, and validate the result.",
         )
         self.ensemble = button("Ensemble", self._ensemble, "Translate with the ticked checkpoints together.")
+        self.method = readout()
         self.averaging = Task[Path](bridge, Priority.BACKGROUND)
         self.activity = Activity(self.averaging)
         self.setLayout(
             column(
                 row(label("Checkpoints", "heading"), STRETCH, self.translate, self.average, self.ensemble),
                 (self.table, 1),
+                self.method,
                 spacing=4,
             )
         )
@@ -81,6 +83,8 @@ class CheckpointTable(QWidget):
             before = None if selected is None else self._listed[selected]
             best = max(checkpoints, key=Checkpoint.merit, default=None)
             self._listed = listed
+            method = best and best.validation.bleu_method
+            self.method.setText(f"BLEU: {method}." if method else "")
             rows = []
             for each in listed:
                 name = each.folder.name if each in averages else f"step {each.step:,}"

@@ -10,6 +10,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 
 from app import places
+from app.pages.train.corpus_tools import Doubts, OpusDialog
 from app.pages.train.settings_form import SchedulePlot, SettingsForm
 from app.state.bridge import Bridge, Task
 from app.state.library import Library
@@ -35,6 +36,7 @@ from engine.corpora.reading import CorpusSpec
 from engine.corpora.toy_language import write_toy_corpus
 from engine.runs.run import Run, RunConfig
 from engine.runs.settings import Settings
+from engine.service import requests
 from engine.service.worker import IOJob
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress
@@ -42,6 +44,8 @@ from engine.system.runtime import Runtime
 from engine.training.presets import make_settings, preset_names, preset_summary
 from engine.training.run_queue import enqueue, split_values, variations
 from engine.training.runner import create_runs, launch
+
+_TOY_PRESETS = "demo", "attention"
 
 
 class NewRun(QWidget):
@@ -60,6 +64,10 @@ class NewRun(QWidget):
             "Without them, some source sentences are held out of the corpus.",
         )
         self.valid.hide()
+        self.doubts = Doubts(bridge)
+        self.opus = OpusDialog(bridge, self)
+        self.naming_device = Task[str](bridge)
+        self._usual_preset = "tiny"
         self.preset = combo_box("Preset", "A set of settings to start from.", preset_names())
         self.base = combo_box("Start from", "Train a new model, or fine-tune one that is installed.")
         self.base.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -91,6 +99,7 @@ class NewRun(QWidget):
             self.download,
             "29,000 English-German image captions (1.3 MB), for research and education.",
         )
+        opus = button("Get from OPUS…", self.opus.open, "Choose among OPUS's open corpora for a pair of languages.")
 
         choices = QFormLayout(verticalSpacing=6, fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         choices.addRow(label("Preset"), self.preset)
@@ -99,8 +108,10 @@ class NewRun(QWidget):
         choices.addRow(label("Vary"), row((self.varied, 1), (self.values, 1)))
         choices.addRow(label("Name"), self.name)
         data = column(
-            row(label("1. Data", "heading"), STRETCH, self.has_valid, multi30k),
+            row(label("1. Data", "heading"), STRETCH, multi30k, opus),
             (self.corpus, 1),
+            self.doubts,
+            self.has_valid,
             self.valid,
             margin=10,
         )
@@ -133,7 +144,18 @@ class NewRun(QWidget):
         library.changed.connect(self._follow_library)
         self._follow_library()
         self._show_varied()
-        self.preset.setCurrentText("tiny")
+        self.preset.setCurrentText(self._usual_preset)
+        self.corpus.changed.connect(lambda: self.doubts.screen(self.corpus.spec()))
+        self.opus.downloaded.connect(self._take_from_opus)
+        self.naming_device.on_done(self.propose_for)
+        self.naming_device.start(requests.NameDevice())
+
+    def propose_for(self, device: str) -> None:
+        """The preset that suits it, unless the user has already made a choice."""
+        usual, self._usual_preset = self._usual_preset, "gpu" if device == "cuda" else "tiny"
+        with suppress(SettingError):
+            if self.preset.currentText() == usual and self.form.settings() == make_settings(usual):
+                self.preset.setCurrentText(self._usual_preset)
 
     def start(self) -> None:
         attempt(self.activity.notice, partial(self._start, waits=False))
@@ -144,6 +166,7 @@ class NewRun(QWidget):
     def copy(self, run: Run) -> None:
         """Fill the form with its corpus and settings."""
         config = run.read_config()
+        self.doubts.clean.setChecked(config.clean)
         self.corpus.set_spec(config.corpus)
         self.has_valid.setChecked(config.valid is not None)
         if config.valid:
@@ -159,9 +182,9 @@ class NewRun(QWidget):
         self.name.clear()
         self._suggest_name(re.split(r"-\d", run.name)[0] or "run")
 
-    def start_demo(self) -> None:
+    def start_demo(self, preset: str = "demo") -> None:
         if not self.starting.busy:
-            self.starting.start(IOJob(partial(start_demo, self._runtime)))
+            self.starting.start(IOJob(partial(start_demo, self._runtime, preset)))
 
     def download(self) -> None:
         self.downloading.start(IOJob(partial(download_multi30k, places.corpora_folder() / "multi30k")))
@@ -179,6 +202,7 @@ class NewRun(QWidget):
             settings=self.form.settings(),
             device=self._runtime.device,
             threads=self._runtime.threads,
+            clean=self.doubts.clean.isChecked(),
         )
         name = Path(self.name.text().strip()).expanduser()
         folder = places.runs_folder() / name if name.name else free_folder(self._stem)
@@ -207,7 +231,7 @@ class NewRun(QWidget):
         self.start_button.setText(f"Start {runs} runs in turn" if runs > 1 else "Start training")
 
     def _offer_toy_corpus(self) -> None:
-        if self.preset.currentText() == "demo" and not self.corpus.first.text():
+        if self.preset.currentText() in _TOY_PRESETS and not self.corpus.first.text():
             self._generating.start(IOJob(toy_corpus))
 
     def _show_preset(self) -> None:
@@ -238,8 +262,15 @@ class NewRun(QWidget):
     def _choose_base(self) -> None:
         fine_tunes = self.base.currentData() is not None
         self.form.set_fine_tuning(fine_tunes)
-        if fine_tunes != (self.preset.currentText() == "finetune"):
-            self.preset.setCurrentText("finetune" if fine_tunes else "tiny")
+        chosen = (info.card for info in self._library.models if info.model == self.base.currentData())
+        if fine_tunes:
+            self.preset.setCurrentText("lora" if any(card.config.decoder_only for card in chosen) else "finetune")
+        elif self.preset.currentText() in ("finetune", "lora"):
+            self.preset.setCurrentText(self._usual_preset)
+
+    def _take_from_opus(self, spec: CorpusSpec) -> None:
+        self.corpus.set_spec(spec)
+        self.has_valid.setChecked(False)
 
     def _show_valid(self) -> None:
         self.valid.setVisible(self.has_valid.isChecked())
@@ -273,7 +304,9 @@ def toy_corpus(progress: Progress) -> CorpusSpec:
     return write_toy_corpus(places.corpora_folder())
 
 
-def start_demo(runtime: Runtime, progress: Progress) -> list[Path]:
-    settings = make_settings("demo")
+def start_demo(runtime: Runtime, preset: str, progress: Progress) -> list[Path]:
+    settings = make_settings(preset)
     config = RunConfig(corpus=toy_corpus(progress), settings=settings, device=runtime.device, threads=runtime.threads)
-    return start_runs({free_folder("demo"): config}, False, progress)
+    if preset == "attention":
+        return start_runs(variations(free_folder("gru"), config, "attention", "luong, none"), False, progress)
+    return start_runs({free_folder(preset): config}, False, progress)

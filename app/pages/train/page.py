@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
@@ -52,6 +52,11 @@ class TrainPage(QWidget):
             self._start_demo,
             "Train a small Transformer on a generated toy language. It needs no download.",
         )
+        self.attention_demo = button(
+            "What attention adds",
+            self._start_attention_demo,
+            "Train a recurrent model with and without attention on the toy language, and see both by sentence length.",
+        )
         self.all_runs = button("All runs", self.show_results, "In a table that sorts by result.")
         self.cancel_queue = button(
             "Cancel the queue", self._cancel_queue, "The runs that wait stay listed, and one that is training goes on."
@@ -63,6 +68,7 @@ class TrainPage(QWidget):
             self._shown.addWidget(each)
         side = column(
             row(self.new, self.demo),
+            self.attention_demo,
             (self.table, 1),
             self._hint,
             self.all_runs,
@@ -87,6 +93,9 @@ class TrainPage(QWidget):
         self._facts.changed.connect(self._list)
         runs.listed.connect(self._list)
         runs.updated.connect(self._list)
+        self._clock = QTimer(self, interval=30_000)  # a run that hangs sends no update
+        self._clock.timeout.connect(self._list)
+        self._clock.start()
 
     def open_run(self, folder: Path) -> None:
         attempt(self.notice, partial(self._follow, folder))
@@ -100,7 +109,7 @@ class TrainPage(QWidget):
         self.results.table.setFocus()
 
     def restyle(self) -> None:
-        for plot in (*self.view.curves.plots, self.form.schedule.plot):
+        for plot in (*self.view.curves.plots, self.view.by_length, self.form.schedule.plot):
             plot.restyle()
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -155,6 +164,12 @@ class TrainPage(QWidget):
     def _start_demo(self) -> None:
         self.show_form()
         self.form.start_demo()
+        self.view.sides.buttons["curves"].click()
+
+    def _start_attention_demo(self) -> None:
+        self.show_form()
+        self.form.start_demo("attention")
+        self.view.sides.buttons["lengths"].click()
 
     def _ask_to_open(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Open a run folder"):

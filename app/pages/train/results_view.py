@@ -9,7 +9,16 @@ from PySide6.QtWidgets import QWidget
 from app.widgets.notices import Notice
 from app.widgets.parts import button, check_box, column, combo_box, label, readout, row, silently
 from app.widgets.tables import Column, Table
-from engine.runs.comparison import NOT_USED, RunFacts, RunResult, differences, meaning_of, ranked, side_by_side
+from engine.runs.comparison import (
+    NOT_USED,
+    RunFacts,
+    RunResult,
+    bleu_methods,
+    differences,
+    meaning_of,
+    ranked,
+    side_by_side,
+)
 from engine.runs.monitor import RunMonitor
 
 _COLUMNS = (
@@ -39,7 +48,8 @@ class ResultsView(QWidget):
         hint = readout()
         hint.setText("The last columns are the settings in which the runs differ. Enter opens a run.")
         heading = row(label("All runs", "title"), (hint, 1), label("Sort by"), self.order, spacing=8)
-        self.setLayout(column(heading, self.warning, (self.table, 1)))
+        self.methods = label(role="muted", wrap=True)
+        self.setLayout(column(heading, self.warning, (self.table, 1), self.methods))
         self.order.currentIndexChanged.connect(self._sort)
         self.order.setCurrentText("BLEU")
         self.table.horizontalHeader().sortIndicatorChanged.connect(self._show_order)
@@ -62,6 +72,7 @@ class ResultsView(QWidget):
         monitors = [result.monitor for result in self._results]
         if self.table.selected is None and before in monitors:
             self.table.select(monitors.index(before))
+        self.methods.setText(" ".join(bleu_methods(self._results)))
         several_sets = len({result.validation_set for result in self._results} - {""}) > 1
         advice = (
             "These runs are scored on different validation pairs. Compare only those with the same letter under Set."

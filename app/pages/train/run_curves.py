@@ -13,11 +13,12 @@ from app.drawings.curves import Plot, Series, smoothed
 from app.drawings.exporter import TABLE, Exporter
 from app.drawings.figure import Figure
 from app.state.bridge import Bridge
-from app.widgets.parts import check_box, column, label, menu_button, readout, row, slider, tooltip
+from app.widgets.parts import check_box, column, combo_box, label, menu_button, readout, row, slider, tooltip
 from engine.files.text_files import write_csv
 from engine.runs.monitor import CURVES, RunMonitor
 
 _COLUMNS = "run", "event", "field", "step", "value"
+_AXES = {"step": "By step", "epoch": "By epoch", "seconds": "By time"}
 _DISCRIMINATOR_TIP = (
     "How often a second network tells the decoder that is fed the reference from the one that is fed its own words. "
     "At 0.5 it only guesses: the two behave alike, which is what Professor Forcing trains for."
@@ -31,15 +32,22 @@ class RunCurves(QWidget):
         super().__init__()
         self.exporter = Exporter(bridge)
         self._monitors: Sequence[RunMonitor] = ()
-        self.loss = Plot("Loss by step", "step")
-        self.bleu = Plot("Validation BLEU by step", "step", ".1f")
-        self.rate = Plot("Learning rate by step", "step", ".2e", legend=False)
-        self.speed = Plot("Tokens a second, by step", "step", ",.0f", legend=False)
-        self.discriminator = Plot("Discriminator's accuracy by step", "step", ".2f", legend=False)
+        self._current: RunMonitor | None = None
+        self.loss = Plot("Loss", "step")
+        self.bleu = Plot("Validation BLEU", "step", ".1f")
+        self.accuracy = Plot("Token accuracy", "step", ".1%", legend=False)
+        self.gradient_norm = Plot("Gradient norm", "step", ".3g", legend=False)
+        self.rate = Plot("Learning rate", "step", ".2e", legend=False)
+        self.speed = Plot("Tokens a second", "step", ",.0f", legend=False)
+        self.discriminator = Plot("Discriminator", "step", ".2f", legend=False)
+        self.accuracy.setToolTip(tooltip("How often the right token is the model's first choice, in training."))
+        self.gradient_norm.setToolTip(tooltip("Before clipping. Spikes that grow often come before a run diverges."))
         self.discriminator.setToolTip(tooltip(_DISCRIMINATOR_TIP))
-        self.plots = self.loss, self.bleu, self.rate, self.speed, self.discriminator
+        self.plots = self.loss, self.bleu, self.accuracy, self.gradient_norm, self.rate, self.speed, self.discriminator
+        self._names = {plot: plot.title for plot in self.plots}
+        self.axis = combo_box("X axis", "What the curves are drawn over.", _AXES)
         self.bleu.set_legend_corner(bottom=True)
-        self.smoothing = slider("Smoothing", "Average the training loss and the speed over nearby steps.", 20)
+        self.smoothing = slider("Smoothing", "Average the training curves over nearby steps.", 20)
         self.smoothing.setFixedWidth(110)
         self.log_scale = check_box("Log scale", self._set_scale, "Show the loss on a logarithmic axis.")
         exports = {f"{plot.title}…": partial(self._export_figure, plot) for plot in self.plots}
@@ -51,17 +59,19 @@ class RunCurves(QWidget):
         self._hint = readout()
         self.setLayout(
             column(
-                row((self._hint, 1), label("Smoothing"), self.smoothing, self.log_scale, self._export),
+                row((self._hint, 1), self.axis, label("Smoothing"), self.smoothing, self.log_scale, self._export),
                 self.exporter,
                 (row((self.loss, 1), (self.bleu, 1)), 3),
-                (row((self.rate, 1), (self.speed, 1), (self.discriminator, 1)), 2),
+                (row(*((plot, 1) for plot in self.plots[2:])), 2),
             )
         )
         self._show_discriminator(False)
         self.smoothing.valueChanged.connect(self._draw)
-        self.loss.clicked.connect(self.step_clicked)
+        self.axis.currentIndexChanged.connect(self._draw)
+        self.loss.clicked.connect(self._click)
 
-    def show_runs(self, monitors: Sequence[RunMonitor]) -> None:
+    def show_runs(self, monitors: Sequence[RunMonitor], current: RunMonitor) -> None:
+        self._current = current
         self._monitors = monitors
         # Two lines of legend for each of several runs would cover the plot.
         self.loss.legend_has_dashed = len(monitors) == 1
@@ -71,32 +81,41 @@ class RunCurves(QWidget):
         self._draw()
 
     def _draw(self) -> None:
+        axis = self.axis.currentData()
         strength = self.smoothing.value() / self.smoothing.maximum()
         several = len(self._monitors) > 1
         series: dict[Plot, list[Series]] = {plot: [] for plot in self.plots}
+        fields = {
+            self.loss: "loss",
+            self.accuracy: "accuracy",
+            self.gradient_norm: "gradient_norm",
+            self.rate: "rate",
+            self.speed: "tokens_per_second",
+            self.discriminator: "discriminator",
+        }
         for colour, monitor in enumerate(self._monitors):
             name = monitor.run.name
-            steps, loss = monitor.curve("train", "loss")
-            _, speed = monitor.curve("train", "tokens_per_second")
-            series[self.loss] += [
-                Series(f"{name} training" if several else "training", steps, smoothed(loss, strength), colour),
-                Series(
-                    f"{name} validation" if several else "validation",
-                    *monitor.curve("checkpoint", "loss"),
-                    colour if several else 1,
-                    marked=True,
-                    dashed=True,
-                ),
-            ]
-            series[self.bleu].append(Series(name, *monitor.curve("checkpoint", "bleu"), colour, marked=True))
-            series[self.rate].append(Series(name, *monitor.curve("train", "rate"), colour))
-            series[self.speed].append(Series(name, steps, smoothed(speed, strength), colour))
-            judged, accuracy = monitor.curve("train", "discriminator")
-            if len(judged):
-                series[self.discriminator].append(Series(name, judged, smoothed(accuracy, strength), colour))
-        self._show_discriminator(bool(series[self.discriminator]))
+            lead = f"{name} " * several
+            for plot, field in fields.items():
+                places, values = monitor.curve("train", field, axis)
+                values = values if plot is self.rate else smoothed(values, strength)
+                series[plot].append(Series(f"{lead}training" if plot is self.loss else name, places, values, colour))
+            validation = monitor.curve("checkpoint", "loss", axis)
+            series[self.loss].append(
+                Series(f"{lead}validation", *validation, colour if several else 1, marked=True, dashed=True)
+            )
+            series[self.bleu].append(Series(name, *monitor.curve("checkpoint", "bleu", axis), colour, marked=True))
+        self._show_discriminator(any(len(each.x) for each in series[self.discriminator]))
         for plot, own in series.items():
+            plot.set_title(self._names[plot] + f" by {axis}" * (plot in self.plots[:2]), axis)
             plot.show_series(own)
+
+    def _click(self, place: float) -> None:
+        if self._current and self._current.trained:
+            steps, places = (
+                self._current.curve("train", "loss", axis)[0] for axis in ("step", self.axis.currentData())
+            )
+            self.step_clicked.emit(np.interp(place, np.append(0, places), np.append(0, steps)))
 
     def _show_discriminator(self, is_shown: bool) -> None:
         """Only runs with Professor Forcing have one."""

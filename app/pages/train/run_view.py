@@ -5,23 +5,42 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QStackedWidget, QWidget
 
+from app.drawings.curves import Plot, Series
+from app.pages.train.batch_view import BatchView
 from app.pages.train.checkpoint_table import CheckpointTable
 from app.pages.train.results_view import RunSettings
 from app.pages.train.run_actions import RunActions
 from app.pages.train.run_curves import RunCurves
 from app.state.bridge import Bridge, Task
 from app.state.runs import status_of
+from app.widgets.files import attempt
 from app.widgets.notices import Notice, in_window_terms
-from app.widgets.parts import Segments, column, explained, label, panel, readout, row, scrolling, splitter, tooltip
+from app.widgets.parts import (
+    Segments,
+    column,
+    explained,
+    label,
+    line_edit,
+    panel,
+    readout,
+    row,
+    scrolling,
+    splitter,
+    tooltip,
+)
 from app.widgets.tables import Column, Table
 from engine.runs.comparison import RunFacts, caution, differences, differences_in_words, read_facts
 from engine.runs.disk import bytes_in_words
+from engine.runs.events import Sample
+from engine.runs.health import symptoms
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run
-from engine.service.worker import IOJob
+from engine.service import requests
+from engine.service.worker import IOJob, Priority
 from engine.system.errors import BeamscopeError
 from engine.system.progress import Progress
 
@@ -96,10 +115,24 @@ class RunView(QWidget):
         self.waiting = Notice("info")
         self.warning = Notice("warning")
         self.sides = Segments(
-            {"curves": "How the run goes.", "settings": "What it was given, and how overlaid runs differ from it."}
+            {
+                "curves": "How the run goes.",
+                "lengths": "Its latest BLEU by the sources' length, beside that of overlaid runs.",
+                "batch": "One real batch: its tokens and padding, and the smoothed target beside the prediction.",
+                "settings": "What it was given, and how overlaid runs differ from it.",
+            }
         )
         self.curves = RunCurves(bridge)
+        self.by_length = Plot("Validation BLEU by source length", "source length", ".1f", y_name="BLEU")
+        self.batch = BatchView(bridge)
         self.settings = RunSettings()
+        self._own_samples: list[Sample] = []  # translated since the last checkpoint
+        self.translating = Task[list[Sample]](bridge, Priority.BACKGROUND)
+        self.new_sample = line_edit(
+            "Your own sample",
+            "Add a sentence of your own",
+            "Enter adds it to the run's samples.txt. Each checkpoint translates it.",
+        )
         self.checkpoints = CheckpointTable(bridge)
         self.samples = Table(
             "Sample translations",
@@ -113,11 +146,15 @@ class RunView(QWidget):
             "run tables",
             False,
             (self.checkpoints, 4),
-            (panel(column(self._samples_title, (self.samples, 1), spacing=4)), 5),
+            (
+                panel(column(row(self._samples_title, (self.new_sample, 1), spacing=12), (self.samples, 1), spacing=4)),
+                5,
+            ),
         )
         self._shown = QStackedWidget()
         self._shown.addWidget(scrolling(splitter("run", True, (self.curves, 63), (below, 37))))
-        self._shown.addWidget(scrolling(self.settings))
+        for each in (self.by_length, self.batch, self.settings):
+            self._shown.addWidget(scrolling(each))
         self.setLayout(
             column(
                 row(self._title, (self.status, 1), self.buttons, spacing=8),
@@ -132,12 +169,18 @@ class RunView(QWidget):
             )
         )
         self.sides.chosen.connect(self._turn_to)
+        self.new_sample.returnPressed.connect(self._add_sample)
+        self.translating.on_done(self._take_samples)
+        self.translating.on_failed(self.buttons.activity.notice.fail)
         self.checkpoints.chosen.connect(self.models_chosen)
         self.curves.step_clicked.connect(self.open_step)
         self.settings.copy_requested.connect(self.buttons.copy_requested)
 
     def show_run(self, monitor: RunMonitor, overlaid: Sequence[RunMonitor]) -> None:
         """`overlaid` has `monitor` among them, in the order that gives them their colours."""
+        if monitor is not self.monitor:
+            self.translating.cancel()
+            self._own_samples = []
         self.monitor = monitor
         facts = list(filter(None, map(self._facts.of, overlaid)))
         self._show_heading(monitor)
@@ -145,13 +188,14 @@ class RunView(QWidget):
         self.buttons.show_run(monitor)
         self.problem.say(in_window_terms(monitor.problem), monitor.log_tail() if monitor.problem else "")
         self.waiting.say(_waiting_in_words(monitor))
-        self.warning.say(" ".join(filter(None, (*monitor.warned, monitor.setback, caution(facts)))))
-        self.curves.show_runs(overlaid)
+        self.warning.say(" ".join(filter(None, (*symptoms(monitor).values(), caution(facts)))))
+        self.curves.show_runs(overlaid, monitor)
+        self.by_length.show_series([_by_length(each, colour) for colour, each in enumerate(overlaid)])
+        if self.sides.current == "batch":
+            self.batch.show_run(monitor)
         self.settings.show_runs(facts)
         self.checkpoints.show_run(monitor.run)
-        last = monitor.checkpoints[-1] if monitor.checkpoints else monitor.base
-        self._samples_title.setText(f"Sample translations at step {last.step:,}" if last else "Sample translations")
-        self.samples.set_rows([(s.source, s.translation, s.reference) for s in last.samples] if last else [])
+        self._show_samples()
 
     def open_step(self, step: float) -> None:
         """Translate with the snapshot or checkpoint nearest to this step."""
@@ -161,6 +205,30 @@ class RunView(QWidget):
 
     def _turn_to(self, side: str) -> None:
         self._shown.setCurrentIndex(list(self.sides.buttons).index(side))
+        if side == "batch" and self.monitor:
+            self.batch.show_run(self.monitor)
+
+    def _add_sample(self) -> None:
+        monitor, text = self.monitor, self.new_sample.text()
+        if monitor and text.strip() and attempt(self.buttons.activity.notice, lambda: monitor.run.add_samples([text])):
+            self.new_sample.clear()
+            self._take_samples(
+                [Sample(source=each, reference="", translation="…") for each in monitor.run.own_samples()]
+            )
+            if monitor.run.checkpoints():
+                self.translating.start(requests.TranslateSamples(monitor.run.folder))
+
+    def _take_samples(self, samples: list[Sample]) -> None:
+        self._own_samples = samples
+        self._show_samples()
+
+    def _show_samples(self) -> None:
+        assert self.monitor is not None
+        last = self.monitor.checkpoints[-1] if self.monitor.checkpoints else self.monitor.base
+        stored = last.samples if last else []
+        since = [each for each in self._own_samples if all(each.source != other.source for other in stored)]
+        self._samples_title.setText(f"Samples at step {last.step:,}" if last else "Samples")
+        self.samples.set_rows([(each.source, each.translation, each.reference) for each in (*since, *stored)])
 
     def _show_heading(self, monitor: RunMonitor) -> None:
         name = monitor.run.name
@@ -188,6 +256,12 @@ class RunView(QWidget):
             lines = [differences_in_words(differences(facts))]
         self.summary.setText(" ".join(lines))
         self.summary.setToolTip(tooltip("\n".join(lines)))
+
+
+def _by_length(monitor: RunMonitor, colour: int) -> Series:
+    last = monitor.checkpoints[-1] if monitor.checkpoints else None
+    lengths, bleu = np.reshape((last and last.by_length) or [], (-1, 2)).T
+    return Series(f"{monitor.run.name}, step {last.step if last else 0:,}", lengths, bleu, colour, marked=True)
 
 
 def _waiting_in_words(monitor: RunMonitor) -> str:

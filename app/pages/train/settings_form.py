@@ -28,14 +28,17 @@ _GROUPS = {
     "Model": "family d_model encoder_layers decoder_layers heads d_ff activation pre_norm "
     "cell attention bidirectional bridge vocab_size head_start dropout",
     "Learning": "optimiser schedule rate warmup batch_tokens label_smoothing weight_decay clip "
-    "teacher_forcing teacher_forcing_end professor_forcing shortlist device_tokens max_tokens precision",
+    "consistency both_directions lora_rank teacher_forcing teacher_forcing_end "
+    "professor_forcing shortlist max_tokens",
     "Run": "minutes epochs steps keep seed split_seed checkpoint_minutes min_checkpoints checkpoint_steps "
-    "snapshot_megabytes valid_sources bleu_pairs bleu_tokenizer log_steps",
+    "snapshot_megabytes valid_sources bleu_pairs bleu_tokenizer log_steps "
+    "precision device_tokens packing compile_layers",
 }
 # The settings that show without "Show every setting".
 _MAIN = (
     "family d_model encoder_layers decoder_layers heads cell attention dropout "
-    "optimiser schedule rate warmup batch_tokens label_smoothing minutes epochs steps keep seed"
+    "optimiser schedule rate warmup batch_tokens label_smoothing consistency both_directions "
+    "minutes epochs steps keep seed"
 )
 _TITLE = "Learning rate by step"
 _POINTS = 400

@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 
 from app.places import corpora_folder
+from engine.corpora.toy_language import toy_pairs
 from engine.runs.monitor import polled
 from engine.runs.run import Run
 from tests.app.cli.test_train_command import QUICK
-from tests.engine.training.small_runs import events, live_run, small_run
+from tests.engine.training.small_runs import events, live_run, small_run, write_corpus
+from tests.opus_mock import opus_mock
 
 
 @pytest.fixture
@@ -26,7 +28,7 @@ def test_runs_are_listed_best_first_with_their_differences(beamscope, train):
     assert [row[0] for row in rows] == [better, worse]
     assert {row[0]: row[8:] for row in rows} == {"fast": ["rate=0.01"], "slow": ["rate=1e-06"]}
     assert rows[0][4] == f"{Run(better).best_checkpoint().validation.loss:.3f}"
-    assert not listed.err
+    assert listed.err == "BLEU of set A: greedy, on 2 pairs, tokenizer 13a.\n"
     assert tomllib.loads(beamscope("settings", "slow").out)["rate"] == 1e-6
 
     train("other", "--set=split_seed=2")
@@ -72,8 +74,36 @@ def test_an_extension_says_what_the_rate_does(beamscope, train):
 
 
 def test_a_run_that_is_worse_than_its_start_says_so(beamscope, train, toy_run):
-    told = train("run", "--from", toy_run.folder, "--set=rate=5").err
+    told = train("run", "--from", toy_run.folder, "--set=rate=0.05").err
     assert "Step 0: " in told and "worse than the model that it started from" in told
+
+
+def test_a_run_that_diverges_fails_and_says_what_to_try(attempt, beamscope, corpus):
+    outcome = attempt("train", "-o", "wild", "--corpus", corpus, *QUICK, "--set=rate=2")
+    assert outcome.code and not outcome.out and "diverged" in outcome.err and "lower rate" in outcome.err
+    listed = beamscope("runs")
+    assert "failed" in listed.out and "diverged" in listed.err
+
+
+def test_doubtful_pairs_are_counted_and_cleaned_and_own_samples_are_told(beamscope, tmp_path):
+    pairs = list(dict.fromkeys(toy_pairs(80)))
+    junk = write_corpus(tmp_path / "junk.tsv", [*pairs, *pairs[:7], ("a red cat", "a red cat")])
+    assert (
+        "Doubtful pairs: 8 (7 duplicate, 1 copy of the source). They were kept, and --clean"
+        in beamscope("corpus", junk).out
+    )
+    cleaned = beamscope("corpus", junk, "--clean", "--pairs")
+    assert cleaned.out.splitlines() == list(map("\t".join, pairs)) and "8 dropped" in cleaned.err
+    told = beamscope("train", "-o", "run", "--corpus", junk, *QUICK, "--clean", "--sample", "the old dog").err
+    assert "7 (duplicate)" in told and "  the old dog → " in told and "(greedy, on 2 pairs, tokenizer 13a)" in told
+
+
+def test_a_corpus_is_listed_and_fetched_from_opus(beamscope, monkeypatch):
+    with opus_mock(monkeypatch):
+        assert "1,961,119 pairs      214.0 MB" in beamscope("corpus", "--opus", "--languages", "en,de").out
+        fetched = beamscope("corpus", "--fetch", "books", "--languages", "en,de")
+    assert "Licence: CC BY 2.0 FR" in fetched.err
+    assert "en to de): 300 kept" in beamscope("corpus", fetched.out.strip(), "--languages", "en,de").out
 
 
 def test_values_run_in_turn_past_one_that_fails(attempt, corpus):

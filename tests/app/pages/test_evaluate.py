@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 import sacrebleu
@@ -60,7 +61,7 @@ def test_a_sweep_plots_and_exports_each_beam_and_alpha(window, page, saving_to, 
     page.most.setValue(2)
     click(page.sweep_button)
     window.settle()
-    assert [list(series.notes) for series in page.results.sweep.plot.series] == [["1", "2", "4", "8", "16"]] * 3
+    assert [list(series.x) for series in page.results.sweep.plot.series] == [[1, 2, 4, 8, 16]] * 3
     saved = saving_to(tmp_path / "sweep.csv")
     click(page.results.sweep.export_button)
     window.settle()
@@ -193,7 +194,7 @@ def test_an_opened_sentence_is_what_was_scored_and_the_own_work_and_model_come_b
 
 def test_a_fine_tuned_run_is_shown_with_its_base_and_its_warnings(window, page, tmp_path):
     corpus = write_corpus(tmp_path / "corpus.tsv", zip(ENGLISH, GERMAN, strict=True))
-    run = small_run(tmp_path / "tuned", corpus, base_model="starter", steps=2, rate=0.1)
+    run = small_run(tmp_path / "tuned", corpus, base_model="starter", steps=1, rate=0.1)
     engine.train(run.folder)
     window.model.set_options(beam=1)
     page.test_set.set_files(corpus)
@@ -208,7 +209,7 @@ def test_a_fine_tuned_run_is_shown_with_its_base_and_its_warnings(window, page, 
 
 def test_gaps_to_a_base_have_the_sign_of_the_verdict(window, page, tmp_path):
     corpus = write_corpus(tmp_path / "corpus.tsv", zip(ENGLISH, GERMAN, strict=True))
-    run = small_run(tmp_path / "tuned", corpus, base_model="starter", steps=2, rate=0.1)
+    run = small_run(tmp_path / "tuned", corpus, base_model="starter", steps=1, rate=0.1)
     engine.train(run.folder)
     window.train.open_run(run.folder)
     window.model.set_options(beam=1)
@@ -255,4 +256,23 @@ def test_a_sweep_of_equal_scores_has_a_readable_axis(window, page, tmp_path):
     plot.grab()  # sets its range
     assert len({bleu for series in plot.series for bleu in series.y}) == 1
     low, high = plot.view.viewRange()[1]
-    assert high - low > 0.99
+    assert high - low > 0.99 and low >= 0
+
+
+def test_a_sentences_bleu_is_worked_out(window, page, tmp_path):
+    written = ["Ich mag Hunde.", "Wir gehen gehen nach Hause", "", "x"]
+    (tmp_path / "old.de").write_text("\n".join(written) + "\n", encoding="utf-8")
+    page.systems.add_outputs(tmp_path / "old.de")
+    page.systems.table.model().setData(page.systems.table.model().index(0, 0), None, Qt.ItemDataRole.CheckStateRole)
+    click(page.evaluate_button)
+    window.settle()
+    view = page.results.sentence_bleu
+    page.results.sentences.table.selectRow(1)
+    assert [row[2:] for row in shown(view.table)[:2]] == [
+        ["4/5", "Wir | gehen | nach | Hause", "gehen"],
+        ["2/4", "Wir gehen | nach Hause", "gehen gehen | gehen nach"],
+    ]
+    expected = sacrebleu.sentence_bleu(written[1], [PAIRS[1][1]])
+    assert f"BLEU {expected.score:.1f} = 100 × brevity penalty {math.exp(1 - 6 / 5):.3f}" in view.working.text()
+    view.line.setValue(3)
+    assert not view.table.rows and "BLEU 0.0" in view.working.text()

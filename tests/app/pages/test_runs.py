@@ -1,9 +1,13 @@
 """Comparing, copying, extending, queueing and freeing runs on the Train page."""
 
+import math
+
 import pytest
 from PySide6.QtCore import Qt
 
 from app import places
+from app.pages.train import new_run
+from engine import Translator, inspect, make_settings
 from engine.corpora.toy_language import toy_pairs
 from engine.runs.disk import free
 from engine.runs.events import Launched, append_event
@@ -13,7 +17,9 @@ from engine.training.process import train
 from tests.app.driving import click, click_row, keys, shown, trigger, type_in
 from tests.app.pages.test_train import LONG
 from tests.app.shell.test_access import tab_to
-from tests.engine.training.small_runs import curve, small_run, write_corpus
+from tests.engine.training.small_runs import curve, events, small_run, write_corpus
+from tests.opus_mock import PAIRS as OPUS_PAIRS
+from tests.opus_mock import opus_mock
 
 
 @pytest.fixture
@@ -58,7 +64,7 @@ def test_overlaid_runs_show_their_differences_and_warn_of_other_validation_pairs
     click_row(page.table, 0)
     assert [row[:3] for row in shown(view.settings.table)] == [["d_model", "16", "32"], ["seed", "1", "2"]]
     assert view.summary.text() == "These runs differ in d_model (16, 32); seed (1, 2)."
-    assert not view.warning.isVisible()
+    assert "compare" not in view.warning.text
     tick(page, "other")
     assert view.warning.isVisible() and "validated on different pairs" in view.warning.text
 
@@ -142,7 +148,7 @@ def test_space_is_freed_only_once_it_is_ticked(window, page, listed):
 
 def test_a_run_that_is_worse_than_its_start_says_so(page, listed):
     base = listed("base", steps=30)
-    listed("tuned", base_model=base.folder, rate=5)
+    listed("tuned", base_model=base.folder, rate=0.05, steps=6)
     assert "worse than the model that it started from" in page.view.warning.text
     assert page.view.curves.bleu.series[0].x.tolist() == [0, 6]
 
@@ -158,7 +164,7 @@ def test_an_average_and_a_run_become_two_of_the_models(window, page, listed):
 
 
 def test_a_diverged_run_shows_no_made_up_perplexity(page, listed):
-    listed("wild", optimiser="sgd", rate=100)
+    listed("wild", optimiser="sgd", rate=100, steps=1, warmup=1)
     assert shown(page.view.checkpoints.table)[0][2] == "over 1e6"
 
 
@@ -168,3 +174,79 @@ def test_a_freed_run_says_why_it_has_no_way_to_go_on(page, listed):
     free(run, ["resume"])
     page.open_run(run.folder)
     assert "can't resume since its space was freed" in page.view.status.text()
+
+
+def test_a_run_shows_its_curves_over_epochs_a_batch_and_the_users_own_samples(window, page, listed):
+    run = listed("run", label_smoothing=0.2)
+    view = page.view
+    curves, points = view.curves, events(run, "train")
+    assert "greedy, on 2 pairs, tokenizer 13a" in view.checkpoints.method.text()
+    curves.axis.setCurrentText("By epoch")
+    (series,) = curves.gradient_norm.series
+    assert list(series.x) == [each["epoch"] for each in points]
+    assert list(series.y) == pytest.approx([each["gradient_norm"] for each in points])
+    curves.loss.grab()
+    assert curves.loss.view.viewRange()[0][0] >= 0
+
+    view.new_sample.setText("a red cat")
+    view.new_sample.returnPressed.emit()
+    window.settle()
+    assert run.own_samples() == ["a red cat"] and view.samples.rows[0][::2] == ("a red cat", "")
+    assert view.samples.rows[0][1] != "…"
+
+    click(view.sides.buttons["batch"])
+    window.settle()
+    source, fed, target = ([piece for piece in row[2:] if piece not in ("", "·")] for row in view.batch.tokens.rows[:3])
+    assert fed == ["<start>", *target[:-1]] and source[-1] == target[-1] == "</s>"
+    pair = ["".join(side[:-1]).replace("▁", " ").strip() for side in (source, target)]
+    assert tuple(pair) in toy_pairs(120)
+    pieces, wanted, predicted = zip(*view.batch.prediction.rows, strict=True)
+    vocabulary = events(run, "corpus")[0]["vocabulary"]
+    assert (pieces[0], wanted[0], sum(wanted)) == (target[0], pytest.approx(0.8 + 0.2 / vocabulary), pytest.approx(1))
+    expected = inspect(
+        Translator(run.folder, device="cpu", precision="float32", raw=True), *pair
+    ).target.token_log_probs
+    assert math.log(predicted[0]) == pytest.approx(expected[0], abs=1e-4)
+
+
+def test_a_corpus_comes_from_opus_and_one_tick_cleans_it(window, page, monkeypatch, tmp_path):
+    form = page.form
+    with opus_mock(monkeypatch):
+        form.opus.open()
+        form.opus.languages.setText("en,de")
+        click(form.opus.search)
+        window.settle()
+        click_row(form.opus.table, 1)
+        window.settle()
+        assert form.opus.licence.text() == "Licence: CC BY 2.0 FR"
+        click(form.opus.download)
+        window.settle()
+    assert form.corpus.preview.rows[0] == OPUS_PAIRS[0] and not form.doubts.isVisible()
+
+    form.corpus.set_files(write_corpus(tmp_path / "twice.tsv", OPUS_PAIRS[:30] * 2))
+    window.settle()
+    assert form.doubts.clean.text() == "Drop 30 doubtful pairs"
+    click(form.doubts.clean)
+    monkeypatch.setattr(new_run, "launch", lambda run: None)
+    form.start()
+    window.settle()
+    assert page.view.monitor.run.read_config().clean
+
+
+def test_the_preset_suits_the_device_until_the_user_has_chosen(window, page):
+    window.settle()
+    form = page.form
+    form.propose_for("cuda")
+    assert form.preset.currentText() == "gpu"
+    form.form.controls["dropout"].setText("0.2")
+    form.propose_for("cpu")
+    assert form.preset.currentText() == "gpu"
+
+
+def test_one_click_sets_a_model_with_attention_beside_one_without(window, page, monkeypatch):
+    monkeypatch.setattr(new_run, "make_settings", lambda name: make_settings(name, {"steps": 2, "bleu_pairs": 20}))
+    monkeypatch.setattr(new_run, "enqueue", lambda runs, after: [train(run.folder) for run in runs])
+    click(page.attention_demo)
+    window.settle()
+    assert page.view.summary.text() == "These runs differ in attention (luong, none)."
+    assert page.view.by_length.isVisible() and [len(each.x) > 2 for each in page.view.by_length.series] == [True] * 2

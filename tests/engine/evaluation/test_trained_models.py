@@ -29,9 +29,9 @@ def trained(folder, pairs, **settings):
 
 @pytest.fixture(scope="module")
 def spoiled(tmp_path_factory):
-    """The starter, fine-tuned at far too high a rate."""
+    """The starter, fine-tuned at too high a rate."""
     return trained(
-        tmp_path_factory.mktemp("spoiled"), CORPUS, base_model="starter", steps=2, checkpoint_steps=1, rate=0.1
+        tmp_path_factory.mktemp("spoiled"), CORPUS, base_model="starter", steps=2, checkpoint_steps=1, rate=0.003
     )
 
 

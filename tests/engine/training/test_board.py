@@ -14,7 +14,10 @@ def scalars(reader):
 
 
 def ours(run):
-    fields = {"train": ("loss", "rate", "tokens_per_second"), "validation": ("loss", "perplexity", "bleu")}
+    fields = {
+        "train": ("loss", "rate", "tokens_per_second", "accuracy", "gradient_norm"),
+        "validation": ("loss", "perplexity", "bleu"),
+    }
     found = {"train": events(run, "train"), "validation": events(run, "base") + events(run, "checkpoint")}
     return {
         f"{group}/{name}": [(event["step"], pytest.approx(event[name], rel=1e-6)) for event in found[group]]

@@ -30,7 +30,7 @@ def has_ended(pid):
 def test_a_queue_outlives_its_parent_and_every_kind_of_bad_run(new_run):
     killed, cancelled, damaged, sound = runs = [new_run(steps=2) for _ in range(4)]
     code = (
-        "import sys; from engine.runs.run import Run; from engine.training.queueing import enqueue\n"
+        "import sys; from engine.runs.run import Run; from engine.training.run_queue import enqueue\n"
         "print(enqueue([Run(folder) for folder in sys.argv[2:]], after=[Run(sys.argv[1])]))"
     )
     ahead = new_run()

@@ -46,7 +46,7 @@ def test_a_model_with_no_default_target_picks_none(tmp_path):
             unchosen.translate("A dog runs.")
     assert translator.into("fr").translate("A dog runs.").sentences
     with pytest.raises(SettingError, match="Name them with `languages="):
-        narrowed(translator.card, None)
+        narrowed(translator.card, None, [("a", "b")])
     assert narrowed(translator.card, ("en", "fr")).target_language() == "fra"
 
 
