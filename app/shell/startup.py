@@ -38,6 +38,7 @@ def run_window(runtime: Runtime, models: tuple[str, ...], run: Path | None) -> i
         application = QApplication(["beamscope"])
     application.setStyle("Fusion")
     window = MainWindow(runtime, preferences)
+    window.resize(window.size().boundedTo(window.screen().availableSize()))  # a larger size leaves less room
     for number in (signal.SIGINT, *ending_signals()):
         signal.signal(number, lambda *_: window.close())
     sys.excepthook = lambda kind, error, trace: window.show_error(error)

@@ -114,7 +114,9 @@ def test_the_projectors_size_scales_the_whole_window():
 import os, app.entry
 from PySide6.QtWidgets import QApplication
 def report(application):
-    print(application.topLevelWindows()[0].devicePixelRatio(), "QT_SCALE_FACTOR" in os.environ, flush=True)
+    window = application.topLevelWindows()[0]
+    fits = window.height() <= window.screen().availableSize().height()
+    print(window.devicePixelRatio(), "QT_SCALE_FACTOR" in os.environ, fits, flush=True)
     os._exit(0)
 QApplication.exec = report
 app.entry.main()
@@ -122,4 +124,4 @@ app.entry.main()
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=Path(__file__).parents[3], capture_output=True, text=True
     )
-    assert done.stdout == "1.5 False\n", done.stderr
+    assert done.stdout == "1.5 False True\n", done.stderr
