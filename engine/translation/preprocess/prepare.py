@@ -13,7 +13,7 @@ from engine.text.spans import Edit, Rewrite, Span, masked
 from engine.text.tokens import Tokens, moved, without_tokens
 from engine.tokenizers.alphabet import Alphabet
 from engine.tokenizers.base import Tokenizer
-from engine.translation.preprocess.characters import INVISIBLE, dehyphenated
+from engine.translation.preprocess.characters import INVISIBLE, word_break_edits
 from engine.translation.preprocess.parts import (
     Kept,
     Parts,
@@ -31,6 +31,7 @@ from engine.translation.preprocess.truecase import in_sentence_case, is_in_capit
 _BRACKETS = {"(": ")", "[": "]", "“": "”", "„": "“", "«": "»", "‘": "’", "（": "）", "「": "」", '"': '"'}
 _OPENERS = {closer: [each for each in _BRACKETS if _BRACKETS[each] == closer] for closer in _BRACKETS.values()}
 _REACH = 2000  # characters within which a bracket's partner is looked for
+_SPACE_BETWEEN_WORDS = regex.compile(r"(?<=\p{L})[\p{Zs}--\x20](?=\p{L})", regex.V1)
 _CLUSTER = regex.compile(r"(?! )\X")
 _SYMBOL = regex.compile(r"(?=[\p{So}\p{Sk}\p{Regional_Indicator}])\X")
 
@@ -95,8 +96,8 @@ def prepare(
         return Prepared(replace(without_tokens(text), unreadable=tuple(parts.unreadable)))
     for swap in variant.swaps:
         swap_in(swap, alphabet, parts)
-    for joint in dehyphenated(text, language, alphabet):
-        edit_prose(joint, parts)
+    for edit in word_break_edits(text, language, alphabet):
+        edit_prose(edit, parts)
     start, end = _core(text, parts)
     in_capitals = is_in_capitals(prose)
     is_plain = not (parts.edits or parts.kept or parts.unreadable or in_capitals) and end - start == len(text)
@@ -207,7 +208,8 @@ def prepare_target(text: str, source: Prepared, tokenizer: Tokenizer, alphabet: 
         if clean != found[0] and not _SYMBOL.match(found[0]):
             edits.append(Edit(*found.span(), clean))
     rewrite = Rewrite(text, edits)
-    written = rewrite.text
+    # A no-break space is a part of the spelling only beside a number or a mark.
+    written = _SPACE_BETWEEN_WORDS.sub(" ", rewrite.text)
     if source.in_capitals and written.isupper():
         written = in_sentence_case(written, [(0, len(written))], alphabet.is_abbreviation)
     tokens = moved(tokenizer.encode_target(written), text, rewrite.backward)

@@ -274,6 +274,8 @@ def test_a_no_break_space_within_code_comes_back(t5):
         (unicodedata.normalize("NFD", "Zoë has a café."), "Zoë has a café."),
         ("\ufeffTom has\u2060 a d\u00adog.\u200e", "Tom has a dog."),
         ("Tom has a\u3164dog.", "Tom has a dog."),
+        ("Tom\u200bhas a\u200bdog.", "Tom has a dog."),
+        ("We need infor\u200bmation about any\u200bthing.", "We need information about anything."),
         ("Ｔｏｍ has ２ dogs.", "Tom has 2 dogs."),
         ("It is a well\u2011known song.", "It is a well-known song."),
         (
@@ -297,7 +299,7 @@ def test_a_hyphen_that_is_meant_stays(t5, text):
 
 def test_a_persons_translation_is_read_composed(starter):
     source = starter.direction.prepare("We must go.")
-    decomposed = unicodedata.normalize("NFD", "Wir müs\u00adsen gehen.")
+    decomposed = unicodedata.normalize("NFD", "Wir müs\u00adsen\u00a0gehen.")
     tokens = starter.direction.encode_target(decomposed, source)
     assert tokens.ids == starter.direction.encode_target("Wir müssen gehen.", source).ids
     assert [decomposed[slice(*word.span)] for word in words_of(tokens)] == [*decomposed[:-1].split(), "."]
