@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, count
 from pathlib import Path
@@ -39,18 +40,25 @@ def new_work(path: Path, reading: Reading, progress: Progress = quietly) -> Work
 
 def reread(work: Work) -> Work:
     """A document's work with the units that its format finds today, which an earlier release may not have."""
-    assert work.origin is not None and work.origin.format is not None
-    path, name, encoding = Path(work.origin.path), work.origin.format, work.origin.encoding
-    try:
-        document = Document(path, format_class(name)(work.original, encoding), work.original, name, encoding)
-        fresh = _of_document(document, name, Reading(work.source_language or "en", encoding=encoding), quietly)
-    except InputError:  # what was written can still be read and copied, and saving says what is wrong
+    fresh = _as_opened(work)
+    if fresh is None:  # what was written can still be read and copied, and saving says what is wrong
         return work
     if fresh.origin == work.origin:
         return replace(work, units=fresh.units)
     fresh.entries = {}  # the work has the file's own translations already, or a person's in their place
     carry_over(work, fresh)
     return fresh
+
+
+def _as_opened(work: Work) -> Work | None:
+    """A new work on the document that this one holds, if there is one and it can be read."""
+    if work.origin and (name := work.origin.format):
+        encoding = work.origin.encoding
+        with suppress(InputError):
+            content = format_class(name)(work.original, encoding)
+            document = Document(Path(work.origin.path), content, work.original, name, encoding)
+            return _of_document(document, name, Reading(work.source_language or "en", encoding=encoding), quietly)
+    return None
 
 
 def _of_text(path: Path, reading: Reading, progress: Progress) -> Work:
@@ -99,7 +107,13 @@ def _pieces(
 
 
 def carry_over(earlier: Work, work: Work) -> None:
-    """Entries follow their sentences as through an edit. One that the new file has itself stays, if they differ."""
+    """A three-way merge. Entries follow their sentences as through an edit.
+
+    Where `work` has a translation of its own that the earlier file lacked, that stays, and the other is set aside.
+    """
+    base = _as_opened(earlier) if work.entries else None
+    unchanged = set(base.entries.values() if base else ())
+    aside = list(work.set_aside().values())
     pieces = [Piece(each.start, each.end, each.is_prose) for each in work.segments]
     own = [work.entries.get(each.id) for each in work.segments]
     moved = earlier.segmentation.edited(work.segmentation.text, 0)
@@ -115,16 +129,14 @@ def carry_over(earlier: Work, work: Work) -> None:
         work.language, work.source_language = earlier.language, earlier.source_language
     work.memory = earlier.memory or work.memory
     work.glossary = earlier.glossary or work.glossary
-    next_id = work.segmentation.next_id
     for segment, entry in zip(work.segments, own, strict=True):
-        if entry is None:
-            continue
         carried = work.entries.get(segment.id)
-        if carried and carried.text != entry.text:  # it is set aside
-            work.entries[next_id] = carried
-            next_id += 1
-        work.entries[segment.id] = entry
-    work.segmentation = replace(work.segmentation, next_id=next_id)
+        if entry and not (carried and entry in unchanged):
+            aside += [carried] if carried and carried.text != entry.text else []
+            work.entries[segment.id] = entry._replace(leader=None)  # the ids are now others
+    first = work.segmentation.next_id
+    work.entries |= dict(enumerate(aside, first))
+    work.segmentation = replace(work.segmentation, next_id=first + len(aside))
 
 
 def _matched_by_context(earlier: Work, work: Work) -> Segmentation:

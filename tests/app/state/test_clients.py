@@ -11,9 +11,10 @@ from app.pages.translate.editor.marks import Marks
 from app.preferences import load_preferences
 from engine.documents.work import Work
 from engine.documents.work_store import WorkStore, read_work
+from engine.glossary.store import Change
 from engine.memory.store import Memory
 from tests.app.driving import enter, keys, rewrite, shown, states, translations, type_in
-from tests.app.pages.test_glossary import add
+from tests.app.pages.test_glossary import DOG, add, select
 from tests.app.pages.test_memory import CORRECTED, FIRST, NEXT, correct, memory_file, stored
 
 
@@ -200,3 +201,16 @@ def test_a_work_from_elsewhere_can_name_no_other_folder(window):
     window.document.glossary.delete()
     assert not window.document.glossary.is_editable and "is gone" in window.document.memory.trouble
     assert memory_file().exists()
+
+
+@pytest.mark.parametrize(("selected", "typed"), [(None, "X"), ("alt", "Der Köter ist X.")])
+def test_a_selection_outlasts_a_draft_that_must_change(window, selected, typed):
+    enter(window, "The dog is old.")
+    target = window.translate.editors.output
+    target.setFocus()
+    select(target, selected or target.text)
+    window.document.glossary.edit(Change(added=(DOG,)), print, print)
+    window.settle()
+    assert "Köter" in target.text
+    type_in("X")
+    assert translations(window) == [typed]

@@ -66,6 +66,15 @@ def test_where_the_next_version_has_its_own_translation_both_are_kept(store, tmp
     assert [entry.text for entry in work.set_aside().values()] == ["Wir speisen."]
 
 
+def test_a_translation_that_the_file_had_all_along_does_not_undo_its_correction(store, tmp_path):
+    path = tmp_path / "a.po"
+    path.write_text('#, fuzzy\nmsgid "We eat."\nmsgstr "Wir fressen."\n')
+    worked_on(store, path, "Wir speisen.")
+    path.write_text(path.read_text() + '\nmsgid "No."\nmsgstr "Nein."\n')
+    work = start_work(store, path, INTO_GERMAN).work
+    assert work.translation() == "Wir speisen.\nNein." and not work.set_aside()
+
+
 def test_a_work_for_one_variety_is_not_resumed_for_another(store, tmp_path):
     path = tmp_path / "a.md"
     path.write_text("The bus.")

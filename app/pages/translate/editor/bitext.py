@@ -208,6 +208,8 @@ class BitextView(QObject):
             self.put_cursor(find_change(kept.text, text, 0).new_end)
         elif kept.text and kept.selection == (0, len(kept.text)):
             self.target.select((place.start, place.end))
+        elif kept.selection[0] >= 0 and (words := kept.text[slice(*kept.selection)]) and text.count(words) == 1:
+            self.target.select(shifted((0, len(words)), place.start + text.index(words)))
         else:
             self.put_cursor(max(0, kept.selection[0]))
 
