@@ -87,9 +87,9 @@ def _write_table(delimiter: str, work: Bilingual, path: Path) -> None:
     plain = without_tags if work.has_tags and work.varieties is None else str
     columns = [[plain(unit.text) for unit in work.units], [plain(unit.translation or "") for unit in work.units]]
     if work.varieties:  # a memory must read back whole
-        more = {"context": [unit.context for unit in work.units], "variety": list(work.varieties.values())}
+        more = {"msgctxt": [unit.context for unit in work.units], "variety": list(work.varieties.values())}
         for name, cells in more.items():
-            if set(cells) != {"" if name == "context" else work.target_language}:
+            if set(cells) != {"" if name == "msgctxt" else work.target_language}:
                 header.append(name)
                 columns.append(cells)
     write_csv(path, header, zip(*columns, strict=True), delimiter)

@@ -87,11 +87,14 @@ def _records(spec: CorpusSpec, languages: Languages | None, report: CorpusReport
 
 def _of_a_table(record: Record, report: CorpusReport) -> Record:
     """As an export wrote it: formulas are guarded, and further columns may give its context and variety."""
-    cells = dict(zip(report.choices, map(uncovered_cell, record.cells), strict=False))
+    cells = {
+        name.strip().lower(): uncovered_cell(cell.strip())
+        for name, cell in zip(report.choices, record.cells, strict=False)
+    }
     heading = "".join(report.choices[report.chosen[1] :][:1])
     language = cells.get("variety") or (heading if "-" in heading.replace("_", "-") else "")
     source, target = map(uncovered_cell, (record.source, record.target))
-    return Record(record.line, source, target, context=cells.get("context", ""), language=language)
+    return Record(record.line, source, target, context=cells.get("msgctxt", ""), language=language)
 
 
 def _pairs(records: Iterator[Record], languages: Languages | None, report: CorpusReport) -> Iterator[StoredPair]:
