@@ -147,6 +147,7 @@ class Counts(QDialog):
         parts = (self.by_state, 5), (self.by_match, 8), note, Activity(self.counting), row(self.confirm, STRETCH, close)
         self.setLayout(column(*parts, margin=12, spacing=8))
         close.setDefault(True)
+        close.setFocus()
         self.resize(480, 20 * self.by_state.verticalHeader().defaultSectionSize())
         self.counting.start(IOJob(_count, document.work.snapshot(), document.memory.opened))
 

@@ -78,19 +78,18 @@ class ContextSection(Section):
         source, target = (len(plain(text)) for text in (segment.source, work.text_of(segment) or ""))
         self.length.setText(f"{source:,} → {target:,} characters")
         info = work.info_of(segment)
-        tags = (f"<{number}> {info.tags[number]}" for number in tag_numbers(segment.source) if number in info.tags)
-        lines = (
-            "A heading" * info.is_heading,
-            info.context and f"Context: {info.context}",
-            *info.notes,
-            ",  ".join(tags),
-        )
+        tags: dict[str, str] = {}  # by what they stand for
+        for number in filter(info.tags.__contains__, tag_numbers(segment.source)):
+            tags[info.tags[number]] = tags.get(info.tags[number], "") + f"<{number}>"
+        legend = "   ".join(f"{numbers}: {meaning}" for meaning, numbers in tags.items())
+        lines = "A heading" * info.is_heading, info.context and f"Context: {info.context}", *info.notes, legend
         self.notes.setText("\n".join(filter(None, lines)))
 
     def _make_room(self) -> None:
         infos = self._document.work.units.values()
         lines = max(
-            (len(each.notes) + bool(each.context) + each.is_heading + bool(each.tags) for each in infos), default=0
+            (len(each.notes) + bool(each.context) + each.is_heading + min(len(each.tags), 2) for each in infos),
+            default=0,
         )
         self._area.setFixedHeight(min(lines, _CONTEXT_LINES) * self.notes.fontMetrics().lineSpacing() + 4)
         self._area.setVisible(lines > 0)
@@ -125,13 +124,15 @@ class MatchSection(Section):
 
     def show_selection(self) -> None:
         opened = self._document.memory.opened
-        if not (opened and opened.entries):
+        if self._document.memory.trouble and not opened:
+            empty = "The memory can't be read."
+        elif not (opened and opened.entries):
             empty = "Each segment that you confirm (Ctrl+Enter) is kept, and offered here when a like one comes."
         elif self._document.segment is None:
             empty = "Type a sentence to see the memory's closest ones."
         else:
             empty = f"Nothing in the memory is {LEAST_PERCENT}% like this segment."
-        self.table.show_rows([self._row(each) for each in self.state.found], self._document.memory.trouble or empty)
+        self.table.show_rows([self._row(each) for each in self.state.found], empty)
         self.take_button.setEnabled(bool(self.state.found))
 
     def take_best(self) -> None:
