@@ -64,7 +64,7 @@ class TreeDrawing:
             write(
                 painter,
                 heading,
-                f"{step}: overtakes greedy" if overtakes else f"step {step}  ÷ {self.tree.penalty(step):.2f}",
+                f"{step}: overtakes greedy" if overtakes else f"step {step}  ÷ {self.tree.options.penalty(step):.2f}",
                 ink.accent if overtakes else ink.muted,
                 CENTRE,
             )
@@ -120,11 +120,11 @@ class TreeDrawing:
         set_font(painter, 11)
         left = area.left()
         for name, fill, edge in (
-            ("winner", QColor(ink.accent), ink.accent),
+            (self.tree.winner_name, QColor(ink.accent), ink.accent),
             ("greedy path", QColor(ink.series[1]), ink.series[1]),
             ("kept", QColor(ink.selection), ink.muted),
             ("finished", tinted(ink.good, 0.3), ink.muted),
-            ("pruned", QColor(ink.surface), ink.border),
+            ("not drawn" if self.tree.options.sample else "pruned", QColor(ink.surface), ink.border),
         ):
             painter.setPen(QColor(edge))
             painter.setBrush(fill)

@@ -62,13 +62,6 @@ def attempt(notice: Notice, action: Callable[[], object]) -> bool:
     return True
 
 
-def save_as(
-    parent: QWidget, notice: Notice, name: str, kinds: Mapping[str, str], write: Callable[[Path], object]
-) -> None:
-    if path := ask_where_to_save(parent, name, kinds):
-        attempt(notice, lambda: write(path))
-
-
 class Readings(QPushButton):
     """The choices of a refusal. It is hidden while there are none."""
 

@@ -25,9 +25,14 @@ class SearchTree:
     origin: Origin = field(default_factory=dict)
 
     @property
+    def winner_name(self) -> str:
+        """Samples don't compete."""
+        return "first sample" if self.options.sample else "winner"
+
+    @property
     def overtaken_at(self) -> int | None:
         """The step, from 1, from which the winner stays likelier than greedy search's path."""
-        if self.winner.ids == self.greedy.ids:
+        if self.winner.ids == self.greedy.ids or self.options.sample:
             return None
         step = None
         for length in range(len(self.winner.ids), 0, -1):
@@ -44,9 +49,11 @@ class SearchTree:
         if winner.ids == greedy.ids:
             return "Greedy search finds the same translation."
         fork = shared_start(winner.ids, greedy.ids) + 1
-        parts = f"The winner leaves the greedy path at step {fork}"
+        parts = f"The {self.winner_name} leaves the greedy path at step {fork}"
         scores = f"The final scores are {winner.score:.3f} and {greedy.score:.3f}."
         step = self.overtaken_at
+        if self.options.sample:
+            return f"{parts}. Its tokens were drawn by chance, and no path was ranked or pruned. {scores}"
         if winner.score < greedy.score:
             return f"{parts}. The beam pruned that path, which would have won. {scores}"
         if step is None:
@@ -57,10 +64,6 @@ class SearchTree:
     @property
     def steps(self) -> int:
         return len(self.nodes[-1].ids)
-
-    def penalty(self, length: int) -> float:
-        """What log P of a translation of this length is divided by."""
-        return 1 / self.options.score(1, length)
 
     def text_of(self, ids: Sequence[int]) -> str:
         return "".join(self.pieces[i] for i in ids).replace("▁", " ").strip()
@@ -98,15 +101,18 @@ class SearchTree:
             return f"Step {step}: only greedy search came here."
         best = max(ranked, key=lambda node: node.log_prob)
         kept = sum(node.fate == "kept" for node in ranked)
+        done = f"the paths are ranked by log P, and the beam keeps {kept} of {len(ranked)}"
+        if self.options.sample:
+            done = "each path draws its next token"
         said = (
-            f"Step {step}: {len(ranked)} paths are ranked by log P, and {kept} go on. The likeliest, "
+            f"Step {step}: {done}. The likeliest, "
             f"“{self.text_of(best.ids)}”, has {best.log_prob:.2f}: "
             f"a probability of {100 * math.exp(best.log_prob):.3g}%."
         )
         ended = [node.log_prob for node in ranked if node.fate in ("finished", "cut off")]
         if not ended:
-            return f"{said} A path that ended here would be divided by the length penalty {self.penalty(step):.2f}."
-        score = f"{max(ended):.2f} ÷ {self.penalty(step):.2f} = {self.options.score(max(ended), step):.3f}"
+            return f"{said} A path that ended here would be divided by the length penalty {self.options.penalty(step):.2f}."
+        score = f"{max(ended):.2f} ÷ {self.options.penalty(step):.2f} = {self.options.score(max(ended), step):.3f}"
         return f"{said} {len(ended)} ended, the best with log P ÷ length penalty = {score}."
 
     def save_csv(self, path: Path | str) -> None:
@@ -124,7 +130,7 @@ class SearchTree:
         write_beside(Path(path), self.origin)
 
     def _repr_html_(self) -> str:
-        paths = {"beam search": self.winner, "greedy search": self.greedy}
+        paths = {"first sample" if self.options.sample else "beam search": self.winner, "greedy search": self.greedy}
         rows = [(name, " ".join(self.pieces[i] for i in path.ids), path.score) for name, path in paths.items()]
         return html_table(f"{self.comparison} {self.stop_reason}", ("", "tokens", "score"), rows)
 

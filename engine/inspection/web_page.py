@@ -130,9 +130,9 @@ def _tree(tree: SearchTree) -> Json:
             }
             for node in column
         ]
-        drawn.append({"title": f"step {step}  ÷ {tree.penalty(step):.2f}", "nodes": nodes})
+        drawn.append({"title": f"step {step}  ÷ {tree.options.penalty(step):.2f}", "nodes": nodes})
     steps = [*map(tree.describe_step, range(1, tree.steps + 1)), f"{tree.comparison} {tree.stop_reason}"]
-    return {"columns": drawn, "steps": steps}
+    return {"columns": drawn, "steps": steps, "winner": tree.winner_name}
 
 
 def _panels(found: Found) -> Iterator[Json]:

@@ -284,6 +284,7 @@ def origin_of(translator: Pipeline, options: SearchOptions, **texts: str) -> Ori
         "beam": str(options.beam),
         "alpha": f"{options.alpha:g}",
         "length_rule": options.length_rule,
+        **{name: str(value) for name, value in options.sampling.items()},
         "search_precision": translator.model.precision,
     }
 

@@ -106,6 +106,16 @@ def test_the_traced_winner_is_the_translation(model):
     assert tree.stop_reason.startswith(f"It stopped at step {len(tree.nodes[-1].ids)}")
 
 
+def test_a_tree_of_samples_tells_no_story_of_a_beam_and_carries_its_seed():
+    options = SearchOptions(beam=3, n_best=3, sample=True, temperature=1.5, seed=2)
+    tree = trace_search(Translator("starter"), "I have never seen such a beautiful garden.", options)
+    told = " ".join([tree.comparison, tree.stop_reason, *map(tree.describe_step, range(1, tree.steps + 1))])
+    assert tree.winner.ids != tree.greedy.ids
+    assert "drawn by chance" in told
+    assert not any(word in told for word in ("beam", "winner", "overtakes"))
+    assert (tree.origin["temperature"], tree.origin["seed"]) == ("1.5", "2")
+
+
 def test_the_tree_tells_where_greedy_search_was_overtaken():
     options = SearchOptions(beam=2, alpha=0)
     found, greedy = (beam_search(nice_woman(), [[1]], o, trace=True)[0] for o in (options, SearchOptions(1, 0)))
