@@ -110,9 +110,10 @@ class SearchTree:
             f"a probability of {100 * math.exp(best.log_prob):.3g}%."
         )
         ended = [node.log_prob for node in ranked if node.fate in ("finished", "cut off")]
+        penalty = self.options.penalty(step)
         if not ended:
-            return f"{said} A path that ended here would be divided by the length penalty {self.options.penalty(step):.2f}."
-        score = f"{max(ended):.2f} ÷ {self.options.penalty(step):.2f} = {self.options.score(max(ended), step):.3f}"
+            return f"{said} A path that ended here would be divided by the length penalty {penalty:.2f}."
+        score = f"{max(ended):.2f} ÷ {penalty:.2f} = {max(ended) / penalty:.3f}"
         return f"{said} {len(ended)} ended, the best with log P ÷ length penalty = {score}."
 
     def save_csv(self, path: Path | str) -> None:
