@@ -121,7 +121,7 @@ class Autosave(QObject):
     def choose(self, resource: Resource, name: str) -> None:
         """For the work that is shown, and for new ones."""
         work = self._editing.work
-        if work.language and getattr(work, resource):
+        if work.is_begun and getattr(work, resource):
             self._before_choice.setdefault(resource, getattr(work, resource))
         setattr(work, resource, name)
         setattr(self._preferences, resource, name)
@@ -209,7 +209,7 @@ class Autosave(QObject):
         work = self._editing.work
         if work.origin:
             self._preferences.note_file(work.origin.path)
-            if not work.language:  # nobody has written in it
+            if not work.is_begun:
                 self.offering.start(IOJob(self.store.similar, work.snapshot(), self._language))
         if opened.problems:
             self.passed_over.emit(f"Your earlier work on this file is kept, but isn't used. {opened.problems[0]}")

@@ -115,7 +115,10 @@ class Editing(QObject):
             return
         if self._model.current and not (self.work.entries and self.work.language):
             self.work.language = self._model.current.choice.language or ""
+            self.work.source_language = ""
+        if self._model.current and not self.work.source_language:
             self.work.source_language = self._model.current.choice.source or ""
+        self.work.is_begun = True
         self.history.note(UndoStep(None, self.work.put(entries), self.work.position), run)
         self.rewritten.emit(set(entries))
         if not self.suits_the_task:

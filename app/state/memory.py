@@ -21,7 +21,7 @@ from engine.service.requests import MemoryChoice
 from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure, InputError, failure_of
 from engine.system.progress import Progress
-from engine.text.languages import language_code
+from engine.text.languages import language_code, language_tag, same_language
 
 if TYPE_CHECKING:  # the window starts sooner without it
     from engine.memory.store import Memory
@@ -298,8 +298,9 @@ class _WrittenLanguages:
     def confirm(self, id: int, text: str, present: Languages) -> None:
         """Confirming vouches for the present variety: a pt-BR text may have been revised for pt-PT."""
         self.note(id, text, present)
-        languages = present if language_code(self.of(id)[1]) == language_code(present[1]) else self.of(id)
-        languages = self.of(id)[0], languages[1]
+        source, target = self.of(id)
+        is_plainer = language_tag(present[1]) == language_code(target)  # pt says less than a file's pt-BR
+        languages = source, present[1] if same_language(target, present[1]) and not is_plainer else target
         self._latest[id] = text, languages
         self._earlier[id, text] = languages
 

@@ -17,6 +17,7 @@ from engine.files.text_files import read_text
 from engine.memory.keys import in_nfc
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
+from engine.text.languages import language_code
 from engine.text.segmentation import frame_of
 
 
@@ -89,6 +90,8 @@ def _of_document(document: Document, name: str, reading: Reading, progress: Prog
         unit = units[work.unit_of(segment)]
         if unit.translation is not None:
             work.entries[segment.id] = Entry(segment.source, unit.translation, unit.confirmed)
+    if work.entries and language_code(document.content.language):  # whatever the model translates into
+        work.language = document.content.language
     return work
 
 
@@ -127,6 +130,7 @@ def carry_over(earlier: Work, work: Work) -> None:
     work.drafts = dict(earlier.drafts)
     if earlier.language:
         work.language, work.source_language = earlier.language, earlier.source_language
+    work.is_begun |= earlier.is_begun
     work.memory = earlier.memory or work.memory
     work.glossary = earlier.glossary or work.glossary
     for segment, entry in zip(work.segments, own, strict=True):

@@ -68,6 +68,7 @@ class Work:
     is_passage: bool = False  # one segment, for a task other than translation
     source_language: str = ""  # that the entries were translated from
     is_unsplit: bool = False  # one segment, as a test set's line is
+    is_begun: bool = False  # a person has written in it. Its file may have brought entries of its own
     memory: str = ""  # the names of the two that it is translated with. Empty until it has them
     glossary: str = ""
     units: Mapping[int, UnitInfo] = field(default_factory=dict)  # by index, of those that the document describes

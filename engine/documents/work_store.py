@@ -173,7 +173,8 @@ class WorkStore:
         work = new_work(path, reading, progress)
         assert work.origin is not None
         digest = work.origin.digest
-        earlier = [each for each in self.listed(path) if _is_into(each[1].language, reading.target_language)]
+        languages = {reading.target_language, work.language or reading.target_language}  # the file may have its own
+        earlier = [each for each in self.listed(path) if any(_is_into(each[1].language, one) for one in languages)]
         problems = [about.problem for _, about in earlier if about.problem]
         for saved, about in sorted(earlier, key=lambda each: each[1].digest != digest):
             try:
@@ -195,10 +196,13 @@ class WorkStore:
         others = [
             (path, about)
             for path, about in self.listed()
-            if about.digest and about.language and _is_into(about.language, language) and family not in path.name
+            if about.digest
+            and about.language
+            and _is_into(about.language, work.language or language)
+            and family not in path.name
         ]
-        if same := next((each for each in others if each[1].digest == work.origin.digest), None):
-            return same
+        digest = work.origin.digest
+        others.sort(key=lambda each: each[1].digest != digest)
         own = {each.source for each in work.segments}
         for path, about in others[:_COMPARED_WORKS]:
             progress("Looking for earlier work", 0, 0)
@@ -206,7 +210,8 @@ class WorkStore:
                 other, _ = _read(path, migrates=False)
                 theirs = {each.source for each in other.segments}
                 shared, *sizes = (sum(map(len, sources)) for sources in (own & theirs, own, theirs))
-                if shared >= _LEAST_SHARED * min(sizes) and any(each.source in own for each in other.entries.values()):
+                is_of_use = other.is_begun and any(each.source in own for each in other.entries.values())
+                if is_of_use and shared >= _LEAST_SHARED * min(sizes):
                     return path, about
         return None
 
@@ -262,6 +267,7 @@ def _read(path: Path, migrates: bool = True) -> tuple[Work, int]:
     with _explained(path):
         text, frame, next_id, rows = json.loads(parts["segmentation"])
         origin = json.loads(parts["origin"])
+        language = About(*json.loads(parts["about"])).language
         memory, glossary = map(str, json.loads(parts.get("resources", '["", ""]')))
         work = Work(
             Segmentation(text, tuple(Segment(*row) for row in rows), text if frame is True else frame, next_id),
@@ -269,10 +275,11 @@ def _read(path: Path, migrates: bool = True) -> tuple[Work, int]:
             {id: Draft(*json.loads(value)) for id, value in drafts.items()},
             origin and Origin(**origin | {"unit_starts": tuple(origin["unit_starts"])}),
             parts["original"],
-            About(*json.loads(parts["about"])).language,
+            language,
             parts["position"],
             bool(parts.get("is_passage")),
             parts.get("source_language", ""),
+            is_begun=bool(parts.get("is_begun", language)),
             memory=memory,
             glossary=glossary,
             units={int(index): UnitInfo(*info) for index, info in json.loads(parts.get("units", "{}")).items()},
@@ -296,6 +303,7 @@ def _changed_parts(work: Work, saved: Work | None) -> Iterator[tuple[str, str | 
     yield "about", json.dumps([title_of(work), digest, work.language, work.count_confirmed(), len(work.segments)])
     yield "resources", json.dumps([work.memory, work.glossary])
     yield "position", work.position
+    yield "is_begun", work.is_begun
     yield "is_passage", work.is_passage
     yield "source_language", work.source_language
     if saved is None:

@@ -214,3 +214,14 @@ def test_a_selection_outlasts_a_draft_that_must_change(window, selected, typed):
     assert "Köter" in target.text
     type_in("X")
     assert translations(window) == [typed]
+
+
+def test_a_files_own_translations_are_stored_under_its_own_language(window, tmp_path):
+    catalogue = 'msgid ""\nmsgstr "Language: fr\\n"\n\n#, fuzzy\nmsgid "We eat."\nmsgstr "Nous mangeons."\n'
+    opened(window, tmp_path / "fr.po", catalogue)
+    assert "in French" in window.translate.language.text
+    keys("Ctrl+Return")
+    window.document.autosave.start_anew()
+    opened(window, tmp_path / "fr.po")
+    assert states(window) == ["confirmed"] and len(list(window.document.autosave.store.listed())) == 1
+    assert (stored(), stored(languages=("en", "fr"))) == ([], [("We eat.", "Nous mangeons.")])

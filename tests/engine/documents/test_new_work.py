@@ -28,7 +28,7 @@ def start_work(store, path, reading):
 def worked_on(store, path, *translations, language="de"):
     work, file = start_work(store, path, INTO_GERMAN)
     work.put({each.id: Entry(each.source, text, True) for each, text in zip(work.segments, translations, strict=True)})
-    work.language = language
+    work.language, work.is_begun = language, True
     with closing(file):
         file.save(work)
     return file.path

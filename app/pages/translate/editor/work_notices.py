@@ -96,5 +96,5 @@ class LanguageNotice(Notice):
         translates = self._model.translates and not self._model.reads_whole
         chosen = language_name(model.choice.language or "") if model and translates else ""
         again = " For another language, open the file again." * bool(work.origin)
-        message = f"Your edits are in {written}, and stay. The model now translates the rest into {chosen}.{again}"
+        message = f"The translations so far are in {written}, and stay. The model writes the rest in {chosen}.{again}"
         self.say(message if written and chosen and written != chosen else "")
