@@ -67,6 +67,11 @@ _POSITIONS = {
     "rope": "RoPE: each pair of numbers in a query or key is turned by an angle that grows with its place. "
     "These are the cosines, then the sines.",
 }
+_TURNED = {
+    None: " They are shown after RoPE has turned them.",
+    "before_rope": " They are shown normed, and then turned by RoPE.",
+    "after_rope": " They are shown turned by RoPE, and then normed.",
+}
 _SOFTMAX = "The last state, times the output matrix, scores every token. The softmax makes those probabilities."
 
 
@@ -93,7 +98,9 @@ def _stack(title: str, config: LayeredConfig, layers: int, kinds: tuple[Kind, ..
     part: Part = "bias" if config.positions == "buckets" else "positions"
     positions = Block("Positions", side, part, _POSITIONS[config.positions], 0 if is_added else None)
     norm = "RMS norm" if layer.norm == "rms" else "norm"
-    around = f"{norm}, {{}}, add" if layer.pre_norm else f"{{}}, add, {norm}"
+    around = f"{norm}, {{}}, {'norm, ' * layer.sandwich_norm}add" if layer.pre_norm else f"{{}}, add, {norm}"
+    windows = [window for number in range(layers) if (window := config.layer_config(number).window)]
+    sliding = f" In {len(windows)} of the {layers} layers, it sees only the last {windows[0]:,}." if windows else ""
     names = {"encoder": "self-attention", "decoder": "masked self-attention", "cross": "cross attention"}
     how = f"a {layer.activation} gate times a second projection" if layer.gated else layer.activation
     neurons = f"Each token alone is widened to {layer.d_ff:,} neurons, here after {how}, and narrowed again."
@@ -105,19 +112,19 @@ def _stack(title: str, config: LayeredConfig, layers: int, kinds: tuple[Kind, ..
         Group("", (embeddings, positions), "+" if is_added else ""),
         (
             Group("", (Block("Input", side, "stream", entering),)),
-            *(Group(around.format(names[kind]), _attention(kind, layer)) for kind in kinds),
+            *(Group(around.format(names[kind]), _attention(kind, layer, sliding)) for kind in kinds),
             Group(around.format("feed-forward"), (Block("Neurons", side, "feed_forward", neurons),)),
             Group("", (Block("Residual", side, "residual", leaving),)),
         ),
     )
 
 
-def _attention(kind: Kind, layer: LayerConfig) -> tuple[Block, ...]:
+def _attention(kind: Kind, layer: LayerConfig, sliding: str) -> tuple[Block, ...]:
     whose = "source token, from the encoder's last layer," if kind == "cross" else "token"
-    turned = " They are shown after RoPE has turned them." if layer.rope else ""
+    turned = _TURNED[layer.qk_norm] if layer.rope else ""
     shared = f" Each {layer.group} heads share theirs." if layer.group > 1 else ""
     scores = "Q · K" if layer.scale == 1 else f"Q · K × {layer.scale:.3g}"
-    masked = " A token can't see those after it." if kind == "decoder" else ""
+    masked = f" A token can't see those after it.{sliding}" if kind == "decoder" else ""
     return (
         Block("Q", kind, "queries", f"Queries: what each token looks for, as {layer.d_head} numbers a head.{turned}"),
         Block("K", kind, "keys", f"Keys: what each {whose} offers to be found by.{turned}{shared}"),

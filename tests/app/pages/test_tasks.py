@@ -1,10 +1,14 @@
 """Decoder-only models, summaries and prompts in the window."""
 
+from itertools import product
+
 import pytest
 
 from app.preferences import Preferences
 from app.state.inspection import OTHER_TASK
+from app.widgets.notices import Notice
 from engine import Head
+from engine.inspection.architecture import stacks_of
 from tests.app.driving import click, enter, keys, rewrite, shown, translations, type_in
 from tests.app.pages.test_memory import correct, stored
 from tests.builders import write_random_model
@@ -60,6 +64,37 @@ def test_a_chat_model_answers_the_whole_text_and_every_view_follows(window, chat
     assert len(window.document.work.segments) == 3
     assert "into French" in page.prompt_bar.prompt.text()
     assert (window.model_bar.search.alpha.value(), window.preferences.alpha) == (0.6, 0.6)
+
+
+@pytest.mark.parametrize(
+    ("family", "told"), [("hunyuan", "turned by RoPE, and then normed"), ("gemma3", "2 of the 3 layers, it sees only")]
+)
+def test_the_newest_families_fill_every_view(window, tmp_path, family, told):
+    page, inspector = window.translate, window.translate.inspector
+    window.model.open(str(write_causal(tmp_path, family)), language="de")
+    enter(window, "A dog runs.")
+    for kind, picture in product(inspector.attention.kinds.buttons, inspector.attention.pictures.buttons):
+        inspector.attention.kinds.buttons[kind].click()
+        inspector.attention.pictures.buttons[picture].click()
+        window.settle()
+        window.grab()
+    page.inspect("model")
+    (stack,) = stacks_of(window.model.current.card.config)
+    assert any(told in block.explanation for block in stack.blocks)
+    for block in stack.blocks:
+        inspector.model.choose(block)
+        window.settle()
+        assert inspector.model.found.block == block
+    page.inspect("why")
+    for name in ("attribution", "lens", "heads"):
+        inspector.why.chooser.buttons[name].click()
+        window.settle()
+        assert any(answer.is_current for answer in inspector.why.view.answers)
+    for tab in ("search", "compare"):
+        page.inspect(tab)
+        window.settle()
+        window.grab()
+    assert not [each.text for each in window.findChildren(Notice) if each.text and each.property("role") == "error"]
 
 
 def test_a_prompt_is_typed_checked_and_remembered(window, new_window, chat):

@@ -3,6 +3,7 @@ import pytest
 from engine import Translator
 from tests.builders import (
     gemma3_config,
+    hunyuan_config,
     llama_config,
     recurrent_config,
     t5_config,
@@ -14,6 +15,7 @@ CONFIGS = {
     "post-norm": transformer_config(),
     "t5": t5_config(),
     "llama": llama_config(),
+    "hunyuan": hunyuan_config(),
     "gemma3": gemma3_config(),
     "bahdanau": recurrent_config(attention="bahdanau"),
 }
