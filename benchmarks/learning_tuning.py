@@ -86,7 +86,7 @@ def tuning_sets(data):
     pictures, talk = domain_lookups(starter, captions[:600], everyday[::800])
     return {
         "t5-small, TICO-19": (health, 1),
-        "t5-small, news": (world, 4),
+        "t5-small, news": (world, 8),
         "t5-small, corrections": (correction_lookups(t5.into("de"), everyday), 2),
         "starter, captions": (pictures, 0.25),
         "starter, Tatoeba": (talk, 0.5),

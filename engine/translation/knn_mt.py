@@ -50,6 +50,7 @@ from engine.translation.results import Influence, Vote
 _CACHED_BYTES = 128 * 2**20
 _LONGEST_PAIR = 384  # tokens on a side
 _IMPORTED = 0.5  # of the weight of a correction that a person made here
+_MOST_CORRECTIONS = 4  # in an entry
 _CLEAR_LEAD = 0.5  # in log-probability. A beam's own words are seldom further behind the model's favourite
 # How far the rival's log-probability may fall before a vote fades: for a close match, and for any other entry.
 _SLACKS = 0.5, 2.0
@@ -278,7 +279,7 @@ def _example(
         corrections[2, rest] = 1
     # One word that overrules the model was put there on purpose. Many are just another way to say it.
     runs = sum(word - 1 not in turns for word in turns)
-    corrections[:2] *= (1 if entry.confirmed else _IMPORTED) / max(runs, 1)
+    corrections[:2] *= (1 if entry.confirmed else _IMPORTED) / max(runs, 1) * (runs <= _MOST_CORRECTIONS)
     columns = np.array(target.ids), words, may_vote, log_probs.clip(min=LEAST_LOG_PROB), corrections
     return _Example(aligned, states.features, *columns, rivals, rival_log_probs)
 
