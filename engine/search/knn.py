@@ -33,20 +33,20 @@ _COMMON_PIECES = 50  # flattens Zipf's law at its head
 class Coefficients(NamedTuple):
     """A vote's strength is a weighted sum. `benchmarks/learning.py tune` fits these."""
 
-    cosine: float = 10.22  # of the stored state and the present one
-    likely_now: float = 0.48  # the token's log-probability here, without the memory
-    likely_then: float = -0.29  # and where it is stored: what the model got wrong there is what it has to learn
-    overlap: float = 2.0  # the share of words that the two sources have in common
+    cosine: float = 9.03  # of the stored state and the present one
+    likely_now: float = 0.44  # the token's log-probability here, without the memory
+    likely_then: float = -0.28  # and where it is stored: what the model got wrong there is what it has to learn
+    overlap: float = 1.97  # the share of words that the two sources have in common
     # Where a person overruled the model. Each is divided by the number of such places in the entry.
-    corrected: float = 2.41
-    replaced: float = 0.43  # with a word of substance for the model's own, which is a choice of term
+    corrected: float = 2.1
+    replaced: float = 0.52  # with a word of substance for the model's own, which is a choice of term
     # The same two, times the cosine and the probability that the model now gives to what was overruled.
-    corrected_again: float = -2.65
-    replaced_again: float = 17.84
-    finished: float = 3.04  # the later tokens of any word that overruled the model
+    corrected_again: float = -4.11
+    replaced_again: float = 16.75
+    finished: float = 2.84  # the later tokens of any word that overruled the model
     # The neighbours' share of the distribution is sigmoid(slope × log Σ exp(strength) + offset).
-    slope: float = 1.01
-    offset: float = -9.15
+    slope: float = 1.2
+    offset: float = -9.85
 
 
 TUNED = Coefficients()
