@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -64,7 +64,7 @@ class PlainLinear(PackedLinear):
         return nn.functional.linear(x.to(self._weight.dtype), self._weight, self._bias).float()
 
 
-def with_linears(module: Module, linears: Mapping[nn.Module, PackedLinear]) -> Module:
+def with_linears(module: Module, linears: Mapping[Any, PackedLinear]) -> Module:
     """A shallow copy with children of its own, so that `module` keeps its layers."""
     twin = copy.copy(module)
     twin._modules = {

@@ -48,7 +48,7 @@ class Past(NamedTuple):
 
     def followed_by(self, tokens: Tensor, parents: Tensor, kept: Tensor | None = None) -> Self:
         """As `State.select`, with the `tokens` [kept, beam, step] that the beams went on with."""
-        past = self if kept is None else self._make(each[kept] for each in self)
+        past = self if kept is None else type(self)(*(each[kept] for each in self))
         written = torch.cat([past.written.take_along_dim(parents[:, :, None], 1), tokens], 2)
         return past._replace(written=written, counts=past.counts + tokens.shape[2])
 

@@ -191,7 +191,7 @@ class CompiledLayer:
         self._feed_forward = CompiledFeedForward(layer.feed_forward, layer.config)
         self._feed_forward_norm = CompiledNorm(layer.feed_forward_norm)
         self._post_norms: dict[object, CompiledNorm] = {}  # by block, of sandwich norms
-        if layer.config.sandwich_norm:
+        if layer.attention_post_norm and layer.feed_forward_post_norm:
             self._post_norms[self._attention] = CompiledNorm(layer.attention_post_norm)
             self._post_norms[self._feed_forward] = CompiledNorm(layer.feed_forward_post_norm)
         if isinstance(layer, DecoderLayer):

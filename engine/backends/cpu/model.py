@@ -337,8 +337,8 @@ class CompiledTransformer(IntegerModel):
                 layer.plan(program, stream, rows, own, source, state.off)
                 continue
             weights = stream.new_zeros(program.rows, self._layer_config.heads, (source or own).indirection.shape[-1])
-            views = (own, source._replace(weights=weights)) if source else (own._replace(weights=weights), None)
-            layer.plan(program, stream, rows, *views, state.off)
+            own, source = (own, source._replace(weights=weights)) if source else (own._replace(weights=weights), None)
+            layer.plan(program, stream, rows, own, source, state.off)
             program.run(sentences=batch)
             program.clear()
             weights = _padded(weights, has_row).transpose(1, 2)  # [batch, head, step, position]

@@ -273,8 +273,8 @@ class TritonDecoder:
         room = _room_for(group.waiting)
         most = min(group.most_slots, next_power_of_2(_MOST_ROWS // room.beam + 1) // 2)
         group.most_slots = min(next_power_of_2(len(group.waiting)), most)
-        rounded = (cdiv(each, _ROUNDING) * _ROUNDING for each in (room.source, room.steps))
-        wanted = Size(group.most_slots, room.beam, *rounded, room.states and next_power_of_2(room.states))
+        source, steps = (cdiv(each, _ROUNDING) * _ROUNDING for each in (room.source, room.steps))
+        wanted = Size(group.most_slots, room.beam, source, steps, room.states and next_power_of_2(room.states))
         batch = self._model.lease(wanted, group.processing)
         group.most_slots = batch.size.slots
         if batch.size.slots < wanted.slots:  # short of memory: far shorter sentences get more slots, afterwards

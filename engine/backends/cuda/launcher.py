@@ -58,7 +58,9 @@ class Launcher:
     def __call__(self, x: int, y: int, z: int, stream: int, function: int, *rest: Any) -> None:
         """`rest` has four entries for Triton's profiler, and then the kernel's arguments."""
         pairs = ((kind, value) for kind, value in zip(self._types, rest[4:], strict=True) if kind != "constexpr")
-        values = [c_void_p(value.data_ptr()) if kind[0] == "*" else _SCALARS[kind](value) for kind, value in pairs]
+        values: list[Any] = [
+            c_void_p(value.data_ptr()) if kind[0] == "*" else _SCALARS[kind](value) for kind, value in pairs
+        ]
         values += c_void_p(), c_void_p()  # the two scratch buffers
         addresses = (c_void_p * len(values))(*map(ctypes.addressof, values))
         shape = map(c_uint, (x, y, z, *self._block, self._shared))
