@@ -44,7 +44,7 @@ def configs(small: bool) -> dict[str, Seq2SeqConfig]:
 
 
 def llama(small: bool) -> LlamaConfig:
-    """Hy-MT2-1.8B's sizes."""
+    """Of 1.8B weights."""
     return LlamaConfig(**_llama(64, 16, 1, 2, 1, 8, 32) if small else _llama(120_818, 2048, 32, 16, 4, 128, 6144))
 
 

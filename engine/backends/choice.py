@@ -129,10 +129,10 @@ def compilation(
     with suppress(Exception):  # `accelerate` will meet it again, and say so
         from engine.backends.cuda import compiler as triton_compiler
 
-        for config in configs:
-            is_transformer = isinstance(config, EncoderDecoderConfig | DecoderOnlyConfig)
-            if is_transformer and triton_compiler.must_compile(cast(Seq2SeqConfig, config), device, False):
-                return partial(triton_compiler.compile_kernels, cast(Seq2SeqConfig, config), device, False)
+        config, *others = configs
+        is_served = not others and isinstance(config, EncoderDecoderConfig | DecoderOnlyConfig)
+        if is_served and triton_compiler.must_compile(cast(Seq2SeqConfig, config), device, False):
+            return partial(triton_compiler.compile_kernels, cast(Seq2SeqConfig, config), device, False)
     return None
 
 
@@ -212,6 +212,8 @@ def _decoding(members: Sequence[LoadedModel], device: torch.device, precision: s
     exact = [member.network for member in members]
     if device.type != "cpu" and precision != "int8":  # in int8, inspection runs on the host
         exact = [move_to_card(network, device) for network in exact]
+    if len(members) > 1 and device.type == "cuda" and precision == "auto":
+        precision = "float32"  # an ensemble takes the reference search, which has no use for Triton's kernels
     forms = tuple(accelerate(network, precision, progress, device) for network in exact)
     return Decoding(_as_one(exact), _as_one([each.model for each in forms]), first.tokenizer, forms[0].precision, forms)
 

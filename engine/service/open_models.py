@@ -38,6 +38,7 @@ class OpenModels:
         self._others: LRUCache[tuple[str, ...], _Loaded] = LRUCache(_OTHERS_KEPT)
         self._sizes: dict[tuple[str, ...], Size] = {}
         self._configs: dict[str, ModelConfig] = {}
+        self._awaited: list[tuple[str, ...]] = []  # the names of the model whose kernels the front compiles
 
     def translator(self, choice: ModelChoice, progress: Progress) -> Translator:
         """The model as it was when it was opened, so that a front's token ids keep their meaning."""
@@ -50,7 +51,9 @@ class OpenModels:
 
     def use(self, choice: ModelChoice, progress: Progress) -> Translator:
         """Like `latest`, and it becomes the model in use."""
+        self._awaited = [choice.models]
         loaded = self._latest(choice, progress)
+        self._awaited.append(loaded.names)
         self._others.pop(loaded.names, None)
         if self._in_use and self._in_use.names != loaded.names:
             self._others[self._in_use.names] = self._in_use
@@ -111,7 +114,9 @@ class OpenModels:
         return "auto" if self.runtime.precision == "int8" else self.runtime.precision
 
     def _precision(self, choice: ModelChoice) -> str:
-        return "float32" if self.compiling(choice) else self._wanted_precision(choice)
+        """A card has kernels for each model, so there any other than the one in use waits for its own."""
+        may_stand_in = self._device.type == "cpu" or choice.models in self._awaited
+        return "float32" if may_stand_in and self.compiling(choice) else self._wanted_precision(choice)
 
     def _into(self, loaded: _Loaded, choice: ModelChoice, progress: Progress) -> Translator:
         """A language that the model lacks gives way to its own first one."""

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from engine.backends.choice import accelerate
 from engine.evaluation.scores import bleu_by_length, bleu_metric, bleu_of, lengths_of, sentence_counts
 from engine.files.versions import write_stored
 from engine.inspection.teacher_forcing import token_log_probs
@@ -102,13 +103,14 @@ def _translate(
 ) -> list[str]:
     tokenizer = as_trained(model.card, model.tokenizer)
     translations = [""] * len(sources)
+    network = accelerate(model.network).model if model.network.device.type == "cuda" else model.network
     order = np.argsort(list(map(len, sources)), kind="stable")
     for rows in np.array_split(order, math.ceil(len(order) / (128 * _scale(model.network)))):
         inputs = [Input(sources[row], tokenizer.frame.forced_opening) for row in rows]
         # An early model rambles up to the limit; a little past the references is enough.
         extra = max(0, *(growths[row] for row in rows)) + 5
         options = under_rules(SearchOptions(beam=1, extra_length=extra), "translate", model.card, tokenizer)
-        for row, result in zip(rows, search(model.network, inputs, options, on_step=on_step), strict=True):
+        for row, result in zip(rows, search(network, inputs, options, on_step=on_step), strict=True):
             translations[row] = tokenizer.decode(result.hypotheses[0].ids).text
     return translations
 
