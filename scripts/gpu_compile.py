@@ -1,6 +1,6 @@
 """Compiles the Triton kernels to machine code for five generations of cards, and checks their shared memory.
 
-It needs no card. `--small` compiles each kernel once, and the product in its most demanding tile.
+It needs no card. `--small` compiles each kernel once, and the gated product in its largest tile.
 """
 
 import argparse
@@ -22,6 +22,22 @@ CARDS = [Card(each, kilobytes * 1024) for each, kilobytes in {75: 64, 86: 99, 89
 _PARAMETERS = {"i32": "32", "fp32": "32"}  # their bits. Any other is an address
 
 
+def launches_for(card: Card, small: bool) -> list[Any]:
+    shapes = {"Gemma 3": KERNEL_SHAPES["Gemma 3"]} if small else KERNEL_SHAPES
+    launches = [each for config, int8 in shapes.values() for each in launches_of(config, card, int8)]
+    if small:
+        gated = [each for each in launches if each.func.__self__.__name__ == "linear" and each.args[-5]]
+        launches = [
+            max(gated, key=lambda each: each.args[-3]),
+            *{each.func.__self__.__name__: each for each in reversed(launches)}.values(),
+        ]
+    return launches
+
+
+def parameter_bits(kernel: Any) -> list[str]:
+    return re.findall(rf"\.param \.[a-z](\d+)[^\n]* {kernel.name}_param_\d+,?\n", kernel.asm["ptx"])
+
+
 def compiled_for(card: Card, small: bool) -> list[Any]:
     driver = SimpleNamespace(
         get_current_target=lambda: GPUTarget("cuda", card.capability, 32),
@@ -29,24 +45,18 @@ def compiled_for(card: Card, small: bool) -> list[Any]:
         get_current_stream=lambda device: 0,
     )
     triton.runtime.driver.set_active(driver)
-    shapes = {"Gemma 3": KERNEL_SHAPES["Gemma 3"]} if small else KERNEL_SHAPES
-    launches = [each for config, int8 in shapes.values() for each in launches_of(config, card, int8)]
-    if small:
-        gated = next(each for each in launches if each.func.__self__.__name__ == "linear" and each.args[-5])
-        launches = [gated, *{each.func.__self__.__name__: each for each in reversed(launches)}.values()]
-    return list({(kernel := each()).hash: kernel for each in launches}.values())
+    return list({(kernel := each()).hash: kernel for each in launches_for(card, small)}.values())
 
 
 def faults_of(kernel: Any, card: Card) -> list[str]:
     """The last two would stop the launcher that serves where there is no C compiler."""
     metadata = kernel.metadata
     passed = [_PARAMETERS.get(kind, "64") for kind in kernel.src.signature.values() if kind != "constexpr"]
-    taken = re.findall(rf"\.param \.[a-z](\d+)[^\n]* {kernel.name}_param_\d+,?\n", kernel.asm["ptx"])
     faults = {
         "has no machine code": not kernel.asm["cubin"],
         f"needs {metadata.shared:,} bytes of shared memory": metadata.shared > card.shared_memory,
         "needs scratch memory": metadata.global_scratch_size or metadata.profile_scratch_size,
-        "takes other parameters than the launcher passes": taken != [*passed, "64", "64"],
+        "takes other parameters than the launcher passes": parameter_bits(kernel) != [*passed, "64", "64"],
     }
     return [f"{kernel.name} {fault}" for fault, is_so in faults.items() if is_so]
 
