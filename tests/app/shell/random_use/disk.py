@@ -20,7 +20,9 @@ class Disk:
         self._window.document.save()
         self._window.document.memory.update()
 
-    def _connected(self, *arguments, **options):
-        connection = self._connect(*arguments, **options)
+    def _connected(self, address, *arguments, **options):
+        connection = self._connect(address, *arguments, **options)
+        if address in ("", ":memory:"):
+            return connection
         connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (self.fails and action in _WRITES))
         return connection
