@@ -152,14 +152,12 @@ class Work:
         own = self.entries.get(segment.id)
         entry = Entry(segment.source, text, confirmed=True)
         entries = {segment.id: own if own and own[:3] == entry[:3] else entry}
-        for twin in self.segments:
+        context = self.info_of(segment).context
+        for twin in [each for each in self.segments if each.source == segment.source and each.id != segment.id]:
             known = self.entries.get(twin.id)
-            if twin != segment and self.are_twins(twin, segment) and (known is None or known.leader == segment.id):
+            if self.info_of(twin).context == context and (known is None or known.leader == segment.id):
                 entries[twin.id] = entry._replace(leader=segment.id)
         return entries
-
-    def are_twins(self, first: Segment, second: Segment) -> bool:
-        return first.source == second.source and self.info_of(first).context == self.info_of(second).context
 
     def count_confirmed(self) -> int:
         return sum(self.state_of(segment) == "confirmed" for segment in self.segments) if self.entries else 0

@@ -184,3 +184,18 @@ def test_a_spelling_check_is_marked_unlike_the_others(window, monkeypatch):
     marks = Marks(window.document, window.translate.checks).of_translation(window.document.segment)
     spelling, number = (mark.style for mark in marks if mark.tip in ("Unknown.", "Lost."))
     assert spelling.underlineStyle() != number.underlineStyle() and spelling.underlineColor() != number.underlineColor()
+
+
+def test_the_side_panel_and_the_rows_say_what_the_document_knows_of_a_segment(window, tmp_path):
+    files = {
+        "a.po": ('#. On a button\nmsgctxt "verb"\nmsgid "Open"\nmsgstr ""\n', ["verb", "On a button"], "verb"),
+        "a.vtt": ("WEBVTT\n\n00:01.000 --> 00:02.500\n<v Ann>We eat.\n", ["01.000", "02.500", "Ann", "characters"], ""),
+        "a.html": ('<h1>We <a href="/menu">eat</a></h1>', ["A heading", "<1>: ", "/menu"], "heading"),
+    }
+    for name, (text, told, in_the_row) in files.items():
+        (tmp_path / name).write_text(text)
+        window.document.autosave.open_file(tmp_path / name)
+        window.settle()
+        notes = window.translate.side.context.notes
+        assert notes.isVisible() and all(each in notes.text() for each in told), notes.text()
+        assert window.translate.editors.rows.status_of(0).context == in_the_row
