@@ -11,6 +11,7 @@ from engine.system.errors import Unavailable
 from tests.builders import transformer_config, write_random_model
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ["DICPATH"] = ""  # no check depends on which dictionaries this computer has
 torch.set_num_threads(1)
 # No result depends on whether there is a card: only the CUDA back end's tests see one, in a process of their own.
 if os.environ.get("BEAMSCOPE_TEST_DEVICE") != "cuda":

@@ -34,7 +34,9 @@ def check(
     threads: options.Threads = None,
     precision: options.Precision = "auto",
 ) -> None:
-    """Find changed numbers, lost addresses and placeholders, omissions, repetition, untranslated text and terms."""
+    """Find changed numbers, lost negations and placeholders, omissions, slips of typing, and missing terms."""
+    from engine.translation.checking.text_checks import with_consistency
+
     terms = GlossaryFlags(glossary, glossary_columns, encoding, quotes=quotes)
     pairs = _read_pairs(source, translation, encoding)
     if model is None:
@@ -54,6 +56,7 @@ def check(
                 progress=progress,
             )
             found = terms.given_to(translator).check_pairs(pairs, progress)
+    found = with_consistency(pairs, found)
     for number, checks in enumerate(found, 1):
         if as_json:
             print(json_line({"checks": [each.to_json() for each in checks]}))

@@ -17,7 +17,7 @@ from engine.translation.checking.text_checks import check_without_model
 
 CLEAR_GAP = "A * marks a gap whose 95% interval excludes 0."
 _FREQUENCIES = (1, 2, 3, 4, 5, 10, 100, 1000)  # each band's lowest; compare-mt's bands
-_CHECK_KINDS = ("number", "protected", "omission", "repetition", "untranslated", "letter")
+_CHECK_KINDS = ("number", "negation", "protected", "omission", "repetition", "untranslated", "letter")
 _LONGEST_NGRAM = 4
 _MOST_NGRAMS = 20  # for each system
 _MOST_SENTENCES = 10  # for each system

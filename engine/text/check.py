@@ -8,8 +8,9 @@ from engine.text.spans import Span
 
 # A "choice" says that the likeliest translation lost something, and another is used.
 CheckKind = Literal[
-    "number", "protected", "omission", "repetition", "untranslated", "letter", "choice", "term", "memory", "consistency"
-]
+    "number", "negation", "protected", "omission", "repetition", "untranslated", "letter", "punctuation", "spelling",
+    "choice", "term", "memory", "consistency",
+]  # fmt: skip
 _LONGEST_QUOTE = 60  # characters
 
 

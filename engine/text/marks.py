@@ -46,6 +46,10 @@ _NUMBERED_THINGS = regex.compile(
     r"(?i)to|step|page|figure|fig\.|table|chapter|section|version|number|no\.|level|line|item|part|option|room"
     r"|schritt|seite|kapitel|abbildung|nr\.|bis|étape|chapitre"
 )
+# But "the first page" has no number after it.
+_HAS_AN_ARTICLE = regex.compile(
+    r"(?ri)\b(?:the|an?|this|each|your|d(?:ie|en|as)|eine?n?|la|le|une?)(?: (?!to |on |in )\w{1,20}){1,2} $"
+)
 
 
 def leading_mark(text: str, start: int = 0) -> int | None:
@@ -102,7 +106,8 @@ class _List:
             return False  # no item between the two
         if mark["sign"]:
             return not (before[-1:].isdigit() and _words_after(mark)[0][:1].isdigit())
-        if mark["close"] == "." and (before in LINKING_WORDS or _NUMBERED_THINGS.fullmatch(before)):
+        is_numbered = _NUMBERED_THINGS.fullmatch(before) and not _HAS_AN_ARTICLE.search(mark.string, 0, mark.start())
+        if mark["close"] == "." and (before in LINKING_WORDS or is_numbered):
             return False
         return not _is_date_or_initial(mark, before) and any(place - 1 in _places(last) for place in _places(mark))
 

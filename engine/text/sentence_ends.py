@@ -1,12 +1,13 @@
-"""Deciding whether a full stop, or another such mark, ends a sentence. Only the words beside it are read."""
+"""Sentence boundary detection: whether a full stop, or a space in Thai, ends a sentence, by the words beside it."""
 
 from collections.abc import Iterator
 from functools import cache
+from heapq import merge
 
 import regex
 import sentencex
 
-from engine.text.function_words import OPENING_WORDS, follows_ordinals
+from engine.text.function_words import LINKING_WORDS, OPENING_WORDS, follows_ordinals
 from engine.text.passages import OPENING_MARKS
 from engine.text.scripts import CHINESE_JAPANESE
 
@@ -32,6 +33,25 @@ _WORD_AFTER = regex.compile(
 )
 _SOLID_SCRIPT = regex.compile(f"[{CHINESE_JAPANESE}]")
 _THAI_ABBREVIATION = regex.compile(r"(?:^|\.)\p{Thai}{1,4}$")
+_NAMES_THE_SPEAKER = regex.compile(r"と|って|[^。！？，,“「]{0,12}(?:[说說道问問喊叫答]|表示)[着著]?[。，]")
+# A bracket that no sentence could start with, since it is followed by a small letter or by a stop.
+_ASIDE_WITHIN = regex.compile(r"\([^().!?]{1,40}(?:\. ?\d[^().!?]{0,12})?\)(?:[.,;]| \p{Ll})")
+_CASELESS_INITIAL = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
+_DAY_AND_MONTH = regex.compile(r"(?:[0-2]?\d|3[01])\.(?:0?\d|1[0-2])")
+
+_THAI_SPACE = regex.compile(r"(?<=[\p{Thai}--\d])\s+(?=(?P<next>[\p{Thai}--\d]{1,60}))", regex.V1)
+_THAI_GOES_ON = regex.compile(
+    "ๆ|ฯ|และ|หรือ|แต่(?!ละ)|แล้ว|ที่|ซึ่ง|เพราะ|เพื่อ(?!น)|โดย|จึง|ก็|ของ|จาก(?!นั้น)|กับ|เช่น|ได้|คือ|ว่า|จะ|เป็น|ให้|รวม|พร้อม|จน|ถึง|ตาม"
+    "|เนื่อง|กล่าว|ด้วย|อยู่|กำลัง|ยัง|ทำให้|ไป|มา|แม้|หลัง|ก่อน|(?:ใน)?ขณะที่|ใน(?!ปี|วัน|ตอน|ช่วง)|ผู้ซึ่ง|ตั้งแต่|ระหว่าง|สำหรับ|เมื่อ(?!วาน|คืน|เช้า)|ต่อ"
+    "|เกี่ยว|กว่า|กลับ|ย่อม|ถูก|แค่"
+)
+_THAI_LEADS_ON = regex.compile("(?r)(?:ว่า|คือ|เช่น|ได้แก่|และ|หรือ|แต่|ของ|กับ|โดย|ชื่อ|ก็ตาม|นอกจากนี้|ดังนั้น|ทั้งนี้|ซึ่ง|ที่|ถึง)$")
+_THAI_SUBORDINATE = regex.compile("ถ้า|หาก|เมื่อ(?!วาน|คืน|เช้า)|แม้|ถึงแม้|เนื่องจาก|หลังจาก|ก่อน|ใน|ขณะ|สำหรับ|ตาม|จาก")
+_THAI_OPENS = regex.compile("ฉัน|ดิฉัน|ผม|เขา|เธอ|เรา|พวก|มัน|คุณ|นี่|นั่น|วันนี้|พรุ่งนี้|เมื่อวาน|ตอน|กรุณา|โปรด|อย่างไรก็|นอกจากนี้")
+_THAI_CLOSES = regex.compile("(?r)(?:ครับ|ค่ะ|คะ|(?<!ช|ฐา)นะ|ไหม|หรือเปล่า)$")
+_SHORTEST_THAI = 8  # characters of a sentence
+_LONG_THAI = 14  # of a clause that is likely one
+_LONGEST_THAI = 400
 _DOTTED_LETTERS = regex.compile(r"(?:\p{L}{1,2}\.-?)+\p{L}")
 _ELISION = regex.compile(r"^[dlDL]['’]")
 _VOWEL = regex.compile(r"(?i)[aeiouy]|[^a-z]")
@@ -54,6 +74,11 @@ _BEFORE_GERMAN_ORDINALS = regex.compile(
 
 def sentence_ends(prose: str, language: str) -> Iterator[int]:
     """The position after each sentence that has another after it, past its closing marks and citations."""
+    stopped = _stopped_ends(prose, language)
+    return stopped if prose.isascii() else merge(stopped, _thai_ends(prose))
+
+
+def _stopped_ends(prose: str, language: str) -> Iterator[int]:
     start = 0
     for ending in _endings(_OWN_STOPS.get(language, "")).finditer(prose):
         after = _WORD_AFTER.match(prose, ending.end())
@@ -80,7 +105,9 @@ def _ends_sentence(ending: regex.Match[str], after: regex.Match[str], start: int
     if language == "hy" and stops == ".":
         return False  # the Armenian semicolon
     if stops[-1] not in ".!?…;:．":
-        return not (ending["closers"] and word.startswith(("と", "って")))
+        return not (ending["closers"] and _NAMES_THE_SPEAKER.match(ending.string, after.end("gap")))
+    if _ASIDE_WITHIN.match(ending.string, after.end("gap")) or _is_a_pause(ending, before, word):
+        return False
     if not after["gap"]:
         return _ends_without_space(before, stops, after)
     is_small = word[:1].islower() and word[1:2] == word[1:2].lower()  # "iPhone" can open a sentence
@@ -94,6 +121,30 @@ def _ends_sentence(ending: regex.Match[str], after: regex.Match[str], start: int
     if ending["closers"] or before[-1].isspace():
         return True
     return _is_full_stop(before, after, language, writes_capitals)
+
+
+def _is_a_pause(ending: regex.Match[str], before: str, word: str) -> bool:
+    """Three dots that stand for words left out, or after which the sentence must go on."""
+    if ending["stops"].replace(" ", "") not in ("...", "…"):
+        return False
+    last = before.rstrip().rpartition(" ")[2]
+    return before.endswith(("[", "(")) or last.lower() in LINKING_WORDS or (word == "I" and before.endswith(" "))
+
+
+def _thai_ends(prose: str) -> Iterator[int]:
+    """Thai has no full stop, and a space also parts clauses and sets off names. The words beside it tell which."""
+    start = 0
+    for space in _THAI_SPACE.finditer(prose):
+        before = prose[max(start, space.start() - _LONGEST_THAI) : space.start()].strip()
+        clause = before.rpartition(" ")[2]
+        if _THAI_GOES_ON.match(prose, space.end()) or _THAI_LEADS_ON.search(clause):
+            continue
+        is_first_clause = len(before) < _LONGEST_THAI // 4 and _THAI_SUBORDINATE.match(before) and clause == before
+        is_marked = _THAI_OPENS.match(prose, space.end()) and len(before) >= _SHORTEST_THAI
+        is_long = len(clause) >= _LONG_THAI and len(space["next"]) >= _SHORTEST_THAI
+        if _THAI_CLOSES.search(clause) or (not is_first_clause and (is_marked or is_long)):
+            yield space.start()
+            start = space.end()
 
 
 def _ends_without_space(before: str, stops: str, after: regex.Match[str]) -> bool:
@@ -120,6 +171,8 @@ def _is_full_stop(before: str, after: regex.Match[str], language: str, writes_ca
     if word[:1].isupper() and word.lower() in OPENING_WORDS and not is_initial:
         return bool(earlier) or (len(last) > 1 and not last.isdigit())
     if last.isdigit() and len(last) < 4 and (not earlier or _is_ordinal(earlier, word, language)):
+        return False
+    if _CASELESS_INITIAL.fullmatch(last) or (language in _ORDINAL_LANGUAGES and _DAY_AND_MONTH.fullmatch(last)):
         return False
     if word.istitle() and last in ("a.m", "p.m"):
         return not word.endswith("day") and word not in ("Eastern", "Central", "Pacific")

@@ -7,6 +7,7 @@ from itertools import islice
 _LONGEST_WORD = 48
 _SAMPLED_WORDS = 100_000  # show which letters a language has
 _SHORTEST_LATER_PART = 3
+_LONG_PART = 4
 _IN_SIMPLEMMA = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs", "fil": "tl"}
 # A compound ranks below every word that is listed whole.
 _COMPOUND_WEIGHT = 1e-9
@@ -86,6 +87,12 @@ class WordList:
 
     def has(self, word: str) -> bool:
         return self.frequency(word) > 0 or word in lemmas(self._language) or word.lower() in lemmas(self._language)
+
+    def is_compound(self, word: str) -> bool:
+        """Of two long words, so that a slip seldom makes one."""
+        word = _as_listed(word)
+        cuts = range(_LONG_PART, min(len(word), _LONGEST_WORD) - _LONG_PART + 1) if self._has_compounds else ()
+        return any(self.frequency(word[:cut].removesuffix("s")) >= 1 <= self.frequency(word[cut:]) for cut in cuts)
 
     def is_near(self, word: str) -> bool:
         """Whether one slip of the hand turns a listed word into this one."""

@@ -12,6 +12,7 @@ from engine.text.check import Check, quoted
 from engine.text.spans import Span
 from engine.text.tokens import Ids, Prefix
 from engine.text.typography import STRAIGHT
+from engine.translation.checking.negation import negation_checks
 from engine.translation.direction import Direction
 from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.preprocess.placeholders import STYLES
@@ -51,11 +52,12 @@ class RestoredHypothesis:
     draft: HypothesisDraft
     losses: list[Span]  # of the source
     review: TermReview
+    has_other_polarity: bool  # it has lost a negation, or gained one
 
     @property
     def cost(self) -> tuple[int, int]:
-        """A lost number is worse than any missing term."""
-        return len(self.losses), len(self.review.faults)
+        """A lost number or negation is worse than any missing term."""
+        return len(self.losses) + self.has_other_polarity, len(self.review.faults)
 
 
 class NBestList:
@@ -67,7 +69,7 @@ class NBestList:
         typed = request.prefix if isinstance(request.prefix, str) else ""
         self._prefix = direction.encode_prefix(typed, request.source) if typed.strip() else None
         self.hypotheses = [self._restored(each) for each in result.hypotheses]
-        self._first_losses = self.hypotheses[0].losses
+        self._likeliest = self.hypotheses[0]
         if any(self.best.cost):
             spare = min(map(self._restored, result.spares), key=lambda restored: restored.cost, default=None)
             if spare and spare.cost < self.best.cost:
@@ -113,11 +115,14 @@ class NBestList:
 
     def note_choice(self, first: "NBestList") -> None:
         """Says why it isn't the likeliest translation. `first` is the first variant's list, and may be this one."""
-        if saved := [span for span in first._first_losses if span not in self.losses]:
+        if saved := [span for span in first._likeliest.losses if span not in self.losses]:
             instead = "a second try" if self is not first else "another candidate"
             lost = quoted(self.source.text[slice(*saved[0])])
             message = f"The likeliest translation lost {lost}, so {instead} is used."
             self.best.draft.notes.append(Check("choice", message, saved[0], None))
+        elif self._likeliest.has_other_polarity and not self.best.has_other_polarity:
+            message = "The likeliest translation lost or gained a negation, so another candidate is used."
+            self.best.draft.notes.append(Check("choice", message))
 
     def sentence(self) -> Sentence:
         """Once the drafts are finished."""
@@ -138,4 +143,5 @@ class NBestList:
             draft,
             losses,
             TermReview(self.request.term_constraints, self.source, draft, len(self.prefix_ids)),
+            not self._direction.raw and bool(negation_checks(self.source.text, draft.text, self._direction.languages)),
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
 
@@ -12,8 +12,11 @@ from engine.glossary.constraints import Alignment, TermConstraints
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.text.check import Check, quoted
 from engine.text.protected import Protected, protected_spans
+from engine.text.scripts import squeeze
 from engine.text.spans import Span, masked
-from engine.translation.numbers.checking import number_checks
+from engine.translation.checking.negation import negation_checks
+from engine.translation.checking.spelling import spelling_checks
+from engine.translation.numbers.comparison import number_checks
 from engine.translation.preprocess.parts import EMOJI
 
 _SYMBOL = regex.compile(rf"{EMOJI.pattern}|[™℠]|\p{{No}}+")
@@ -22,6 +25,13 @@ _STUTTER = regex.compile(r"(\p{L}[^\s\d]{1,11}?|\p{L}(?=\p{L}{7}))\1{3,}+")  # a
 _ASCII_WORD = re.compile("[A-Za-z]+")
 _FOUR_TIMES = re.compile(r"(?<!\S)(?=\S{8})\S*?(\S{1,12})\1{3}")  # a quicker way to rule a stutter out
 _NUMBER_OR_MASK = re.compile(r"[\d\ufffc]")
+_DOUBLED = re.compile(r"(?<![\w'’-])([^\W\d_]+) +\1(?![\w'’-])", re.IGNORECASE)
+_MAY_BE_DOUBLED = frozenset("had that nous vous sie ist".split())  # noqa: SIM905
+_DOUBLE_SPACE = re.compile(r"(?<=\S)  +(?=\S)")
+_BRACKET = re.compile(r"[()\[\]（）【】]")
+_OPENERS = {")": "(（", "）": "(（", "]": "[", "】": "【"}
+_LAST_MARK = regex.compile(r"(?r)(?P<stop>[\p{Sentence_Terminal}…;:：།])?[\p{Pe}\p{Pf}\p{Pi}\p{So}\s\"'*_]*$")
+_WITHOUT_STOPS = "th", "lo"
 _LONGEST_PHRASE = 12  # words
 _UNTRANSLATED_RUN = 5  # words
 _MOST_PROTECTED = 500  # different ones in a line, each of which is searched for
@@ -61,10 +71,25 @@ def text_checks(source: str, target: str, languages: tuple[str, str]) -> list[Ch
     return [
         *protected,
         *number_checks(source_prose, target_prose, languages),
+        *negation_checks(source_prose, target_prose, languages),
         *_unknown_letters(target_prose, source),
         *_repetition(source_prose, target_prose),
         *_untranslated(source_prose, target_prose, source),
+        *_punctuation(source_prose, target_prose, languages[1]),
+        *spelling_checks(source, target_prose, languages[1]),
     ]
+
+
+def with_consistency(pairs: Sequence[tuple[str, str]], found: Iterable[tuple[Check, ...]]) -> list[tuple[Check, ...]]:
+    """Adds a check to each of `pairs` whose source was translated otherwise before."""
+    firsts: dict[str, str] = {}
+    checked = []
+    for (source, target), own in zip(pairs, found, strict=True):
+        first = firsts.setdefault(squeeze(source), squeeze(target)) if source.strip() and target.strip() else ""
+        message = f"The same source is {quoted(first)} further up."
+        differs = first not in ("", squeeze(target))
+        checked.append((*own, Check("consistency", message, None, (0, len(target)))) if differs else own)
+    return checked
 
 
 def copy_checks(text: str, languages: tuple[str, str]) -> list[Check]:
@@ -131,6 +156,62 @@ def _occurrences(part: str, text: str) -> list[Span]:
 def _repetition(source: str, target: str) -> Iterator[Check]:
     if (span := _first_loop(target)) and not _first_loop(source):
         yield Check("repetition", f"The translation repeats itself: {quoted(target[slice(*span)])}", None, span)
+    elif (doubled := _doubled_word(target)) and not _doubled_word(source):
+        yield Check("repetition", f"{quoted(doubled[1])} comes twice.", None, doubled.span())
+
+
+def _doubled_word(text: str) -> re.Match[str] | None:
+    """After a comma, as in "die Frau, die die Tür öffnet", two small words may well be alike."""
+    words = text.lower().split()
+    if not any(second.startswith(first) for first, second in pairwise(words)):
+        return None
+    for found in _DOUBLED.finditer(text):
+        is_a_name = found[0].istitle() and len(found[1]) > 3
+        if not (is_a_name or found[1].lower() in _MAY_BE_DOUBLED or text.endswith(", ", 0, found.start())):
+            return found
+    return None
+
+
+def _punctuation(source: str, target: str, language: str) -> Iterator[Check]:
+    """What is as odd in the source is no fault."""
+    if "  " in target and "  " not in source and (gap := _DOUBLE_SPACE.search(target)):
+        yield Check("punctuation", "There are two spaces here.", None, gap.span())
+    if (at := _unpaired_bracket(target)) is not None and _unpaired_bracket(source) is None:
+        yield Check("punctuation", f"{quoted(target[at])} has no partner.", None, (at, at + 1))
+    if source[-1:] == target[-1:] or not target.strip() or language in _WITHOUT_STOPS:
+        return
+    ours, theirs = (_LAST_MARK.search(text, max(0, len(text) - 40)) for text in (source, target))
+    if not (ours and theirs and ours["stop"]) or ours["stop"] in ";:：":
+        return
+    is_abbreviation = source[: ours.start()][-2:-1] == "."  # as in "U.S."
+    end = max(0, theirs.start() - 1), max(1, theirs.start())
+    if not theirs["stop"] and not is_abbreviation:
+        yield Check(
+            "punctuation",
+            f"The source ends with {quoted(ours['stop'])}, and the translation doesn't.",
+            ours.span("stop"),
+            end,
+        )
+    elif ours["stop"] in "?？؟" and theirs["stop"] == ".":
+        yield Check(
+            "punctuation",
+            "The source is a question, and the translation isn't.",
+            ours.span("stop"),
+            theirs.span("stop"),
+        )
+
+
+def _unpaired_bracket(text: str) -> int | None:
+    """The one of a list's mark, as in "a)", needs no partner."""
+    opened: list[int] = []
+    for found in _BRACKET.finditer(text):
+        if found[0] not in _OPENERS:
+            opened.append(found.start())
+        elif opened and text[opened[-1]] in _OPENERS[found[0]]:
+            opened.pop()
+        elif len(text[max(0, found.start() - 4) : found.start()].rpartition(" ")[2]) > 2:
+            return found.start()
+    return opened[0] if opened else None
 
 
 def _first_loop(text: str) -> Span | None:

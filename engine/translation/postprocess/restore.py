@@ -11,8 +11,7 @@ from engine.text.protected import protected_spans
 from engine.text.sentence_ends import sentence_ends
 from engine.text.spans import Edit, Span, masked
 from engine.text.tokens import Tokens
-from engine.translation.numbers.checking import number_checks
-from engine.translation.numbers.writing import number_edits
+from engine.translation.numbers.comparison import number_checks, number_edits
 from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.postprocess.letters import GAP, Speller
 from engine.translation.postprocess.placing import place

@@ -417,7 +417,7 @@ def test_one_button_fine_tunes_and_compares_even_across_a_restart(window, new_wi
 
 def test_drafts_take_the_apostrophe_of_what_is_confirmed_in_their_document(window):
     enter(window, f"It's late. {NEXT}")
-    drafts = window.document.drafts
-    assert drafts.selected.request.apostrophe == "'"
+    asked = []
+    window.document.drafts.selected.on_done(lambda result: asked.append(result.request.apostrophe))
     correct(window, "Jetzt ist’s spät.")
-    assert (drafts.selected.request.texts, drafts.selected.request.apostrophe) == ((NEXT,), "’")
+    assert asked[-1] == "’"

@@ -138,3 +138,37 @@ def test_sentencex_never_gets_a_long_text(monkeypatch):
 def test_no_corpus_splits_worse_than_with_sentencex_alone(shared_data, language, name, column):
     _, held_back = sample(shared_data / name, column)
     assert count_errors(our_ends, held_back, language).total <= count_errors(sentencex_ends, held_back, language).total
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("de", "Wir feiern am 24.6. (Samstag) im Park."),
+        ("de", "Am 1.10. Vormittags ist zu."),
+        ("ar", "وصل د. سامي إلى المدينة."),
+        ("zh", "“我不去。”他回答。"),
+        ("zh", "“你去吗？”妈妈笑着问。"),
+        ("zh", "“我不去。”|他转身走了。"),
+        ("en", "The point is . . . I forgot it."),
+        ("en", "It belongs to... Tom, I think."),
+        ("en", '"It fell [...]" (Lee 12).'),
+        ("en", '"It fell." (Lee, p. 12). |We left.'),
+        ("en", "It fell. |(We left.) |It rained."),
+        ("th", "วันนี้อากาศดีมาก |ฉันจะไปตลาดกับแม่ เพราะของที่บ้านหมดแล้ว |ขอบคุณครับ |ไปกันเถอะ"),
+        ("th", "ถ้าพรุ่งนี้ฝนตกหนัก เราจะอยู่บ้าน"),
+    ],
+)
+def test_a_sentence_ends_only_at_the_bars(language, text):
+    whole = text.replace("|", "")
+    assert [whole[start:end] for start, end in split_sentences(whole, language)] == [
+        each.strip() for each in text.split("|")
+    ]
+
+
+@pytest.mark.parametrize("marks", [("1.", "2."), ("a.", "b.")])
+def test_a_run_in_list_is_cut_before_a_mark_that_numbers_nothing(marks):
+    text = "{} Read the first page {} Read the second page".format(*marks)
+    assert [text[start:end] for start, end in split_sentences(text, "en")] == [
+        "Read the first page",
+        "Read the second page",
+    ]

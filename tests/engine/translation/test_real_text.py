@@ -326,3 +326,12 @@ def test_a_lines_answer_does_not_depend_on_its_batch(shared_data):
 def test_a_variable_is_read_as_what_it_stands_for_and_no_full_stop_is_added(starter, source, read, written):
     (sentence,) = starter.translate(source).sentences
     assert (sentence.source.model_text, sentence.text) == (read, written)
+
+
+def test_a_time_keeps_its_half_of_the_day(t5):
+    assert "0:15 Uhr" in t5.translate("The train leaves at 12:15 AM.").text
+
+
+def test_a_candidate_that_keeps_the_negation_is_preferred(starter):
+    (sentence,) = starter.translate("The dog didn't cross the street because it was too tired.").sentences
+    assert "nicht" in sentence.text and [check.kind for check in sentence.checks] == ["choice"]

@@ -1,6 +1,10 @@
+from itertools import product
+
 import pytest
 
-from engine.translation.checking.text_checks import check_without_model
+from engine.files.text_files import read_lines
+from engine.translation.checking import spelling
+from engine.translation.checking.text_checks import check_without_model, with_consistency
 
 
 def marked(source, target):
@@ -38,6 +42,18 @@ def marked(source, target):
             ("untranslated", "the rules of the game", "the rules of the game"),
         ),
         ("The bus is late and I am cold.", "Der Bus.", ("omission", "The bus is late and I am cold.", "Der Bus.")),
+        ("The dog didn't cross the street.", "Der Hund überquerte die Straße.", ("negation", "didn't", None)),
+        ("The dog crossed the street.", "Der Hund überquerte keine Straße.", ("negation", None, "keine")),
+        (
+            "He can't read or write, never.",
+            "Er kann nicht lesen und schreiben.",
+            ("negation", "can't read or write, never", None),
+        ),
+        ("Open the door.", "Öffne die die Tür.", ("repetition", None, "die die")),
+        ("Open the door.", "Öffne  die Tür.", ("punctuation", None, "  ")),
+        ("Open it (now).", "Öffne es (jetzt.", ("punctuation", None, "(")),
+        ("Open the door.", "Öffne die Tür", ("punctuation", ".", "r")),
+        ("Is it open?", "Ist es offen.", ("punctuation", "?", ".")),
         ("Hello.", "", ("omission", "Hello.", None)),
     ],
 )
@@ -50,6 +66,12 @@ def test_a_fault_is_marked(source, target, found):
     [
         ("", ""),
         ("Name", "Name"),
+        ("It is not clear.", "Es ist unklar."),
+        ("It is impossible.", "Es ist nicht möglich."),
+        ("It is old, isn't it?", "Es ist alt, oder?"),
+        ("He said: “Go.”", "Er sagte: „Geh“."),
+        ("He lives in the U.S.", "Er lebt in den USA"),
+        ("Pick one or two.", "Wähle a) eins oder b) zwei."),
         ("New York Times", "New York Times"),
         ("No, no, no.", "Nein, nein, nein."),
         ("The woman who has the key.", "Die Frau, die die Schlüssel hat."),
@@ -61,3 +83,43 @@ def test_a_fault_is_marked(source, target, found):
 )
 def test_a_sound_translation_is_left_alone(source, target):
     assert marked(source, target) == []
+
+
+@pytest.mark.parametrize(
+    ("language", "negated", "affirmed"),
+    [
+        ("fr", "Il n'est pas ici.", "Il est ici."),
+        ("ru", "Он не здесь.", "Он здесь."),
+        ("ja", "彼はここにいません。", "彼はここにいます。"),
+        ("zh", "不过他不在。", "不过他在。"),
+        ("th", "เขาไม่อยู่ที่นี่", "เขาอยู่ที่นี่"),
+    ],
+)
+def test_a_negation_is_lost_or_gained_in_either_direction(language, negated, affirmed):
+    for english, other in product(("He isn't here.", "He is here."), (negated, affirmed)):
+        expected = ["negation"] * (("n't" in english) != (other == negated))
+        assert [check.kind for check in check_without_model(english, other, ("en", language))] == expected
+        assert [check.kind for check in check_without_model(other, english, (language, "en"))] == expected
+
+
+def test_one_source_in_two_ways_marks_the_later():
+    pairs = [("Open.", "Öffnen."), ("Shut.", "Zu."), ("Open. ", "Offen."), ("Open.", "Öffnen."), ("", "")]
+    assert [len(checks) for checks in with_consistency(pairs, [()] * 5)] == [0, 0, 1, 0, 0]
+
+
+def test_spelling_goes_by_the_systems_dictionary_and_spares_names(tmp_path, monkeypatch, request):
+    (tmp_path / "de_DE.aff").write_text("SET ISO8859-1\nSFX N Y 1\nSFX N 0 en .\n", encoding="latin-1")
+    (tmp_path / "de_DE.dic").write_text("3\nTür/N\nsind\nneu\n", encoding="latin-1")
+    monkeypatch.setenv("DICPATH", str(tmp_path))
+    for cached in (spelling._dictionaries, spelling._is_right):
+        cached.cache_clear()
+        request.addfinalizer(cached.cache_clear)
+    assert marked("Zork's doors are new.", "Zorks Türen sind neu.") == []
+    assert marked("Doors are new.", "Türren sind neú.") == [("spelling", None, "Türren"), ("spelling", None, "neú")]
+
+
+@pytest.mark.parametrize("language", ["de", "ja", "th", "zh"])
+def test_professional_translations_seldom_get_a_check_of_numbers_or_negation(language, shared_data):
+    sides = (list(read_lines(shared_data / "ntrex" / f"news.{each}.gz"))[:1000] for each in ("en", language))
+    found = [check_without_model(*pair, ("en", language)) for pair in zip(*sides, strict=True)]
+    assert sum(any(check.kind in ("number", "negation") for check in own) for own in found) <= 40
