@@ -137,12 +137,11 @@ def _thai_ends(prose: str) -> Iterator[int]:
     for space in _THAI_SPACE.finditer(prose):
         before = prose[max(start, space.start() - _LONGEST_THAI) : space.start()].strip()
         clause = before.rpartition(" ")[2]
-        if _THAI_GOES_ON.match(prose, space.end()) or _THAI_LEADS_ON.search(clause):
-            continue
+        goes_on = _THAI_GOES_ON.match(prose, space.end()) or _THAI_LEADS_ON.search(clause)
         is_first_clause = len(before) < _LONGEST_THAI // 4 and _THAI_SUBORDINATE.match(before) and clause == before
         is_marked = _THAI_OPENS.match(prose, space.end()) and len(before) >= _SHORTEST_THAI
         is_long = len(clause) >= _LONG_THAI and len(space["next"]) >= _SHORTEST_THAI
-        if _THAI_CLOSES.search(clause) or (not is_first_clause and (is_marked or is_long)):
+        if _THAI_CLOSES.search(clause) or (not (goes_on or is_first_clause) and (is_marked or is_long)):
             yield space.start()
             start = space.end()
 

@@ -34,10 +34,8 @@ class _Size(NamedTuple):
 
 def number_checks(source: str, target: str, languages: tuple[str, str]) -> list[Check]:
     """Both texts have their protected spans masked."""
-    if not (_DIGIT.search(source) or _DIGIT.search(target)):
-        words = lexicon_of(languages[0]).cardinals
-        if all(words.get(word, 0) < 2 for word in source.lower().split()):
-            return []
+    if not (_DIGIT.search(source) or _DIGIT.search(target) or _has_number_words(source, languages[0])):
+        return []
     return list(_compared(source, target, languages).checks())[:_MOST]
 
 
@@ -59,10 +57,9 @@ class _Comparison:
         self._origin, self._lexicon = map(lexicon_of, languages)
         self._ours = read_digits(source, self._origin, is_source=True)  # as yet without a partner
         self._theirs = read_digits(target, self._lexicon, is_source=False)
-        has_digits = bool(self._ours or self._theirs)
         self._equal = self._pair(lambda number: number.values)
         self._same_digits = self._pair(_digits)
-        if self._ours or self._theirs or not has_digits:
+        if self._ours or self._theirs or _has_number_words(source, languages[0]):
             self._pair_the_rest()
 
     def _pair(self, keys: Callable[[Number], Iterable[Hashable]]) -> list[Pair]:
@@ -244,6 +241,11 @@ class _Comparison:
 
 
 _compared = lru_cache(maxsize=2048)(_Comparison)  # a text is mended, then ranked, then checked
+
+
+def _has_number_words(text: str, language: str) -> bool:
+    """A quick look, since most sentences have none."""
+    return not lexicon_of(language).telling_words.isdisjoint(text.replace(",", " ").replace(".", " ").split())
 
 
 def _digits(number: Number) -> tuple[str, ...]:

@@ -148,6 +148,12 @@ class Lexicon:
         return found
 
     @cached_property
+    def telling_words(self) -> frozenset[str]:
+        """The months, and the numbers from two, as they are typed."""
+        numbers = [word for word, value in self.cardinals.items() if value > 1]
+        return frozenset((*numbers, *map(str.capitalize, numbers), *self.months))
+
+    @cached_property
     def number_word(self) -> regex.Pattern[str]:
         return _any_of({*self.cardinals, *self.magnitudes, *self.other_words}, regex.IGNORECASE)
 

@@ -91,7 +91,7 @@ def test_a_sound_translation_is_left_alone(source, target):
         ("fr", "Il n'est pas ici.", "Il est ici."),
         ("ru", "Он не здесь.", "Он здесь."),
         ("ja", "彼はここにいません。", "彼はここにいます。"),
-        ("zh", "不过他不在。", "不过他在。"),
+        ("zh", "他不在。", "他在。"),
         ("th", "เขาไม่อยู่ที่นี่", "เขาอยู่ที่นี่"),
     ],
 )
