@@ -155,16 +155,19 @@ class Tour:
         self.shoot("patching", self.page.inspector)
 
     def editing(self, folder: Path) -> None:
+        self.window.model.open("google-t5/t5-small")
+        self.wait()
         document = self.window.document
         (folder / "pump.html").write_text(PAGE)
         document.autosave.open_file(folder / "pump.html")
         self.wait()
         for _ in range(3):
             self.page.segment.confirm()
+        self.wait()
         typed = "Spülen Sie den Fil"
         self.page.editors.boxes.controller.put(typed, len(typed), completes=True)
         self.page.show_mode("write")
-        self.window.resize(self.window.width(), 520)
+        self.window.resize(self.window.width(), 600)
         self.shoot("editor")
         self.window.resize(self.window.width(), 800)
         self.page.show_mode("inspect")
@@ -172,6 +175,8 @@ class Tour:
         document.autosave.start_anew()
 
     def terms(self) -> None:
+        self.window.model.open("google-t5/t5-small")
+        self.wait()
         tab = self.page.glossary
         self.page.editors.source.replace_text(WITH_TERMS)
         self.page.editors.source.move_cursor(0)
@@ -185,6 +190,8 @@ class Tour:
         self.page.open(self.page.inspector.attention)
 
     def remembering(self) -> None:
+        self.window.model.open("google-t5/t5-small")
+        self.wait()
         boxes = self.page.editors.boxes
         document = self.window.document
         self.page.editors.source.replace_text(WITH_A_HABIT)

@@ -39,7 +39,7 @@ class SidePanel(QWidget):
         self.matches = MatchSection(model, document, editors)
         self.terms = TermSection(model, document, checks)
         self.checks = CheckSection(model, document, checks)
-        self.setLayout(column(self.context, (self.matches, 5), (self.terms, 2), (self.checks, 3), spacing=8))
+        self.setLayout(column(self.context, (self.matches, 4), (self.terms, 3), (self.checks, 3), spacing=8))
         for table in (self.matches.table, self.terms.table, self.checks.table):
             table.horizontalHeader().hide()
             table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -283,7 +283,7 @@ class CheckSection(Section):
             return "Type or paste a text. Whatever is doubtful in its translation is listed here."
         if self._checks.busy or self._document.drafts.busy or self._model.busy:
             return "Checking…"
-        return _ALL_WELL if self._document.segment else "There is no translation to check."
+        return _ALL_WELL if self._document.segment and self._model.current else "There is no translation to check."
 
 
 def _check_row(finding: Finding, here: int) -> EntryRow:

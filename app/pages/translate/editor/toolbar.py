@@ -61,7 +61,7 @@ class WorkProgress(QWidget):
         self.text.setText("  ·  ".join(parts) or "tinted words are unsure" * bool(total))
         self.bar.setRange(0, max(1, total))
         self.bar.setValue(confirmed)
-        self.bar.setVisible(is_a_job)
+        self.bar.setVisible(is_a_job and work.is_document)  # typed text has more controls beside it
         self.stop.setText("Go on" if drafts.is_paused else "Stop")
         self.stop.setVisible(waiting > (0 if drafts.is_paused else _MANY))
 
