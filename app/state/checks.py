@@ -1,6 +1,5 @@
 """The checks of the work's segments, whoever translated them. They give way to typing."""
 
-from collections import defaultdict
 from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,10 +10,9 @@ from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from engine.documents.segments import Segment
-from engine.documents.work import Work
 from engine.service.requests import CheckSegments
 from engine.service.worker import Priority
-from engine.text.check import Check, quoted
+from engine.text.check import Check
 
 if TYPE_CHECKING:
     from engine.translation.results import Translation
@@ -45,7 +43,7 @@ class Checks(QObject):
         self._document = document
         self._known: dict[int, _Known] = {}  # by segment id
         self._asked: dict[int, _Known] = {}  # those of the request under way
-        self._unequal: dict[int, _Known] = {}  # confirmed segments whose twin is confirmed in other words
+        self._unequal: dict[int, tuple[str, Check]] = {}  # see `Work.inconsistencies`
         self.checking = Task[list[tuple[Check, ...]]](model.bridge, Priority.SOON)
         self.checking.on_done(self._take)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_IN_TYPING_MS)
@@ -73,7 +71,7 @@ class Checks(QObject):
         """None of them until the text that is shown has been checked."""
         known = self._valid(segment)
         unequal = self._unequal.get(segment.id)
-        return known.checks + (unequal.checks if unequal and unequal[:2] == known[:2] else ()) if known else ()
+        return known.checks + (unequal[1:] if unequal and unequal[0] == known.text else ()) if known else ()
 
     def forget(self) -> None:
         self._known = {}
@@ -135,7 +133,7 @@ class Checks(QObject):
                 self._asked[segment.id] = _Known(segment.source, text, decoded is not None)
             self.checking.start(CheckSegments(model.choice, tuple(subjects)))
         else:
-            self._unequal = _unequal_twins(document.work)
+            self._unequal = document.work.inconsistencies()
         self._announce()
 
     def _needs_checking(self, segment: Segment) -> bool:
@@ -153,20 +151,3 @@ class Checks(QObject):
         for (id, asked), checks in zip(self._asked.items(), result, strict=True):
             self._known[id] = asked._replace(checks=checks)
         self._ask()
-
-
-def _unequal_twins(work: Work) -> dict[int, _Known]:
-    """The consistency check: one source, in one context, confirmed in several ways."""
-    ways: defaultdict[tuple[str, str], dict[str, list[int]]] = defaultdict(dict)
-    for index, segment in enumerate(work.segments if work.entries else ()):
-        if work.state_of(segment) == "confirmed":
-            of_source = ways[segment.source, work.info_of(segment).context]
-            of_source.setdefault(work.entries[segment.id].text, []).append(index)
-    found: dict[int, _Known] = {}
-    for (source, _), texts in ways.items():
-        for text, indexes in texts.items() if len(texts) > 1 else ():
-            other = next(each for each in texts if each != text)
-            message = f"Segment {texts[other][0] + 1:,} has the same source, and is confirmed as {quoted(other)}."
-            known = _Known(source, text, False, (Check("consistency", message),))
-            found |= {work.segments[index].id: known for index in indexes}
-    return found

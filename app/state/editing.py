@@ -9,8 +9,8 @@ from PySide6.QtCore import QObject, Signal
 from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.model import ModelState
-from engine.documents.segments import Segment, Segmentation, find_change
-from engine.documents.work import Entries, Entry, History, UndoStep, Work
+from engine.documents.segments import Segment, Segmentation
+from engine.documents.work import Entries, Entry, History, UndoStep, Work, undo_run
 from engine.files.text_files import MAX_TEXT_CHARS
 from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError
@@ -85,7 +85,7 @@ class Editing(QObject):
         if text == self.text:
             self.move_to(cursor)
             return
-        self.history.note(UndoStep(self._latest, {}, self.work.position), _run_of("source", self.text, text, cursor))
+        self.history.note(UndoStep(self._latest, {}, self.work.position), undo_run("source", self.text, text, cursor))
         self.work.position = cursor
         self._split_soon(self._latest.edited(text, cursor))
 
@@ -107,7 +107,7 @@ class Editing(QObject):
     def type_translation(self, text: str, cursor: int) -> None:
         """Of the selected segment."""
         if segment := self.segment:
-            run = _run_of(segment.id, self.work.text_of(segment) or "", text, cursor)
+            run = undo_run(segment.id, self.work.text_of(segment) or "", text, cursor)
             self.write({segment.id: Entry(self.work.written_for(segment), text)}, run)
 
     def write(self, entries: Entries, run: Hashable = None) -> None:
@@ -221,15 +221,3 @@ def _outline(text: str, language: str, unwrap: bool, raw: bool, is_whole: bool, 
     from engine.documents.outline import as_one_passage, outline  # here, since the window starts sooner without them
 
     return as_one_passage(text) if is_whole else outline(text, language, unwrap, raw, progress)
-
-
-def _run_of(place: Hashable, old: str, new: str, cursor: int) -> Hashable:
-    """Keystrokes within one word share a run, and so do deletions in a row. Anything larger stands alone."""
-    change = find_change(old, new, cursor)
-    added = change.new_end - change.start
-    removed = change.old_end - change.start
-    if (added, removed) == (0, 1):
-        return place, "deleting"
-    if added == 1:
-        return place, max(new.rfind(" ", 0, change.start), new.rfind("\n", 0, change.start))
-    return None

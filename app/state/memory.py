@@ -14,14 +14,12 @@ from app.state.bridge import Task
 from app.state.drafts import Drafts
 from app.state.editing import Editing
 from app.state.model import ModelState
-from engine.documents.segments import find_change
-from engine.documents.work import Entries, Work
+from engine.documents.work import Entries, Work, WrittenLanguages
 from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
 from engine.service.requests import MemoryChoice
 from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure, InputError, failure_of
 from engine.system.progress import Progress
-from engine.text.languages import language_code, language_tag, same_language
 
 if TYPE_CHECKING:  # the window starts sooner without it
     from engine.memory.store import Memory
@@ -80,7 +78,7 @@ class MemoryState(QObject):
         self.opened: OpenMemory | None = None
         self.trouble = ""  # why the memory can't be read or written
         self._fingerprint: object = None  # of what the model was last given
-        self._written = _WrittenLanguages(editing.work, "")
+        self._written = WrittenLanguages(editing.work, "")
         self._changes: list[_Waiting] = []  # yet to be stored, in order
         self._is_due = False  # another round, once this one ends
         self._file_state: object = None
@@ -199,7 +197,7 @@ class MemoryState(QObject):
             self.changed.emit()
 
     def _follow_work(self) -> None:
-        self._written = _WrittenLanguages(self._editing.work, self.languages[0])
+        self._written = WrittenLanguages(self._editing.work, self.languages[0])
         if self._poll.isActive():
             self.update()
 
@@ -272,44 +270,6 @@ class MemoryState(QObject):
             fingerprint = f"{self.name} {choice.revision} {choice.learning}" if choice else ""
             self._drafts.follow_memory(fingerprint, opened.contexts if opened and choice else frozenset())
         self.changed.emit()
-
-
-class _WrittenLanguages:
-    """Which languages each translation was written for. The model's may change between an edit and its confirming."""
-
-    def __init__(self, work: Work, source_language: str) -> None:
-        languages = work.source_language or source_language, work.language
-        self._latest = {id: (entry.text, languages) for id, entry in work.entries.items() if work.language}
-        # Of texts that an undo or a redo may bring back, by segment id and text.
-        self._earlier = {(id, text): languages for id, (text, languages) in self._latest.items()}
-
-    def of(self, id: int) -> Languages:
-        return self._latest[id][1]
-
-    def note(self, id: int, text: str | None, present: Languages) -> None:
-        """A revised text keeps its languages. One that is written anew has the present ones."""
-        old = self._latest.pop(id, None)
-        is_revised = old is not None and text is not None and _is_revision(old[0], text)
-        if old and not is_revised and len(old[0]) > 1:  # a single letter starts any text
-            self._earlier[id, old[0]] = old[1]
-        if text is not None:
-            self._latest[id] = text, self._earlier.get((id, text), old[1] if old and is_revised else present)
-
-    def confirm(self, id: int, text: str, present: Languages) -> None:
-        """Confirming vouches for the present variety: a pt-BR text may have been revised for pt-PT."""
-        self.note(id, text, present)
-        source, target = self.of(id)
-        is_plainer = language_tag(present[1]) == language_code(target)  # pt says less than a file's pt-BR
-        languages = source, present[1] if same_language(target, present[1]) and not is_plainer else target
-        self._latest[id] = text, languages
-        self._earlier[id, text] = languages
-
-
-def _is_revision(old: str, new: str) -> bool:
-    """Whether at least half of the shorter text is in both, and more than a letter."""
-    change = find_change(old, new, 0)
-    kept = len(old) - (change.old_end - change.start)
-    return old == new or (kept > 1 and 2 * kept >= min(len(old), len(new)))
 
 
 def _update(

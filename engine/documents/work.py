@@ -1,13 +1,16 @@
 """A job in hand: a source in segments, what a person wrote for each, the model's drafts, and the undo history."""
 
 from bisect import bisect_right
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from engine.documents.segments import Segment, Segmentation
+from engine.documents.segments import Segment, Segmentation, find_change
+from engine.memory.entry import Languages
 from engine.system.errors import InputError
+from engine.text.check import Check, quoted
+from engine.text.languages import language_code, language_tag, same_language
 from engine.text.layout import joint, lay_out
 
 State = Literal["machine", "edited", "confirmed"]
@@ -159,6 +162,21 @@ class Work:
                 entries[twin.id] = entry._replace(leader=segment.id)
         return entries
 
+    def inconsistencies(self) -> dict[int, tuple[str, Check]]:
+        """By id, the text and check of each segment whose source, in its context, is confirmed in other words too."""
+        ways: defaultdict[tuple[str, str], dict[str, list[int]]] = defaultdict(dict)
+        for index, segment in enumerate(self.segments if self.entries else ()):
+            if self.state_of(segment) == "confirmed":
+                of_source = ways[segment.source, self.info_of(segment).context]
+                of_source.setdefault(self.entries[segment.id].text, []).append(index)
+        found: dict[int, tuple[str, Check]] = {}
+        for texts in ways.values():
+            for text, indexes in texts.items() if len(texts) > 1 else ():
+                other = next(each for each in texts if each != text)
+                message = f"Segment {texts[other][0] + 1:,} has the same source, and is confirmed as {quoted(other)}."
+                found |= {self.segments[index].id: (text, Check("consistency", message)) for index in indexes}
+        return found
+
     def count_confirmed(self) -> int:
         return sum(self.state_of(segment) == "confirmed" for segment in self.segments) if self.entries else 0
 
@@ -227,3 +245,53 @@ class History:
 
     def _weight(self) -> int:
         return sum(len(step.segmentation.text) for step in self.past if step.segmentation)
+
+
+def undo_run(place: Hashable, old: str, new: str, cursor: int) -> Hashable:
+    """Keystrokes within one word share a run, and so do deletions in a row. Anything larger stands alone."""
+    change = find_change(old, new, cursor)
+    added = change.new_end - change.start
+    removed = change.old_end - change.start
+    if (added, removed) == (0, 1):
+        return place, "deleting"
+    if added == 1:
+        return place, max(new.rfind(" ", 0, change.start), new.rfind("\n", 0, change.start))
+    return None
+
+
+class WrittenLanguages:
+    """Which languages each translation was written for. The model's may change between an edit and its confirming."""
+
+    def __init__(self, work: Work, source_language: str) -> None:
+        languages = work.source_language or source_language, work.language
+        self._latest = {id: (entry.text, languages) for id, entry in work.entries.items() if work.language}
+        # Of texts that an undo or a redo may bring back, by segment id and text.
+        self._earlier = {(id, text): languages for id, (text, languages) in self._latest.items()}
+
+    def of(self, id: int) -> Languages:
+        return self._latest[id][1]
+
+    def note(self, id: int, text: str | None, present: Languages) -> None:
+        """A revised text keeps its languages. One that is written anew has the present ones."""
+        old = self._latest.pop(id, None)
+        is_revised = old is not None and text is not None and _is_revision(old[0], text)
+        if old and not is_revised and len(old[0]) > 1:  # a single letter starts any text
+            self._earlier[id, old[0]] = old[1]
+        if text is not None:
+            self._latest[id] = text, self._earlier.get((id, text), old[1] if old and is_revised else present)
+
+    def confirm(self, id: int, text: str, present: Languages) -> None:
+        """Confirming vouches for the present variety: a pt-BR text may have been revised for pt-PT."""
+        self.note(id, text, present)
+        source, target = self.of(id)
+        is_plainer = language_tag(present[1]) == language_code(target)  # pt says less than a file's pt-BR
+        languages = source, present[1] if same_language(target, present[1]) and not is_plainer else target
+        self._latest[id] = text, languages
+        self._earlier[id, text] = languages
+
+
+def _is_revision(old: str, new: str) -> bool:
+    """Whether at least half of the shorter text is in both, and more than a letter."""
+    change = find_change(old, new, 0)
+    kept = len(old) - (change.old_end - change.start)
+    return old == new or (kept > 1 and 2 * kept >= min(len(old), len(new)))
