@@ -15,7 +15,7 @@ MAX_DOCUMENT_BYTES = 100 * 2**20  # of a file, and of any part unpacked from it
 MAX_NESTING = 200  # elements, or inline codes, inside each other
 MAX_TAGS = 10_000  # in one unit
 RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm"}
-_NO_TAGS: Mapping[int, str] = {}  # shared, since a file may have a million units
+NO_TAGS: Mapping[int, str] = {}  # shared, since a file may have a million units
 
 LeftoverKind = Literal["hidden", "comment", "deletion", "front matter", "syntax", "code", "field", "credits"]
 
@@ -37,9 +37,7 @@ class Unit:
     # For the translator to see:
     notes: tuple[str, ...] = field(default=(), compare=False)  # lines such as "Speaker: Ann"
     is_heading: bool = field(default=False, compare=False)
-    tags: Mapping[int, str] = field(
-        default_factory=lambda: _NO_TAGS, compare=False
-    )  # what each numbered tag stands for
+    tags: Mapping[int, str] = field(default_factory=lambda: NO_TAGS, compare=False)  # what each numbered tag stands for
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """Inline markup: running text as a tree, its units with numbered tags, and the way back from their translations."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
-from engine.documents.formats.base import MAX_NESTING, MAX_TAGS
+from engine.documents.formats.base import MAX_NESTING, MAX_TAGS, NO_TAGS
 from engine.system.errors import InputError
 from engine.text.tags import TAG
 
 TOO_MANY_TAGS = f"One of its paragraphs has more than the limit of {MAX_TAGS:,} tags."
 
 _LONGEST_DESCRIPTION = 80  # characters
+_NOTE_LETTERS = re.compile(r"[a-z](?:, ?[a-z])*")
 _ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "e", "er", "re", "ère", "ème", "o", "a", "º", "ª"}
 
 Markup = TypeVar("Markup")  # whatever a format needs to write a code again
@@ -88,9 +89,11 @@ class Codes(Generic[Markup]):
         self._flush()
         return "".join(self._pieces)
 
-    def described(self, describe: Callable[[Markup], str]) -> dict[int, str]:
+    def described(self, describe: Callable[[Markup], str]) -> Mapping[int, str]:
         """What each tag stands for, in a few words."""
         self._flush()
+        if not (self._markup or self._look_alikes):
+            return NO_TAGS
         tags = {number: describe(markup) for number, markup in self._markup.items()} | self._look_alikes
         return {number: _shortened(text) for number, text in tags.items()}
 
@@ -194,6 +197,11 @@ def _shortened(text: str) -> str:
 def is_ordinal_ending(before: str, raised: str) -> bool:
     """As in 1st. Another language has another ending or none, so it is read as plain text."""
     return before[-1:].isdigit() and raised.strip() in _ORDINAL_ENDINGS
+
+
+def is_note_letter(before: str, raised: str) -> bool:
+    """As a table's footnotes have. It is no ending of its word."""
+    return before[-2:].isalpha() and bool(_NOTE_LETTERS.fullmatch(raised))
 
 
 def has_words(text: str) -> bool:

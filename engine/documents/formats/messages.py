@@ -17,7 +17,7 @@ _MARKED = re.compile(
 )
 # What looks like a tag, a [variable] beside some words, and the options in the first column of a usage text.
 _SYNTAX = re.compile(
-    rf"{TAG.pattern}|(?:(?<=\s)|(?=\S+\s)|(?=\[/))\[(?:/?[a-z_][\w.]*+(?:=[^\]]*+)?|[A-Z_]++)\](?!\()(?:\.\.\.)?"
+    rf"{TAG.pattern}|(?=\[)(?:(?<=\s)|(?=\S{{1,200}}\s)|(?=\[/))\[(?:/?[a-z_][\w.]*+(?:=[^\]]*+)?|[A-Z_]++)\](?!\()(?:\.\.\.)?"
     r"|^[ \t]*+--?\w\S*+(?: \S++){0,5}(?: {2,}+|\t++)(?=\S)",
     re.MULTILINE,
 )
@@ -107,8 +107,8 @@ def directive_fault(source: str, translation: str, flags: Collection[str], is_pl
 def syntax_of(source: str, flags: Collection[str]) -> re.Pattern[str]:
     """What a message hides behind tags. Its flags tell of directives that can't be known by sight, as in %sfile."""
     found = () if _FORMATS.isdisjoint(flags) or "%" not in source else _DIRECTIVE.finditer(source)
-    known = {each.span for each in protected_spans(source)} if found else set()
-    unknown = sorted({re.escape(each[0]) for each in found if each["letter"] and each.span() not in known})
+    prose = masked(source, (each.span for each in protected_spans(source))) if found else ""
+    unknown = sorted({re.escape(each[0]) for each in found if each["letter"] and prose[each.start()] == "%"})
     return re.compile("|".join([*unknown, _SYNTAX.pattern]), re.MULTILINE) if unknown else _SYNTAX
 
 

@@ -60,7 +60,7 @@ class Running:
         self._add(nodes)
         self.text = one_line(self._codes.text).strip()
 
-    def tags(self, text: str) -> dict[int, str]:
+    def tags(self, text: str) -> Mapping[int, str]:
         """As `text`, the file's, spells them."""
         return self._codes.described(lambda node: "…".join(text[a:b] for a, b in marks_of(node) if a < b))
 
@@ -100,7 +100,7 @@ class Value:
             self._codes.add_text(part)
         self.text = self._codes.text
 
-    def tags(self, text: str) -> dict[int, str]:
+    def tags(self, text: str) -> Mapping[int, str]:
         return self._codes.described(lambda span: text[slice(*span)])
 
     def written(self, translation: str, copy: Copy) -> str:
@@ -125,7 +125,7 @@ class Splicer:
         self._starts = array("q")
         self._ends = array("q")
         units: list[Unit] = []
-        shared: dict[tuple[tuple[int, str], ...], dict[int, str]] = {}  # most units have the same few tags
+        shared: dict[tuple[tuple[int, str], ...], Mapping[int, str]] = {}  # most units have the same few tags
 
         def take(found: Running | Value) -> None:
             self._starts.append(found.span[0])

@@ -26,8 +26,9 @@ MASK = re.compile(f"[{WORD}-{_FILLER}]{_FILLER}*+")
 
 # Three dashes with prose after them are a rule, so YAML must start with a key.
 _FRONT_MATTER = re.compile(
-    r"""---[ \t]*[\r\n]++(?:[ \t]*+(?:\#[^\r\n]*+)?[\r\n]++)*+(?:["']?\w[\w ."'-]*:\s.*?(?<=[\r\n]))?"""
-    r"(?:---|\.\.\.)[ \t]*(?![^\r\n])|\+\+\+[ \t]*[\r\n].*?(?<=[\r\n])\+\+\+",
+    r"""\s*+---[ \t]*[\r\n]++(?:[ \t]*+(?:\#[^\r\n]*+)?[\r\n]++)*+(?:["']?\w[\w ."'-]*:\s.*?(?<=[\r\n]))?"""
+    r"(?:---|\.\.\.)[ \t]*(?![^\r\n])|\s*+\+\+\+[ \t]*[\r\n].*?(?<=[\r\n])\+\+\+"
+    r'|\s*+\{[\r\n]\s*+".*?(?<=[\r\n])\}',
     re.DOTALL,
 )
 _LINE_START = r"(?<![^\r\n])"
@@ -50,9 +51,8 @@ _IN_HTML = [
     r"[ \t]*+(?![^\r\n]))",
 ]
 _COMPONENT = r"(?:[A-Z][A-Za-z\d]*[a-z]|\w+\.[A-Z])[\w.]*+"
-_PROPERTIES = (
-    r"""(?:[^<>{}"']++|"[^"]{0,2000}"|'[^']{0,2000}'|(?P<nested>\{(?:[^{}]++|(?&nested)){0,500}+\})){0,200}+"""
-)
+_EXPRESSION = r"\{(?:[^{}]++|" * 6 + "(?!)" + r")*+\}" * 6  # braces, six deep at most
+_PROPERTIES = rf"""(?:[^<>{{}}"']++|"[^"]{{0,2000}}"|'[^']{{0,2000}}'|{_EXPRESSION}){{0,200}}+"""
 _IN_MARKDOWN = [
     rf"(?P<skipped>{_LINE_START}(?:[ \t>]|[-*+] |\d{{1,9}}\. )*+(?P<fence>`{{3,}}+(?![^\r\n]*`)|~{{3,}}+)"
     rf".*?(?:{_LINE_START}[ \t>]*+(?P=fence)[`~]*+|\Z))",
@@ -60,11 +60,15 @@ _IN_MARKDOWN = [
     rf"(?P<skipped>(?<!`)(?P<ticks>`++)(?:(?!{_GAP}).){{1,1000}}?(?<!`)(?P=ticks)(?!`))",
     rf"""(?P<statement>{_LINE_START}(?:import (?:[{{*"']|[^\r\n]* from ["'])|export (?:[{{*]|default |"""
     rf"(?:const|let|var|class|function|async) \w+ ?[=({{f]))(?:(?!{_GAP}).|{_GAP}(?=\n?[ \t)}}]))*+)",
+    r"(?P<container><[a-z]\w*+(?=[^<>]*\smarkdown\b)[^<>]*+>(?=[ \t]*[\r\n]))",  # an element with Markdown in it
+    r"(?P<word>(?<=\])\[\^[^\[\]\s]++\])",  # a footnote, which would be taken for the label of the link before it
+    r"(?P<opening>(?<![\]!\\])\[)(?P<wrapped>[^\[\]]{1,500})"
+    r"(?P<closing>\]\r?\n[ \t]*\[(?P<label>[^\[\]]{1,200})\](?![(\[:]))",
     rf"(?P<component></?{_COMPONENT}(?=[\s/>]){_PROPERTIES}>)",
     rf"(?P<opening>(?<![\]!\\\w])\[)[^\[\]{{}}\r\n]{{1,500}}(?P<closing>\](?!\{{[{{%]){_BRACES})",  # a span of Pandoc's
     r"(?<![\w=^])(?P<opening>==|\^\^)(?=\w)[^=^{`\r\n]{1,500}(?<=\S)(?P<closing>(?P=opening))",
     r"(?P<word>(?<![\w+])\+\+\w[\w+-]{0,60}\+\+)",  # keys to press
-    r"(?P<word>(?=:)(?<![\w:]|(?m:^) *:[^\n]{0,200}\n *):[a-z][\w+-]{1,60}:(?![\w:]))",  # an emoji, but no :option:
+    r"(?P<word>(?=:)(?<![\w:]|(?m:^) *:[^\n]{0,200}\n *):[a-z][\w+-]{0,60}:(?![\w:]))",  # an emoji, but no :option:
     *_ANYWHERE,
     r"(?P<skipped>\\[{`<])",
 ]
@@ -73,9 +77,10 @@ _SYNTAX = {
     for is_markdown, patterns in ((False, _IN_HTML), (True, _IN_MARKDOWN))
 }
 _NAME = re.compile(r"(?:[$#]?\{+[%<]?|<%|<\?(?:php)?)[-~+]?\s*+(?P<sign>[#/:^!=}]?)\s*+(?P<name>[\w./-]*)")
+_DEFINED_LABEL = re.compile(r"\[([^\[\]]{1,200})\]:")
 _CLOSED_NAME = re.compile(r"\{[{%<~-]{0,3}\s*+(?:/\s*+|end)([\w./-]+)")
 _CONTROL_WORDS = re.compile("if|else|elif|elsif|elseif|unless|when|case|for|empty|plural|range|with|define|block|end")
-_HOLDS_CODE = re.compile("highlight|code|comment|math|tex$|mermaid|script|style|chart")
+_HOLDS_CODE = re.compile("highlight|code|comment|math|tex$|mermaid|script|style|chart|output|console|terminal")
 _ATTRIBUTE_LIST = re.compile(r"\{:?\s*(?:[#.:]|[\w-]+=)")
 _LINE_REST = re.compile(r"[ \t#]*+(?![^\r\n])")
 _MARGIN = regex.compile(rf"(?<={_LINE_START}[ \t>]{{0,80}})")
@@ -83,9 +88,9 @@ _IS_MATH = re.compile(r"\\[A-Za-z]|[\^_=+{]|\A(?!.*[^\W\d]{3})", re.DOTALL)
 _PLAIN_WORD = regex.compile(r"""[(*_"“\[]*\p{L}[\p{L}\p{M}'’-]*[)*_"”\]]*[.,:;!?]?[)*_"”]*""")
 _INLINE_SYNTAX = re.compile(r"`[^`]*+`|\]\([^()]*+\)|\{\{[^{}]*+\}\}|</?\w[^<>]*+>|^\s*+(?:[-*>#|]++|\d++\.) ", re.M)
 _SENTENCE = regex.compile(r"""\A[\s*_"“\[]*\p{Lu}\p{Ll}*\b|\p{L}[.!?:。](?:\s|\Z)""")
-_QUOTED = re.compile(r""""([^"]*+)"|'([^']*+)'|`([^`]*+)`""")
+_QUOTED = re.compile(r"""(class\w*=)?(["'`])((?:\\.|(?!\2)[^\\])*+)\2""", re.DOTALL)
 _VALUE = re.compile(r"""^(?:[ \t]*+(?:- )?[\w"'.-]++ ?[:=] |[ \t]++(?:- )?|- )[\["']*+([^\r\n]++)""", re.MULTILINE)
-_PHRASE = regex.compile(r"(?<![\w/.-])(?:\p{Lu}\p{Ll}+(?![\w/-]|\.\w)|\p{L}+ \p{L}+ \p{L}+(?![\w/-]))|\p{Lo}{2}")
+_PHRASE = regex.compile(r"(?<![\w/.-])(?:\p{Lu}\p{Ll}+(?![\w/-]|\.\w)|\p{L}+ \p{L}+(?![\w/-]))|\p{Lo}{2}")
 
 
 class Masked(NamedTuple):
@@ -93,7 +98,8 @@ class Masked(NamedTuple):
     leftovers: list[tuple[int, LeftoverKind, str]]  # the prose under the masks, with its positions
 
 
-def mask_templates(text: str, is_markdown: bool) -> Masked:
+def mask_templates(text: str, is_markdown: bool, judges_bodies: bool = True) -> Masked:
+    """If it `judges_bodies`, a pair of tags around what isn't prose is masked with it."""
     pieces = []
     leftovers: list[tuple[int, LeftoverKind, str]] = []
     position = 0
@@ -102,7 +108,7 @@ def mask_templates(text: str, is_markdown: bool) -> Masked:
         pieces.append(_mask(STATEMENT, position))
         values = _VALUE.finditer(text, 0, position)
         leftovers += ((value.start(), "front matter", value[1]) for value in values if has_phrase(value[1]))
-    for (start, end), part in _Scanner(text, is_markdown).spans(position):
+    for (start, end), part in _Scanner(text, is_markdown, judges_bodies).spans(position):
         pieces += [text[position:start], _mask(part, end - start)]
         position = end
         if prose := prose_in(text[start:end]):
@@ -121,7 +127,9 @@ def _mask(part: str, length: int) -> str:
 
 
 class _Scanner:
-    def __init__(self, text: str, is_markdown: bool) -> None:
+    def __init__(self, text: str, is_markdown: bool, judges_bodies: bool) -> None:
+        self._judges_bodies = judges_bodies
+        self._labels = {label.lower() for label in _DEFINED_LABEL.findall(text)}
         self._text = text
         self._syntax = _SYNTAX[is_markdown]
         self._closed = set(_CLOSED_NAME.findall(text))
@@ -131,13 +139,19 @@ class _Scanner:
             start, position = found.span()
             if found["math"] and not _IS_MATH.search(found[0].strip("\\()[]")):  # prose in escaped brackets
                 position = start + 2
+            elif found.groupdict().get("wrapped") and not self._is_wrapped_link(found["wrapped"], found["label"]):
+                position = start + 1
             elif found.groupdict().get("opening"):
                 yield from ((found.span("opening"), OPENING), (found.span("closing"), CLOSING))
-            elif found["tag"] and (end := self._end_of_code(found)):
+            elif found["tag"] and self._judges_bodies and (end := self._end_of_code(found)):
                 position = end
                 yield (start, end), STATEMENT
             elif not found["skipped"]:
                 yield found.span(), self._part(found)
+
+    def _is_wrapped_link(self, text: str, label: str) -> bool:
+        """Python-Markdown lets a line end between a link's text and its label."""
+        return label.lower() in self._labels and text.lower() not in self._labels
 
     def _part(self, found: regex.Match[str]) -> str:
         source = found[0]
@@ -145,6 +159,8 @@ class _Scanner:
         is_alone = ends_line and bool(_MARGIN.match(self._text, found.start()))
         if found["statement"] or found["comment"]:
             return STATEMENT if found["statement"] or is_alone else COMMENT
+        if found.groupdict().get("container"):
+            return CONTAINER if is_alone else STATEMENT
         if found.groupdict().get("component"):
             part = CLOSING if source.startswith("</") else WORD if source.endswith("/>") else OPENING
             return part if not is_alone else CONTAINER if part == OPENING else STATEMENT
@@ -166,10 +182,12 @@ class _Scanner:
         """Of the tag that closes it, if the two are around code. Only Hugo's {{% promises Markdown."""
         named = _NAME.match(opening[0])
         name = named["name"] if named and not named["sign"] and opening[0].startswith(("{%", "{{<", "{{%")) else ""
-        is_raw = opening[0].startswith("{{<")
-        if name not in self._closed or not (is_raw or _HOLDS_CODE.search(name)) or re.search(r"/ ?[>%]}}$", opening[0]):
+        stem = name.partition("-")[0]  # Hugo lets {{< /code >}} close {{< code-toggle >}}
+        may_hold_code = opening[0].startswith("{{<") or _HOLDS_CODE.search(name)
+        if self._closed.isdisjoint((name, stem)) or not may_hold_code or re.search(r"/ ?[>%]}}$", opening[0]):
             return None
-        same = re.compile(rf"\{{[{{%<-]{{1,3}}\s*+(?P<closes>/\s*+|end)?{re.escape(name)}(?![\w-])[^{{}}]*+\}}+")
+        names = f"{re.escape(name)}|(?(closes){re.escape(stem)}|(?!))"
+        same = re.compile(rf"\{{[{{%<-]{{1,3}}\s*+(?P<closes>/\s*+|end)?(?:{names})(?![\w-])[^{{}}]*+\}}+")
         closing = same.search(self._text, opening.end())
         if closing is None or not closing["closes"]:
             return None
@@ -193,7 +211,7 @@ def has_phrase(text: str) -> bool:
 
 def prose_in(syntax: str) -> str:
     """The phrases that it quotes, or else the prose between its signs."""
-    phrases = [text for found in _QUOTED.findall(syntax) if has_phrase(text := "".join(found))]
+    phrases = [text for is_class, _, text in _QUOTED.findall(syntax) if not is_class and has_phrase(text)]
     inner = re.sub(r"\A\{[{%][^{}]*+\}+(?=.*\}\Z)|\{[{%][^{}]*+\}+\Z", "", syntax, flags=re.DOTALL).strip(
         "{}#/*%<>-\\()[]"
     )

@@ -25,7 +25,7 @@ _CODE = regex.compile(r"X\d+")
 _VARIABLE = r"[$%{{(]++\s*+(?:[\w.]*[_.]|[a-z]+(?=(?-i:[A-Z])))?(?:{})\s*+[)}}%]*+s?"
 _MEANINGS: dict[_Kind, regex.Pattern[str]] = {
     "count": regex.compile(
-        r"%(?:\d+\$|\(\w+\))?[-+#0]?\d*(?:\.\d+)?(?:ll?|z)?[diuf]|\{(?:#|\w+, ?number[^{}]*|\w*:,?(?:d|n|\.\df))\}|"
+        r"%(?:\d+\$|\(\w+\))?[-+#0']?\d*(?:\.\d+)?(?:ll?|z)?[diuf]|\{(?:#|\w+, ?number[^{}]*|\w*:,?(?:d|n|\.\df))\}|"
         + _VARIABLE.format(r"n|count|num|number|total|amount|quantity|num_?\w+|(?:second|minute|hour|day|week|year)s"),
         regex.IGNORECASE,
     ),
@@ -34,6 +34,11 @@ _MEANINGS: dict[_Kind, regex.Pattern[str]] = {
     ),
     "link": regex.compile("(?i)" + _VARIABLE.format("url|link|website|domain")),
 }
+# English words around any variable that show it to be a count: "{0} files were", "You have %s new messages".
+_COUNTED = regex.compile(
+    r"(?<!\b(?:[Tt]he|[Aa]ll|[Yy]our|[Tt]hese) )\S++(?: [a-z]+)? [a-z]+[^\Ws]s (?:were|have|ago|left|found|selected)\b"
+    r"|(?<=\b(?:have|has|[Ff]ound) )\S++ (?:new|more|unread|other) [a-z]+s\b"
+)
 # After a count, English words that show it to be 1: "%d new file", "%d user has".
 _SINGULAR = regex.compile(
     r"(?: (?!(?:of|to|and|or|in|for|are|were|have)\b)[a-z]*[a-rt-z]\b){1,3}(?: (?:is|was|has)\b|\W*$)"
@@ -85,6 +90,8 @@ def placeholder_words(style: PlaceholderStyle, sentence: str, spans: Iterable[Sp
 
 def _kind_of(style: PlaceholderStyle, sentence: str, span: Span) -> _Kind:
     meaning = next((kind for kind, pattern in _MEANINGS.items() if pattern.fullmatch(sentence, *span)), None)
+    if meaning is None and sentence[span[0]] in "%{<$" and " " not in sentence[slice(*span)]:
+        meaning = "count" if _COUNTED.match(sentence, span[0]) else None
     if style != "natural":
         return "count" if meaning == "count" and style == "code" else style
     return "one" if meaning == "count" and _SINGULAR.match(sentence, span[1]) else meaning or "code"

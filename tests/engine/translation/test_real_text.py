@@ -246,9 +246,9 @@ def test_hovering_links_what_was_typed_to_what_is_read(t5):
 
 
 def test_inspection_follows_a_second_try(starter):
-    source = "You have {some} new messages."
+    source = "You have {some} messages."
     (sentence,) = starter.translate(source).sentences
-    assert sentence.source.model_text == "You have Tom new messages."
+    assert sentence.source.model_text == "You have Tom messages."
     attention = inspect(starter, source, sentence.candidates[0].tokens.ids)
     assert attention.source == sentence.source and attention.target.text == sentence.text
     assert attention.target.log_prob == pytest.approx(sentence.candidates[0].log_prob, abs=1e-3)
@@ -320,6 +320,7 @@ def test_a_lines_answer_does_not_depend_on_its_batch(shared_data):
     [
         ("Tom has %d dogs.", "Tom has 27 dogs.", "Tom hat %d Hunde."),
         ("I have {numDogs} dogs", "I have 27 dogs", "Ich habe {numDogs} Hunde"),
+        ("{0} dogs were here.", "27 dogs were here.", "{0} Hunde waren hier."),
         ("%(user)s is tired", "Tom is tired", "%(user)s ist müde"),
     ],
 )

@@ -204,7 +204,7 @@ def _short(part: str) -> str:
 def _is_reported(kind: LeftoverKind, text: str) -> bool:
     if kind == "code":
         return len(text.split()) > 3 and reads_as_prose(text)
-    return any(map(str.isalpha if kind == "field" else str.isalnum, text))
+    return sum(map(str.isalpha, text)) > 1 if kind == "field" else any(map(str.isalnum, text))
 
 
 def _with_drop_caps(places: Iterable[Stretch | _Attribute]) -> Iterator[Stretch | _Attribute]:

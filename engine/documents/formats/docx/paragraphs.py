@@ -1,15 +1,16 @@
 """A Word paragraph as running text and units, and a translation as its runs."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 import regex
 from lxml import etree
 
 from engine.documents.formats.base import MAX_NESTING
-from engine.documents.formats.codes import Codes, Kind, Node, Parsed, is_ordinal_ending, unnested
+from engine.documents.formats.codes import Codes, Kind, Node, Parsed, is_note_letter, is_ordinal_ending, unnested
 from engine.documents.formats.docx.runs import (
     NO_BREAK_HYPHEN,
     Element,
@@ -113,6 +114,9 @@ class Story:
 
     def read(self, parent: Element) -> list[WordNode]:
         nodes = [node for child in parent for node in self._nodes(child)]
+        for index, (before, node) in enumerate(pairwise(nodes), 1):
+            if is_note_letter(before.text, node.text) and _is_raised(node):
+                nodes[index] = Node("mark", node.markup)
         if all(node.kind == "text" for node in nodes[1:]):  # a field or a range has two ends
             return nodes
         return _with_ranges(_with_fields(nodes))
@@ -318,7 +322,7 @@ class Stretch:
         self._initial = initial
         self.text = (initial._codes.text + self._codes.text).strip()
 
-    def tags(self) -> dict[int, str]:
+    def tags(self) -> Mapping[int, str]:
         return self._codes.described(self._described)
 
     def _described(self, node: WordNode) -> str:
@@ -327,7 +331,7 @@ class Stretch:
             return ", ".join(sorted({_DESCRIPTIONS.get(name, "formatting") for name in names})) or "formatting"
         name = name_of(node.markup.elements[0])
         shown = "".join(each.text or "" for top in elements_of([node]) for each in top.iter("{*}t", "{*}delText"))
-        what = "hidden" if node.kind == "mark" and name == "t" else _DESCRIPTIONS.get(name, name)
+        what = "hidden or raised" if node.kind == "mark" and name == "t" else _DESCRIPTIONS.get(name, name)
         return f"{what}: {shown}" if shown and not node.children else what
 
     def runs(self) -> list[Element]:
@@ -433,6 +437,10 @@ def _run_of(text: WordNode) -> Element:
     return parent_of(text.markup.elements[0])
 
 
+def _is_raised(text: WordNode) -> bool:
+    return style_of(_run_of(text), "{*}rPr", "{*}vertAlign") == "superscript"
+
+
 def _shows(node: WordNode) -> bool:
     """In the unit's text."""
     return bool(node.text) if node.kind == "text" else not node.markup.fate
@@ -462,7 +470,7 @@ def _looks(nodes: Sequence[WordNode]) -> dict[WordNode, Look]:
     for node in nodes:
         if node.kind == "text":
             look = look_of(_run_of(node))
-            if previous is not None and is_ordinal_ending(before, node.text) and "vertAlign" in dict(look):
+            if previous is not None and is_ordinal_ending(before, node.text) and _is_raised(node):
                 look = previous
             before = node.text
             if node.is_blank and previous is not None and _SEEN_ON_SPACES.isdisjoint(dict(look ^ previous)):

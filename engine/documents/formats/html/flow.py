@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from engine.documents.formats.base import MAX_NESTING, MAX_TAGS, LeftoverKind
-from engine.documents.formats.codes import TOO_MANY_TAGS, Kind, Node, Parsed, has_words, is_ordinal_ending, stretches
+from engine.documents.formats.codes import (
+    TOO_MANY_TAGS,
+    Kind,
+    Node,
+    Parsed,
+    has_words,
+    is_note_letter,
+    is_ordinal_ending,
+    stretches,
+)
 from engine.documents.formats.html import elements
 from engine.documents.formats.html.elements import HtmlToken, html_tokens
 from engine.documents.formats.splicing import (
@@ -90,7 +99,7 @@ class Flow:
         return [each for each in (*found, *self._masked.leftovers) if any(map(str.isalnum, each[2]))]
 
     def leave(self, position: int, kind: LeftoverKind, text: str) -> None:
-        self._leftovers.append((position, kind, [text.strip()[:_QUOTED_CHARACTERS]]))
+        self._leftovers.append((position, kind, [text.strip()]))
 
     def add(self, kind: Kind, span: Span, exclusive: bool = False) -> None:
         self._append(Node(kind, Source(span), exclusive=exclusive))
@@ -199,7 +208,9 @@ class Flow:
         if element.kind in _SELF_CONTAINED:
             self._hand_over(element)
             node = Node(element.kind, source)
-        elif name == "sup" and self._ends_ordinal(element.children):
+        elif name == "sup" and self._raises(element.children, is_note_letter):
+            node = Node("mark", source)
+        elif name == "sup" and self._raises(element.children, is_ordinal_ending):
             node = Node("text", source._replace(writer=element.children[0].markup.writer), element.children[0].text)
         else:
             node = Node(element.kind, source, "", element.children, element.kind == "link")
@@ -208,9 +219,9 @@ class Flow:
                 node = Node("block" if node.has_block else "code", source, exclusive=is_exclusive)
         self._append(node)
 
-    def _ends_ordinal(self, raised: list[SourceNode]) -> bool:
+    def _raises(self, raised: list[SourceNode], is_of_kind: Callable[[str, str], bool]) -> bool:
         before = self._open[-1].children
-        return len(raised) == 1 and bool(before) and is_ordinal_ending(before[-1].text, raised[0].text)
+        return len(raised) == 1 and bool(before) and is_of_kind(before[-1].text, raised[0].text)
 
     def _end_down_to(self, depth: int) -> None:
         """Ends the elements that have no end tag."""

@@ -120,7 +120,7 @@ class Html(Format):
 
 def _structure(text: str) -> object:
     """Its tags, but for a declared encoding and an ordinal's raised ending, and its templates' syntax."""
-    masked = mask_templates(text, is_markdown=False).text
+    masked = mask_templates(text, is_markdown=False, judges_bodies=False).text
     tags = (token for token in html_tokens(masked) if token.kind != "text" and token.name not in ("meta", "sup"))
     return Counter((tag.kind, tag.name) for tag in tags), masked_syntax(text, masked)
 

@@ -25,6 +25,7 @@ from engine.documents.formats.templates import (
     has_phrase,
     mask_templates,
     masked_syntax,
+    prose_in,
     reads_as_prose,
 )
 from engine.system.errors import InputError
@@ -37,7 +38,9 @@ _SIGNS = r"^\[[ xX]\] |^\| "  # a task's box, a line of verse
 _KEPT = re.compile(rf"(?=[{WORD}-{ATTRIBUTES}\[~|]|ht|ww)(?:{_CODE}|(?P<block>{_SIGNS}))")  # their starts, for speed
 _KEPT_IN_COLUMNS = re.compile(rf"{_CODE}|(?P<block>{_SIGNS}|  +|\|)")
 # The lines of such a paragraph are a table, a verse or fields, and aren't joined.
-_LAID_OUT = re.compile(r"^ *(?:\| |[-=+][-=+ ]{4,}$|[\w ]{1,20}: .*\n *[\w ]{1,20}: )", re.MULTILINE)
+_LAID_OUT = re.compile(
+    r"^ *(?:\| |(?:[^|\n]*+\|){2}.*+\n[^|\n]*+\||[-=+][-=+ ]{4,}$|[\w ]{1,20}: .*\n *[\w ]{1,20}: )", re.MULTILINE
+)
 _WORDLESS_LINE = re.compile(rf"[^\w{WORD}\n]*+(?:\n|\Z)")
 # What follows a directive's keyword: in quotes, in brackets, after a bar, or bare.
 _TITLE = re.compile(
@@ -97,7 +100,7 @@ def _blocks(text: str, environment: EnvType) -> list[Token]:
 
 def _structure(text: str) -> object:
     """Its blocks in order, each with the markup that a translation must keep, and its templates' syntax."""
-    masked = mask_templates(text, is_markdown=True).text
+    masked = mask_templates(text, is_markdown=True, judges_bodies=False).text
     environment: EnvType = {}
     blocks = []
     for block in _blocks(masked, environment):
@@ -137,6 +140,10 @@ class _Reader:
                 self._add_directive(token.content, token.map[0])
             elif token.map and (token.type == "code_block" or token.info.startswith("{")):
                 self._note_prose(token.content, token.map[0])
+            if (
+                token.map and "=" in token.info and (caption := prose_in(token.info))
+            ):  # as in ```python title="A first program"
+                self.flow.leave(self._lines[token.map[0]][0], "syntax", caption)
             block = _BLOCK_KINDS.get(token.type, "paragraph")
         for definition in self.environment["references"].values():
             if definition is not _UNDEFINED:

@@ -19,7 +19,7 @@ MAX_DEPTH = 50  # quotes and lists within each other, where a list counts twice
 # The tokens of these are as long as their content or their markup.
 _MEASURABLE_RULES = {"text", "emphasis", "strikethrough"}
 _DIRECTIVE = re.compile(
-    r"""(?P<indents>(?:!!!|\?\?\?\+?) ?\w|===[!+]* ")|(?P<fence>:::|///)|(?P<definition>[:~] {1,3}(?=\S))"""
+    r"""(?P<indents>(?:!!!|\?\?\?\+?) ?\w|===[!+]* +")|(?P<fence>:::|///)|(?P<definition>[:~] {1,3}(?=\S))"""
     r"|\[![\w-]+\](?![(\[])|\*\[[^\]]+\]:|\[TOC\]\s*$|-+8<-+|(?P<sign>[@%;&^+])(?P=sign){2}|@@|%%"
     rf"|(?:(?=[{STATEMENT}{CONTAINER}]){MASK.pattern}\s*+)++$"
 )
@@ -30,6 +30,7 @@ _OPTION = re.compile(r"[ \t]*:[\w-]+:|[ \t]+(?:[a-z_]+:(?: [^ \n]+)?\n|- \S+\n)"
 def parser() -> MarkdownIt:
     """CommonMark with tables, strikethrough, footnotes, formulas and directives. `parse` gives the blocks only."""
     markdown = MarkdownIt("commonmark", {"maxNesting": MAX_DEPTH + 2}).enable(["table", "strikethrough"])
+    markdown.validateLink = lambda url: True  # type: ignore[method-assign]  # nothing is rendered
     markdown.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
     markdown.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_blank_lines=False, double_inline=True)
     interrupted = ["paragraph", "reference", "blockquote", "list"]

@@ -66,7 +66,7 @@ class Entry:
 
     @property
     def flag_lines(self) -> list[Field]:
-        return self.comments_of(",!")
+        return [comment for comment in self.comments if comment.text.startswith(("#,", "#!"))]
 
     def comments_of(self, kinds: str) -> list[Field]:
         """By the sign after their #. A translator's own have a space."""

@@ -37,6 +37,7 @@ from engine.text.tags import TAG
 
 _UTF_8 = "text/plain; charset=UTF-8"
 _ONE_AND_OTHER = PluralRule("nplurals=2; plural=(n != 1);", 2, (1, 0, 1))  # gettext's default
+_COMMENTS = {".": "Comment", " ": "Translator's comment", ":": "Used in"}  # by the sign after their #
 _C_FORMATS = {"c-format", "objc-format"}
 # GNOME's, KDE's and GTK's messages that ask for something else than a translation.
 _REQUESTS = re.compile(r"translator[-_]credits|Your (?:names|emails)|default:\w+")
@@ -68,7 +69,7 @@ class FormUnit:
 def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormUnit]:
     """`rule` is the file's own."""
     units: list[FormUnit] = []
-    is_confirmed = not entry.is_fuzzy
+    flags = entry.flags
     for index, form in enumerate(entry.forms):
         if rule and rule.count == len(entry.forms) != 2:
             is_from_plural = _is_from_plural(entry, index, rule)
@@ -77,7 +78,7 @@ def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormU
         source = entry.sources[is_from_plural].text
         access_key = find_access_key(source)
         # A translation that the file has may spell its syntax and its gaps in its own way.
-        codes: Codes[None] = Codes(TAG if form.text else syntax_of(source, entry.flags))
+        codes: Codes[None] = Codes(TAG if form.text else syntax_of(source, flags))
         codes.add_text(access_key.label if access_key else source)
         columns = None if form.text else Columns(codes.text)
         translation = codes.with_tags(form.text) or None
@@ -85,23 +86,29 @@ def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormU
         is_repeated = any(each.is_from_plural == is_from_plural for each in units)
         context = f"{entry.context or ''} [form {index}]".lstrip() if is_repeated else entry.context or ""
         unit_id = f"{number}/{index}" if index else str(number)
-        notes = [*_notes(entry), *([f"Access key: {access_key.label[access_key.position]}"] if access_key else ())]
-        notes += [f"Plural form: {index + 1} of {len(entry.forms)}"] * entry.is_plural
-        text = columns.text if columns else codes.text
+        notes = [*_notes(entry), *[f"Plural form: {index + 1} of {len(entry.forms)}"] * entry.is_plural]
+        notes += [f"Access key: {access_key.label[access_key.position]}"] if access_key else []
         unit = Unit(
-            unit_id, text, translation, is_confirmed and bool(form.text), context, bool(access_key), tuple(notes)
+            unit_id,
+            columns.text if columns else codes.text,
+            translation,
+            confirmed=bool(form.text) and "fuzzy" not in flags,
+            context=context,
+            is_command=access_key is not None,
+            notes=tuple(notes),
+            tags=codes.described(str),
         )
-        c_format = source if not _C_FORMATS.isdisjoint(entry.flags) else ""
-        units.append(
-            FormUnit(replace(unit, tags=codes.described(str)), is_from_plural, codes, access_key, columns, c_format)
-        )
+        c_format = "" if _C_FORMATS.isdisjoint(flags) else source
+        units.append(FormUnit(unit, is_from_plural, codes, access_key, columns, c_format))
     return units
 
 
-def _notes(entry: Entry) -> Iterator[str]:
-    for label, kind in (("Comment", "."), ("Translator's comment", " "), ("Used in", ":")):
-        if text := " ".join(each.text[1:].removeprefix(kind).strip() for each in entry.comments_of(kind)).strip():
-            yield f"{label}: {text}"
+def _notes(entry: Entry) -> list[str]:
+    said = dict.fromkeys(_COMMENTS.values(), "")
+    for comment in entry.comments:
+        if label := _COMMENTS.get(comment.text[1:2]):
+            said[label] += f" {comment.text[2:].strip()}"
+    return [f"{label}:{text}" for label, text in said.items() if text.strip()]
 
 
 def unit_for(entry: Entry, units: list[FormUnit], form: int, rule: PluralRule) -> FormUnit:

@@ -174,7 +174,7 @@ class Subtitles(Format):
         is_next = later.start > earlier.start and later.start - earlier.end <= _LONGEST_PAUSE
         if is_timed or not is_next or line.cue - group[0].cue >= _MOST_CUES:
             return False
-        is_sign = not after.isupper() and _is_title(" ".join(each.words for each in group))
+        is_sign = before[-1].isalnum() and not after.isupper() and _is_title(" ".join(each.words for each in group))
         if earlier.position != later.position:
             return after[0].islower() and not is_sign
         return after[0].islower() or before.endswith(",") or (self._is_punctuated and not is_sign)

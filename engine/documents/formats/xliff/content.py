@@ -18,6 +18,7 @@ from engine.text.wrapping import join_wrapped
 _WRAPPERS = ("g", "pc", "mrk")
 # Codes that stand for the start of a span, each with the code of its end.
 ENDS = {"bpt": "ept", "bx": "ex", "sc": "ec", "sm": "em"}
+_SPAN_CODES = {*ENDS, *ENDS.values()}
 _SAME_CODES = {"sc": "pc", "sm": "mrk"}  # a target may spell a span in the other way
 
 
@@ -98,8 +99,9 @@ def span_id(code: Element) -> str:
 
 def _matched_ends(nodes: Sequence[str | Element]) -> dict[Element, Element]:
     """The end of each span that starts and ends among `nodes`. Of two that overlap, one is left as two lone codes."""
-    codes = (node for node in nodes if isinstance(node, Element) and node.name in (*ENDS, *ENDS.values()))
-    return pair_tags((code, (ENDS.get(code.name, code.name), span_id(code)), code.name not in ENDS) for code in codes)
+    codes = [node for node in nodes if isinstance(node, Element) and node.name in _SPAN_CODES]
+    named = ((code, (ENDS.get(code.name, code.name), span_id(code)), code.name not in ENDS) for code in codes)
+    return pair_tags(named) if codes else {}
 
 
 class Order:

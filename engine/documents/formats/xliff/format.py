@@ -17,6 +17,7 @@ from engine.system.errors import InputError
 from engine.text.languages import fits
 from engine.text.spans import Edit
 
+_ANNOTATIONS = {"resname", "name", "maxwidth", "restype", "type"}
 _HEADING = re.compile(r"heading|title|h[1-6]$")
 _UNTRANSLATED_STATES = ("new", "needs-translation", "needs-l10n", "initial")
 _CONFIRMED_STATES_1 = ("translated", "signed-off", "final")
@@ -111,6 +112,8 @@ class SegmentElement:
 def _annotated(unit: Unit, element: Element) -> Unit:
     """With what a trans-unit of version 1, or a unit of version 2, says about it."""
     attributes = element.attributes
+    if _ANNOTATIONS.isdisjoint(attributes) and not element.children("note", "notes", "context-group"):
+        return unit
     within = [element, *element.children("notes", "context-group")]
     notes = [f"Comment: {note.text().strip()}" for each in within for note in each.children("note")]
     contexts = {

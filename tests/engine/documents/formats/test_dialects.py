@@ -62,6 +62,10 @@ def check(kind, marked_up, line_end):
         "«Term»\n:   «Its meaning\n    goes on.»\n\n    «And on.»",
         '«Before»\n--8<-- "snippet.md"\n«after»\n{: .wide }\n\n«Title: one»\n«Author: two»',
         "[«Go»](a){ .button } «to» ==«this»== «with» ++ctrl+c++ :smile: [«small»]{.caps} {ref}`a b`\n\n# «A» { #b }",
+        '\n---\ntitle: "No"\n---\n<div class="a" markdown>\n- [«a b»][c]\n- «d»\n</div>\n\n[c]: javascript:go("a")',
+        "«See» [«the guide»]\n[c] «and» [«its end»][c][^1].\n\n[c]: u",
+        '{{< code-toggle a >}}\nb: "The end."\n{{< /code >}}\n{{< output >}}\n<p>It is hot.</p>\n{{< /output >}}',
+        "||«a»|«b»\n:-|:-|:-|:-\n«Is it?»|:x:|«c»\n«d»|«e»|«f»",
         "«Price * 2, a_ b, [1] and ~ 5» &lt; «6» &amp; «more»",
         "«Type» &#123;&#123; «or» \\* «and snake»\\_«case»",
     ],
@@ -258,3 +262,8 @@ def test_a_draft_with_other_directives_is_left_out_and_any_directive_is_known_by
     copy, (warning,) = delivered(document, lambda text: text.replace("%d", "%d %s"))
     assert [entry.msgstr for entry in polib.pofile(copy)] == ["", "%sfile at %m"]
     assert "left out" in warning
+
+
+def test_a_raised_letter_is_no_part_of_its_word():
+    word = word_file(paragraph("The bridge", run("a", '<w:vertAlign w:val="superscript"/>'), " is old"))
+    assert texts(Docx(word)) == texts(Html(b"The bridge<sup>a</sup> is old")) == ["The bridge<1></1> is old"]
