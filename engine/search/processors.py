@@ -105,9 +105,10 @@ class LogitsProcessor:
         shares = shares.nan_to_num_(0).mul_(_WHOLE).long()
         sums = shares.cumsum(2)
         if options.top_p < 1:
-            sums = (shares * (sums - shares < sums[..., -1:].double() * options.top_p)).cumsum(2)
+            sums = (shares * (sums - shares < sums[..., -1:] * options.top_p)).cumsum(2)
         draws = past.draws.gather(2, past.counts.clamp(max=past.draws.shape[2] - 1))
-        picked = (sums < (sums[..., -1:].double() * draws).ceil().long()).sum(2, keepdim=True).clamp_(max=kept - 1)
+        drawn = (sums[..., -1:] * draws).ceil().long().minimum(sums[..., -1:])
+        picked = (sums < drawn).sum(2, keepdim=True).clamp_(max=kept - 1)
         picked = picked if tokens is None else tokens.gather(2, picked)
         own = log_probs.gather(2, picked)
         log_probs.masked_fill_(past.counts >= past.prefix_lengths, -torch.inf).scatter_(2, picked, own)

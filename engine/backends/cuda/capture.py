@@ -1,6 +1,7 @@
 """Capturing a decoding step as a CUDA graph."""
 
 import gc
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import torch
 Step = Callable[[], Any]
 Capture = Callable[[Step], Step]  # runs a step once, and returns its replay
 _STREAMS_IN_POOL = 32  # torch hands out this many streams in turn
+_CAPTURING = threading.Lock()  # one thread's wait for the card would break another's capture
 
 
 class GraphGroup:
@@ -34,8 +36,8 @@ class GraphGroup:
         """Not `torch.cuda.graph`, which empties the allocator's cache, and keeps its stream if capture fails."""
         graph = torch.cuda.CUDAGraph()
         self._graphs.append(graph)  # even if its capture fails
-        torch.cuda.synchronize(self._device)
-        with torch.cuda.device(self._device), torch.cuda.stream(self.stream):
+        with _CAPTURING, torch.cuda.device(self._device), torch.cuda.stream(self.stream):
+            torch.cuda.synchronize(self._device)
             step()  # libraries set themselves up in their first call, which can't be captured
             torch.cuda.synchronize(self._device)
             with _without_collecting():

@@ -14,6 +14,7 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves
 
+from engine.backends.base import FastModel
 from engine.backends.cuda.weights import in_int8, move_to_card
 from engine.models.config import Head
 from engine.models.weights import empty_model, restore_model, weights_of
@@ -113,7 +114,7 @@ class OnlyEven:
             log_probs[:, 1::2] = -math.inf
 
 
-def test_constraints_and_the_memorys_votes_stay_on_the_kernels(on_kernels, monkeypatch):
+def test_constraints_and_the_memorys_votes_stay_on_the_kernels(on_kernels):
     model = on_kernels(random_network(PLAIN))
     source, target = (torch.tensor([ids], device=model.device) for ids in (SOURCES[0], [21, 22, 23] * 3))
     states = model.features(source, model.decoder_inputs(target))[0]
@@ -122,8 +123,7 @@ def test_constraints_and_the_memorys_votes_stay_on_the_kernels(on_kernels, monke
     fields = {"keys": whitening(states), "values": target[0], "weights": zeros + 8, "rivals": target[0] + 1}
     datastore = Datastore(whitening, **dict.fromkeys(Datastore._fields[1:], zeros) | fields | {"floors": zeros - 20})
     inputs = [Input(SOURCES[0], datastore=datastore), Input(SOURCES[1], (9,), (OnlyEven(),))]
-    monkeypatch.setattr(model, "fallback", torch.nn.Module())
-    model.fallback.device = model.device  # which is all that it has
+    model.fallback = FastModel(model.network)  # which can't take a step
     learned, even = check(model, inputs, SearchOptions(2, rules=Rules(max_length=3)))
     assert learned.hypotheses[0].ids == (21, 22, 23)
     assert [token % 2 for token in even.hypotheses[0].ids] == [1, 0, 0]
