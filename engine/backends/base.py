@@ -66,13 +66,13 @@ class PlainLinear(PackedLinear):
 
 def with_linears(module: Module, linears: Mapping[Any, PackedLinear]) -> Module:
     """A shallow copy with children of its own, so that `module` keeps its layers."""
-    twin = copy.copy(module)
-    twin._modules = {
+    clone = copy.copy(module)
+    clone._modules = {
         name: linears[child] if child in linears else with_linears(child, linears)
         for name, child in module._modules.items()
         if child is not None
     }
-    return twin
+    return clone
 
 
 def is_standard(network: Seq2Seq) -> bool:

@@ -58,9 +58,9 @@ class Size(NamedTuple):
         """Roughly what a batch takes, with room for a logits processor's copies."""
         config = network.decoder[0].config
         caches = 4 * config.key_heads * config.d_head * len(network.decoder) * self.tokens
-        books = self.beam * (12 * network.config.vocab_size + 160 * self.steps) + 4 * self.states * config.d_model
+        search = self.beam * (12 * network.config.vocab_size + 160 * self.steps) + 4 * self.states * config.d_model
         rows = max(self.prefill_rows(network), self.slots * self.beam)
-        return self.slots * (caches + books) + rows * (26 * config.d_model + 2 * config.d_ff)
+        return self.slots * (caches + search) + rows * (26 * config.d_model + 2 * config.d_ff)
 
 
 class Processing(NamedTuple):

@@ -29,7 +29,7 @@ ODD_SHAPES = [
 
 
 @pytest.mark.parametrize("config", ODD_SHAPES)
-def test_each_path_gives_the_models_own_distributions(kernels, config):
+def test_each_instruction_set_gives_the_models_own_distributions(kernels, config):
     model = random_network(config)
     expected = forced(model, SOURCES, TARGETS)
     fast = accelerate(model).model

@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 import torch
 
-from engine.backends.choice import accelerate
+from engine.backends.choice import accelerate, compilation
 from engine.search.options import Rules, SearchOptions
+from engine.system.errors import Cancelled
 from tests.builders import random_network, transformer_config
 from tests.engine.backends.cuda.test_decoder import PLAIN, TWO_SIDED, check
 
@@ -94,3 +96,27 @@ def test_without_usable_kernels_the_network_decodes_in_float32_and_says_why(devi
     fast, precision, slowdown = accelerate(network)
     assert getattr(fast, "network", fast) is network and precision == "float32"
     assert "install the triton" in slowdown and (f"delete {tmp_path}" in slowdown) == (fault == "a crash")
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_cards_kernels_are_compiled_ahead_once_with_progress(device, monkeypatch, tmp_path, fails):
+    from engine.backends.cuda import compiler, layers
+
+    def cancel(*_):
+        raise Cancelled
+
+    card = torch.device("cuda")
+    monkeypatch.setattr(compiler, "card_of", lambda _: layers.Card(86, 99 * 1024))
+    monkeypatch.setattr(compiler, "use_a_launcher", lambda: None)
+    monkeypatch.setattr(compiler, "launches_of", lambda *_: [lambda: None, lambda: 1 / (not fails)])
+    monkeypatch.setattr(compiler, "_mark", lambda *_: tmp_path / "mark")
+    monkeypatch.setattr(compiler, "_tried", set())
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    assert not compilation(card, "float32", [PLAIN]) and not compilation(card, "auto", [PLAIN, PLAIN])
+    with pytest.raises(Cancelled):
+        compilation(card, "auto", [PLAIN])(cancel)
+    reports = []
+    compilation(card, "auto", [PLAIN])(lambda _, *counts: reports.append(counts))
+    assert reports[1:] == [(0, 2), (1, 2)] and compilation(card, "auto", [PLAIN]) is None
+    compiler._tried.clear()  # as at the next start
+    assert bool(compilation(card, "auto", [PLAIN])) == fails
