@@ -20,6 +20,20 @@ def actions(user, ledger):
         user.disk.mend()
         state.create(f"Client {user.chance.random()}")
 
+    def serve_another_client_and_come_back():
+        document = window.document
+        user.disk.mend()
+        window.settle()
+        work, own = document.work, (state.name, document.glossary.name)
+        if work.entries and not document.autosave.shows_an_example:
+            document.editing.confirm({})  # as any confirming does, this settles the choice
+            document.autosave.start_anew()
+            create()
+            document.glossary.create(state.name)
+            user.pick([window.settle, lambda: None])()
+            document.undo()
+            assert document.work is work and (state.name, document.glossary.name) == own
+
     def confirm_and_look_it_up():
         user.disk.mend()
         window.settle()
@@ -43,6 +57,7 @@ def actions(user, ledger):
         Action(0.3, tab.learning.click),
         Action(0.4, delete_a_match),
         Action(0.3, tab.restore),
+        Action(1, serve_another_client_and_come_back),
         Action(0.3, lambda: (user.page.segment.confirm_exact_matches(), window.settle()), "adds"),
         Action(0.4, lambda: tab.browser.search.setText(user.pick(["", *SNIPPETS]))),
         Action(0.4, confirm_and_look_it_up, "adds"),
