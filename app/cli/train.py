@@ -71,6 +71,7 @@ def train(
     ] = None,
 ) -> None:
     """Train a model. Ctrl+C stops it at a checkpoint, from which --resume goes on."""
+    from engine.corpora.toy_language import TOY_PRESETS
     from engine.runs.run import Run, RunConfig
     from engine.training.presets import make_settings, parse_assignments, read_settings_file
 
@@ -100,7 +101,7 @@ def train(
             raise SettingError(f"A resumed run keeps its corpus and settings, so --{flag} can't be used.")
         runs = [Run(resume)]
         _make_ready_to_resume(runs[0], limits, device, threads)
-    elif output and (corpus or like or preset in ("demo", "attention")):
+    elif output and (corpus or like or preset in TOY_PRESETS):
         if like and preset:
             raise SettingError("--like takes the place of a preset. Leave out one of --like and --preset.")
         old = Run(like).read_config() if like else None
@@ -111,7 +112,7 @@ def train(
             limits | _given(seed=seed, precision=precision),
         )
         given = options.corpus_spec(corpus or [], encoding, columns, languages, header, quotes)
-        spec, valid_spec = _corpora(given, valid, old)
+        spec, valid_spec = _corpora(given, valid, old, preset or "")
         wanted = RunConfig(
             corpus=spec,
             valid=valid_spec,
@@ -151,14 +152,14 @@ def _given(**values: Any) -> dict[str, Any]:
 
 
 def _corpora(
-    given: "CorpusSpec", valid: list[Path] | None, old: "RunConfig | None"
+    given: "CorpusSpec", valid: list[Path] | None, old: "RunConfig | None", preset: str
 ) -> tuple["CorpusSpec", "CorpusSpec | None"]:
-    """For training and for validation. With no files given, they are the old run's, or else the demo's."""
+    """For training and for validation. With no files given, they are the old run's, or else the preset's toy corpus."""
     from engine.corpora.toy_language import write_toy_corpus
 
     corpus, inherited = given, None
     if not given.files:
-        corpus, inherited = (old.corpus, old.valid) if old else (write_toy_corpus(corpora_folder()), None)
+        corpus, inherited = (old.corpus, old.valid) if old else (write_toy_corpus(corpora_folder(), preset), None)
         corpus = corpus.model_copy(update=given.model_dump(exclude={"files"}, exclude_defaults=True))
     return corpus, corpus.model_copy(update={"files": tuple(valid)}) if valid else inherited
 

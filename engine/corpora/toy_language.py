@@ -5,7 +5,7 @@ while an owner or a relative clause comes before it. Tense, number and "not" are
 """
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -88,11 +88,16 @@ RICH = Grammar(
 )
 
 
-def write_toy_corpus(folder: Path) -> CorpusSpec:
-    """Always the same pairs, whatever a run's seeds."""
+# Its few words are soon learned, so what is left to fail at is a long sentence.
+FEW_WORDS = replace(RICH, nouns=_NOUNS, adjectives=_ADJECTIVES, verbs=_VERBS, places=_PLACES)
+TOY_PRESETS = {"demo": RICH, "attention": FEW_WORDS}
+
+
+def write_toy_corpus(folder: Path, preset: str = "demo") -> CorpusSpec:
+    """Always the same pairs for a preset, whatever a run's seeds."""
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "demo.tsv"
-    pairs = toy_pairs(6000, grammar=RICH)
+    path = folder / f"{preset}.tsv"
+    pairs = toy_pairs(6000, grammar=TOY_PRESETS[preset])
     with replacing(path) as temporary:
         temporary.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
     return CorpusSpec(files=(path,), languages=("en", "toy"))

@@ -67,9 +67,13 @@ class UpdateGraph:
             # A failed `capture_end` returns before its clean-up. The generator would refuse every later draw,
             # and the allocator would keep the pool.
             generator.graphsafe_set_state(untouched)
+            with suppress(RuntimeError):
+                graph.reset()
             with suppress(RuntimeError):  # where it did clean up
                 torch._C._cuda_endAllocateToPool(self._device, pool)
                 torch._C._cuda_releasePool(self._device, pool)
+            # Dropping a graph may free cuBLAS's workspace for its stream, so a later try takes another.
+            self._stream = torch.cuda.Stream(self._device)
             raise
         self._graph = graph
 

@@ -33,6 +33,7 @@ from engine.translation.tasks import as_trained, under_rules
 
 _SAMPLES = 4
 _PAIRS_SHOWN = 8
+_WIDTH_SHOWN = 9
 _FAVOURITES = 7
 _GPU_SHARE = 8  # a GPU's batches are so many times larger, since it waits on each launch
 
@@ -117,7 +118,7 @@ def _translate(
 
 @torch.inference_mode()
 def example_batch(run: Run, step: int) -> ExampleBatch:
-    """The run's first batch, as a CPU pads it, with the predictions of its model at `step`."""
+    """One of the run's first batches, as a CPU pads it, with the predictions of its model at `step`."""
     if not run.can_go_on():
         raise RunError(f"The run {run.name} no longer has its training pairs.")
     settings = run.read_config().settings
@@ -128,7 +129,13 @@ def example_batch(run: Run, step: int) -> ExampleBatch:
     network, tokenizer = model.network, model.tokenizer
     pairs = Pairs(run.data_folder / "train", network.source_pad_id, network.config.pad_id)
     tokens = math.ceil(settings.batch_tokens / math.ceil(settings.batch_tokens / settings.device_tokens))
-    rows = pairs.batches(tokens, (settings.seed, 0))[0]
+
+    def fitness(rows: np.ndarray) -> tuple[int, float]:
+        """Short enough to be seen whole, and with the most padding to see."""
+        own = pairs.lengths[rows]
+        return -max(own.max(), _WIDTH_SHOWN), own.max(0).sum() / own.sum(1).mean()
+
+    rows = max(pairs.batches(tokens, (settings.seed, 0))[:500], key=fitness)
     lengths = pairs.lengths[rows]
     shown = np.unique(np.linspace(0, len(rows) - 1, _PAIRS_SHOWN).astype(int))
     source, target = (side[shown] for side in pairs.tensors(rows))

@@ -1,7 +1,6 @@
 """Two of an evaluation's systems side by side: sentence by sentence, and how they differ overall."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
@@ -9,7 +8,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QSpinBox, QWidget
 
 from app.state.bridge import Bridge, Task
 from app.widgets.notices import Activity
-from app.widgets.parts import STRETCH, column, combo_box, explained, label, readout, row, tooltip
+from app.widgets.parts import STRETCH, column, combo_box, explained, label, readout, row
 from app.widgets.tables import Column, Table
 from engine.evaluation.differences import CLEAR_GAP, Differences
 from engine.evaluation.report import Evaluation
@@ -174,7 +173,7 @@ class SentenceBleuView(QWidget):
         super().__init__()
         self._pairing = pairing
         self.line = explained(QSpinBox(minimum=1, maximum=1), "Line", "It follows the selection under Sentences.")
-        self.reference = readout("")
+        self.reference = label(wrap=True)
         self.working = label(wrap=True)
         self.table = Table("N-grams", _NGRAM_COLUMNS, "Score a system to see how a sentence's BLEU comes about.")
         self.table.wrap_rows()
@@ -200,12 +199,12 @@ class SentenceBleuView(QWidget):
                     rows.append((letter(place), order, shares[-1], " | ".join(matched), " | ".join(unmatched)))
             smoothing = ", each 0 raised a little" * (any(found.matched) and not all(found.matched[: len(shares)]))
             workings.append(
-                f"{letter(place)}: BLEU {found.score:.1f} = 100 × brevity penalty {found.brevity_penalty:.3f} "
+                f"{letter(place)}: {evaluation.everyone[place].translations[line][:400]}\n"
+                f"    BLEU {found.score:.1f} = 100 × brevity penalty {found.brevity_penalty:.3f} "
                 f"({found.length} tokens against {found.reference_length}) "
                 f"× the geometric mean of {', '.join(shares) or 'nothing'}{smoothing}."
             )
-        self.reference.setText(f"Reference: {evaluation.references[line]}")
-        self.reference.setToolTip(tooltip(evaluation.references[line]))
+        self.reference.setText(f"Reference: {evaluation.references[line][:400]}")
         self.working.setText("\n".join(workings))
         self.table.set_rows(rows)
 
@@ -251,7 +250,7 @@ class DifferencesView(QWidget):
         if self._is_stale and evaluation and len(self._pairing.chosen) == 2:
             self._is_stale = False
             first, second = self._pairing.chosen
-            self.finding.start(IOJob(partial(evaluation.differences, first, second)))
+            self.finding.start(IOJob(evaluation.differences, first, second))
 
     def _show(self, found: Differences) -> None:
         first, second = map(letter, self._pairing.chosen)

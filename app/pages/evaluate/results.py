@@ -135,6 +135,7 @@ class SweepView(QWidget):
         self._sweep: Sweep | None = None
         self.plot = Plot("Quality by beam width: press Sweep to fill this", "beam width", ".2f", y_name="BLEU")
         self.plot.set_legend_corner(bottom=True)
+        self.plot.view.setDefaultPadding(0.07)  # room for the times
         self.plot.view.setLimits(minYRange=1)  # or equal scores would be told apart in their twelfth digit
         self.caption = readout()
         self.exporter = Exporter(bridge)

@@ -102,9 +102,9 @@ class Systems(QWidget):
         for run in (monitor.run for monitor in self._runs.monitors.values() if monitor.checkpoints):
             averages = {path: path.name for path in sorted(run.averages_folder.glob("average*"))}
             targets = _targets_of_run(run)
-            for path, name in ({run.folder: "best checkpoint"} | averages).items():
+            for path, name in ({run.folder: "best"} | averages).items():
                 if (str(path),) not in in_use:
-                    found[ModelChoice((str(path),))] = f"run {run.name}, {name}", targets
+                    found[ModelChoice((str(path),))] = f"{name} of {run.name}", targets
         return found
 
 

@@ -1,6 +1,5 @@
 """Beside a new run's corpus: what is doubtful in it, and fetching one from OPUS."""
 
-from functools import partial
 from itertools import islice
 
 from PySide6.QtCore import Signal
@@ -47,7 +46,7 @@ class Doubts(QWidget):
         self.screening.cancel()
         self._show(CorpusReport())
         if spec:  # the picker tells of any failure
-            self.screening.start(IOJob(partial(_screened, spec)))
+            self.screening.start(IOJob(_screened, spec))
 
     def _show(self, report: CorpusReport) -> None:
         self._report = report
@@ -126,7 +125,7 @@ class OpusDialog(QDialog):
             raise InputError("Name two languages, such as en,de.")
         self._list([])
         self._pair = pair
-        self._listing.start(IOJob(partial(list_opus, pair)))
+        self._listing.start(IOJob(list_opus, pair))
 
     def _list(self, listed: list[OpusCorpus]) -> None:
         self._listed = listed
@@ -138,7 +137,7 @@ class OpusDialog(QDialog):
     def _pick(self, place: int) -> None:
         self.licence.setText("Asking for its licence…")
         self.download.setEnabled(False)
-        self._asking.start(IOJob(partial(opus_licence, self._listed[place])))
+        self._asking.start(IOJob(opus_licence, self._listed[place]))
 
     def _show_licence(self, licence: str) -> None:
         self.licence.setText(f"Licence: {licence}")
@@ -147,4 +146,4 @@ class OpusDialog(QDialog):
     def _download(self) -> None:
         if self.table.selected is not None and not self._downloading.busy:
             chosen = self._listed[self.table.selected]
-            self._downloading.start(IOJob(partial(download_opus, chosen, self._pair, places.corpora_folder() / "opus")))
+            self._downloading.start(IOJob(download_opus, chosen, self._pair, places.corpora_folder() / "opus"))

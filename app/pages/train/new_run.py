@@ -33,7 +33,7 @@ from app.widgets.parts import (
 )
 from engine.corpora.downloads import download_multi30k
 from engine.corpora.reading import CorpusSpec
-from engine.corpora.toy_language import write_toy_corpus
+from engine.corpora.toy_language import TOY_PRESETS, write_toy_corpus
 from engine.runs.run import Run, RunConfig
 from engine.runs.settings import Settings
 from engine.service import requests
@@ -44,8 +44,6 @@ from engine.system.runtime import Runtime
 from engine.training.presets import make_settings, preset_names, preset_summary
 from engine.training.run_queue import enqueue, split_values, variations
 from engine.training.runner import create_runs, launch
-
-_TOY_PRESETS = "demo", "attention"
 
 
 class NewRun(QWidget):
@@ -184,10 +182,10 @@ class NewRun(QWidget):
 
     def start_demo(self, preset: str = "demo") -> None:
         if not self.starting.busy:
-            self.starting.start(IOJob(partial(start_demo, self._runtime, preset)))
+            self.starting.start(IOJob(start_demo, self._runtime, preset))
 
     def download(self) -> None:
-        self.downloading.start(IOJob(partial(download_multi30k, places.corpora_folder() / "multi30k")))
+        self.downloading.start(IOJob(download_multi30k, places.corpora_folder() / "multi30k"))
 
     def _start(self, waits: bool) -> None:
         if self.starting.busy:  # a second press
@@ -208,7 +206,7 @@ class NewRun(QWidget):
         folder = places.runs_folder() / name if name.name else free_folder(self._stem)
         key = self.varied.currentData()
         planned = variations(folder, config, key, self.values.text()) if key else {folder: config}
-        self.starting.start(IOJob(partial(start_runs, planned, waits)))
+        self.starting.start(IOJob(start_runs, planned, waits))
 
     def _announce(self, folders: list[Path]) -> None:
         self.name.clear()
@@ -231,8 +229,8 @@ class NewRun(QWidget):
         self.start_button.setText(f"Start {runs} runs in turn" if runs > 1 else "Start training")
 
     def _offer_toy_corpus(self) -> None:
-        if self.preset.currentText() in _TOY_PRESETS and not self.corpus.first.text():
-            self._generating.start(IOJob(toy_corpus))
+        if self.preset.currentText() in TOY_PRESETS and not self.corpus.first.text():
+            self._generating.start(IOJob(toy_corpus, self.preset.currentText()))
 
     def _show_preset(self) -> None:
         preset = self.preset.currentText()
@@ -300,13 +298,15 @@ def start_runs(planned: dict[Path, RunConfig], waits: bool, progress: Progress) 
     return [run.folder for run in runs]
 
 
-def toy_corpus(progress: Progress) -> CorpusSpec:
-    return write_toy_corpus(places.corpora_folder())
+def toy_corpus(preset: str, progress: Progress) -> CorpusSpec:
+    return write_toy_corpus(places.corpora_folder(), preset)
 
 
 def start_demo(runtime: Runtime, preset: str, progress: Progress) -> list[Path]:
     settings = make_settings(preset)
-    config = RunConfig(corpus=toy_corpus(progress), settings=settings, device=runtime.device, threads=runtime.threads)
+    config = RunConfig(
+        corpus=toy_corpus(preset, progress), settings=settings, device=runtime.device, threads=runtime.threads
+    )
     if preset == "attention":
         return start_runs(variations(free_folder("gru"), config, "attention", "luong, none"), False, progress)
     return start_runs({free_folder(preset): config}, False, progress)

@@ -110,7 +110,7 @@ class RunActions(QWidget):
 
     def _enqueue(self) -> None:
         if self._monitor:
-            self._queueing.start(IOJob(partial(_enqueued, self._monitor.run)))
+            self._queueing.start(IOJob(_enqueued, self._monitor.run))
 
     def _ask_to_extend(self) -> None:
         attempt(self.activity.notice, self._open_extension)
@@ -126,7 +126,7 @@ class RunActions(QWidget):
 
     def _measure(self) -> None:
         if self._monitor:
-            self._measuring.start(IOJob(partial(_measured, self._monitor.run)))
+            self._measuring.start(IOJob(_measured, self._monitor.run))
 
     def _ask_to_free(self, measured: tuple[Run, int, list[SparePart]]) -> None:
         self.dialog = FreeDialog(*measured, self)
@@ -134,7 +134,7 @@ class RunActions(QWidget):
         self.dialog.open()
 
     def _free(self, run: Run, names: list[str]) -> None:
-        self._freeing.start(IOJob(partial(_freed, run, names)))
+        self._freeing.start(IOJob(_freed, run, names))
 
     def _announce_freed(self, freed: tuple[Run, int]) -> None:
         run, size = freed

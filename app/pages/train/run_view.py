@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +67,7 @@ class Facts(QObject):
         stale = [each for each in monitors if self._read_at.get(each.run.folder) != _stage(each)]
         if stale and not self._reading.busy:
             self._read_at |= {each.run.folder: _stage(each) for each in stale}
-            self._reading.start(IOJob(partial(_read, [each.run for each in stale])))
+            self._reading.start(IOJob(_read, [each.run for each in stale]))
 
     def outdate(self, run: Run) -> None:
         """For a change that leaves no event."""
@@ -124,6 +123,7 @@ class RunView(QWidget):
         )
         self.curves = RunCurves(bridge)
         self.by_length = Plot("Validation BLEU by source length", "source length", ".1f", y_name="BLEU")
+        self.by_length.view.setDefaultPadding(0.12)  # room for the legend
         self.batch = BatchView(bridge)
         self.settings = RunSettings()
         self._own_samples: list[Sample] = []  # translated since the last checkpoint

@@ -214,7 +214,7 @@ def test_gaps_to_a_base_have_the_sign_of_the_verdict(window, page, tmp_path):
     window.train.open_run(run.folder)
     window.model.set_options(beam=1)
     page.test_set.set_files(corpus)
-    tick_only(page, "run tuned, best checkpoint")
+    tick_only(page, "best of tuned")
     evaluate(window)
     page.results.tabs.setCurrentIndex(1)
     window.settle()
@@ -233,7 +233,7 @@ def test_a_run_is_offered_once_it_has_a_checkpoint_and_follows_a_comparison(wind
         engine.train(run.folder)
         qtbot.waitUntil(lambda count=count: page.run.count() == count, timeout=30_000)
     assert page.compare_button.isEnabled()
-    assert ("run one, best checkpoint", "German") in page.systems.table.rows
+    assert ("best of one", "German") in page.systems.table.rows
     page.compare_run(runs[1].folder)
     assert page.run.currentText() == "two"
     window.settle()

@@ -65,6 +65,9 @@ class FakeGraph:
                 if memory_of(each) in self._recording.made and each.is_floating_point():
                     each.data.fill_(torch.nan)
 
+    def reset(self):
+        del self._recording
+
     @torch.no_grad()
     def replay(self):
         FakeGraph.replays += 1
