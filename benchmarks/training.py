@@ -34,7 +34,6 @@ from engine.training.loss import send_ahead
 from engine.training.prepare import prepare_data
 from engine.training.update import Updater
 
-ROUNDS = 7
 STEPS = 3
 Step = Callable[[], int]  # one update; returns its target tokens
 
@@ -94,7 +93,7 @@ def ours(updater: Updater) -> Step:
     return step
 
 
-def compare(corpus: Path) -> None:
+def compare(corpus: Path, rounds: int) -> None:
     settings = make_settings("plain")
     wanted = RunConfig(corpus=CorpusSpec(files=(corpus / "train.en.gz", corpus / "train.de.gz")), settings=settings)
     with tempfile.TemporaryDirectory() as scratch:
@@ -115,10 +114,10 @@ def compare(corpus: Path) -> None:
         }
         print(f"{torch.get_num_threads()} threads; ours in {adam.dtype}")
         with closing(adam), closing(muon), closing(packed):
-            race(loops)
+            race(loops, rounds)
 
 
-def level(folder: Path) -> None:
+def level(folder: Path, rounds: int) -> None:
     """A machine's own speed drifts over a long run, so the first and the last weights are also raced in turns."""
     run = Run(folder)
     group = ProcessGroup(torch.device("cpu"))
@@ -133,12 +132,12 @@ def level(folder: Path) -> None:
     first, final = (Updater(model, pairs, settings, group) for model in (new_model(trained.config), trained))
     final.optimiser.restore(read_tensors(last / OPTIMISER_FILE))
     with closing(first), closing(final):
-        race({"first step's weights": ours(first), "last step's weights": ours(final)})
+        race({"first step's weights": ours(first), "last step's weights": ours(final)}, rounds)
 
 
-def race(loops: dict[str, Step]) -> None:
+def race(loops: dict[str, Step], rounds: int) -> None:
     speeds = {name: [] for name in loops}
-    for _ in range(1 + ROUNDS):  # the first warms up
+    for _ in range(1 + rounds):  # the first warms up
         for name, step in loops.items():
             began = time.perf_counter()
             tokens = sum(step() for _ in range(STEPS))
@@ -153,7 +152,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--level", action="store_true")
+    parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     tune_training_process()  # as in a real run; the stock loop gains from it too
     measure = level if arguments.level else compare
-    measure(arguments.folder)
+    measure(arguments.folder, arguments.rounds)

@@ -23,6 +23,8 @@ _SAMPLED = 1000  # of the first block
 _FEWEST = 20  # pairs, below which nothing is usual
 _EXAMPLES = 3
 _ODDS = 6  # that another language must have against the side's own
+_MOSTLY, _HARDLY = 0.7, 0.15  # shares of a sentence's words that are usual on its side
+_WORDS_TO_TELL = 6
 _MOST_RATIO = 2.0  # of two lengths, over the usual one
 _SLACK = 8  # characters added to both, since short sentences vary more
 _WORD = re.compile(r"[^\W\d_]+")
@@ -69,16 +71,22 @@ class _Side:
         own = (sentence for sentence, found in zip(sentences, languages, strict=True) if found == language)
         counts = Counter(word for sentence in own for word in set(_WORD.findall(sentence.casefold())))
         self._usual_words = {word for word, count in counts.items() if count > 1}
+        self._repeats_words = median(self._usual_share(each)[0] for each in sentences) > _MOSTLY
+
+    def _usual_share(self, sentence: str) -> tuple[float, int]:
+        """Of its words, and how many it has."""
+        words = _WORD.findall(sentence.casefold())
+        return sum(map(self._usual_words.__contains__, words)) / len(words) if words else 1, len(words)
 
     def other_language(self, sentence: str) -> str | None:
         """The language that it is in instead, which is empty for none at all."""
-        words = _WORD.findall(sentence.casefold())
+        share, words = self._usual_share(sentence)
         # The words also vouch for a language that the identifier lacks, and takes for several of its neighbours.
-        if not self.language or 2 * sum(map(self._usual_words.__contains__, words)) >= len(words):
+        if not self.language or share >= 0.5:
             return None
         found = likeliest_language(sentence)
-        if found == self.language:
-            return None
+        if found == self.language:  # as its letters still are, when they are jumbled
+            return "" if self._repeats_words and words >= _WORDS_TO_TELL and share < _HARDLY else None
         chances = language_chances(sentence)
         own = sum(chance for language, chance in chances.items() if language_code(language) == self.language)
         return found if max(*chances.values(), 1 - sum(chances.values())) > _ODDS * own else None
@@ -96,6 +104,8 @@ class _Usual:
             return "copy of the source"
         of_source, of_target = self.source.other_language(source), self.target.other_language(target)
         if of_source is not None or of_target is not None:
+            if not (of_source or of_target):
+                return "garbled text"
             is_swapped = likeliest_language(target) == self.source.language != self.target.language
             return "swapped languages" if is_swapped and of_source is not None else "wrong language"
         if self._ratio:
@@ -124,8 +134,8 @@ class _Seen:
         self._runs: list[np.ndarray] = []
 
     def add(self, pairs: Sequence[Pair]) -> list[bool]:
-        """Returns which of them came before."""
-        hashes = np.fromiter(map(hash, pairs), np.int64)
+        """Returns which of them came before, in any case of letters."""
+        hashes = np.fromiter((hash((source.casefold(), target.casefold())) for source, target in pairs), np.int64)
         new, firsts = np.unique(hashes, return_index=True)
         is_repeated = np.ones(len(hashes), bool)
         is_repeated[firsts] = False

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from engine.corpora.spec import Pair
 from engine.evaluation.mismatch import other_output_language, require_one_language
-from engine.evaluation.record import Setup
+from engine.evaluation.record import SystemSetup
 from engine.evaluation.report import Evaluation
 from engine.evaluation.system import System, SystemScorer
 from engine.evaluation.test_sets import Output, TestSet
@@ -46,7 +46,7 @@ def evaluate(
             lines = checked_lines(each, test_set, any_language)
             source, target = test_set.likely_languages
             written = other_output_language(lines, test_set.references[0]) if any_language else ""
-            setup = Setup(source, written or target, file=str(each.file) if each.file else None)
+            setup = SystemSetup(source, written or target, file=str(each.file) if each.file else None)
             results.append((scorer.score(each.name, setup, lines), None))
         else:
             from engine.evaluation.translators import ModelEvaluator  # imports torch, which finished outputs do without

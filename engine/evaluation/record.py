@@ -64,7 +64,7 @@ class Provenance:
 
 
 @dataclass(frozen=True)
-class Setup:
+class SystemSetup:
     """How one system's translations came about. Finished output has only its languages and its file."""
 
     source_language: str = ""
@@ -121,10 +121,10 @@ class Setup:
         origin = facts.pop("origin")
         return "; ".join(filter(None, [origin, *(text for name, text in facts.items() if name not in but)]))
 
-    def shared(self) -> "Setup":
+    def shared(self) -> "SystemSetup":
         return replace(self, file=self.file and short_name(self.file), models=tuple(map(short_name, self.models)))
 
-    def with_models(self, models: tuple[str, ...]) -> "Setup":
+    def with_models(self, models: tuple[str, ...]) -> "SystemSetup":
         """Equal for two systems that were asked for alike."""
         return replace(self, models=models, revisions=(), precision=None, source_language="")
 
@@ -164,7 +164,7 @@ def shared_message(message: str) -> str:
     return _FOLDERS.sub("", message)
 
 
-def distinct_names(names: Sequence[str], setups: Sequence[Setup]) -> list[str]:
+def distinct_names(names: Sequence[str], setups: Sequence[SystemSetup]) -> list[str]:
     """Systems of one name get the first fact that tells them apart or, failing that, a number."""
     told = []
     for name, setup in zip(names, setups, strict=True):

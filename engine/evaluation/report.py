@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from engine.evaluation.differences import Differences, ScoredText, differences
-from engine.evaluation.record import Provenance, Setup, distinct_names, shared_command, shared_message, shared_name
+from engine.evaluation.record import (
+    Provenance,
+    SystemSetup,
+    distinct_names,
+    shared_command,
+    shared_message,
+    shared_name,
+)
 from engine.evaluation.scores import SentenceBleu, fitting_tokenizer, sentence_bleu
 from engine.evaluation.system import System, Verdict, verdict
 from engine.files.text_files import replacing, unpacked_suffix, write_csv
@@ -253,7 +260,7 @@ class SweepPoint:
 class Sweep(list[SweepPoint]):
     """Its points, with what it takes to repeat them."""
 
-    def __init__(self, model: str, setup: Setup, test_set: Provenance) -> None:
+    def __init__(self, model: str, setup: SystemSetup, test_set: Provenance) -> None:
         super().__init__()
         self.model = model
         self.setup = setup

@@ -40,7 +40,7 @@ class Scores:
     chrf_signature: str
 
 
-class Counts(NamedTuple):
+class SentenceCounts(NamedTuple):
     """What the scores are computed from, so that any choice of sentences needs only a sum."""
 
     bleu: np.ndarray  # [sentence, 10]: its length, the reference's, the matching 1- to 4-grams, and all 1- to 4-grams
@@ -70,13 +70,13 @@ def sentence_chrf(hypotheses: Sequence[str], references: Sequence[str]) -> tuple
 
 
 def bleu_from(sums: Sequence[int]) -> BLEUScore:
-    """`sums` is a row of `Counts.bleu`, or the sum of several."""
+    """`sums` is a row of `SentenceCounts.bleu`, or the sum of several."""
     length, reference_length, *grams = sums
     return BLEU.compute_bleu(grams[:4], grams[4:], length, reference_length, smooth_method="exp")
 
 
 def chrf_from(sums: list[int]) -> float:
-    """`sums` is a row of `Counts.chrf`, or the sum of several."""
+    """`sums` is a row of `SentenceCounts.chrf`, or the sum of several."""
     return _CHRF._compute_f_score(sums)
 
 
@@ -121,7 +121,7 @@ class Scorer:
         self._bleu = bleu_metric(references[0], tokenizer)
         self._chrf = CHRF()
 
-    def count(self, hypotheses: Sequence[str], progress: Progress = quietly) -> Counts:
+    def count(self, hypotheses: Sequence[str], progress: Progress = quietly) -> SentenceCounts:
         bleu = []
         chrf = []
         for start in range(0, len(hypotheses), _SENTENCES_AT_ONCE):
@@ -131,9 +131,9 @@ class Scorer:
             written = list(map(composed, hypotheses[block]))  # as a test set's references are
             bleu += self._bleu._extract_corpus_statistics(written, references)
             chrf += self._chrf._extract_corpus_statistics(written, references)
-        return Counts(np.array(bleu), np.array(chrf))
+        return SentenceCounts(np.array(bleu), np.array(chrf))
 
-    def scores(self, counts: Counts) -> Scores:
+    def scores(self, counts: SentenceCounts) -> Scores:
         bleu = bleu_from(counts.bleu.sum(0).tolist())
         return Scores(
             bleu=bleu.score,
@@ -187,7 +187,7 @@ class Resampled(NamedTuple):
     length_ratio: np.ndarray
 
     @classmethod
-    def of(cls, counts: Counts) -> "Resampled":
+    def of(cls, counts: SentenceCounts) -> "Resampled":
         sums = resampled_sums(np.hstack(counts)).tolist()
         width = counts.bleu.shape[1]
         bleus = [bleu_from(each[:width]) for each in sums]
@@ -214,7 +214,7 @@ def p_value(gap: float, resampled_gaps: np.ndarray) -> float:
 
 
 def sentence_counts(translations: Sequence[str], references: Sequence[str], tokenizer: str) -> np.ndarray:
-    """`Counts.bleu` alone, for one reference."""
+    """`SentenceCounts.bleu` alone, for one reference."""
     return np.array(bleu_metric(references, tokenizer)._extract_corpus_statistics(translations, [references]))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from engine.evaluation.record import Setup
+from engine.evaluation.record import SystemSetup
 from engine.evaluation.scores import (
     Interval,
     LengthBand,
@@ -37,7 +37,7 @@ class System:
     model_errors: int | None
     p_value: float | None = None  # of its difference in BLEU from the first system
     exact_matches: int | None = None  # sentences that were taken from a memory; None if it had none
-    setup: Setup = field(default_factory=Setup)
+    setup: SystemSetup = field(default_factory=SystemSetup)
     base: int | None = None  # the place in `Evaluation.everyone` of the model that it was fine-tuned from
     trained_on: tuple[int, ...] = ()  # the sentences, from 0, that are in its training data
     resampled: Resampled | None = field(default=None, repr=False, compare=False)
@@ -113,7 +113,7 @@ class SystemScorer:
             test_set.sources if test_set.has_sources else test_set.references[0]
         )
 
-    def score(self, name: str, setup: Setup, translations: tuple[str, ...]) -> System:
+    def score(self, name: str, setup: SystemSetup, translations: tuple[str, ...]) -> System:
         counts = self._scorer.count(translations, lambda _, done, total: self.progress(f"Scoring {name}", done, total))
         return System(
             model=name,

@@ -10,7 +10,7 @@ from engine.corpora.languages import spread
 from engine.corpora.spec import Pair
 from engine.evaluation.mismatch import language_scored, require_one_language, source_doubt
 from engine.evaluation.overlap import Overlap, overlap
-from engine.evaluation.record import Setup
+from engine.evaluation.record import SystemSetup
 from engine.evaluation.search_errors import ErrorCounts, count_search_errors
 from engine.evaluation.system import System, SystemScorer
 from engine.evaluation.test_sets import TestSet
@@ -26,7 +26,7 @@ from engine.translation.results import Translation
 from engine.translation.translator import Translator
 
 
-class Translated(NamedTuple):
+class ModelOutput(NamedTuple):
     texts: tuple[str, ...]
     seconds: float
     errors: ErrorCounts | None = None
@@ -60,7 +60,7 @@ def setup_of(
     progress: Progress,
     learn: bool = False,
     any_language: bool = False,
-) -> Setup:
+) -> SystemSetup:
     """How it is about to translate. One that would write another language than the references' is refused."""
     translator.card.require_decoder()
     if not test_set.has_sources:
@@ -73,7 +73,7 @@ def setup_of(
 
         target = language_scored(translator.name, target, translator.card.target_languages, test_set, sample)
     glossary = None if translator.raw else translator.glossary
-    return Setup(
+    return SystemSetup(
         source_language=source or test_set.likely_languages[0],
         target_language=target or test_set.likely_languages[1],
         models=translator.model.names,
@@ -98,7 +98,7 @@ def translate_test_set(
     progress: Progress,
     learn: bool = False,
     count_errors: bool = False,
-) -> Translated:
+) -> ModelOutput:
     lines: Iterable[str] = test_set.sources
     if learn:
         translator, lines = learning_in_order(translator, test_set)
@@ -107,7 +107,7 @@ def translate_test_set(
     found = _translations(translator, lines, len(test_set), options, label, progress)
     seconds = time.perf_counter() - began
     errors = count_search_errors(translator, found, test_set.references, options, progress) if count_errors else None
-    return Translated(_texts(found), seconds, errors, count_exact_matches(translator, found))
+    return ModelOutput(_texts(found), seconds, errors, count_exact_matches(translator, found))
 
 
 def _translations(
@@ -170,8 +170,8 @@ class ModelEvaluator:
     learn: bool
     any_language: bool
     warnings: list[str] = field(default_factory=list)
-    _done: dict[Setup, System] = field(default_factory=dict)  # so that a base is translated with only once
-    _bases: set[Setup] = field(default_factory=set)
+    _done: dict[SystemSetup, System] = field(default_factory=dict)  # so that a base is translated with only once
+    _bases: set[SystemSetup] = field(default_factory=set)
     _overlaps: dict[Path, Overlap] = field(default_factory=dict)
 
     def run(self, translator: Translator, with_base: bool) -> tuple[System, System | None]:
@@ -196,11 +196,11 @@ class ModelEvaluator:
             self.warnings.append(f"{translator.name} can't be compared with the model that it started from. {error}")
             return system, None
 
-    def _setup_of(self, translator: Translator, options: SearchOptions, any_language: bool) -> Setup:
+    def _setup_of(self, translator: Translator, options: SearchOptions, any_language: bool) -> SystemSetup:
         scorer = self.scorer
         return setup_of(translator, scorer.test_set, options, scorer.progress, self.learn, any_language)
 
-    def _try(self, translator: Translator, setup: Setup, options: SearchOptions) -> System:
+    def _try(self, translator: Translator, setup: SystemSetup, options: SearchOptions) -> System:
         scorer = self.scorer
         name = translator.name
         found = translate_test_set(
@@ -215,7 +215,7 @@ class ModelEvaluator:
             trained_on=self._trained_on(setup.models),
         )
 
-    def _try_base(self, translator: Translator, setup: Setup, options: SearchOptions) -> System | None:
+    def _try_base(self, translator: Translator, setup: SystemSetup, options: SearchOptions) -> System | None:
         base = base_of(setup.models)
         if base is None:
             return None

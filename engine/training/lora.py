@@ -68,7 +68,7 @@ class Lora(nn.Module):
 
     def write_adapter(self, folder: Path, base_model: str) -> None:
         """As the `peft` library saves one."""
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for name, update in self._named_updates():
             for theirs, down, up in zip(self._their_names[name], update.down, update.up, strict=True):
                 stem = f"base_model.model.{self._importer.body}.{theirs}"

@@ -178,7 +178,8 @@ class Objective:
         """The batch comes on the CPU, where its real tokens are found without waiting for the device."""
         model = self.model
         real = (torch.arange(batch.target.shape[1]) < batch.lengths[:, None]).flatten().nonzero().squeeze(1)
-        shortlist = shortlister and Shortlist(*(send_ahead(x, model.device) for x in shortlister.draw(batch.target)))
+        drawn = shortlister.draw(batch.target) if shortlister else ()
+        shortlist = Shortlist(*(send_ahead(each, model.device) for each in drawn)) if drawn else None
         source, target, real = (send_ahead(each, model.device) for each in (batch.source, batch.target, real))
         inputs = model.decoder_inputs(target)
         if teacher_forcing < 1:

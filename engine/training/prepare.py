@@ -114,7 +114,7 @@ def _prepare(run: Run, config: RunConfig, folder: Path, progress: Progress) -> C
         dropped=dict(report.dropped + encoder.dropped),
         vocabulary=card.config.vocab_size,
         notes=[note.text for note in report.notes],
-        doubtful={**report.doubtful},
+        doubtful={str(doubt): count for doubt, count in report.doubtful.items()},
         examples={doubt: list(map(list, pairs)) for doubt, pairs in report.examples.items()},
     )
 

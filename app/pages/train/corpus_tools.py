@@ -42,7 +42,7 @@ class Doubts(QWidget):
         self.screening.on_done(self._show)
         self.hide()
 
-    def screen(self, spec: CorpusSpec | None) -> None:
+    def show_corpus(self, spec: CorpusSpec | None) -> None:
         self.screening.cancel()
         self._show(CorpusReport())
         if spec:  # the picker tells of any failure

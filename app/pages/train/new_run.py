@@ -143,7 +143,7 @@ class NewRun(QWidget):
         self._follow_library()
         self._show_varied()
         self.preset.setCurrentText(self._usual_preset)
-        self.corpus.changed.connect(lambda: self.doubts.screen(self.corpus.spec()))
+        self.corpus.changed.connect(lambda: self.doubts.show_corpus(self.corpus.spec()))
         self.opus.downloaded.connect(self._take_from_opus)
         self.naming_device.on_done(self.propose_for)
         self.naming_device.start(requests.NameDevice())

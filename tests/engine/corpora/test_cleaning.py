@@ -34,7 +34,7 @@ def test_each_kind_is_named_and_counted(benchmark, shared_data, tmp_path):
     good = benchmark.read(shared_data, ("multi30k/raw/val.en.gz", "multi30k/raw/val.de.gz"))[:100]
     source, target = "Two girls are walking across the street.", "Zwei Mädchen gehen über die Straße."
     junk = {
-        "duplicate": good[3],
+        "duplicate": (good[3][0].upper(), good[3][1]),
         "copy of the source": (source, source.lower().rstrip(".")),
         "swapped languages": (target, source),
         "wrong language": (source, "Deux filles traversent la rue à pied."),

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from engine import Output, evaluate
-from engine.evaluation.record import Setup, distinct_names
+from engine.evaluation.record import SystemSetup, distinct_names
 from engine.search.options import SearchOptions
 from tests.engine.evaluation.texts import ENGLISH, GERMAN, garbled
 
@@ -31,7 +31,7 @@ def test_one_sentence_proves_nothing():
 
 
 def test_systems_of_one_name_are_told_apart_by_what_differs():
-    german = Setup("en", "de", models=("t5",), search=SearchOptions(), precision="int16", device="cpu")
+    german = SystemSetup("en", "de", models=("t5",), search=SearchOptions(), precision="int16", device="cpu")
     for other, names in (
         (replace(german, target_language="fr"), ["t5 (English to German)", "t5 (English to French)"]),
         (replace(german, search=SearchOptions(beam=1)), ["t5 (beam 4)", "t5 (beam 1)"]),

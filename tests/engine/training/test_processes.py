@@ -53,15 +53,15 @@ def test_two_processes_under_torchrun_equal_one(new_run, toy_corpus, tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    team = type(alone)(tmp_path / "team")
+    group = type(alone)(tmp_path / "group")
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    command += [f"--master-port={port}", ROOT / "main.py", "train", "-o", team.folder, "--corpus", toy_corpus]
+    command += [f"--master-port={port}", ROOT / "main.py", "train", "-o", group.folder, "--corpus", toy_corpus]
     command += ["--preset=base", "--device=cpu", *(f"--set={key}={value}" for key, value in (SMALL | changes).items())]
     done = subprocess.run(
         command, env=child_environment() | {"GLOO_SOCKET_IFNAME": "lo"}, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout == f"{team.best_checkpoint().folder}\n"
-    assert [event["processes"] for event in events(team, "start")] == [2]
-    assert sum(curve(team), ()) == pytest.approx(sum(curve(alone), ()), abs=1e-5)
-    assert_same_weights(team, alone, 1e-5)
+    assert done.stdout == f"{group.best_checkpoint().folder}\n"
+    assert [event["processes"] for event in events(group, "start")] == [2]
+    assert sum(curve(group), ()) == pytest.approx(sum(curve(alone), ()), abs=1e-5)
+    assert_same_weights(group, alone, 1e-5)
