@@ -44,17 +44,21 @@ def divergence(monitor: RunMonitor) -> str:
     ceiling = _WORSE_THAN_CHANCE * max(losses[0], math.log(monitor.corpus.vocabulary))
     size = min(_POINTS_A_MEDIAN, len(losses) // 2)
     medians = np.median(losses[len(losses) % size :].reshape(-1, size), 1)
-    lowest = medians.min()
-    last, best = monitor.checkpoints[-1] if monitor.checkpoints else None, monitor.best or monitor.base
-    has_lost_its_skill = last is not None and best is not None and last.bleu < max(_NO_BLEU, best.bleu / 2)
-    has_climbed = medians[-1] > lowest + max(1, lowest / 2)  # as it also does under scheduled sampling, harmlessly
-    if not (medians[-1] > ceiling or (has_lost_its_skill and (has_climbed or medians.max() > ceiling))):
+    scored = [each for each in (monitor.base, *monitor.checkpoints) if each]
+    has_no_skill = bool(scored) and scored[-1].bleu < max(_NO_BLEU, max(each.bleu for each in scored) / 2)
+    # Hard batches and scheduled sampling raise the training loss too, but not the validation loss.
+    has_climbed = _has_climbed(medians.tolist()) and _has_climbed([each.loss for each in scored])
+    if not (medians[-1] > ceiling or (has_no_skill and (has_climbed or medians.max() > ceiling))):
         return ""
     peak = int(losses.argmax() if losses.max() > ceiling else len(losses) - 1)
     return (
         f"This run has diverged: its loss rose from {losses[: peak + 1].min():.3g} to {losses[peak]:,.3g} "
         f"by step {steps[peak]:,.0f}. Try a lower rate or a longer warm-up."
     )
+
+
+def _has_climbed(losses: list[float]) -> bool:
+    return bool(losses) and losses[-1] > min(losses) + max(1, min(losses) / 2)
 
 
 def _overfitting(monitor: RunMonitor) -> str:

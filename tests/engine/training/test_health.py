@@ -11,13 +11,13 @@ from engine.training.process import train
 from tests.engine.training.small_runs import events, write_corpus
 
 
-def found(run, points, samples=("a", "b", "c", "d"), **fields):
+def found(run, points, samples=("a", "b", "c", "d"), bleu=20.0, **fields):
     """The symptoms of a live run with these training losses, a second apart."""
     append_event(run.events_file, CorpusPrepared(read=9, train=8, valid=1, dropped={}, vocabulary=400, notes=[]))
     shown = [Sample(source="s", reference=str(place), translation=each) for place, each in enumerate(samples)]
     for second, loss in enumerate(points, 1):
         if second == len(points):
-            append_event(run.events_file, Checkpointed(step=290, loss=loss, perplexity=1.0, bleu=20.0, samples=shown))
+            append_event(run.events_file, Checkpointed(step=290, loss=loss, perplexity=1.0, bleu=bleu, samples=shown))
         point = {"rate": 0.1, "tokens_per_second": 1, "epoch": 1.0, "progress": 0.5} | fields
         append_event(run.events_file, Trained(step=10 * second, loss=loss, seconds=float(second), **point))
     with run.locked():
@@ -33,12 +33,13 @@ FALLING = [6 * math.exp(-point / 20) + 0.3 * (point % 2) for point in range(30)]
         (FALLING, {"processor": 0.95}, []),
         ([*FALLING[:10], 9.0, *FALLING[11:]], {}, []),
         ([*FALLING[:20], *[40.0] * 10], {}, ["diverged"]),
+        ([1.0, 2.4], {"bleu": 0.0}, []),
         (FALLING, {"processor": 0.3}, ["starved"]),
         (FALLING, {"samples": [""] * 4}, ["mute"]),
         (FALLING, {"samples": ["the the"] * 4}, ["mute"]),
         (FALLING, {"time": 1e9}, ["silent"]),
     ],
-    ids=["healthy", "a spike", "diverged", "starved", "empty", "constant", "hung"],
+    ids=["healthy", "a spike", "diverged", "a hard batch", "starved", "empty", "constant", "hung"],
 )
 def test_each_trouble_has_its_own_warning(new_run, points, changes, kinds):
     assert list(found(new_run(), points, **changes)) == kinds
