@@ -83,9 +83,9 @@ class Plot(QFrame):
         self._item.setLogMode(y=wanted)
         self._bound_axes()
 
-    def set_legend_corner(self, bottom: bool) -> None:
+    def set_legend_corner(self, bottom: bool, left: bool = False) -> None:
         assert self._legend is not None
-        self._legend.setOffset((-6, -4 if bottom else 2))
+        self._legend.setOffset((6 if left else -6, -4 if bottom else 2))
 
     def restyle(self) -> None:
         self._looks = []

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-PADDING = "·"
+PADDING = "<pad>"
 
 
 class Prediction(NamedTuple):

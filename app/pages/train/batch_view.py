@@ -7,7 +7,7 @@ from app.state.bridge import Bridge, Task
 from app.widgets.notices import Activity
 from app.widgets.parts import column, label, readout, row
 from app.widgets.tables import Column, Table
-from engine.runs.example_batch import PADDING, ExampleBatch
+from engine.runs.example_batch import ExampleBatch
 from engine.runs.monitor import RunMonitor
 from engine.service import requests
 from engine.service.worker import Priority
@@ -59,7 +59,7 @@ class BatchView(QWidget):
         self._batch = batch
         self.summary.setText(
             f"{len(batch.pairs)} of the {batch.size:,} pairs of one batch. {batch.padding:,} of its {batch.tokens:,} "
-            f"places are padding ({PADDING}), which attention and the loss leave out. The decoder is fed the target, "
+            f"places are padding, which attention and the loss leave out. The decoder is fed the target, "
             f"one place late. Click a token to see what the model of step {batch.step:,} predicts there."
         )
         width = max(len(side) for side in batch.pairs[0][:3])

@@ -123,7 +123,7 @@ class RunView(QWidget):
         )
         self.curves = RunCurves(bridge)
         self.by_length = Plot("Validation BLEU by source length", "source length", ".1f", y_name="BLEU")
-        self.by_length.view.setDefaultPadding(0.12)  # room for the legend
+        self.by_length.set_legend_corner(bottom=True, left=True)  # quality falls with length
         self.batch = BatchView(bridge)
         self.settings = RunSettings()
         self._own_samples: list[Sample] = []  # translated since the last checkpoint

@@ -196,7 +196,9 @@ def test_a_run_shows_its_curves_over_epochs_a_batch_and_the_users_own_samples(wi
 
     click(view.sides.buttons["batch"])
     window.settle()
-    source, fed, target = ([piece for piece in row[2:] if piece not in ("", "·")] for row in view.batch.tokens.rows[:3])
+    source, fed, target = (
+        [piece for piece in row[2:] if piece not in ("", "<pad>")] for row in view.batch.tokens.rows[:3]
+    )
     assert fed == ["<start>", *target[:-1]] and source[-1] == target[-1] == "</s>"
     pair = ["".join(side[:-1]).replace("▁", " ").strip() for side in (source, target)]
     assert tuple(pair) in toy_pairs(120)
