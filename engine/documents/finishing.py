@@ -45,7 +45,7 @@ def write_translation(work: Work, path: Path, language: str) -> list[str]:
     """
     _protect_source(work, path)
     origin = work.origin
-    require_fitting_name(origin and Path(origin.path), path, origin and origin.format)
+    require_fitting_name(Path(origin.path) if origin else None, path, origin.format if origin else None)
     warnings: list[str] = []
     if work.is_document:
         content = _content(work)

@@ -63,7 +63,7 @@ class Document:
 
 def chosen_format(source: Path | None, name: str | None = None) -> str | None:
     """The format that `name` spells, else that of the extension. None for a text file; any other file is refused."""
-    found = _spelled(name) if name else source and format_name(source)
+    found = _spelled(name) if name else format_name(source) if source else None
     if found is None and source is not None:
         require_text(source, is_asked=name is not None)
     return found

@@ -50,7 +50,7 @@ class SentencePieceVocabulary(Vocabulary):
         found = self._splitter.encode(escaped, return_type="offset_mapping")
         pieces = found["pieces"]
         offsets = found["offsets"]
-        # A stand-in is three byte pieces, of which the last has its span. Put the typed character's bytes back.
+        # A substitute is three byte pieces, of which the last has its span. Put the typed character's bytes back.
         for last, (start, end) in enumerate(offsets) if WORD_START in text else ():
             if escaped[start:end] == _STAND_IN and text[start:end] != _STAND_IN:
                 pieces[last - 2 : last + 1] = [f"<0x{byte:02X}>" for byte in WORD_START.encode()]

@@ -135,6 +135,13 @@ def _with_padding(place: Span, placeholder: Placeholder, text: str) -> Span:
     start, end = place
     if placeholder.padded_before and start > 1 and text[start - 1] == " " and text[start - 2].isalnum():
         start -= 1
+    if (
+        placeholder.word.isalpha()
+        and placeholder.is_exact
+        and placeholder.original[0] not in "%{$"
+        and text[end : end + 1] == "s"
+    ):
+        end += 1  # "Toms": only a variable can take a name's ending
     if placeholder.padded_after and text[end : end + 1] == " " and text[end + 1 : end + 2].isalnum():
         end += 1
     return start, end

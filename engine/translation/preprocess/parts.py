@@ -15,7 +15,7 @@ from engine.tokenizers.alphabet import Alphabet
 from engine.translation.preprocess.characters import cleaned, without_missing_accents
 
 EMOJI = regex.compile(r"(?=\p{Emoji_Presentation}|\p{Regional_Indicator}|\p{Emoji}[\ufe0f\u20e3\p{Emoji_Modifier}])\X")
-_UNIT = regex.compile(
+_TOKEN = regex.compile(
     rf"(?P<emoji>{EMOJI.pattern})|(?P<word>{SPACED_LETTER}(?:(?!\d\ufe0f?\u20e3){SPACED_LETTER}|[\p{{M}}\p{{Cf}}]|(?<=\d)[.,](?=\d))*+)|\X",
     regex.V1,
 )
@@ -89,7 +89,7 @@ def sort_parts(text: str, alphabet: Alphabet, also_hidden: Sequence[Span] = ()) 
     _place_half_pairs(prose, parts)
     if not _is_clean(text, alphabet):
         for span in _between([each.span for each in protected], len(text)):
-            _sort_prose(list(_units(text, span, alphabet)), alphabet, parts)
+            _sort_prose(list(_tokens(text, span, alphabet)), alphabet, parts)
     for start, end in also_hidden:
         _hide(Kept(start, end, text[start:end], "word"), parts)
     parts.kept.sort()
@@ -200,7 +200,7 @@ def _between(spans: Sequence[Span], length: int) -> Iterator[Span]:
     return zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), length], strict=True)
 
 
-class _Unit(NamedTuple):
+class _Token(NamedTuple):
     """A word, or one character of any other kind."""
 
     span: Span
@@ -219,59 +219,59 @@ class _Unit(NamedTuple):
         return self.is_word and self.clean[:1].isdigit()
 
 
-_NOTHING = _Unit((0, 0), "", "", False, False, True)
+_NOTHING = _Token((0, 0), "", "", False, False, True)
 
 
-def _units(text: str, span: Span, alphabet: Alphabet) -> Iterator[_Unit]:
-    for found in _UNIT.finditer(text, *span):
+def _tokens(text: str, span: Span, alphabet: Alphabet) -> Iterator[_Token]:
+    for found in _TOKEN.finditer(text, *span):
         is_emoji = bool(found["emoji"])
         clean = found[0] if is_emoji else cleaned(found[0], alphabet)
-        yield _Unit(found.span(), found[0], clean, bool(found["word"]), is_emoji, not is_emoji and alphabet.has(clean))
+        yield _Token(found.span(), found[0], clean, bool(found["word"]), is_emoji, not is_emoji and alphabet.has(clean))
 
 
-def _sort_prose(units: list[_Unit], alphabet: Alphabet, parts: Parts) -> None:
-    for before, unit, after in zip([_NOTHING, *units], units, [*units[1:], _NOTHING], strict=False):
-        if not unit.is_readable:
-            parts.unreadable += _unreadable(unit, alphabet)
-        if _is_one_measure(before, unit) or _is_one_measure(unit, after):
-            parts.kept.append(Kept(*unit.span, unit.clean, "word"))
-        elif unit.is_readable:
-            if unit.clean != unit.typed:
-                parts.edits.append(Edit(*unit.span, unit.clean))
-        elif unit.is_word:
-            _sort_word(unit, alphabet, parts)
-        elif unit.clean in _TRADE_MARKS and before.is_word and before.is_readable:
-            parts.placements.append(Placement(before.span, "", unit.clean))
-            parts.edits.append(Edit(*unit.span, ""))
+def _sort_prose(tokens: list[_Token], alphabet: Alphabet, parts: Parts) -> None:
+    for before, token, after in zip([_NOTHING, *tokens], tokens, [*tokens[1:], _NOTHING], strict=False):
+        if not token.is_readable:
+            parts.unreadable += _unreadable(token, alphabet)
+        if _is_one_measure(before, token) or _is_one_measure(token, after):
+            parts.kept.append(Kept(*token.span, token.clean, "word"))
+        elif token.is_readable:
+            if token.clean != token.typed:
+                parts.edits.append(Edit(*token.span, token.clean))
+        elif token.is_word:
+            _sort_word(token, alphabet, parts)
+        elif token.clean in _TRADE_MARKS and before.is_word and before.is_readable:
+            parts.placements.append(Placement(before.span, "", token.clean))
+            parts.edits.append(Edit(*token.span, ""))
         else:
-            is_letter = unit.clean[0].isalpha() and not unit.is_emoji
-            parts.kept.append(Kept(*unit.span, unit.clean, "word" if is_letter else "symbol"))
+            is_letter = token.clean[0].isalpha() and not token.is_emoji
+            parts.kept.append(Kept(*token.span, token.clean, "word" if is_letter else "symbol"))
 
 
-def _is_one_measure(first: _Unit, second: _Unit) -> bool:
+def _is_one_measure(first: _Token, second: _Token) -> bool:
     """¥500, 20° and °C each stay in one piece."""
     names_a_unit = second.is_word and len(second.clean) <= _LONGEST_UNIT_NAME
     return (first.is_number and second.is_sign) or (first.is_sign and (second.is_number or names_a_unit))
 
 
-def _sort_word(unit: _Unit, alphabet: Alphabet, parts: Parts) -> None:
+def _sort_word(token: _Token, alphabet: Alphabet, parts: Parts) -> None:
     """A word with a character that the model can't read."""
-    footnoted = _FOOTNOTED.fullmatch(unit.clean)
-    plain = without_missing_accents(unit.clean, alphabet)
+    footnoted = _FOOTNOTED.fullmatch(token.clean)
+    plain = without_missing_accents(token.clean, alphabet)
     if footnoted and alphabet.has(footnoted["word"]):
-        parts.placements.append(Placement(unit.span, "", footnoted["mark"]))
-        parts.edits.append(Edit(*unit.span, footnoted["word"]))
+        parts.placements.append(Placement(token.span, "", footnoted["mark"]))
+        parts.edits.append(Edit(*token.span, footnoted["word"]))
     elif alphabet.has(plain):
-        parts.respellings.append(Respelling(unit.span, unit.clean, plain))
-        parts.edits.append(Edit(*unit.span, plain))
+        parts.respellings.append(Respelling(token.span, token.clean, plain))
+        parts.edits.append(Edit(*token.span, plain))
     else:
-        parts.kept.append(Kept(*unit.span, unit.clean, "word"))
+        parts.kept.append(Kept(*token.span, token.clean, "word"))
 
 
-def _unreadable(unit: _Unit, alphabet: Alphabet) -> Iterator[Span]:
-    for character in regex.finditer(r"\X", unit.typed):
+def _unreadable(token: _Token, alphabet: Alphabet) -> Iterator[Span]:
+    for character in regex.finditer(r"\X", token.typed):
         if not alphabet.has(cleaned(character[0], alphabet)):
-            yield shifted(character.span(), unit.span[0])
+            yield shifted(character.span(), token.span[0])
 
 
 def merged(text: str, kept: Sequence[Kept]) -> list[Kept]:

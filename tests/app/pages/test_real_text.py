@@ -24,7 +24,7 @@ instructions before you switch it on for the first time.
     - The tank holds 10³ litres.
 - A new cartridge costs €1,299.00.
 
-You have {count} days to register at https://example.org/en/register or
+You have {some} days to register at https://example.org/en/register or
 by mail to the_help_desk@example.com.
 
 Example Ltd
@@ -39,7 +39,7 @@ KEPT = [
     "1.250 g",
     "10³",
     "1.299,00 €",
-    "{count}",
+    "{some}",
     "https://example.org/en/register",
     "the_help_desk@example.com",
     "\nExample Ltd\n12 Mill Lane\nLeeds LS1 4AB\n",
@@ -158,16 +158,16 @@ def test_checks_never_hold_up_typing(window, qtbot, monkeypatch):
 
 def test_the_views_say_where_the_model_read_something_else(window):
     page = window.translate
-    text = "You have {count} new messages."
+    text = "You have {some} messages."
     enter(window, text)
-    assert page.inspector.read_as.read.text() == "The model read: You have Tom new messages."
-    assert "Tom" in page.inspector.read_as.written.text() and "{count}" in page.editors.output.text
-    assert "{count}" in underlined(page.editors.source, QTextCharFormat.UnderlineStyle.DotLine)
+    assert page.inspector.read_as.read.text() == "The model read: You have Tom messages."
+    assert "Tom" in page.inspector.read_as.written.text() and "{some}" in page.editors.output.text
+    assert "{some}" in underlined(page.editors.source, QTextCharFormat.UnderlineStyle.DotLine)
     assert "▁Tom" in window.inspection.shown.columns
-    QTest.mouseMove(page.editors.source.viewport(), point_at(page.editors.source, text.index("count")))
+    QTest.mouseMove(page.editors.source.viewport(), point_at(page.editors.source, text.index("some")))
     window.settle()
     assert "reads “Tom” in its place" in page.editors.source.toolTip()
-    assert page.editors.output.extraSelections()[-1].cursor.selectedText() == "{count}"
+    assert page.editors.output.extraSelections()[-1].cursor.selectedText() == "{some}"
 
 
 def test_raw_gives_the_model_alone_and_is_remembered(window):
@@ -215,7 +215,7 @@ def test_the_panes_grow_for_a_page_and_shrink_when_it_is_gone(window, qtbot):
 
 
 def test_an_alternative_leaks_no_placeholder(window):
-    enter(window, "You have {count} new messages.")
+    enter(window, "You have {some} messages.")
     tab = window.translate.inspector.search.alternatives
     window.translate.inspect("search")
     window.inspection.set_view(token=window.document.candidate.tokens.pieces.index("▁Tom") + 1)
@@ -223,4 +223,4 @@ def test_an_alternative_leaks_no_placeholder(window):
     tab.take(1)
     window.settle()
     german = window.translate.editors.output.text
-    assert f"{{count}} {word}" in german and german.count("{count}") == 1 and "Tom" not in german
+    assert f"{{some}} {word}" in german and german.count("{some}") == 1 and "Tom" not in german

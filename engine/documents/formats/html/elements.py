@@ -64,7 +64,7 @@ _TEXT_METAS = _names("""
 
 def text_attributes(name: str, attributes: Mapping[str, str]) -> Iterator[str]:
     """Those whose values are for people to read."""
-    if name in ("link", "style"):  # their title names a set of style sheets
+    if name == "style" or (name == "link" and "style" in attributes.get("rel", "style")):  # it names a set of styles
         return
     yield from (each for each in attributes if each in _TEXT_ATTRIBUTES or each == _OWN_TEXT_ATTRIBUTE.get(name))
     kind = attributes.get("type", "").lower()

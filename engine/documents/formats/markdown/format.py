@@ -55,7 +55,7 @@ _COLUMN_RULE = re.compile(r" *--+(?: +--+)+ *")  # above or below a table of Pan
 # Most blocks hold nothing that could be markup, which the parser is slow to find out.
 _PLAIN = re.compile(rf"(?!.*(?:www\.|://))[^\W_][^\n\\`*_~\[<&${{{WORD}-{ATTRIBUTES}]*+(?<!\s)")
 _BLOCK_KINDS: dict[str, BlockKind] = {"heading_open": "heading", "th_open": "cell", "td_open": "cell"}
-_KEPT_TOKENS = {"link_open", "image", "code_inline", "math_inline", "footnote_ref", "hardbreak"}
+_KEPT_TOKENS = {"link_open", "image", "code_inline", "math_inline", "hardbreak"}
 _UNDEFINED = {"href": "", "title": ""}
 _OPENING_QUOTES = {'"': '"', "'": "'", ")": "("}
 

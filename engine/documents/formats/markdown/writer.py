@@ -25,6 +25,9 @@ _MARKUP = re.compile(
 _BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=[>|]|(?:#{1,6}|[+:-])(?: |$)|[-=:| ]+$|:::|\[[ xX]\] )")
 _HEADING_END = re.compile(r"(?:^|(?<= ))(?=#+$)")
 _HTML_BLOCK_START = re.compile(r"<[!?]|<(?:script|style|textarea|iframe|param|track)\b", re.IGNORECASE)
+_ADDRESS_END = re.compile(r"(?<![(<\"'=])\b(?:https?://|www\.)[^\s<>()\]]*+\Z")
+_GOES_ON = re.compile(r"[-/]?\w")  # as the rest of a bare address would
+_LONGEST_ADDRESS = 300
 _REACH = 12  # characters of emphasis marks that may stand around a unit
 
 
@@ -107,6 +110,8 @@ def _followed_by(written: str, part: str) -> str:
     if written.endswith("]") and part.startswith(("(", ":")):
         return f"{written}\\{part}"
     if written[-1:] == part[:1] and part.startswith(("`", "$")) and not _is_escaped_at_end(written):
+        return f"{written} {part}"
+    if _ADDRESS_END.search(written[-_LONGEST_ADDRESS:]) and _GOES_ON.match(part):
         return f"{written} {part}"
     return written + part
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from engine.documents.formats.base import Fault, Format, Leftover, Target, Unit
+from engine.documents.formats.base import Fault, Format, Leftover, LeftoverKind, Target, Unit
 from engine.documents.formats.codes import Codes, has_words
 from engine.documents.formats.icu import CHOICE, Branches
 from engine.documents.formats.messages import (
@@ -153,7 +153,8 @@ class Po(Format):
         return list(self._branches.units)
 
     def leftovers(self) -> list[Leftover]:
-        requests = ((start, "credits", entry.sources[0].text) for start, entry in self._requests.items())
+        kind: LeftoverKind = "credits"
+        requests = ((start, kind, entry.sources[0].text) for start, entry in self._requests.items())
         return [*by_line(self._file.text, requests), *self._branches.leftovers]
 
     def is_intact(self, written: bytes) -> bool:

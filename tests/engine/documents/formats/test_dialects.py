@@ -267,3 +267,9 @@ def test_a_draft_with_other_directives_is_left_out_and_any_directive_is_known_by
 def test_a_raised_letter_is_no_part_of_its_word():
     word = word_file(paragraph("The bridge", run("a", '<w:vertAlign w:val="superscript"/>'), " is old"))
     assert texts(Docx(word)) == texts(Html(b"The bridge<sup>a</sup> is old")) == ["The bridge<1></1> is old"]
+
+
+def test_no_word_joins_a_bare_address():
+    document = Markdown(b"See https://a.example/ or [b](https://b.example)")
+    copy, _ = delivered(document, lambda _: "<1/>-Seite, <2>b</2>s")
+    assert copy == "https://a.example/ -Seite, [b](https://b.example)s"
