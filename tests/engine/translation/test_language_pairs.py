@@ -47,7 +47,7 @@ def test_a_model_with_no_default_target_picks_none(tmp_path):
     assert translator.into("fr").translate("A dog runs.").sentences
     with pytest.raises(SettingError, match="Name them with `languages="):
         narrowed(translator.card, None, [("a", "b")])
-    assert narrowed(translator.card, ("en", "fr")).target_language() == "fra"
+    assert narrowed(translator.card, ("en", "fr"), []).target_language() == "fra"
 
 
 def translated_po(translator, tmp_path, label=""):

@@ -19,7 +19,7 @@ from resources import STARTER
 ENGLISH = {
     "Tom a un chien.": "Tom has a dog.",
     "Il est vieux.": "It is old.",
-    "Tom a X1 chiens.": "Tom has X1 dogs.",
+    "Tom a X1.": "Tom has X1.",
     "Il a 31 ans.": "He is old.",
     "chien": "The dog.",
 }
@@ -61,8 +61,8 @@ def pivot(french, starter):
 
 
 def test_each_sentence_goes_through_english_and_the_layout_stays(pivot, starter):
-    found = pivot.translate("- Tom a un chien. Il est vieux.\n\n42\n- Tom a {n} chiens.", SearchOptions(n_best=2))
-    expected = starter.translate("- Tom has a dog. It is old.\n\n42\n- Tom has {n} dogs.", SearchOptions(n_best=2))
+    found = pivot.translate("- Tom a un chien. Il est vieux.\n\n42\n- Tom a {dogs}.", SearchOptions(n_best=2))
+    expected = starter.translate("- Tom has a dog. It is old.\n\n42\n- Tom has {dogs}.", SearchOptions(n_best=2))
     assert (pivot.languages, found.text) == (("fr", "de"), expected.text)
     first = found.sentences[0]
     assert (first.source.text, first.source.model_text) == ("Tom a un chien.", "Tom has a dog.")
