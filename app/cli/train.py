@@ -131,8 +131,17 @@ def train(
             run.add_samples(samples)
     if queue or vary:
         _train_in_queue(runs, in_background=queue)
-    else:
-        _train_here(runs[0], is_new=not resume)
+        return
+    if not (resume or preset or like or base) and _leads():
+        _propose_preset(device)
+    _train_here(runs[0], is_new=not resume)
+
+
+def _propose_preset(device: str) -> None:
+    from engine.system.hardware import choose_device
+
+    if choose_device(device).type == "cuda":
+        tell("The default preset is made for a CPU. On this card, --preset gpu should learn more, and sooner.")
 
 
 def _leads() -> bool:

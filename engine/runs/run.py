@@ -186,10 +186,10 @@ class Run:
         for each in in_order(listed):
             if len(chosen) == count:
                 break
-            if flaw := changed_file(each.folder, but=OPTIMISER_FILE):
-                damaged[each.folder] = flaw
-            else:
+            if not (flaw := changed_file(each.folder, but=OPTIMISER_FILE)):
                 chosen.append(each)
+            elif each.folder.exists():  # unless it was pruned just now
+                damaged[each.folder] = flaw
         if not chosen:
             lack = f"no sound checkpoint. {' '.join(damaged.values())}" if damaged else "no checkpoint yet."
             raise RunError(f"The run {self.folder} has {lack}")
