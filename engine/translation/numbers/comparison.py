@@ -265,7 +265,9 @@ def _values(numbers: Iterable[Number]) -> set[Hashable]:
 
 def _parts(number: Number, said: set[Hashable], are_times: bool) -> list[Number]:
     """Its parts, if the other side has `said` them all, or else itself."""
-    is_decimal = number.kind == "quantity" and any(isinstance(each, Decimal) and each % 1 for each in number.values)
+    is_decimal = number.kind == "quantity" and any(
+        isinstance(each, Decimal) and each != int(each) for each in number.values
+    )
     if is_decimal or number.scale != 1 or (are_times if number.kind == "time" else number.text.isdecimal()):
         return [number]
     parts = number.parts()

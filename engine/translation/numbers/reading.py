@@ -16,7 +16,8 @@ Kind = Literal["quantity", "label", "either", "part", "time", "word"]
 # The other side must have it; or must have it unless it has nothing else there, as for the digit of "CO2"; or needn't.
 Need = Literal["must", "should", "may"]
 
-_LONGEST = 60  # characters; Python refuses to convert thousands of digits
+_LONGEST = 27  # characters, which a `Decimal` holds exactly. A longer number is a label
+_MOST_WORDS = 16  # of one number
 _CONTEXT = 24  # characters
 _NUMERAL = regex.compile(
     r"(?<!\d)(?:(?P<date>\d{1,4}(?P<mark>[/-])\d{1,2}(?P=mark)\d{1,4}|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d)(?!\.?\d)"
@@ -204,7 +205,7 @@ def _composed(text: str, position: int, first: Decimal | None, lexicon: Lexicon)
     groups: list[Decimal] = [] if first is None else [first]  # they add up, and fall in size
     room = Decimal("Infinity") if first is None else Decimal(0)  # what is added next must be less than this
     scale = Decimal(1)
-    while True:
+    for _ in range(_MOST_WORDS):
         gap = (_WITHIN_WORDS if first is None else _BEFORE_A_MAGNITUDE).match(text, position)
         at = gap.end() if gap and groups else position
         word = (lexicon.number_word if first is None else lexicon.magnitude_word).match(text, at)

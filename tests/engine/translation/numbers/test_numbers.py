@@ -144,6 +144,7 @@ def test_any_copied_amount_ends_as_babel_writes_it(language):
         ("en de", "CO2", "Kohlendioxid", "CO3"),
         ("en de", "24/7", "rund um die Uhr", "24/5"),
         ("en de", "Walk 2 to 5 miles.", "Geh 3,2 bis 8 Kilometer.", "Geh 3,2 bis 12 Kilometer."),
+        ("en de", f"Key {10**40 + 1}", f"Code {10**40 + 1}", f"Code {10**40 + 2}"),
         ("en th", "20 feet", "20 ฟุต", "20 เมตร"),
     ],
 )
@@ -165,7 +166,7 @@ def test_any_mix_of_digits_and_marks_is_read(languages):
         "two ",
         " and ",
         "XI",
-        "9" * 70,
+        "9" * 26,
         "half ",
     ]
     for _ in range(400):
