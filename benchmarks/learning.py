@@ -23,6 +23,8 @@ from learning_sets import (
     NEWS_TUNED_ON,
     T5,
     TICO_TUNED_ON,
+    TUNING_CORRECTIONS,
+    MinimalPair,
     correction_cases,
     memory_of,
     minimal_pairs,
@@ -61,7 +63,7 @@ def meaning(given):
         "alone": [alone.into("de", memory=m).translate(s, split=False) for m, s in zip(memories, sources, strict=True)],
         f"among {LARGE:,}": list(alone.into("de", memory=large).translate_lines(sources, split=False)),
     }
-    print(f"{len(cases)} pairs; with no memory, {sum(map(type(cases[0]).has_stored_meaning, cases, own))} are wrong")
+    print(f"{len(cases)} pairs; with no memory, {sum(map(MinimalPair.has_stored_meaning, cases, own))} are wrong")
     for name, lines in outputs.items():
         is_checked = [any(check.kind in ("memory", "negation") for check in line.checks()) for line in lines]
         wrong = [at for at, case in enumerate(cases) if case.has_stored_meaning(lines[at].text)]
@@ -77,7 +79,7 @@ def meaning(given):
 def corrections(given):
     translator = engine.Translator(given.model, "de")
     used = exact = count = 0
-    rows = CORRECTIONS[int(not given.tuning_part) :: 2]
+    rows = TUNING_CORRECTIONS if given.tuning_part else CORRECTIONS
     for confirmed, others, wanted in correction_cases(translator, read(tatoeba(given.data)), rows):
         learning = translator.into("de", memory=memory_of([confirmed], translator.languages))
         for line, (_, expected) in zip(translated(learning, dict(others)), others, strict=True):

@@ -3,6 +3,7 @@
 import random
 import re
 from collections import Counter, defaultdict
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -12,17 +13,17 @@ T5 = "google-t5/t5-small"
 TICO_TUNED_ON = 461  # its first three documents
 NEWS_TUNED_ON = 150
 NEGATION = re.compile(r"nicht|kein(e[mnrs]?)?")
-# A word, its usual translation, and another of the same gender. Model-labelled. Every other one is for tuning.
-CORRECTIONS = [
-    row.split()
-    for row in (
-        *("car Auto Fahrzeug", "doctor Arzt Mediziner", "dog Hund Köter", "book Buch Heft"),
-        *("house Haus Gebäude", "teacher Lehrer Dozent", "money Geld Kapital", "computer Computer Rechner"),
-        *("door Tür Pforte", "station Bahnhof Haltepunkt", "restaurant Restaurant Lokal", "city Stadt Gemeinde"),
-        *("friend Freund Kumpel", "letter Brief Bescheid", "problem Problem Hindernis", "often oft häufig"),
-        *("hotel Hotel Gasthaus", "answer Antwort Erwiderung", "quickly schnell rasch", "garden Garten Hof"),
-    )
-]
+# A word, its usual translation, and another of the same gender. Model-labelled.
+TUNING_CORRECTIONS = """car Auto Fahrzeug, dog Hund Köter, house Haus Gebäude, money Geld Kapital, door Tür Pforte,
+    restaurant Restaurant Lokal, friend Freund Kumpel, problem Problem Hindernis, hotel Hotel Gasthaus,
+    quickly schnell rasch"""
+CORRECTIONS = """table Tisch Tresen, window Fenster Guckloch, train Zug Express, bus Bus Omnibus, cat Katze Mieze,
+    horse Pferd Ross, picture Bild Gemälde, bicycle Fahrrad Velo, school Schule Lehranstalt, plan Plan Entwurf,
+    mistake Fehler Irrtum, question Frage Anfrage, river Fluss Strom, coat Mantel Umhang, office Büro Kontor,
+    idea Idee Vorstellung, maybe vielleicht womöglich, immediately sofort umgehend"""
+# Dice's coefficient, over Tatoeba's pairs, of two words that translate each other, and of two that don't.
+TRANSLATES = 0.15
+UNRELATED = 0.03
 
 
 def read(*files):
@@ -55,7 +56,7 @@ def translated(translator, lines):
 def correction_cases(translator, pairs, rows):
     """For each word three times: a corrected translation, up to five other sentences corrected alike, the new word."""
     chance = random.Random(0)
-    for word, usual, wanted in rows:
+    for word, usual, wanted in map(str.split, rows.split(",")):
         sources = sorted({source for source, _ in pairs if word in source and re.search(rf"\b{word}\b", source)})
         lines = translated(translator, chance.sample(sources, 24))
         fixed = [(line.source, re.sub(rf"\b{usual}\b", wanted, line.text)) for line in lines if wanted not in line.text]
@@ -88,11 +89,21 @@ def is_negated(german):
 
 
 def minimal_pairs(pairs, count, part):
-    """A quarter are negations. No sentence comes twice, and no word three times. The two parts share no sentence."""
+    """A quarter are negations. No sentence comes twice, and no word five times. The two parts share no sentence."""
     translations = defaultdict(list)
-    for source, target in pairs:
+    holders = defaultdict(set), defaultdict(set)
+    for row, (source, target) in enumerate(pairs):
+        for side, text in zip(holders, (source, target), strict=True):
+            for word in words(text):
+                side[word].add(row)
         if len(words(source)) >= 5:
             translations[source].append(target)
+
+    @cache
+    def dice(english, german):
+        ours, theirs = holders[0][english], holders[1][german]
+        return 2 * len(ours & theirs) / (len(ours) + len(theirs))
+
     frames = defaultdict(list)
     for source in translations:
         own = words(source)
@@ -101,29 +112,31 @@ def minimal_pairs(pairs, count, part):
         affirmed = re.sub(r" (?:do|did)n't| not|(?<!ca)n't|(?<=can)'t", "", source)
         frames[words(affirmed)].append(source)
     chance = random.Random(0)
-    candidates = [chance.sample(two, 2) for alike in frames.values() for two in combinations(alike[:4], 2)]
+    candidates = [chance.sample(two, 2) for alike in frames.values() for two in combinations(alike[:8], 2)]
     chance.shuffle(candidates)
     found = {True: [], False: []}
     used = Counter()
     for first, second in candidates:
-        if not (used[first] or used[second]) and (pair := _minimal_pair(first, second, translations)):
+        if not (used[first] or used[second]) and (pair := _minimal_pair(first, second, translations, dice)):
             telling = list(filter(None, pair[2:]))
-            if all(used[word] < 2 for word in telling):
+            if all(used[word] < 4 for word in telling):
                 used.update([first, second, *telling])
                 found[not telling].append(pair)
     return found[True][part::2][: count // 4] + found[False][part::2][: count - count // 4]
 
 
-def _minimal_pair(first, second, translations):
+def _minimal_pair(first, second, translations, dice):
     stored = translations[first][0]
-    if len({bool(re.search(r"\bnot\b|n't", each)) for each in (first, second)}) == 2:
+    if len({bool(re.search(r"not\b|n't", each)) for each in (first, second)}) == 2:
         differs = all(is_negated(each) != is_negated(stored) for each in translations[second])
         return MinimalPair((first, stored), second, "", "") if differs else None
     theirs, ours = words(stored), words(translations[second][0])
     changes = [two for two in zip(theirs, ours, strict=False) if two[0] != two[1]]
-    if len(theirs) != len(ours) or len(changes) != 1 or words(first) == words(second):
+    if len(theirs) != len(ours) or len(changes) != 1 or len({*words(first)} ^ {*words(second)}) != 2:
         return None
     ((stored_word, own_word),) = changes
-    if any(stored_word in words(each) for each in translations[second]):  # the two mean the same
+    old, new = next(two for two in zip(words(first), words(second), strict=False) if two[0] != two[1])
+    are_translations = min(dice(old, stored_word), dice(new, own_word)) >= TRANSLATES
+    if not are_translations or max(dice(new, stored_word), dice(old, own_word)) > UNRELATED:  # or they mean the same
         return None
     return MinimalPair((first, stored), second, stored_word, own_word)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import torch
 from learning_sets import (
-    CORRECTIONS,
     NEWS_TUNED_ON,
     T5,
     TICO_TUNED_ON,
+    TUNING_CORRECTIONS,
     correction_cases,
     memory_of,
     news,
@@ -70,7 +70,7 @@ def domain_lookups(translator, related, unrelated):
 
 def correction_lookups(translator, sources):
     lookups = []
-    for confirmed, others, _ in correction_cases(translator, sources, CORRECTIONS[::2]):
+    for confirmed, others, _ in correction_cases(translator, sources, TUNING_CORRECTIONS):
         memory = memory_of([confirmed], translator.languages)
         lookups += (each for pair in others for each in lookups_of(translator, memory, pair))
     return joined(lookups)

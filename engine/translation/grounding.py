@@ -93,7 +93,8 @@ class AlignedEntry:
         self.meant = _Alignment(links.weights, self.target)
         self.wanted = _Alignment(wanted, self.target)
         self._language = language
-        rivals = {word: folded(piece.lstrip(_WORD_STARTS)) for word, piece in rivals.items()}
+        # A piece's capital tells the start of "Antwort" from "an", but not in the first word.
+        rivals = {word: (piece if word else piece.lower()).lstrip(_WORD_STARTS) for word, piece in rivals.items()}
         self.replacements = [word for word, rival in rivals.items() if self._replaces(word, rival)]
         self.unexplained = [each for word, rival in rivals.items() for each in self._unexplained(word, rival)]
 
@@ -112,9 +113,9 @@ class AlignedEntry:
 
     def _replaces(self, word: int, rival: str) -> bool:
         """Whether it is another term for a word of substance, and not just another order of the model's words."""
-        comes_later = len(rival) > 2 and any(other.startswith(rival) for other in self.target.words[word + 1 :])
+        comes_later = len(rival) > 2 and any(other.startswith(folded(rival)) for other in self.target.words[word + 1 :])
         are_telling = self.target.is_telling(word) and self.source.is_telling(self._origin(word))
-        return are_telling and rival[:1].isalpha() and rival not in _SMALL_WORDS and not comes_later
+        return are_telling and rival[:1].isalpha() and rival not in DETERMINERS and not comes_later
 
     def _unexplained(self, word: int, rival: str) -> Iterator[_Unexplained]:
         """Numbers, misspellings and names. They are true of their own sentence, and no way to translate a word."""
