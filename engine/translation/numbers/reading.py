@@ -80,6 +80,7 @@ class Number(NamedTuple):
         """Its runs of digits, since "2013 100", "1,2,3", "24.6." and "21:14" may each be several numbers."""
         runs = list(_DIGITS.finditer(self.text))
         hours = {value.hour for value in self.values if isinstance(value, Time)} if self.kind == "time" else set()
+        hours |= {hour - 12 for hour in hours if hour > 12}  # a bare "5" may be "17 Uhr"
         found = []
         for run in runs:
             value = int(run[0])

@@ -132,6 +132,7 @@ def test_any_copied_amount_ends_as_babel_writes_it(language):
         ("en ru", "Take 5 pills.", "Примите пять таблеток.", "Примите шесть таблеток."),
         ("en de", "6:45 PM", "18:45 Uhr", "6:45 Uhr"),
         ("en de", "10 p.m.", "22.00 Uhr", "10 Uhr morgens"),
+        ("en de", "Open 9 to 5.", "Von 9 bis 17 Uhr.", "Von 9 bis 18 Uhr."),
         ("de en", "um 14:30 Uhr", "at 2:30 p.m.", "at 2:30 a.m."),
         ("en zh", "at 3:30 pm", "下午3点半", "上午3点半"),
         ("en ja", "at 4.40 am", "午前4時40分に", "午後4時40分に"),
