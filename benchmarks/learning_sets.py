@@ -17,10 +17,10 @@ NEGATION = re.compile(r"nicht|kein(e[mnrs]?)?")
 TUNING_CORRECTIONS = """car Auto Fahrzeug, dog Hund Köter, house Haus Gebäude, money Geld Kapital, door Tür Pforte,
     restaurant Restaurant Lokal, friend Freund Kumpel, problem Problem Hindernis, hotel Hotel Gasthaus,
     quickly schnell rasch"""
-CORRECTIONS = """table Tisch Tresen, window Fenster Guckloch, train Zug Express, bus Bus Omnibus, cat Katze Mieze,
-    horse Pferd Ross, picture Bild Gemälde, bicycle Fahrrad Velo, school Schule Lehranstalt, plan Plan Entwurf,
-    mistake Fehler Irrtum, question Frage Anfrage, river Fluss Strom, coat Mantel Umhang, office Büro Kontor,
-    idea Idee Vorstellung, maybe vielleicht womöglich, immediately sofort umgehend"""
+CORRECTIONS = """chair Stuhl Sessel, boy Junge Knabe, girl Mädchen Mädel, room Zimmer Gemach, movie Film Streifen,
+    ship Schiff Boot, key Schlüssel Dietrich, bag Tasche Tüte, police Polizei Gendarmerie, story Geschichte Erzählung,
+    hospital Krankenhaus Spital, party Party Fete, song Lied Chanson, phone Telefon Handy, water Wasser Nass,
+    bed Bett Lager, always immer stets, perhaps vielleicht womöglich"""
 # Dice's coefficient, over Tatoeba's pairs, of two words that translate each other, and of two that don't.
 TRANSLATES = 0.15
 UNRELATED = 0.03
@@ -58,7 +58,7 @@ def correction_cases(translator, pairs, rows):
     chance = random.Random(0)
     for word, usual, wanted in map(str.split, rows.split(",")):
         sources = sorted({source for source, _ in pairs if word in source and re.search(rf"\b{word}\b", source)})
-        lines = translated(translator, chance.sample(sources, 24))
+        lines = translated(translator, chance.sample(sources, min(24, len(sources))))
         fixed = [(line.source, re.sub(rf"\b{usual}\b", wanted, line.text)) for line in lines if wanted not in line.text]
         fixed = [pair for pair in fixed if wanted in pair[1]]
         for start in range(min(3, len(fixed) // 2)):

@@ -14,8 +14,7 @@ from engine.service.requests import FindInfluence
 from engine.service.worker import Priority
 
 if TYPE_CHECKING:
-    from engine.translation.knn_mt import Influence
-    from engine.translation.results import Sentence
+    from engine.translation.results import Influence, Sentence
 
 
 _KEPT = 300  # candidates

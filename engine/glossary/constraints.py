@@ -46,7 +46,7 @@ class Mark(NamedTuple):
         return self.source_span is None or self.target_span is None
 
 
-class Alignment(Protocol):
+class TermLinks(Protocol):
     """What attention knows about a pair of texts."""
 
     def strength(self, source: Span, target: Span) -> float: ...
@@ -63,7 +63,7 @@ class TermConstraints(NamedTuple):
     def __bool__(self) -> bool:
         return bool(self.terms or self.forbidden)
 
-    def marks(self, source: str, target: str, alignment: Alignment | None = None) -> list[Mark]:
+    def marks(self, source: str, target: str, alignment: TermLinks | None = None) -> list[Mark]:
         if not self:
             return []
         tokens = prose_tokens(target)
@@ -90,7 +90,7 @@ class TermConstraints(NamedTuple):
         # A word of a term that the glossary asks for isn't forbidden there.
         return marks + [Mark((banned[span],), None, span) for span in sorted(banned) if span[0] not in taken]
 
-    def checks(self, source: str, target: str, alignment: Alignment | None = None) -> list[Check]:
+    def checks(self, source: str, target: str, alignment: TermLinks | None = None) -> list[Check]:
         marks = self.marks(source, target, alignment)
         used = {mark.entries for mark in marks if not mark.is_fault}
         return [
@@ -123,7 +123,7 @@ def _apart(places: Iterator[Occurrence]) -> Iterator[Occurrence]:
 
 
 def _paired(
-    spans: list[Span], places: list[Occurrence], stretch: float, alignment: Alignment | None
+    spans: list[Span], places: list[Occurrence], stretch: float, alignment: TermLinks | None
 ) -> dict[Span, Occurrence]:
     """By attention or, without it, by their places in the two texts."""
     if len(spans) * len(places) > _MOST_PAIRINGS or len(spans) == len(places):

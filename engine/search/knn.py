@@ -22,6 +22,7 @@ NEIGHBOURS = 8
 LEAST_LOG_PROB = -20.0  # anything less likely counts as this
 _EMPTY = -1e4  # the weight of a row that only pads
 _GATE_SLOPE = 2.0
+_MOST_SHARE = 0.99  # with more, a search may rather say something else than the model's own word
 _KEY_LENGTH = 2000  # float16 holds every whole number up to this, and float32 any sum of two such vectors' products
 _RIDGE = 0.01  # of the mean variance, added in every direction
 _SAMPLED_SOURCES = 96
@@ -133,7 +134,12 @@ def votes_of(found: Neighbours, by: Coefficients = TUNED) -> Tensor:
     strengths = by.cosine * found.cosines + by.likely_now * found.log_probs + found.weights
     strengths = strengths + found.corrections * found.rival_probs * found.cosines
     total = strengths.logsumexp(-1, keepdim=True)
-    return (strengths - total).exp() * found.gates / (1.0001 + (-by.slope * total - by.offset).clamp(max=80).exp())
+    return (
+        (strengths - total).exp()
+        * found.gates
+        * _MOST_SHARE
+        / (1 + (-by.slope * total - by.offset).clamp(max=80).exp())
+    )
 
 
 def interpolate(log_probs: Tensor, features: Tensor, batch: Datastore) -> None:

@@ -64,8 +64,7 @@ from engine.translation.inspection import (
     trace_search,
     web_page,
 )
-from engine.translation.knn_mt import Influence
-from engine.translation.results import Translation, WordChoice
+from engine.translation.results import Influence, Translation, WordChoice
 from engine.translation.translator import Translator
 
 Asked = TypeVar("Asked")

@@ -33,9 +33,8 @@ if TYPE_CHECKING:  # ruff doesn't see a name that only a base class quotes
     from engine.runs.events import Sample
     from engine.studies.findings import Findings  # noqa: F401
     from engine.studies.study import Study
-    from engine.translation.knn_mt import Influence
     from engine.translation.preprocess.prepare import Prepared
-    from engine.translation.results import Sentence, Translation, WordChoice
+    from engine.translation.results import Influence, Sentence, Translation, WordChoice
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from engine.tokenizers.base import WORD_START
 from engine.translation.direction import Direction
 from engine.translation.nbest import NBestList, RestoredHypothesis, SentenceRequest
 from engine.translation.preprocess.parts import Swap
-from engine.translation.term_alignment import FAINT, Fault
+from engine.translation.term_alignment import FAINT, TermFault
 
 _MOST_CONSTRAINED_SEARCHES = 12
 _MOST_BANS_AT_A_PLACE = 4
@@ -61,7 +61,7 @@ class ConstrainedSearch:
 
     def _all_rounds(self) -> Iterator[list[SentenceRequest]]:
         yield list(self._with_terms_in_the_source())
-        tried: list[Fault] = []
+        tried: list[TermFault] = []
         for _ in range(_MOST_CONSTRAINED_SEARCHES):
             faults = (each for each in self._latest.best.review.faults if each.words and _is_open(each, tried))
             fault = min(
@@ -117,7 +117,7 @@ class ConstrainedSearch:
             if len(source.tokens) <= self._config.max_tokens:
                 yield request._replace(source=source)
 
-    def _forcing(self, fault: Fault, term: Term) -> Iterator[LexicalConstraint]:
+    def _forcing(self, fault: TermFault, term: Term) -> Iterator[LexicalConstraint]:
         draft = self._latest.best.draft
         language = self._language
         word = fault.words[0]
@@ -146,7 +146,7 @@ class ConstrainedSearch:
         count = self._language.infinitive_words(marker, best.draft.text[slice(*word.span)])
         return [*before, word][-count] if count else None
 
-    def _may_split(self, fault: Fault) -> bool:
+    def _may_split(self, fault: TermFault) -> bool:
         """Whether a verb has a particle to put at the clause's end, or the wrong verb has left one there."""
         best = self._latest.best
         verb = self._language.separable_verb(fault.term.entries[0].target) if fault.term else ""
@@ -183,7 +183,7 @@ class ConstrainedSearch:
             if not set(forced) & set(self._config.banned_ids):
                 yield self._constraint(word.tokens[0], 0, forced, ())
 
-    def _banning(self, fault: Fault) -> LexicalConstraint:
+    def _banning(self, fault: TermFault) -> LexicalConstraint:
         """Bans the forbidden word's longest token, since a short one is a part of many other words."""
         tokens = self._latest.best.draft.tokens
         start = self._start_before(fault.words[0])
@@ -262,7 +262,7 @@ def _under(request: SentenceRequest, constraint: LexicalConstraint) -> SentenceR
     return request._replace(source=replace(request.source, constraint=constraint))
 
 
-def _is_open(fault: Fault, tried: list[Fault]) -> bool:
+def _is_open(fault: TermFault, tried: list[TermFault]) -> bool:
     if fault.term:
         return all(other.term != fault.term for other in tried)
     nearby = [each for each in tried if not each.term and abs(each.position - fault.position) <= _ARTICLE_REACH]

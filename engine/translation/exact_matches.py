@@ -16,7 +16,7 @@ from engine.translation.preprocess.prepare import copied
 from engine.translation.results import Translation
 
 
-class Lookup:
+class MemoryLookup:
     """What one revision of a memory has for a text."""
 
     def __init__(self, memory: Memory, languages: Languages, text: str) -> None:
@@ -32,17 +32,17 @@ class Lookup:
         return self._neighbours()
 
 
-class Recall:
+class LookupCache:
     """Remembers its lookups until the memory changes, so that a keystroke looks up one sentence."""
 
     def __init__(self) -> None:
-        self._lookups = Cache[str, Lookup]()
+        self._lookups = Cache[str, MemoryLookup]()
         self._made_in: tuple[Memory, Languages, int] | None = None
 
     def clear(self) -> None:
         self._made_in = None
 
-    def of(self, memory: Memory, languages: Languages, sentences: int = 1) -> Callable[[str], Lookup]:
+    def of(self, memory: Memory, languages: Languages, sentences: int = 1) -> Callable[[str], MemoryLookup]:
         """The way to look up about that many `sentences` in the memory as it is now."""
         state = memory, languages, memory.revision
         if state != self._made_in:
@@ -50,10 +50,10 @@ class Recall:
             self._lookups = Cache()
         self._lookups.make_room(2 * sentences)
         known = self._lookups
-        return lambda text: known.get(text) or known.put(text, Lookup(memory, languages, text))
+        return lambda text: known.get(text) or known.put(text, MemoryLookup(memory, languages, text))
 
 
-def recalled(plan: Plan, look_up: Callable[[str], Lookup], learning: bool, on_sentence: OnStep) -> Plan:
+def with_matches(plan: Plan, look_up: Callable[[str], MemoryLookup], learning: bool, on_sentence: OnStep) -> Plan:
     slots = []
     for slot in _joined(plan, look_up):
         on_sentence()
@@ -73,7 +73,7 @@ def _starts_as_asked(entry: Entry, request: SentenceRequest) -> bool:
     )
 
 
-def _joined(plan: Plan, look_up: Callable[[str], Lookup]) -> Iterator[Slot]:
+def _joined(plan: Plan, look_up: Callable[[str], MemoryLookup]) -> Iterator[Slot]:
     """An entry may hold more than a sentence: a whole line, its prose, or all the chunks of a long sentence."""
     frame = plan.frame or plan.text
     for before, group in groupby(plan.slots, lambda slot: frame.rfind("\n", 0, slot.start)):
@@ -95,12 +95,12 @@ def _line_end(text: str, start: int) -> int:
     return len(text) if end < 0 else end
 
 
-def _prose_as_one(slots: list[Slot], frame: str, look_up: Callable[[str], Lookup]) -> Slot | None:
+def _prose_as_one(slots: list[Slot], frame: str, look_up: Callable[[str], MemoryLookup]) -> Slot | None:
     end = slots[-1].start + len(slots[-1].request.source.text)
     return _as_one(slots, slots[0].start, frame[slots[0].start : end], look_up)
 
 
-def _as_one(slots: list[Slot], start: int, text: str, look_up: Callable[[str], Lookup]) -> Slot | None:
+def _as_one(slots: list[Slot], start: int, text: str, look_up: Callable[[str], MemoryLookup]) -> Slot | None:
     """One slot for all of `text`, if the memory has it, and no person has since chosen otherwise for a part."""
     whole = look_up(text).exact
     if whole is None or any(slot.request.prefix or slot.is_code for slot in slots):

@@ -17,13 +17,11 @@ from engine.memory.entry import Entry
 from engine.memory.keys import folded
 from engine.text.check import Check, quoted
 from engine.text.function_words import DETERMINERS, LINKING_WORDS, OPENING_WORDS
-from engine.text.spans import Edit
 from engine.text.tokens import Tokens, Word, words_of
-from engine.text.word_lists import CAPITALISES_NOUNS, lemmas, word_list
+from engine.text.word_lists import CAPITALISES_NOUNS, word_list
 
 _CLOSE = 0.5  # of two sources' words, in the same order
 _STEM_LETTERS = 6
-_SHORTEST_START = 3  # letters
 _MOSTLY = 0.5  # of a stored word's attention. With more on words that the sentence lacks, it translates those
 _PARTLY = 0.2  # which is enough for the word that attends to one of them most
 _SMALL_WORD_WEIGHT = 0.3  # an article attends to its noun too
@@ -98,16 +96,6 @@ class AlignedEntry:
         self.replacements = [word for word, rival in rivals.items() if self._replaces(word, rival)]
         self.unexplained = [each for word, rival in rivals.items() for each in self._unexplained(word, rival)]
 
-    def completions(self, translation: Wording, sentence: Wording) -> Iterator[Edit]:
-        """A word's last state already looks to the next word, so in another sentence its last piece may get no vote."""
-        for word in self.replacements:
-            whole = self.target.typed[word]
-            for span, part in zip(translation.spans, translation.typed, strict=True):
-                if _SHORTEST_START <= len(part) < len(whole) and whole.startswith(part) and part not in sentence.text:
-                    known = lemmas(self._language)
-                    if known and part not in known and not (span[0] == 0 and part.lower() in known):
-                        yield Edit(*span, whole)
-
     def _origin(self, word: int) -> int:
         return int(self.wanted.shares[word].argmax())
 
@@ -138,11 +126,13 @@ class AlignedEntry:
         if (earlier and self._language not in CAPITALISES_NOUNS) or not part.istitle():
             return True
         follows_a_noun = len(earlier) > 1 and earlier[-1].istitle() and earlier[-1].lower() not in _NO_NOUNS
-        has_no_article = rival in DETERMINERS and part.lower() not in _NO_NOUNS
+        follows_a_noun &= not rival[:1].isupper()  # as "Idee" follows "Toms"
+        had_an_article = not DETERMINERS.union(["the"]).isdisjoint(self.source.words[max(0, origin - 2) : origin + 1])
+        has_no_article = had_an_article and rival in DETERMINERS and part.lower() not in _NO_NOUNS
         return follows_a_noun or has_no_article or not word_list(self._language).has(part)
 
 
-class Comparison:
+class EntryDiff:
     """An entry beside the sentence that it was retrieved for."""
 
     def __init__(self, aligned: AlignedEntry, sentence: Wording) -> None:
@@ -153,7 +143,8 @@ class Comparison:
         self.overlap = 2 * shared / (len(stored.vocabulary) + len(sentence.vocabulary) or 1)
         in_order = LCSseq.similarity(stored.keys, sentence.keys)
         self.is_close = 2 * in_order >= _CLOSE * (len(stored.keys) + len(sentence.keys))
-        self._edits = LCSseq.editops(stored.keys, sentence.keys).as_list() if self.is_close else []
+        edits = LCSseq.editops(stored.keys, sentence.keys) if self.is_close else ()
+        self._edits = [(edit.tag, edit.src_pos, edit.dest_pos) for edit in edits]
 
     def silenced(self, retrieved: Sequence[AlignedEntry]) -> np.ndarray:
         """[target word]: whether it has no vote."""
@@ -181,7 +172,7 @@ class Comparison:
         for place, here in removed:
             if not stored.is_telling(place) or stored.keys[place] in sentence.keys:
                 continue
-            counterpart = self._aligned.meant.counterparts[place]
+            counterpart = int(self._aligned.meant.counterparts[place])
             word = target.words[counterpart] if counterpart >= 0 and target.is_telling(counterpart) else None
             if word and translation.words.count(word) >= target.words.count(word):
                 at = translation.words.index(word)

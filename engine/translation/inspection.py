@@ -40,10 +40,10 @@ from engine.system.progress import Progress, quietly
 from engine.text.scripts import squeeze
 from engine.text.tokens import Prefix, Tokens, words_of
 from engine.tokenizers.decoder_only import CausalTokenizer
-from engine.translation.knn_mt import Influence, Retrieved
+from engine.translation.knn_mt import Retrieved
 from engine.translation.pipeline import Pipeline
 from engine.translation.preprocess.prepare import Prepared
-from engine.translation.results import Sentence
+from engine.translation.results import Influence, Sentence
 
 Source = str | Prepared  # text, or a translated sentence's `prepared`: what the model read then
 Target = str | tuple[int, ...] | Tokens | None  # text, token ids, a candidate's tokens, or the model's own translation

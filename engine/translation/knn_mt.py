@@ -4,6 +4,7 @@ This is how a model learns from a memory. `search/knn.py` has the step, and `gro
 """
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -15,6 +16,7 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
+from engine.glossary.morphology import morphology_of
 from engine.inspection.links import Heads, Links, diagonal, links_from
 from engine.inspection.maps import pool
 from engine.inspection.teacher_forcing import Recorder
@@ -40,10 +42,10 @@ from engine.search.knn import (
 )
 from engine.search.options import SearchOptions
 from engine.system.progress import OnStep
-from engine.text.spans import Span
+from engine.text.spans import Edit, Span
 from engine.text.tokens import Tokens, words_of
 from engine.translation.direction import Direction
-from engine.translation.grounding import AlignedEntry, Comparison, Wording
+from engine.translation.grounding import AlignedEntry, EntryDiff, Wording
 from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.results import Influence, Vote
 
@@ -51,6 +53,7 @@ _CACHED_BYTES = 128 * 2**20
 _LONGEST_PAIR = 384  # tokens on a side
 _IMPORTED = 0.5  # of the weight of a correction that a person made here
 _MOST_CORRECTIONS = 4  # in an entry
+_SHORTEST_SHARE = 0.75  # of the words that the entries lead one to expect
 _CLEAR_LEAD = 0.5  # in log-probability. A beam's own words are seldom further behind the model's favourite
 # How far the rival's log-probability may fall before a vote fades: for a close match, and for any other entry.
 _SLACKS = 0.5, 2.0
@@ -72,6 +75,7 @@ class _Example(NamedTuple):
     """An entry as the model reads it. The arrays are [target token]."""
 
     aligned: AlignedEntry
+    new_words: dict[int, str]  # those that overrule the model before their last token, by the token that does
     keys: Tensor  # [target token, d_model], in float16
     tokens: np.ndarray
     words: np.ndarray  # the number of its word, or -1
@@ -115,16 +119,44 @@ class KnnMT:
         return self._model if datastore is None else KnnModel(self._model, [datastore])
 
     def review(self, retrieved: Retrieved, drafts: Iterable[HypothesisDraft], on_step: OnStep) -> None:
-        """Finishes the stored words that a draft broke off. If it may have a close match's meaning, it gets a check."""
+        """Finishes the stored words that a draft broke off, and marks it where the memory may have done harm."""
         sentence = Wording.of(retrieved.source)
-        entries = [each.aligned for each in self._examples_of([retrieved], on_step)[0]]
-        close = [each for entry in entries if (each := Comparison(entry, sentence)).is_close]
+        (examples,) = self._examples_of([retrieved], on_step)
+        close = [each for example in examples if (each := EntryDiff(example.aligned, sentence)).is_close]
         close.sort(key=lambda each: -each.overlap)
+        # After a word that it didn't expect, a model may give up on the rest of the sentence.
+        has_surprises = any(each.corrections[1].any() for each in examples)
+        stretches = [len(each.aligned.target.words) / len(each.aligned.source.words) for each in examples]
+        shortest = has_surprises and _SHORTEST_SHARE * len(sentence.words) * min(1, statistics.median(stretches))
         for draft in drafts:
+            if edits := self._completions(retrieved, examples, draft.tokens, on_step):
+                draft.edit(edits)
             translation = Wording.of(draft.tokens)
+            draft.may_be_cut_short = len(translation.words) < shortest
             draft.notes += islice(filter(None, (each.doubt(translation) for each in close)), 1)
-            if edits := {edit[:2]: edit for entry in entries for edit in entry.completions(translation, sentence)}:
-                draft.edit(edits.values())
+
+    def _completions(
+        self, retrieved: Retrieved, examples: list[_Example], target: Tokens, on_step: OnStep
+    ) -> list[Edit]:
+        """A word's last states already look to the next word. So in another sentence the model may end it its own way.
+
+        That would make "Tresor" of "Tresen". A further pass tells whether it was the memory that began such a word.
+        """
+        language = morphology_of(retrieved.direction.languages[1])
+        begun = {token: word for each in examples for token, word in each.new_words.items() if word not in target.text}
+        suspects = {}
+        for word in words_of(target) if not begun.keys().isdisjoint(target.ids) else ():
+            whole = next((begun[target.ids[at]] for at in word.tokens if target.ids[at] in begun), None)
+            if whole and not language.is_form(target.text[slice(*word.span)], whole):
+                suspects[word.span] = whole
+        found = self.influences(retrieved, target, SearchOptions(), on_step) if suspects else []
+        return [
+            Edit(*each.span, suspects[each.span])
+            for each in found
+            if each.instead
+            and each.votes
+            and suspects.get(each.span) == each.votes[0].entry.target[slice(*each.votes[0].span)]
+        ]
 
     @torch.inference_mode()
     def influences(
@@ -168,13 +200,13 @@ class KnnMT:
         sentence = Wording.of(retrieved.source)
         masks, parts = [], []
         for each in examples:
-            comparison = Comparison(each.aligned, sentence)
-            silenced = comparison.silenced([other.aligned for other in examples])
+            diff = EntryDiff(each.aligned, sentence)
+            silenced = diff.silenced([other.aligned for other in examples])
             masks.append(mask := each.may_vote & ~silenced[each.words])
-            weights = by.likely_then * each.log_probs + by.overlap * comparison.overlap
-            weights += np.float32([by.corrected, by.replaced, by.finished]) @ each.corrections
-            again = np.float32([by.corrected_again, by.replaced_again]) @ each.corrections[:2]
-            floors = each.rival_log_probs - _SLACKS[not comparison.is_close]
+            weights = by.likely_then * each.log_probs + by.overlap * diff.overlap
+            weights += np.array([by.corrected, by.replaced, by.finished], np.float32) @ each.corrections
+            again = np.array([by.corrected_again, by.replaced_again], np.float32) @ each.corrections[:2]
+            floors = each.rival_log_probs - _SLACKS[not diff.is_close]
             parts.append([column[mask] for column in (each.tokens, weights, again, each.rivals, floors)])
         if not any(mask.any() for mask in masks):
             return None, masks
@@ -218,7 +250,8 @@ class KnnMT:
                     links, focus = links_from(aligning[row], source, target, config, bool(self._heads)), upper[row]
                 else:
                     links, focus = _in_order(source, target), None
-                yield entries[place], links and _example(entries[place], target, own, links, focus, direction, config)
+                entry = entries[place]
+                yield entry, _example(entry, target, own, links, focus, direction, config) if links else None
 
     def _whitening(self, direction: Direction, on_step: OnStep) -> Whitening:
         """It takes longer than the pause between two keystrokes, so after a cancel it goes on where it was."""
@@ -281,7 +314,10 @@ def _example(
     runs = sum(word - 1 not in turns for word in turns)
     corrections[:2] *= (1 if entry.confirmed else _IMPORTED) / max(runs, 1) * (runs <= _MOST_CORRECTIONS)
     columns = np.array(target.ids), words, may_vote, log_probs.clip(min=LEAST_LOG_PROB), corrections
-    return _Example(aligned, states.features, *columns, rivals, rival_log_probs)
+    new_words = {
+        target.ids[at]: aligned.target.typed[word] for word, at in turns.items() if at < targets[word].tokens[-1]
+    }
+    return _Example(aligned, new_words, states.features, *columns, rivals, rival_log_probs)
 
 
 def tokens_of(entry: Entry, direction: Direction) -> tuple[Tokens, Tokens]:

@@ -90,8 +90,8 @@ class NBestList:
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether the best may have a close match's meaning in the place of its own."""
-        return any(note.kind == "memory" for note in self.best.draft.notes)
+        """Whether the memory may have given the best a close match's meaning, or cost it a part of its own."""
+        return self.best.draft.may_be_cut_short or any(note.kind == "memory" for note in self.best.draft.notes)
 
     @property
     def damage(self) -> tuple[bool, int]:

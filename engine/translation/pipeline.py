@@ -35,7 +35,7 @@ from engine.text.typography import STRAIGHT, apostrophe_edits
 from engine.translation.checking.checker import Checker, Subject
 from engine.translation.constrained_decoding import insert_terms, with_terms_enforced
 from engine.translation.direction import Direction
-from engine.translation.exact_matches import Recall, recalled
+from engine.translation.exact_matches import LookupCache, with_matches
 from engine.translation.knn_mt import KnnMT, Retrieved
 from engine.translation.nbest import NBestList, SentenceRequest, request_for
 from engine.translation.plan import Plan, Planner, Slot, apostrophe_in
@@ -75,7 +75,7 @@ class ServedModel:
         listed = catalogue().get(self.card.name)
         self.alignment_heads = listed.alignment_heads if listed else ()
         self.directions: dict[tuple[tuple[str, str], bool, TaskChoice], Direction] = {}
-        self.recall = Recall()
+        self.lookups = LookupCache()
         self.searches = Cache[tuple[Query, SearchOptions], SearchResult]()
         self.sentences = Cache[tuple[SentenceRequest, Direction, SearchOptions], Sentence]()
         if isinstance(self.ready, Decoding):
@@ -91,7 +91,7 @@ class ServedModel:
     def clear(self) -> None:
         """Empties the caches, as before a timing."""
         if isinstance(self.ready, Decoding):
-            for cache in (self.planner, self.recall, self.knn, self.searches, self.sentences, self.checker.cache):
+            for cache in (self.planner, self.lookups, self.knn, self.searches, self.sentences, self.checker.cache):
                 cache.clear()
 
 
@@ -209,8 +209,8 @@ class Pipeline:
         terms = self.glossary if self._reader is self else NO_GLOSSARY
         plan = planner.plan(text, direction, terms, split, prefix, prefixes or {}, unwrap, is_code)
         if self.memory is not None and not self.raw:
-            look_up = self.model.recall.of(self.memory, self.languages, len(plan.slots))
-            plan = recalled(plan, look_up, self.settings.learning, on_step)
+            look_up = self.model.lookups.of(self.memory, self.languages, len(plan.slots))
+            plan = with_matches(plan, look_up, self.settings.learning, on_step)
         plan = plan.with_apostrophe(self.settings.apostrophe or apostrophe_in([plan]) or STRAIGHT)
         return planner.with_aids(plan, direction, before) if direction.takes else plan
 
@@ -432,7 +432,7 @@ class Pipeline:
     def _neighbours(self, sentence: str) -> tuple[Entry, ...]:
         if self.memory is None or self.raw or not self.settings.learning:
             return ()
-        return self.model.recall.of(self.memory, self.languages)(sentence).neighbours
+        return self.model.lookups.of(self.memory, self.languages)(sentence).neighbours
 
 
 def _input(source: Tokens, prefix: Ids, constraint: LexicalConstraint | None) -> Input:

@@ -75,7 +75,7 @@ def _within(words: Sequence[Word], spans: Sequence[Span]) -> np.ndarray:
     return np.array([any(overlap(word.span, span) for span in spans) for word in words], bool)
 
 
-class Fault(NamedTuple):
+class TermFault(NamedTuple):
     term: Term | None  # None for a forbidden word
     words: list[Word]  # of the translation: the forbidden ones, or those in the term's place. Empty if not known
     share: float = 0.0  # of those words' attention that is on the term
@@ -95,7 +95,7 @@ class TermReview:
         self._typed = typed
         self._words: list[Word] = []
         self.marks = self._marks(None)
-        self.faults = [Fault(self._term(mark), []) for mark in self.marks if mark.is_fault]
+        self.faults = [TermFault(self._term(mark), []) for mark in self.marks if mark.is_fault]
 
     @property
     def pair(self) -> tuple[Tokens, Tokens]:
@@ -130,7 +130,7 @@ class TermReview:
         marks = self._term_constraints.marks(self._source.text, self._draft.text, alignment)
         return [mark for mark in marks if mark.source_span not in lost]
 
-    def _placed(self, alignment: TermAlignment) -> Iterator[Fault]:
+    def _placed(self, alignment: TermAlignment) -> Iterator[TermFault]:
         taken = [*self._used(), *self._draft.exact]
         for mark in self.marks:
             if mark.source_span and not mark.target_span:
@@ -139,9 +139,9 @@ class TermReview:
                     words = alignment.counterpart(mark.source_span, [*taken, words[0].span]) or words
                 taken += (word.span for word in words)
                 share = alignment.strength(mark.source_span, (words[0].span[0], words[-1].span[1])) if words else 0.0
-                yield Fault(self._term(mark), words, share)
+                yield TermFault(self._term(mark), words, share)
             elif mark.target_span and not mark.source_span:
-                yield Fault(None, [word for word in self._words if overlap(word.span, mark.target_span)])
+                yield TermFault(None, [word for word in self._words if overlap(word.span, mark.target_span)])
 
     def _is_a_verbs_particle(self, word: Word, mark: Mark) -> bool:
         """As "ein" is in "Fügen Sie den Filter ein". A term that is a verb belongs where the verb stands."""

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 import regex
 
-from engine.glossary.constraints import Alignment, TermConstraints
+from engine.glossary.constraints import TermConstraints, TermLinks
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.text.check import Check, quoted
 from engine.text.protected import Protected, protected_spans
@@ -47,7 +47,7 @@ def check_without_model(
 
 
 def with_term_checks(
-    checks: list[Check], term_constraints: TermConstraints, source: str, target: str, alignment: Alignment | None = None
+    checks: list[Check], term_constraints: TermConstraints, source: str, target: str, alignment: TermLinks | None = None
 ) -> tuple[Check, ...]:
     """In order. Text that the glossary wants as it is doesn't count as untranslated."""
     same = [

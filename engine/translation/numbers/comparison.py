@@ -67,7 +67,7 @@ class _Comparison:
         for number in self._theirs:
             for key in keys(number):
                 waiting[key].append(number)
-        pairs = {}
+        pairs: dict[Number, Number] = {}
         taken = set()
         for number in sorted(self._ours, key=lambda number: (number.need != "must", len(number.values))):
             for key in keys(number):
@@ -136,9 +136,9 @@ class _Comparison:
                 yield self._has_become(self._amount(number), other.extent)
         spare = self._theirs[:_MOST]
         for number in self._ours[:_MOST]:
-            if other := next((each for each in spare if _may_replace(number, each)), None):
-                spare.remove(other)
-                yield self._has_become(self._amount(number), other.extent)
+            if written := next((each for each in spare if _may_replace(number, each)), None):
+                spare.remove(written)
+                yield self._has_become(self._amount(number), written.extent)
             elif number.need == "must":
                 span = self._amount(number)
                 yield Check("number", f"{quoted(self._source[slice(*span)])} is missing from the translation.", span)

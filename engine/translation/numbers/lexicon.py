@@ -108,8 +108,8 @@ class Lexicon:
                 if word and pattern.startswith("0"):
                     factor = Decimal(power) / 10 ** (pattern.count("0") - 1)
                     found.setdefault(word, Magnitude(factor, len(word) > 1 or not word.isascii()))
-        for word, (value,) in _listed(_MAGNITUDES, self.language):
-            found[word] = Magnitude(Decimal(value.rstrip("?")), not value.endswith("?"))
+        for word, (size,) in _listed(_MAGNITUDES, self.language):
+            found[word] = Magnitude(Decimal(size.rstrip("?")), not size.endswith("?"))
         return {word: magnitude for word, magnitude in found.items() if word}
 
     @cached_property

@@ -38,6 +38,7 @@ _RANGE = regex.compile(r"\W{0,3}(?:\p{L}{1,4}\W{0,2})?")
 _DECADE = regex.compile(r"['’]?s\b|er|\s?年代")
 _ROMAN = regex.compile(r"(?<![A-Za-z])(?=[IVX])(X{0,3})(IX|IV|V?I{0,3})(?:e|er|ème)?(?![A-Za-z])")
 _ROMAN_UNITS = "", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"
+_DIGITS_ALONE = Notation("\0", "\0", False)  # for a language that isn't known
 _OWN_MARKS = "٫．", "٬"  # Arabic's and wide ones: decimal, and group
 _NAMES_A_LABEL = regex.compile(
     r"(?:\b(?:version|release|build|revision|rev|firmware|update|model|part|item|no|number|section|chapter|clause"
@@ -81,7 +82,7 @@ class Number(NamedTuple):
         runs = list(_DIGITS.finditer(self.text))
         hours = {value.hour for value in self.values if isinstance(value, Time)} if self.kind == "time" else set()
         hours |= {hour - 12 for hour in hours if hour > 12}  # a bare "5" may be "17 Uhr"
-        found = []
+        found: list[Number] = []
         for run in runs:
             value = int(run[0])
             span = self.span[0] + run.start(), self.span[0] + run.end()
@@ -174,9 +175,7 @@ def _time_at(text: str, start: int, lexicon: Lexicon) -> Number | None:
 def _amount(text: str, number: Number, lexicon: Lexicon) -> Number:
     """With its values, and with the magnitude that follows it."""
     start, end = number.span
-    plain = (
-        Decimal(number.text) if number.text.isdecimal() else lexicon.notation and lexicon.notation.value(number.text)
-    )
+    plain = (lexicon.notation or _DIGITS_ALONE).value(number.text)
     if _NO_AMOUNT.match(text, start):
         number = number._replace(need="should")
     if number.kind == "label":

@@ -43,7 +43,7 @@ class Currency(NamedTuple):
     span: Span
 
 
-class Measure(NamedTuple):
+class UnitOfMeasure(NamedTuple):
     unit: str
     kind: str
     end: int
@@ -74,12 +74,12 @@ def mentions(text: str, symbol: str) -> bool:
     return bool(regex.search(_CURRENCIES[symbol], text, regex.IGNORECASE))
 
 
-def measure_of(text: str, number: Number, language: str) -> Measure | None:
+def measure_of(text: str, number: Number, language: str) -> UnitOfMeasure | None:
     pattern, units = _unit_names(language)
     found = pattern.match(text, number.end if number.scale != 1 else number.span[1])
     if not (found and (unit := units.get(found[1].lower()))):
         return None
-    return Measure(unit, next(kind for kind, own in _UNITS.items() if unit in own), found.end())
+    return UnitOfMeasure(unit, next(kind for kind, own in _UNITS.items() if unit in own), found.end())
 
 
 @cache

@@ -19,6 +19,7 @@ class HypothesisDraft:
         self.typed = ""  # the start that a person wrote, which no edit may touch
         self.exact: list[Span] = []  # protected spans that are back in place
         self.lost: list[Placeholder] = []  # those that are yet to be put somewhere
+        self.may_be_cut_short = False  # by what a memory made the model write
         self.terms: dict[Span, Span] = {}  # a glossary's, from their places in the source
 
     @property

@@ -19,7 +19,7 @@ from engine.memory.entry import Entry
 from engine.service.requests import Translate
 from engine.store.card import CARD_FILE, read_card
 from engine.training.presets import make_settings
-from engine.translation.knn_mt import Influence, Vote
+from engine.translation.results import Influence, Vote
 from resources import STARTER
 from tests.app.driving import click, click_row, enter, keys, rewrite, shown, states, translations, trigger
 

@@ -71,13 +71,13 @@ def three_states(floors):
 def test_a_worked_example(floor, left):
     """The strengths' exponentials are 6 × 0.25, 2 × 0.25 and 8 × 0.125. They add up to odds of 3 to 1.
 
-    Where the rival is half as likely as its floor, a quarter of the vote is left.
+    Where the rival is half as likely as its floor, a quarter of the vote is left. The model always keeps a hundredth.
     """
     log_probs = torch.tensor([[[0.5, 0.25, 0.125, 0.125]]]).log()
     by = Coefficients(cosine=math.log(6), likely_now=1, slope=1, offset=0)
     found = lookup(log_probs, torch.tensor([[[1.0, 0]]]), stack([three_states([-20, -20, floor])]))
     totals = torch.zeros(4).index_add(0, found.tokens.flatten(), votes_of(found, by).flatten())
-    assert totals.tolist() == pytest.approx([0, 2 / 4, left / 4, 0], abs=1e-3)
+    assert totals.tolist() == pytest.approx([0, 0.99 * 2 / 4, 0.99 * left / 4, 0], abs=1e-3)
 
 
 def test_the_mixture_adds_up_to_one_and_spares_a_sentence_without_a_datastore():

@@ -352,3 +352,17 @@ def test_an_entry_does_not_end_a_sentence_that_goes_on(t5, memory):
     start = "Thank you for your application to the University of Awesome"
     memory.add(f"{start}.", "Vielen Dank für Ihre Bewerbung bei der Hochschule.", EN_DE)
     assert "Paris" in t5.into("de", memory=memory).translate(f"{start} and its new school in Paris.").text
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("Tom is well aware of what is going on at the office.", "im Kontor vor"),
+        ("We have an office on each continent.", "jedem Kontinent"),
+    ],
+)
+def test_a_word_that_the_model_does_not_know_costs_no_meaning(t5, memory, source, wanted):
+    memory.add(
+        "I'll be in my office if you need me.", "Ich werde in meinem Kontor sein, wenn Sie mich brauchen.", EN_DE
+    )
+    assert wanted in t5.into("de", memory=memory).translate(source).text

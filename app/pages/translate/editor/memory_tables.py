@@ -18,7 +18,7 @@ from engine.memory.entry import Entry
 from engine.text.spans import Span
 
 if TYPE_CHECKING:
-    from engine.translation.knn_mt import Influence
+    from engine.translation.results import Influence
 
 _CHARACTERS_DRAWN = 1500
 
