@@ -81,7 +81,15 @@ class MainWindow(QMainWindow):
             TranslatePage(self.model, self.document, self.inspection, self.library, preferences)
         )
         top.addWidget(self.translate.modes)
-        self.tour = Tour(self.model, self.document, self.inspection, self.translate, self.show_page)
+        self.tour = Tour(
+            self.model,
+            self.document,
+            self.inspection,
+            self.translate,
+            self.show_page,
+            lambda: self.train,
+            lambda: self.evaluate,
+        )
         layout.insertWidget(2, self.tour)
         self.menus = Menus(
             self.model, self.document, preferences, self.translate, self.page_bar, self.model_bar.search, self.tour

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from app.pages.translate.examples import NAP
 from app.pages.translate.page import TranslatePage
@@ -13,6 +13,10 @@ from app.widgets.notices import Notice
 from app.widgets.parts import button
 from engine.models.config import Kind
 from engine.store.locate import STARTER_NAME
+
+if TYPE_CHECKING:
+    from app.pages.evaluate.page import EvaluatePage
+    from app.pages.train.page import TrainPage
 
 _SENTENCE = "I have never seen such a beautiful garden."
 _BERT = "google-bert/bert-base-uncased"
@@ -34,7 +38,10 @@ class Tour(Notice):
         inspection: InspectionState,
         page: TranslatePage,
         show_page: Callable[[str], None],
+        train: Callable[[], "TrainPage"],
+        evaluate: Callable[[], "EvaluatePage"],
     ) -> None:
+        """`train` and `evaluate` give those pages, which are built when first asked for."""
         super().__init__("info", ("End the tour", self.clear))
         self._model = model
         self._document = document
@@ -91,6 +98,24 @@ class Tour(Notice):
                 "Why this word?",
                 "Attention is no explanation. Click a word of the translation, and see what its choice rests on.",
                 partial(page.inspect, "why"),
+            ),
+            Stop(
+                "BLEU",
+                "BLEU counts the runs of 1 to 4 words that the reference has too. Step through the lines.",
+                lambda: evaluate().show_sentence_bleu(),
+                page="evaluate",
+            ),
+            Stop(
+                "What attention adds (trains for a minute)",
+                "Two recurrent models learn a toy language. Without attention, one vector must hold the whole source.",
+                lambda: train().show_attention_demo("lengths"),
+                page="train",
+            ),
+            Stop(
+                "A batch, and label smoothing",
+                "In training the decoder is fed the right tokens. The target keeps a little for every wrong one.",
+                lambda: train().show_attention_demo("batch"),
+                page="train",
             ),
             Stop(
                 "Who is “she”? (downloads BERT, 440 MB)",

@@ -39,7 +39,9 @@ from engine.evaluation.scores import TOKENIZERS
 from engine.evaluation.test_sets import read_test_set
 from engine.service import requests
 from engine.service.worker import Priority
+from engine.store.locate import STARTER_NAME
 from engine.system.errors import InputError
+from resources import EXAMPLE_STUDY
 
 if TYPE_CHECKING:
     from engine.evaluation.report import Sweep as SweepResult
@@ -91,6 +93,13 @@ class EvaluatePage(QWidget):
         self._list_runs()
         self.run.setCurrentIndex(max(0, self.run.findData(str(folder))))
         attempt(self.activity.notice, partial(self._start_comparison, folder, on_test_set))
+
+    def show_sentence_bleu(self) -> None:
+        """For the tour. With nothing scored yet, the starter translates the example pairs."""
+        self.results.show_sentence_bleu()
+        if not (self.evaluation or self.evaluating.busy):
+            pairs = CorpusSpec(files=(EXAMPLE_STUDY,), columns=("source", "target"))
+            self.evaluating.start(requests.Evaluate((requests.ModelChoice((STARTER_NAME,)),), pairs, self._scoring()))
 
     def show_result(self, evaluation: Evaluation, request: object = None) -> None:
         self.evaluation = evaluation

@@ -97,7 +97,13 @@ class Results(QWidget):
 
     def show_sweep(self, sweep: Sweep) -> None:
         self.sweep.show_sweep(sweep)
-        self.tabs.setCurrentIndex(self.tabs.indexOf(self.sweep.parentWidget() or self.sweep))
+        self._turn_to(self.sweep)
+
+    def show_sentence_bleu(self) -> None:
+        self._turn_to(self.sentence_bleu)
+
+    def _turn_to(self, view: QWidget) -> None:
+        self.tabs.setCurrentIndex(self.tabs.indexOf(view.parentWidget() or view))
 
     def _fit_scores(self, rows: int) -> None:
         self.scores.setFixedHeight(34 + min(max(rows, 1), 6) * self.scores.verticalHeader().defaultSectionSize())

@@ -41,3 +41,24 @@ def test_berts_stop_brings_its_model_and_the_next_stop_one_that_translates(windo
     window.settle()
     window.settle()
     assert window.model.translates and window.translate.inspector.model.tensor.drawing
+
+
+def test_the_stops_on_other_pages_bring_what_they_show_and_train_only_once(window, tmp_path, monkeypatch):
+    started = []
+
+    def start_demo(runtime, preset, progress):
+        started.append(preset)
+        return [tmp_path]
+
+    monkeypatch.setattr("app.pages.train.new_run.start_demo", start_demo)
+    monkeypatch.setattr(window.train, "open_run", lambda folder: None)
+    seen = {}
+    for place, stop in enumerate(window.tour.topics):
+        if stop.page != "translate":
+            window.tour.go_to(place)
+            window.settle()
+            assert getattr(window, stop.page).isVisible()
+            seen[stop.title] = window.train.view.sides.current, window.evaluate.results.sentence_bleu.isVisible()
+    assert [*seen.values()] == [("curves", True), ("lengths", False), ("batch", False)]
+    assert "brevity penalty" in window.evaluate.results.sentence_bleu.working.text()
+    assert started == ["attention"]
