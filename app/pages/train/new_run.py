@@ -45,6 +45,8 @@ from engine.training.presets import make_settings, preset_names, preset_summary
 from engine.training.run_queue import enqueue, split_values, variations
 from engine.training.runner import create_runs, launch
 
+ATTENTION_DEMO = "toy-gru"  # how the names of its two runs begin
+
 
 class NewRun(QWidget):
     started = Signal(object)  # the runs' folders
@@ -308,5 +310,6 @@ def start_demo(runtime: Runtime, preset: str, progress: Progress) -> list[Path]:
         corpus=toy_corpus(preset, progress), settings=settings, device=runtime.device, threads=runtime.threads
     )
     if preset == "attention":
-        return start_runs(variations(free_folder("gru"), config, "attention", "luong, none"), False, progress)
+        planned = variations(free_folder(ATTENTION_DEMO), config, "attention", "luong, none")
+        return start_runs(planned, False, progress)
     return start_runs({free_folder(preset): config}, False, progress)

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
-from app.pages.train.new_run import NewRun
+from app.pages.train.new_run import ATTENTION_DEMO, NewRun
 from app.pages.train.results_view import ResultsView
 from app.pages.train.run_view import Facts, RunView
 from app.state.bridge import Bridge
@@ -107,6 +107,16 @@ class TrainPage(QWidget):
     def show_results(self) -> None:
         self._leave_run_for(self.results)
         self.results.table.setFocus()
+
+    def show_attention_demo(self, side: str) -> None:
+        """For the tour: one side of the demo's runs. Those of an earlier day will do."""
+        runs = [each for each in self._runs.monitors.values() if each.checkpoints or each.is_pending]
+        pair = sorted(each.run.folder for each in runs if each.run.name.startswith(f"{ATTENTION_DEMO}-"))[-2:]
+        if len(pair) == 2:
+            self._open_started(pair)
+        else:
+            self._start_attention_demo()
+        self.view.sides.buttons[side].click()
 
     def restyle(self) -> None:
         for plot in (*self.view.curves.plots, self.view.by_length, self.form.schedule.plot):

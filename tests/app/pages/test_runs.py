@@ -252,3 +252,10 @@ def test_one_click_sets_a_model_with_attention_beside_one_without(window, page, 
     window.settle()
     assert page.view.summary.text() == "These runs differ in attention (luong, none)."
     assert page.view.by_length.isVisible() and [len(each.x) > 2 for each in page.view.by_length.series] == [True] * 2
+
+    page.show_form()
+    window.tour.go_to(next(place for place, stop in enumerate(window.tour.topics) if "batch" in stop.title))
+    window.settle()
+    window.settle()
+    assert len(window.runs.monitors) == 2, "the tour trains nothing twice"
+    assert page.view.batch.isVisible() and page.view.batch.prediction.rows

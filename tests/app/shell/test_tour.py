@@ -43,22 +43,8 @@ def test_berts_stop_brings_its_model_and_the_next_stop_one_that_translates(windo
     assert window.model.translates and window.translate.inspector.model.tensor.drawing
 
 
-def test_the_stops_on_other_pages_bring_what_they_show_and_train_only_once(window, tmp_path, monkeypatch):
-    started = []
-
-    def start_demo(runtime, preset, progress):
-        started.append(preset)
-        return [tmp_path]
-
-    monkeypatch.setattr("app.pages.train.new_run.start_demo", start_demo)
-    monkeypatch.setattr(window.train, "open_run", lambda folder: None)
-    seen = {}
-    for place, stop in enumerate(window.tour.topics):
-        if stop.page != "translate":
-            window.tour.go_to(place)
-            window.settle()
-            assert getattr(window, stop.page).isVisible()
-            seen[stop.title] = window.train.view.sides.current, window.evaluate.results.sentence_bleu.isVisible()
-    assert [*seen.values()] == [("curves", True), ("lengths", False), ("batch", False)]
-    assert "brevity penalty" in window.evaluate.results.sentence_bleu.working.text()
-    assert started == ["attention"]
+def test_bleus_stop_brings_something_to_score(window):
+    window.tour.go_to([stop.title for stop in window.tour.topics].index("BLEU"))
+    window.settle()
+    view = window.evaluate.results.sentence_bleu
+    assert view.isVisible() and view.table.rows and "brevity penalty" in view.working.text()
