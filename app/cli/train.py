@@ -1,9 +1,10 @@
+import json
 import os
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from app.cli import options
 from app.cli.console import progress_bar, tell
@@ -238,3 +239,22 @@ def _train_in_queue(runs: list["Run"], in_background: bool) -> None:
     print_results(runs)
     if failed := [run.name for run in runs if polled(run).problem]:
         raise RunError(f"{len(failed)} of {len(runs)} runs failed: {', '.join(failed)}.")
+
+
+def settings(
+    preset: Annotated[str | None, Argument(help="A preset, or a run. [default: list the presets, then base]")] = None,
+) -> None:
+    """Print a preset's or a run's training settings, with their meanings, as TOML for `train --config`."""
+    from engine.runs.run import Run
+    from engine.runs.settings import Settings
+    from engine.training.presets import make_settings, preset_names, preset_summary
+
+    if preset and preset not in preset_names() and Run(preset).config_file.is_file():
+        values = Run(preset).read_config().settings.model_dump()
+    else:
+        values = make_settings(preset or "base").model_dump()
+        for name in [preset] if preset else preset_names():
+            print(f"# {name}: {preset_summary(name)}")
+    for key, value in values.items():
+        print(f"\n# {Settings.model_fields[key].description}")
+        print(f"{key} = {json.dumps('none' if value is None else value)}")
