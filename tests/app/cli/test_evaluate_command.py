@@ -92,7 +92,7 @@ def test_a_sweep_is_printed_and_saved(beamscope):
 
 def test_a_fine_tuned_run_that_is_worse_and_saw_the_test_set_gets_both_warnings(beamscope):
     corpus = write_corpus(Path("corpus.tsv"), zip(ENGLISH, GERMAN, strict=True))
-    engine.train(small_run("tuned", corpus, base_model="starter", steps=2, rate=0.1).folder)
+    engine.train(small_run("tuned", corpus, base_model="starter", steps=1, rate=0.1).folder)
     outcome = beamscope("evaluate", "-m", "tuned", "--source", corpus, "--beam", 1, "--json")
     assert "7 of the 8 test sentences are in the training data of the run tuned" in outcome.err
     assert "tuned is worse than the model that it started from, starter," in outcome.err
