@@ -52,7 +52,7 @@ def test_checks_are_counted_by_kind():
     bad = ["Geben Sie 25 g Salz zu.", "Hilfe gibt es auf unserer Seite im Netz.", sources[2], "Wir essen essen essen."]
     found = compared(good * 3, good * 3, bad * 3, sources * 3).differences()
     three = dict.fromkeys(["number", "protected", "repetition", "untranslated"], (0, 3))
-    assert figures(found.checks) == three | {"omission": (0, 0), "letter": (0, 0)}
+    assert figures(found.checks) == three | dict.fromkeys(["negation", "omission", "letter"], (0, 0))
 
 
 def test_a_gaps_interval_is_that_of_resampled_sentences():

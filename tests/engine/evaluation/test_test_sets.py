@@ -33,7 +33,7 @@ def test_blank_lines_of_aligned_files_are_kept(write, tmp_path):
         ("test.en.txt", "test.fr.txt", ("en", "fr")),
         ("wmt14.en-fr.src", "wmt14.en-fr.ref", ("en", "fr")),
         ("wmt14.fr-en.ref", "wmt14.fr-en.src", ("en", "fr")),
-        ("eng_Latn.devtest", "fra_Latn.devtest", ("en-Latn", "fr-Latn")),
+        ("eng_Latn.devtest", "fra_Latn.devtest", ("en", "fr")),  # their usual script says nothing
         ("test.en", "test.fr-CA", ("en", "fr-CA")),
         ("english.txt", "french.txt", ("en", "fr")),
         ("from.txt", "to.txt", ("", "")),  # not Tongan
