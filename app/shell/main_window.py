@@ -206,6 +206,7 @@ class MainWindow(QMainWindow):
         self.runs.stop()
         self.serving.action.setChecked(False)
         self.preferences.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
+        self.translate.room.give_back()  # only the person's own sizes are remembered
         self.preferences.splitters |= {
             each.objectName(): each.sizes() for each in self.findChildren(QSplitter) if all(each.sizes())
         }

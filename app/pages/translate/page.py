@@ -1,8 +1,8 @@
 """The Translate page: one text, with two sides to it. Write is for correcting, and Inspect for looking inside."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSplitter, QWidget
 
 from app.pages.translate.banners import (
     ArbitraryTargetNotice,
@@ -40,7 +40,9 @@ from app.state.model import ModelState
 from app.widgets.files import dropped_files
 from app.widgets.notices import Activity, BannerStack, Notice
 from app.widgets.parts import Segments, column, panel, splitter
+from app.widgets.text_pane import TextPane
 
+_MOST_TEXT = 1 / 3  # of the Inspect side's height, so that the picture keeps most
 _MODES = {
     "write": "Correct the translation, with matches, terms and checks beside it (F9 switches).",
     "inspect": "Look inside the model, at the sentence under the cursor (F9 switches).",
@@ -85,6 +87,7 @@ class TranslatePage(QWidget):
         self._managers = panel(column(self.glossary, self.memory))
         self._top = splitter("managers", True, (beside, 60), (self._managers, 40))
         parts = splitter("inspect", True, (self._top, 17), (self.candidates, 13), (self.inspector, 70))
+        self.room = RoomForText(parts, self.editors.source)
         self.setLayout(column((parts, 1), banners))
         self._follow_work()
 
@@ -271,3 +274,40 @@ class TranslatePage(QWidget):
         self.open(self.side)
         self.editors.boxes.go_to(finding.segment, *((start, start) for start in starts))
         self.announced.emit(check.message)
+
+
+class RoomForText(QObject):
+    """A pasted page takes room from the inspector until it is gone, unless the person has moved a handle."""
+
+    def __init__(self, parts: QSplitter, pane: TextPane) -> None:
+        super().__init__(parts)
+        self._parts = parts
+        self._pane = pane
+        self._before: list[int] = []
+        self._soon = QTimer(self, singleShot=True, interval=0)  # after Qt has laid the text out
+        self._soon.timeout.connect(self._fit)
+        pane.verticalScrollBar().rangeChanged.connect(self._ask)
+        pane.textChanged.connect(self._ask)
+        parts.splitterMoved.connect(self._leave_to_person)
+
+    def give_back(self) -> None:
+        if self._before:
+            self._parts.setSizes(self._before)
+            self._before = []
+
+    def _ask(self) -> None:
+        self._soon.start()
+
+    def _leave_to_person(self) -> None:
+        self._before = []
+        self._soon.blockSignals(True)
+
+    def _fit(self) -> None:
+        sizes = text, candidates, inspector = self._parts.sizes()
+        out_of_sight = self._pane.verticalScrollBar().maximum() * self._pane.fontMetrics().lineSpacing()
+        pixels = min(out_of_sight, round(_MOST_TEXT * sum(sizes)) - text)
+        if not self._pane.text:
+            self.give_back()
+        elif all(sizes) and pixels > 0 and self._pane.isVisible():  # a size is 0 while its part is hidden
+            self._before = self._before or sizes
+            self._parts.setSizes([text + pixels, candidates, inspector - pixels])
