@@ -30,7 +30,7 @@ from engine.translation.translator import Translator
 _SENTENCES_JUDGED = 200
 _BEYOND_THE_STARTER = (
     "This text is beyond the starter model, which only knows short, everyday sentences. Expect mistakes. "
-    "A better one is `model=google-t5/t5-small`."
+    "google-t5/t5-small is a better one."
 )
 
 

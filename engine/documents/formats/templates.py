@@ -37,7 +37,8 @@ _STRING = r""""[^"\r\n]{0,500}"|`[^`]{0,2000}`"""
 _BRACES = r"\{(?:[^{}\r\n]++|\{[^{}\r\n]*+\})*+\}"
 # No syntax holds its own opening, which keeps the search linear.
 _ANYWHERE = [
-    r"(?P<comment>\{#(?:(?!\{#).)*?#\}|\{/\*(?:(?!\{/\*).)*?\*/\}|\{\{-? ?/\*(?:(?!\{\{-? ?/\*).)*?\*/ ?-?\}\})",
+    r"(?P<comment>\{#(?![\w:.-]++\})(?:(?!\{#).)*?#\})",
+    r"(?P<comment>\{/\*(?:(?!\{/\*).)*?\*/\}|\{\{-? ?/\*(?:(?!\{\{-? ?/\*).)*?\*/ ?-?\}\})",
     rf"(?P<tag>\$?\{{\{{(?:{_STRING}|(?!\{{\{{|\}}\}}|{_GAP}|</script).){{0,5000}}+\}}\}}\}}?)",
     r"(?P<tag>\{%(?:(?!\{%).)*?%\}|<%(?:(?!<%).)*?%>|<\?(?:php\b|=)(?:(?!<\?).)*?(?:\?>|\Z))",
     r"(?P<math>\\\\?\((?:(?!\\\(|\n\n).){1,2000}?\\\\?\)|\\\\?\[(?:(?!\\\[|\n\n).){1,5000}?\\\\?\])",
@@ -85,11 +86,12 @@ _ATTRIBUTE_LIST = re.compile(r"\{:?\s*(?:[#.:]|[\w-]+=)")
 _LINE_REST = re.compile(r"[ \t#]*+(?![^\r\n])")
 _MARGIN = regex.compile(rf"(?<={_LINE_START}[ \t>]{{0,80}})")
 _IS_MATH = re.compile(r"\\[A-Za-z]|[\^_=+{]|\A(?!.*[^\W\d]{3})", re.DOTALL)
-_PLAIN_WORD = regex.compile(r"""[(*_"“\[]*\p{L}[\p{L}\p{M}'’-]*[)*_"”\]]*[.,:;!?]?[)*_"”]*""")
+_PLAIN_WORD = regex.compile(r"""[(*_"“\[]*\p{L}[\p{L}\p{M}'’，。、！？-]*[)*_"”\]]*[.,:;!?]?[)*_"”]*""")
 _INLINE_SYNTAX = re.compile(r"`[^`]*+`|\]\([^()]*+\)|\{\{[^{}]*+\}\}|</?\w[^<>]*+>|^\s*+(?:[-*>#|]++|\d++\.) ", re.M)
-_SENTENCE = regex.compile(r"""\A[\s*_"“\[]*\p{Lu}\p{Ll}*\b|\p{L}[.!?:。](?:\s|\Z)""")
+_SENTENCE = regex.compile(r"""\A[\s*_"“\[]*\p{Lu}\p{Ll}*\b|\p{L}[.!?:](?:\s|\Z)|\p{Lo}{4}""")
 _QUOTED = re.compile(r"""(class\w*=)?(["'`])((?:\\.|(?!\2)[^\\])*+)\2""", re.DOTALL)
-_VALUE = re.compile(r"""^(?:[ \t]*+(?:- )?[\w"'.-]++ ?[:=] |[ \t]++(?:- )?|- )[\["']*+([^\r\n]++)""", re.MULTILINE)
+_VALUE = re.compile(r"""(?<![^\r\n])(?:[ \t]*+(?:- )?[\w"'.-]++ ?[:=] |[ \t]++(?:- )?|- )[\["']*+([^\r\n]++)""")
+_OUTER_TAGS = re.compile(r"\A\{[{%][^{}]*+\}++|\{[{%][^{}]*+\}++\Z")
 _PHRASE = regex.compile(r"(?<![\w/.-])(?:\p{Lu}\p{Ll}+(?![\w/-]|\.\w)|\p{L}+ \p{L}+(?![\w/-]))|\p{Lo}{2}")
 
 
@@ -154,6 +156,7 @@ class _Scanner:
         return label.lower() in self._labels and text.lower() not in self._labels
 
     def _part(self, found: regex.Match[str]) -> str:
+        """The first character of its mask."""
         source = found[0]
         ends_line = bool(_LINE_REST.match(self._text, found.end()))
         is_alone = ends_line and bool(_MARGIN.match(self._text, found.start()))
@@ -169,7 +172,7 @@ class _Scanner:
         name = _NAME.match(source) if found["tag"] or found["braces"] else None
         if name is None:
             return STATEMENT if is_alone and "(" not in source[:3] else WORD
-        if source.startswith("<"):
+        if source.startswith("<"):  # a script's output is a word, and all else that it does a statement
             is_output = name["sign"] == "=" or name["name"] == "echo" or source.startswith("<%-")
             is_control = not is_output or name["sign"] == "}" or bool(re.search(r"(?:\{|\bdo\b.*)\s*-?%>", source))
         else:
@@ -212,8 +215,7 @@ def has_phrase(text: str) -> bool:
 def prose_in(syntax: str) -> str:
     """The phrases that it quotes, or else the prose between its signs."""
     phrases = [text for is_class, _, text in _QUOTED.findall(syntax) if not is_class and has_phrase(text)]
-    inner = re.sub(r"\A\{[{%][^{}]*+\}+(?=.*\}\Z)|\{[{%][^{}]*+\}+\Z", "", syntax, flags=re.DOTALL).strip(
-        "{}#/*%<>-\\()[]"
-    )
-    is_prose = len(inner.split()) > 1 and not syntax.startswith("<") and reads_as_prose(inner.strip().capitalize())
+    inner = "" if syntax.startswith("<") else _OUTER_TAGS.sub("", syntax).strip("{}#/*%<>-\\()[]")
+    lines = (line for line in inner.splitlines() if len(line.split()) > 3)
+    is_prose = has_phrase(inner) and (reads_as_prose(inner.strip().capitalize()) or any(map(reads_as_prose, lines)))
     return inner if is_prose else " | ".join(phrases)

@@ -25,6 +25,7 @@ _UNKNOWN = regex.compile(rf" ?{GAP} ?|\ufffd")
 _DIGIT = re.compile(r"\d")
 _FRENCH_LIGATURE = regex.compile(r"[Oo]e(?=u|il)")
 _CEDILLAS = {"ş": "ș", "ţ": "ț", "Ş": "Ș", "Ţ": "Ț"}
+_FILLED_IN_ORDER = regex.compile(r"%[^$(%]*[a-z@]|\{\}")
 _OPENING_MARK = regex.compile(r"[-–,;:.]\s*+(?=[\p{L}\ufffc])")
 _FULL_STOP = regex.compile(r"(?<=[\w\ufffc])(?<!\b(?:etc|usw|ecc|\p{L}\.\p{L}))[.。।]")
 _OPEN_END = regex.compile(r"[\w--[\p{Thai}\p{Lao}]]", regex.V1)  # these scripts end no sentence with a mark
@@ -97,10 +98,11 @@ def _mend_numbers(draft: HypothesisDraft, source: Prepared, languages: tuple[str
 
 
 def swap_placeholders(draft: HypothesisDraft, source: Prepared) -> list[Span]:
-    """Those that the model didn't write go to `draft.lost`. Returns the spans of those that it repeated."""
+    """Those that the model didn't write go to `draft.lost`. Returns the spans of those repeated or swapped."""
     edits = []
     exact = []
     repeated = []
+    last_places: dict[str, int] = {}
     typed = draft.typed
     free = masked(draft.text, [(0, len(typed))])  # masked wherever an edit is planned, so that none overlap
     for each in source.placeholders:
@@ -111,6 +113,11 @@ def swap_placeholders(draft: HypothesisDraft, source: Prepared) -> list[Span]:
             place = _with_padding(places.pop(0), each, free)
             free = masked(free, [place])
             edits.append(Edit(*place, each.original))
+            if _FILLED_IN_ORDER.fullmatch(each.original) and place[0] < last_places.get(each.original, 0):
+                repeated.append(each.span)
+                message = f"Two {quoted(each.original)} changed places, so each would get the other's value."
+                draft.notes.append(Check("protected", message, each.span, None))
+            last_places[each.original] = place[0]
             if each.is_exact:
                 exact.append(place)
         else:

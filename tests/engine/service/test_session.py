@@ -71,3 +71,13 @@ def test_requests_served_in_the_middle_of_a_file_change_nothing(ask, job, tmp_pa
     ask(job, interrupt)
     assert typed == [ask(requests.Inspect(other, "Hi.", None, QUICK)).attention.target.text] * 3
     assert job.output.read_text("utf-8") == translated(asking(Session(Runtime("cpu"))), job.model)
+
+
+def test_the_window_merges_a_catalogue_and_refuses_json(ask, job, tmp_path):
+    files = {"a.pot": 'msgid "a"\nmsgstr ""\n', "de.po": 'msgid "a"\nmsgstr "mine"\n', "a.json": "{}"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    ask(requests.TranslateFile(job.model, tmp_path / "a.pot", tmp_path / "de.po", QUICK))
+    assert 'msgstr "mine"' in (tmp_path / "de.po").read_text()
+    with pytest.raises(BeamscopeError, match="JSON format"):
+        ask(requests.TranslateFile(job.model, tmp_path / "a.json", tmp_path / "a.txt", QUICK))

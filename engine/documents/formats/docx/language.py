@@ -65,6 +65,8 @@ class Language:
             turns = was_from_right or self._is_from_right
             if paragraph is not None and (turns or is_on(paragraph, "pPr", "bidi")):
                 switch(property_of(paragraph, "pPr", "bidi"), self._is_from_right)
+                for table in paragraph.iterancestors("{*}tbl"):
+                    switch(property_of(table, "tblPr", "bidiVisual"), self._is_from_right)
             if turns or any(_CONTRARY[False].search(content.text or "") for content in run):
                 self._direct(run)
 

@@ -117,6 +117,7 @@ def _empty_like(run: Element) -> Element:
 
 # Each as far as the last that is ever added. Any other that is added comes first in its parent.
 _ORDERS = {
+    "tblPr": "tblStyle tblpPr tblOverlap bidiVisual",
     "rPr": """
         rStyle rFonts b bCs i iCs caps smallCaps strike dstrike outline shadow emboss imprint noProof snapToGrid vanish
         webHidden color spacing w kern position sz szCs highlight u effect bdr shd fitText vertAlign rtl cs em lang

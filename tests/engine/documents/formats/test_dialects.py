@@ -66,6 +66,7 @@ def check(kind, marked_up, line_end):
         "«See» [«the guide»]\n[c] «and» [«its end»][c][^1].\n\n[c]: u",
         '{{< code-toggle a >}}\nb: "The end."\n{{< /code >}}\n{{< output >}}\n<p>It is hot.</p>\n{{< /output >}}',
         "||«a»|«b»\n:-|:-|:-|:-\n«Is it?»|:x:|«c»\n«d»|«e»|«f»",
+        "# «A» {#a}\n\n«Use» `${#}` {{< note >}}«水很热，请小心。»{{< /note >}}",
         "«Price * 2, a_ b, [1] and ~ 5» &lt; «6» &amp; «more»",
         "«Type» &#123;&#123; «or» \\* «and snake»\\_«case»",
     ],
@@ -106,6 +107,7 @@ def test_prose_that_stays_is_reported_by_its_line():
         ("syntax", "Line 5", "A red door"),
         ("code", "Line 7", "The water is very hot."),
     ]
+    assert len(Markdown(b"{{< a >}}\n1 2 3 4 5 6\nThe water is hot.\n{{< /a >}}").leftovers()) == 1
     page = Html(b"<p title='{% if a %}Open{% endif %}'>{{ _('Log in') }}")
     assert [each.text for each in page.leftovers()] == ["Open", "Log in"]
 

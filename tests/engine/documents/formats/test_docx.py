@@ -5,6 +5,7 @@ from collections import Counter
 
 import docx
 import pytest
+from docx.enum.table import WD_TABLE_DIRECTION
 from lxml import etree
 
 from engine.documents.formats.docx import package as docx_package
@@ -421,3 +422,11 @@ def test_hidden_and_deleted_text_and_comments_are_no_words_and_are_reported():
         ("hidden", "Paragraph 2", "Styled"),
         ("comment", "Comment 1", "Ask"),
     ]
+
+
+def test_a_tables_columns_run_in_the_translations_direction():
+    table = f"<w:tbl><w:tblPr><w:tblStyle/><w:tblW/></w:tblPr><w:tr><w:tc>{paragraph('Cell')}</w:tc></w:tr></w:tbl>"
+    document = Docx(word_file(table))
+    written = translated(document, lambda _: "תא", "he")
+    assert docx.Document(io.BytesIO(written)).tables[0].table_direction == WD_TABLE_DIRECTION.RTL
+    assert document.is_intact(written)

@@ -89,3 +89,17 @@ def test_a_citation_or_an_empty_pair_follows_its_word(french, mark):
     assert placed(french, f"The red house{mark} is old.", "La maison rouge est vieille.") == (
         f"La maison{mark} rouge est vieille."
     )
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "expected", "is_faulty"),
+    [
+        ("%s likes %s.", "X1 aime X2.", "%s aime %s.", False),
+        ("%s likes %s.", "X2 plaît à X1.", "%s plaît à %s.", True),
+        ("{a} likes {b}.", "X2 plaît à X1 X3.", "{b} plaît à {a}.", False),
+    ],
+)
+def test_values_keep_their_places_and_no_code_reaches_the_reader(french, source, written, expected, is_faulty):
+    direction = french.direction
+    draft, losses = direction.restore(direction.tokenizer.encode_target(written).ids, direction.prepare(source), None)
+    assert (draft.text, bool(losses), bool(draft.notes)) == (expected, is_faulty, is_faulty)
