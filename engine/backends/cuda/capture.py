@@ -1,4 +1,4 @@
-"""Capturing a decoding step as a CUDA graph."""
+"""Capturing a decoding step, or a training update, as a CUDA graph."""
 
 import gc
 import threading
@@ -13,7 +13,7 @@ import torch
 Step = Callable[[], Any]
 Capture = Callable[[Step], Step]  # runs a step once, and returns its replay
 _STREAMS_IN_POOL = 32  # torch hands out this many streams in turn
-_CAPTURING = threading.Lock()  # one thread's wait for the card would break another's capture
+_CAPTURING = threading.RLock()  # one thread's wait for the card would break another's capture
 
 
 class GraphGroup:
@@ -26,31 +26,51 @@ class GraphGroup:
 
     def __init__(self, device: torch.device, uses_cublas: bool = True) -> None:
         self._device = device
-        self.shares = None if uses_cublas else device  # all groups without cuBLAS can have one stream
+        self._shares = None if uses_cublas else device  # all groups without cuBLAS can have one stream
         self._graphs: list[torch.cuda.CUDAGraph] = []
-        shared = [group.stream for group in _LIVING if group.shares == device and not uses_cublas]
-        self.stream: torch.cuda.Stream = shared[0] if shared else _unused_stream(device)
-        _LIVING.add(self)
+        with _CAPTURING:
+            torch.cuda.empty_cache()  # torch keeps the pools of dropped graphs, for no use, until the card is full
+            shared = [group.stream for group in _LIVING if group._shares == device and not uses_cublas]
+            self.stream: torch.cuda.Stream = shared[0] if shared else _unused_stream(device)
+            _LIVING.add(self)
 
     def __call__(self, step: Step) -> Step:
-        """Not `torch.cuda.graph`, which empties the allocator's cache, and keeps its stream if capture fails."""
-        graph = torch.cuda.CUDAGraph()
-        self._graphs.append(graph)  # even if its capture fails
+        """Runs `step` once, and returns its replay."""
         with _CAPTURING, torch.cuda.device(self._device), torch.cuda.stream(self.stream):
             torch.cuda.synchronize(self._device)
-            step()  # libraries set themselves up in their first call, which can't be captured
+            step()  # libraries set themselves up in their first call on a stream, which can't be captured
             torch.cuda.synchronize(self._device)
-            with _without_collecting():
-                with torch.inference_mode(False):  # it makes tensors for the generator, which a trainer's graph changes
-                    graph.capture_begin(capture_error_mode="thread_local")
-                try:
-                    output = step()
-                except BaseException:
-                    with suppress(RuntimeError):  # that the capture is broken would hide why
-                        graph.capture_end()
-                    raise
-                graph.capture_end()
+            return self.capture(step)
+
+    def capture(self, step: Step) -> Step:
+        """Computes nothing. If it raises, eager work can go on, whereas `torch.cuda.graph` would keep its stream."""
+        graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
+        self._graphs.append(graph)  # even if its capture fails
+        with _CAPTURING, torch.cuda.device(self._device), torch.cuda.stream(self.stream), _without_collecting():
+            with torch.inference_mode(False):  # it makes tensors for the generator, which a trainer's graph changes
+                graph.capture_begin(pool, capture_error_mode="thread_local")  # NCCL's threads go on meanwhile
+            try:
+                output = step()
+            except BaseException:
+                with suppress(RuntimeError):  # that the capture is broken would hide why
+                    _end_capture(graph, pool)
+                raise
+            _end_capture(graph, pool)
         return _Replay(self, graph, output)
+
+
+def _end_capture(graph: torch.cuda.CUDAGraph, pool: Any) -> None:
+    try:
+        graph.capture_end()
+    except RuntimeError:
+        # torch stops before its clean-up. The generator would refuse every later draw, and the pool would stay.
+        index = torch.cuda.current_device()
+        generator = torch.cuda.default_generators[index]
+        generator.graphsafe_set_state(generator.clone_state())
+        with suppress(RuntimeError):  # where it did clean up
+            torch._C._cuda_endAllocateToPool(index, pool)
+            torch._C._cuda_releasePool(index, pool)
+        raise
 
 
 @contextmanager

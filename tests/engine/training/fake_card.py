@@ -25,6 +25,7 @@ class Recording(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.calls = []
+        self.is_broken = False
         self.made = set()
         self.before = {}  # what was changed of the memory that it didn't make
 
@@ -35,6 +36,7 @@ class Recording(TorchDispatchMode):
                 each.dtype == torch.long for each in tensors_in(args[1])
             )
             if not is_plain_index:
+                self.is_broken = True
                 raise RuntimeError(f"{operation} waits for the device")
         given = tensors_in((args, kwargs))
         if operation._schema.is_mutable:
@@ -64,6 +66,8 @@ class FakeGraph:
             for each in tensors_in(result):
                 if memory_of(each) in self._recording.made and each.is_floating_point():
                     each.data.fill_(torch.nan)
+        if self._recording.is_broken:
+            raise RuntimeError("CUDA error: operation failed due to a previous error during capture")
 
     def reset(self):
         del self._recording
@@ -88,9 +92,11 @@ def pretend_card(monkeypatch):
         "current_device": lambda: 0,
         "default_generators": [generator],
         "mem_get_info": lambda _: (80, 80),
+        "Stream": lambda _: object(),
         "stream": nullcontext,
+        "device": nullcontext,
     }
-    idle = "Stream synchronize caching_allocator_alloc caching_allocator_delete graph_pool_handle empty_cache"
+    idle = "synchronize caching_allocator_alloc caching_allocator_delete graph_pool_handle empty_cache"
     for name, value in (dict.fromkeys(idle.split(), nothing) | stand_ins).items():
         assert hasattr(torch.cuda, name)
         monkeypatch.setattr(torch.cuda, name, value)

@@ -3,12 +3,14 @@
 import gc
 from contextlib import contextmanager, nullcontext
 from itertools import cycle
+from unittest.mock import Mock
 
 import pytest
 import torch
 
 from engine.backends.cuda.capture import GraphGroup
 from engine.backends.cuda.torch_graphs import Graphed, GraphState
+from engine.training.cuda_graph import UpdateGraph
 from tests.builders import random_network, transformer_config
 
 SOURCE = torch.tensor([[5, 9, 0]])
@@ -35,7 +37,7 @@ class Graph:
         self.stream = None
         cuda.graphs += 1
 
-    def capture_begin(self, capture_error_mode):
+    def capture_begin(self, pool, capture_error_mode):
         self.stream = self.cuda.current
         self.workspace = self.cuda.workspaces.setdefault(self.stream, object())
         self.cuda.capturing = True
@@ -61,6 +63,11 @@ def cuda(monkeypatch):
     monkeypatch.setattr(torch.cuda, "stream", cuda.stream)
     monkeypatch.setattr(torch.cuda, "device", nullcontext)
     monkeypatch.setattr(torch.cuda, "synchronize", lambda device: None)
+    monkeypatch.setattr(torch.cuda, "graph_pool_handle", object)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "default_generators", [Mock()])
+    for name in ("_cuda_endAllocateToPool", "_cuda_releasePool"):
+        monkeypatch.setattr(torch._C, name, Mock(), raising=False)
     return cuda
 
 
@@ -109,6 +116,16 @@ def test_running_out_of_memory_in_a_capture_harms_neither_a_paused_search_nor_th
     replay(graphed, paused)
     replay(graphed, graphed.start(SOURCE, 2, 4), 2)
     assert graphed.slowdown is None
+    torch._C._cuda_releasePool.assert_called_once()
+
+
+def test_no_number_of_validations_frees_the_workspace_of_the_trainers_graph(cuda):
+    card = torch.device("cuda")
+    update = UpdateGraph(card)
+    update.capture(lambda: None)
+    for _ in range(40):  # more than there are streams
+        GraphGroup(card, uses_cublas=False)(lambda: None)
+        update.replay()
 
 
 def test_any_number_of_groups_without_cublas_share_a_stream_that_no_other_has(cuda):
