@@ -25,7 +25,7 @@ from engine.models.protocol import Model, Seq2Seq, TextEncoder
 from engine.models.weights import weight_in
 from engine.store.capacity import require_fit, this_computer, total_size
 from engine.store.folder import LoadedEncoder, LoadedModel, size_of
-from engine.system.errors import Cancelled, ModelError, SettingError
+from engine.system.errors import BeamscopeError, Cancelled, ModelError, SettingError
 from engine.system.hardware import choose_device, cuda_problem
 from engine.system.progress import Progress, quietly
 from engine.system.runtime import COMPILED_PRECISIONS, Runtime
@@ -70,7 +70,7 @@ def accelerate(
         fast = TritonModel(network, graphed)
         if device.type == "cuda":
             fast.self_test()
-    except Cancelled:
+    except (BeamscopeError, Cancelled):  # a lost card, or damaged weights, which torch can't serve either
         raise
     except Exception as error:  # Triton may be missing, or fail in any way
         return Accelerated(graphed, plain, triton_failure(error))

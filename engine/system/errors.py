@@ -76,8 +76,8 @@ def rename_option(message: str, name: str, new_name: str) -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    # torch's CPU and MPS allocators raise a plain RuntimeError.
-    signs = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
+    # torch's CPU and MPS allocators, and cuBLAS, raise a plain RuntimeError.
+    signs = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc", "CUBLAS_STATUS_ALLOC_FAILED")
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
 
 

@@ -129,7 +129,6 @@ class DeviceBatch:
         self._source_caches = [halves(slots, source, width) for width in widths]
         self._own_caches = [halves(slots, room, beam, width) for width in widths]
         self._ancestors = ints(slots, beam, room)
-        self._ancestors[:, :, 0] = torch.arange(beam, device=device)
         self._source_bias = self._position_bias(source, causal=False)
         self._own_bias = self._position_bias(room, causal=True)
         self._off = {kind: ints(*grid) for kind, grid in config.attention_grids.items()}
@@ -179,8 +178,6 @@ class DeviceBatch:
         self.running |= {slot: (each, self._clock) for slot, each in zip(free, sentences, strict=True)}
         self._last_step = max(self._last_step, self._clock + max(limits))
         sources = [list(each.source) for each in sentences]
-        if (pad := self._network.source_pad_id) >= 0:
-            sources = [[token for token in each if token != pad] if pad in each else each for each in sources]
         firsts = [each.pop() for each in sources] if config.decoder_only else [config.start_id] * len(sources)
         lengths = [len(each) for each in sources]
         fields = np.full((len(free), self._slots.shape[1]), -1, np.int32)
@@ -197,7 +194,7 @@ class DeviceBatch:
         self._end_scores.index_fill_(0, slots, -torch.inf)
         self._ancestors[:, :, 0].index_copy_(0, slots, torch.arange(size.beam).to(beams).expand(len(free), -1))
         self._admit_for_processing(sentences, slots)
-        (self._read_prompts if config.decoder_only else self._read_sources)(dict(zip(free, sources, strict=True)))
+        (self._prefill_prompts if config.decoder_only else self._prefill_sources)(dict(zip(free, sources, strict=True)))
 
     def run(self, most_steps: int) -> None:
         """Queues steps, and doesn't wait for them."""
@@ -254,34 +251,34 @@ class DeviceBatch:
             kept = self._datastore and self._datastore[1:]
             self._datastore = Datastore._make([whitening, *_put(kept, columns, slots, size.slots)])
 
-    def _read_sources(self, sources: Mapping[int, list[int]]) -> None:
+    def _prefill_sources(self, sources: Mapping[int, list[int]]) -> None:
         room = self._prefill_rows.shape[1]
         group: dict[int, list[int]] = {}
         used = 0
         for slot, source in sources.items():
             if used + len(source) > room:
-                self._read(group, dict.fromkeys(group, 0))
+                self._prefill_packed(group, dict.fromkeys(group, 0))
                 group, used = {}, 0
             group[slot] = source
             used += len(source)
-        self._read(group, dict.fromkeys(group, 0))
+        self._prefill_packed(group, dict.fromkeys(group, 0))
 
-    def _read_prompts(self, prompts: Mapping[int, list[int]]) -> None:
+    def _prefill_prompts(self, prompts: Mapping[int, list[int]]) -> None:
         """Prefix caching: what a slot holds already, or what all the prompts start with, is not read again."""
         known = {slot: _common_length(self._prompts.get(slot, []), prompt) for slot, prompt in prompts.items()}
         shared = _common_length(*prompts.values())
         first = max(known, key=known.__getitem__)
         if others := [slot for slot in prompts if slot != first and known[slot] < shared]:
-            self._read({first: prompts[first][:shared]}, known)
+            self._prefill_packed({first: prompts[first][:shared]}, known)
             places = self._upload(others)
             for cache in self._source_caches:
                 start = cache[first, :shared].clone()
                 cache[:, :shared].index_copy_(0, places, start.expand(len(others), -1, -1))
             known = {slot: max(count, shared) for slot, count in known.items()}
-        self._read(prompts, known)
+        self._prefill_packed(prompts, known)
         self._prompts |= prompts
 
-    def _read(self, sources: Mapping[int, list[int]], starts: Mapping[int, int]) -> None:
+    def _prefill_packed(self, sources: Mapping[int, list[int]], starts: Mapping[int, int]) -> None:
         """Each slot's tokens from its start on, packed, in passes of a few fixed sizes."""
         parts = {slot: source[starts[slot] :] for slot, source in sources.items()}
         counts = np.array([len(part) for part in parts.values()])

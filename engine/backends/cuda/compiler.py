@@ -18,7 +18,7 @@ from engine.backends.cuda.weights import in_int8
 from engine.models.config import Seq2SeqConfig
 from engine.models.protocol import Seq2Seq
 from engine.models.weights import empty_model
-from engine.system.errors import Cancelled
+from engine.system.errors import BeamscopeError, Cancelled
 from engine.system.progress import Progress
 
 ACTIVITY = "Compiling kernels for this card, once"
@@ -65,14 +65,17 @@ def compile_kernels(config: Seq2SeqConfig, device: torch.device, int8: bool, pro
     _tried.add(mark)
 
 
-def note_any_crash(device: torch.device) -> None:
+def require_live_card(device: torch.device) -> None:
     """A kernel that crashes takes the card from its process, so the fallback can only serve from the next start on."""
     try:
         if device.type == "cuda":
             torch.cuda.synchronize(device)
-    except RuntimeError:
-        with suppress(OSError):
-            _crash_mark(device).touch()
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        if "illegal" in cause or "misaligned" in cause:  # a laptop's sleep loses the card too, by no fault of theirs
+            with suppress(OSError):
+                _crash_mark(device).touch()
+        raise BeamscopeError(f"The GPU has stopped working ({cause}). Start Beamscope again.") from error
 
 
 def require_no_crash(device: torch.device) -> None:

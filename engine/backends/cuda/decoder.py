@@ -1,7 +1,7 @@
 """The CUDA back end's `Decoder`: continuous batching on the Triton kernels, with the reference search behind it.
 
 A sentence that overflows float16, or doesn't fit the card's memory, goes to the reference search in float32. After any
-other failure, all do. Either way the caller gets every result.
+other failure, all do. Either way the caller gets every result, unless the card itself is lost.
 """
 
 import random
@@ -18,7 +18,7 @@ from triton import cdiv, next_power_of_2
 from engine.backends.base import FastModel, heads_off
 from engine.backends.cuda.batch import DeviceBatch, Processing, Size, results_of
 from engine.backends.cuda.capture import Capture, GraphGroup
-from engine.backends.cuda.compiler import card_of, note_any_crash
+from engine.backends.cuda.compiler import card_of, require_live_card
 from engine.backends.cuda.layers import Weights
 from engine.backends.cuda.torch_graphs import triton_failure
 from engine.models.config import Head
@@ -75,11 +75,10 @@ class TritonModel(FastModel):
         return reference if self.slowdown else TritonDecoder(self, reference, options, trace, on_step)
 
     def give_up(self, cause: object) -> None:
-        if self.slowdown is None:
-            self.slowdown = triton_failure(cause)
-        note_any_crash(self.device)
         self._weights = None
         self.drop_batches()
+        require_live_card(self.device)
+        self.slowdown = self.slowdown or triton_failure(cause)
 
     def lease(self, wanted: Size, processing: Processing) -> DeviceBatch:
         """A batch with room for such sentences, and as many of the `wanted` slots as memory allows."""
@@ -120,8 +119,11 @@ class TritonModel(FastModel):
         return sum(batch.size.bytes(self.network) for batch in self._idle)
 
     @torch.inference_mode()
-    def self_test(self, sentences: int = 24, length: int = 24) -> None:
-        """Gives the kernels up unless they find what the float32 network does, in a batch and for one sentence."""
+    def self_test(self, sentences: int = 32, length: int = 40) -> None:
+        """Gives the kernels up unless they find what the float32 network does, in a batch and for one sentence.
+
+        The sizes reach a file's largest tile, and attention's second block of keys.
+        """
         config = self.config
         length = min(length, config.max_tokens // 2)
         special = {*config.special_ids, self.source_pad_id}
@@ -130,7 +132,9 @@ class TritonModel(FastModel):
         sources = [draw.choices(common, k=max(1, length - number % 3)) for number in range(sentences)]
         options = SearchOptions(n_best=4, rules=Rules(max_length=min(6, length)))
         ruled = replace(options, rules=replace(options.rules, min_length=1))  # it bans nothing, but needs a processor
-        found = [*search(self, sources, options, trace=True)[-2:], *search(self, sources[:1], ruled, trace=True)]
+        found = search(self, sources, options, trace=True)[-2:]
+        overflows_in_batch = self.overflows
+        found += search(self, sources[:1], ruled, trace=True)
         if self.slowdown:
             return
         gaps = []
@@ -138,13 +142,16 @@ class TritonModel(FastModel):
             for hypothesis in result.hypotheses:
                 pair = (torch.tensor([each], device=self.device) for each in (source, hypothesis.ids))
                 expected = self.network(*pair)[0].log_softmax(1).cpu()  # [step, vocab]
-                gaps.append(expected[range(len(expected)), hypothesis.ids] - torch.tensor(hypothesis.token_log_probs))
+                own = expected[range(len(expected)), hypothesis.ids]
+                gaps.append(own - torch.tensor(hypothesis.token_log_probs))
+                gaps.append(own.mean(0, keepdim=True) - hypothesis.log_prob / len(own))  # by which beams are ranked
             # Near ties may fall either way, so the first step's ranking is compared by its values.
             firsts = torch.tensor([node.log_prob for node in result.nodes if len(node.ids) == 1])
             expected[0, list(config.banned_ids)] = -torch.inf
             gaps.append(expected[0].topk(len(firsts)).values - firsts)
         sizes = torch.cat(gaps).abs()
-        if self.overflows > sentences // 2:
+        # What overflowed came from the reference, and proves nothing.
+        if overflows_in_batch > sentences // 2 or (self.overflows and not overflows_in_batch):
             self.give_up("their results are not numbers")
         elif not (sizes.mean() < _MEAN_GAP and sizes.max() < _LARGEST_GAP):
             self.give_up(f"their log-probabilities are off by up to {sizes.max():.2g}")
@@ -184,14 +191,13 @@ class TritonDecoder:
         return bool(self._groups) or self._reference.is_busy
 
     def admit(self, inputs: Sequence[Input]) -> None:
-        config, options = self._model.config, self._options
+        config, options, pad = self._model.config, self._options, self._model.source_pad_id
         groups: dict[object, _Group] = {}
         for each in sorted(inputs, key=lambda each: len(each.source)):
             limit = options.limit_for(config, len(each.source), len(each.prefix))
             is_known = not each.prefix or 0 <= min(each.prefix) <= max(each.prefix) < config.vocab_size
-            if not (
-                0 < len(each.source) <= config.max_tokens and limit > 0 and is_known
-            ):  # the kernels check no bounds
+            is_plain = 0 < len(each.source) <= config.max_tokens and pad not in each.source
+            if not (is_plain and is_known and limit > 0):  # the kernels check no bounds, and mask no padding
                 self._reference.admit([each])
                 continue
             key = each.datastore and each.datastore.whitening, bool(each.constraints)

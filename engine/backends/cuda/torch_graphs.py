@@ -183,10 +183,10 @@ class Graphed(FastModel):
 
 def triton_failure(cause: object) -> str:
     """Why this path serves a model that the kernels should. It is said in the log, too."""
-    lines = str(cause).strip().splitlines() or [type(cause).__name__]
+    words = " ".join(str(cause).split()) or type(cause).__name__
     message = (
         "The GPU's own kernels failed, so decoding goes on without them, more slowly. Update NVIDIA's driver, and "
-        f"install the triton (on Windows, triton-windows) that belongs to your torch. The cause: {lines[-1][:300]}"
+        f"install the triton (on Windows, triton-windows) that belongs to your torch. The cause: {words[:300]}"
     )
     logging.getLogger(__name__).warning("%s", message)
     return message

@@ -256,6 +256,26 @@ def test_the_self_test_notices_wrong_kernels(on_kernels, fault, said):
     assert model.slowdown is None if said is None else said in model.slowdown
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_self_test_notices_a_fault_that_only_one_sentences_tiles_have(on_kernels, monkeypatch):
+    from engine.backends.cuda.batch import DeviceBatch
+
+    def spoilt(batch):
+        if batch.size.slots == 1:
+            batch._log_sums.fill_(math.nan)
+        choose(batch)
+
+    choose = DeviceBatch.choose
+    monkeypatch.setattr(DeviceBatch, "choose", spoilt)
+    model = on_kernels(random_network(PLAIN), may_give_up=True)
+    model.self_test(sentences=2, length=1)
+    assert "not numbers" in model.slowdown
+
+
+def test_padding_within_a_source_keeps_its_position(on_kernels):
+    check(on_kernels(random_network(PLAIN)), [[5, IDS["pad_id"], 31, 0]], SearchOptions(1, rules=Rules(max_length=2)))
+
+
 def test_int8_leaves_the_network_as_it_is_and_stays_near_it(on_kernels, device):
     network = random_network(FAMILIES["hunyuan"])
     quantised = in_int8(network, device)

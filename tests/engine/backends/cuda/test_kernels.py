@@ -5,13 +5,14 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
 
 from engine.backends.choice import accelerate, compilation
 from engine.search.options import Rules, SearchOptions
-from engine.system.errors import Cancelled
+from engine.system.errors import BeamscopeError, Cancelled
 from tests.builders import random_network, transformer_config
 from tests.engine.backends.cuda.test_decoder import PLAIN, TWO_SIDED, check
 
@@ -81,17 +82,19 @@ def test_every_kernel_compiles_for_five_generations_of_cards_within_their_shared
 def test_without_usable_kernels_the_network_decodes_in_float32_and_says_why(device, monkeypatch, tmp_path, fault):
     from engine.backends.cuda import compiler
 
-    def crashed(_):
-        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    def lose_the_card(cause):
+        with monkeypatch.context() as patch, pytest.raises(BeamscopeError, match=f"{cause}.*Start Beamscope again"):
+            patch.setattr(torch.cuda, "synchronize", Mock(side_effect=RuntimeError(f"CUDA error: {cause}\nSearch for")))
+            compiler.require_live_card(torch.device("cuda"))
 
     monkeypatch.setenv("BEAMSCOPE_KERNELS", "triton")
     monkeypatch.setattr(compiler, "_crash_mark", lambda _: tmp_path / "mark")
     if fault == "no triton":
         monkeypatch.setitem(sys.modules, "engine.backends.cuda.decoder", None)
     else:
-        with monkeypatch.context() as patch:
-            patch.setattr(torch.cuda, "synchronize", crashed)
-            compiler.note_any_crash(torch.device("cuda"))
+        lose_the_card("unspecified launch failure")  # as after a laptop's sleep
+        compiler.require_no_crash(device)
+        lose_the_card("an illegal memory access was encountered")
     network = random_network(PLAIN).to(device)
     fast, precision, slowdown = accelerate(network)
     assert getattr(fast, "network", fast) is network and precision == "float32"
