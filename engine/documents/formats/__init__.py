@@ -15,15 +15,15 @@ class Registered(NamedTuple):
 
 
 FORMATS: dict[str, Registered] = {
-    "po": Registered("PO", "po.format:Po", (".po", ".pot")),
-    "srt": Registered("SRT", "subtitles.format:Srt", (".srt",)),
-    "vtt": Registered("WebVTT", "subtitles.format:Vtt", (".vtt", ".webvtt")),
+    "po": Registered("PO", "po:Po", (".po", ".pot")),
+    "srt": Registered("SRT", "subtitles:Srt", (".srt",)),
+    "vtt": Registered("WebVTT", "subtitles:Vtt", (".vtt", ".webvtt")),
     "xliff": Registered(
-        "XLIFF", "xliff.format:Xliff", (".xlf", ".xliff", ".xlf2", ".xliff2", ".sdlxliff", ".mqxliff", ".mxliff")
+        "XLIFF", "xliff:Xliff", (".xlf", ".xliff", ".xlf2", ".xliff2", ".sdlxliff", ".mqxliff", ".mxliff")
     ),
-    "docx": Registered("Word", "docx.format:Docx", (".docx", ".docm", ".dotx", ".dotm")),
-    "html": Registered("HTML", "html.format:Html", (".html", ".htm", ".xhtml")),
-    "markdown": Registered("Markdown", "markdown.format:Markdown", (".md", ".markdown", ".mdown", ".mkd", ".mdx")),
+    "docx": Registered("Word", "docx:Docx", (".docx", ".docm", ".dotx", ".dotm")),
+    "html": Registered("HTML", "html:Html", (".html", ".htm", ".xhtml")),
+    "markdown": Registered("Markdown", "markdown:Markdown", (".md", ".markdown", ".mdown", ".mkd", ".mdx")),
 }
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from engine.documents.finishing import written
 from engine.documents.formats.base import Target
-from engine.documents.formats.docx.format import Docx
-from engine.documents.formats.html.format import Html
-from engine.documents.formats.markdown.format import Markdown
-from engine.documents.formats.po.format import Po
-from engine.documents.formats.subtitles.format import Srt, Vtt
-from engine.documents.formats.xliff.format import Xliff
+from engine.documents.formats.docx import Docx
+from engine.documents.formats.html import Html
+from engine.documents.formats.markdown import Markdown
+from engine.documents.formats.po import Po
+from engine.documents.formats.subtitles import Srt, Vtt
+from engine.documents.formats.xliff import Xliff
 from tests.engine.documents.formats.fake_translators import texts, translated
 from tests.engine.documents.formats.test_docx import BOLD, field, link, paragraph, run, trees, word_file
 from tests.engine.documents.formats.test_subtitles import srt_of, vtt_of

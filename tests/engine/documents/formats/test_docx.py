@@ -8,8 +8,8 @@ import pytest
 from docx.enum.table import WD_TABLE_DIRECTION
 from lxml import etree
 
+from engine.documents.formats.docx import Docx
 from engine.documents.formats.docx import package as docx_package
-from engine.documents.formats.docx.format import Docx
 from engine.documents.opening import open_document
 from engine.files import archives
 from engine.system.errors import InputError

@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from engine.documents.formats.html.format import Html
+from engine.documents.formats.html import Html
 from engine.system.errors import InputError
 from tests.engine.documents.formats.fake_translators import (
     AWKWARD,

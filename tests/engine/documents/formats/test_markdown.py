@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
-from engine.documents.formats.markdown.format import Markdown
+from engine.documents.formats.markdown import Markdown
 from engine.system.errors import InputError
 from tests.engine.documents.formats.fake_translators import (
     AWKWARD,

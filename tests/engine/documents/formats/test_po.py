@@ -7,7 +7,7 @@ import polib
 import pytest
 
 from engine.documents.formats.base import Target
-from engine.documents.formats.po.format import Po
+from engine.documents.formats.po import Po
 from engine.system.errors import InputError
 
 HEADER = r"""msgid ""

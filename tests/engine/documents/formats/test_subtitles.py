@@ -7,7 +7,7 @@ import srt
 import webvtt
 
 from engine.documents.formats.base import Target
-from engine.documents.formats.subtitles.format import Srt, Vtt
+from engine.documents.formats.subtitles import Srt, Vtt
 from engine.system.errors import InputError
 
 

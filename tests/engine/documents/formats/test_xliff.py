@@ -5,7 +5,7 @@ import pytest
 from lxml import etree
 
 from engine.documents.formats.base import Target
-from engine.documents.formats.xliff.format import Xliff
+from engine.documents.formats.xliff import Xliff
 from engine.system.errors import InputError
 from tests.engine.documents.formats.fake_translators import scrambler
 
