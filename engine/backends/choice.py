@@ -141,7 +141,7 @@ def _compile_for_cpu(progress: Progress) -> None:
 
 
 @dataclass(frozen=True)
-class Decoding:
+class InferenceModel:
     """A model that translates, or an ensemble of several."""
 
     exact: Model  # in float32, for inspection
@@ -158,7 +158,7 @@ class Decoding:
 
 
 @dataclass(frozen=True)
-class Encoding:
+class InferenceEncoder:
     """A model that only reads. It has no faster form."""
 
     exact: TextEncoder
@@ -177,7 +177,7 @@ class Encoding:
         return self.exact
 
 
-def place(members: Sequence[LoadedModel | LoadedEncoder], runtime: Runtime) -> tuple[torch.device, str | None]:
+def device_for(members: Sequence[LoadedModel | LoadedEncoder], runtime: Runtime) -> tuple[torch.device, str | None]:
     """The device that has room for them, and why that isn't the card, if it isn't. Refuses where none has."""
     device = choose_device(runtime.device)
     why_not = cuda_problem() if runtime.device == "auto" else None
@@ -190,19 +190,21 @@ def place(members: Sequence[LoadedModel | LoadedEncoder], runtime: Runtime) -> t
     return device, why_not
 
 
-def make_ready(
+def for_inference(
     members: Sequence[LoadedModel | LoadedEncoder], device: torch.device, precision: str, progress: Progress = quietly
-) -> Decoding | Encoding:
+) -> InferenceModel | InferenceEncoder:
     """Several `members` form an ensemble."""
     first = members[0]
     if len(members) == 1 and isinstance(first, LoadedEncoder):
-        return Encoding(first.network.to(device), first.tokenizer)
+        return InferenceEncoder(first.network.to(device), first.tokenizer)
     for member in members:
         member.card.require_decoder()
-    return _decoding(cast(Sequence[LoadedModel], members), device, precision, progress)
+    return _inference_model(cast(Sequence[LoadedModel], members), device, precision, progress)
 
 
-def _decoding(members: Sequence[LoadedModel], device: torch.device, precision: str, progress: Progress) -> Decoding:
+def _inference_model(
+    members: Sequence[LoadedModel], device: torch.device, precision: str, progress: Progress
+) -> InferenceModel:
     first = members[0]
     for other in members[1:]:
         if not first.tokenizer.same_vocabulary(other.tokenizer):
@@ -215,7 +217,9 @@ def _decoding(members: Sequence[LoadedModel], device: torch.device, precision: s
     if len(members) > 1 and device.type == "cuda" and precision == "auto":
         precision = "float32"  # an ensemble takes the reference search, which has no use for Triton's kernels
     forms = tuple(accelerate(network, precision, progress, device) for network in exact)
-    return Decoding(_as_one(exact), _as_one([each.model for each in forms]), first.tokenizer, forms[0].precision, forms)
+    return InferenceModel(
+        _as_one(exact), _as_one([each.model for each in forms]), first.tokenizer, forms[0].precision, forms
+    )
 
 
 def _as_one(models: Sequence[Model]) -> Model:

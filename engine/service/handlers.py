@@ -12,7 +12,7 @@ from typing import TypeVar, cast
 
 import torch
 
-from engine.backends.choice import Encoding
+from engine.backends.choice import InferenceEncoder
 from engine.documents.formats import format_class
 from engine.documents.opening import chosen_format
 from engine.documents.translating import translate_document
@@ -127,7 +127,7 @@ def _load(request: requests.Load, models: OpenModels, job: Job[OpenModel]) -> Op
         run.folder if run else None,
         tuple(examples),
         translator.card.needs_target and not translator.card.find_target(choice.language),
-        mask=translator.model.ready.mask if isinstance(translator.model.ready, Encoding) else "",
+        mask=translator.model.inference.mask if isinstance(translator.model.inference, InferenceEncoder) else "",
         computer=models.computer,
         only_int8=models.fits_only_int8(choice),
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from engine.backends.choice import Decoding, Encoding
+from engine.backends.choice import InferenceEncoder, InferenceModel
 from engine.inspection.activations import Tapped, record_block
 from engine.inspection.architecture import Activation, Block, Stack, stacks_of
 from engine.inspection.attention import (
@@ -125,7 +125,7 @@ def inspect_control(
 
 def inspect_reading(translator: Pipeline, text: str, options: SearchOptions | None = None) -> Attention:
     """A decoder-only model's `decoder` attention on the text alone, with no prompt and no chat template."""
-    tokenizer = translator.model.ready.tokenizer
+    tokenizer = translator.model.inference.tokenizer
     if not isinstance(tokenizer, CausalTokenizer):
         raise ModelError(f"{translator.name} is not a decoder-only model. Use `inspect`.")
     _require_text(text)
@@ -150,12 +150,12 @@ def fill_masks(
 
 def mask_token(translator: Pipeline) -> str:
     """As it is typed. A model that can't fill a mask is refused."""
-    ready = translator.model.ready
-    if not isinstance(ready, Encoding):
+    inference = translator.model.inference
+    if not isinstance(inference, InferenceEncoder):
         raise ModelError(f"{translator.name} is no encoder, so it fills no mask. Try FacebookAI/roberta-base.")
-    if not ready.mask:
+    if not inference.mask:
         raise ModelError(f"{translator.name} was saved without the layer that predicts words, so it fills no mask.")
-    return ready.mask
+    return inference.mask
 
 
 def inside_head(
@@ -297,14 +297,16 @@ def _with_origin(attention: Attention, translator: Pipeline, options: SearchOpti
 
 
 def _pass(translator: Pipeline, source: Source, target: Target, options: SearchOptions) -> Pass:
-    ready = translator.model.ready
-    if isinstance(ready, Decoding):
+    inference = translator.model.inference
+    if isinstance(inference, InferenceModel):
         return read_pair(translator, source, target, options)[1]
     text = source if isinstance(source, str) else source.text
     _require_text(text)
-    tokens, segments = ready.tokenizer.encode(text, target if isinstance(target, str) else "")
+    tokens, segments = inference.tokenizer.encode(text, target if isinstance(target, str) else "")
     _require_fit(translator, "text", tokens)
-    return TextPass(translator.name, ready.exact, tokens, segments, ready.tokenizer.pieces, ready.tokenizer.mask_id)
+    return TextPass(
+        translator.name, inference.exact, tokens, segments, inference.tokenizer.pieces, inference.tokenizer.mask_id
+    )
 
 
 def _prepared(translator: Pipeline, source: Source, options: SearchOptions, prefix: Prefix = "") -> Prepared:

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import cast
 
-from engine.backends.choice import Decoding, make_ready, place
+from engine.backends.choice import InferenceModel, device_for, for_inference
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.inspection.links import read_links
 from engine.memory.entry import Entry
@@ -69,28 +69,28 @@ class ServedModel:
         self.names = names  # that open the same weights again
         self.card = members[0].card
         self.runtime = runtime  # as it was asked for
-        self.device, self._unused_card = place(members, runtime)
-        self.ready = make_ready(members, self.device, runtime.precision, progress)
-        self.precision = self.ready.precision
+        self.device, self._unused_card = device_for(members, runtime)
+        self.inference = for_inference(members, self.device, runtime.precision, progress)
+        self.precision = self.inference.precision
         listed = catalogue().get(self.card.name)
         self.alignment_heads = listed.alignment_heads if listed else ()
         self.directions: dict[tuple[tuple[str, str], bool, TaskChoice], Direction] = {}
         self.lookups = LookupCache()
         self.searches = Cache[tuple[Query, SearchOptions], SearchResult]()
         self.sentences = Cache[tuple[SentenceRequest, Direction, SearchOptions], Sentence]()
-        if isinstance(self.ready, Decoding):
-            self.planner = Planner(self.ready.fast.config.max_tokens)
-            self.knn = KnnMT(self.ready.fast, self.alignment_heads)
-            self.checker = Checker(self.ready.fast, listed.omission_limits if listed else {})
+        if isinstance(self.inference, InferenceModel):
+            self.planner = Planner(self.inference.fast.config.max_tokens)
+            self.knn = KnnMT(self.inference.fast, self.alignment_heads)
+            self.checker = Checker(self.inference.fast, listed.omission_limits if listed else {})
 
     @property
     def slowdown(self) -> str | None:
         """Why decoding is slower than this device allows, if it is."""
-        return self.ready.slowdown or self._unused_card
+        return self.inference.slowdown or self._unused_card
 
     def clear(self) -> None:
         """Empties the caches, as before a timing."""
-        if isinstance(self.ready, Decoding):
+        if isinstance(self.inference, InferenceModel):
             for cache in (self.planner, self.lookups, self.knn, self.searches, self.sentences, self.checker.cache):
                 cache.clear()
 
@@ -126,10 +126,10 @@ class Pipeline:
         self.memory = settings.memory
 
     @property
-    def decoding(self) -> Decoding:
+    def decoding(self) -> InferenceModel:
         """The networks and the tokenizer of a model that translates. Any other is refused."""
         self.card.require_decoder()
-        return cast(Decoding, self.model.ready)
+        return cast(InferenceModel, self.model.inference)
 
     @cached_property
     def direction(self) -> Direction:

@@ -107,7 +107,7 @@ def encoder_differences(name):
     other_ids = [
         each[0]
         for each in (*texts, *zip(AWKWARD), *PAIRS)
-        if list(ours.model.ready.tokenizer.encode(*each)[0].ids) != tokenizer(*each).input_ids
+        if list(ours.model.inference.tokenizer.encode(*each)[0].ids) != tokenizer(*each).input_ids
     ]
     attention = score = 0.0
     other_texts = []

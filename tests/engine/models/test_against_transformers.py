@@ -181,13 +181,16 @@ def assert_same_bert(name):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     peer = transformers.BertModel.from_pretrained(name, attn_implementation="eager")
     for text in AWKWARD:
-        assert list(ours.model.ready.tokenizer.encode(text)[0].ids) == tokenizer(text).input_ids, text
+        assert list(ours.model.inference.tokenizer.encode(text)[0].ids) == tokenizer(text).input_ids, text
     for texts in (["The cat said she was tired."], ["Où is the Café?", "It's unaffordable."]):
         inputs = tokenizer(*texts, return_tensors="pt")
         theirs = peer(**inputs, output_attentions=True)
         np.testing.assert_allclose(inspect(ours, *texts).weights["encoder"], torch.cat(theirs.attentions), atol=1e-4)
         assert_close(
-            ours.model.ready.exact(inputs.input_ids, inputs.token_type_ids), theirs.last_hidden_state, atol=1e-4, rtol=0
+            ours.model.inference.exact(inputs.input_ids, inputs.token_type_ids),
+            theirs.last_hidden_state,
+            atol=1e-4,
+            rtol=0,
         )
 
 

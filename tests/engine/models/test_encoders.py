@@ -45,7 +45,7 @@ def test_an_output_layer_of_its_own_is_used(name, tmp_path):
 def test_roberta_with_the_older_files(folders, tmp_path):
     older = split_into_older_files(shutil.copytree(folders["roberta"], tmp_path / "m"))
     found, expected = (
-        Translator(each).model.ready.tokenizer.encode("A <mask> </s> é", "runs.")
+        Translator(each).model.inference.tokenizer.encode("A <mask> </s> é", "runs.")
         for each in (older, folders["roberta"])
     )
     assert found == expected
@@ -61,11 +61,11 @@ def test_its_own_mask_is_one_token_and_any_other_control_token_is_text(encoder, 
 
 
 def test_a_batch_equals_its_texts_alone(encoder):
-    rows = [encoder.model.ready.tokenizer.encode(text)[0].ids for text in ("Hi.", "A dog runs in the park.")]
+    rows = [encoder.model.inference.tokenizer.encode(text)[0].ids for text in ("Hi.", "A dog runs in the park.")]
     batch = pad_batch(rows, encoder.card.config.pad_id)
     with torch.no_grad():
-        together = encoder.model.ready.exact(batch, torch.zeros_like(batch))
-        alone = encoder.model.ready.exact(batch[:1, : len(rows[0])], torch.zeros(1, len(rows[0]), dtype=torch.long))
+        together = encoder.model.inference.exact(batch, torch.zeros_like(batch))
+        alone = encoder.model.inference.exact(batch[:1, : len(rows[0])], torch.zeros(1, len(rows[0]), dtype=torch.long))
     assert_close(together[:1, : len(rows[0])], alone, atol=1e-5, rtol=0)
 
 
@@ -73,7 +73,7 @@ def test_a_head_that_is_off_equals_zeroing_its_output_projection(encoder, folder
     text = f"A {MASKS[kind]} runs."
     options = SearchOptions(heads_off=frozenset({Head("encoder", 1, 0)}))
     zeroed = Translator(folders[kind], device="cpu")
-    out = zeroed.model.ready.exact.encoder[1].attention.out
+    out = zeroed.model.inference.exact.encoder[1].attention.out
     out.weight = torch.nn.Parameter(out.weight.index_fill(1, torch.arange(8), 0))
     plain, off, expected = (
         [guess.probability for guess in fill_masks(model, text, options=each)[0].guesses]

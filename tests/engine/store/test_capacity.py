@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from engine import Translator
-from engine.backends.choice import place
+from engine.backends.choice import device_for
 from engine.service.open_models import OpenModels
 from engine.service.requests import ModelChoice
 from engine.store.capacity import Computer, Size, best_fit, need
@@ -66,7 +66,7 @@ def test_a_model_too_large_for_the_card_runs_on_the_cpu(tiny_model, monkeypatch)
     monkeypatch.setattr("engine.backends.choice.choose_device", lambda _: torch.device("cuda"))
     for megabytes, expected in ((500, "cpu"), (4000, "cuda")):
         monkeypatch.setattr("engine.system.hardware.card_megabytes", lambda _, megabytes=megabytes: megabytes)
-        device, why = place(members, Runtime())
+        device, why = device_for(members, Runtime())
         assert (device.type, "too large for the GPU" in (why or "")) == (expected, expected == "cpu")
 
 

@@ -35,7 +35,7 @@ def test_the_lens_at_a_layer_is_the_model_without_the_later_ones(model, asked):
     if len(lens.layers) > 1:
         why.translator = copy(model)
         why.translator.model = copy(model.model)
-        why.translator.model.ready = replace(model.decoding, exact=deepcopy(model.decoding.exact))
+        why.translator.model.inference = replace(model.decoding, exact=deepcopy(model.decoding.exact))
         del why.translator.decoding.exact.decoder[1]
     rival = 0 if lens.foil_log_probs is None else lens.foil_log_probs[0].sum()
     assert lens.log_probs[0].sum() - rival == pytest.approx(rows(why).item(), abs=1e-4)
