@@ -18,6 +18,7 @@ from app.widgets.theme import Colours, colours
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 CENTRE = Qt.AlignmentFlag.AlignCenter
+_ONE_LINE = (Qt.TextFlag.TextDontClip | Qt.TextFlag.TextSingleLine).value  # as numbers, flags combine much faster
 PADDING = 8
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML has no place for most
 
@@ -99,7 +100,7 @@ def write(painter: QPainter, box: QRectF, text: str, colour: str | QColor, align
     """One line, shortened to fit."""
     painter.setPen(QColor(colour))
     shown = painter.fontMetrics().elidedText(printable(text), Qt.TextElideMode.ElideRight, round(box.width()) + 1)
-    painter.drawText(box, align | Qt.TextFlag.TextDontClip | Qt.TextFlag.TextSingleLine, shown)
+    painter.drawText(box, align.value | _ONE_LINE, shown)
 
 
 def write_title(painter: QPainter, area: QRectF, text: str, ink: Colours) -> None:

@@ -147,8 +147,10 @@ class Attention:
         weights = self.weights[kind]
         row_tokens = tuple(group for _, group in rows)
         column_tokens = tuple(group for _, group in columns)
-        if hide_special or merge_words:
+        if merge_words:
             weights = pool(weights, row_tokens, column_tokens)
+        elif hide_special:
+            weights = weights.take([i for (i,) in row_tokens], 2).take([i for (i,) in column_tokens], 3)
         row_labels = tuple(label for label, _ in rows)
         column_labels = tuple(label for label, _ in columns)
         origin = {**self.origin, "special_tokens": "hidden" * hide_special, "pieces": "merged" * merge_words}
