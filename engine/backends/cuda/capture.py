@@ -3,7 +3,7 @@
 import gc
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakSet
@@ -47,7 +47,8 @@ class GraphGroup:
         graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
         self._graphs.append(graph)  # even if its capture fails
         with _CAPTURING, torch.cuda.device(self._device), torch.cuda.stream(self.stream), _without_collecting():
-            with torch.inference_mode(False):  # it makes tensors for the generator, which a trainer's graph changes
+            # It makes tensors for the generator, which a trainer's graph changes.
+            with torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext():
                 graph.capture_begin(pool, capture_error_mode="thread_local")  # NCCL's threads go on meanwhile
             try:
                 output = step()

@@ -36,7 +36,8 @@ _REFILL_SHARE = 8  # a full batch takes new sentences once one slot in so many i
 _BATCHES_KEPT = 6
 _ROUNDING = 32
 # How far the self-test's log-probabilities may be from float32's: on average, and at most.
-_MEAN_GAP, _LARGEST_GAP = 0.08, 0.8
+# With the rounding imitated on a CPU, t5-small's are off by 0.001 and 0.005. Deeper models need more room.
+_MEAN_GAP, _LARGEST_GAP = 0.04, 0.8
 
 
 def memory_of(device: torch.device) -> tuple[int, int]:
@@ -119,7 +120,7 @@ class TritonModel(FastModel):
         return sum(batch.size.bytes(self.network) for batch in self._idle)
 
     @torch.inference_mode()
-    def self_test(self, sentences: int = 32, length: int = 40) -> None:
+    def self_test(self, sentences: int = 64, length: int = 40) -> None:
         """Gives the kernels up unless they find what the float32 network does, in a batch and for one sentence.
 
         The sizes reach a file's largest tile, and attention's second block of keys.
