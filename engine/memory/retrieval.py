@@ -24,7 +24,7 @@ _MOST = 16
 _LEFT_ONCE_COVERED = 0.4  # of a word's weight
 _LENGTH_POWER = 0.3  # an entry's gain is divided by its length to this power
 _CONFIRMED_GAIN = 2.0  # how much more a person's own entry gains
-_BUDGET = 1.5  # the words of a large memory's entries that are read, for each word of the sentence
+_BUDGET = 1.2  # the words of a large memory's entries that are read, for each word of the sentence
 _RECENT = 2000  # of the entries that a person confirmed: the latest are read beyond that budget
 
 

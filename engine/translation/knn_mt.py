@@ -4,7 +4,6 @@ This is how a model learns from a memory. `search/knn.py` has the step, and `gro
 """
 
 import math
-import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -75,7 +74,7 @@ class _Example(NamedTuple):
     """An entry as the model reads it. The arrays are [target token]."""
 
     aligned: AlignedEntry
-    new_words: dict[int, str]  # those that overrule the model before their last token, by the token that does
+    turns: dict[int, int]  # the words that overrule the model before their last token, each with the token that does
     keys: Tensor  # [target token, d_model], in float16
     tokens: np.ndarray
     words: np.ndarray  # the number of its word, or -1
@@ -122,28 +121,32 @@ class KnnMT:
         """Finishes the stored words that a draft broke off, and marks it where the memory may have done harm."""
         sentence = Wording.of(retrieved.source)
         (examples,) = self._examples_of([retrieved], on_step)
-        close = [each for example in examples if (each := EntryDiff(example.aligned, sentence)).is_close]
-        close.sort(key=lambda each: -each.overlap)
-        # After a word that it didn't expect, a model may give up on the rest of the sentence.
-        has_surprises = any(each.corrections[1].any() for each in examples)
-        stretches = [len(each.aligned.target.words) / len(each.aligned.source.words) for each in examples]
-        shortest = has_surprises and _SHORTEST_SHARE * len(sentence.words) * min(1, statistics.median(stretches))
+        entries = [each.aligned for each in examples]
+        diffs = [EntryDiff(entry, sentence) for entry in entries]
+        close = sorted((each for each in diffs if each.is_close), key=lambda each: -each.overlap)
+        begun = {}
+        shortest = 0.0
+        for example, entry, diff in zip(examples, entries, diffs, strict=True):
+            votes = ~diff.silenced(entries)
+            begun |= {token: entry.target.typed[word] for word, token in example.turns.items() if votes[word]}
+            if votes[entry.replacements].any():  # after a word that it didn't expect, a model may give up on the rest
+                expected = len(sentence.words) * min(1, len(entry.target.words) / len(entry.source.words))
+                shortest = max(shortest, min(_SHORTEST_SHARE * expected, expected - 2))
         for draft in drafts:
-            if edits := self._completions(retrieved, examples, draft.tokens, on_step):
+            if edits := self._completions(retrieved, begun, draft.tokens, on_step):
                 draft.edit(edits)
             translation = Wording.of(draft.tokens)
             draft.may_be_cut_short = len(translation.words) < shortest
             draft.notes += islice(filter(None, (each.doubt(translation) for each in close)), 1)
 
-    def _completions(
-        self, retrieved: Retrieved, examples: list[_Example], target: Tokens, on_step: OnStep
-    ) -> list[Edit]:
+    def _completions(self, retrieved: Retrieved, begun: dict[int, str], target: Tokens, on_step: OnStep) -> list[Edit]:
         """A word's last states already look to the next word. So in another sentence the model may end it its own way.
 
         That would make "Tresor" of "Tresen". A further pass tells whether it was the memory that began such a word.
+        `begun` has the stored words, by the token at which they leave the model.
         """
         language = morphology_of(retrieved.direction.languages[1])
-        begun = {token: word for each in examples for token, word in each.new_words.items() if word not in target.text}
+        begun = {token: word for token, word in begun.items() if word not in target.text}
         suspects = {}
         for word in words_of(target) if not begun.keys().isdisjoint(target.ids) else ():
             whole = next((begun[target.ids[at]] for at in word.tokens if target.ids[at] in begun), None)
@@ -314,10 +317,8 @@ def _example(
     runs = sum(word - 1 not in turns for word in turns)
     corrections[:2] *= (1 if entry.confirmed else _IMPORTED) / max(runs, 1) * (runs <= _MOST_CORRECTIONS)
     columns = np.array(target.ids), words, may_vote, log_probs.clip(min=LEAST_LOG_PROB), corrections
-    new_words = {
-        target.ids[at]: aligned.target.typed[word] for word, at in turns.items() if at < targets[word].tokens[-1]
-    }
-    return _Example(aligned, new_words, states.features, *columns, rivals, rival_log_probs)
+    early = {word: target.ids[at] for word, at in turns.items() if at < targets[word].tokens[-1]}
+    return _Example(aligned, early, states.features, *columns, rivals, rival_log_probs)
 
 
 def tokens_of(entry: Entry, direction: Direction) -> tuple[Tokens, Tokens]:

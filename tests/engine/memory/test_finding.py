@@ -86,4 +86,4 @@ def test_a_large_memory_offers_few_imported_words_but_still_a_persons_own(tmp_pa
     assert len(memory.neighbours(sentence, EN_DE)) == 5
     add(f"Line {number}" for number in range(5000))
     *imported, last = memory.neighbours(sentence, EN_DE)
-    assert (len(imported), last) == (15 // 8, own)
+    assert (len(imported), last) == (12 // 8, own)
