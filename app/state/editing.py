@@ -26,6 +26,7 @@ class Editing(QObject):
     typed = Signal()  # the source's text changed; its segments follow soon
     restructured = Signal()  # the segments are others
     rewritten = Signal(object)  # the ids of the segments whose translation or state changed
+    written = Signal(object)  # the ids that a person wrote, confirmed or redid, once the history has the step
     confirming = Signal(object)  # the entries that a person confirms, before they are written
     moved = Signal()  # the cursor is in another place of the source
     jumped = Signal()  # to another work, or by an undo: the views must fetch the text and the cursor
@@ -121,12 +122,18 @@ class Editing(QObject):
         self.work.is_begun = True
         self.history.note(UndoStep(None, self.work.put(entries), self.work.position), run)
         self.rewritten.emit(set(entries))
+        self.written.emit(set(entries))
         if not self.suits_the_task:
             self._follow_rules()
 
     def confirm(self, entries: Entries) -> None:
         self.confirming.emit(entries)
-        self.write(entries)
+        if not entries.items() <= self.work.entries.items():
+            self.write(entries)
+        elif entries:  # the memory may lack them all the same
+            if not set(entries) <= {id for step in self.history.past for id in step.entries}:
+                self.history.note(UndoStep(None, entries, self.work.position))
+            self.written.emit(set(entries))
 
     def cut(self, text_offset: int) -> None:
         """The selected segment, at the source's cursor. Its translation is cut at `text_offset`."""
@@ -141,10 +148,16 @@ class Editing(QObject):
         self._restructure(*self.work.joining(self.index))
 
     def undo(self) -> None:
-        self.history.future.append(self._apply(self.history.past.pop()))
+        step = self.history.past.pop()
+        for take_back in step.take_back:
+            take_back()
+        self.history.future.append(self._apply(step))
 
     def redo(self) -> None:
-        self.history.past.append(self._apply(self.history.future.pop()))
+        step = self.history.future.pop()
+        self.history.past.append(self._apply(step))
+        if step.segmentation is None:
+            self.written.emit(set(step.entries))
 
     def catch_up(self) -> None:
         """Splits the text now, if that is still to be done."""

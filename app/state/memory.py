@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,24 +24,33 @@ from engine.system.errors import BeamscopeError, Failure, InputError, failure_of
 from engine.system.progress import Progress
 
 if TYPE_CHECKING:  # the window starts sooner without it
-    from engine.memory.store import Memory
+    from engine.memory.store import Confirmation, Memory
 
 FIRST_NAME = "My memory"
 MemoryChange = Callable[["Memory"], object]  # it may safely be made twice
 _POLL_MS = 1500  # for what other windows and programs change, and to try a failed write again
 
 
-class _Confirmation(NamedTuple):
+@dataclass
+class _Pair:
+    """A confirmed segment, on its way into the memory and back out."""
+
     source: str
     target: str
     languages: Languages
     context: str
+    stored: "Confirmation | None" = None
 
     def store(self, memory: "Memory") -> None:
-        memory.in_context(self.context).add(self.source, self.target, self.languages)
+        self.stored = self.stored or memory.in_context(self.context).confirm(self.source, self.target, self.languages)
+
+    def take_back(self, memory: "Memory") -> None:
+        if self.stored:
+            memory.take_back(self.stored)
 
 
-class _Waiting(NamedTuple):
+@dataclass(eq=False)
+class _QueuedChange:
     name: str  # of its memory
     change: MemoryChange
 
@@ -56,7 +67,7 @@ class OpenMemory(NamedTuple):
 
 class _Updated(NamedTuple):
     opened: OpenMemory | None
-    stored: list[_Waiting]
+    stored: list[_QueuedChange]
     trouble: str
 
 
@@ -79,7 +90,7 @@ class MemoryState(QObject):
         self.trouble = ""  # why the memory can't be read or written
         self._fingerprint: object = None  # of what the model was last given
         self._written = WrittenLanguages(editing.work, "")
-        self._changes: list[_Waiting] = []  # yet to be stored, in order
+        self._changes: list[_QueuedChange] = []  # yet to be stored, in order
         self._is_due = False  # another round, once this one ends
         self._file_state: object = None
         self.updating = Task[_Updated](model.bridge)
@@ -95,6 +106,7 @@ class MemoryState(QObject):
         autosave.changed.connect(self._follow_work)
         editing.confirming.connect(self._follow_confirming)
         editing.rewritten.connect(self._follow_writing)
+        editing.written.connect(self._remember)
 
     @property
     def name(self) -> str:
@@ -114,7 +126,8 @@ class MemoryState(QObject):
     def choose(self, name: str) -> None:
         """What waits for a memory that is gone goes into this one."""
         if (old := self.name) not in self.files.names():
-            self._changes = [each._replace(name=name) if each.name == old else each for each in self._changes]
+            for each in self._changes:
+                each.name = name if each.name == old else each.name
         self._autosave.choose("memory", name)
         self._make_way(self._editing.work)
         self.update()
@@ -142,7 +155,7 @@ class MemoryState(QObject):
         self._show(self.opened)
 
     def change(self, change: MemoryChange) -> None:
-        self._changes.append(_Waiting(self.name, change))
+        self._changes.append(_QueuedChange(self.name, change))
         self.update()
 
     def update(self) -> None:
@@ -205,31 +218,35 @@ class MemoryState(QObject):
         for id, entry in entries.items():
             if entry:
                 self._written.confirm(id, entry.text, self._present_languages)
-        if entries.items() <= self._editing.work.entries.items():  # so no writing follows
-            self._remember(set(entries))
 
     def _follow_writing(self, ids: set[int]) -> None:
-        """An undo or a redo may bring a confirmed translation back, too."""
         for id in ids:
             entry = self._editing.work.entries.get(id)
             self._written.note(id, entry.text if entry else None, self._present_languages)
-        self._remember(ids)
 
     def _remember(self, ids: set[int]) -> None:
         work = self._editing.work
         confirmed = {id: entry for id in ids if (entry := work.entries.get(id)) and entry.confirmed}
         if work.is_passage or not confirmed:  # a summary is no translation
             return
-        pairs = (
-            _Confirmation(entry.source, entry.text, self._written.of(each.id), work.info_of(each).context)
+        pairs = {
+            (entry.source, entry.text, self._written.of(each.id), work.info_of(each).context): each.id
             for each in work.segments
             if (entry := confirmed.get(each.id))
-        )
-        for pair in dict.fromkeys(pairs):
+        }
+        for fields, id in pairs.items():
+            pair = _Pair(*fields)
             if is_too_long(pair.source, pair.target):
                 self.refused.emit(f"It is confirmed, but a memory takes at most {MAX_SIDE_CHARS:,} characters a side.")
             elif pair.source.strip() and pair.target.strip():
                 self.change(pair.store)
+                self._editing.history.on_undo(id, partial(self._take_back, pair, self._changes[-1]))
+
+    def _take_back(self, pair: _Pair, storing: _QueuedChange) -> None:
+        """From the memory that it went into, even if the work has another by now."""
+        if storing in self._changes or storing.name in self.files.names():
+            self._changes.append(_QueuedChange(storing.name, pair.take_back))
+            self.update()
 
     def _present_file_state(self) -> object:
         with suppress(OSError):
@@ -241,9 +258,9 @@ class MemoryState(QObject):
         if (self._changes and not self.updating.busy) or self._present_file_state() != self._file_state:
             self.update()
 
-    def _drop(self, stored: list[_Waiting]) -> None:
-        done = set(map(id, stored))  # an equal change that came later still waits
-        self._changes = [each for each in self._changes if id(each) not in done]
+    def _drop(self, stored: list[_QueuedChange]) -> None:
+        done = set(stored)
+        self._changes = [each for each in self._changes if each not in done]
 
     def _take(self, updated: _Updated) -> None:
         self._drop(updated.stored)
@@ -278,7 +295,7 @@ def _update(
     name: str,
     creates: bool,
     languages: Languages,
-    changes: list[_Waiting],
+    changes: list[_QueuedChange],
     progress: Progress,
 ) -> _Updated:
     stored, trouble = _store(files, changes, creates)
@@ -293,7 +310,7 @@ def _update(
     return _Updated(OpenMemory(name, memory, languages, *facts), stored, trouble)
 
 
-def _store(files: places.NamedFiles, changes: list[_Waiting], creates: bool) -> tuple[list[_Waiting], str]:
+def _store(files: places.NamedFiles, changes: list[_QueuedChange], creates: bool) -> tuple[list[_QueuedChange], str]:
     """Those that were stored, and why others weren't. A memory that fails holds up no other."""
     stored = []
     trouble = ""

@@ -29,6 +29,7 @@ Doubt = Literal[
     "duplicate", "copy of the source", "swapped languages", "wrong language", "garbled text", "odd length ratio"
 ]
 # How many records are looked at to learn a file's layout.
+DRAFT_STATUS = "needs-review"  # marks what nobody has confirmed, in an exported TMX file or table
 SAMPLE_SIZE = 200
 MOST_CHOICES = 60
 _MOST_DROPPED_LINES = 1000

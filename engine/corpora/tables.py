@@ -8,6 +8,7 @@ from engine.corpora.columns import choose_columns
 from engine.corpora.labels import meaning_of
 from engine.corpora.rows import MAX_TITLE_ROWS, TableRow, usual_width
 from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, OneSided, Record, composed
+from engine.files.text_files import uncovered_cell
 
 _NUMBERED_NAME = re.compile(r"(?:col|column|lang|language|sentence|text)[ _]?[\dab]")
 
@@ -40,6 +41,7 @@ def read_table(rows: Iterator[TableRow], spec: CorpusSpec, report: CorpusReport)
         elif cells == header:
             report.drop("repeated header")
         else:
+            cells = list(map(uncovered_cell, cells)) if header else cells  # an export has one, and guards formulas
             yield Record(line, cells[source], cells[target], cells)
 
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from engine.corpora.labels import in_usual_order
-from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec, Record
+from engine.corpora.spec import DRAFT_STATUS, MOST_CHOICES, CorpusReport, CorpusSpec, Record
 from engine.files.text_files import decode, read_chunks
 from engine.system.errors import Ambiguous, InputError
 
@@ -111,7 +111,7 @@ def read_tmx(spec: CorpusSpec, report: CorpusReport, tags: bool = False) -> Iter
             used[source] = None
             used[target] = None
             texts = tagged(unit[source], unit[target]) if tags else (plain(unit[source]), plain(unit[target]))
-            is_draft = properties.get("x-state") == "needs-review" or properties.get("author") == _MACHINE
+            is_draft = properties.get("x-state") == DRAFT_STATUS or properties.get("author") == _MACHINE
             yield Record(line, *texts, (), properties.get("x-msgctxt", ""), target, is_draft)
 
     if not used:

@@ -8,7 +8,7 @@ from itertools import count, takewhile
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
-from engine.corpora.spec import CorpusReport, CorpusSpec, Record
+from engine.corpora.spec import DRAFT_STATUS, CorpusReport, CorpusSpec, Record
 from engine.documents.formats import format_name
 from engine.documents.formats.base import Unit
 from engine.documents.formats.codes import Code, Codes
@@ -92,7 +92,14 @@ def _write_table(delimiter: str, work: Bilingual, path: Path) -> None:
             if set(cells) != {"" if name == "msgctxt" else work.target_language}:
                 header.append(name)
                 columns.append(cells)
+    if any(unit.translation and not unit.confirmed for unit in work.units):  # else a memory would take the drafts
+        header.append("status")
+        columns.append([_status(unit) for unit in work.units])
     write_csv(path, header, zip(*columns, strict=True), delimiter)
+
+
+def _status(unit: Unit) -> str:
+    return "confirmed" if unit.confirmed else DRAFT_STATUS
 
 
 def _write_xml(lines: Callable[[Bilingual], Iterator[str]], work: Bilingual, path: Path) -> None:
@@ -130,7 +137,7 @@ def _tmx(work: Bilingual) -> Iterator[str]:
     for unit in work.units:
         if unit.translation is not None:
             yield "<tu>"
-            yield f'  <prop type="x-state">{"confirmed" if unit.confirmed else "needs-review"}</prop>'
+            yield f'  <prop type="x-state">{_status(unit)}</prop>'
             if unit.context:
                 yield f'  <prop type="x-msgctxt">{xml_content(unit.context)}</prop>'
             own = quoteattr(work.varieties[unit.id] or _UNKNOWN_LANGUAGE) if work.varieties else target

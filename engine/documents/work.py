@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -223,6 +223,7 @@ class UndoStep(NamedTuple):
     segmentation: Segmentation | None  # None if only translations changed
     entries: Entries
     position: int  # in the source
+    take_back: tuple[Callable[[], None], ...] = ()  # undoes what it did outside the work, as in the memory
 
 
 class History:
@@ -239,6 +240,13 @@ class History:
         self._run = run
         while step.segmentation and len(self.past) > 1 and self._weight() > _SOURCE_CHARACTERS_KEPT:
             self.past.popleft()
+
+    def on_undo(self, id: int, take_back: Callable[[], None]) -> None:
+        """It joins the last step that wrote this segment."""
+        for back, step in enumerate(reversed(self.past), 1):
+            if id in step.entries:
+                self.past[-back] = step._replace(take_back=(take_back, *step.take_back))
+                return
 
     def end_run(self) -> None:
         self._run = None

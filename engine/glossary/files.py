@@ -197,4 +197,5 @@ def _guarded(text: str) -> str:
 
 
 def _unguarded(text: str) -> str:
-    return text.removeprefix("'") if _ACTIVE.match(text) else text
+    """The table's reader has taken the guards off formulas."""
+    return text.removeprefix("'") if text.lstrip("'").startswith('"') else text

@@ -7,8 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, read_records
-from engine.corpora.spec import Record
-from engine.files.text_files import uncovered_cell
+from engine.corpora.spec import DRAFT_STATUS, Record
 from engine.memory.database import StoredPair, explaining, is_a_database
 from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
 from engine.memory.keys import language_keys
@@ -86,15 +85,12 @@ def _records(spec: CorpusSpec, languages: Languages | None, report: CorpusReport
 
 
 def _of_a_table(record: Record, report: CorpusReport) -> Record:
-    """As an export wrote it: formulas are guarded, and further columns may give its context and variety."""
-    cells = {
-        name.strip().lower(): uncovered_cell(cell.strip())
-        for name, cell in zip(report.choices, record.cells, strict=False)
-    }
+    """As an export wrote it: further columns may give its context, variety and status."""
+    cells = {name.strip().lower(): cell.strip() for name, cell in zip(report.choices, record.cells, strict=False)}
     heading = "".join(report.choices[report.chosen[1] :][:1])
     language = cells.get("variety") or (heading if "-" in heading.replace("_", "-") else "")
-    source, target = map(uncovered_cell, (record.source, record.target))
-    return Record(record.line, source, target, context=cells.get("msgctxt", ""), language=language)
+    is_draft = cells.get("status") == DRAFT_STATUS
+    return record._replace(context=cells.get("msgctxt", ""), language=language, is_draft=is_draft)
 
 
 def _pairs(records: Iterator[Record], languages: Languages | None, report: CorpusReport) -> Iterator[StoredPair]:

@@ -27,6 +27,13 @@ class Page(NamedTuple):
     total: int  # on all pages
 
 
+class Confirmation(NamedTuple):
+    entry: Entry
+    is_new: bool  # otherwise the memory had it already
+    replaced: list[Entry]
+    keys: Languages
+
+
 class Memory:
     """Pairs by language, in one file that is made if need be. With no `path`, nothing is stored.
 
@@ -79,20 +86,39 @@ class Memory:
 
     def add(self, source: str, target: str, languages: Languages) -> Entry:
         """Confirms a pair. It replaces the one confirmed for this variety and context, and goes before imports."""
+        return self.confirm(source, target, languages).entry
+
+    def confirm(self, source: str, target: str, languages: Languages) -> Confirmation:
+        """As `add`, with what `take_back` needs."""
         row = StoredPair.of(source, target, self.context, languages[1])
         with self._database.writing() as connection:
             return _confirm(connection, row, language_keys(languages))
+
+    def take_back(self, confirmation: Confirmation) -> None:
+        """Puts back what it replaced, unless its entry has been replaced or deleted since."""
+        added, is_new, replaced, keys = confirmation
+        with self._database.writing() as connection:
+            present = database.translations_of(connection, exact_key(added.source), keys)
+            own = [entry for entry in present if entry[1:] == added[1:]]
+            if not (is_new and own):
+                return
+            # No id comes back, so the source's later imports are stored anew too, to keep their precedence.
+            later = [each for each in present if not each.confirmed and any(each.id > old.id for old in replaced)]
+            _delete(connection, *own, *later)
+            for entry in sorted(replaced + later):
+                row = StoredPair.of(entry.source, entry.target, entry.context, keys[1])._replace(variety=entry.variety)
+                database.insert(connection, [row], keys, entry.confirmed)
 
     def correct(self, entry: Entry, source: str, target: str, languages: Languages) -> Entry:
         """Confirms a pair in the place of `entry`, even if another window has deleted that meanwhile."""
         row = StoredPair.of(source, target, entry.context, entry.variety or languages[1])
         with self._database.writing() as connection:
-            connection.execute("DELETE FROM entries WHERE id = ?", (entry.id,))
-            return _confirm(connection, row, language_keys(languages))
+            _delete(connection, entry)
+            return _confirm(connection, row, language_keys(languages)).entry
 
     def delete(self, *entries: Entry) -> None:
         with self._database.writing() as connection:
-            connection.executemany("DELETE FROM entries WHERE id = ?", [(entry.id,) for entry in entries])
+            _delete(connection, *entries)
 
     def import_corpus(
         self,
@@ -192,17 +218,22 @@ class Memory:
             yield connection, self._indexes[keys]
 
 
-def _confirm(connection: sqlite3.Connection, row: StoredPair, keys: Languages) -> Entry:
+def _delete(connection: sqlite3.Connection, *entries: Entry) -> None:
+    connection.executemany("DELETE FROM entries WHERE id = ?", [(entry.id,) for entry in entries])
+
+
+def _confirm(connection: sqlite3.Connection, row: StoredPair, keys: Languages) -> Confirmation:
     # An entry of unknown variety may be another's than pt-PT, so only the plain language replaces it.
     varieties = row.variety, row.variety if "-" in row.variety else ""
     same = f"source_key = ? AND {OF_LANGUAGES} AND context = ? AND variety IN (?, ?) AND (confirmed OR target_key = ?)"
     values = row.source_key, *keys, row.context, *varieties, row.target_key
-    for known in database.select(connection, same, *values):
+    replaced = database.select(connection, same, *values)
+    for known in replaced:
         if known.confirmed and (known.source, known.target) == (row.source, row.target):
-            return known
-    connection.execute(f"DELETE FROM entries WHERE {same}", values)
+            return Confirmation(known, False, [], keys)
+    _delete(connection, *replaced)
     database.insert(connection, [row], keys, confirmed=True)
-    return database.select(connection, same, *values)[0]
+    return Confirmation(database.select(connection, same, *values)[0], True, replaced, keys)
 
 
 MemorySource = Union[Memory, "CorpusSpec", Path, str]

@@ -16,7 +16,7 @@ def test_a_document_is_known_by_its_extensions_or_by_name(beamscope, source, out
     assert not beamscope("translate", "-i", source, "-o", output, "--export", "c.tsv", *flags).out
     (entry,) = polib.pofile(Path(output).read_text("utf-8"))
     assert "Hund" in entry.msgstr and entry.fuzzy
-    assert Path("c.tsv").read_text("utf-8-sig") == f"en\tde\nTom has a dog.\t{entry.msgstr}\n"
+    assert Path("c.tsv").read_text("utf-8-sig") == f"en\tde\tstatus\nTom has a dog.\t{entry.msgstr}\tneeds-review\n"
 
 
 @pytest.mark.parametrize(

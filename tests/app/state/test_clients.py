@@ -52,6 +52,25 @@ def test_a_reopened_document_has_its_own_memory_and_glossary(window, new_window,
     assert stored("B") == [("B eats.", "B speist.")]
 
 
+def test_undoing_a_confirmation_puts_its_memory_back_and_redoing_stores_it_again(window, tmp_path):
+    document = window.document
+    document.memory.create("A")
+    opened(window, tmp_path / "a.md", "We eat.")
+    document.memory.change(lambda memory: memory.add("We eat.", "Wir speisen.", ("en", "de")))
+    correct(window, "Wir fasten.")
+    for steps, target in (
+        ([document.undo], "Wir speisen."),
+        ([document.redo], "Wir fasten."),
+        ([document.undo, document.redo, document.undo], "Wir speisen."),
+        ([document.redo, lambda: document.memory.create("B"), document.undo], "Wir speisen."),
+    ):
+        for step in steps:
+            step()
+        window.settle()
+        assert stored("A") == [("We eat.", target)]
+    assert stored("B") == []
+
+
 def test_a_memory_or_glossary_that_is_gone_is_named_and_not_replaced(window, tmp_path):
     document = window.document
     document.memory.create("A")
@@ -103,11 +122,15 @@ def test_a_revision_for_another_variety_leaves_the_first_ones_entry(window, monk
     for variety, bus in (("pt-BR", "ônibus"), ("pt-PT", "autocarro")):
         monkeypatch.setattr(type(window.document.memory), "languages", ("en", variety))
         correct(window, f"O {bus} chegou atrasado.")
+
+    def found():
+        return [(each.variety, each.target.split()[1]) for each in Memory(memory_file()).entries(("en", "pt"))]
+
+    assert found() == [("pt-BR", "ônibus"), ("pt-PT", "autocarro")]
     window.document.undo()
     window.document.undo()
     window.settle()
-    found = [(each.variety, each.target.split()[1]) for each in Memory(memory_file()).entries(("en", "pt"))]
-    assert found == [("pt-BR", "ônibus"), ("pt-PT", "autocarro")]
+    assert found() == [("pt-BR", "ônibus")]
 
 
 @pytest.mark.parametrize("view", ["rows", "text"])

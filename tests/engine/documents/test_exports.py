@@ -1,6 +1,7 @@
 import pytest
 from lxml import etree
 
+from engine.corpora.reading import CorpusSpec, read_pairs
 from engine.corpora.spec import CorpusReport
 from engine.documents.exports import Bilingual, export_memory, export_work
 from engine.documents.formats.base import Unit
@@ -67,7 +68,7 @@ def test_every_export_reads_back_as_the_same_entries(tmp_path, suffix):
     assert {(*entry[1:3], *entry[4:]) for entry in other.entries(languages)} == expected
 
 
-@pytest.mark.parametrize("suffix", ["tmx", "xlf"])
+@pytest.mark.parametrize("suffix", ["tmx", "xlf", "csv", "tsv", "csv.gz"])
 def test_drafts_are_left_out_of_a_memory_and_counted(tmp_path, suffix):
     units = [Unit("1", "We eat.", "Wir essen."), Unit("2", "It rains.", "Es schüttet.", confirmed=True)]
     export_work(Bilingual("a.md", "en", "de", units), tmp_path / f"u.{suffix}")
@@ -75,6 +76,17 @@ def test_drafts_are_left_out_of_a_memory_and_counted(tmp_path, suffix):
     memory = open_memory(tmp_path / f"u.{suffix}", EN_DE, report)
     assert [entry.target for entry in memory.entries(EN_DE)] == ["Es schüttet."]
     assert report.dropped == {"a draft that nobody has confirmed": 1}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+@pytest.mark.parametrize("languages", [EN_DE, ("", "")])
+@pytest.mark.parametrize("texts", [["Open"], ["- Where is Tom?", '"No," he said.', "=1+1", "'tis so"]])
+def test_a_table_of_drafts_reads_as_a_corpus_with_the_same_text(tmp_path, suffix, languages, texts):
+    path = tmp_path / f"u.{suffix}"
+    export_work(Bilingual("a.md", *languages, [Unit(text, text, text.upper()) for text in texts]), path)
+    assert list(read_pairs(CorpusSpec(files=[path]))) == [(text, text.upper()) for text in texts]
+    with pytest.raises(InputError, match="a draft that nobody has confirmed"):
+        open_memory(path, EN_DE)
 
 
 def test_a_translated_catalogue_imports_without_its_fuzzy_messages(tmp_path):

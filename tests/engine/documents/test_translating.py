@@ -125,7 +125,11 @@ def test_a_table_has_plain_text_and_no_formula(tmp_path, name, delimiter):
     export_work(WORK, tmp_path / name)
     with (tmp_path / name).open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.reader(file, delimiter=delimiter))
-    assert rows == [["en", "de"], ["A big & old dog", "Ein großer & alter Hund"], ["'=1", "'=1\x07"]]
+    assert rows == [
+        ["en", "de", "status"],
+        ["A big & old dog", "Ein großer & alter Hund", "needs-review"],
+        ["'=1", "'=1\x07", "confirmed"],
+    ]
 
 
 def test_every_real_document_exports_all_its_units_with_their_codes(tmp_path, shared_data):

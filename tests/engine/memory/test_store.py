@@ -51,6 +51,23 @@ def test_a_pair_outlasts_a_restart_and_belongs_to_its_languages(memory):
         assert again.language_pairs() == {EN_DE: 1, ("en", "fr"): 1}
 
 
+def test_taking_confirmations_back_leaves_the_memory_as_it_was(memory, tmp_path):
+    memory.import_corpus(write(tmp_path / "a.tsv", "A nut.\tEine Nuss.\nA nut.\tEine Mutter.\n"), EN_DE)
+
+    def state():
+        return [match.entry[1:] for match in memory.matches("A nut.", EN_DE)], memory.count(EN_DE)
+
+    steps = [(state(), memory.confirm("A nut.", text, EN_DE)) for text in ("Eine Nuss.", "Ein Kern.", "Ein Kern.")]
+    for before, confirmation in reversed(steps):
+        memory.take_back(confirmation)
+        assert state() == before
+    assert memory.exact("A nut.", EN_DE).target == "Eine Mutter."
+    overtaken = memory.confirm("A nut.", "Eine Nuss.", EN_DE)
+    later = memory.add("A nut.", "Ein Spinner.", EN_DE)
+    memory.take_back(overtaken)
+    assert memory.exact("A nut.", EN_DE) == later
+
+
 def test_confirming_again_replaces_the_correction(memory):
     first = memory.add("A nut.", "Eine Nuss.", EN_DE)
     revision = memory.revision
