@@ -3,6 +3,7 @@
 They read the shape and the weights of the layer that they stand for, whose linear layers are `IntegerLinear`s.
 """
 
+from functools import partial
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -38,14 +39,15 @@ class QuantisedKVCache(NamedTuple):
     scales: Tensor  # [entry, head, slot, key or value]
 
 
-def new_caches(config: LayerConfig, layers: int, sentences: int, slots: int) -> list[QuantisedKVCache]:
-    """Each is a block of its own: the allocator would hand one large block back to the system after every batch."""
+def new_caches(
+    config: LayerConfig, layers: int, sentences: int, slots: int, in_one_block: bool = False
+) -> list[QuantisedKVCache]:
+    """The allocator reuses small blocks, which is quicker. A large one holds only the pages that have been written."""
     shape = sentences, config.key_heads, slots, 2
-    width = rounded_up(config.d_head, LANES)
-    return [
-        QuantisedKVCache(torch.empty(*shape, width, dtype=torch.int16), torch.empty(shape, dtype=torch.float32))
-        for _ in range(layers)
-    ]
+    new = partial(torch.empty, dtype=torch.int16)
+    whole = *shape, rounded_up(config.d_head, LANES)
+    blocks = new((layers, *whole)) if in_one_block else [new(whole) for _ in range(layers)]
+    return [QuantisedKVCache(block, torch.empty(shape, dtype=torch.float32)) for block in blocks]
 
 
 class CacheView(NamedTuple):

@@ -278,7 +278,8 @@ class CompiledTransformer(IntegerModel):
         prompts = [[token for token in row if token != self.source_pad_id] for row in source.tolist()]
         if not all(0 < len(prompt) <= self.config.max_tokens for prompt in prompts):
             raise ValueError(f"a prompt must have from 1 to {self.config.max_tokens} tokens")
-        caches = new_caches(self._layer_config, len(self._decoder), len(prompts), source.shape[1] - 1 + steps * beams)
+        slots = source.shape[1] - 1 + steps * beams  # most stay empty, since an answer is shorter than its prompt
+        caches = new_caches(self._layer_config, len(self._decoder), len(prompts), slots, in_one_block=True)
         contexts = [prompt[:-1] for prompt in prompts]
         state = CompiledState(caches, np.array([len(each) for each in contexts]), beams, steps, off)
         state.first_tokens = torch.tensor([prompt[-1:] for prompt in prompts])
