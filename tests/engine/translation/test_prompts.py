@@ -258,6 +258,12 @@ def test_a_reply_in_the_place_of_a_translation_gets_a_check(hy, monkeypatch):
     assert replying("Können Sie mir bitte bei dieser schwierigen Sache helfen?") == []
 
 
+def test_a_chat_model_gets_terms_as_a_list_and_not_as_an_order():
+    chat = prompt_formats()["chat"]
+    aided = chat.template("en", "de", aids=PromptAids(terms=(("dance", "Tanz"), ("web site", "Netzauftritt"))))
+    assert aided.prompt == "Glossary: dance = Tanz; web site = Netzauftritt\n\n" + chat.template("en", "de").prompt
+
+
 def test_a_source_language_is_named_only_if_it_is_known_or_the_publisher_wants_it(named):
     chat = prompt_formats()["chat"]
     assert chat.template("", "en").prompt.endswith("\n\nText: {text}\nEnglish:")
