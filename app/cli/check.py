@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from app.cli import options
 from app.cli.console import json_line, progress_bar, tell
-from app.cli.translator_options import GlossaryFlags
+from app.cli.translator_options import GlossaryFlags, open_translator
 from engine.system.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def check(
+    context: Context,
     source: Annotated[Path, Option("--source", metavar="FILE", help="The source's lines.")],
     translation: Annotated[Path, Option("--translation", metavar="FILE", help="Their translations, by anyone.")],
     model: Annotated[
@@ -42,19 +43,8 @@ def check(
     if model is None:
         found = _without_model(pairs, from_language or "en", to or "de", terms)
     else:
-        from engine.translation.translator import Translator
-
+        translator = open_translator(context, task="translate")
         with progress_bar() as progress:
-            translator = Translator(
-                model,
-                to,
-                source=from_language,
-                task="translate",
-                device=device,
-                threads=threads,
-                precision=precision,
-                progress=progress,
-            )
             found = terms.given_to(translator).check_pairs(pairs, progress)
     found = with_consistency(pairs, found)
     for number, checks in enumerate(found, 1):

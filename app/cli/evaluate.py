@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 
 from app.cli import options
 from app.cli.console import print_result, progress_bar, tell
-from app.cli.translator_options import GlossaryFlags, MemoryFlags, TaskFlags
+from app.cli.translator_options import GlossaryFlags, MemoryFlags, TaskFlags, open_translator
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -156,19 +156,8 @@ def evaluate(
 
         def opened(group: list[str]) -> "Translator":
             from engine.evaluation.translators import for_test_set
-            from engine.translation.translator import Translator
 
-            translator = Translator(
-                group,
-                to,
-                source=from_language,
-                device=device,
-                threads=threads,
-                precision=precision,
-                raw=raw,
-                progress=progress,
-            )
-            translator = translator.named(" + ".join(group))
+            translator = open_translator(context, model=group, progress=progress).named(" + ".join(group))
             return memories.given_to(terms.given_to(task_flags.given_to(for_test_set(translator, test_set))))
 
         found: Evaluation | Sweep

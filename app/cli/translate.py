@@ -1,8 +1,7 @@
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,11 +10,10 @@ from typer import Context, Option
 
 from app.cli import options
 from app.cli.console import input_lines, json_line, progress_bar, tell, watched
-from app.cli.translator_options import GlossaryFlags, MemoryFlags, TaskFlags
+from app.cli.translator_options import GlossaryFlags, MemoryFlags, TaskFlags, open_translator
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
-    from engine.store.locate import ModelName
     from engine.translation.translator import Translator
 
 _LINES_JUDGED = 200
@@ -120,15 +118,19 @@ def translate(
     terms = GlossaryFlags(glossary, glossary_columns, encoding, raw, quotes)
     memories = MemoryFlags(memory, memory_columns, encoding, raw, quotes, not no_learning)
 
+    def opened(**fixed: object) -> "Translator":
+        translator = open_translator(context, **fixed)
+        translator.card.require_decoder()
+        return translator
+
     def load() -> "Translator":
         names = model or options.STARTER
-        opened = partial(_load, device=device, threads=threads, precision=precision, raw=raw)
         if via:
             from engine.translation.pivot import PIVOT, Pivot
 
-            translator: Translator = Pivot(opened(via, PIVOT, from_language), opened(names, to, PIVOT))
+            translator: Translator = Pivot(opened(model=via, to=PIVOT), opened(model=names, source=PIVOT))
         else:
-            translator = opened(names, to, from_language)
+            translator = opened(model=names)
         return memories.given_to(terms.given_to(task_flags.given_to(translator)))
 
     document_format = chosen_format(source, format_name)
@@ -204,26 +206,6 @@ def _as_one_text(lines: Iterable[str], translator: "Translator") -> Iterator[str
     if translator.task == "translate":
         raise SettingError("--whole is for a summary or a prompt. A translation goes sentence by sentence.")
     return iter(["\n".join(lines).strip()])
-
-
-def _load(
-    model: "ModelName | Sequence[ModelName]",
-    to: str | None,
-    source: str | None,
-    *,
-    device: str,
-    threads: int | None,
-    precision: str,
-    raw: bool,
-) -> "Translator":
-    from engine.translation.translator import Translator
-
-    with progress_bar() as progress:
-        translator = Translator(
-            model, to, source=source, device=device, threads=threads, precision=precision, raw=raw, progress=progress
-        )
-    translator.card.require_decoder()
-    return translator
 
 
 def _translate_document(

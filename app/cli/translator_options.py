@@ -24,13 +24,14 @@ _AIDS = "glossary", "memory"
 
 
 def open_translator(context: Context, **fixed: Any) -> "Translator":
-    """With those of the shared flags that the command has."""
+    """With those of the shared flags that the command has. `fixed` holds options that override them."""
     from engine.translation.translator import Translator
 
     flags = context.params
-    given = {name: flags[name] for name in ("to", "device", "threads", "precision", "raw") if name in flags}
-    with progress_bar() as progress:
-        return Translator(flags["model"], source=flags.get("from_language"), progress=progress, **given, **fixed)
+    given = {name: flags[name] for name in ("model", "to", "device", "threads", "precision", "raw") if name in flags}
+    given |= {"source": flags.get("from_language"), **fixed}
+    with progress_bar("progress" not in fixed) as progress:
+        return Translator(given.pop("model"), **{"progress": progress, **given})
 
 
 class TaskFlags:
