@@ -23,7 +23,7 @@ _REMEMBERED = 10
 
 class Preferences(BaseModel):
     format_version: int = FORMAT_VERSION
-    text: str = ""  # only read: the first release kept the typed text here
+    text: str = ""  # only read: typed text from a settings file that predates works
     work: str = ""  # the name of the file to reopen
     models: tuple[str, ...] = (STARTER_NAME,)
     language: str | None = None

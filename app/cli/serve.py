@@ -1,11 +1,11 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from app.cli import options
-from app.cli.console import progress_bar, tell
-from app.cli.translator_options import GlossaryFlags, MemoryFlags
+from app.cli.console import tell
+from app.cli.translator_options import GlossaryFlags, MemoryFlags, open_translator
 from app.server import PORT
 from engine.system.errors import ModelError
 
@@ -18,6 +18,7 @@ _ORIGIN = "A web page or browser extension that may ask, such as https://example
 
 
 def serve(
+    context: Context,
     model: Annotated[list[str] | None, Option("-m", "--model", metavar="MODEL", help=_MODELS)] = None,
     port: Annotated[int, Option("--port", metavar="N", min=0, max=65535, help="0 takes any free port.")] = PORT,
     host: Annotated[str, Option("--host", metavar="ADDRESS", help="Any other than this needs --key.")] = "localhost",
@@ -40,7 +41,7 @@ def serve(
     The glossary, and a memory that is a corpus, are for the first model's languages: see --from and --to.
     """
     from app.server.server import Access, Server
-    from engine.service.batcher import Batcher, Offer
+    from engine.service.batcher import Batcher, OfferedModel
     from engine.service.passages import translate_passages
     from engine.service.requests import ModelChoice, TranslatePassages
     from engine.service.worker import Worker
@@ -50,7 +51,7 @@ def serve(
     terms = GlossaryFlags(glossary, glossary_columns, encoding)
     entries = MemoryFlags(memory, memory_columns, encoding, False)
     translators: dict[tuple[str, ...], Translator] = {}
-    offers: list[Offer] = []
+    offers: list[OfferedModel] = []
 
     def handle(job: "Job[Any]") -> Any:
         assert isinstance(job.request, TranslatePassages)
@@ -65,13 +66,12 @@ def serve(
     names = model or [options.STARTER]
     first = None
     for name in names:
-        with progress_bar() as progress:
-            opened = Translator(name, device=device, threads=threads, precision=precision, progress=progress)
+        opened = open_translator(context, model=name, to=None)
         first = first or entries.given_to(terms.given_to(opened.into(to, source=source)))
         opened = first if name == names[0] else opened
         translators[name,] = opened.into(opened.language, memory=first.memory, learning=not no_learning)
         choice = ModelChoice((name,), opened.language, source=opened.source_language, glossary=first.glossary)
-        offers.append(Offer(opened.card, choice))
+        offers.append(OfferedModel(opened.card, choice))
         if not offers[-1].pairs:
             raise ModelError(f"{opened.name} names no pair of languages that it translates, so it can't be served.")
     pairs = batcher.pairs()

@@ -11,7 +11,7 @@ from app.drawings.canvas import CENTRE, RIGHT, Drawing, set_font, write
 from app.drawings.charts import SideBySide
 from app.drawings.figure import Figure, start_qt
 from app.drawings.heatmap import Matrix
-from app.drawings.text_flow import HEADING, Chip, Flow, Paragraph, Tall, paint_heading, tint
+from app.drawings.text_flow import HEADING, Chip, Paragraph, Tall, TextFlow, paint_heading, tint
 from app.widgets.theme import Colours
 from engine.inspection.maps import attention_name
 from engine.inspection.why.answers import (
@@ -74,7 +74,7 @@ def _note_on(found: Found) -> str:
     return ""
 
 
-def tinted_text(attribution: Attribution, by_word: bool) -> Flow:
+def tinted_text(attribution: Attribution, by_word: bool) -> TextFlow:
     """Of one word. The later words are there to be clicked."""
     topic = attribution.topic
     table = attribution.table(by_word)
@@ -92,7 +92,7 @@ def tinted_text(attribution: Attribution, by_word: bool) -> Flow:
         chip = earlier[place] if place < len(earlier) else Chip(text, is_chosen=is_chosen, is_faint=not is_chosen)
         written.append(chip._replace(position=group[0]))
     paragraphs = Paragraph("Source", chips[: table.source_columns], 8), Paragraph("Translation", written)
-    return Flow(attribution.title, attribution.completeness or unit_of(attribution), paragraphs)
+    return TextFlow(attribution.title, attribution.completeness or unit_of(attribution), paragraphs)
 
 
 def unit_of(attribution: Attribution) -> str:
@@ -101,7 +101,7 @@ def unit_of(attribution: Attribution) -> str:
     return "Each token's part of the whole."
 
 
-def nearest_pairs(found: NearestPairs) -> Flow:
+def nearest_pairs(found: NearestPairs) -> TextFlow:
     """Each with its near word marked."""
     paragraphs = []
     for pair in found.pairs:
@@ -111,7 +111,7 @@ def nearest_pairs(found: NearestPairs) -> Flow:
     if found.searched < found.total:
         searched = f"the {found.searched:,} of {found.total:,} pairs that share the most rare pieces with this one"
     note = f"Among {searched}. A near state is no proof that the pair taught it."
-    flow = Flow(f"Training pairs nearest at “{found.topic.word_text}”", note, paragraphs)
+    flow = TextFlow(f"Training pairs nearest at “{found.topic.word_text}”", note, paragraphs)
     flow.natural_width = 900
     return flow
 

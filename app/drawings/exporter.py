@@ -17,7 +17,7 @@ TABLE = {".csv": "CSV table"}
 ARRAYS = {".npz": "NumPy arrays"}
 
 
-class Exporter(Activity):
+class FigureExporter(Activity):
     """Put it in a layout: it shows a slow export's progress, and why one failed."""
 
     def __init__(self, bridge: Bridge) -> None:

@@ -60,7 +60,7 @@ class Tall:
         return QSize(self.natural_width, round(self.height_for(self.natural_width - 2 * PADDING)) + 2 * PADDING)
 
 
-class Flow(Tall):
+class TextFlow(Tall):
     def __init__(self, title: str, note: str, paragraphs: Sequence[Paragraph]) -> None:
         self.title = title
         self.note = note

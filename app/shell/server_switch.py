@@ -39,11 +39,11 @@ class ServerSwitch(QObject):
 
     def _start(self) -> None:
         from app.server.server import Access, Server  # slow to import
-        from engine.service.batcher import Batcher, Offer
+        from engine.service.batcher import Batcher, OfferedModel
 
-        def offers() -> list[Offer]:
+        def offers() -> list[OfferedModel]:
             model = self._model.current  # frozen, so the server's thread may read it
-            return [Offer(model.card, model.choice)] if model else []
+            return [OfferedModel(model.card, model.choice)] if model else []
 
         try:
             self.server = Server(Batcher(self._bridge.worker, offers), Access(PORT))

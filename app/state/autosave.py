@@ -13,7 +13,7 @@ from app.state.bridge import Task
 from app.state.editing import Editing
 from app.state.model import ModelState
 from engine.documents.segments import Segmentation
-from engine.documents.work import History, Work
+from engine.documents.work import UndoHistory, Work
 from engine.documents.work_store import About, InUse, OpenedFile, WorkFile, WorkStore, read_work
 from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, failure_of
@@ -28,7 +28,7 @@ class _OpenWork:
     work: Work
     file: WorkFile
     is_example: bool = False  # it is not worth keeping until somebody changes it
-    history: History = field(default_factory=History)
+    history: UndoHistory = field(default_factory=UndoHistory)
 
 
 class Autosave(QObject):
@@ -271,6 +271,6 @@ def _read(path: Path, progress: Progress) -> Work:
 def _open(
     store: WorkStore, path: Path, reading: tuple[str, str, str, bool], held: set[Path], progress: Progress
 ) -> OpenedFile:
-    from engine.documents.new_work import Reading  # here, since the window starts sooner without it
+    from engine.documents.new_work import OpeningOptions  # here, since the window starts sooner without it
 
-    return store.open(path, Reading(*reading), held, progress)
+    return store.open(path, OpeningOptions(*reading), held, progress)

@@ -15,7 +15,7 @@ from app.state.influence import InfluenceState
 from app.state.memory import MemoryState
 from app.state.model import ModelState
 from engine.documents.segments import Segment
-from engine.documents.work import Entry, Work
+from engine.documents.work import SegmentEntry, Work
 from engine.search.results import Candidate
 from engine.service.requests import Prefix, Target, Translate, Translated
 
@@ -47,7 +47,7 @@ class DocumentState(QObject):
         self._place: object = None  # what was selected when the views last heard
         self._segment_id: int | None = None
         self._prefixes: dict[tuple[int, str], Prefix] = {}  # by segment id and the text that came of the prefix
-        self._forced_in: tuple[Segment, Entry | None] | None = None
+        self._forced_in: tuple[Segment, SegmentEntry | None] | None = None
         self.forcing = Task[Translated](model.bridge)
         self.forcing.on_done(self._take_forced)
         self.editing.typed.connect(self.edited)
@@ -85,7 +85,7 @@ class DocumentState(QObject):
         return self.editing.segment
 
     @property
-    def entry(self) -> Entry | None:
+    def entry(self) -> SegmentEntry | None:
         return self.work.entries.get(self.segment.id) if self.segment else None
 
     @property
@@ -144,7 +144,7 @@ class DocumentState(QObject):
             if self.prefix:
                 self._prefixes[segment.id, text] = self.prefix
             is_the_models = rank == self.sentence.chosen and not self.prefix
-            self.editing.write({segment.id: None if is_the_models else Entry(segment.source, text)})
+            self.editing.write({segment.id: None if is_the_models else SegmentEntry(segment.source, text)})
 
     def set_prefix(self, prefix: Prefix) -> None:
         """Decode the selected segment again, from this start. What comes of it is an edit."""
@@ -198,7 +198,7 @@ class DocumentState(QObject):
             self.drafts.keep(result)
             text = result.translations[0].text
             self._prefixes[segment.id, text] = result.request.prefix
-            self.editing.write({segment.id: Entry(segment.source, text)})
+            self.editing.write({segment.id: SegmentEntry(segment.source, text)})
             self._follow_writing({segment.id})  # the text may be the same, and only the candidates others
 
     def _forget_model(self, same_run: bool) -> None:

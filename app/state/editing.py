@@ -10,7 +10,7 @@ from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.model import ModelState
 from engine.documents.segments import Segment, Segmentation
-from engine.documents.work import Entries, Entry, History, UndoStep, Work, undo_run
+from engine.documents.work import Entries, SegmentEntry, UndoHistory, UndoStep, Work, undo_run
 from engine.files.text_files import MAX_TEXT_CHARS
 from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError
@@ -36,7 +36,7 @@ class Editing(QObject):
         self._model = model
         self._preferences = preferences
         self.work = Work()
-        self.history = History()
+        self.history = UndoHistory()
         self.index = 0  # of the selected segment
         self._ahead: Segmentation | None = None  # follows each keystroke, until the text is split again
         self._rules: tuple[str, bool, bool, bool] | None = None  # those of the last split
@@ -72,7 +72,7 @@ class Editing(QObject):
         """With the last keystrokes, even if they haven't been split yet."""
         return replace(self.work, segmentation=replace(self._ahead, frame=self.text)) if self._ahead else self.work
 
-    def show(self, work: Work, history: History) -> None:
+    def show(self, work: Work, history: UndoHistory) -> None:
         self.splitting.cancel()
         self._ahead = None
         self.work = work
@@ -109,7 +109,7 @@ class Editing(QObject):
         """Of the selected segment."""
         if segment := self.segment:
             run = undo_run(segment.id, self.work.text_of(segment) or "", text, cursor)
-            self.write({segment.id: Entry(self.work.written_for(segment), text)}, run)
+            self.write({segment.id: SegmentEntry(self.work.written_for(segment), text)}, run)
 
     def write(self, entries: Entries, run: Hashable = None) -> None:
         if all(self.work.entries.get(id) == entry for id, entry in entries.items()):

@@ -24,7 +24,7 @@ from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure, failure_of
 
 if TYPE_CHECKING:
-    from engine.glossary.constraints import Mark
+    from engine.glossary.constraints import TermMark
 
 _WATCH_MS = 1000  # for another window's edits
 _MARKED_PAIRS = 1000
@@ -58,7 +58,7 @@ class GlossaryState(QObject):
         self._seen: object = None  # the file's stamp when it was last looked at
         self._queue: deque[_Queued] = deque()
         self._undoing: list[Change] = []
-        self._marks: LRUCache[Pair, list[Mark]] = LRUCache(_MARKED_PAIRS)
+        self._marks: LRUCache[Pair, list[TermMark]] = LRUCache(_MARKED_PAIRS)
         self.updating = Task[Updated](model.bridge)
         self.updating.on_done(self._take)
         self.updating.on_failed(self._fail)
@@ -82,7 +82,7 @@ class GlossaryState(QObject):
         """Not while an edit waits, since that is the one to take back."""
         return bool(self._undoing) and not any(each.on_failed and not each.undoes for each in self._queue)
 
-    def marks(self, source: str, text: str) -> "Sequence[Mark]":
+    def marks(self, source: str, text: str) -> "Sequence[TermMark]":
         if not self.value or self._model.raw or max(len(source), len(text)) > _LONGEST_MARKED:
             return ()
         if (source, text) not in self._marks:

@@ -106,9 +106,9 @@ def _start(opened: OpenMemory, base_model: str, runtime: Runtime, progress: Prog
     from engine.training.runner import create_run, launch
 
     progress("Gathering the memory's pairs", 0, 0)
-    homes = places.runs_folder(), places.corpora_folder()
+    folders = places.runs_folder(), places.corpora_folder()
     names = (f"{opened.name}-{number}" for number in count(1))
-    name = next(each for each in names if not any((home / each).exists() for home in homes))
+    name = next(each for each in names if not any((folder / each).exists() for folder in folders))
     config = fine_tuning(opened.memory, opened.languages, base_model, places.corpora_folder() / name).config
     config = config.model_copy(update={"device": runtime.device, "threads": runtime.threads})
     run = create_run(places.runs_folder() / name, config, progress)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from engine.models.config import Head, Kind, LayerConfig, ModelConfig
 from engine.models.decoder_only import CausalAttention, CausalLayer, DecoderOnly, RopeTable
 from engine.models.encoder_decoder import EncoderDecoder
-from engine.models.layers import Attention, DecoderLayer, EncoderLayer, FeedForward
+from engine.models.layers import DecoderLayer, EncoderLayer, FeedForward, MultiHeadAttention
 from engine.models.protocol import Seq2Seq
 from engine.models.tap import Tap
 from engine.models.weights import MappedLinear
@@ -20,7 +20,16 @@ ACTIVATIONS = ("relu", "swish", "gelu", "gelu_new")
 HeadsOff = dict[tuple[Kind, int], Tensor]  # by kind and layer: int32 [head], 1 for a head that is off
 Module = TypeVar("Module", bound=nn.Module)
 
-_BLOCKS = {EncoderLayer, DecoderLayer, CausalLayer, Attention, CausalAttention, FeedForward, RopeTable, nn.Identity}
+_BLOCKS = {
+    EncoderLayer,
+    DecoderLayer,
+    CausalLayer,
+    MultiHeadAttention,
+    CausalAttention,
+    FeedForward,
+    RopeTable,
+    nn.Identity,
+}
 # What a family may redefine, since the kernels call the network for it, or don't replace it.
 _HOOKS = {"add_positions", "look_up_source", "position_bias", "norm_folds", "attention_blocks"}
 

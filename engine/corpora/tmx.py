@@ -16,13 +16,13 @@ from engine.system.errors import Ambiguous, InputError
 
 
 @dataclass(eq=False)
-class Code:
+class TmxCode:
     name: str  # of its element. The end of a `hi` counts as an `ept`
     attributes: dict[str, str]
     native: list[str] = field(default_factory=list)  # the original document's markup
 
 
-Content = Sequence[str | Code]
+Content = Sequence[str | TmxCode]
 
 
 def plain(content: Content) -> str:
@@ -32,22 +32,22 @@ def plain(content: Content) -> str:
 def tagged(source: Content, target: Content) -> tuple[str, str]:
     """A code of the target that the source lacks is left out, and a side with no text stays empty."""
     numbers = defaultdict[Hashable, list[int]](list)
-    source_tags: dict[Code, str] = {}
+    source_tags: dict[TmxCode, str] = {}
     for number, (start, end) in enumerate(_ends(source).items(), 1):
         numbers[_identity(start, end)].append(number)
         source_tags |= _tags(start, end, number)
-    target_tags: dict[Code, str] = {}
+    target_tags: dict[TmxCode, str] = {}
     for start, end in _ends(target).items():
         if waiting := numbers[_identity(start, end)]:
             target_tags |= _tags(start, end, waiting.pop(0))
     return _spelled(source, source_tags), _spelled(target, target_tags)
 
 
-def _ends(content: Content) -> dict[Code, Code | None]:
+def _ends(content: Content) -> dict[TmxCode, TmxCode | None]:
     """Each code that isn't the end of a pair, with its own end if it has one."""
-    ends: dict[Code, Code | None] = {}
-    begun: dict[str | None, Code] = {}  # by `i`
-    for code in (piece for piece in content if isinstance(piece, Code)):
+    ends: dict[TmxCode, TmxCode | None] = {}
+    begun: dict[str | None, TmxCode] = {}  # by `i`
+    for code in (piece for piece in content if isinstance(piece, TmxCode)):
         if code.name == "ept" and code.attributes.get("i") in begun:
             ends[begun.pop(code.attributes.get("i"))] = code
             continue
@@ -57,16 +57,16 @@ def _ends(content: Content) -> dict[Code, Code | None]:
     return ends
 
 
-def _identity(start: Code, end: Code | None) -> Hashable:
+def _identity(start: TmxCode, end: TmxCode | None) -> Hashable:
     """`x` ties a code to its counterpart in another language. Without it, equal markup does."""
     return end is None, start.attributes.get("x") or (start.name, "".join(start.native))
 
 
-def _tags(start: Code, end: Code | None, number: int) -> dict[Code, str]:
+def _tags(start: TmxCode, end: TmxCode | None, number: int) -> dict[TmxCode, str]:
     return {start: f"<{number}>", end: f"</{number}>"} if end else {start: f"<{number}/>"}
 
 
-def _spelled(content: Content, tags: dict[Code, str]) -> str:
+def _spelled(content: Content, tags: dict[TmxCode, str]) -> str:
     if not plain(content).strip():
         return ""
     return "".join(piece if isinstance(piece, str) else tags.get(piece, "") for piece in content)
@@ -192,8 +192,8 @@ class _UnitParser:
         self._properties: dict[str, str] = {}  # the unit's, by type
         self._property: str | None = None  # the type of the one that is open
         self._language = ""
-        self._segment: list[str | Code] | None = None
-        self._open_codes: list[Code] = []
+        self._segment: list[str | TmxCode] | None = None
+        self._open_codes: list[TmxCode] = []
         self._highlights = 0  # those that are open
 
     def parse(self, pieces: Iterator[str]) -> Iterator[tuple[int, _TmxUnit, dict[str, str]]]:
@@ -265,8 +265,8 @@ class _UnitParser:
             self._add_code("ept", {"i": f"hi {self._highlights}"})
             self._highlights -= 1
 
-    def _add_code(self, name: str, attributes: dict[str, str]) -> Code:
-        code = Code(name, attributes)
+    def _add_code(self, name: str, attributes: dict[str, str]) -> TmxCode:
+        code = TmxCode(name, attributes)
         if self._segment is not None and not self._open_codes:
             self._segment.append(code)
         return code

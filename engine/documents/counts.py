@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from engine.documents.inline_tags import tag_problem
 from engine.documents.segments import Segment
-from engine.documents.work import Entry, Work
+from engine.documents.work import SegmentEntry, Work
 from engine.memory.entry import Languages
 from engine.memory.keys import count_words
 from engine.memory.store import Memory
@@ -39,14 +39,16 @@ def count(work: Work, memory: Memory | None, languages: Languages, progress: Pro
     return counts
 
 
-def exact_matches(work: Work, memory: Memory, languages: Languages, progress: Progress = quietly) -> dict[int, Entry]:
+def exact_matches(
+    work: Work, memory: Memory, languages: Languages, progress: Progress = quietly
+) -> dict[int, SegmentEntry]:
     """The confirmed entries that untouched segments would get, by id. A match whose tags don't fit is left out."""
     found = {}
     for segment in _prose(work, "Looking up the segments", progress):
         in_context = memory.in_context(work.info_of(segment).context)
         match = None if segment.id in work.entries else in_context.exact(segment.source, languages)
         if match and not (work.is_document and tag_problem(segment.source, match.target)):
-            found[segment.id] = Entry(segment.source, match.target, confirmed=True)
+            found[segment.id] = SegmentEntry(segment.source, match.target, confirmed=True)
     return found
 
 

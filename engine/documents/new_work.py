@@ -12,7 +12,7 @@ from engine.documents.formats.base import Unit
 from engine.documents.opening import Document, naming, open_document, require_text
 from engine.documents.outline import outline, pieces_of
 from engine.documents.segments import Piece, Segmentation
-from engine.documents.work import Entry, Origin, UnitInfo, Work
+from engine.documents.work import Origin, SegmentEntry, UnitInfo, Work
 from engine.files.text_files import read_text
 from engine.memory.keys import in_nfc
 from engine.system.errors import InputError
@@ -22,7 +22,7 @@ from engine.text.segmentation import frame_of
 
 
 @dataclass(frozen=True)
-class Reading:
+class OpeningOptions:
     """How a file is to be read."""
 
     source_language: str = "en"
@@ -31,7 +31,7 @@ class Reading:
     unwrap: bool = True  # for plain text
 
 
-def new_work(path: Path, reading: Reading, progress: Progress = quietly) -> Work:
+def new_work(path: Path, reading: OpeningOptions, progress: Progress = quietly) -> Work:
     name = format_name(path)
     if name is None:
         return _of_text(path, reading, progress)
@@ -58,11 +58,13 @@ def _as_opened(work: Work) -> Work | None:
         with suppress(InputError):
             content = format_class(name)(work.original, encoding)
             document = Document(Path(work.origin.path), content, work.original, name, encoding)
-            return _of_document(document, name, Reading(work.source_language or "en", encoding=encoding), quietly)
+            return _of_document(
+                document, name, OpeningOptions(work.source_language or "en", encoding=encoding), quietly
+            )
     return None
 
 
-def _of_text(path: Path, reading: Reading, progress: Progress) -> Work:
+def _of_text(path: Path, reading: OpeningOptions, progress: Progress) -> Work:
     require_text(path)
     # The pane would start a new line at these, and so see another text.
     text = read_text(path, reading.encoding).replace("\r", " ").replace("\u2029", " ")
@@ -71,7 +73,7 @@ def _of_text(path: Path, reading: Reading, progress: Progress) -> Work:
     return Work(Segmentation(text).split(found.pieces, found.frame, {}), origin=origin)
 
 
-def _of_document(document: Document, name: str, reading: Reading, progress: Progress) -> Work:
+def _of_document(document: Document, name: str, reading: OpeningOptions, progress: Progress) -> Work:
     path = document.path
     with naming(path):
         units = document.content.units()
@@ -89,7 +91,7 @@ def _of_document(document: Document, name: str, reading: Reading, progress: Prog
     for segment in work.segments:
         unit = units[work.unit_of(segment)]
         if unit.translation is not None:
-            work.entries[segment.id] = Entry(segment.source, unit.translation, unit.confirmed)
+            work.entries[segment.id] = SegmentEntry(segment.source, unit.translation, unit.confirmed)
     if work.entries and language_code(document.content.language):  # whatever the model translates into
         work.language = document.content.language
     return work

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.documents.inline_tags import tag_around
-from engine.documents.work import Entries, Entry, Work
+from engine.documents.work import Entries, SegmentEntry, Work
 from engine.text.spans import Edit, Rewrite, Span
 
 
@@ -37,7 +37,7 @@ class TextSearch:
         for index, own in spans.items():
             segment = self._work.segments[index]
             text = Rewrite(self._work.text_or_source(segment), [Edit(*span, new) for span in own]).text
-            entries[segment.id] = Entry(self._work.written_for(segment), text)
+            entries[segment.id] = SegmentEntry(self._work.written_for(segment), text)
         return entries
 
     def _spans(self, text: str) -> Iterator[Span]:

@@ -16,7 +16,7 @@ from engine.text.layout import joint, lay_out
 State = Literal["machine", "edited", "confirmed"]
 
 
-class Entry(NamedTuple):
+class SegmentEntry(NamedTuple):
     """A person's translation. No model ever replaces one."""
 
     source: str  # what it was written for
@@ -45,7 +45,7 @@ class UnitInfo(NamedTuple):
 
 
 _NO_INFO = UnitInfo()
-Entries = Mapping[int, Entry | None]  # by segment id; None gives a segment back to the model
+Entries = Mapping[int, SegmentEntry | None]  # by segment id; None gives a segment back to the model
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Origin:
 @dataclass(eq=False)
 class Work:
     segmentation: Segmentation = field(default_factory=Segmentation)
-    entries: dict[int, Entry] = field(default_factory=dict)  # also of segments that are gone
+    entries: dict[int, SegmentEntry] = field(default_factory=dict)  # also of segments that are gone
     drafts: dict[int, Draft] = field(default_factory=dict)
     origin: Origin | None = None
     original: bytes = b""  # a document's file, so that the work can be finished without it
@@ -81,7 +81,7 @@ class Work:
         """The translation is an entry, so that no model replaces it."""
         source = " ".join(source.splitlines()).strip()
         segment = Segment(0, 0, len(source), source, is_joined=True)  # which keeps it whole once it is saved, too
-        return cls(Segmentation(source, (segment,), None, 1), {0: Entry(source, translation)}, is_unsplit=True)
+        return cls(Segmentation(source, (segment,), None, 1), {0: SegmentEntry(source, translation)}, is_unsplit=True)
 
     @property
     def segments(self) -> tuple[Segment, ...]:
@@ -132,7 +132,7 @@ class Work:
         entry = self.entries.get(segment.id)
         return entry.source if entry else segment.source
 
-    def set_aside(self) -> dict[int, Entry]:
+    def set_aside(self) -> dict[int, SegmentEntry]:
         """What was written for segments that are gone."""
         present = {segment.id for segment in self.segments} if self.entries else set()
         return {id: entry for id, entry in self.entries.items() if id not in present and entry.text.strip()}
@@ -153,7 +153,7 @@ class Work:
     def confirming(self, segment: Segment, text: str) -> Entries:
         """Auto-propagation: equal segments get the same text, if they are untouched or were confirmed with this one."""
         own = self.entries.get(segment.id)
-        entry = Entry(segment.source, text, confirmed=True)
+        entry = SegmentEntry(segment.source, text, confirmed=True)
         entries = {segment.id: own if own and own[:3] == entry[:3] else entry}
         context = self.info_of(segment).context
         for twin in [each for each in self.segments if each.source == segment.source and each.id != segment.id]:
@@ -194,7 +194,7 @@ class Work:
         if not all(parts):
             return after, {}
         halves = after.segments[index : index + 2]
-        return after, {half.id: Entry(half.source, part) for half, part in zip(halves, parts, strict=True)}
+        return after, {half.id: SegmentEntry(half.source, part) for half, part in zip(halves, parts, strict=True)}
 
     def joining(self, index: int) -> tuple[Segmentation, Entries]:
         """A segment and the next as one. If a person wrote for either, both translations are kept."""
@@ -207,7 +207,10 @@ class Work:
         if first.id not in self.entries and second.id not in self.entries:
             return after, {}
         head, tail = (self.text_of(each) or "" for each in (first, second))
-        return after, {first.id: Entry(after.segments[index].source, head + joint(head, tail) + tail), second.id: None}
+        return after, {
+            first.id: SegmentEntry(after.segments[index].source, head + joint(head, tail) + tail),
+            second.id: None,
+        }
 
     def unit_of(self, segment: Segment) -> int:
         return bisect_right(self.origin.unit_starts, segment.start) - 1 if self.origin else 0
@@ -226,7 +229,7 @@ class UndoStep(NamedTuple):
     take_back: tuple[Callable[[], None], ...] = ()  # undoes what it did outside the work, as in the memory
 
 
-class History:
+class UndoHistory:
     def __init__(self) -> None:
         self.past: deque[UndoStep] = deque(maxlen=_STEPS_KEPT)
         self.future: deque[UndoStep] = deque()

@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from filelock import FileLock, Timeout
 
 from engine.documents.segments import Segment, Segmentation
-from engine.documents.work import Draft, Entry, Origin, UnitInfo, Work
+from engine.documents.work import Draft, Origin, SegmentEntry, UnitInfo, Work
 from engine.files.versions import require_database_version
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
 from engine.text.languages import fits, language_code
 
 if TYPE_CHECKING:
-    from engine.documents.new_work import Reading
+    from engine.documents.new_work import OpeningOptions
 
 SUFFIX = ".beamscope"
 FORMAT_VERSION = 2
@@ -162,7 +162,7 @@ class WorkStore:
         return SavedWork(file.load(), file)
 
     def open(
-        self, path: Path, reading: "Reading", held: Collection[Path] = (), progress: Progress = quietly
+        self, path: Path, reading: "OpeningOptions", held: Collection[Path] = (), progress: Progress = quietly
     ) -> OpenedFile:
         """The earlier work on this very file, in this language. Else a new one, with what its last version had."""
         from engine.documents.new_work import carry_over, new_work  # here, since the window starts sooner without it
@@ -271,7 +271,7 @@ def _read(path: Path, migrates: bool = True) -> tuple[Work, int]:
         memory, glossary = map(str, json.loads(parts.get("resources", '["", ""]')))
         work = Work(
             Segmentation(text, tuple(Segment(*row) for row in rows), text if frame is True else frame, next_id),
-            {id: Entry(*json.loads(value)) for id, value in entries.items()},
+            {id: SegmentEntry(*json.loads(value)) for id, value in entries.items()},
             {id: Draft(*json.loads(value)) for id, value in drafts.items()},
             origin and Origin(**origin | {"unit_starts": tuple(origin["unit_starts"])}),
             parts["original"],
@@ -316,7 +316,10 @@ def _changed_parts(work: Work, saved: Work | None) -> Iterator[tuple[str, str | 
 
 
 def _update(
-    database: sqlite3.Connection, table: str, rows: Mapping[int, Entry | Draft], saved: Mapping[int, Entry | Draft]
+    database: sqlite3.Connection,
+    table: str,
+    rows: Mapping[int, SegmentEntry | Draft],
+    saved: Mapping[int, SegmentEntry | Draft],
 ) -> None:
     if rows != saved:
         changed = ((id, json.dumps(row)) for id, row in rows.items() if saved.get(id) is not row)

@@ -34,7 +34,7 @@ class Term(NamedTuple):
     is_inflected: bool = False
 
 
-class Mark(NamedTuple):
+class TermMark(NamedTuple):
     """A term that the translation lacks has no `target_span`, and a forbidden word has no `source_span`."""
 
     entries: tuple[GlossaryEntry, ...]
@@ -63,7 +63,7 @@ class TermConstraints(NamedTuple):
     def __bool__(self) -> bool:
         return bool(self.terms or self.forbidden)
 
-    def marks(self, source: str, target: str, alignment: TermLinks | None = None) -> list[Mark]:
+    def marks(self, source: str, target: str, alignment: TermLinks | None = None) -> list[TermMark]:
         if not self:
             return []
         tokens = prose_tokens(target)
@@ -71,7 +71,7 @@ class TermConstraints(NamedTuple):
         for term in self.terms:
             groups[term.entries].append(term.span)
         taken: set[int] = set()  # characters of the target
-        marks: list[Mark] = []
+        marks: list[TermMark] = []
         # The longest first, since one target may hold another.
         for entries in sorted(groups, key=lambda entries: -len(entries[0].wording))[:_MOST_TERMS]:
             spans = groups[entries]
@@ -80,7 +80,7 @@ class TermConstraints(NamedTuple):
                 places = [place for place in places if not alignment.is_elsewhere(spans, place.span)]
             paired = _paired(spans, places, len(target) / len(source), alignment)
             taken.update(at for place in paired.values() if not place.is_part for at in range(*place.span))
-            marks += (Mark(entries, span, paired[span].span if span in paired else None) for span in spans)
+            marks += (TermMark(entries, span, paired[span].span if span in paired else None) for span in spans)
         marks.sort(key=lambda mark: mark.source_span or (0, 0))
         banned = {
             span: entry
@@ -88,7 +88,7 @@ class TermConstraints(NamedTuple):
             for span, entry in words.found_in(tokens, morphology_of(self.language))
         }
         # A word of a term that the glossary asks for isn't forbidden there.
-        return marks + [Mark((banned[span],), None, span) for span in sorted(banned) if span[0] not in taken]
+        return marks + [TermMark((banned[span],), None, span) for span in sorted(banned) if span[0] not in taken]
 
     def checks(self, source: str, target: str, alignment: TermLinks | None = None) -> list[Check]:
         marks = self.marks(source, target, alignment)
@@ -140,7 +140,7 @@ def _paired(
     return paired
 
 
-def _message(mark: Mark, source: str, target: str, is_used_elsewhere: bool) -> str:
+def _message(mark: TermMark, source: str, target: str, is_used_elsewhere: bool) -> str:
     if mark.target_span:
         return f"The glossary forbids {quoted(target[slice(*mark.target_span)])}."
     typed = quoted(source[slice(*mark.source_span or (0, 0))])

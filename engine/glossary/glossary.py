@@ -12,7 +12,7 @@ from engine.system.errors import InputError, SettingError
 from engine.text.languages import english_name
 
 if TYPE_CHECKING:
-    from engine.glossary.constraints import Mark, TermConstraints, TermIndex
+    from engine.glossary.constraints import TermConstraints, TermIndex, TermMark
     from engine.text.check import Check
 
 UNKNOWN = "", ""
@@ -106,7 +106,7 @@ class Glossary:
             source, (languages[0] or self.languages[0], languages[1] or self.languages[1])
         )
 
-    def marks(self, source: str, target: str, languages: Languages = UNKNOWN) -> "list[Mark]":
+    def marks(self, source: str, target: str, languages: Languages = UNKNOWN) -> "list[TermMark]":
         """Each term of the source with its place in the translation, if it has one; then the forbidden words."""
         return self.constraints_for(source, codes(languages)).marks(source, target)
 

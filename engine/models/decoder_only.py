@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from engine.models.config import DecoderOnlyConfig, Kind, LayerConfig, Rope
 from engine.models.kv_cache import EncoderOutput, KVCache, LayerCache
-from engine.models.layers import Attention, EncoderLayer, causal_mask, new_norm, padding_bias, stacked
+from engine.models.layers import EncoderLayer, MultiHeadAttention, causal_mask, new_norm, padding_bias, stacked
 from engine.models.protocol import AttentionBlock, NormFold, Seq2Seq
 from engine.models.tap import CROSS_WEIGHTS, Site, Tap, offer
 
@@ -185,7 +185,7 @@ class CausalLayer(EncoderLayer):
         return self.finish("decoder", x, tap)
 
 
-class CausalAttention(Attention):
+class CausalAttention(MultiHeadAttention):
     """Grouped-query attention (Ainslie et al., 2023), with RoPE and QK-norm where its config has them."""
 
     def __init__(self, config: LayerConfig, layer: int, rope: "RopeTable | None") -> None:

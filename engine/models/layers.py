@@ -28,7 +28,7 @@ Layer = TypeVar("Layer", bound=nn.Module)
 CPU_NOISE: ContextVar[torch.Generator | None] = ContextVar("CPU_NOISE", default=None)
 
 
-class Attention(nn.Module):
+class MultiHeadAttention(nn.Module):
     def __init__(self, config: LayerConfig, kind: Kind, layer: int) -> None:
         super().__init__()
         self.config = config
@@ -119,7 +119,7 @@ class EncoderLayer(nn.Module):
         super().__init__()
         self.config = config
         self.layer = layer
-        self.attention = Attention(config, kind, layer)
+        self.attention = MultiHeadAttention(config, kind, layer)
         self.attention_norm = new_norm(config)
         self.attention_post_norm = new_norm(config) if config.sandwich_norm else None
         self.feed_forward = FeedForward(config, layer)
@@ -150,7 +150,7 @@ class EncoderLayer(nn.Module):
 class DecoderLayer(EncoderLayer):
     def __init__(self, config: LayerConfig, layer: int) -> None:
         super().__init__(config, layer, "decoder")
-        self.cross = Attention(config, "cross", layer)
+        self.cross = MultiHeadAttention(config, "cross", layer)
         self.cross_norm = new_norm(config)
 
     def decode(

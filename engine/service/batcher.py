@@ -32,7 +32,7 @@ class Busy(BeamscopeError):
     pass
 
 
-class Offer(NamedTuple):
+class OfferedModel(NamedTuple):
     """An open model, with the glossary and memory that go with it."""
 
     card: ModelCard
@@ -68,7 +68,7 @@ class _Waiting(NamedTuple):
 class Batcher:
     """Use it from one event loop. `offers` is asked at each request, and the first that fits serves it."""
 
-    def __init__(self, worker: Worker, offers: Callable[[], Sequence[Offer]]) -> None:
+    def __init__(self, worker: Worker, offers: Callable[[], Sequence[OfferedModel]]) -> None:
         self._worker = worker
         self._offers = offers
         self._queues: dict[tuple[ModelChoice, Priority], asyncio.Queue[_Waiting]] = {}

@@ -18,8 +18,7 @@ from engine.documents.opening import chosen_format
 from engine.documents.translating import translate_document
 from engine.evaluation.compare import checked_lines, evaluate
 from engine.evaluation.record import Provenance
-from engine.evaluation.report import Evaluation
-from engine.evaluation.report import Sweep as SweepResult
+from engine.evaluation.report import Evaluation, Sweep
 from engine.evaluation.sweep import sweep
 from engine.evaluation.test_sets import Output, TestSet, read_test_set
 from engine.evaluation.translators import for_test_set
@@ -398,8 +397,8 @@ def _compare_run(request: requests.CompareRun, models: OpenModels, job: Job[Eval
     return evaluation
 
 
-@answers(requests.Sweep)
-def _sweep(request: requests.Sweep, models: OpenModels, job: Job[SweepResult]) -> SweepResult:
+@answers(requests.RunSweep)
+def _sweep(request: requests.RunSweep, models: OpenModels, job: Job[Sweep]) -> Sweep:
     scoring = request.scoring
     test_set = read_test_set(request.test_set, *request.references)[: scoring.most_sentences]
     return sweep(

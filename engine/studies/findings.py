@@ -55,7 +55,7 @@ class Evidence(NamedTuple):
         return case.word or self.translation or case.target
 
 
-class Problem(NamedTuple):
+class RefusedLine(NamedTuple):
     line: int
     reason: str
 
@@ -85,9 +85,9 @@ class StudyDatabase:
     def refuse(self, line: int, reason: str) -> None:
         self._connection.execute("INSERT OR IGNORE INTO problems VALUES (?, ?)", (line, reason))
 
-    def problems(self, most: int) -> tuple[Problem, ...]:
+    def problems(self, most: int) -> tuple[RefusedLine, ...]:
         rows = self._connection.execute("SELECT * FROM problems ORDER BY line LIMIT ?", (most,))
-        return tuple(Problem(*row) for row in rows)
+        return tuple(RefusedLine(*row) for row in rows)
 
     def count_problems(self) -> int:
         return int(self._connection.execute("SELECT count(*) FROM problems").fetchone()[0])
@@ -164,7 +164,7 @@ class Findings:
     model: str
     rows: int  # those that were read and had what the study needs
     outcomes: tuple[Outcome, ...]  # one; or one for each checkpoint, the earliest first
-    problems: tuple[Problem, ...]  # the first of the rows that were left out
+    problems: tuple[RefusedLine, ...]  # the first of the rows that were left out
     left_out: int
     notes: tuple[str, ...]
     origin: Origin  # all that the figures depend on

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from engine.models.layers import Attention, FeedForward
+from engine.models.layers import FeedForward, MultiHeadAttention
 from engine.models.protocol import Seq2Seq
 from engine.training.dataset import Pairs
 
@@ -33,7 +33,7 @@ def give_head_start(model: Seq2Seq, pairs: Pairs) -> None:
 
     # Blocks that add little at first let the embeddings through to the output.
     for module in model.modules():
-        if isinstance(module, Attention):
+        if isinstance(module, MultiHeadAttention):
             module.out.weight.mul_(_BLOCK_SCALE)
         elif isinstance(module, FeedForward):
             module.down.weight.mul_(_BLOCK_SCALE)

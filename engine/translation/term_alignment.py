@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from engine.glossary.constraints import Mark, Term, TermConstraints
+from engine.glossary.constraints import Term, TermConstraints, TermMark
 from engine.glossary.morphology import morphology_of
 from engine.inspection.links import Links, diagonal
 from engine.text.function_words import ARTICLES, LINKING_WORDS
@@ -124,7 +124,7 @@ class TermReview:
     def is_term(self, word: Word) -> bool:
         return any(overlap(word.span, span) for span in self._used())
 
-    def _marks(self, alignment: TermAlignment | None) -> list[Mark]:
+    def _marks(self, alignment: TermAlignment | None) -> list[TermMark]:
         """A term whose placeholder was lost is put back later, and counts as a loss until then."""
         lost = [each.span for each in self._draft.lost]
         marks = self._term_constraints.marks(self._source.text, self._draft.text, alignment)
@@ -143,7 +143,7 @@ class TermReview:
             elif mark.target_span and not mark.source_span:
                 yield TermFault(None, [word for word in self._words if overlap(word.span, mark.target_span)])
 
-    def _is_a_verbs_particle(self, word: Word, mark: Mark) -> bool:
+    def _is_a_verbs_particle(self, word: Word, mark: TermMark) -> bool:
         """As "ein" is in "Fügen Sie den Filter ein". A term that is a verb belongs where the verb stands."""
         language = morphology_of(self._term_constraints.language)
         is_particle = language.is_particle(self._draft.text[slice(*word.span)]) and not self.clause_after(word)
@@ -152,5 +152,5 @@ class TermReview:
     def _used(self) -> list[Span]:
         return [mark.target_span for mark in self.marks if mark.source_span and mark.target_span]
 
-    def _term(self, mark: Mark) -> Term | None:
+    def _term(self, mark: TermMark) -> Term | None:
         return next((term for term in self._term_constraints.terms if term.span == mark.source_span), None)

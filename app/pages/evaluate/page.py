@@ -10,7 +10,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QSpinBox, QWidget
 
-from app.drawings.exporter import Exporter
+from app.drawings.exporter import FigureExporter
 from app.pages.evaluate.results import Results
 from app.pages.evaluate.systems import Systems
 from app.state.bridge import Bridge, Task
@@ -44,7 +44,7 @@ from engine.system.errors import InputError
 from resources import EXAMPLE_STUDY
 
 if TYPE_CHECKING:
-    from engine.evaluation.report import Sweep as SweepResult
+    from engine.evaluation.report import Sweep
 
 
 _EXPORTS = {".html": "HTML report", ".csv": "CSV table", ".json": "JSON"}
@@ -61,9 +61,9 @@ class EvaluatePage(QWidget):
         self.systems = Systems(model, library, runs)
         self.test_set = TestSetPicker(model.bridge)
         self.evaluating = Task[Evaluation](model.bridge, Priority.BACKGROUND)
-        self.sweeping = Task["SweepResult"](model.bridge, Priority.BACKGROUND)
+        self.sweeping = Task["Sweep"](model.bridge, Priority.BACKGROUND)
         self.activity = Activity(self.evaluating, self.sweeping)
-        self.exporter = Exporter(model.bridge)
+        self.exporter = FigureExporter(model.bridge)
         self.export_button = button(
             "Export…", self._export, "Save one HTML report, or every sentence and score as CSV or JSON."
         )
@@ -171,7 +171,7 @@ class EvaluatePage(QWidget):
         if not self.systems.ticked_models:
             raise InputError("Tick the model to sweep.")
         test_set, references = self._chosen_test_set(for_a_model=True)
-        self.sweeping.start(requests.Sweep(self.systems.ticked_models[0], test_set, self._scoring(), references))
+        self.sweeping.start(requests.RunSweep(self.systems.ticked_models[0], test_set, self._scoring(), references))
 
     def _start_comparison(self, run: Path, on_test_set: bool) -> None:
         has_own = on_test_set and self.test_set.chosen()
@@ -215,7 +215,7 @@ class EvaluatePage(QWidget):
     def _take_evaluation(self, evaluation: "Evaluation") -> None:
         self.show_result(evaluation, self.evaluating.request)
 
-    def _take_sweep(self, result: "SweepResult") -> None:
+    def _take_sweep(self, result: "Sweep") -> None:
         self.results.show_sweep(result)
 
     def _open(self, line: int, system: int) -> None:

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit, QTabWidget, QWidget
 
 from app.drawings.curves import Plot, Series
-from app.drawings.exporter import TABLE, Exporter
+from app.drawings.exporter import TABLE, FigureExporter
 from app.pages.evaluate.comparison import DifferencesView, Pairing, SentenceBleuView, Sentences, lettered
 from app.state.bridge import Bridge
 from app.widgets.notices import Notice
@@ -144,7 +144,7 @@ class SweepView(QWidget):
         self.plot.view.setDefaultPadding(0.07)  # room for the times
         self.plot.view.setLimits(minYRange=1)  # or equal scores would be told apart in their twelfth digit
         self.caption = readout()
-        self.exporter = Exporter(bridge)
+        self.exporter = FigureExporter(bridge)
         self.export_button = button("Export sweep…", self._export, "Save every point, as CSV or JSON.")
         self.export_button.setEnabled(False)
         self.setLayout(column(row((self.caption, 1), self.export_button), self.exporter, (self.plot, 1)))

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QSpinBox, QWidget
 
-from app.pages.study.results import Kept, StudyResults
+from app.pages.study.results import KeptStudy, StudyResults
 from app.state.bridge import Task
 from app.state.model import ModelState
 from app.widgets.files import ENCODINGS, attempt, dropped_files, quotes_box
@@ -226,7 +226,7 @@ class StudyPage(QWidget):
         """The one that was shown moves over to the second place."""
         before = self.results.studies.currentIndex()
         for results, shown in ((self.results, self.results.studies.count()), (self.second, max(before, 0))):
-            results.keep(Kept(cast(RunStudy, self.studying.request), findings))
+            results.keep(KeptStudy(cast(RunStudy, self.studying.request), findings))
             results.studies.setCurrentIndex(shown)
         self._show()
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
 from app.drawings.canvas import Canvas
-from app.drawings.exporter import TABLE, Exporter
+from app.drawings.exporter import TABLE, FigureExporter
 from app.drawings.study import Pickable, over_steps, picture_of
 from app.drawings.study import study as study_figure
 from app.state.model import ModelState
@@ -46,7 +46,7 @@ _PICTURES = {"curve": "The chosen figure at each checkpoint.", "step": "Every fi
 _WARNING_CHARS = 170
 
 
-class Kept(NamedTuple):
+class KeptStudy(NamedTuple):
     request: RunStudy
     findings: Findings
 
@@ -66,7 +66,7 @@ class StudyResults(QWidget):
     def __init__(self, model: ModelState, name: str) -> None:
         super().__init__()
         self._model = model
-        self._kept: list[Kept] = []
+        self._kept: list[KeptStudy] = []
         self._request: RunStudy | None = None
         self.beside: Outcome | None = None  # whose picture shares its scale
         self.findings: Findings | None = None
@@ -100,7 +100,7 @@ class StudyResults(QWidget):
                 "The picture…": self._export_picture,
             },
         )
-        self.exporter = Exporter(model.bridge)
+        self.exporter = FigureExporter(model.bridge)
         self.warnings = Notice("warning", ("Dismiss", self._dismiss))
         self._upper = splitter(f"{name} figures", False, (left, 3), (self.figures, 2))
         views = splitter(name, True, (self._upper, 3), (right, 2))
@@ -128,7 +128,7 @@ class StudyResults(QWidget):
     def shows_curve(self) -> bool:
         return bool(self.findings and self.findings.is_over_a_run and self.pictures.current == "curve")
 
-    def keep(self, kept: Kept) -> None:
+    def keep(self, kept: KeptStudy) -> None:
         self._kept.append(kept)
         self.studies.addItem(f"{len(self._kept)}. {kept.findings.title}")
 

@@ -10,7 +10,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from app.drawings.curves import Plot, Series, smoothed
-from app.drawings.exporter import TABLE, Exporter
+from app.drawings.exporter import TABLE, FigureExporter
 from app.drawings.figure import Figure
 from app.state.bridge import Bridge
 from app.widgets.parts import check_box, column, combo_box, label, menu_button, readout, row, slider, tooltip
@@ -30,7 +30,7 @@ class RunCurves(QWidget):
 
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
-        self.exporter = Exporter(bridge)
+        self.exporter = FigureExporter(bridge)
         self._monitors: Sequence[RunMonitor] = ()
         self._current: RunMonitor | None = None
         self.loss = Plot("Loss", "step")

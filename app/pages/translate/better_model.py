@@ -22,7 +22,7 @@ _OUT_OF_DEPTH = "This text is beyond the starter model, which only knows short, 
 _NONE = "Beamscope knows no model for this pair that fits this computer."
 
 
-class Pick(QWidget):
+class Recommendation(QWidget):
     """One recommended model."""
 
     chosen = Signal(object)
@@ -69,7 +69,7 @@ class BetterModel(QFrame):
         self.bar.hide()
         self.more = button("All models…", self._ask_for_more, "Every model for these languages.")
         self.decline = button("Not now", self._dismiss, "Other languages, in the top bar, offers them too.")
-        self.picks = Pick(primary=True), Pick(), Pick()
+        self.picks = Recommendation(primary=True), Recommendation(), Recommendation()
         self.none = label()  # it also holds the row's place until the offers are known
         self.none.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         languages = self.source, label("→"), self.target

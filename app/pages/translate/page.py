@@ -29,7 +29,7 @@ from app.pages.translate.editor.work_notices import (
     TaskNotice,
 )
 from app.pages.translate.examples import Example
-from app.pages.translate.inspector.candidates import Candidates, Masks
+from app.pages.translate.inspector.candidates import Candidates, MaskTable
 from app.pages.translate.inspector.inspector import Inspector, WordPicking
 from app.preferences import Preferences
 from app.state.checks import Checks, Finding
@@ -75,7 +75,7 @@ class TranslatePage(QWidget):
         self.glossary = GlossaryManager(model, document, preferences)
         self.memory = MemoryManager(model, document, self.side.matches.table, preferences)
         self._manager: QWidget | None = None  # the one of those two that is open, below the text
-        self.masks = Masks(model, inspection)
+        self.masks = MaskTable(model, inspection)
         self.candidates = Candidates(document, inspection)
         self.inspector = Inspector(model, document, inspection)
         self.modes = Segments(_MODES)  # for the window's top bar

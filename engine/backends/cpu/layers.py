@@ -15,7 +15,7 @@ from engine.backends.cpu.instruction_sets import LANES
 from engine.backends.cpu.operations import ACTIVATIONS, Activate, Attend, Normalise, Rotate, StoreKV
 from engine.backends.cpu.program import Program, rounded_up
 from engine.backends.cpu.quantisation import weights_in
-from engine.models.layers import Attention, DecoderLayer, EncoderLayer, FeedForward, LayerConfig
+from engine.models.layers import DecoderLayer, EncoderLayer, FeedForward, LayerConfig, MultiHeadAttention
 
 
 class Rows(NamedTuple):
@@ -126,7 +126,7 @@ def compiled_norm(norm: nn.Module, scale: float = 1.0) -> CompiledNorm | None:
 
 
 class CompiledAttention:
-    def __init__(self, attention: Attention) -> None:
+    def __init__(self, attention: MultiHeadAttention) -> None:
         self._config = config = attention.config
         self._place = attention.kind, attention.layer
         self._is_cross = attention.kind == "cross"

@@ -32,7 +32,7 @@ _MOST_PREFILL_ROWS = 8192
 _PREFILL_NUMBERS = 2**26  # a wide model reads fewer rows at once
 
 
-class Size(NamedTuple):
+class BatchShape(NamedTuple):
     slots: int
     beam: int
     source: int
@@ -44,7 +44,7 @@ class Size(NamedTuple):
         """In one slot's KV caches."""
         return self.source + self.beam * self.steps
 
-    def holds(self, other: "Size") -> bool:
+    def holds(self, other: "BatchShape") -> bool:
         """Whether a slot has room for the other's sentences."""
         return self.source >= other.source and self.steps >= other.steps and self.states >= other.states
 
@@ -76,7 +76,7 @@ class Processing(NamedTuple):
         return Processing(own, sentence.datastore.whitening if sentence.datastore else None, bool(sentence.constraints))
 
 
-class Ended(NamedTuple):
+class EndedSentences(NamedTuple):
     """Sentences as they came from the card. `results_of` reads them, which the card needn't wait for."""
 
     sentences: list[Input]
@@ -92,7 +92,7 @@ class DeviceBatch:
         network: Any,
         weights: Weights,
         card: Card,
-        size: Size,
+        size: BatchShape,
         processing: Processing,
         capture: Capture | None,
         run: Launch = launch,
@@ -208,7 +208,7 @@ class DeviceBatch:
                 self._replay("step", self._step)
             self._clock += 1
 
-    def take_ended(self, trace: bool) -> Ended | None:
+    def take_ended(self, trace: bool) -> EndedSentences | None:
         """Waits for the card, and frees the slots of the sentences that have ended."""
         owners = self._beams[0].cpu()[:, 0].tolist()
         ended = [slot for slot in self.running if owners[slot] < 0]
@@ -225,7 +225,7 @@ class DeviceBatch:
         sentences = [self.running.pop(slot)[0] for slot in ended]
         if not self.running:
             self._last_step = self._clock
-        return Ended(sentences, hypotheses, histories)
+        return EndedSentences(sentences, hypotheses, histories)
 
     def abandon(self) -> None:
         """The sentences that are still running. The card hears of it with the next request."""
@@ -404,7 +404,7 @@ def _put(kept: Sequence[Any] | None, new: Sequence[Any], slots: Tensor, count: i
 
 
 def results_of(
-    ended: Ended, options: SearchOptions, end_ids: frozenset[int]
+    ended: EndedSentences, options: SearchOptions, end_ids: frozenset[int]
 ) -> Iterator[tuple[Input, SearchResult | None]]:
     """None for a sentence that overflowed. Whole arrays are read at once, since a large batch would wait for this."""
     ids, bits = ended.hypotheses[:, :, 0], ended.hypotheses[:, :, 1].view(np.float32)

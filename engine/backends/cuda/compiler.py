@@ -11,7 +11,7 @@ from typing import Any, cast
 import torch
 import triton
 
-from engine.backends.cuda.batch import DeviceBatch, Processing, Size
+from engine.backends.cuda.batch import BatchShape, DeviceBatch, Processing
 from engine.backends.cuda.launcher import shared_memory, use_a_launcher
 from engine.backends.cuda.layers import Card, Weights
 from engine.backends.cuda.weights import in_int8
@@ -24,7 +24,7 @@ from engine.system.progress import Progress
 ACTIVITY = "Compiling kernels for this card, once"
 _INTERPRETED = Card(90, 227 * 1024)
 # Between them they use every tile, and the usual beam widths. Another width compiles three small kernels when it comes.
-_SIZES = Size(1, 4, 32, 32), Size(4, 1, 32, 32), Size(16, 8, 32, 32), Size(512, 4, 32, 32)
+_SIZES = BatchShape(1, 4, 32, 32), BatchShape(4, 1, 32, 32), BatchShape(16, 8, 32, 32), BatchShape(512, 4, 32, 32)
 _tried: set[Path] = set()
 
 
@@ -88,7 +88,7 @@ def _crash_mark(device: torch.device) -> Path:
 
 
 @torch.inference_mode()
-def launches_of(config: Seq2SeqConfig, card: Card, int8: bool, sizes: tuple[Size, ...] = _SIZES) -> list[Any]:
+def launches_of(config: Seq2SeqConfig, card: Card, int8: bool, sizes: tuple[BatchShape, ...] = _SIZES) -> list[Any]:
     """A call for each different launch of a search, which compiles it and returns the compiled kernel."""
     meta = torch.device("meta")
     network = cast(Seq2Seq, empty_model(config)).to(meta)

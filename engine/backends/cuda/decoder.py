@@ -16,7 +16,7 @@ from torch import Tensor
 from triton import cdiv, next_power_of_2
 
 from engine.backends.base import FastModel, heads_off
-from engine.backends.cuda.batch import DeviceBatch, Processing, Size, results_of
+from engine.backends.cuda.batch import BatchShape, DeviceBatch, Processing, results_of
 from engine.backends.cuda.capture import Capture, GraphGroup
 from engine.backends.cuda.compiler import card_of, require_live_card
 from engine.backends.cuda.layers import Weights
@@ -81,7 +81,7 @@ class TritonModel(FastModel):
         require_live_card(self.device)
         self.slowdown = self.slowdown or triton_failure(cause)
 
-    def lease(self, wanted: Size, processing: Processing) -> DeviceBatch:
+    def lease(self, wanted: BatchShape, processing: Processing) -> DeviceBatch:
         """A batch with room for such sentences, and as many of the `wanted` slots as memory allows."""
         if self._weights is None:
             raise RuntimeError("the kernels were given up")
@@ -109,7 +109,7 @@ class TritonModel(FastModel):
         with self._lock:
             self._idle.clear()
 
-    def _take_idle(self, wanted: Size, processing: Processing) -> DeviceBatch | None:
+    def _take_idle(self, wanted: BatchShape, processing: Processing) -> DeviceBatch | None:
         for batch in reversed(self._idle):
             if batch.size[:2] == wanted[:2] and batch.processing == processing and batch.size.holds(wanted):
                 self._idle.remove(batch)
@@ -165,8 +165,8 @@ class _Group:
     """Sentences that share a batch."""
 
     processing: Processing
-    waiting: list[tuple[Input, Size]]  # each with the room that it needs, the next one last
-    running: dict[int, tuple[Input, Size]] = field(default_factory=dict)
+    waiting: list[tuple[Input, BatchShape]]  # each with the room that it needs, the next one last
+    running: dict[int, tuple[Input, BatchShape]] = field(default_factory=dict)
     batch: DeviceBatch | None = None
     most_slots: int = _MOST_ROWS
 
@@ -205,7 +205,7 @@ class TritonDecoder:
             if key not in groups:
                 groups[key] = _Group(Processing.of(each, options), [])
             states = max(NEIGHBOURS, len(each.datastore.keys)) if each.datastore else 0
-            groups[key].waiting.append((each, Size(1, options.beam, len(each.source), limit, states)))
+            groups[key].waiting.append((each, BatchShape(1, options.beam, len(each.source), limit, states)))
         for group in groups.values():
             batch = self._groups[-1].batch if self._groups else None
             if batch and batch.processing == group.processing and batch.size.holds(_room_for(group.waiting)):
@@ -281,7 +281,7 @@ class TritonDecoder:
         most = min(group.most_slots, next_power_of_2(_MOST_ROWS // room.beam + 1) // 2)
         group.most_slots = min(next_power_of_2(len(group.waiting)), most)
         source, steps = (cdiv(each, _ROUNDING) * _ROUNDING for each in (room.source, room.steps))
-        wanted = Size(group.most_slots, room.beam, source, steps, room.states and next_power_of_2(room.states))
+        wanted = BatchShape(group.most_slots, room.beam, source, steps, room.states and next_power_of_2(room.states))
         batch = self._model.lease(wanted, group.processing)
         group.most_slots = batch.size.slots
         if batch.size.slots < wanted.slots:  # short of memory: far shorter sentences get more slots, afterwards
@@ -293,5 +293,5 @@ class TritonDecoder:
         return batch
 
 
-def _room_for(sentences: Sequence[tuple[Input, Size]]) -> Size:
-    return Size._make(map(max, zip(*(size for _, size in sentences), strict=True)))
+def _room_for(sentences: Sequence[tuple[Input, BatchShape]]) -> BatchShape:
+    return BatchShape._make(map(max, zip(*(size for _, size in sentences), strict=True)))

@@ -9,7 +9,7 @@ from triton import cdiv, next_power_of_2
 
 from engine.backends.cuda import kernels
 from engine.backends.cuda.weights import Int8Linear
-from engine.models.layers import Attention, EncoderLayer
+from engine.models.layers import EncoderLayer, MultiHeadAttention
 from engine.models.weights import weight_in
 
 VOCAB_BLOCK = 128
@@ -67,7 +67,7 @@ class Weights:
             elif isinstance(module, nn.LayerNorm | nn.RMSNorm):
                 scale = getattr(network, "output_scale", 1.0) if module is network.decoder_norm else 1.0
                 self.norms[module] = module.weight.detach().float() * scale, None if bias is None else bias * scale
-            elif isinstance(module, Attention) and module.config.qk_norm:
+            elif isinstance(module, MultiHeadAttention) and module.config.qk_norm:
                 gains = [module.get_parameter(f"{name}_norm.weight").detach() for name in ("query", "key")]
                 self.head_gains[module] = torch.stack(gains).float()
 
@@ -161,7 +161,9 @@ class Layers:
         """`summary` is the bans [vocab], and each block's maxima and log-sums [row, block]."""
         self._linear(linear, self._half, logits, rows, summary=summary)
 
-    def _attend(self, block: Attention, projection: nn.Module, rows: Rows, caches: KVCaches, off: Tensor) -> None:
+    def _attend(
+        self, block: MultiHeadAttention, projection: nn.Module, rows: Rows, caches: KVCaches, off: Tensor
+    ) -> None:
         config = block.config
         sources, own, ancestors, bias = caches
         room, beam = (0, 1) if own is None else own.shape[1:3]

@@ -221,7 +221,7 @@ Kind = Literal[
 ]
 
 
-class Node(Generic[Markup]):
+class MarkupNode(Generic[Markup]):
     # A large document has a hundred thousand of these, so each must be quick to make.
     __slots__ = ("children", "exclusive", "has_block", "has_words", "kind", "markup", "text")
 
@@ -230,7 +230,7 @@ class Node(Generic[Markup]):
         kind: Kind,
         markup: Markup,
         text: str = "",
-        children: "Sequence[Node[Markup]]" = (),
+        children: "Sequence[MarkupNode[Markup]]" = (),
         exclusive: bool = False,
     ) -> None:
         self.kind = kind
@@ -248,18 +248,18 @@ class Node(Generic[Markup]):
     def is_blank(self) -> bool:
         return self.kind in ("mark", "picture") or (self.kind == "text" and not self.text.strip())
 
-    def descendants(self) -> "Iterator[Node[Markup]]":
+    def descendants(self) -> "Iterator[MarkupNode[Markup]]":
         for child in self.children:
             yield child
             yield from child.descendants()
 
 
-Parsed = list[str | Code[Node[Markup]]]
+Parsed = list[str | Code[MarkupNode[Markup]]]
 
 
-def stretches(nodes: Sequence[Node[Markup]]) -> Iterator[Sequence[Node[Markup]]]:
+def stretches(nodes: Sequence[MarkupNode[Markup]]) -> Iterator[Sequence[MarkupNode[Markup]]]:
     """The rows of siblings that are units. A pair around a whole unit stays outside it, and so needs no tag."""
-    row: list[Node[Markup]] = []
+    row: list[MarkupNode[Markup]] = []
     for node in nodes:
         if node.kind == "break" or node.has_block:
             if row:
@@ -272,7 +272,7 @@ def stretches(nodes: Sequence[Node[Markup]]) -> Iterator[Sequence[Node[Markup]]]
     yield from _within(row)
 
 
-def _within(row: list[Node[Markup]]) -> Iterator[Sequence[Node[Markup]]]:
+def _within(row: list[MarkupNode[Markup]]) -> Iterator[Sequence[MarkupNode[Markup]]]:
     if len(row) == 1 and row[0].has_words and not row[0].children:
         yield row
         return
@@ -300,7 +300,7 @@ def unnested(parsed: Parsed[Markup]) -> Parsed[Markup]:
     return result
 
 
-def _take_strangers(code: Code[Node[Markup]], own: set[Node[Markup]]) -> Parsed[Markup]:
+def _take_strangers(code: Code[MarkupNode[Markup]], own: set[MarkupNode[Markup]]) -> Parsed[Markup]:
     kept: Parsed[Markup] = []
     taken: Parsed[Markup] = []
     for each in code.children:

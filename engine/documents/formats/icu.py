@@ -26,7 +26,7 @@ _MOST_CHOICES = 16
 _UNBALANCED = "Its braces don't match, which would break the message, so the source was kept."
 
 
-class Choice(NamedTuple):
+class ChoiceArgument(NamedTuple):
     name: str
     kind: str
     offset: str
@@ -38,7 +38,7 @@ class Choice(NamedTuple):
         return "{#}" if self.offset else f"{{{self.name}, number}}"
 
 
-Message = list[str | Choice]
+Message = list[str | ChoiceArgument]
 Path = tuple[str, ...]  # the key of each branch on the way to a sentence
 
 
@@ -95,14 +95,14 @@ class Branches:
         return (Fault(each, _UNBALANCED) for each in ids if each in targets and not _is_balanced(targets[each].text))
 
 
-def _parsed(text: str, position: int, within: Choice | None) -> tuple[Message, int]:
+def _parsed(text: str, position: int, within: ChoiceArgument | None) -> tuple[Message, int]:
     """Up to the brace that closes it, or the end."""
     if position == 0 and len(CHOICE.findall(text)) > _MOST_CHOICES:
         raise ValueError
     message: Message = []
     while True:
         if start := CHOICE.match(text, position):
-            choice = Choice(start["name"], start["kind"], start["offset"] or "", {})
+            choice = ChoiceArgument(start["name"], start["kind"], start["offset"] or "", {})
             position = start.end()
             while (key := _KEY.match(text, position)) and key[1]:
                 choice.branches[key[1]], position = _parsed(
@@ -122,10 +122,10 @@ def _parsed(text: str, position: int, within: Choice | None) -> tuple[Message, i
             return message, position
 
 
-def _first_choice(message: Message) -> tuple[Choice, dict[str, Message]] | None:
+def _first_choice(message: Message) -> tuple[ChoiceArgument, dict[str, Message]] | None:
     """With the whole message as each of its branches makes it."""
     for index, part in enumerate(message):
-        if isinstance(part, Choice):
+        if isinstance(part, ChoiceArgument):
             return part, {key: [*message[:index], *own, *message[index + 1 :]] for key, own in part.branches.items()}
     return None
 
@@ -154,7 +154,9 @@ def _leaf(source: str, target: Target | None, message: str) -> str:
     return "".join(part if index % 2 else _NEEDS_DOUBLING.sub("''", part) for index, part in enumerate(parts))
 
 
-def _written(message: Message, path: Path, texts: Mapping[Path, str], parent: Choice | None, language: str) -> str:
+def _written(
+    message: Message, path: Path, texts: Mapping[Path, str], parent: ChoiceArgument | None, language: str
+) -> str:
     found = _first_choice(message)
     if found is None:
         text = texts[path].replace("{#}", "#")
@@ -167,7 +169,7 @@ def _written(message: Message, path: Path, texts: Mapping[Path, str], parent: Ch
     return f"{{{choice.name}, {choice.kind}, {listed}}}"
 
 
-def _in_categories(branches: dict[str, str], choice: Choice, language: str) -> dict[str, str]:
+def _in_categories(branches: dict[str, str], choice: ChoiceArgument, language: str) -> dict[str, str]:
     """A category that the source lacks starts as a copy of "other"."""
     rule = None
     with suppress(UnknownLocaleError, ValueError):

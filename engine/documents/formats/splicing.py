@@ -9,7 +9,7 @@ from itertools import accumulate, chain, count
 from typing import NamedTuple, Protocol
 
 from engine.documents.formats.base import Target, Unit
-from engine.documents.formats.codes import Code, Codes, Node, Parsed, is_change, unnested
+from engine.documents.formats.codes import Code, Codes, MarkupNode, Parsed, is_change, unnested
 from engine.documents.formats.templates import MASK, WORD
 from engine.text.spans import Edit, Span
 
@@ -32,7 +32,7 @@ class Source(NamedTuple):
     name: str = ""  # of a pair
 
 
-SourceNode = Node[Source]
+SourceNode = MarkupNode[Source]
 
 
 def marks_of(node: SourceNode) -> tuple[Span, Span]:

@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 
 import engine
 from app import figures
-from app.drawings.text_flow import Chip, Flow, Paragraph
+from app.drawings.text_flow import Chip, Paragraph, TextFlow
 from engine.corpora.toy_language import toy_pairs
 from tests.app.driving import click, click_row, enter, keys, point_at, shown, type_in
 from tests.builders import recurrent_config, write_random_model
@@ -194,7 +194,7 @@ def test_a_runs_model_shows_its_nearest_training_pairs(window, tab, tmp_path):
 @pytest.mark.parametrize(("word", "is_mirrored"), [("word", False), ("שלום", True)])
 def test_tinted_text_wraps_within_its_width_and_reads_its_own_way(tab, word, is_mirrored):
     view = tab.attribution.sides[0].text
-    view.show_drawing(Flow("", "", [Paragraph("", [Chip(word, number="1%")] * 300 + [Chip("x" * 500)])]))
+    view.show_drawing(TextFlow("", "", [Paragraph("", [Chip(word, number="1%")] * 300 + [Chip("x" * 500)])]))
     QTest.qWait(20)
     view.grab()
     boxes = [box for box, _ in view.drawing.placed]

@@ -20,7 +20,7 @@ from libretranslatepy import LibreTranslateAPI
 from app.server.server import MOST_BYTES, Access, Server
 from engine import Memory, Translator
 from engine.service import batcher as limits
-from engine.service.batcher import Batcher, Offer
+from engine.service.batcher import Batcher, OfferedModel
 from engine.service.passages import translate_passages
 from engine.service.requests import ModelChoice, Passage
 from engine.service.worker import Worker
@@ -43,7 +43,9 @@ def serving(translator, before_batch=lambda passages: None, **access):
         return translate_passages(translator, job.request.passages, job.progress)
 
     worker = Worker(handle)
-    server = Server(Batcher(worker, lambda: [Offer(translator.card, ModelChoice(("starter",)))]), Access(0, **access))
+    server = Server(
+        Batcher(worker, lambda: [OfferedModel(translator.card, ModelChoice(("starter",)))]), Access(0, **access)
+    )
     server.start()
     yield server.url
     server.stop()

@@ -1,6 +1,6 @@
 from engine.documents.counts import count, exact_matches
-from engine.documents.new_work import Reading, new_work
-from engine.documents.work import Entry
+from engine.documents.new_work import OpeningOptions, new_work
+from engine.documents.work import SegmentEntry
 from engine.memory.store import Memory
 
 EN_DE = "en", "de"
@@ -17,8 +17,8 @@ PAGE = [
 
 def test_words_are_counted_by_state_and_match_and_only_sound_exact_matches_are_offered(tmp_path):
     (tmp_path / "a.html").write_text("".join(f"<p>{each}</p>" for each in PAGE), encoding="utf-8")
-    work = new_work(tmp_path / "a.html", Reading())
-    work.put({0: Entry("We eat.", "Wir speisen.", confirmed=True), 3: Entry(PAGE[3], "Keiner.")})
+    work = new_work(tmp_path / "a.html", OpeningOptions())
+    work.put({0: SegmentEntry("We eat.", "Wir speisen.", confirmed=True), 3: SegmentEntry(PAGE[3], "Keiner.")})
     memory = Memory()
     memory.add("It <1>rains</1> today.", "Heute <1>schüttet</1> es.", EN_DE)
     memory.add("The red car is very new now.", "Das rote Auto ist jetzt ganz neu.", EN_DE)
@@ -32,4 +32,6 @@ def test_words_are_counted_by_state_and_match_and_only_sound_exact_matches_are_o
         "repetition": (1, 4),
         "no match": (2, 8),
     }
-    assert exact_matches(work, memory, EN_DE) == {1: Entry("It <1>rains</1> today.", "Heute <1>schüttet</1> es.", True)}
+    assert exact_matches(work, memory, EN_DE) == {
+        1: SegmentEntry("It <1>rains</1> today.", "Heute <1>schüttet</1> es.", True)
+    }

@@ -8,12 +8,12 @@ import pytest
 from engine.documents.finishing import write_translation
 from engine.documents.formats import format_name
 from engine.documents.formats.base import Target
-from engine.documents.new_work import Reading, carry_over
+from engine.documents.new_work import OpeningOptions, carry_over
 from engine.documents.opening import open_document
-from engine.documents.work import Draft, Entry
+from engine.documents.work import Draft, SegmentEntry
 from engine.documents.work_store import WorkStore, read_work
 
-INTO_GERMAN = Reading(target_language="de")
+INTO_GERMAN = OpeningOptions(target_language="de")
 
 
 @pytest.fixture
@@ -27,7 +27,9 @@ def start_work(store, path, reading):
 
 def worked_on(store, path, *translations, language="de"):
     work, file = start_work(store, path, INTO_GERMAN)
-    work.put({each.id: Entry(each.source, text, True) for each, text in zip(work.segments, translations, strict=True)})
+    work.put(
+        {each.id: SegmentEntry(each.source, text, True) for each, text in zip(work.segments, translations, strict=True)}
+    )
     work.language, work.is_begun = language, True
     with closing(file):
         file.save(work)
@@ -39,7 +41,7 @@ def test_the_same_file_resumes_its_work_but_not_in_another_language(store, tmp_p
     path.write_text("We eat.")
     saved = worked_on(store, path, "Wir speisen.")
     assert store.open(path, INTO_GERMAN, held={saved}).work == saved
-    assert not start_work(store, path, Reading(target_language="fr")).work.entries
+    assert not start_work(store, path, OpeningOptions(target_language="fr")).work.entries
 
 
 def test_a_files_next_version_keeps_what_was_written_for_the_last(store, tmp_path):
@@ -79,8 +81,8 @@ def test_a_work_for_one_variety_is_not_resumed_for_another(store, tmp_path):
     path = tmp_path / "a.md"
     path.write_text("The bus.")
     saved = worked_on(store, path, "O ônibus.", language="pt-BR")
-    assert store.open(path, Reading(target_language="pt_br"), held={saved}).work == saved
-    assert not start_work(store, path, Reading(target_language="pt-PT")).work.entries
+    assert store.open(path, OpeningOptions(target_language="pt_br"), held={saved}).work == saved
+    assert not start_work(store, path, OpeningOptions(target_language="pt-PT")).work.entries
 
 
 def test_in_the_next_version_a_translation_stays_with_its_context(store, tmp_path):
@@ -132,7 +134,7 @@ def test_cutting_real_documents_into_segments_changes_nothing(store, shared_data
     paths = sorted(path for path in (shared_data / "documents").glob("*/*") if format_name(path))
     assert len(paths) > 60
     for path in paths:
-        work = start_work(store, path, Reading()).work
+        work = start_work(store, path, OpeningOptions()).work
         work.drafts = {each.id: Draft(each.source, each.source, "copy") for each in work.segments}
         write_translation(work, tmp_path / path.name, "de")
         content = open_document(path, format_name(path), "utf-8").content

@@ -9,7 +9,7 @@ import pytest
 from engine.documents.finishing import write_translation
 from engine.documents.outline import outline
 from engine.documents.segments import Segmentation
-from engine.documents.work import Draft, Entry, Work
+from engine.documents.work import Draft, SegmentEntry, Work
 from engine.documents.work_store import FORMAT_VERSION, InUse, WorkFile, WorkStore, read_work
 from engine.system.errors import InputError
 
@@ -35,7 +35,7 @@ def test_after_any_changes_the_file_holds_the_work(tmp_path, seed):
                 case 0:
                     split(work, text)
                 case 1:
-                    work.put({id: Entry("Tom.", text, chance.random() < 0.5)})
+                    work.put({id: SegmentEntry("Tom.", text, chance.random() < 0.5)})
                 case 2:
                     work.put({id: None})
                 case 3:
@@ -69,7 +69,7 @@ def test_version_1_opens_whole_and_is_finished_without_its_source_file(tmp_path)
         ("No,", "machine"),
         ("thanks.", "machine"),
     ]
-    assert list(work.set_aside().values()) == [Entry("It rains.", "Es schüttet.")]
+    assert list(work.set_aside().values()) == [SegmentEntry("It rains.", "Es schüttet.")]
     assert (work.language, work.position) == ("de", 8)
     write_translation(work, tmp_path / "page.html", "de")
     assert (tmp_path / "page.html").read_text() == (
@@ -80,7 +80,7 @@ def test_version_1_opens_whole_and_is_finished_without_its_source_file(tmp_path)
 def test_version_2_opens_whole(tmp_path):
     work = read_work(Path(shutil.copy(FIXTURES / "version-2.beamscope", tmp_path)))
     assert (work.memory, work.glossary, work.info_of(work.segments[0]).context) == ("Acme", "Acme terms", "verb")
-    assert work.entries == {0: Entry("Open", "Öffnen", True), 1: Entry("Open", "Öffnen", True, leader=0)}
+    assert work.entries == {0: SegmentEntry("Open", "Öffnen", True), 1: SegmentEntry("Open", "Öffnen", True, leader=0)}
     assert work.drafts == {2: Draft("We eat.", "Wir speisen.", "0123", "Acme 1 True", is_match=True)}
 
 
@@ -107,7 +107,7 @@ def test_a_copy_of_the_one_file_is_the_whole_work_and_a_deleted_file_is_written_
     work = Work(Segmentation("Mine."))
     with closing(WorkFile(tmp_path / "a.beamscope")) as file:
         for id in range(50):
-            work.put({id: Entry("Mine.", "Meins.")})
+            work.put({id: SegmentEntry("Mine.", "Meins.")})
             file.save(work)
         assert len(read_work(file.path.rename(tmp_path / "copy.beamscope")).entries) == 50
         work.position = 1
@@ -148,11 +148,11 @@ def test_looking_for_a_work_makes_no_file(tmp_path):
 
 def test_a_work_that_is_saved_meanwhile_is_read_as_it_was(tmp_path, monkeypatch):
     def save_and_split(*fields):
-        file.save(Work(Segmentation("New."), {0: Entry("New.", "Neu.")}))
+        file.save(Work(Segmentation("New."), {0: SegmentEntry("New.", "Neu.")}))
         return Segmentation(*fields)
 
     with closing(WorkFile(tmp_path / "a #1?.beamscope")) as file:
-        file.save(Work(Segmentation("Old."), {0: Entry("Old.", "Alt.")}))
+        file.save(Work(Segmentation("Old."), {0: SegmentEntry("Old.", "Alt.")}))
         monkeypatch.setattr("engine.documents.work_store.Segmentation", save_and_split)
         work = read_work(file.path)
     assert (work.segmentation.text, work.entries[0].text) == ("Old.", "Alt.")

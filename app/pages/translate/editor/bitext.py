@@ -18,7 +18,7 @@ from app.widgets.text_pane import TextPane, filled
 from app.widgets.theme import colours, tinted
 from engine.documents.inline_tags import missing_tags, tag_around, with_tag_moved
 from engine.documents.segments import Segment, TextChange, find_change
-from engine.documents.work import Entry
+from engine.documents.work import SegmentEntry
 from engine.text.layout import lay_out
 from engine.text.spans import Span, shifted
 
@@ -386,7 +386,7 @@ class EditController(QObject):
         work = self._document.work
         self._editing.select(bitext.first + touched[0])
         self._editing.write(
-            {each.id: Entry(work.written_for(each), text) for each, text in zip(segments, written, strict=True)}
+            {each.id: SegmentEntry(work.written_for(each), text) for each, text in zip(segments, written, strict=True)}
         )
         bitext.show()
         bitext.put_cursor(len(head + new))

@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 from app.pages.translate.editor.boxes import Boxes
-from app.pages.translate.editor.rows import Rows
+from app.pages.translate.editor.rows import RowsView
 from app.pages.translate.editor.toolbar import Headings
 from app.pages.translate.examples import words_for
 from app.preferences import LARGEST_FONT_STEP, SMALLEST_FONT_STEP, Preferences
@@ -38,7 +38,7 @@ class Editors(QWidget):
             "Second sentence", "An encoder can read a pair. Type a second sentence here, or leave this empty."
         )
         self.flow = Boxes(model, document, checks, self.completion, self.source, self.output)
-        self.rows = Rows(model, document, checks, self.completion)
+        self.rows = RowsView(model, document, checks, self.completion)
         self._right = QStackedWidget()
         self._right.addWidget(self.output)
         self._right.addWidget(self.second)

@@ -15,7 +15,7 @@ from engine.text.spans import Span, shifted
 from engine.text.tags import TAG
 
 if TYPE_CHECKING:
-    from engine.glossary.constraints import Mark as TermMark
+    from engine.glossary.constraints import TermMark
     from engine.translation.results import Sentence
 
 UNSURE = 0.4  # a word less likely than this is tinted

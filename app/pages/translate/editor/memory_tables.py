@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QTextCharFormat
 from PySide6.QtWidgets import QAbstractItemView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from app.pages.translate.editor.marks import Mark, percent, voted
-from app.pages.translate.editor.rows import Cell
+from app.pages.translate.editor.rows import LaidOutText
 from app.state.document import DocumentState
 from app.state.memory import MemoryState
 from app.state.model import ModelState
@@ -29,7 +29,7 @@ class Marked(NamedTuple):
     style: Callable[[], QTextCharFormat]  # asked at each painting, since the theme may change
 
 
-class EntryRow(NamedTuple):
+class MemoryRow(NamedTuple):
     entry: Entry | None
     texts: tuple[str, ...]
     marks: Sequence[Marked] = ()
@@ -38,7 +38,7 @@ class EntryRow(NamedTuple):
 class EntryTable(Table):
     def __init__(self, name: str, columns: Sequence[Column]) -> None:
         super().__init__(name, columns)
-        self.listed: Sequence[EntryRow] = ()
+        self.listed: Sequence[MemoryRow] = ()
         self.setItemDelegate(_MarkedCells(self))
         self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.horizontalHeader().sectionResized.connect(self.resizeRowsToContents)
@@ -48,7 +48,7 @@ class EntryTable(Table):
         """The selected row's."""
         return None if self.selected is None else self.listed[self.selected].entry
 
-    def show_rows(self, rows: Sequence[EntryRow], placeholder: str) -> None:
+    def show_rows(self, rows: Sequence[MemoryRow], placeholder: str) -> None:
         self.placeholder = placeholder
         if rows != self.listed:
             self.listed = rows
@@ -72,12 +72,12 @@ class _MarkedCells(QStyledItemDelegate):
         width = option.fontMetrics.horizontalAdvance(index.data()[:40].partition("\n")[0] + "  ") + 8
         return QSize(width, self._cell(index).height)
 
-    def _cell(self, index: Index) -> Cell:
+    def _cell(self, index: Index) -> LaidOutText:
         table = self._table
         marks = table.listed[index.row()].marks if index.row() < len(table.listed) else ()
         own = (each for each in marks if each.column == index.column() and each.span[1] <= _CHARACTERS_DRAWN)
         shape = table.font(), table.columnWidth(index.column())
-        return Cell(index.data()[:_CHARACTERS_DRAWN], (Mark(each.span, each.style()) for each in own), *shape)
+        return LaidOutText(index.data()[:_CHARACTERS_DRAWN], (Mark(each.span, each.style()) for each in own), *shape)
 
 
 _INFLUENCE_COLUMNS = (
@@ -122,7 +122,7 @@ class InfluenceTable(EntryTable):
         return "Correct a word and confirm it. Where the next sentences follow you, the reason shows here."
 
 
-def influence_rows(word: "Influence", text: str) -> Iterator[EntryRow]:
+def influence_rows(word: "Influence", text: str) -> Iterator[MemoryRow]:
     odds = percent(word.without_memory), percent(word.with_memory)
     about = text[slice(*word.span)], *odds, _as_a_word(word.instead)
     for vote in word.votes[:_VOTES_SHOWN]:
@@ -130,7 +130,7 @@ def influence_rows(word: "Influence", text: str) -> Iterator[EntryRow]:
         target, span = _excerpt(entry.target, vote.span)
         like_place = vote.span[0] * len(entry.source) // len(entry.target)
         source, _ = _excerpt(entry.source, (like_place, like_place))
-        yield EntryRow(entry, (*about, f"{target}\n{source}"), [Marked(4, span, voted)])
+        yield MemoryRow(entry, (*about, f"{target}\n{source}"), [Marked(4, span, voted)])
         about = "", "", "", ""
 
 

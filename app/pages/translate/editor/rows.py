@@ -45,7 +45,7 @@ class Status(NamedTuple):
     context: str = ""  # stands in the place of an empty note
 
 
-class Columns:
+class ColumnEdges:
     """Left edges and widths."""
 
     def __init__(self, width: int, metrics: QFontMetrics, rows: int) -> None:
@@ -58,7 +58,7 @@ class Columns:
         return QRect(self.number + side * self.side, top, self.side, height)
 
 
-class Cell:
+class LaidOutText:
     """A side's text, laid out as the box that edits it would."""
 
     def __init__(self, text: str, marks: Iterable[Mark], font: QFont, width: int) -> None:
@@ -95,7 +95,7 @@ class Cell:
         return tip_at(self._marks, self.index_at(point))
 
 
-def paint_margins(painter: QPainter, columns: Columns, box: QRect, number: int, status: Status, line: int) -> None:
+def paint_margins(painter: QPainter, columns: ColumnEdges, box: QRect, number: int, status: Status, line: int) -> None:
     """All of a row but its two sides. `line` is the height of a line of theirs."""
     ink = colours()
     painter.setPen(QColor(ink.border))
@@ -193,13 +193,13 @@ _CHARACTERS_DRAWN = 3000  # of a row that isn't selected
 
 
 class _Pressed(NamedTuple):
-    cell: Cell
+    cell: LaidOutText
     side: int
     corner: QPoint  # of the cell, before selecting its row made the view scroll
     anchor: int
 
 
-class Rows(QAbstractScrollArea):
+class RowsView(QAbstractScrollArea):
     """It scrolls by rows, so it never needs the height of one that is out of sight."""
 
     columns_changed = Signal()
@@ -230,8 +230,8 @@ class Rows(QAbstractScrollArea):
             pane.document().documentLayout().documentSizeChanged.connect(self._fit_selected)
         self.listed: Sequence[int] = ()  # the indexes of the segments that pass the filter, and of the selected one
         self.in_sight: list[tuple[int, QRect]] = []
-        self._cells: LRUCache[int, tuple[Cell, Cell]] = LRUCache(_ROWS_LAID_OUT)  # by segment id
-        self._columns = Columns(0, self.fontMetrics(), 0)
+        self._cells: LRUCache[int, tuple[LaidOutText, LaidOutText]] = LRUCache(_ROWS_LAID_OUT)  # by segment id
+        self._columns = ColumnEdges(0, self.fontMetrics(), 0)
         self._selected = -1
         self._selected_height = 0
         self._is_arranging = False
@@ -361,14 +361,16 @@ class Rows(QAbstractScrollArea):
                 return index, side, point - self._columns.side_box(side, box.top(), 0).topLeft()
         return None
 
-    def _cells_of(self, index: int) -> tuple[Cell, Cell]:
+    def _cells_of(self, index: int) -> tuple[LaidOutText, LaidOutText]:
         segment = self._document.work.segments[index]
         if (cells := self._cells.get(segment.id)) is None:
             text = self._document.work.text_of(segment)
             shape = self._panes[0].font(), self._columns.side
             cells = self._cells[segment.id] = (
-                Cell(self._drawn(segment.source), self._marks.of_source(segment), *shape),
-                Cell(PENDING if text is None else self._drawn(text), self._marks.of_translation(segment), *shape),
+                LaidOutText(self._drawn(segment.source), self._marks.of_source(segment), *shape),
+                LaidOutText(
+                    PENDING if text is None else self._drawn(text), self._marks.of_translation(segment), *shape
+                ),
             )
         return cells
 
@@ -462,7 +464,7 @@ class Rows(QAbstractScrollArea):
         area = self.viewport().rect()
         count = len(self._document.work.segments)
         left = self.translations_left
-        self._columns = Columns(area.width(), self.fontMetrics(), count)
+        self._columns = ColumnEdges(area.width(), self.fontMetrics(), count)
         if left != self.translations_left:
             self.columns_changed.emit()
         for pane in self._panes:

@@ -15,7 +15,7 @@ from app.widgets.notices import Activity
 from app.widgets.parts import STRETCH, button, column, label, row
 from app.widgets.tables import Column, Table
 from engine.documents.inline_tags import tag_around, tag_problem
-from engine.documents.work import Entry, Work
+from engine.documents.work import SegmentEntry, Work
 from engine.service.worker import IOJob
 from engine.system.errors import InputError
 from engine.system.progress import Progress
@@ -29,7 +29,7 @@ class SegmentActions(QObject):
         self._document = document
         self._editing = document.editing
         self._editors = editors
-        self.looking_up = Task[dict[int, Entry]](document.memory.bridge)
+        self.looking_up = Task[dict[int, SegmentEntry]](document.memory.bridge)
         self.looking_up.on_done(self._confirm_found)
         for signal in (document.autosave.changed, document.editing.typed):
             signal.connect(self.looking_up.cancel)
@@ -92,7 +92,7 @@ class SegmentActions(QObject):
     def move_tag(self, forward: bool) -> None:
         self._editors.boxes.controller.move_tag(forward)
 
-    def _confirm_found(self, found: dict[int, Entry]) -> None:
+    def _confirm_found(self, found: dict[int, SegmentEntry]) -> None:
         work = self._document.work
         untouched = (each for each in work.segments if each.id in found and each.id not in work.entries)
         entries = {each.id: found[each.id] for each in untouched if found[each.id].source == each.source}
@@ -166,7 +166,7 @@ def _count(work: Work, opened: OpenMemory | None, progress: Progress) -> tuple[l
     return [rows[kind] for kind in (*STATES, "all")], [rows[kind] for kind in MATCHES]
 
 
-def _exact_matches(work: Work, opened: OpenMemory, progress: Progress) -> dict[int, Entry]:
+def _exact_matches(work: Work, opened: OpenMemory, progress: Progress) -> dict[int, SegmentEntry]:
     from engine.documents.counts import exact_matches
 
     return exact_matches(work, opened.memory, opened.languages, progress)

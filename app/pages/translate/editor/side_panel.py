@@ -11,7 +11,7 @@ from app.pages.translate.editor.editors import Editors
 from app.pages.translate.editor.glossary_manager import RULES
 from app.pages.translate.editor.manager import NameChooser
 from app.pages.translate.editor.marks import terms_of
-from app.pages.translate.editor.memory_tables import EntryRow, EntryTable, Marked
+from app.pages.translate.editor.memory_tables import EntryTable, Marked, MemoryRow
 from app.state.checks import Checks, Finding
 from app.state.document import DocumentState
 from app.state.matches import LEAST_PERCENT, Matches, ShownMatch
@@ -24,7 +24,7 @@ from engine.text.tags import tag_numbers, without_tags
 from engine.text.tokens import unreadable_warning
 
 if TYPE_CHECKING:
-    from engine.glossary.constraints import Mark
+    from engine.glossary.constraints import TermMark
 
 _LEAST_HEIGHT = 44  # of a table
 _CONTEXT_LINES = 5  # more of them scroll
@@ -150,7 +150,7 @@ class MatchSection(Section):
         self._editors.boxes.target.setFocus()
         self.announced.emit(f"Took the {match.percent}% match." + " See to what differs." * (match.percent < 100))
 
-    def _row(self, match: ShownMatch) -> EntryRow:
+    def _row(self, match: ShownMatch) -> MemoryRow:
         """The stored source, with what only it has struck out and what only the segment has tinted; then its target."""
         entry, changes = match.entry, match.changes
         about = ", ".join(filter(None, [entry.variety * ("-" in entry.variety), entry.context]))
@@ -158,7 +158,7 @@ class MatchSection(Section):
         marks = [Marked(1, (0, len(source)), _muted), *(Marked(1, span, _removed) for span in changes.removed)]
         marks += [Marked(1, span, _added) for span in changes.added]
         is_used = match.percent == 100 and self._editors.boxes.controller.text == match.text
-        return EntryRow(entry, (f"{match.percent}%" + "\nused" * is_used, f"{source}\n{entry.target}"), marks)
+        return MemoryRow(entry, (f"{match.percent}%" + "\nused" * is_used, f"{source}\n{entry.target}"), marks)
 
     def _take_selected(self) -> None:
         self.take(self.table.selected or 0)
@@ -181,7 +181,7 @@ class TermSection(Section):
         self._model = model
         self._document = document
         self._checks = checks
-        self._marks: list[Mark] = []
+        self._marks: list[TermMark] = []
         columns = Column("In this segment", stretches=True), Column("Glossary", stretches=True), Column("State")
         self.table = Table("Terms of this segment", columns)
         self.chooser = NameChooser(document.glossary)
@@ -286,13 +286,13 @@ class CheckSection(Section):
         return _ALL_WELL if self._document.segment and self._model.current else "There is no translation to check."
 
 
-def _check_row(finding: Finding, here: int) -> EntryRow:
+def _check_row(finding: Finding, here: int) -> MemoryRow:
     texts = f"{finding.segment + 1:,}", finding.check.message
     marks = [Marked(side, (0, len(text)), _muted) for side, text in enumerate(texts) if finding.segment != here]
-    return EntryRow(None, texts, marks)
+    return MemoryRow(None, texts, marks)
 
 
-def _term_row(mark: "Mark", source: str, text: str | None) -> tuple[str, str, str]:
+def _term_row(mark: "TermMark", source: str, text: str | None) -> tuple[str, str, str]:
     if mark.source_span is None:
         return (text or "")[slice(*mark.target_span or (0, 0))], RULES["avoid"], "forbidden"
     wanted = " or ".join(entry.target or RULES["keep"] for entry in mark.entries)

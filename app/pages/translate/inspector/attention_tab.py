@@ -140,11 +140,11 @@ class AttentionTab(Tab):
         view = self._inspection.view
         shown = self._inspection.shown
         offered = self._model.current.card.attention_kinds if self._model.current else _KINDS
-        continues = self._model.current is not None and self._model.current.card.config.decoder_only
+        is_decoder_only = self._model.current is not None and self._model.current.card.config.decoder_only
         for kind, each in self.kinds.buttons.items():
             each.setVisible(kind in offered)
-            each.setText(_PART_NAMES[kind] if continues else kind.capitalize())
-            each.setToolTip(tooltip((_PARTS if continues else _KINDS)[kind]))
+            each.setText(_PART_NAMES[kind] if is_decoder_only else kind.capitalize())
+            each.setToolTip(tooltip((_PARTS if is_decoder_only else _KINDS)[kind]))
         self.kinds.buttons[view.kind].setChecked(True)
         with silently(self.hide_special, self.merge_words):
             self.hide_special.setChecked(view.hide_special)

@@ -131,7 +131,7 @@ class Candidates(QWidget):
             self._document.choose_candidate(row)
 
 
-class Masks(Table):
+class MaskTable(Table):
     """It stands there for as long as an encoder is open, so that the editors keep their size while someone types."""
 
     def __init__(self, model: ModelState, inspection: InspectionState) -> None:

@@ -1,6 +1,6 @@
 """What the inspector's tabs share."""
 
-from app.drawings.exporter import Exporter
+from app.drawings.exporter import FigureExporter
 from app.state.inspection import InspectionState
 from app.widgets.parts import Item, Section, column
 
@@ -11,7 +11,7 @@ class Tab(Section):
     def __init__(self, inspection: InspectionState) -> None:
         super().__init__()
         self._inspection = inspection
-        self.exporter = Exporter(inspection.bridge)
+        self.exporter = FigureExporter(inspection.bridge)
         inspection.changed.connect(self.refresh)
 
     def fill(self, *items: Item) -> None:

@@ -10,7 +10,7 @@ import regex
 from lxml import etree
 
 from engine.documents.formats.base import MAX_NESTING
-from engine.documents.formats.codes import Codes, Kind, Node, Parsed, is_note_letter, is_ordinal_ending, unnested
+from engine.documents.formats.codes import Codes, Kind, MarkupNode, Parsed, is_note_letter, is_ordinal_ending, unnested
 from engine.documents.formats.docx.runs import (
     NO_BREAK_HYPHEN,
     Element,
@@ -40,7 +40,7 @@ class WordMarkup:
     fate: Fate | None = None  # of a mark that gets no tag: where it goes in the translation
 
 
-WordNode = Node[WordMarkup]
+WordNode = MarkupNode[WordMarkup]
 
 DELETIONS = "del", "moveFrom"
 _TEXTS = {"noBreakHyphen": NO_BREAK_HYPHEN, "softHyphen": ""}
@@ -116,7 +116,7 @@ class Story:
         nodes = [node for child in parent for node in self._nodes(child)]
         for index, (before, node) in enumerate(pairwise(nodes), 1):
             if is_note_letter(before.text, node.text) and _is_raised(node):
-                nodes[index] = Node("mark", node.markup)
+                nodes[index] = MarkupNode("mark", node.markup)
         if all(node.kind == "text" for node in nodes[1:]):  # a field or a range has two ends
             return nodes
         return _with_ranges(_with_fields(nodes))
@@ -149,7 +149,7 @@ class Story:
             is_hidden = self._styles.hide(element)
             for child in children:
                 is_mark = is_hidden and name_of(child) in ("t", *_TEXTS)
-                yield Node("mark", WordMarkup([child])) if is_mark else self._leaf(child, is_code)
+                yield MarkupNode("mark", WordMarkup([child])) if is_mark else self._leaf(child, is_code)
         elif name in _CONTAINERS and inside is not None and not self.is_kept(element):
             kind: Kind = "link" if name == "hyperlink" else "pair"
             yield _pair(kind, WordMarkup([element], inside=inside), self.read(inside), exclusive=True)
@@ -160,16 +160,16 @@ class Story:
         name = name_of(element)
         if name in ("fldChar", "instrText"):
             self._follow_field(element)
-            return Node("block", WordMarkup([element]))
+            return MarkupNode("block", WordMarkup([element]))
         if (name == "t" or name in _TEXTS) and self._in_prose and not is_code:
             # Word shows a line end within a text as a space.
-            return Node("text", WordMarkup([element]), _TEXTS.get(name, element.text or "").replace("\n", " "))
+            return MarkupNode("text", WordMarkup([element]), _TEXTS.get(name, element.text or "").replace("\n", " "))
         if name in _FATES:
-            return Node("mark", WordMarkup([element], fate=_FATES[name]))
+            return MarkupNode("mark", WordMarkup([element], fate=_FATES[name]))
         if name in ("drawing", "AlternateContent") and element.find(".//{*}anchor") is not None:
-            return Node("mark", WordMarkup([element], fate="front"))  # it floats beside the text
+            return MarkupNode("mark", WordMarkup([element], fate="front"))  # it floats beside the text
         is_in_run = name_of(parent_of(element)) == "r"
-        return Node(_KINDS.get(name, "code"), WordMarkup([element]), exclusive=not is_in_run)
+        return MarkupNode(_KINDS.get(name, "code"), WordMarkup([element]), exclusive=not is_in_run)
 
     def _follow_field(self, element: Element) -> None:
         step = value_of(element, "fldCharType")
@@ -198,12 +198,12 @@ def elements_of(nodes: Sequence[WordNode]) -> Iterator[Element]:
 
 def _pair(kind: Kind, piece: WordMarkup, children: Sequence[WordNode], exclusive: bool) -> WordNode:
     """One that holds no words is a single code."""
-    pair = Node(kind, piece, children=children, exclusive=exclusive)
+    pair = MarkupNode(kind, piece, children=children, exclusive=exclusive)
     if pair.has_words:
         return pair
     is_exclusive = exclusive or any(child.exclusive for child in children)
     is_mark = bool(children) and all(child.kind == "mark" for child in children)
-    return Node(
+    return MarkupNode(
         "block" if pair.has_block else "mark" if is_mark else "code",
         WordMarkup(list(elements_of([pair]))),
         exclusive=is_exclusive,
@@ -265,7 +265,7 @@ def _ends_comment(node: WordNode) -> bool:
 def _range(nodes: list[WordNode]) -> WordNode:
     within = nodes[1:-1]
     if all(node.markup.fate in ("drop", "front") for node in within):  # a mere point, often in the middle of a word
-        return Node("mark", WordMarkup(list(elements_of(nodes)), fate="front"))
+        return MarkupNode("mark", WordMarkup(list(elements_of(nodes)), fate="front"))
     return _pair(
         "pair", WordMarkup(nodes[0].markup.elements, closing=nodes[-1].markup.elements), within, exclusive=False
     )
@@ -381,7 +381,7 @@ class Stretch:
             if look != current and current != plain:
                 self._codes.close()
             if look != current and look != plain:
-                formatting = Node("pair", WordMarkup([]))
+                formatting = MarkupNode("pair", WordMarkup([]))
                 self._models[formatting] = _run_of(node)
                 self._codes.open(formatting)
             current = look
@@ -455,8 +455,8 @@ def _with_whole_words(nodes: list[WordNode]) -> list[WordNode]:
             at -= 1
         if 0 < at < len(result) and result[at - 1].text[-1:].isalnum() and node.text[0].isalnum():
             rest_of_word = _WORD_REST.findall(node.text)[0]
-            result.insert(at, Node("text", node.markup, rest_of_word))
-            node = Node("text", node.markup, node.text.removeprefix(rest_of_word))
+            result.insert(at, MarkupNode("text", node.markup, rest_of_word))
+            node = MarkupNode("text", node.markup, node.text.removeprefix(rest_of_word))
         if _shows(node):
             result.append(node)
     return result

@@ -9,7 +9,7 @@ from engine.documents.formats.base import MAX_NESTING, MAX_TAGS, LeftoverKind
 from engine.documents.formats.codes import (
     TOO_MANY_TAGS,
     Kind,
-    Node,
+    MarkupNode,
     Parsed,
     has_words,
     is_note_letter,
@@ -102,14 +102,14 @@ class Flow:
         self._leftovers.append((position, kind, [text.strip()]))
 
     def add(self, kind: Kind, span: Span, exclusive: bool = False) -> None:
-        self._append(Node(kind, Source(span), exclusive=exclusive))
+        self._append(MarkupNode(kind, Source(span), exclusive=exclusive))
 
     def add_text(self, span: Span, text: str, writer: Writer) -> None:
         element = self._open[-1]
         if element.unseen is not None and len(element.unseen) < _QUOTED_PIECES:
             element.unseen.append(text[:_QUOTED_CHARACTERS])
         if element.has_prose:
-            self._append(Node("text", Source(span, writer), text))
+            self._append(MarkupNode("text", Source(span, writer), text))
         else:
             self.add("code" if text.strip() else "picture", span)
 
@@ -173,7 +173,7 @@ class Flow:
         """A quick way for a block that is one text, with no space at its edges."""
         self.add("block", (0, 0))
         if self._open[-1].has_prose:
-            self._offer(Running([Node("text", Source(span, writer), text)]))
+            self._offer(Running([MarkupNode("text", Source(span, writer), text)]))
 
     def add_value(self, span: Span, text: str, quoted: Callable[[str], str], note: str) -> None:
         masks = list(MASK.finditer(self._masked.text, *span))
@@ -207,16 +207,18 @@ class Flow:
         source = Source((element.span[0], span[1]), None, name)
         if element.kind in _SELF_CONTAINED:
             self._hand_over(element)
-            node = Node(element.kind, source)
+            node = MarkupNode(element.kind, source)
         elif name == "sup" and self._raises(element.children, is_note_letter):
-            node = Node("mark", source)
+            node = MarkupNode("mark", source)
         elif name == "sup" and self._raises(element.children, is_ordinal_ending):
-            node = Node("text", source._replace(writer=element.children[0].markup.writer), element.children[0].text)
+            node = MarkupNode(
+                "text", source._replace(writer=element.children[0].markup.writer), element.children[0].text
+            )
         else:
-            node = Node(element.kind, source, "", element.children, element.kind == "link")
+            node = MarkupNode(element.kind, source, "", element.children, element.kind == "link")
             if is_kept or not node.has_words:
                 is_exclusive = node.exclusive or any(each.exclusive for each in node.descendants())
-                node = Node("block" if node.has_block else "code", source, exclusive=is_exclusive)
+                node = MarkupNode("block" if node.has_block else "code", source, exclusive=is_exclusive)
         self._append(node)
 
     def _raises(self, raised: list[SourceNode], is_of_kind: Callable[[str, str], bool]) -> bool:

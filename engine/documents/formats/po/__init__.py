@@ -16,7 +16,7 @@ from engine.documents.formats.messages import (
     syntax_of,
     with_numbered_directives,
 )
-from engine.documents.formats.po.entries import Entry, flags_of, read_entries, respelled_header, spelled_field
+from engine.documents.formats.po.entries import PoEntry, flags_of, read_entries, respelled_header, spelled_field
 from engine.documents.formats.po.header import (
     PluralRule,
     declared_encoding,
@@ -66,7 +66,7 @@ class FormUnit:
         return Target(self.access_key.marked(text) if self.access_key else text, target.confirmed)
 
 
-def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormUnit]:
+def form_units(entry: PoEntry, number: int, rule: PluralRule | None) -> list[FormUnit]:
     """`rule` is the file's own."""
     units: list[FormUnit] = []
     flags = entry.flags
@@ -103,7 +103,7 @@ def form_units(entry: Entry, number: int, rule: PluralRule | None) -> list[FormU
     return units
 
 
-def _notes(entry: Entry) -> list[str]:
+def _notes(entry: PoEntry) -> list[str]:
     said = dict.fromkeys(_COMMENTS.values(), "")
     for comment in entry.comments:
         if label := _COMMENTS.get(comment.text[1:2]):
@@ -111,14 +111,14 @@ def _notes(entry: Entry) -> list[str]:
     return [f"{label}:{text}" for label, text in said.items() if text.strip()]
 
 
-def unit_for(entry: Entry, units: list[FormUnit], form: int, rule: PluralRule) -> FormUnit:
+def unit_for(entry: PoEntry, units: list[FormUnit], form: int, rule: PluralRule) -> FormUnit:
     """The one that fills an empty form. The target language may have other forms than the file."""
     is_from_plural = _is_from_plural(entry, form, rule)
     choices = (*units[form : form + 1], *reversed(units))
     return next((each for each in choices if each.is_from_plural == is_from_plural), units[-1])
 
 
-def _is_from_plural(entry: Entry, form: int, rule: PluralRule) -> bool:
+def _is_from_plural(entry: PoEntry, form: int, rule: PluralRule) -> bool:
     if not entry.is_plural:
         return False
     if form != rule.singular or rule.count == 1:
@@ -211,7 +211,7 @@ class Po(Format):
         return next((rule for rule in choices if rule.count in counts), usual or _ONE_AND_OTHER)
 
     def _message_edits(
-        self, entry: Entry, units: list[FormUnit], targets: Mapping[str, Target], rule: PluralRule
+        self, entry: PoEntry, units: list[FormUnit], targets: Mapping[str, Target], rule: PluralRule
     ) -> Iterator[Edit]:
         old = [form.text for form in entry.forms]
         count = rule.count if entry.is_plural else 1
@@ -232,7 +232,7 @@ class Po(Format):
             yield from self._flag_edits(entry, fuzzy=not is_confirmed)
             yield from self._form_edits(entry, new)
 
-    def _form_edits(self, entry: Entry, texts: list[str]) -> Iterator[Edit]:
+    def _form_edits(self, entry: PoEntry, texts: list[str]) -> Iterator[Edit]:
         end = entry.forms[-1].end
         for index, text in enumerate(texts):
             spelled = spelled_field(f"msgstr[{index}]" if entry.is_plural else "msgstr", text, self._line_end)
@@ -243,7 +243,7 @@ class Po(Format):
         if len(texts) < len(entry.forms):
             yield Edit(entry.forms[len(texts) - 1].end, end, "")
 
-    def _flag_edits(self, entry: Entry, fuzzy: bool) -> Iterator[Edit]:
+    def _flag_edits(self, entry: PoEntry, fuzzy: bool) -> Iterator[Edit]:
         if fuzzy == entry.is_fuzzy:
             return
         if not entry.flag_lines:
@@ -286,7 +286,7 @@ def _with_breaks_of(source: str, translation: str) -> str:
     return (lead or "\n") * source.startswith("\n") + words + (trail or "\n") * source.endswith("\n")
 
 
-def _is_request(entry: Entry) -> bool:
+def _is_request(entry: PoEntry) -> bool:
     return not entry.is_translated and bool(_REQUESTS.fullmatch(entry.sources[0].text))
 
 

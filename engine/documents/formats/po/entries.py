@@ -42,7 +42,7 @@ class Field:
 
 
 @dataclass
-class Entry:
+class PoEntry:
     start: int  # of its first keyword
     comments: list[Field]
     sources: list[Field] = field(default_factory=list)  # msgid, and msgid_plural if it has one
@@ -97,8 +97,8 @@ def flags_of(line: Field) -> list[str]:
     return _FLAG.findall(line.text, 2)
 
 
-def read_entries(file: Encoded) -> list[Entry]:
-    entries: list[Entry] = []
+def read_entries(file: Encoded) -> list[PoEntry]:
+    entries: list[PoEntry] = []
     comments: list[Field] = []
     last_keyword = ""
     for token in _TOKEN.finditer(file.text.rstrip()):
@@ -111,7 +111,7 @@ def read_entries(file: Encoded) -> list[Entry]:
             raise _damaged(file.text, token.end() - len(token[0].lstrip()))
         elif keyword:
             if keyword != "msgstr" and last_keyword in ("", "msgstr"):
-                entries.append(Entry(token.start("field"), comments))
+                entries.append(PoEntry(token.start("field"), comments))
             _add_field(entries[-1], token, file)
             comments = []
             last_keyword = keyword
@@ -124,7 +124,7 @@ def with_obsolete_revived(file: Encoded) -> Encoded:
     return replace(file, text=_OBSOLETE_MARK.sub(lambda mark: "#| " if mark[1] else "", file.text))
 
 
-def _add_field(entry: Entry, token: re.Match[str], file: Encoded) -> None:
+def _add_field(entry: PoEntry, token: re.Match[str], file: Encoded) -> None:
     text = "".join(string[1:-1] for string in re.findall(_STRING, token["strings"]))
     found = Field(*token.span("field"), _ESCAPE.sub(lambda escape: _unescaped(escape, file), text))
     if token["keyword"] == "msgctxt":

@@ -1,6 +1,6 @@
 """A template with the translations of an earlier catalogue, as `msgmerge --no-fuzzy-matching` makes it."""
 
-from engine.documents.formats.po.entries import Entry, read_entries, spelled_field, with_obsolete_revived
+from engine.documents.formats.po.entries import PoEntry, read_entries, spelled_field, with_obsolete_revived
 from engine.documents.formats.po.header import header_value, with_value
 from engine.documents.formats.source_text import LINE_END, Encoded, line_end_of
 
@@ -26,11 +26,11 @@ def merge(template: Encoded, catalogue: Encoded) -> bytes:
     return LINE_END.sub(line_end_of(old.text), text).encode()
 
 
-def _copy(entry: Entry, file: Encoded) -> list[str]:
+def _copy(entry: PoEntry, file: Encoded) -> list[str]:
     return [file.text[entry.first : entry.forms[-1].end]]
 
 
-def _merged(entry: Entry, template: Encoded, before: Entry, old: Encoded) -> list[str]:
+def _merged(entry: PoEntry, template: Encoded, before: PoEntry, old: Encoded) -> list[str]:
     """The program's comments and flags are the template's, and the translator's are the catalogue's."""
     if not any(form.text for form in before.forms) and any(form.text for form in entry.forms):
         return [*(each.text for each in before.comments_of(" ")), *_copy(entry, template)]
@@ -46,7 +46,7 @@ def _merged(entry: Entry, template: Encoded, before: Entry, old: Encoded) -> lis
     return [*lines, *(spelled_field(keyword, before.forms[0].text, "\n") for keyword in keywords)]
 
 
-def _header(own: list[Entry], entries: list[Entry]) -> list[str]:
+def _header(own: list[PoEntry], entries: list[PoEntry]) -> list[str]:
     """The catalogue's, with the template's date. The two may be in different encodings, so it declares UTF-8."""
     new, before = (next((entry for entry in each if entry.is_header), None) for each in (own, entries))
     header = before or new

@@ -153,9 +153,9 @@ def test_sentences_join_as_others_end_and_no_result_depends_on_another(on_kernel
 
 
 def test_a_long_prompt_is_read_in_several_passes_and_its_shared_start_once(on_kernels, monkeypatch):
-    from engine.backends.cuda.batch import DeviceBatch, Size
+    from engine.backends.cuda.batch import BatchShape, DeviceBatch
 
-    monkeypatch.setattr(Size, "prefill_rows", lambda *_: 32)
+    monkeypatch.setattr(BatchShape, "prefill_rows", lambda *_: 32)
     model = on_kernels(random_network(builders.gemma3_config(**GROUPED | {"heads": 1}, windows=(34, 3))))
     read = []
     replay = DeviceBatch._replay
@@ -221,12 +221,12 @@ def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(on_kernels, m
 @pytest.mark.parametrize(("gigabytes", "slots"), [((2, 6), 8), ((5, 6), 16), ((70, 80), 256)])
 def test_a_batch_takes_at_most_half_of_the_free_memory(device, monkeypatch, gigabytes, slots):
     from engine.backends.cuda import decoder
-    from engine.backends.cuda.batch import Processing, Size
+    from engine.backends.cuda.batch import BatchShape, Processing
 
     shape = {"vocab_size": 120_818, "d_model": 2048, "heads": 16, "key_heads": 4, "d_head": 128, "d_ff": 6144}
     network = empty_model(builders.llama_config(**shape, decoder_layers=32)).to("meta")
     monkeypatch.setattr(decoder, "memory_of", lambda _: [each * 2**30 for each in gigabytes])
-    batch = decoder.TritonModel(network, network).lease(Size(512, 4, 192, 192), Processing())
+    batch = decoder.TritonModel(network, network).lease(BatchShape(512, 4, 192, 192), Processing())
     held = tree_leaves([vars(batch), vars(batch._layers)])
     taken = sum(each.nbytes for each in held if isinstance(each, torch.Tensor) and each._base is None)
     assert batch.size.slots == slots and 0.8 < taken / batch.size.bytes(network) <= 1
