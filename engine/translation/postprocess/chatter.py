@@ -70,6 +70,9 @@ def _translation_in(answer: str, source: str, language: str, is_begun: bool) -> 
     start, end = lines[0].span()
     if (note := _NOTE.search(answer, start, end)) and _marks(answer[start:end], "(（[:：") > _marks(source, "(（[:："):
         end = note.start()
+    again = re.compile(rf"(?<=[.!?:。！？\"”“»」])\s+{re.escape(language)}[:：]").search(answer, start, end)
+    if again and language not in source and not _is_label(answer[start : again.start()], source, language):
+        end = again.start()  # it repeats the prompt's last label, and starts over
     if is_begun:
         return 0, end
     label = _LABEL.match(answer, start, end)
