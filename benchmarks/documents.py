@@ -31,8 +31,8 @@ import polib
 
 from engine import Translator, translate_document
 from engine.documents.finishing import written
-from engine.documents.formats.base import Target
-from engine.documents.opening import open_document
+from engine.formats.base import Target
+from engine.formats.opening import open_document
 from engine.system.runtime import tune_process
 from engine.text.protected import protected_spans
 from engine.text.spans import masked

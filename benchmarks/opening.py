@@ -22,8 +22,8 @@ from pathlib import Path
 
 import psutil
 
-from engine.documents.formats import format_class, format_name
-from engine.documents.opening import open_document
+from engine.formats import format_class, format_name
+from engine.formats.opening import open_document
 
 _WORDS = (
     "the one each this old green small heavy pump valve tank filter cover engineer operator manual opens closes "

@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 from engine import Translator, translate_document
-from engine.documents.formats import format_name
+from engine.formats import format_name
 from engine.store.locate import STARTER_NAME
 from engine.system.errors import BeamscopeError
 from engine.system.runtime import tune_process

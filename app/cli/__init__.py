@@ -9,12 +9,11 @@ from typing import Annotated
 import typer
 
 from app.cli import (
-    average,
     check,
     corpus,
     evaluate,
-    export,
     inspection,
+    models,
     options,
     runs,
     serve,
@@ -56,10 +55,10 @@ for command in (
     train.train,
     runs.runs,
     train.settings,
-    average.average,
+    models.average,
     evaluate.evaluate,
     study.study,
-    export.export,
+    models.export,
     serve.serve,
 ):
     cli.command(cls=evaluate.SeveralFiles if command is evaluate.evaluate else None)(guarded(command))

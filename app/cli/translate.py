@@ -100,11 +100,11 @@ def translate(
     precision: options.Precision = "auto",
 ) -> None:
     """Translate a document, or a text: one line out for each line in."""
-    from engine.documents.formats import format_name as format_of
-    from engine.documents.opening import chosen_format, require_text
     from engine.documents.outputs import require_fitting_name
     from engine.files.streams import STANDARD, Arrivals, is_pipe, is_standard_output
     from engine.files.text_files import refuse_overwriting, writing_lines
+    from engine.formats import format_name as format_of
+    from engine.formats.opening import chosen_format, require_text
     from engine.search.options import MAX_BEAM, Rules, SearchOptions
 
     search = SearchOptions(min(max(4, n_best), MAX_BEAM) if beam is None else beam, alpha, length_rule, n_best)
@@ -219,8 +219,8 @@ def _translate_document(
     overwrite: bool,
 ) -> None:
     from engine.documents.exports import check_export
-    from engine.documents.opening import open_document
     from engine.documents.outputs import refuse_replacing, with_earlier_work
+    from engine.formats.opening import open_document
 
     # What can be refused is refused before torch and the model are loaded.
     for export in exports:

@@ -1,1 +1,1 @@
-"""A text as segments with stable ids, and what a person chose for each."""
+"""A work in segments and its file; translating, finishing and exporting a document."""

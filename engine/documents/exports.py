@@ -1,4 +1,4 @@
-"""A document's units or a memory's entries, for other tools and back: XLIFF 1.2, TMX 1.4 and a table."""
+"""A document's units or a memory's entries, for other tools: XLIFF 1.2, TMX 1.4 and a table."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,19 +8,16 @@ from itertools import count, takewhile
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
-from engine.corpora.spec import DRAFT_STATUS, CorpusReport, CorpusSpec, Record
-from engine.documents.formats import format_name
-from engine.documents.formats.base import Unit
-from engine.documents.formats.codes import Code, Codes
-from engine.documents.opening import naming, open_document
+from engine.corpora.spec import DRAFT_STATUS
 from engine.files.text_files import refuse_overwriting, replacing, unpacked_suffix, write_csv
 from engine.files.xml import xml_content, xml_text
+from engine.formats.base import Unit
+from engine.formats.codes import Code, Codes
 from engine.memory.entry import Entry, Languages
 from engine.memory.keys import is_same_variety, language_keys, variety_of
 from engine.memory.store import Memory
 from engine.system import VERSION
-from engine.system.errors import InputError, SettingError
-from engine.text.languages import english_name, language_code
+from engine.system.errors import SettingError
 from engine.text.tags import TAG, renumbered, tag_numbers, without_tags
 
 _UNKNOWN_LANGUAGE = "und"
@@ -190,26 +187,6 @@ def export_memory(memory: Memory, path: Path | str, languages: Languages) -> Non
     varieties = {str(entry.id): entry.variety or target for entry in entries}
     name = memory.path.name if memory.path else "memory"
     export_work(Bilingual(name, source, variety or target, list(map(_unit, entries)), True, varieties), Path(path))
-
-
-def is_bilingual(path: Path) -> bool:
-    return format_name(path) in ("po", "xliff")
-
-
-def read_bilingual(spec: CorpusSpec, languages: Languages | None, report: CorpusReport) -> Iterator[Record]:
-    """The units of a PO or XLIFF file, as a corpus's records."""
-    path = spec.files[0]
-    content = open_document(path, None, spec.encoding).content
-    report.format = (format_name(path) or "").upper()
-    named = content.source_language, content.language
-    report.languages = languages or ((named[0] or "en", named[1]) if named[1] else None)  # gettext's source is English
-    for own, wanted in zip(named, languages or named, strict=True):
-        if language_code(own) and language_code(wanted) and language_code(own) != language_code(wanted):
-            raise InputError(f"{path} has {english_name(own)} where {english_name(wanted)} is wanted.")
-    with naming(path):
-        units = content.units()
-    for number, unit in enumerate(units, 1):
-        yield Record(number, unit.text, unit.translation or "", (), unit.context, content.language, not unit.confirmed)
 
 
 def _unit(entry: Entry) -> Unit:

@@ -7,14 +7,14 @@ from itertools import count
 from pathlib import Path
 
 from engine.documents.exports import Bilingual, export_work
-from engine.documents.formats import format_class
-from engine.documents.formats.base import Fault, Format, Target, Unit
-from engine.documents.opening import naming
 from engine.documents.outputs import require_fitting_name
 from engine.documents.segments import Segment
 from engine.documents.work import Work
 from engine.documents.work_store import title_of
 from engine.files.text_files import refuse_overwriting, replacing
+from engine.formats import format_class
+from engine.formats.base import Fault, Format, Target, Unit
+from engine.formats.opening import naming
 from engine.system.errors import InputError
 from engine.text.check import quoted
 from engine.text.languages import english_name, fits, language_code, language_tag

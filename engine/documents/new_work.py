@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, count
 from pathlib import Path
 
-from engine.documents.formats import format_class, format_name
-from engine.documents.formats.base import Unit
-from engine.documents.opening import Document, naming, open_document, require_text
 from engine.documents.outline import outline, pieces_of
 from engine.documents.segments import Piece, Segmentation
 from engine.documents.work import Origin, SegmentEntry, UnitInfo, Work
 from engine.files.text_files import read_text
+from engine.formats import format_class, format_name
+from engine.formats.base import Unit
+from engine.formats.opening import Document, naming, open_document, require_text
 from engine.memory.keys import in_nfc
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly

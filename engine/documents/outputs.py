@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from engine.documents.formats import FORMATS, format_class, format_name
-from engine.documents.opening import Document, is_binary_name, kind_of, naming, open_document
 from engine.files.streams import is_stream
 from engine.files.text_files import refuse_overwriting, unpacked_suffix
+from engine.formats import FORMATS, format_class, format_name
+from engine.formats.opening import Document, is_binary_name, kind_of, naming, open_document
 from engine.system.errors import InputError, SettingError
 from engine.system.runtime import home
 from engine.text.languages import fits

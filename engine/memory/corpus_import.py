@@ -8,12 +8,14 @@ from pathlib import Path
 
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, read_records
 from engine.corpora.spec import DRAFT_STATUS, Record
+from engine.formats import format_name
+from engine.formats.opening import naming, open_document
 from engine.memory.database import StoredPair, explaining, is_a_database
 from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
 from engine.memory.keys import language_keys
 from engine.system.errors import InputError
 from engine.system.progress import Progress
-from engine.text.languages import language_code, language_tag, pick_language
+from engine.text.languages import english_name, language_code, language_tag, pick_language
 from engine.text.scripts import squeeze
 
 _PAIRS_BETWEEN_REPORTS = 1000
@@ -73,15 +75,29 @@ def _stored(scratch: sqlite3.Connection, total: int, progress: Progress) -> Iter
 
 
 def _records(spec: CorpusSpec, languages: Languages | None, report: CorpusReport) -> Iterator[Record]:
-    from engine.documents.exports import is_bilingual, read_bilingual  # the formats' readers lie in a higher layer
-
-    if len(spec.files) == 1 and is_bilingual(spec.files[0]):
-        yield from read_bilingual(spec, spec.languages or languages, report)
+    if len(spec.files) == 1 and format_name(spec.files[0]) in ("po", "xliff"):
+        yield from _of_a_document(spec, spec.languages or languages, report)
         return
     if languages and all(languages) and not spec.languages:
         spec = spec.model_copy(update={"languages": _as_the_file_names(spec, languages)})
     for record in read_records(spec, report, tags=True):
         yield _of_a_table(record, report) if record.cells else record
+
+
+def _of_a_document(spec: CorpusSpec, languages: Languages | None, report: CorpusReport) -> Iterator[Record]:
+    """The units of a PO or XLIFF file, as a corpus's records."""
+    path = spec.files[0]
+    content = open_document(path, None, spec.encoding).content
+    report.format = (format_name(path) or "").upper()
+    named = content.source_language, content.language
+    report.languages = languages or ((named[0] or "en", named[1]) if named[1] else None)  # gettext's source is English
+    for own, wanted in zip(named, languages or named, strict=True):
+        if language_code(own) and language_code(wanted) and language_code(own) != language_code(wanted):
+            raise InputError(f"{path} has {english_name(own)} where {english_name(wanted)} is wanted.")
+    with naming(path):
+        units = content.units()
+    for number, unit in enumerate(units, 1):
+        yield Record(number, unit.text, unit.translation or "", (), unit.context, content.language, not unit.confirmed)
 
 
 def _of_a_table(record: Record, report: CorpusReport) -> Record:

@@ -62,12 +62,6 @@ def word_hashes(text: str) -> bytes:
     return b"".join(map(_hashes, _WORD.findall(folded(text))))
 
 
-def shared_stems(first: str, second: str) -> float:
-    """The share of their stems that two texts have in common, from 0 to 1."""
-    ours, theirs = ({stem for _, stem in struct.iter_unpack("<II", word_hashes(text))} for text in (first, second))
-    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
-
-
 @lru_cache(maxsize=2**15)
 def _hashes(word: str) -> bytes:
     stem = word.removesuffix("s") if len(word) > 3 else word

@@ -13,8 +13,6 @@ from typing import TypeVar, cast
 import torch
 
 from engine.backends.choice import InferenceEncoder
-from engine.documents.formats import format_class
-from engine.documents.opening import chosen_format
 from engine.documents.translating import translate_document
 from engine.evaluation.compare import checked_lines, evaluate
 from engine.evaluation.record import Provenance
@@ -22,6 +20,8 @@ from engine.evaluation.report import Evaluation, Sweep
 from engine.evaluation.sweep import sweep
 from engine.evaluation.test_sets import Output, TestSet, read_test_set
 from engine.evaluation.translators import for_test_set
+from engine.formats import format_class
+from engine.formats.opening import chosen_format
 from engine.inspection.alignment import Alignment, align, aligning_head
 from engine.inspection.architecture import Activation
 from engine.inspection.maps import Attention, InsideHead

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from engine.documents.formats import format_class
-from engine.documents.formats.base import Format, Target
+from engine.formats import format_class
+from engine.formats.base import Format, Target
 from engine.inspection.links import read_links
 from engine.service.requests import Passage, TranslatedPassage, WordLinks
 from engine.system.errors import InputError

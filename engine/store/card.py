@@ -165,7 +165,7 @@ class ModelCard(BaseModel, frozen=True):
         if language not in self.prompts and not self.config.decoder_only:
             raise SettingError(
                 f"{self.name} translates into {len(self.prompts)} languages, and none was chosen. "
-                f"It offers: {', '.join(self.prompts)}. Name one with --to."
+                f"It offers: {', '.join(self.prompts)}. Name one with `to=…`."
             )
 
     def framed(self, tokenizer: Tokenizer, source: str | None = None, target: str | None = None) -> Tokenizer:

@@ -64,7 +64,7 @@ class ProcessGroup:
 
 @contextmanager
 def join_process_group() -> Iterator[ProcessGroup]:
-    """On the CPU for now: the run folder names the device, and the leader may still be making it."""
+    """On the CPU at first: the run folder names the device, and the leader may still be making it."""
     cpu = torch.device("cpu")
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield ProcessGroup(cpu)

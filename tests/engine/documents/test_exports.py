@@ -4,7 +4,7 @@ from lxml import etree
 from engine.corpora.reading import CorpusSpec, read_pairs
 from engine.corpora.spec import CorpusReport
 from engine.documents.exports import Bilingual, export_memory, export_work
-from engine.documents.formats.base import Unit
+from engine.formats.base import Unit
 from engine.memory.store import Memory, open_memory
 from engine.system.errors import InputError
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from engine.documents.finishing import write_translation
-from engine.documents.formats import format_name
-from engine.documents.formats.base import Target
 from engine.documents.new_work import OpeningOptions, carry_over
-from engine.documents.opening import open_document
 from engine.documents.work import Draft, SegmentEntry
 from engine.documents.work_store import WorkStore, read_work
+from engine.formats import format_name
+from engine.formats.base import Target
+from engine.formats.opening import open_document
 
 INTO_GERMAN = OpeningOptions(target_language="de")
 

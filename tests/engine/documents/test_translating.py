@@ -6,9 +6,9 @@ import pytest
 from lxml import etree
 
 import engine
-from engine.documents import opening
 from engine.documents.exports import Bilingual, export_work
-from engine.documents.formats.base import Unit
+from engine.formats import opening
+from engine.formats.base import Unit
 from engine.system.errors import BeamscopeError, Cancelled, InputError
 from engine.translation.results import Translation
 

@@ -16,9 +16,9 @@ from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.files import TABLES, ask_where_to_save, attempt
 from app.widgets.notices import Activity
-from engine.documents.formats import format_name
 from engine.documents.inline_tags import tag_problem
 from engine.documents.work import Work
+from engine.formats import format_name
 from engine.service import requests
 from engine.service.worker import IOJob, Priority
 from engine.system.progress import Progress
