@@ -5,6 +5,7 @@ and a word counts for less each time that it is covered.
 """
 
 import math
+import re
 import sqlite3
 
 import numpy as np
@@ -31,7 +32,8 @@ _RECENT = 2000  # of the entries that a person confirmed: the latest are read be
 def retrieve(connection: sqlite3.Connection, index: WordIndex, sentence: str) -> tuple[Entry, ...]:
     """The entries to learn `sentence` from. The oldest comes first, so that the same ones make the same tuple."""
     _, stems = unpacked(word_hashes(sentence))
-    holders = [places for places in index.holders(np.unique(np.append(stems, bigrams(stems)))) if len(places)]
+    grams = np.concatenate([stems, bigrams(stems), _with_other_apostrophes(sentence, stems, index)])
+    holders = [places for places in index.holders(np.unique(grams)) if len(places)]
     if not holders:
         return ()
     # Rarity in whole bits, which most changes to the memory leave as it is.
@@ -59,6 +61,14 @@ def retrieve(connection: sqlite3.Connection, index: WordIndex, sentence: str) ->
             weights[has[best]] *= _LEFT_ONCE_COVERED
             room -= lengths[best] * is_budgeted[best]
     return tuple(sorted(picked))
+
+
+def _with_other_apostrophes(sentence: str, stems: np.ndarray, index: WordIndex) -> np.ndarray:
+    """The index takes "dog's" and "l'eau" for words of their own. A small memory needs them for "dog" and "eau"."""
+    if len(index.ids) > _LARGE:
+        return stems[:0]
+    words = re.findall(r"\w{3,}", sentence)
+    return unpacked(word_hashes(" ".join(f"{word} {word}'s l'{word} d'{word}" for word in words)))[1]
 
 
 def _pool(index: WordIndex, holders: list[np.ndarray], weights: np.ndarray) -> np.ndarray:

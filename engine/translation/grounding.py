@@ -31,6 +31,12 @@ _SMALL_WORDS = DETERMINERS | LINKING_WORDS | {"do", "does", "did", "sie", "zu"}
 _NO_NOUNS = _SMALL_WORDS | OPENING_WORDS
 
 
+def _key(word: str) -> str:
+    """A plural, a genitive or an elided article leaves it the same term. The "n'" of "n'est" doesn't."""
+    bare = word[2:] if word.startswith(("l'", "d'")) else word
+    return bare.removesuffix("s").removesuffix("'") if len(bare) > 3 else bare
+
+
 class Wording:
     """A text's words, as they are compared."""
 
@@ -39,8 +45,7 @@ class Wording:
         self.spans = [word.span for word in words]
         self.typed = [text[start:end] for start, end in self.spans]
         self.words = [word.lower() if word.isascii() and word.isalnum() else folded(word) for word in self.typed]
-        # A plural or a genitive still asks for the same term.
-        self.keys = [word.removesuffix("s").removesuffix("'") if len(word) > 3 else word for word in self.words]
+        self.keys = [_key(word) for word in self.words]
         self.stems = [key[:_STEM_LETTERS] if key.isalpha() else key for key in self.keys]
         self.is_word = [any(map(str.isalnum, word)) for word in self.words]
         self.vocabulary = set(compress(self.stems, self.is_word))

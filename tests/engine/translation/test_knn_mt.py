@@ -366,3 +366,8 @@ def test_a_word_that_the_model_does_not_know_costs_no_meaning(t5, memory, source
         "I'll be in my office if you need me.", "Ich werde in meinem Kontor sein, wenn Sie mich brauchen.", EN_DE
     )
     assert wanted in t5.into("de", memory=memory).translate(source).text
+
+
+def test_a_correction_of_a_genitive_reaches_the_plain_word(translator, memory):
+    memory.add("What's this dog's name?", "Wie heißt dieser Köter?", EN_DE)
+    assert "Köter" in translator.translate("A dog is following us.").text
