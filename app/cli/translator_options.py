@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from engine.translation.tasks import TaskName
     from engine.translation.translator import Translator
 
+_OPENING_FLAGS = "model", "to", "device", "threads", "precision", "raw"
 _SEARCH_FLAGS = "beam", "alpha", "length_rule", "sample", "temperature", "top_k", "top_p", "seed", "repetition_penalty"
 _IMPLY_SAMPLING = "temperature", "top_k", "top_p"
 _AIDS = "glossary", "memory"
@@ -28,7 +29,7 @@ def open_translator(context: Context, **fixed: Any) -> "Translator":
     from engine.translation.translator import Translator
 
     flags = context.params
-    given = {name: flags[name] for name in ("model", "to", "device", "threads", "precision", "raw") if name in flags}
+    given: dict[str, Any] = {name: flags[name] for name in _OPENING_FLAGS if name in flags}
     given |= {"source": flags.get("from_language"), **fixed}
     with progress_bar("progress" not in fixed) as progress:
         return Translator(given.pop("model"), **{"progress": progress, **given})
