@@ -83,8 +83,8 @@ class Ledger:
         self._by_source = defaultdict[tuple[str, bool], list[GlossaryEntry]](list)  # and by whether it is kept
         self._by_wording = defaultdict[tuple[str, bool], list[GlossaryEntry]](list)  # and by whether it is avoided
         for entry in entries:
-            if rival := self.add(entry):
-                raise InputError(f"Two entries conflict: {entry}, but {rival}.")
+            if conflict := self.add(entry):
+                raise InputError(f"Two entries conflict: {entry}, but {conflict}.")
 
     def add(self, entry: GlossaryEntry) -> GlossaryEntry | None:
         """Returns the entry that keeps it out, if one does."""
@@ -135,9 +135,9 @@ def collect(path: Path, rows: Iterable[EntryRow], languages: Languages, known: S
         except InputError as error:
             problems.append(Problem(row.line, f"{error} It was left out."))
             continue
-        if rival := ledger.add(entry):
-            where = f"line {lines[rival]:,}" if lines[rival] else "an earlier entry"
-            problems.append(Problem(row.line, f"It says that {entry}, but {where} that {rival}. It was left out."))
+        if conflict := ledger.add(entry):
+            where = f"line {lines[conflict]:,}" if lines[conflict] else "an earlier entry"
+            problems.append(Problem(row.line, f"It says that {entry}, but {where} that {conflict}. It was left out."))
         lines.setdefault(entry, row.line)
     problems.sort(key=lambda problem: problem.line or 0)
     return Contents(ledger.entries.values(), languages, problems, lines)

@@ -50,8 +50,8 @@ def merging(own: Glossary, other: Glossary) -> tuple[Change, list[Problem]]:
     ledger = Ledger(own)
     problems = list(other.problems)
     for entry in other:
-        if rival := ledger.add(entry):
-            message = f"It says that {entry}, but your glossary that {rival}. It was left out."
+        if conflict := ledger.add(entry):
+            message = f"It says that {entry}, but your glossary that {conflict}. It was left out."
             problems.append(Problem(other.lines.get(entry), message))
     added = tuple(ledger.entries.values())[len(own) :]
     return Change(added=added), sorted(problems, key=lambda problem: problem.line or 0)

@@ -85,9 +85,11 @@ class Datastore(NamedTuple):
     keys: Tensor  # [state, d_model]
     values: Tensor  # [state], the token that followed
     weights: Tensor  # [state], the part of a vote's strength that is the same at every step
-    corrections: Tensor  # [state], and the part that is multiplied by the cosine and the rival's present probability
-    rivals: Tensor  # [state], the model's own choice there
-    floors: Tensor  # [state]. A vote fades as the rival's present log-probability falls below this
+    corrections: (
+        Tensor  # [state], and the part that is multiplied by the cosine and the greedy token's present probability
+    )
+    greedy_tokens: Tensor  # [state], the model's own choice there
+    floors: Tensor  # [state]. A vote fades as the greedy token's present log-probability falls below this
 
 
 def stack(datastores: Sequence[Datastore | None], size: int = NEIGHBOURS) -> Datastore:
@@ -115,7 +117,7 @@ class Neighbours(NamedTuple):
     log_probs: Tensor  # the model's own, of `tokens`
     weights: Tensor
     corrections: Tensor
-    rival_probs: Tensor
+    greedy_probs: Tensor
     gates: Tensor  # from 0 to 1: how far the model still wants what it wanted at the stored place
 
 
@@ -123,16 +125,18 @@ def lookup(log_probs: Tensor, features: Tensor, batch: Datastore) -> Neighbours:
     """`features` [sentence, query, d_model] are the states from which the model has `log_probs` [.., .., vocab]."""
     all_cosines = cosines_of(batch.whitening(features), batch.keys)
     cosines, rows = all_cosines.masked_fill_(batch.weights[:, None] <= _EMPTY, -1).topk(NEIGHBOURS)
-    tokens, weights, corrections, rivals, floors = (each.gather(1, rows.flatten(1)).view_as(rows) for each in batch[2:])
-    own, of_rivals = (log_probs.gather(2, each).clamp_(min=LEAST_LOG_PROB) for each in (tokens, rivals))
-    gates = (_GATE_SLOPE * (of_rivals - floors).clamp_(max=0)).exp_()
-    return Neighbours(rows, tokens, cosines, own, weights, corrections, of_rivals.exp(), gates)
+    tokens, weights, corrections, greedy_tokens, floors = (
+        each.gather(1, rows.flatten(1)).view_as(rows) for each in batch[2:]
+    )
+    own, of_greedy = (log_probs.gather(2, each).clamp_(min=LEAST_LOG_PROB) for each in (tokens, greedy_tokens))
+    gates = (_GATE_SLOPE * (of_greedy - floors).clamp_(max=0)).exp_()
+    return Neighbours(rows, tokens, cosines, own, weights, corrections, of_greedy.exp(), gates)
 
 
 def votes_of(found: Neighbours, by: Coefficients = TUNED) -> Tensor:
     """The probability that each neighbour gives to its token. What they don't take stays with the model."""
     strengths = by.cosine * found.cosines + by.likely_now * found.log_probs + found.weights
-    strengths = strengths + found.corrections * found.rival_probs * found.cosines
+    strengths = strengths + found.corrections * found.greedy_probs * found.cosines
     total = strengths.logsumexp(-1, keepdim=True)
     return (
         (strengths - total).exp()
@@ -220,8 +224,8 @@ class States(NamedTuple):
 
     features: Tensor  # [target token, d_model]
     log_probs: Tensor  # [target token], of that token
-    rivals: Tensor  # [target token], the model's own choice there
-    rival_log_probs: Tensor  # [target token]
+    greedy_tokens: Tensor  # [target token], the model's own choice there
+    greedy_log_probs: Tensor  # [target token]
 
 
 def networks_of(model: Model) -> list[Seq2Seq]:
@@ -239,8 +243,8 @@ def read_states(network: Seq2Seq, pairs: Sequence[tuple[Ids, Ids]], tap: Tap | N
     features = network.features(source, network.decoder_inputs(target), tap)[is_real]  # [token, d_model]
     of_all = network.log_probs(features)  # [token, vocab]
     log_probs = of_all.gather(1, target[is_real].unsqueeze(1)).squeeze(1)
-    rival_log_probs, rivals = of_all.max(1)
-    return list(map(States, *(each.split(counts) for each in (features, log_probs, rivals, rival_log_probs))))
+    greedy_log_probs, greedy_tokens = of_all.max(1)
+    return list(map(States, *(each.split(counts) for each in (features, log_probs, greedy_tokens, greedy_log_probs))))
 
 
 @torch.inference_mode()

@@ -86,10 +86,12 @@ class AlignedEntry:
     """An entry with two word alignments, which differ where it overrules the model.
 
     `links` tell what each stored word means. `wanted` [target word, source word] tells what the model was about to
-    translate there, and `rivals` has, for each word that overrules it, the piece that it preferred.
+    translate there, and `preferred` has, for each word that overrules it, the piece that it would write.
     """
 
-    def __init__(self, entry: Entry, links: Links, wanted: np.ndarray, rivals: dict[int, str], language: str) -> None:
+    def __init__(
+        self, entry: Entry, links: Links, wanted: np.ndarray, preferred: dict[int, str], language: str
+    ) -> None:
         self.entry = entry
         self.source = Wording(entry.source, links.source_words)
         self.target = Wording(entry.target, links.target_words)
@@ -97,20 +99,20 @@ class AlignedEntry:
         self.wanted = _Alignment(wanted, self.target)
         self._language = language
         # A piece's capital tells the start of "Antwort" from "an", but not in the first word.
-        rivals = {word: (piece if word else piece.lower()).lstrip(_WORD_STARTS) for word, piece in rivals.items()}
-        self.replacements = [word for word, rival in rivals.items() if self._replaces(word, rival)]
-        self.unexplained = [each for word, rival in rivals.items() for each in self._unexplained(word, rival)]
+        preferred = {word: (piece if word else piece.lower()).lstrip(_WORD_STARTS) for word, piece in preferred.items()}
+        self.replacements = [word for word, piece in preferred.items() if self._replaces(word, piece)]
+        self.unexplained = [each for word, piece in preferred.items() for each in self._unexplained(word, piece)]
 
     def _origin(self, word: int) -> int:
         return int(self.wanted.shares[word].argmax())
 
-    def _replaces(self, word: int, rival: str) -> bool:
+    def _replaces(self, word: int, piece: str) -> bool:
         """Whether it is another term for a word of substance, and not just another order of the model's words."""
-        comes_later = len(rival) > 2 and any(other.startswith(folded(rival)) for other in self.target.words[word + 1 :])
+        comes_later = len(piece) > 2 and any(other.startswith(folded(piece)) for other in self.target.words[word + 1 :])
         are_telling = self.target.is_telling(word) and self.source.is_telling(self._origin(word))
-        return are_telling and rival[:1].isalpha() and rival not in DETERMINERS and not comes_later
+        return are_telling and piece[:1].isalpha() and piece not in DETERMINERS and not comes_later
 
-    def _unexplained(self, word: int, rival: str) -> Iterator[_Unexplained]:
+    def _unexplained(self, word: int, piece: str) -> Iterator[_Unexplained]:
         """Numbers, misspellings and names. They are true of their own sentence, and no way to translate a word."""
         known = word_list(self._language)
         original = self.source.words[self._origin(word)]
@@ -119,10 +121,10 @@ class AlignedEntry:
                 yield _Unexplained(word, part, False)
             elif not known.has(part) and (OSA.distance(part.lower(), original) == 1 or known.is_near(part)):
                 yield _Unexplained(word, part.casefold(), part.islower())
-            elif part.lower() != part and self._is_a_new_name(word, part, rival):
+            elif part.lower() != part and self._is_a_new_name(word, part, piece):
                 yield _Unexplained(word, part.casefold(), False)
 
-    def _is_a_new_name(self, word: int, part: str, rival: str) -> bool:
+    def _is_a_new_name(self, word: int, part: str, piece: str) -> bool:
         """Where any word may have a capital, a name shows by taking an article's place, or by following a noun."""
         origin = self._origin(word)
         if not self.source.typed[origin].islower() and any(self.source.is_word[:origin]):  # it translates a name
@@ -131,9 +133,9 @@ class AlignedEntry:
         if (earlier and self._language not in CAPITALISES_NOUNS) or not part.istitle():
             return True
         follows_a_noun = len(earlier) > 1 and earlier[-1].istitle() and earlier[-1].lower() not in _NO_NOUNS
-        follows_a_noun &= not rival[:1].isupper()  # as "Idee" follows "Toms"
+        follows_a_noun &= not piece[:1].isupper()  # as "Idee" follows "Toms"
         had_an_article = not DETERMINERS.union(["the"]).isdisjoint(self.source.words[max(0, origin - 2) : origin + 1])
-        has_no_article = had_an_article and rival in DETERMINERS and part.lower() not in _NO_NOUNS
+        has_no_article = had_an_article and piece in DETERMINERS and part.lower() not in _NO_NOUNS
         return follows_a_noun or has_no_article or not word_list(self._language).has(part)
 
 

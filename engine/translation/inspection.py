@@ -240,7 +240,7 @@ def memory_sways(
     options: SearchOptions | None = None,
     progress: Progress = quietly,
 ) -> list[Influence]:
-    """The words of a candidate, by default the chosen one, that the memory made likelier, each with its voters."""
+    """The words of a candidate, by default the chosen one, that the memory made likelier, each with its entries."""
     if not (sentence.neighbours and sentence.candidates):
         return []
     target = sentence.candidates[sentence.chosen if rank is None else rank].tokens

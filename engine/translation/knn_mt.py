@@ -54,7 +54,7 @@ _IMPORTED = 0.5  # of the weight of a correction that a person made here
 _MOST_CORRECTIONS = 4  # in an entry
 _SHORTEST_SHARE = 0.75  # of the words that the entries lead one to expect
 _CLEAR_LEAD = 0.5  # in log-probability. A beam's own words are seldom further behind the model's favourite
-# How far the rival's log-probability may fall before a vote fades: for a close match, and for any other entry.
+# How far the greedy token's log-probability may fall before a vote fades: for a close match, and for any other entry.
 _SLACKS = 0.5, 2.0
 _TYPOGRAPHY = regex.compile(r"\p{Quotation_Mark}")  # which follows the document, and isn't learned
 _LEAST_GAIN = 0.05  # in a word's probability, for an influence worth showing; or
@@ -74,15 +74,15 @@ class _Example(NamedTuple):
     """An entry as the model reads it. The arrays are [target token]."""
 
     aligned: AlignedEntry
-    turns: dict[int, int]  # the words that overrule the model before their last token, each with the token that does
+    early: dict[int, int]  # the words that overrule the model before their last token, each with the token that does
     keys: Tensor  # [target token, d_model], in float16
     tokens: np.ndarray
     words: np.ndarray  # the number of its word, or -1
     may_vote: np.ndarray
     log_probs: np.ndarray
     corrections: np.ndarray  # [3, target token]: the traits that `Coefficients` calls corrected, replaced and finished
-    rivals: np.ndarray
-    rival_log_probs: np.ndarray
+    greedy_tokens: np.ndarray
+    greedy_log_probs: np.ndarray
 
 
 class _AttentionRecorder(Recorder):
@@ -128,7 +128,7 @@ class KnnMT:
         shortest = 0.0
         for example, entry, diff in zip(examples, entries, diffs, strict=True):
             votes = ~diff.silenced(entries)
-            begun |= {token: entry.target.typed[word] for word, token in example.turns.items() if votes[word]}
+            begun |= {token: entry.target.typed[word] for word, token in example.early.items() if votes[word]}
             if votes[entry.replacements].any():  # after a word that it didn't expect, a model may give up on the rest
                 expected = len(sentence.words) * min(1, len(entry.target.words) / len(entry.source.words))
                 shortest = max(shortest, min(_SHORTEST_SHARE * expected, expected - 2))
@@ -176,7 +176,7 @@ class KnnMT:
         log_probs, features, batch = model.without_votes(source, ids, tap)
         found = lookup(log_probs, features, batch)
         alone = log_probs[0].gather(1, ids.T).squeeze(1).tolist()
-        rivals = log_probs[0].argmax(1).tolist()
+        greedy = log_probs[0].argmax(1).tolist()
         interpolate(log_probs, features, batch)
         helped = log_probs[0].gather(1, ids.T).squeeze(1).tolist()
         weights = (votes_of(found) * (found.tokens == ids.T))[0].tolist()  # [target token, neighbour]
@@ -192,7 +192,7 @@ class KnnMT:
                 most = max(word.tokens, key=lambda i: helped[i] - alone[i])
                 cast = zip(found.rows[0, most].tolist(), weights[most], strict=True)
                 votes = _summed([(origins[row], weight) for row, weight in cast if weight > 0 and row < len(origins)])
-                instead = "" if rivals[most] == target.ids[most] else _piece(retrieved.direction, rivals[most])
+                instead = "" if greedy[most] == target.ids[most] else _piece(retrieved.direction, greedy[most])
                 influences.append(Influence(word.span, with_memory, without_memory, instead, votes))
         return influences
 
@@ -209,8 +209,8 @@ class KnnMT:
             weights = by.likely_then * each.log_probs + by.overlap * diff.overlap
             weights += np.array([by.corrected, by.replaced, by.finished], np.float32) @ each.corrections
             again = np.array([by.corrected_again, by.replaced_again], np.float32) @ each.corrections[:2]
-            floors = each.rival_log_probs - _SLACKS[not diff.is_close]
-            parts.append([column[mask] for column in (each.tokens, weights, again, each.rivals, floors)])
+            floors = each.greedy_log_probs - _SLACKS[not diff.is_close]
+            parts.append([column[mask] for column in (each.tokens, weights, again, each.greedy_tokens, floors)])
         if not any(mask.any() for mask in masks):
             return None, masks
         device = self._network.device
@@ -285,7 +285,7 @@ def _example(
 ) -> _Example:
     """`states` are whitened. `focus` [target token, source token] is the upper layers' attention, if there is any."""
     targets = links.target_words
-    log_probs, rivals, rival_log_probs = (each.cpu().numpy() for each in states[1:])
+    log_probs, greedy_tokens, greedy_log_probs = (each.cpu().numpy() for each in states[1:])
     words = np.full(len(target), -1)
     for number, word in enumerate(targets):
         words[list(word.tokens)] = number
@@ -299,26 +299,26 @@ def _example(
         default=0,
     )
     may_vote[targets[last].tokens[-1] + 1 :] = False
-    overrules = (rival_log_probs - log_probs > _CLEAR_LEAD) & may_vote
+    overrules = (greedy_log_probs - log_probs > _CLEAR_LEAD) & may_vote
     # Each word's first token that overrules the model. After it, the model is on strange ground.
-    turns = {int(words[at]): int(at) for at in np.flatnonzero(overrules)[::-1]}
-    rows = tuple(tuple(at for at in word.tokens if at <= turns.get(i, at)) for i, word in enumerate(targets))
+    first_overruling = {int(words[at]): int(at) for at in np.flatnonzero(overrules)[::-1]}
+    rows = tuple(tuple(at for at in word.tokens if at <= first_overruling.get(i, at)) for i, word in enumerate(targets))
     wanted = links.weights if focus is None else pool(focus, rows, tuple(word.tokens for word in links.source_words))
-    preferred = {word: _piece(direction, rivals[at]) for word, at in turns.items()}
+    preferred = {word: _piece(direction, greedy_tokens[at]) for word, at in first_overruling.items()}
     aligned = AlignedEntry(entry, links, wanted, preferred, direction.languages[1])
     corrections = np.zeros((3, len(target)), np.float32)
     corrections[0] = overrules
-    for number, at in turns.items():
+    for number, at in first_overruling.items():
         rest = slice(at + 1, targets[number].tokens[-1] + 1)
-        rival_log_probs[rest] = LEAST_LOG_PROB  # so that a word which is begun gets finished
+        greedy_log_probs[rest] = LEAST_LOG_PROB  # so that a word which is begun gets finished
         corrections[1, at] = number in aligned.replacements
         corrections[2, rest] = 1
     # One word that overrules the model was put there on purpose. Many are just another way to say it.
-    runs = sum(word - 1 not in turns for word in turns)
+    runs = sum(word - 1 not in first_overruling for word in first_overruling)
     corrections[:2] *= (1 if entry.confirmed else _IMPORTED) / max(runs, 1) * (runs <= _MOST_CORRECTIONS)
     columns = np.array(target.ids), words, may_vote, log_probs.clip(min=LEAST_LOG_PROB), corrections
-    early = {word: target.ids[at] for word, at in turns.items() if at < targets[word].tokens[-1]}
-    return _Example(aligned, early, states.features, *columns, rivals, rival_log_probs)
+    early = {word: target.ids[at] for word, at in first_overruling.items() if at < targets[word].tokens[-1]}
+    return _Example(aligned, early, states.features, *columns, greedy_tokens, greedy_log_probs)
 
 
 def tokens_of(entry: Entry, direction: Direction) -> tuple[Tokens, Tokens]:

@@ -167,7 +167,7 @@ class Rank(NamedTuple):
     places: Longs  # [2, row, rank]: the place in x's last dimension, then the beam
 
 
-class Run(NamedTuple):
+class RunArguments(NamedTuple):
     """One run of a program."""
 
     records: Longs  # [operation, RECORD_WORDS]

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from engine.backends.cpu.instruction_sets import LANES, TILE_ROWS, InstructionSet
-from engine.backends.cpu.operations import FIELDS, KIND, OPERATIONS, RECORD_WORDS, Operation, Run
+from engine.backends.cpu.operations import FIELDS, KIND, OPERATIONS, RECORD_WORDS, Operation, RunArguments
 from engine.system.runtime import MAX_THREADS
 
 _LEAST_SCRATCH = 1024  # holds a tile's sums, for every span
@@ -119,7 +119,7 @@ def _record(operation: type[Operation]) -> struct.Struct:
 _NUMBERS = {int, bool, float}
 _KINDS = {operation: kind for kind, operation in enumerate(OPERATIONS)}
 _RECORDS = {operation: _record(operation) for operation in OPERATIONS}
-_RUN = struct.Struct(f"={_layout(Run)}")
+_RUN = struct.Struct(f"={_layout(RunArguments)}")
 
 
 @cache

@@ -71,7 +71,7 @@ def three_states(floors):
 def test_a_worked_example(floor, left):
     """The strengths' exponentials are 6 × 0.25, 2 × 0.25 and 8 × 0.125. They add up to odds of 3 to 1.
 
-    Where the rival is half as likely as its floor, a quarter of the vote is left. The model always keeps a hundredth.
+    A greedy token half as likely as its floor leaves a quarter of the vote. The model always keeps a hundredth.
     """
     log_probs = torch.tensor([[[0.5, 0.25, 0.125, 0.125]]]).log()
     by = Coefficients(cosine=math.log(6), likely_now=1, slope=1, offset=0)

@@ -35,12 +35,12 @@ from engine.backends.cpu.operations import (
     PROGRESS_LINE,
     RECORD_WORDS,
     Longs,
-    Run,
+    RunArguments,
 )
 
 # In the order of OPERATIONS.
 KERNELS = (quantise, product, normalise, activate, store_kv, attend, log_softmax, rank, rotate, pack)
-_run = reader(operations.Run)
+_run = reader(operations.RunArguments)
 _quantise, _product, _normalise, _activate, _store_kv, _attend, _log_softmax, _rank, _rotate, _pack = map(
     reader, OPERATIONS
 )
@@ -108,7 +108,7 @@ def _module() -> llvm.ModuleRef:
     """numba's code, with everything private but the entry point."""
     for done, (operation, function) in enumerate(zip(OPERATIONS, KERNELS, strict=True), 1):
         _report(done)
-        function.compile((record_type(operation), record_type(Run), INT, FLOATS))
+        function.compile((record_type(operation), record_type(RunArguments), INT, FLOATS))
     _report(len(KERNELS) + 1)
     arguments = INT, INT, LONGS
     interpret.compile(arguments)

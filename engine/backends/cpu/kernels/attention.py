@@ -31,11 +31,20 @@ from engine.backends.cpu.kernels.primitives import (
     times_plus,
     total,
 )
-from engine.backends.cpu.operations import INT16_PEAK, LEAST_SCALE, Attend, Floats, Quantised, Rotate, Run, StoreKV
+from engine.backends.cpu.operations import (
+    INT16_PEAK,
+    LEAST_SCALE,
+    Attend,
+    Floats,
+    Quantised,
+    Rotate,
+    RunArguments,
+    StoreKV,
+)
 
 
 @kernel
-def rotate(op: Rotate, run: Run, part: int, scratch: Floats) -> None:
+def rotate(op: Rotate, run: RunArguments, part: int, scratch: Floats) -> None:
     first, last = share(run.rows * op.heads, part, run.threads)
     d_head = op.d_head
     half = d_head >> 1
@@ -71,7 +80,7 @@ def _normalise_head(x: Floats, d_head: int, gains: Floats, eps: float) -> None:
 
 
 @kernel
-def store_kv(op: StoreKV, run: Run, part: int, scratch: Floats) -> None:
+def store_kv(op: StoreKV, run: RunArguments, part: int, scratch: Floats) -> None:
     first, last = share(run.sentences * op.heads, part, run.threads)
     d_head = op.d_head
     width = (d_head + LANES - 1) & -LANES
@@ -98,7 +107,7 @@ def store_kv(op: StoreKV, run: Run, part: int, scratch: Floats) -> None:
 
 
 @kernel
-def attend(op: Attend, run: Run, part: int, scratch: Floats) -> None:
+def attend(op: Attend, run: RunArguments, part: int, scratch: Floats) -> None:
     """One head of one sentence is unpacked for all its rows, whose pasts are mostly the same."""
     first, last = share(run.sentences * op.heads, part, run.threads)
     d_head = op.d_head

@@ -42,7 +42,7 @@ from engine.backends.cpu.operations import (
     Pack,
     Product,
     Quantise,
-    Run,
+    RunArguments,
 )
 
 _COLUMNS = ISA.tile_columns
@@ -52,7 +52,7 @@ _WORDS_AHEAD = 1024
 
 
 @kernel
-def quantise(op: Quantise, run: Run, part: int, scratch: Floats) -> None:
+def quantise(op: Quantise, run: RunArguments, part: int, scratch: Floats) -> None:
     first, last = share(run.rows, part, run.threads)
     in_bytes = is_given(op.zeros)
     depth = op.words * (4 if in_bytes else 2)
@@ -92,7 +92,7 @@ def quantise(op: Quantise, run: Run, part: int, scratch: Floats) -> None:
 
 
 @kernel
-def pack(op: Pack, run: Run, part: int, scratch: Floats) -> None:
+def pack(op: Pack, run: RunArguments, part: int, scratch: Floats) -> None:
     """Rounds LANES rows into the scratch and then transposes them, so that it writes whole lines of the cache."""
     first, last = share((run.rows + LANES - 1) // LANES, part, run.threads)
     stride = op.words + LANES  # no power of two, whose rows would evict each other
@@ -156,7 +156,7 @@ def _round_weights(op: Pack, row: int, scratch: Floats, out: Ints) -> None:
 
 
 @kernel
-def product(op: Product, run: Run, part: int, scratch: Floats) -> None:
+def product(op: Product, run: RunArguments, part: int, scratch: Floats) -> None:
     first, last = share((op.columns + _COLUMNS - 1) // _COLUMNS, part, run.threads)
     words = op.words
     span = words // SPANS

@@ -21,7 +21,7 @@ from engine.backends.cpu.kernels.primitives import (
     times_plus,
     total,
 )
-from engine.backends.cpu.operations import ACTIVATIONS, Activate, Floats, LogSoftmax, Normalise, Rank, Run
+from engine.backends.cpu.operations import ACTIVATIONS, Activate, Floats, LogSoftmax, Normalise, Rank, RunArguments
 
 _RELU, _SWISH, _GELU = map(ACTIVATIONS.index, ("relu", "swish", "gelu"))
 _ROOT_HALF = math.sqrt(0.5)
@@ -34,7 +34,7 @@ _ERFC_SERIES = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.25482959
 
 
 @kernel
-def normalise(op: Normalise, run: Run, part: int, scratch: Floats) -> None:
+def normalise(op: Normalise, run: RunArguments, part: int, scratch: Floats) -> None:
     first, last = share(run.rows, part, run.threads)
     width = op.width
     for row in range(first, last):
@@ -61,7 +61,7 @@ def normalise(op: Normalise, run: Run, part: int, scratch: Floats) -> None:
 
 
 @kernel
-def activate(op: Activate, run: Run, part: int, scratch: Floats) -> None:
+def activate(op: Activate, run: RunArguments, part: int, scratch: Floats) -> None:
     first, last = share(run.rows, part, run.threads)
     width = op.width
     for row in range(first, last):
@@ -100,7 +100,7 @@ def _log(x: float) -> float:
 
 
 @kernel
-def log_softmax(op: LogSoftmax, run: Run, part: int, scratch: Floats) -> None:
+def log_softmax(op: LogSoftmax, run: RunArguments, part: int, scratch: Floats) -> None:
     first, last = share(run.rows, part, run.threads)
     width = op.width
     for row in range(first, last):
@@ -119,7 +119,7 @@ def log_softmax(op: LogSoftmax, run: Run, part: int, scratch: Floats) -> None:
 
 
 @kernel
-def rank(op: Rank, run: Run, part: int, scratch: Floats) -> None:
+def rank(op: Rank, run: RunArguments, part: int, scratch: Floats) -> None:
     first, last = share(run.rows, part, run.threads)
     width = op.width
     count = 2 * op.beams
