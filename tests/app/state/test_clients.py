@@ -179,7 +179,7 @@ def test_closing_asks_while_saving_fails_and_tries_again(window, monkeypatch, qt
 
     enter(window, "We eat.")
     with monkeypatch.context() as full_disk:
-        full_disk.setattr(Memory, "add", fail)
+        full_disk.setattr(Memory, "confirm", fail)
         with monkeypatch.context() as home_only:
             home_only.setattr("engine.documents.work_store.WorkFile.flush", fail)
             correct(window, "Wir speisen.")
