@@ -124,7 +124,7 @@ class KnnMT:
         entries = [each.aligned for each in examples]
         diffs = [EntryDiff(entry, sentence) for entry in entries]
         close = sorted((each for each in diffs if each.is_close), key=lambda each: -each.overlap)
-        begun = {}
+        begun: dict[int, str] = {}
         shortest = 0.0
         for example, entry, diff in zip(examples, entries, diffs, strict=True):
             votes = ~diff.silenced(entries)
