@@ -23,12 +23,12 @@ _LANGUAGES = {
     "en": _Words(
         r"not|cannot|\w+n['’]t|never|no(?![.,!]| (?:one|doubt|matter|later|less|more than))"
         r"|no[ -]one|nobody|nothing|none|nowhere|neither",
-        r"no|nor|without|hardly|barely|scarcely|rarely|seldom|few|little|less|unless|until|lack\w*|fail\w*|refus\w+"
+        r"no|nor|without|hardly|barely|scarcely|rarely|seldom|few|little|less|unless|lack\w*|fail\w*|refus\w+"
         r"|den[iy]\w*|declin\w+|stop\w*|avoid\w*|prevent\w*|absen\w+|miss\w*|only|yet|short|beyond|mis(?:tr|und)\w+|wrong\w*|bad\w*|poor\w*|hate\w*"
         r"|ban\w{0,4}|forbid\w*|prohibit\w*|ignor\w+|doubt\w*|instead|rather|except|off|out of|far from|free|too|non\S+"
         r"|un(?!der|it|ion|ivers|iform|cle\b)\w{3,}|\w{3,}less\w*|dis(?!c[ou]|t|pl|ea|h)\w{4,}|i[lmr](?:leg|pos|pat|mor|re)\w+"
         r"|in(?:ab|ac|ad|ap|compl|compe|cons|corr|cred|def|dep|eff|ev|ex|sec|suf|vali|vis|noc|tol)\w+",
-        r"not (?:only|just)|or not|if not|not to mention|not least"
+        r"not (?:only|just)|or not|if not|not to mention|not least|until\b"
         r"|(?<=, )\w+n['’]t (?:i|you|he|she|it|we|they|there)(?=\?)",
     ),
     "de": _Words(
@@ -37,7 +37,7 @@ _LANGUAGES = {
         r"|bestr[ie]+t\w*|\w*lehn\w+|auf(?:zu|ge)?hör\w+|egal|nicht\w+|miss(?:ach|ling|lung|trau)\w+|\w{3,}(?:los|frei)(?:e[mnrs]?)?"
         r"|un(?!d\b|s\b|ser|ter|ion|ivers|iform)\w{3,}"
         r"|i[lnr](?:legal|akz|offiz|rel|komp)\w*",
-        r"nicht nur|oder nicht|nicht wahr|nicht zuletzt|wenn nicht (?:gar|sogar)",
+        r"nicht nur|oder nicht|nicht wahr(?= ?\?)|nicht zuletzt|wenn nicht (?:gar|sogar)",
     ),
     "fr": _Words(
         r"ne|n(?=['’])",

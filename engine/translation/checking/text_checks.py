@@ -11,6 +11,7 @@ import regex
 from engine.glossary.constraints import TermConstraints, TermLinks
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.text.check import Check, quoted
+from engine.text.function_words import ARTICLES
 from engine.text.protected import Protected, protected_spans
 from engine.text.scripts import squeeze
 from engine.text.spans import Span, masked
@@ -161,13 +162,14 @@ def _repetition(source: str, target: str) -> Iterator[Check]:
 
 
 def _doubled_word(text: str) -> re.Match[str] | None:
-    """After a comma, as in "die Frau, die die Tür öffnet", two small words may well be alike."""
+    """A relative pronoun may be like the article after it: "die Frau, für die die Tür ist"."""
     words = text.lower().split()
     if not any(second.startswith(first) for first, second in pairwise(words)):
         return None
     for found in _DOUBLED.finditer(text):
         is_a_name = found[0].istitle() and len(found[1]) > 3
-        if not (is_a_name or found[1].lower() in _MAY_BE_DOUBLED or text.endswith(", ", 0, found.start())):
+        opens_a_clause = found[1].lower() in ARTICLES and "," in "".join(text[: found.start()][-30:].split()[-2:])
+        if not (is_a_name or opens_a_clause or found[1].lower() in _MAY_BE_DOUBLED):
             return found
     return None
 

@@ -94,7 +94,8 @@ def _mend_numbers(draft: HypothesisDraft, source: Prepared, languages: tuple[str
         prose = masked(prose, [span])
     draft.edit(number_edits(prose, masked(draft.text, draft.exact), languages))
     checks = number_checks(prose, masked(draft.text, draft.exact), languages)
-    return [check.source_span for check in checks if check.source_span]
+    # A number in words can't be hidden in a placeholder, which would bring it back untranslated.
+    return [span for check in checks if (span := check.source_span) and _DIGIT.search(prose, *span)]
 
 
 def swap_placeholders(draft: HypothesisDraft, source: Prepared) -> list[Span]:

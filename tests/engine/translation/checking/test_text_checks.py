@@ -66,6 +66,9 @@ def test_a_fault_is_marked(source, target, found):
     [
         ("", ""),
         ("Name", "Name"),
+        ("That is not true.", "Das ist nicht wahr."),
+        ("It won't start until May.", "Es beginnt erst im Mai."),
+        ("The question that the men ask.", "Die Frage, auf die die Männer kommen."),
         ("It is not clear.", "Es ist unklar."),
         ("It is impossible.", "Es ist nicht möglich."),
         ("It is old, isn't it?", "Es ist alt, oder?"),
