@@ -20,6 +20,7 @@ from engine.models.config import Head
 from engine.system.errors import SettingError
 
 _ROW = 16
+_TALLEST_ROW = 32
 _LABEL = 96
 _TOP = 70
 
@@ -110,11 +111,12 @@ class InsideDrawing:
         width = min(130.0, (area.width() - _LABEL) / (len(self.columns) + 1.5))
         strip = QRectF(area.left() + _LABEL, area.top() + 26, area.width() - _LABEL - width * len(self.columns), _ROW)
         top = area.top() + _TOP - 6
+        height = min(max((area.height() - _TOP) // max(len(self.keys), 1), _ROW), _TALLEST_ROW)  # of a key's row
         set_font(painter, 12, bold=True)
         write(painter, QRectF(area.left(), strip.top(), _LABEL - 6, _ROW), self._query, ink.accent, RIGHT)
         for vectors, box in (
             (self.inside.query[None], strip),
-            (self._vectors, QRectF(strip.left(), top, strip.width(), _ROW * len(self.keys))),
+            (self._vectors, QRectF(strip.left(), top, strip.width(), height * len(self.keys))),
         ):
             peak = float(np.abs(vectors).max())
             draw_cells(painter, box, to_image(pixels(vectors, -peak, peak, BLUE_TO_RED)))
@@ -132,16 +134,16 @@ class InsideDrawing:
             ink.muted,
         )
         for index, key in enumerate(self.keys):
-            write(painter, QRectF(area.left(), top + index * _ROW, _LABEL - 6, _ROW), key, ink.text, RIGHT)
+            write(painter, QRectF(area.left(), top + index * height, _LABEL - 6, height), key, ink.text, RIGHT)
         for place, (name, values) in enumerate(self.columns.items()):
             left = strip.right() + place * width + 8
             peak = max(float(np.abs(values).max()), 1e-9)
             write(painter, QRectF(left, top - 17, width - 8, _ROW), name, ink.muted, RIGHT)
             for index, value in enumerate(values.tolist()):
-                box = QRectF(left, top + index * _ROW, width - 8, _ROW)
+                box = QRectF(left, top + index * height, width - 8, height)
                 colour = ink.good if name == "softmax" else ink.series[1 if value > 0 else 0]
                 painter.fillRect(
-                    QRectF(left, box.top() + 2, box.width() * abs(value) / peak, _ROW - 4),
+                    QRectF(left, box.top() + 2, box.width() * abs(value) / peak, height - 4),
                     tinted(colour, 0.35),
                 )
                 write(painter, box, f"{value:.3f}" if name == "softmax" else f"{value:+.2f}", ink.text, RIGHT)

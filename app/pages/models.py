@@ -124,10 +124,10 @@ class ModelsPage(QWidget):
         self.setLayout(
             column(
                 row(label("Installed", "title"), (hint, 1), *actions, spacing=8),
-                (self.installed, 3),
+                (self.installed, 1),
                 self.about,
                 row(label("Catalogue", "title"), STRETCH, self.by_language, self.download),
-                (self.catalogue, 4),
+                (self.catalogue, 1),
                 self.activity,
                 label("Any other model", "title"),
                 row(

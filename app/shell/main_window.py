@@ -96,7 +96,7 @@ class MainWindow(QMainWindow):
         )
         self.setMenuBar(self.menus)
         self.serving = ServerSwitch(self.bridge, self.model)
-        self.serving.failed.connect(self.loading.notice.fail)
+        layout.addWidget(self.serving.problem)
         self.menus.add_to_file(self.serving.action)
         self.status.addPermanentWidget(self.serving.address)
         # Last, since Qt works out a styled widget's look anew each time it is put into a parent.
@@ -232,6 +232,7 @@ class MainWindow(QMainWindow):
 
     def _turn_to(self, index: int) -> None:
         self._pages.setCurrentWidget(getattr(self, PAGES[index]))
+        self.translate.modes.set_lit(PAGES[index] == "translate")
 
     def _choose_languages_from(self, source: str) -> None:
         model = self.model.current

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 
 from app.server import PORT
 from app.state.bridge import Bridge
 from app.state.model import ModelState
+from app.widgets.notices import Notice
 from app.widgets.parts import explained, label
 from engine.system.errors import BeamscopeError, Failure
 
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
 
 
 class ServerSwitch(QObject):
-    failed = Signal(Failure)
-
     def __init__(self, bridge: Bridge, model: ModelState) -> None:
         super().__init__(bridge)
         self._bridge = bridge
@@ -27,6 +26,7 @@ class ServerSwitch(QObject):
         self.action.toggled.connect(self._switch)
         self.address = explained(label(""), "Enter this address in Trados, memoQ, OmegaT or Weblate")
         self.address.hide()
+        self.problem = Notice()
 
     def _switch(self, on: bool) -> None:
         if self.server:
@@ -49,6 +49,7 @@ class ServerSwitch(QObject):
             self.server = Server(Batcher(self._bridge.worker, offers), Access(PORT))
         except BeamscopeError as error:
             self.action.setChecked(False)
-            self.failed.emit(Failure(str(error)))
+            self.problem.fail(Failure(str(error)))
         else:
             self.server.start()
+            self.problem.clear()

@@ -86,6 +86,9 @@ class CorpusPicker(QWidget):
         formats.addWidget(self._quotes_name, 2, 0)
         formats.addWidget(self.quotes, 2, 1)
         formats.setSpacing(6)
+        names = name, second, "Languages"
+        for each in (grid, formats):  # so that the fields of both begin on one line
+            each.setColumnMinimumWidth(0, max(label(text).sizeHint().width() for text in names))
         pairs = Yielding(self.preview, 110)
         self.setLayout(column(grid, formats, self.notice, self.readings, self.summary, (pairs, 1)))
         pairs.setVisible(preview)

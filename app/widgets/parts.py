@@ -210,6 +210,13 @@ class Segments(QWidget):
     def current(self) -> str:
         return next(name for name, each in self.buttons.items() if each.isChecked())
 
+    def set_lit(self, is_lit: bool) -> None:
+        """While what they choose is out of sight, none looks down."""
+        for each in self.buttons.values():
+            each.setProperty("unlit", not is_lit)
+            each.style().polish(each)
+            each.update()
+
     def _report(self) -> None:
         self.chosen.emit(self.current)
 

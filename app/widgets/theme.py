@@ -74,6 +74,7 @@ QFileDialog QToolButton {{ padding: 2px; }}
 QPushButton:hover, QToolButton:hover, QPushButton:focus, QToolButton:focus {{ border-color: {accent}; }}
 QPushButton:pressed, QPushButton:checked {{ background: {selection}; border-color: {accent}; }}
 QPushButton:checked:focus {{ border-color: {text}; }}
+QPushButton[unlit="true"]:!hover {{ background: {surface}; border-color: {border}; }}
 QPushButton:disabled {{ background: {window}; }}
 QPushButton[menu="true"] {{ padding-right: 20px; }}
 QPushButton::menu-indicator {{ subcontrol-position: right center; subcontrol-origin: padding; right: 5px; }}

@@ -43,7 +43,7 @@ class TrainPage(QWidget):
         self.table = Table(
             "Runs",
             [Column("Run", stretches=True), Column("State")],
-            "No runs yet.\nThe demo takes about a minute.",
+            "No runs yet.\nThe demo takes a minute or two.",
         )
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.new = button("New run", self.show_form, "Set up a run on your own corpus.")

@@ -216,7 +216,9 @@ class AttentionTab(Tab):
         self._token.setCurrentIndex(position)
         is_a_part = self._model.current and self._model.current.card.config.decoder_only and view.kind != "encoder"
         self.readout.setText(
-            "One softmax runs over the prompt and the output." if is_a_part else "The softmax of the sums is its row."
+            "One softmax runs over the prompt and the output."
+            if is_a_part
+            else "The last column is this token's row of the heatmap."
         )
         if view.head is None:
             self.looking.cancel()
