@@ -55,15 +55,18 @@ class WorkProgress(QWidget):
         confirmed = sum(work.state_of(segment) == "confirmed" for segment in work.segments) if work.entries else 0
         waiting = drafts.count_waiting()
         is_a_job = bool(work.entries or work.is_document) and not work.is_passage
-        parts = [f"{confirmed:,} of {total:,} confirmed"] if is_a_job and total else []
-        if waiting > _MANY or (waiting and drafts.is_paused):
-            parts.append(f"{waiting:,} waiting")
-        self.text.setText("  ·  ".join(parts) or "tinted words are unsure" * bool(total))
+        offers_stop = waiting > (0 if drafts.is_paused else _MANY)
+        if offers_stop:  # the button leaves room for one count
+            self.text.setText(f"{waiting:,} waiting")
+        elif is_a_job and total:
+            self.text.setText(f"{confirmed:,} of {total:,} confirmed")
+        else:
+            self.text.setText("tinted words are unsure" * bool(total))
         self.bar.setRange(0, max(1, total))
         self.bar.setValue(confirmed)
         self.bar.setVisible(is_a_job and work.is_document)  # typed text has more controls beside it
         self.stop.setText("Go on" if drafts.is_paused else "Stop")
-        self.stop.setVisible(waiting > (0 if drafts.is_paused else _MANY))
+        self.stop.setVisible(offers_stop)
 
     def _count_soon(self) -> None:
         if not self._soon.isActive():
