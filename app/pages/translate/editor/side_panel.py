@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _LEAST_HEIGHT = 44  # of a table
 _CONTEXT_LINES = 5  # more of them scroll
 _CHECKS_LISTED = 40  # at a time, since each is laid out
+_NEAR = 100  # segments on either side of the cursor, whose unreadable characters are named
 _ALL_WELL = "Nothing was found. The checks can't tell whether the meaning is right."
 
 
@@ -246,8 +247,10 @@ class CheckSection(Section):
             self.table.scrollTo(self.table.model().index(place - self._first, 0), self.table.ScrollHint.PositionAtTop)
         self.count.setText(f"{own:,} here, {len(findings):,} in all" if findings else "")
         self._next.setEnabled(bool(findings))
-        whole = None if self._model.raw else self._document.translation
-        warning = unreadable_warning(each.source for each in whole.sentences) if whole else None
+        near = self._document.work.segments[max(0, here - _NEAR) : here + _NEAR]
+        drafts = filter(None, map(self._document.drafts.whole, near))
+        sources = (each.source for draft in drafts for each in draft.sentences)
+        warning = None if self._model.raw else unreadable_warning(sources)
         self.unreadable.setText(f"{warning}  They are carried over as they are." if warning else "")
         self.unreadable.setVisible(bool(warning))
 
