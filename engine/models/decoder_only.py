@@ -1,6 +1,7 @@
 """The decoder-only Transformer (Radford et al., 2018): GPT-2, Llama and their kin, as their `LayerConfig`s differ.
 
 Its source is a whole prompt, which `prefill` reads, and its target what follows that, which `decode` writes.
+RoPE (Su et al., 2021) is here too, in `RopeTable`.
 
 It has one kind of attention. A tap is offered that in three parts, under the names that an encoder-decoder has for
 them: "encoder" is the prompt's attention to itself, "cross" that of the written tokens to the prompt, and "decoder"

@@ -1,4 +1,4 @@
-"""Constrained decoding with terms (after Hasler et al., 2018, and Dinu et al., 2019), where a translation lacks one.
+"""Lexically constrained decoding (after Hasler et al., 2018, and Dinu et al., 2019), where a term is missing.
 
 Two searches compete. In one, the model first reads the source with the target term put in: it builds the sentence
 around the term, but tends to copy it uninflected. The other keeps the source. Both then mend what is still wrong from

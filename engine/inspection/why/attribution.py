@@ -1,4 +1,7 @@
-"""Input attribution: gradient saliency, integrated gradients and occlusion. ALTI+ has a file of its own."""
+"""Input attribution: gradient saliency, integrated gradients (Sundararajan et al., 2017) and occlusion.
+
+ALTI+ has a file of its own.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
