@@ -85,9 +85,7 @@ class Datastore(NamedTuple):
     keys: Tensor  # [state, d_model]
     values: Tensor  # [state], the token that followed
     weights: Tensor  # [state], the part of a vote's strength that is the same at every step
-    corrections: (
-        Tensor  # [state], and the part that is multiplied by the cosine and the greedy token's present probability
-    )
+    corrections: Tensor  # [state], and the part that grows with the cosine and the greedy token's probability now
     greedy_tokens: Tensor  # [state], the model's own choice there
     floors: Tensor  # [state]. A vote fades as the greedy token's present log-probability falls below this
 

@@ -61,6 +61,9 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_so_does_a_model_of_each_family_and_kind_of_vocabulary(name):
     translator = Translator(FIXTURES / "models" / name, "de", source="en", device="cpu", precision="float32")
+    if translator.card.chats:  # with the prompt that its writer used, as the changelog gives it
+        prompt = "Translate this text into German. Reply with the translation only.\n\n{text}"
+        translator = translator.into("de", task="translate", prompt=prompt)
     assert inspect(translator, "a cat", "eine Katze").target.log_prob == pytest.approx(MODELS[name], abs=1e-3)
 
 

@@ -58,7 +58,7 @@ def test_nor_does_the_first_unit_of_tmx(read):
     [
         ('{"en": "a", "de": "b"}\n{"en": "c', "line 2 isn't a JSON record"),
         ('[\n{"en": "a", "de": "b"},\n{"en": "c" "de": "d"}]', "line 3 isn't valid JSON"),
-        ("[" * 5000, "too deeply"),
+        pytest.param("[" * 1_000_000, "too deeply", id="deep"),  # how deep is too deep depends on the Python
         ('{"text": "a"}', "two texts"),
         ("[]", "two texts"),
         ('{"en": "a", "de": "b", "fr": "c"}', "languages=en,de"),

@@ -210,9 +210,9 @@ def test_a_batch_is_no_larger_than_its_cache_allows(folders, monkeypatch):
     ours.model.clear()
     sizes = []
 
-    def new_caches(config, layers, sentences, slots, make=cpu_model.new_caches):
+    def new_caches(config, layers, sentences, slots, make=cpu_model.new_caches, **layout):
         sizes.append((sentences, 2 * layers * sentences * slots * config.key_heads * config.d_head))
-        return make(config, layers, sentences, slots)
+        return make(config, layers, sentences, slots, **layout)
 
     monkeypatch.setattr(cpu_model, "new_caches", new_caches)
     monkeypatch.setattr("engine.search.decoder._CPU_CACHE_NUMBERS", 6000)

@@ -123,7 +123,9 @@ def test_the_aids_and_the_explanations_keep_the_opening(name, folder_of, tmp_pat
     )
     sentence = aided.translate("A dog runs in the park.", SHORT).sentences[0]
     assert "Hund" in sentence.text
-    assert sentence.neighbours
+    # The sentence itself may have gone back to the model's own words, so the memory's search is asked for too.
+    assert aided.model_for(sentence.source) is not aided.decoding.fast
+    assert aided.search(sentence.source, SHORT).hypotheses[0].ids[: len(opening)] == opening
     why = Why(translator, "A dog runs.", "Ein Hund rennt.", range(2), options=SHORT)
     patched = why.translate_patched("A cat runs.", [])
     for each in (*sentence.candidates, patched):

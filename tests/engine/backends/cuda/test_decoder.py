@@ -120,7 +120,7 @@ def test_constraints_and_the_memorys_votes_stay_on_the_kernels(on_kernels):
     states = model.features(source, model.decoder_inputs(target))[0]
     whitening = Whitening(torch.randn(50, 14, generator=torch.Generator().manual_seed(0)).to(model.device))
     zeros = states.new_zeros(9)
-    fields = {"keys": whitening(states), "values": target[0], "weights": zeros + 8, "rivals": target[0] + 1}
+    fields = {"keys": whitening(states), "values": target[0], "weights": zeros + 8, "greedy_tokens": target[0] + 1}
     datastore = Datastore(whitening, **dict.fromkeys(Datastore._fields[1:], zeros) | fields | {"floors": zeros - 20})
     inputs = [Input(SOURCES[0], datastore=datastore), Input(SOURCES[1], (9,), (OnlyEven(),))]
     model.fallback = FastModel(model.network)  # which can't take a step
