@@ -95,7 +95,7 @@ def _mend_numbers(draft: HypothesisDraft, source: Prepared, languages: tuple[str
     draft.edit(number_edits(prose, masked(draft.text, draft.exact), languages))
     checks = number_checks(prose, masked(draft.text, draft.exact), languages)
     # A number in words can't be hidden in a placeholder, which would bring it back untranslated.
-    return [span for check in checks if (span := check.source_span) and _DIGIT.search(prose, *span)]
+    return [wrong for check in checks if (wrong := check.source_span) and _DIGIT.search(prose, *wrong)]
 
 
 def swap_placeholders(draft: HypothesisDraft, source: Prepared) -> list[Span]:
