@@ -114,7 +114,7 @@ class Database:
     def _connect(self, address: str) -> None:
         with explaining(self._name):
             self._connection = sqlite3.connect(
-                address, _WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                address, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
             self._close = weakref.finalize(self, self._connection.close)
             self._connection.execute("PRAGMA synchronous = EXTRA")  # else a power cut may undo the last commit

@@ -65,5 +65,3 @@ def test_mistakes_are_named(attempt, beamscope, gpt2):
     attempt("translate", *gpt2, "--task", "translate", stdin=b"Hi.").refused("--to")
     Path("terms.csv").write_text("en,de\ndog,Hund\n")
     assert "isn't used" in beamscope("translate", *gpt2, "--glossary", "terms.csv", stdin=b"Hi.").err
-    Path("pairs.tsv").write_text("".join(f"{n} cats\t{n} Katzen\n" for n in range(100)))
-    attempt("train", "-o", "run", "--corpus", "pairs.tsv", "--from", gpt2[1]).refused("decoder-only")

@@ -65,6 +65,7 @@ def print_both_launchers_calls():
     torch.cuda.get_device_capability = lambda _: (8, 6)
     torch.cuda.current_device = torch.cuda.synchronize = lambda *_: 0
     torch.cuda.current_stream = lambda _: SimpleNamespace(cuda_stream=0x7FABCDEF0000)
+    torch._C._cuda_getCurrentRawStream = lambda _: 0x7FABCDEF0000  # which Triton prefers, in a CUDA build of torch
     launches = [
         (each, [torch.empty(8, dtype=one.dtype) if isinstance(one, torch.Tensor) else one for one in each.args])
         for each in launches_for(CARDS[1], small=True)
