@@ -6,7 +6,8 @@ This is how a model learns from a memory. `search/knn.py` has the step, and `gro
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ from engine.search.knn import (
 )
 from engine.search.options import SearchOptions
 from engine.system.progress import OnStep
+from engine.system.threads import one_thread, run_in_parallel
 from engine.text.spans import Edit, Span
 from engine.text.tokens import Tokens, words_of
 from engine.translation.direction import Direction
@@ -152,7 +154,10 @@ class KnnMT:
             whole = next((begun[target.ids[at]] for at in word.tokens if target.ids[at] in begun), None)
             if whole and not language.is_form(target.text[slice(*word.span)], whole):
                 suspects[word.span] = whole
-        found = self.influences(retrieved, target, SearchOptions(), on_step) if suspects else []
+        if not suspects:
+            return []
+        with one_thread():  # a file's other batches have the cores, and each product would wait for one
+            found = self.influences(retrieved, target, SearchOptions(), on_step)
         return [
             Edit(*each.span, suspects[each.span])
             for each in found
@@ -239,22 +244,29 @@ class KnnMT:
         pairs = [tokens_of(entry, direction) for entry in entries]
         fits = [max(map(len, pair)) <= _LONGEST_PAIR and config.fits(*map(len, pair)) for pair in pairs]
         yield from ((entry, None) for entry, is_fit in zip(entries, fits, strict=True) if not is_fit)
-        for batch in pair_batches(pairs, np.flatnonzero(fits).tolist()):
+
+        def read(batch: list[int], on_step: OnStep) -> list[tuple[int, States, np.ndarray | None, np.ndarray | None]]:
             on_step()
             recorder = _AttentionRecorder([CROSS_WEIGHTS])
             states = read_states(self._network, [(pairs[i][0].ids, pairs[i][1].ids) for i in batch], recorder)
-            if layers := recorder.recorded(CROSS_WEIGHTS):  # each [pair, head, target token, source token]
-                aligning = torch.stack([layers[layer][:, head] for layer, head in heads], 1).float().cpu().numpy()
-                upper = torch.cat(layers[len(layers) // 2 :], 1).float().mean(1).cpu().numpy()
-            for row, place in enumerate(batch):
+            states = [each._replace(features=whitening(each.features).half()) for each in states]
+            if not (layers := recorder.recorded(CROSS_WEIGHTS)):  # each [pair, head, target token, source token]
+                return [(place, own, None, None) for place, own in zip(batch, states, strict=True)]
+            aligning = torch.stack([layers[layer][:, head] for layer, head in heads], 1).float().cpu().numpy()
+            upper = torch.cat(layers[len(layers) // 2 :], 1).float().mean(1).cpu().numpy()
+            return list(zip(batch, states, aligning, upper, strict=True))
+
+        batches = pair_batches(pairs, np.flatnonzero(fits).tolist())
+        threads = len(batches) // 2 if self._network.device.type == "cpu" else 1
+        with closing(run_in_parallel(read, batches, threads, on_step)) as results:
+            for place, states, aligning, focus in chain.from_iterable(results):
                 source, target = pairs[place]
-                own = states[row]._replace(features=whitening(states[row].features).half())
-                if layers:
-                    links, focus = links_from(aligning[row], source, target, config, bool(self._heads)), upper[row]
+                if aligning is None:
+                    links = _in_order(source, target)
                 else:
-                    links, focus = _in_order(source, target), None
+                    links = links_from(aligning, source, target, config, bool(self._heads))
                 entry = entries[place]
-                yield entry, _example(entry, target, own, links, focus, direction, config) if links else None
+                yield entry, _example(entry, target, states, links, focus, direction, config) if links else None
 
     def _whitening(self, direction: Direction, on_step: OnStep) -> Whitening:
         """It takes longer than the pause between two keystrokes, so after a cancel it goes on where it was."""
