@@ -1,6 +1,9 @@
 """Other models, tasks, prompts and settings, and the window around the page."""
 
+from unittest.mock import patch
+
 from app.shell.main_window import PAGES
+from tests.app.server.test_server import LIBRE, ask
 from tests.app.shell.random_use.user import Action
 from tests.builders import llama_config, recurrent_config, t5_config, write_random_model
 
@@ -31,7 +34,17 @@ def actions(user, ledger):
         window.show_page(user.pick(PAGES))
         window.show_page("translate")
 
+    def serve_another_program():
+        with patch("app.shell.server_switch.PORT", 0):
+            window.serving.action.trigger()
+        status, reply, _ = ask(
+            window.serving.server.url, "/translate", LIBRE | {"target": user.pick(["de", "de", "fi"])}
+        )
+        assert (status, *reply) in ((200, "translatedText"), (400, "error")), reply
+        window.serving.action.trigger()
+
     return [
+        Action(1, serve_another_program),
         Action(1, lambda: window.model.open(user.pick(models))),
         Action(1, choose_a_task),
         Action(2, write_a_prompt),
