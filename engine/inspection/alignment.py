@@ -104,9 +104,9 @@ def pooling_tables(
 
 def pool_words(cross: Array, keys: Array, queries: Array, decoder_only: bool) -> Array:
     """[..., head, row, column] to [..., source word, target word, head], by `pooling_tables`."""
-    *pairs, heads, rows, columns = cross.shape
-    by_source = keys @ cross.reshape(*pairs, -1, columns).swapaxes(-1, -2)
-    weights = queries[..., None, :, :] @ by_source.reshape(*pairs, -1, heads, rows).swapaxes(-1, -2)
+    # A small product for each head: one large one wakes numpy's BLAS threads, which then spin on the model's cores.
+    by_source = keys[..., None, :, :] @ cross.swapaxes(-1, -2)  # [..., head, source word, row]
+    weights = queries[..., None, :, :] @ by_source.swapaxes(-3, -2).swapaxes(-1, -2)
     # Such a head gives the source only a part of its weight, and parks much of that on one word.
     for axis in (-3, -2, -3) if decoder_only else ():
         weights = weights / (weights.sum(axis, keepdims=True) + 1e-9)
