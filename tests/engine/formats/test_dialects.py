@@ -6,6 +6,7 @@ import jinja2
 import polib
 import pytest
 
+from engine import Translator, translate_document
 from engine.documents.finishing import written
 from engine.formats.base import Target
 from engine.formats.docx import Docx
@@ -275,3 +276,21 @@ def test_no_word_joins_a_bare_address():
     document = Markdown(b"See https://a.example/ or [b](https://b.example)")
     copy, _ = delivered(document, lambda _: "<1/>-Seite, <2>b</2>s")
     assert copy == "https://a.example/ -Seite, [b](https://b.example)s"
+
+
+def test_a_real_model_translates_around_a_catalogues_own_syntax(t5_small, tmp_path):
+    template = polib.POFile()
+    template += [
+        polib.POEntry(msgid="See :ref:`the first chapter <first-chapter>`."),
+        polib.POEntry(msgid="_Connect Drive"),
+        polib.POEntry(msgid="There is no folder called “.” here."),
+        polib.POEntry(msgid="The element <%s> is not allowed.", flags=["c-format"]),
+    ]
+    template.save(tmp_path / "app.pot")
+    result = translate_document(Translator(t5_small), tmp_path / "app.pot", tmp_path / "de.po")
+    role, access_key, dot, directive = (entry.msgstr for entry in polib.pofile(tmp_path / "de.po"))
+    assert role == "Siehe :ref:`das erste Kapitel <first-chapter>`."
+    assert access_key.lower().count("_c") == 1 and "Drive" not in access_key
+    assert re.search(r"Ordner namens \W\.\W", dot)
+    assert directive == "Das Element <%s> ist nicht erlaubt."
+    assert not [warning for warning in result.warnings if "%s" in warning]
