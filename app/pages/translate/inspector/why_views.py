@@ -157,7 +157,7 @@ class Answer(QObject, Generic[Result]):
         self._show()
 
     def _follow(self, is_busy: bool) -> None:
-        if self.result is None:
+        if self.result is None or not is_busy:  # the last result may be of another form, with nothing to draw
             self.changed.emit()
 
     def _forget(self, same_run: bool) -> None:
