@@ -95,8 +95,7 @@ class MainWindow(QMainWindow):
             self.model, self.document, preferences, self.translate, self.page_bar, self.model_bar.search, self.tour
         )
         self.setMenuBar(self.menus)
-        self.serving = ServerSwitch(self.bridge, self.model)
-        layout.addWidget(self.serving.problem)
+        self.serving = ServerSwitch(self.bridge, self.model, self.loading.notice)
         self.menus.add_to_file(self.serving.action)
         self.status.addPermanentWidget(self.serving.address)
         # Last, since Qt works out a styled widget's look anew each time it is put into a parent.

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class ServerSwitch(QObject):
-    def __init__(self, bridge: Bridge, model: ModelState) -> None:
+    def __init__(self, bridge: Bridge, model: ModelState, notice: Notice) -> None:
         super().__init__(bridge)
         self._bridge = bridge
         self._model = model
@@ -26,7 +26,7 @@ class ServerSwitch(QObject):
         self.action.toggled.connect(self._switch)
         self.address = explained(label(""), "Enter this address in Trados, memoQ, OmegaT or Weblate")
         self.address.hide()
-        self.problem = Notice()
+        self.problem = notice  # the window's own, since a small screen has no room for another
 
     def _switch(self, on: bool) -> None:
         if self.server:
