@@ -1,7 +1,9 @@
 """How the program ends when it fails, or is told to."""
 
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -37,6 +39,10 @@ def tidy_ending() -> Iterator[None]:
 
 def _unwind(number: int, frame: object) -> None:
     if not isinstance(sys.exception(), _Ended):  # `timeout` and a closing terminal each send two
+        # A finaliser or a library's import may swallow the exception, so the signal comes again.
+        again = threading.Timer(1, os.kill, (os.getpid(), number))
+        again.daemon = True
+        again.start()
         raise _Ended(number)
 
 
