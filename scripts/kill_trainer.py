@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from engine.corpora.toy_language import write_toy_corpus
-from engine.files.versions import PARTIAL
+from engine.files.writing import PARTIAL
 from engine.runs.events import Checkpointed, EventTail, Trained
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run, RunConfig

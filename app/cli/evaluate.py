@@ -116,7 +116,7 @@ def evaluate(
     from engine.evaluation.compare import evaluate as score
     from engine.evaluation.report import require_table
     from engine.evaluation.test_sets import Output
-    from engine.files.text_files import refuse_overwriting, replacing
+    from engine.files.writing import refuse_overwriting, replacing
     from engine.search.options import SearchOptions
     from engine.store.locate import find_local, held
 

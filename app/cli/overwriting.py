@@ -18,7 +18,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: object) -> None:
         from engine.files.streams import is_stream
-        from engine.files.text_files import refuse_overwriting
+        from engine.files.writing import refuse_overwriting
 
         written = [path for name in _OUTPUTS for path in _paths(arguments.get(name)) if not is_stream(path)]
         written += [path.with_name(f"{path.name}.json") for path in written if ".csv" in path.suffixes]  # its settings

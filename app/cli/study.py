@@ -79,7 +79,8 @@ def study(
 ) -> None:
     """Ask one question of many sentences. KIND is contrast, heads, pattern, patch, bleu or pruning."""
     from engine.files.streams import is_stream
-    from engine.files.text_files import refuse_overwriting, unpacked_suffix
+    from engine.files.text_files import unpacked_suffix
+    from engine.files.writing import refuse_overwriting
     from engine.search.options import SearchOptions
     from engine.studies.study import Study
     from resources import EXAMPLE_STUDY
@@ -125,7 +126,7 @@ class _Tried(Exception):
 
 def _try_writing(path: Path) -> None:
     """So that a path that can't be written doesn't waste the work."""
-    from engine.files.text_files import replacing
+    from engine.files.writing import replacing
 
     with suppress(_Tried), replacing(path):
         raise _Tried

@@ -102,7 +102,7 @@ def translate(
     """Translate a document, or a text: one line out for each line in."""
     from engine.documents.outputs import require_fitting_name
     from engine.files.streams import STANDARD, Arrivals, is_pipe, is_standard_output
-    from engine.files.text_files import refuse_overwriting, writing_lines
+    from engine.files.writing import refuse_overwriting, writing_lines
     from engine.formats import format_name as format_of
     from engine.formats.opening import chosen_format, require_text
     from engine.search.options import MAX_BEAM, Rules, SearchOptions

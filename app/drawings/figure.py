@@ -25,7 +25,8 @@ from PySide6.QtSvg import QSvgGenerator
 
 from app.drawings.canvas import PADDING, Drawing, height_of, least_width_of, printable
 from app.widgets.theme import LIGHT
-from engine.files.text_files import replacing, unpacked_suffix
+from engine.files.text_files import unpacked_suffix
+from engine.files.writing import replacing
 from engine.inspection.origin import Origin, caption_lines
 from engine.system.errors import SettingError
 

@@ -12,8 +12,9 @@ from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.editing import Editing
 from app.state.model import ModelState
+from engine.documents.history import UndoHistory
 from engine.documents.segments import Segmentation
-from engine.documents.work import UndoHistory, Work
+from engine.documents.work import Work
 from engine.documents.work_store import About, InUse, OpenedFile, WorkFile, WorkStore, read_work
 from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, failure_of

@@ -9,8 +9,9 @@ from PySide6.QtCore import QObject, Signal
 from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.model import ModelState
+from engine.documents.history import UndoHistory, UndoStep, undo_run
 from engine.documents.segments import Segment, Segmentation
-from engine.documents.work import Entries, SegmentEntry, UndoHistory, UndoStep, Work, undo_run
+from engine.documents.work import Entries, SegmentEntry, Work
 from engine.files.text_files import MAX_TEXT_CHARS
 from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError

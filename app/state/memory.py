@@ -16,7 +16,8 @@ from app.state.bridge import Task
 from app.state.drafts import Drafts
 from app.state.editing import Editing
 from app.state.model import ModelState
-from engine.documents.work import Entries, Work, WrittenLanguages
+from engine.documents.history import WrittenLanguages
+from engine.documents.work import Entries, Work
 from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
 from engine.service.requests import MemoryChoice
 from engine.service.worker import IOJob

@@ -21,7 +21,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from engine.corpora.reading import CorpusSpec
 from engine.corpora.spec import Pair
-from engine.files.text_files import replacing
+from engine.files.writing import replacing
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
 from engine.text.languages import english_name, known_tag

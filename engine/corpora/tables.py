@@ -8,7 +8,7 @@ from engine.corpora.columns import choose_columns
 from engine.corpora.labels import meaning_of
 from engine.corpora.rows import MAX_TITLE_ROWS, TableRow, usual_width
 from engine.corpora.spec import SAMPLE_SIZE, CorpusReport, CorpusSpec, OneSided, Record, composed
-from engine.files.text_files import uncovered_cell
+from engine.files.writing import uncovered_cell
 
 _NUMBERED_NAME = re.compile(r"(?:col|column|lang|language|sentence|text)[ _]?[\dab]")
 

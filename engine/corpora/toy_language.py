@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.corpora.spec import CorpusSpec, Pair
-from engine.files.text_files import replacing
+from engine.files.writing import replacing
 
 
 class _Phrase(NamedTuple):

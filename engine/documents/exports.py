@@ -9,7 +9,8 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 from engine.corpora.spec import DRAFT_STATUS
-from engine.files.text_files import refuse_overwriting, replacing, unpacked_suffix, write_csv
+from engine.files.text_files import unpacked_suffix
+from engine.files.writing import refuse_overwriting, replacing, write_csv
 from engine.files.xml import xml_content, xml_text
 from engine.formats.base import Unit
 from engine.formats.codes import Code, Codes

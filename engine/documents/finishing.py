@@ -11,7 +11,7 @@ from engine.documents.outputs import require_fitting_name
 from engine.documents.segments import Segment
 from engine.documents.work import Work
 from engine.documents.work_store import title_of
-from engine.files.text_files import refuse_overwriting, replacing
+from engine.files.writing import refuse_overwriting, replacing
 from engine.formats import format_class
 from engine.formats.base import Fault, Format, Target, Unit
 from engine.formats.opening import naming

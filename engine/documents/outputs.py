@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.files.streams import is_stream
-from engine.files.text_files import refuse_overwriting, unpacked_suffix
+from engine.files.text_files import unpacked_suffix
+from engine.files.writing import refuse_overwriting
 from engine.formats import FORMATS, format_class, format_name
 from engine.formats.opening import Document, is_binary_name, kind_of, naming, open_document
 from engine.system.errors import InputError, SettingError

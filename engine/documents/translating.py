@@ -9,7 +9,8 @@ from engine.documents.exports import Bilingual, check_export, export_work
 from engine.documents.finishing import mixed_languages, place_of, written
 from engine.documents.outputs import note_as_unedited, refuse_replacing, require_fitting_name, with_earlier_work
 from engine.files.streams import is_pipe
-from engine.files.text_files import read_lines, refuse_overwriting, replacing, writing_lines
+from engine.files.text_files import read_lines
+from engine.files.writing import refuse_overwriting, replacing, writing_lines
 from engine.formats.base import Target, Unit
 from engine.formats.codes import has_words
 from engine.formats.opening import Document, chosen_format, naming, open_document

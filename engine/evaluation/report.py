@@ -18,7 +18,8 @@ from engine.evaluation.record import (
 )
 from engine.evaluation.scores import SentenceBleu, fitting_tokenizer, sentence_bleu
 from engine.evaluation.system import System, Verdict, verdict
-from engine.files.text_files import replacing, unpacked_suffix, write_csv
+from engine.files.text_files import unpacked_suffix
+from engine.files.writing import replacing, write_csv
 from engine.system import VERSION
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly

@@ -1,22 +1,17 @@
-"""Beamscope's own stores: their format versions, their JSON, and folders that appear whole or not at all."""
+"""Beamscope's own stores: their format versions, and their JSON."""
 
 import json
-import shutil
 import sqlite3
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from engine.files.streams import is_stream
-from engine.files.text_files import read_text, replacing, sync
+from engine.files.text_files import read_text
+from engine.files.writing import replacing
 from engine.system.errors import BeamscopeError, InputError
 
 FORMAT_VERSION = 1
-PARTIAL = ".partial"
 MAX_JSON_CHARS = 50_000_000
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -80,42 +75,3 @@ def problems(error: ValidationError) -> str:
         given = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r})"
         lines.append(f"{key}: {message}{given}" if key else message)
     return "; ".join(lines) + "."
-
-
-def refuse_existing(path: Path) -> None:
-    if is_stream(path):
-        raise BeamscopeError(f"This writes a folder, which can't go to the stream {path}. Name a new folder.")
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise BeamscopeError(f"{path} already exists, and is never overwritten. Choose another name.")
-
-
-@contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """A temporary folder that becomes `path` once it is whole."""
-    refuse_existing(path)
-    path = path.resolve()
-    temporary = _partial_name(path)
-    try:
-        temporary.mkdir(parents=True)
-        yield temporary
-        # On the disk before the rename, or a power cut could leave a whole-looking folder of empty files.
-        for file in filter(Path.is_file, temporary.rglob("*")):
-            sync(file)
-        if path.exists():
-            path.rmdir()
-        temporary.rename(path)
-        sync(path.parent)
-    except OSError as cause:
-        raise BeamscopeError(f"Can't write {path}: {cause.strerror or cause}.") from cause
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)
-
-
-def remove_folder(path: Path) -> None:
-    """Readers see the folder whole or not at all."""
-    hidden = path.rename(_partial_name(path))
-    shutil.rmtree(hidden, ignore_errors=True)
-
-
-def _partial_name(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")

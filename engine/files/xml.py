@@ -7,35 +7,32 @@ from lxml import etree
 
 from engine.system.errors import InputError
 
-MAX_XML_BYTES = 100 * 2**20
 MAX_DEPTH = 200
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_TOO_DEEP = "Its XML is nested deeper than the limit of {} levels."
+_TOO_DEEP = f"Its XML is nested deeper than the limit of {MAX_DEPTH} levels."
 _HAS_ENTITIES = "It uses XML entities, which are never fetched or expanded. Replace each with the text it stands for."
 
 
-def parse_xml(data: bytes, most_bytes: int = MAX_XML_BYTES, deepest: int = MAX_DEPTH) -> etree._Element:
+def parse_xml(data: bytes) -> etree._Element:
     """The root element. Nothing is fetched and no entity is expanded."""
-    if len(data) > most_bytes:
-        raise InputError(f"Its XML is larger than the limit of {most_bytes // 2**20} MiB.")
     parser = etree.XMLParser(resolve_entities=False, no_network=True, load_dtd=False, strip_cdata=False)
     try:
         root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
-        raise InputError(_cause(error, deepest)) from error
+        raise InputError(_cause(error)) from error
     declarations = root.getroottree().docinfo.internalDTD
     if (declarations is not None and declarations.entities()) or next(root.iter(etree.Entity), None) is not None:
         raise InputError(_HAS_ENTITIES)
-    if root.xpath(f"boolean({'/'.join('*' * deepest)})"):
-        raise InputError(_TOO_DEEP.format(deepest))
+    if root.xpath(f"boolean({'/'.join('*' * MAX_DEPTH)})"):
+        raise InputError(_TOO_DEEP)
     return root
 
 
-def _cause(error: etree.XMLSyntaxError, deepest: int) -> str:
+def _cause(error: etree.XMLSyntaxError) -> str:
     # libxml2 has limits of its own, which a file may reach before ours are looked at.
     if "Excessive depth" in error.msg:
-        return _TOO_DEEP.format(deepest)
+        return _TOO_DEEP
     if "amplification" in error.msg or "entity reference loop" in error.msg:
         return _HAS_ENTITIES
     if error.code == etree.ErrorTypes.ERR_INVALID_ENCODING:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from engine.files.archives import open_zip
 from engine.files.streams import is_pipe
-from engine.files.text_files import read_chunks, unpacked_suffix
+from engine.files.text_files import read_bytes, read_chunks, unpacked_suffix
 from engine.formats import FORMATS, format_class, format_name
 from engine.formats.base import MAX_DOCUMENT_BYTES, Format
 from engine.system.errors import InputError, SettingError
@@ -71,7 +71,7 @@ def chosen_format(source: Path | None, name: str | None = None) -> str | None:
 
 def open_document(path: Path, name: str | None = None, encoding: str = "utf-8") -> Document:
     """`name` is the format's, for a file whose extension doesn't tell it."""
-    data = _read(path)
+    data = read_bytes(path, MAX_DOCUMENT_BYTES)
     name = chosen_format(path, name)
     _refuse_binary(path, data, is_word=name == "docx")
     if name is None:
@@ -84,7 +84,7 @@ def require_text(path: Path, is_asked: bool = False) -> None:
     """Refuses a file that has no lines to read and, unless text `is_asked`, one that has a syntax of its own."""
     start = b"" if is_pipe(path) else next(read_chunks(path), b"")  # a pipe can't be looked into
     if start.startswith((_PDF, _ZIP, _COMPOUND_FILE)):
-        _refuse_binary(path, _read(path))
+        _refuse_binary(path, read_bytes(path, MAX_DOCUMENT_BYTES))
     by_start = (kind for sign, kind in _TEXT_STARTS.items() if start.removeprefix(BOM_UTF8).startswith(sign))
     if not is_asked and (kind := _kind_in(_STRUCTURED, path) or next(by_start, None)):
         raise InputError(
@@ -127,15 +127,6 @@ def _spelled(name: str) -> str | None:
     if found is None:
         raise SettingError(f"Unknown format {name!r}. The formats are {', '.join(FORMATS)} and {TEXT}.")
     return found
-
-
-def _read(path: Path) -> bytes:
-    data = bytearray()
-    for chunk in read_chunks(path):
-        data += chunk
-        if len(data) > MAX_DOCUMENT_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_DOCUMENT_BYTES // 2**20} MiB for a document.")
-    return bytes(data)
 
 
 def _refuse_binary(path: Path, data: bytes, is_word: bool = False) -> None:

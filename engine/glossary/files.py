@@ -1,7 +1,6 @@
 """A glossary's files: its own format, and tables, whose header may name a `kind` and a `note` column too."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,8 +13,9 @@ from engine.corpora.labels import language_of, meaning_of
 from engine.corpora.reading import CorpusReport, read_records
 from engine.corpora.spec import CorpusSpec, Record
 from engine.files.streams import is_pipe
-from engine.files.text_files import read_chunks, read_lines, replacing, uncovered_cell, unpacked_suffix, write_csv
+from engine.files.text_files import read_chunks, read_lines, unpacked_suffix
 from engine.files.versions import FORMAT_VERSION, MAX_JSON_CHARS, read_stored
+from engine.files.writing import replacing, uncovered_cell, write_csv
 from engine.glossary.entries import (
     MAX_ROWS,
     Contents,
@@ -77,10 +77,8 @@ def _write_own(entries: Sequence[GlossaryEntry], languages: Languages, path: Pat
     text = json.dumps(stored, ensure_ascii=False)
     if len(entries) > MAX_ROWS or len(text) >= MAX_JSON_CHARS:
         raise InputError(f"A glossary's limit is {MAX_ROWS:,} entries and {MAX_JSON_CHARS:,} characters.")
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        file.write(f"{text}\n".encode())
-        file.flush()
-        os.fsync(file.fileno())  # before it takes the old one's place, or a power cut could leave neither
+    with replacing(path) as temporary:
+        temporary.write_bytes(f"{text}\n".encode())
 
 
 def _is_tmx(path: Path) -> bool:

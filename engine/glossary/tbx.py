@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from engine.files.text_files import read_chunks, replacing
+from engine.files.text_files import read_bytes
+from engine.files.writing import replacing
 from engine.files.xml import parse_xml
 from engine.glossary.entries import Contents, EntryRow, GlossaryEntry, Languages, Problem, codes, collect
 from engine.system.errors import InputError, SettingError
@@ -15,7 +16,6 @@ from engine.text.check import quoted
 from engine.text.languages import language_code, language_tag, pick_language
 
 MAX_BYTES = 100 * 2**20
-_DEEPEST = 100
 _LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _STATUS_TYPES = "administrativestatus", "normativeauthorization", "usagestatus", "termstatus", "status"
 _UNWANTED = "deprecated", "superseded", "notrecommended", "obsolete", "forbidden"
@@ -93,13 +93,9 @@ def write_tbx(entries: Sequence[GlossaryEntry], languages: Languages, path: Path
 
 
 def _parsed(path: Path) -> etree._Element:
-    data = bytearray()
-    for chunk in read_chunks(path):
-        data += chunk
-        if len(data) > MAX_BYTES:
-            break
+    data = read_bytes(path, MAX_BYTES)
     try:
-        root = parse_xml(bytes(data).lstrip(), MAX_BYTES, _DEEPEST)
+        root = parse_xml(data.lstrip())
     except InputError as error:
         raise InputError(f"{path} can't be read. {error}") from error
     if (name := etree.QName(root).localname) not in ("martif", "tbx", "TBX"):

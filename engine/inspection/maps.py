@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from engine.files.text_files import replacing, unpacked_suffix, write_csv
+from engine.files.text_files import unpacked_suffix
+from engine.files.writing import replacing, write_csv
 from engine.inspection.origin import Origin, write_beside
 from engine.models.config import NO_ATTENTION, Head, Kind
 from engine.search.results import Candidate

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from engine.files.streams import is_stream
-from engine.files.text_files import replacing
+from engine.files.writing import replacing
 from engine.models.config import Head
 
 Origin = Mapping[str, str]

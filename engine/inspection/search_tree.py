@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
-from engine.files.text_files import write_csv
+from engine.files.writing import write_csv
 from engine.inspection.origin import Origin, write_beside
 from engine.search.options import SearchOptions
 from engine.search.results import Hypothesis, Node, SearchResult

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.files.text_files import replacing
+from engine.files.writing import replacing
 from engine.inspection.alignment import aligning_head
 from engine.inspection.maps import AXES, Attention, AttentionMap, attention_name
 from engine.inspection.origin import caption_lines, heads_in_words

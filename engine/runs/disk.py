@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from engine.files.versions import remove_folder
+from engine.files.writing import remove_folder
 from engine.runs.monitor import polled
 from engine.runs.run import OPTIMISER_FILE, ORIGIN_FILE, Checkpoint, Run, step_folders
 from engine.system.errors import RunError, SettingError

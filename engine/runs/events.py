@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from engine.corpora.spec import doubts_in_words
-from engine.files.text_files import replacing
+from engine.files.writing import replacing
 from engine.system.processes import ProcessIdentity
 
 _SHORT_EVENT_BYTES = 4096

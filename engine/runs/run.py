@@ -14,8 +14,9 @@ from pydantic import BaseModel
 
 from engine.corpora.reading import CorpusSpec
 from engine.corpora.spec import composed
-from engine.files.text_files import read_text, replacing
+from engine.files.text_files import read_text
 from engine.files.versions import FORMAT_VERSION, read_stored
+from engine.files.writing import replacing
 from engine.runs.events import Ended, Queued, append_event, checkpoint_steps, last_event
 from engine.runs.integrity import changed_file, read_encoded, unreadable_file
 from engine.runs.settings import Settings

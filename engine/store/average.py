@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from engine.files.versions import new_folder
+from engine.files.writing import new_folder
 from engine.models.weights import weights_of
 from engine.store.card import ModelCard
 from engine.store.folder import LoadedModel, write_model

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from engine.files.versions import new_folder
+from engine.files.writing import new_folder
 from engine.models.families import families
 from engine.models.huggingface import Description
 from engine.models.weights import weights_of

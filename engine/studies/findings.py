@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from engine.files.text_files import write_csv
+from engine.files.writing import write_csv
 from engine.inspection.origin import Origin, heads_in_words, write_beside
 from engine.studies.cases import Case
 from engine.studies.intervals import Estimate, Sums, mean_of, share_of

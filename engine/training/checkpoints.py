@@ -7,7 +7,8 @@ from pathlib import Path
 import torch
 
 from engine.evaluation.record import short_name
-from engine.files.versions import PARTIAL, new_folder, remove_folder, write_stored
+from engine.files.versions import write_stored
+from engine.files.writing import PARTIAL, new_folder, remove_folder
 from engine.models.weights import weights_of
 from engine.runs.integrity import write_checksums
 from engine.runs.run import OPTIMISER_FILE, PROGRESS_FILE, Checkpoint, Position, Run, step_folders, step_name

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.corpora.spec import CorpusSpec, Pair
-from engine.files.versions import new_folder
+from engine.files.writing import new_folder
 from engine.memory.entry import Entry, Languages
 from engine.memory.keys import language_keys, word_hashes
 from engine.memory.store import Memory

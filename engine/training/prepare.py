@@ -23,7 +23,8 @@ from engine.corpora.cleaning import screened
 from engine.corpora.reading import CorpusReport, read_pairs
 from engine.corpora.spec import Pair
 from engine.files.archives import holder_of
-from engine.files.versions import FORMAT_VERSION, new_folder, read_stored, write_stored
+from engine.files.versions import FORMAT_VERSION, read_stored, write_stored
+from engine.files.writing import new_folder
 from engine.models.config import ModelConfig, Seq2SeqConfig
 from engine.models.families.recurrent import RecurrentConfig
 from engine.models.families.transformer import TransformerConfig

@@ -13,7 +13,8 @@ from pathlib import Path
 from engine.corpora.languages import languages_in_names, plain_language
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, refuse_pipes
 from engine.corpora.spec import Pair
-from engine.files.versions import new_folder, refuse_existing, write_stored
+from engine.files.versions import write_stored
+from engine.files.writing import new_folder, refuse_existing
 from engine.runs.events import Launched, append_event
 from engine.runs.run import OPTIMISER_FILE, RUN_FILE, Run, RunConfig
 from engine.store.card import ModelCard

@@ -14,7 +14,7 @@ from app.drawings.exporter import TABLE, FigureExporter
 from app.drawings.figure import Figure
 from app.state.bridge import Bridge
 from app.widgets.parts import check_box, column, combo_box, label, menu_button, readout, row, slider, tooltip
-from engine.files.text_files import write_csv
+from engine.files.writing import write_csv
 from engine.runs.monitor import CURVES, RunMonitor
 
 _COLUMNS = "run", "event", "field", "step", "value"

@@ -23,7 +23,7 @@ from engine.backends.cpu.instruction_sets import KERNELS_VARIABLE, InstructionSe
 from engine.backends.cpu.operations import CODE_LINE, ENTRY, PROGRESS_LINE
 from engine.backends.cpu.program import Kernels
 from engine.backends.cpu.quantisation import IntegerWeights
-from engine.files.text_files import replacing
+from engine.files.writing import replacing
 from engine.system.errors import BeamscopeError
 from engine.system.progress import Progress, quietly
 

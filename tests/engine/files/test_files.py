@@ -14,7 +14,8 @@ import pytest
 
 from engine.files import archives
 from engine.files import text_files as files
-from engine.files.text_files import csv_cell, read_lines, read_text, replacing, write_csv, writing_lines
+from engine.files.text_files import read_lines, read_text
+from engine.files.writing import csv_cell, replacing, write_csv, writing_lines
 from engine.system.errors import BeamscopeError, Cancelled, InputError
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes, links and devices")
@@ -263,7 +264,7 @@ def test_csv_guards_text_but_not_numbers(tmp_path):
 
 
 def test_the_next_save_clears_what_a_killed_one_left_but_not_a_running_ones(tmp_path, monkeypatch):
-    killed = "import os, sys, pathlib\nfrom engine.files.text_files import replacing\n"
+    killed = "import os, sys, pathlib\nfrom engine.files.writing import replacing\n"
     killed += "with replacing(pathlib.Path(sys.argv[1])): os._exit(9)"
     subprocess.run([sys.executable, "-c", killed, tmp_path / "a.txt"], check=False)
     (tmp_path / ".partial-0123456789ab.docx").touch()
