@@ -51,7 +51,7 @@ def translate(
         Option("--export", metavar="FILE", help="Also save a document's units as .xlf, .tmx, .csv or .tsv."),
     ] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace a document or an export that a person may have worked on.")
+        bool, Option("--overwrite", help="Replace an output or an export that a person may have worked on.")
     ] = False,
     beam: Annotated[
         int | None,
@@ -100,9 +100,9 @@ def translate(
     precision: options.Precision = "auto",
 ) -> None:
     """Translate a document, or a text: one line out for each line in."""
-    from engine.documents.outputs import require_fitting_name
+    from engine.documents.outputs import require_fitting_name, writing_text
     from engine.files.streams import STANDARD, Arrivals, is_pipe, is_standard_output
-    from engine.files.writing import refuse_overwriting, writing_lines
+    from engine.files.writing import refuse_overwriting
     from engine.formats import format_name as format_of
     from engine.formats.opening import chosen_format, require_text
     from engine.search.options import MAX_BEAM, Rules, SearchOptions
@@ -152,7 +152,7 @@ def translate(
     is_typed = source is None and sys.stdin.isatty()
     is_shown = is_standard_output(output or STANDARD) and sys.stdout.isatty()
     with ExitStack() as stack:
-        write_line = stack.enter_context(writing_lines(output or STANDARD))
+        write_line = stack.enter_context(writing_text(output or STANDARD, overwrite))
         from engine.documents.translating import with_starter_notice
         from engine.translation.plan import with_preceding
         from engine.translation.tasks import source_as_told

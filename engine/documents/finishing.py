@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from engine.documents.exports import Bilingual, export_work
-from engine.documents.outputs import require_fitting_name
+from engine.documents.outputs import note_as_edited, require_fitting_name
 from engine.documents.segments import Segment
 from engine.documents.work import Work
 from engine.documents.work_store import title_of
@@ -59,6 +59,8 @@ def write_translation(work: Work, path: Path, language: str) -> list[str]:
         data = (text if text.endswith("\n") else text + "\n").encode()
     with replacing(path) as temporary:
         temporary.write_bytes(data)
+    if work.entries:
+        note_as_edited(path)
     return warnings
 
 

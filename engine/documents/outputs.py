@@ -4,13 +4,14 @@ A file is known to be the model's alone by a digest, which is noted in Beamscope
 """
 
 import hashlib
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from engine.files.streams import is_stream
 from engine.files.text_files import unpacked_suffix
-from engine.files.writing import refuse_overwriting
+from engine.files.writing import refuse_overwriting, writing_lines
 from engine.formats import FORMATS, format_class, format_name
 from engine.formats.opening import Document, is_binary_name, kind_of, naming, open_document
 from engine.system.errors import InputError, SettingError
@@ -69,12 +70,34 @@ def refuse_replacing(path: Path, reason: str = "it may hold a person's work") ->
         raise InputError(f"{path} already exists, and {reason}. {_HOW_TO_REPLACE}")
 
 
+@contextmanager
+def writing_text(path: Path, overwrite: bool) -> Iterator[Callable[[str], None]]:
+    """Yields a function that writes a line of a translation.
+
+    Scripts reuse the names of text files, so only one that is known to hold a person's work is refused.
+    """
+    if not overwrite and _note_of(path).is_file():
+        refuse_replacing(path, "it was edited after it was translated")
+    with writing_lines(path) as write_line:
+        yield write_line
+    note_as_unedited(path)
+
+
 def note_as_unedited(path: Path) -> None:
     """So that translating again may replace it."""
     with suppress(OSError):
         if not is_stream(path):
-            _note_of(path).parent.mkdir(parents=True, exist_ok=True)
-            _note_of(path).write_bytes(_digest(path))
+            _write_note(path, _digest(path))
+
+
+def note_as_edited(path: Path) -> None:
+    with suppress(OSError):
+        _write_note(path, b"")
+
+
+def _write_note(path: Path, digest: bytes) -> None:
+    _note_of(path).parent.mkdir(parents=True, exist_ok=True)
+    _note_of(path).write_bytes(digest)
 
 
 def _is_unedited(path: Path) -> bool:

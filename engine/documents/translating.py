@@ -7,10 +7,16 @@ from typing import NamedTuple
 
 from engine.documents.exports import Bilingual, check_export, export_work
 from engine.documents.finishing import mixed_languages, place_of, written
-from engine.documents.outputs import note_as_unedited, refuse_replacing, require_fitting_name, with_earlier_work
+from engine.documents.outputs import (
+    note_as_unedited,
+    refuse_replacing,
+    require_fitting_name,
+    with_earlier_work,
+    writing_text,
+)
 from engine.files.streams import is_pipe
 from engine.files.text_files import read_lines
-from engine.files.writing import refuse_overwriting, replacing, writing_lines
+from engine.files.writing import refuse_overwriting, replacing
 from engine.formats.base import Target, Unit
 from engine.formats.codes import has_words
 from engine.formats.opening import Document, chosen_format, naming, open_document
@@ -75,7 +81,7 @@ def translate_document(
     require_fitting_name(source, output, None)
     total = 0 if is_pipe(source) else sum(1 for _ in read_lines(source, encoding))
     warnings: list[str] = []
-    with writing_lines(output) as write_line:
+    with writing_text(output, overwrite) as write_line:
         lines, preceding = with_preceding(read_lines(source, encoding))
         translations = translator.translate_lines(lines, options, preceding=preceding, total=total, progress=progress)
         for number, translation in enumerate(with_starter_notice(translations, translator, warnings.append), 1):

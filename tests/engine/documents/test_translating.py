@@ -7,6 +7,8 @@ from lxml import etree
 
 import engine
 from engine.documents.exports import Bilingual, export_work
+from engine.documents.finishing import write_translation
+from engine.documents.work import Work
 from engine.formats import opening
 from engine.formats.base import Unit
 from engine.system.errors import BeamscopeError, Cancelled, InputError
@@ -241,3 +243,27 @@ def test_the_starter_translates_what_is_seen_and_keeps_any_number_of_tags(tmp_pa
     assert cited == "<p>Das Haus ist alt<sup>1,2</sup> und groß.<sup>3</sup> Tom ist hier.</p>"
     assert nested.count("<b>") == 130 and "Hund</b>" in nested
     assert many.count("Tom hat einen <i>Hund</i>.") == 1100
+
+
+def test_a_text_that_was_edited_after_it_was_translated_is_not_replaced(tmp_path):
+    source, output = tmp_path / "a.txt", tmp_path / "de.txt"
+    output.write_text("A script's leftover.")
+    for text in ("one", "two"):
+        source.write_text(text)
+        engine.translate_document(Capitals(), source, output)
+    assert output.read_text() == "TWO\n"
+    output.write_text("mine")
+    with pytest.raises(InputError, match="was edited"):
+        engine.translate_document(Capitals(), source, output)
+    assert output.read_text() == "mine"
+    engine.translate_document(Capitals(), source, output, overwrite=True)
+    assert output.read_text() == "TWO\n"
+
+
+def test_a_text_that_was_saved_from_the_editor_is_not_replaced(tmp_path):
+    source, output = tmp_path / "a.txt", tmp_path / "de.txt"
+    source.write_text("one")
+    write_translation(Work.of_one_pair("one", "eins"), output, "de")
+    with pytest.raises(InputError, match="was edited"):
+        engine.translate_document(Capitals(), source, output)
+    assert output.read_text() == "eins\n"
