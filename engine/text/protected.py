@@ -40,6 +40,7 @@ _PATTERNS = {
     "tag": (
         _NUMBERED_TAG.pattern,
         r"</?[A-Za-z][\w:.-]{0,40}+(?: [\w-]{1,40}+)?\s?/?>",
+        r"\{\\[a-z\d][^{}]{0,200}\}",  # of subtitles, as in {\an8}
         # More words than that are prose in angle brackets, unless one is given a value.
         r"""<[A-Za-z][\w:.-]{0,40}+(?=[^<>=]{0,200}=)"""
         r"""(?:\s{1,9}[\w:.-]{1,40}+(?:\s?=\s?(?:"[^"]{0,2000}"|'[^']{0,2000}'|[^\s<>"']{1,2000}+))?){1,30}\s?/?>""",
@@ -52,6 +53,7 @@ _PATTERNS = {
         r"<(?:%[\w$()]{1,30}|\{\w{0,30}\})>",
         r"[$#%]?(?P<braces>\{(?:[^{}]{1,200}+|\{(?:[^{}]{1,200}+|\{[^{}]{0,200}\}){0,9}+\}){0,20}+\})",
         r"\$\(\w{1,60}\)|(?<![A-Z])\$[A-Za-z_][A-Za-z\d_]*+(?:\.[a-z_]\w*+)*+",
+        r"\[X\d{1,9}X\]",  # what Weblate sends in the place of a string's own
         r"%[A-Za-z_]\w{1,60}%|\[\[[^\[\]]{1,200}\]\]|<%.{1,200}?%>",
         r"%\(\w{1,60}\)[-+#0]?\d{0,3}(?:\.\d{1,2})?[a-z]",
         r"(?<!\d)%(?:\d{1,2}\$)?[-+#0']?(?:\*|\d{0,3})(?:\.(?:\*|\d{1,2}))?(?:ll?|[hjtzL])?"
@@ -77,7 +79,7 @@ _PATTERNS = {
 }
 _PROTECTED = regex.compile("|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _PATTERNS.items()))
 # Most sentences have none of these, and are spared the search.
-_SIGN = regex.compile(r"[`<@{$%&#_\\/]|\[\[|\(\)|--|[.:][A-Za-z]|[^\w\s][^\w\s][”\"'’“]")
+_SIGN = regex.compile(r"[`<@{$%&#_\\/]|\[[\[X]|\(\)|--|[.:][A-Za-z]|[^\w\s][^\w\s][”\"'’“]")
 # A link's text may have started in an earlier sentence.
 _LINK = regex.compile(
     r"(?:(!?\[)[^\[\]]{1,400}+)?(\]\((?:[^\s()]|\([^\s()]{0,200}\)){1,2000}+(?: \"[^\"]{0,200}\")?\))"
@@ -85,6 +87,8 @@ _LINK = regex.compile(
 _LABELLED = regex.compile(
     rf"({_ROLE}`|(?<![`\w])`(?=[^`<>]{{1,400}}+<[^`<>]*+>`_))[^`<>]{{1,400}}?( ?<[^`<>]{{1,2000}}>`_{{0,2}})"
 )
+# Weblate hides tags too, so two of its placeholders that enclose words are taken for a pair.
+_HIDDEN_PAIR = regex.compile(r"(?<!\w)(\[X\d{1,9}X\])\w[^\[\]]{0,400}+(?<=\S)(\[X\d{1,9}X\])(?!\w)")
 _EMPHASIS = regex.compile(
     r"(?<![\w*~\\])(\*{1,3}+|_{1,3}+|~~)(?=\S).{1,400}?(?<=[^\s*_~]|\S(?=\1(?![*_~])))(\1)(?![\w*])"
 )
@@ -92,6 +96,7 @@ _NESTED_EMPHASIS = 2
 _TAG_NAME = regex.compile(r"</?([\w:.-]+)")
 _CITED = regex.compile(r"(?<=(?:\p{L}{3}|\p{Han}|[.,;!?)”’。，])(?:</\w+>)*)<")  # a short word is a unit: m², x₁
 _CITATION = regex.compile(r"(?! )(?:[\d,;–\-\[\]() *†‡]|</?\d{1,9}>){1,60}")
+_ANCHOR = regex.compile(r"(?<=\p{L}(?:</\w++>)*)<(?!br)[a-z]++\d++/>(?![\w<])")  # as OmegaT sends a footnote: word<x1/>
 _BLOCKS = frozenset("blockquote br dd div dt h1 h2 h3 h4 h5 h6 hr li ol option p table td th tr ul".split())  # noqa: SIM905
 _PROPER_NAME = r"(?:(?!(?:The|For|To|Of|On|In|And) )(?:\p{Lu}[\p{L}.'’&-]*+|\d+(?:st|nd|rd|th)|&),? ){1,4}"
 _POSTAL_LINE = regex.compile(
@@ -118,6 +123,7 @@ def protected_spans(text: str) -> list[Protected]:
     """In order, with no overlap."""
     links = list(_LINK.finditer(text)) if "](" in text else []
     links += _LABELLED.finditer(text) if ">`" in text and not links else ()
+    links += _HIDDEN_PAIR.finditer(text) if "X]" in text and not links else ()
     found = [Protected(*link.span(1), "tag", link.span(2)) for link in links if link[1]]
     found += (Protected(*link.span(2), "tag") for link in links)
     if _SIGN.search(_NUMBERED_TAG.sub(" ", text)):
@@ -166,7 +172,7 @@ def _without_punctuation(address: str) -> int:
 
 
 def _paired(text: str, found: list[Protected]) -> list[Protected]:
-    """Tells each inline tag where it is closed. A pair that is empty, or is a raised citation, becomes one mark."""
+    """Tells each inline tag where it is closed. An empty pair, a raised citation or an anchor becomes one mark."""
     named = ((each, _TAG_NAME.match(text, *each.span)) for each in found if each.kind == "tag")
     ends = pair_tags(
         (each, name[1].lower(), text[each.start + 1] == "/")
@@ -180,6 +186,8 @@ def _paired(text: str, found: list[Protected]) -> list[Protected]:
             continue
         if end and (end.start == each.end or _is_citation(text, each, end)):
             paired.append(Protected(each.start, end.end, "mark"))
+        elif _ANCHOR.match(text, each.start):
+            paired.append(each._replace(kind="mark"))
         else:
             paired.append(each._replace(closed_by=end.span) if end else each)
     return paired

@@ -39,11 +39,14 @@ def place(draft: HypothesisDraft, source: Prepared, links: Links | None) -> None
     words = _Words(draft, source, mixture)
     pairs = [each for each in source.placements if each.encloses]
     marks = [each for each in source.placements if not each.encloses and each.after not in draft.typed]
-    edits = [Edit(at, at, each.after) for each in marks for at in [words.end_of_counterpart(each.content)]]
+    inner: list[Edit] = []
+    outer: list[Edit] = []  # those that follow an end tag
+    for each in marks:
+        at = words.end_of_counterpart(each.content)
+        (outer if source.text.startswith("</", each.content[1]) else inner).append(Edit(at, at, each.after))
     returns = [words.return_of(each) for each in draft.lost]
     pairs.sort(key=lambda each: (each.content[0], -each.content[1]))
-    edits += words.around(pairs, range(len(words.targets)))
-    rewrite = draft.edit([*edits, *returns])
+    rewrite = draft.edit([*inner, *words.around(pairs, range(len(words.targets))), *outer, *returns])
     for each, edit in zip(draft.lost, returns, strict=True):
         start = rewrite.text.find(each.original, rewrite.forward((0, edit.start))[1])
         message = f"The model lost {quoted(each.original)}, so its place is a guess."

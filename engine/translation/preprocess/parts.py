@@ -23,6 +23,7 @@ _MAY_NEED_CARE = regex.compile(r"[\p{So}\p{Sk}\p{M}\p{Extended_Pictographic}]")
 _FOOTNOTED = regex.compile(r"(?P<word>\p{L}{4,})(?P<mark>\p{No}+)")
 _ALPHANUMERIC = regex.compile(r"[\p{L}\p{N}]")
 _LAST_WORD = regex.compile(r"(?r)[\p{L}\p{N}\p{M}]+")
+_END_TAGS = regex.compile(r"(?:</\w++>)*+")
 _TRADE_MARKS = "™®℠"
 _MOST_PAIRS = 64  # of tags in a sentence; further ones get placeholders
 _LONGEST_UNIT_NAME = 2  # letters, as in °C
@@ -133,7 +134,8 @@ def _sort_mark(text: str, prose: str, span: Span, parts: Parts) -> None:
     """It goes after the translation of the word before it."""
     start, end = span
     word = _LAST_WORD.search(prose, 0, start)
-    if word and (word.end() == start or _ALPHANUMERIC.search(prose, end)) and len(parts.placements) < _MOST_PAIRS:
+    touches_it = word and _END_TAGS.fullmatch(text, word.end(), start)
+    if word and (touches_it or _ALPHANUMERIC.search(prose, end)) and len(parts.placements) < _MOST_PAIRS:
         parts.placements.append(Placement(word.span(), "", text[start:end]))
         parts.edits.append(Edit(start, end, ""))
     else:  # at the sentence's edge, where it stays
