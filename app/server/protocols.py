@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,18 +10,27 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from engine.service.batcher import Batcher
 from engine.service.requests import Passage, TranslatedPassage
-from engine.system.errors import InputError
+from engine.system.errors import InputError, SettingError
 from engine.text.identifying import language_chances, other_language
-from engine.text.languages import english_name, language_code
+from engine.text.languages import language_code, same_language, variety_name
 
 Fields = Mapping[str, Any]  # of the query and the body, by lower-case name
 _LIBRETRANSLATE_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}
 _PIECE = re.compile(r"\w+|\S")
 
 
+class _Json(JSONResponse):
+    media_type = "application/json; charset=utf-8"  # or OPUS-CAT's plug-in for OmegaT reads it as Latin-1
+
+
+def plain_refusal(status: int, message: str) -> Response:
+    return _Json({"error": message}, status)
+
+
 class Endpoint(NamedTuple):
     answer: Callable[[Batcher, Fields], Awaitable[Response]]
-    refusal: Callable[[int, str], Response]  # the protocol's own form of an error
+    refusal: Callable[[int, str], Response] = plain_refusal  # the protocol's own form of an error
+    needs_key: bool = True
 
 
 def endpoint_for(path: str, fields: Fields) -> Endpoint | None:
@@ -42,37 +51,44 @@ def _text(fields: Fields, name: str, default: str | None = None) -> str:
 # LibreTranslate
 
 
+def _libre_texts(fields: Fields) -> list[str]:
+    asked = fields.get("q")
+    return [_text({"q": each}, "q") for each in (asked if isinstance(asked, list) else [asked])]
+
+
 async def _libre_translate(batcher: Batcher, fields: Fields) -> Response:
-    is_list = isinstance(fields.get("q"), list)
-    texts = [_text({"q": each}, "q") for each in fields["q"]] if is_list else [_text(fields, "q")]
+    texts = _libre_texts(fields)
     source, target = (
         _LIBRETRANSLATE_CODES.get(code, code) for code in (_text(fields, "source"), _text(fields, "target"))
     )
     markup = _text(fields, "format", "") or "text"
     if markup not in ("text", "html"):
         raise InputError("The format must be text or html.")
-    reply: dict[str, object] = {}
-    if source == "auto":
-        found = _detected(batcher, texts, target)
+    reply: dict[str, list[Any]] = {"translatedText": texts}  # each field, for each text
+    if is_detected := source == "auto":
+        found = _detected(texts, likely={each for each, into in batcher.pairs() if same_language(into, target)})
         source = found["language"]
-        reply["detectedLanguage"] = [found] * len(texts) if is_list else found
-    results = await batcher.translate([Passage(text, markup == "html") for text in texts], source, target)
-    return JSONResponse({"translatedText": [each.text for each in results] if is_list else results[0].text} | reply)
+        reply["detectedLanguage"] = [found] * len(texts)
+    if not (is_detected and source == target):  # an extension sends all that is on a page
+        results = await batcher.translate([Passage(text, markup == "html") for text in texts], source, target)
+        reply["translatedText"] = [each.text for each in results]
+    if fields.get("alternatives") not in (None, 0, "0"):
+        reply["alternatives"] = [[]] * len(texts)
+    return _Json(reply if isinstance(fields["q"], list) else {name: each for name, (each,) in reply.items()})
 
 
-def _detected(batcher: Batcher, texts: list[str], target: str) -> dict[str, Any]:
-    """A few words don't tell their language, so one that is served wins unless the text is plainly in another."""
+def _detected(texts: list[str], likely: Collection[str] = ()) -> dict[str, Any]:
+    """A few words don't tell their language, so a `likely` one wins unless the text is plainly in another."""
     sample = re.sub(r"<[^<>]*>", " ", "\n".join(texts))
-    served = {language_code(source) for source, into in batcher.pairs() if language_code(into) == language_code(target)}
+    codes = set(map(language_code, likely))
     chances = language_chances(sample)
-    language = next((each for each in chances if each in served), next(iter(chances)))
+    language = next((each for each in chances if each in codes), next(iter(chances)))
     language = other_language(sample, language) or language
     return {"language": language, "confidence": round(100 * chances.get(language, 0), 1)}
 
 
 async def _libre_detect(_: Batcher, fields: Fields) -> Response:
-    best = next(iter(language_chances(_text(fields, "q")).items()))
-    return JSONResponse([{"language": best[0], "confidence": round(100 * best[1], 1)}])
+    return _Json([_detected(_libre_texts(fields))])
 
 
 async def _libre_languages(batcher: Batcher, _: Fields) -> Response:
@@ -81,11 +97,7 @@ async def _libre_languages(batcher: Batcher, _: Fields) -> Response:
     for source, target in batcher.pairs():
         targets.setdefault(source, []).append(target)
         targets.setdefault(target, [])
-    return JSONResponse([{"code": code, "name": english_name(code), "targets": own} for code, own in targets.items()])
-
-
-def plain_refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error": message}, status)
+    return _Json([{"code": code, "name": variety_name(code), "targets": own} for code, own in targets.items()])
 
 
 # Apertium APy
@@ -100,17 +112,18 @@ async def _apy_translate(batcher: Batcher, fields: Fields) -> Response:
 
 
 async def _apy_pairs(batcher: Batcher, _: Fields) -> Response:
-    return _apy_reply([{"sourceLanguage": source, "targetLanguage": target} for source, target in batcher.pairs()])
+    pairs = ([tag.replace("-", "_") for tag in pair] for pair in batcher.pairs())  # Weblate looks for pt_BR
+    return _apy_reply([{"sourceLanguage": source, "targetLanguage": target} for source, target in pairs])
 
 
 def _apy_reply(data: object) -> Response:
-    return JSONResponse({"responseData": data, "responseDetails": None, "responseStatus": 200})
+    return _Json({"responseData": data, "responseDetails": None, "responseStatus": 200})
 
 
 def _apy_refusal(status: int, message: str) -> Response:
-    """APy's own fields, and the two that OmegaT reads."""
+    """APy's own fields, and the two that Weblate reads first."""
     own = {"status": "error", "code": status, "message": message, "explanation": message}
-    return JSONResponse(own | {"responseStatus": status, "responseDetails": message}, status)
+    return _Json(own | {"responseStatus": status, "responseDetails": message}, status)
 
 
 # OPUS-CAT. A model's tag is ignored: the first model of the pair answers.
@@ -132,7 +145,7 @@ async def _opus_json(batcher: Batcher, fields: Fields) -> Response:
     targets, target_cuts = _pieces(text, {start for _, start in links})
     pairs = sorted({(bisect_right(source_cuts, i), bisect_right(target_cuts, j)) for i, j in links})
     pairs = pairs or [(i, i * len(targets) // len(sources)) for i in range(len(sources))]  # they need at least one
-    return JSONResponse(
+    return _Json(
         {
             "translation": text,
             "Translation": text,
@@ -150,7 +163,7 @@ async def _opus_json(batcher: Batcher, fields: Fields) -> Response:
 def _pieces(text: str, word_starts: set[int]) -> tuple[list[str], list[int]]:
     """The text in pieces with ▁ for a space, and where each but the first starts."""
     starts = word_starts | {found.start() for found in _PIECE.finditer(text)}
-    cuts = sorted({start - text[:start].endswith(" ") for start in starts} - {0})
+    cuts = sorted({start - text.endswith(" ", 0, start) for start in starts} - {0})
     return [text[start:end].replace(" ", "▁") for start, end in pairwise([0, *cuts, len(text)])], cuts
 
 
@@ -166,7 +179,7 @@ async def _opus_text(batcher: Batcher, fields: Fields) -> Response:
 
 
 async def _opus_post(batcher: Batcher, fields: Fields) -> Response:
-    return JSONResponse({"translation": (await _opus_result(batcher, fields)).text})
+    return _Json({"translation": (await _opus_result(batcher, fields)).text})
 
 
 async def _opus_preorder(batcher: Batcher, fields: Fields) -> Response:
@@ -177,16 +190,20 @@ async def _opus_preorder(batcher: Batcher, fields: Fields) -> Response:
 
 async def _opus_pairs(batcher: Batcher, _: Fields) -> Response:
     """The plug-ins cut each at its hyphen, so no variety is named."""
-    return JSONResponse(list(dict.fromkeys("-".join(map(language_code, pair)) for pair in batcher.pairs())))
+    return _Json(list(dict.fromkeys("-".join(map(language_code, pair)) for pair in batcher.pairs())))
 
 
 async def _opus_tags(*_: object) -> Response:
-    return JSONResponse([])
+    return _Json([])
 
 
 async def _opus_status(batcher: Batcher, fields: Fields) -> Response:
-    batcher.choose(*_languages(fields))
-    return PlainTextResponse("A model for this pair is open in Beamscope.")
+    """The plug-in for Trados parses it as JSON, and takes any refusal for a broken engine."""
+    try:
+        batcher.choose(*_languages(fields))
+    except SettingError as error:
+        return _Json(str(error))
+    return _Json("A model for this pair is open in Beamscope.")
 
 
 async def _opus_login(_: Batcher, fields: Fields) -> Response:
@@ -194,23 +211,18 @@ async def _opus_login(_: Batcher, fields: Fields) -> Response:
 
 
 _ENDPOINTS = {
+    "translate": Endpoint(_libre_translate),
+    "detect": Endpoint(_libre_detect),
+    "languages": Endpoint(_libre_languages, needs_key=False),  # as in LibreTranslate: Weblate sends none
     "listpairs": Endpoint(_apy_pairs, _apy_refusal),
-    **{
-        path: Endpoint(answer, plain_refusal)
-        for path, answer in {
-            "translate": _libre_translate,
-            "detect": _libre_detect,
-            "languages": _libre_languages,
-            "mtrestservice/translatejson": _opus_json,
-            "mtrestservice/translate": _opus_text,
-            "mtrestservice/translateparagraphjson": _opus_text,
-            "mtrestservice/translatestream": _opus_text,
-            "mtrestservice/translatepost": _opus_post,
-            "mtrestservice/preorderbatch": _opus_preorder,
-            "mtrestservice/listsupportedlanguagepairs": _opus_pairs,
-            "mtrestservice/getlanguagepairmodeltags": _opus_tags,
-            "mtrestservice/checkmodelstatus": _opus_status,
-            "mtrestservice/login": _opus_login,
-        }.items()
-    },
+    "mtrestservice/translatejson": Endpoint(_opus_json),
+    "mtrestservice/translate": Endpoint(_opus_text),
+    "mtrestservice/translateparagraphjson": Endpoint(_opus_text),
+    "mtrestservice/translatestream": Endpoint(_opus_text),
+    "mtrestservice/translatepost": Endpoint(_opus_post),
+    "mtrestservice/preorderbatch": Endpoint(_opus_preorder),
+    "mtrestservice/listsupportedlanguagepairs": Endpoint(_opus_pairs),
+    "mtrestservice/getlanguagepairmodeltags": Endpoint(_opus_tags),
+    "mtrestservice/checkmodelstatus": Endpoint(_opus_status),
+    "mtrestservice/login": Endpoint(_opus_login),
 }

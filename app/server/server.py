@@ -1,13 +1,15 @@
 """Listening, and deciding whom to answer. Nothing here logs a request."""
 
+import asyncio
 import errno
 import hmac
 import ipaddress
 import json
 import socket
 import threading
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
+from urllib.parse import parse_qsl
 
 import uvicorn
 from starlette.exceptions import HTTPException
@@ -55,14 +57,16 @@ class Application:
 
     async def _respond(self, request: Request) -> Response:
         path = request.scope["path"]
-        fields: Fields = _lowered(request.query_params.items())
+        fields: Fields = {}
         try:
+            fields = _form_fields(request.scope["query_string"])
             self._check_sender(request)
             fields = {**fields, **await _body_fields(request)}
-            self._check_key(request, fields)
             if not (endpoint := endpoint_for(path, fields)):
                 raise HTTPException(404, "This is no request of LibreTranslate, Apertium APy or OPUS-CAT.")
-            return await endpoint.answer(self._batcher, fields)
+            if endpoint.needs_key:
+                self._check_key(request, fields)
+            return await _while_connected(request, endpoint.answer(self._batcher, fields))
         except HTTPException as error:
             status, message = error.status_code, error.detail
         except BeamscopeError as error:
@@ -96,11 +100,16 @@ class Server:
         host = f"[{access.host}]" if ":" in access.host else access.host
         self.url = f"http://{host}:{self._sockets[0].getsockname()[1]}"
         application = CORSMiddleware(
-            Application(batcher, access), access.origins, allow_methods=("GET", "POST"), allow_headers=("*",)
+            Application(batcher, access),
+            access.origins,
+            allow_methods=("GET", "POST"),
+            allow_headers=("*",),
+            allow_private_network=True,  # Chrome asks before a public page may reach this computer
         )
         config = uvicorn.Config(
             application,
             lifespan="off",
+            http="h11",  # the only one whose limit on a head can be set
             ws="none",
             log_config=None,
             log_level="error",
@@ -167,16 +176,41 @@ def _limited(receive: Receive) -> Receive:
     return receive_within_limit
 
 
+async def _while_connected(request: Request, answer: Awaitable[Response]) -> Response:
+    """A client that gives up and asks again would otherwise wait behind its own earlier requests."""
+    answering, leaving = asyncio.ensure_future(answer), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait((answering, leaving), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        answering.cancel()
+        leaving.cancel()
+    if not answering.done():
+        raise ClientDisconnect
+    return answering.result()
+
+
 async def _body_fields(request: Request) -> Fields:
-    if "json" not in request.headers.get("content-type", ""):
+    body = await request.body()
+    kind = request.headers.get("content-type", "").lower()
+    if kind.startswith("multipart/"):
         async with request.form(max_files=0, max_part_size=MOST_BYTES) as form:
             return _lowered(form.items())
+    if "json" not in kind:
+        return _form_fields(body)
     try:
-        body = json.loads(await request.body() or b"{}")
-        json.dumps(body, ensure_ascii=False).encode()  # half of a surrogate pair is valid JSON, and no text
+        found = json.loads(body or b"{}", strict=False)  # Subtitle Edit escapes no tab
+        json.dumps(found, ensure_ascii=False).encode()  # half of a surrogate pair is valid JSON, and no text
     except (ValueError, RecursionError) as error:
-        raise InputError("The request's body is not valid JSON.") from error
-    return _lowered(body.items()) if isinstance(body, dict) else {}
+        raise InputError("The request's body is not valid JSON in UTF-8.") from error
+    return _lowered(found.items()) if isinstance(found, dict) else {}
+
+
+def _form_fields(form: bytes) -> Fields:
+    """Starlette's own parser takes the unescaped UTF-8 of `curl -d` for Latin-1, and hides other encodings."""
+    try:
+        return _lowered(parse_qsl(form.decode(), keep_blank_values=True, errors="strict"))
+    except UnicodeDecodeError as error:
+        raise InputError("The request is not in UTF-8.") from error
 
 
 def _lowered(items: Iterable[tuple[str, object]]) -> Fields:

@@ -12,7 +12,7 @@ from engine.service.requests import ModelChoice, Passage, TranslatedPassage, Tra
 from engine.service.worker import Done, Failed, Job, Priority, Report, Worker
 from engine.store.card import ModelCard
 from engine.system.errors import BeamscopeError, InputError, ModelError, SettingError
-from engine.text.languages import language_code, language_tag
+from engine.text.languages import is_written_by, language_code, language_tag
 from engine.translation.tasks import TaskChoice
 
 MOST_CHARACTERS = 100_000  # in one request
@@ -48,7 +48,7 @@ class OfferedModel(NamedTuple):
 
     def between(self, source: str, target: str) -> ModelChoice | None:
         own_source, own_target = self.card.find_source(source), self.card.find_target(target)
-        if not (own_source and own_target and self._translates(own_target)):
+        if not (own_source and own_target and self._translates(own_target) and is_written_by(target, [own_target])):
             return None
         glossary = self.choice.glossary if self.choice.glossary.fits((own_source, own_target)) else NO_GLOSSARY
         return replace(
@@ -62,7 +62,8 @@ class OfferedModel(NamedTuple):
 
 class _Waiting(NamedTuple):
     passages: Sequence[Passage]
-    results: "asyncio.Future[Results]"
+    characters: int
+    results: "asyncio.Future[Results]"  # cancelled if its client has left
 
 
 class Batcher:
@@ -91,15 +92,11 @@ class Batcher:
             raise TooLarge(f"A request may have {MOST_CHARACTERS:,} characters, in {MOST_WAITING:,} texts.")
         if self._passages + len(passages) > MOST_WAITING or self._characters + characters > MOST_CHARACTERS_WAITING:
             raise Busy("Too many texts are waiting. Try again in a moment.")
-        waiting = _Waiting(passages, asyncio.get_running_loop().create_future())
+        waiting = _Waiting(passages, characters, asyncio.get_running_loop().create_future())
         self._queue(choice, Priority.SOON if characters <= _SHORT else Priority.BACKGROUND).put_nowait(waiting)
         self._passages += len(passages)
         self._characters += characters
-        try:
-            results = await waiting.results
-        finally:
-            self._passages -= len(passages)
-            self._characters -= characters
+        results = await waiting.results
         if errors := [each for each in results if isinstance(each, BeamscopeError)]:
             raise errors[0]
         return [each for each in results if isinstance(each, TranslatedPassage)]
@@ -116,13 +113,16 @@ class Batcher:
         queue = self._queues[choice, priority]
         expected = 0
         while batch := await _gather(queue, expected):
-            passages = tuple(passage for each in batch for passage in each.passages)
+            wanted = [each for each in batch if not each.results.cancelled()]
+            passages = tuple(passage for each in wanted for passage in each.passages)
             results = iter(await self._run(TranslatePassages(choice, passages), priority))
-            for each in batch:
+            self._passages -= sum(len(each.passages) for each in batch)
+            self._characters -= sum(each.characters for each in batch)
+            for each in wanted:
                 own = list(islice(results, len(each.passages)))
                 if not each.results.cancelled():
                     each.results.set_result(own)
-            expected = len(batch) + queue.qsize()
+            expected = len(wanted) + queue.qsize()
         del self._queues[choice, priority]
 
     async def _run(self, request: TranslatePassages, priority: Priority) -> Results:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from engine.documents.finishing import written
 from engine.formats import format_class
 from engine.formats.base import Format, Target
 from engine.inspection.links import read_links
@@ -10,6 +11,7 @@ from engine.service.requests import Passage, TranslatedPassage, WordLinks
 from engine.system.errors import InputError
 from engine.system.progress import Progress
 from engine.text.languages import language_tag
+from engine.translation.pivot import Pivot
 from engine.translation.results import Translation
 from engine.translation.translator import Translator
 
@@ -34,14 +36,16 @@ def _translate(translator: Translator, passages: Sequence[Passage], progress: Pr
     texts |= {unit.text for page in pages.values() for unit in page.units()}
     plans = [translator.preprocess(text, on_step) for text in texts]
     translations = dict(zip(texts, translator.run(plans, translator.options, False, progress), strict=True))
-    linked = [each.text for each in passages if each.wants_links]
+    # No one model's attention spans both stages of a pivot.
+    linked = [each.text for each in passages if each.wants_links and not isinstance(translator, Pivot)]
     links = dict(zip(linked, _word_links(translator, [translations[text] for text in linked], progress), strict=True))
 
     def result(passage: Passage) -> TranslatedPassage:
         if not passage.is_html:
             return TranslatedPassage(translations[passage.text].text, links.get(passage.text, ()))
         targets = {unit.id: Target(translations[unit.text].text or unit.text) for unit in pages[passage].units()}
-        return TranslatedPassage(pages[passage].write(targets, language_tag(translator.language)).decode("utf-8-sig"))
+        page, _ = written(pages[passage], targets, language_tag(translator.language))
+        return TranslatedPassage(page.decode("utf-8-sig"))
 
     return list(map(result, passages))
 

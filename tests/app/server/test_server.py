@@ -11,6 +11,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.parse import quote_plus, urlencode, urlsplit
 
@@ -95,6 +96,52 @@ def test_weblates_list_keeps_each_text_apart(url, starter):
     assert reply["translatedText"][1] == HUND
 
 
+@pytest.mark.parametrize(
+    ("sent", "wanted"),
+    [
+        ("[X0X] has a dog.", "[X0X] hat einen Hund."),  # Weblate
+        ("Tom is [X7X]tired[X15X].", "Tom ist [X7X]müde[X15X]."),
+        ("- Where is Tom?<br />- He is tired.", "- Wo ist Tom?<br />- Er ist müde."),  # Subtitle Edit
+        ("{\\an8}I am tired.", "{\\an8}Ich bin müde."),
+        ("Tom has a <f0>dog</f0><x1/>.", "Tom hat einen <f0>Hund</f0><x1/>."),  # OmegaT
+    ],
+)
+def test_each_clients_own_codes_come_through(url, sent, wanted):
+    assert ask(url, "/translate", LIBRE | {"q": sent})[1] == {"translatedText": wanted}
+
+
+def test_the_rest_of_libretranslate(url):
+    german = "Ich habe heute leider keine Zeit für dich, mein Freund."
+    reply = ask(url, "/translate", {"q": [german], "source": "auto", "target": "de", "alternatives": 3})[1]
+    assert (reply["translatedText"], reply["alternatives"]) == ([german], [[]])
+    assert reply["detectedLanguage"] == ask(url, "/detect", {"q": [german]})[1]
+    unescaped = b'{"q": "We eat.\tWe eat.", "source": "en", "target": "de"}'  # as Subtitle Edit sends a tab
+    assert ask(url, "/translate", unescaped)[1] == {"translatedText": "Wir essen.\tWir essen."}
+
+
+def test_a_form_is_read_as_utf_8_or_refused(url):
+    def form(text):
+        kind = {"Content-Type": "application/x-www-form-urlencoded"}
+        return ask(url, "/translate", b"source=en&target=de&q=" + text, **kind)[:2]
+
+    wanted = 200, {"translatedText": "Tom hat `ü`."}
+    assert form(b"Tom+has+`%C3%BC`.") == form("Tom has `ü`.".encode()) == wanted
+    assert form(b"J%FCrgen") == form(b"J\xfcrgen") == (400, {"error": "The request is not in UTF-8."})
+    parts = [f'--b\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n{LIBRE[name]}\r\n' for name in LIBRE]
+    kind = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert ask(url, "/translate", "".join([*parts, "--b--"]).encode(), **kind)[1] == {"translatedText": HUND}
+
+
+def test_a_script_that_the_model_lacks_is_refused(starter):
+    chinese = starter.card.model_copy(update={"prompts": {"zho_Hans": "", "por_BR": ""}})
+    offer = OfferedModel(chinese, ModelChoice(("chinese",)))
+    assert offer.between("en", "zh").language == offer.between("en", "zh-CN").language == "zho_Hans"
+    assert offer.between("en", "zh-TW") is offer.between("en", "zh-Hant") is None
+    with serving(SimpleNamespace(card=chinese)) as url:
+        pairs = ask(url, "/listPairs")[1]["responseData"]
+    assert [pair["targetLanguage"] for pair in pairs] == ["zh_Hans", "pt_BR"]
+
+
 def test_html_keeps_its_markup(url):
     page = '<meta charset="latin-1"><p title="">Tom is <b>tired</b>.</p><script>the(dog < 1)</script>'
     assert ask(url, "/translate", LIBRE | {"q": page, "format": "html"})[1] == {
@@ -141,6 +188,9 @@ def test_the_rest_of_opus_cat(url):
     assert ask(url, f"/MtRestService/TranslatePost?{query}", {})[1] == {"translation": HUND}
     assert ask(url, f"/MtRestService/PreOrderBatch?{query}", [DOG])[0] == 200
     assert ask(url, f"/MtRestService/TranslateJson?{query[:-2]}fi")[0] == 400
+    for target, said in [("de", "is open"), ("fi", "No open model")]:  # Trados parses it as JSON
+        status, reply, headers = ask(url, f"/MtRestService/CheckModelStatus?srcLangCode=en&trgLangCode={target}")
+        assert status == 200 and said in reply and headers["content-type"] == "application/json; charset=utf-8"
     empty = ask(url, "/MtRestService/TranslateJson?srcLangCode=en&trgLangCode=de")[1]
     assert empty["translation"] == "" and empty["SegmentedAlignmentSourceToTarget"] == {"0": [0]}
 
@@ -193,6 +243,7 @@ def test_another_address_needs_a_key_which_each_protocol_can_bring(starter):
         Access(0, "0.0.0.0")
     with serving(starter, key="sesam") as url:
         assert LibreTranslateAPI(url, "sesam").translate(DOG, "en", "de") == HUND
+        assert (ask(url, "/languages")[0], ask(url, "/translate", LIBRE)[0]) == (200, 403)  # as Weblate expects
         for path in ("/translate?q=a&langpair=en|de&key=", "/MtRestService/ListSupportedLanguagePairs?tokenCode="):
             assert [ask(url, path + key)[0] for key in ("sesam", "", "s%C3%A9sam")] == [200, 403, 403]
 
@@ -218,6 +269,26 @@ def test_requests_that_wait_share_a_batch_and_a_full_queue_refuses_at_once(start
         replies = list(pool.map(client, [*texts, texts[0]]))
     assert replies.count(429) == 1 and len(sizes) <= 2 and sum(sizes) == len(texts)
     assert all(reply in (own, 429) for reply, own in zip(replies, [*alone, alone[0]], strict=True))
+
+
+def test_what_a_client_gave_up_on_is_not_translated(starter):
+    seen, begun, gate = [], threading.Event(), threading.Event()
+
+    def hold(passages):
+        seen.extend(each.text for each in passages)
+        begun.set()
+        gate.wait(60)
+
+    with serving(starter, hold) as url, ThreadPoolExecutor(1) as pool:
+        first = pool.submit(ask, url, "/translate", LIBRE)
+        begun.wait(60)
+        with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as connection:
+            connection.sendall(b"GET /translate?langpair=en|de&q=Gone HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            ask(url, "/languages")  # by now the server has read it
+        ask(url, "/languages")  # and has seen it leave
+        gate.set()
+        assert first.result()[0] == ask(url, "/translate", LIBRE | {"q": "We eat."})[0] == 200
+    assert seen == [DOG, "We eat."]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGINT")

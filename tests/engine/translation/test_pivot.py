@@ -10,6 +10,7 @@ from engine.search.results import Hypothesis, SearchResult
 from engine.service import requests
 from engine.service.handlers import answer
 from engine.service.open_models import OpenModels
+from engine.service.passages import translate_passages
 from engine.service.worker import Job
 from engine.system.runtime import Runtime
 from engine.translation import pipeline
@@ -117,3 +118,9 @@ def test_the_window_and_the_command_name_the_first_model(french, capsys, tmp_pat
     )
     written = (tmp_path / "b.html").read_text("utf-8")
     assert "<b>" in written and "Tom hat einen Hund." in written.replace("<b>", "").replace("</b>", "")
+
+
+def test_the_server_gets_no_word_links_from_the_wrong_model(french, starter):
+    passage = requests.Passage("Tom a un chien.", wants_links=True)
+    pivot = Pivot(Translator(french, device="cpu", precision="float32"), starter)
+    assert translate_passages(pivot, [passage], lambda *_: None) == [("Tom hat einen Hund.", ())]
