@@ -1,8 +1,9 @@
-"""A glossary's files: its own format, and tables, whose header may name a `kind` and a `note` column too."""
+"""A glossary's files: its own format, OmegaT's, DeepL's, and tables, whose header may name a `kind` and a `note`."""
 
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -33,6 +34,14 @@ from engine.system.errors import Ambiguous, InputError, SettingError, word_optio
 
 OWN_SUFFIX = ".glossary"
 
+_OWN_HEADER = re.compile(r"source\W+target\W+kind\W+note\W*\n")
+_OMEGAT_HEADER = "# Glossary in tab-separated format"
+_DEEPL_ROWS = re.compile(r"(?:[^,\n]++,.+,[A-Za-z]{2},[A-Za-z]{2}\n){2}")
+_NOTE_NAMES = "note", "notes", "comment", "comments", "definition"
+_TERM_NAME = re.compile(r"(?:\w+[ _])?(?:terms?|begriff|terme)", re.IGNORECASE)
+# A spreadsheet would run such a cell, or take its quote mark for its own. An apostrophe before it prevents that.
+_ACTIVE = re.compile("'*[-=+@＝＋－＠\"]")
+
 
 class _StoredEntry(BaseModel, extra="forbid"):
     source: str = ""
@@ -55,14 +64,21 @@ def read_glossary(spec: CorpusSpec, languages: Languages) -> Contents:
         return collect(path, (EntryRow(None, **entry.model_dump()) for entry in stored.entries), stored.languages)
     if suffix in (".tbx", ".tbxm") or (suffix == ".xml" and not _is_tmx(path)):
         return read_tbx(path, languages)
-    return read_table(spec, codes(languages))
+    start = "" if spec.columns else _first_lines(path, spec.encoding)
+    if start.startswith(_OMEGAT_HEADER):
+        return collect(path, _omegat_rows(spec), languages)
+    if _DEEPL_ROWS.match(start):
+        return _read_deepl(spec, codes(languages))
+    if _OWN_HEADER.match(start):
+        spec = spec.model_copy(update={"columns": ("source", "target")})  # or an entry for "source" would hide it
+    return _read_table(spec, codes(languages))
 
 
 def write_glossary(entries: Sequence[GlossaryEntry], languages: Languages, path: Path) -> None:
     writers: dict[str, Callable[[Sequence[GlossaryEntry], Languages, Path], None]] = {
         OWN_SUFFIX: _write_own,
-        ".tsv": write_table,
-        ".csv": write_table,
+        ".tsv": _write_table,
+        ".csv": _write_table,
         ".tbx": write_tbx,
     }
     if unpacked_suffix(path) not in writers:
@@ -85,29 +101,20 @@ def _is_tmx(path: Path) -> bool:
     return b"<tmx" in next(read_chunks(path), b"").replace(b"\0", b"")  # UTF-16 has a NUL beside each letter
 
 
-_OWN_HEADER = re.compile(r"source\W+target\W+kind\W+note\W*")
-_NOTE_NAMES = "note", "notes", "comment", "comments", "definition"
-_TERM_NAME = re.compile(r"(?:\w+[ _])?(?:terms?|begriff|terme)", re.IGNORECASE)
-# A spreadsheet would run such a cell, or take its quote mark for its own. An apostrophe before it prevents that.
-_ACTIVE = re.compile("'*[-=+@＝＋－＠\"]")
-
-
-def read_table(spec: CorpusSpec, languages: Languages) -> Contents:
+def _read_table(spec: CorpusSpec, languages: Languages) -> Contents:
     path = spec.files[0]
     wanted = languages if all(languages) and languages[0] != languages[1] else None
-    if not spec.columns and _has_own_header(path, spec.encoding):
-        spec = spec.model_copy(update={"columns": ("source", "target")})  # or an entry for "source" would hide it
     records, report = _read(spec.model_copy(update={"languages": wanted}))
     names = [name.casefold() for name in report.choices]
     named = tuple(language_of(names[column]) or "" for column in report.chosen) if names else ("", "")
     declared = report.languages if report.format == "TMX" and report.languages else (named[0], named[1])
     source, target = (own or asked for own, asked in zip(codes(declared), languages, strict=True))
-    problems = [Problem(line, f"{reason.capitalize()}. It was left out.") for line, reason in report.dropped_lines]
+    problems = _dropped(report)
     problems += (Problem(None, note) for note in _remarks(report, records, names))
     return collect(path, _rows(records, names, report.chosen), (source, target), problems)
 
 
-def write_table(entries: Sequence[GlossaryEntry], languages: Languages, path: Path) -> None:
+def _write_table(entries: Sequence[GlossaryEntry], languages: Languages, path: Path) -> None:
     source, target = languages
     header = f"source {source}".strip(), f"target {target}".strip(), "kind", "note"
     rows = [list(map(_guarded, (entry.source, entry.target, entry.kind, entry.note))) for entry in entries]
@@ -118,9 +125,35 @@ def write_table(entries: Sequence[GlossaryEntry], languages: Languages, path: Pa
         temporary.write_bytes("".join("\t".join(row) + "\n" for row in (header, *rows)).encode("utf-8-sig"))
 
 
-def _has_own_header(path: Path, encoding: str) -> bool:
-    is_text = path.is_file() and unpacked_suffix(path) in (".csv", ".tsv", ".txt")
-    return is_text and bool(_OWN_HEADER.fullmatch(next(read_lines(path, encoding), "")))
+def _first_lines(path: Path, encoding: str) -> str:
+    is_text = path.is_file() and unpacked_suffix(path) in (".csv", ".tsv", ".txt", ".utf8")
+    return "".join(f"{line}\n" for line in islice(read_lines(path, encoding), 2)) if is_text else ""
+
+
+def _omegat_rows(spec: CorpusSpec) -> Iterator[EntryRow]:
+    for number, line in enumerate(read_lines(spec.files[0], spec.encoding), 1):
+        if line.strip() and not line.startswith("#"):
+            source, target, note = f"{line}\t\t".split("\t", 2)
+            yield EntryRow(number, source, target, note=note)
+
+
+def _read_deepl(spec: CorpusSpec, languages: Languages) -> Contents:
+    """Each row ends in the codes of its two languages. Where none are asked for, the first row's are taken."""
+    records, report = _read(spec.model_copy(update={"columns": ("1", "2"), "header": False}))
+    named = [(record, codes((record.cells[2], record.cells[3]))) for record in records if len(record.cells) > 3]
+    wanted = languages if all(languages) else named[0][1]
+    problems = _dropped(report)
+    problems += (
+        Problem(record.line, f"It is for {own[0]} to {own[1]}. It was left out.")
+        for record, own in named
+        if own != wanted
+    )
+    rows = (EntryRow(record.line, record.source, record.target) for record, own in named if own == wanted)
+    return collect(spec.files[0], rows, wanted, problems)
+
+
+def _dropped(report: CorpusReport) -> list[Problem]:
+    return [Problem(line, f"{reason.capitalize()}. It was left out.") for line, reason in report.dropped_lines]
 
 
 def _read(spec: CorpusSpec) -> tuple[list[Record], CorpusReport]:

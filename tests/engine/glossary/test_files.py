@@ -277,3 +277,24 @@ def test_a_target_with_a_region_takes_that_regions_terms_and_a_mixture_is_report
         assert (glossary.entries, glossary.report()) == ((Entry("bus", terms[tag]),), [])
     both = Glossary.read(tmp_path / "a.tbx", ("en", "pt"))
     assert (len(both), both.report()) == (2, ["It has pt-br and pt-pt. The terms of each were taken."])
+
+
+def test_a_glossary_of_omegat_has_a_comment_where_it_likes(read):
+    header = "# Glossary in tab-separated format -*- coding: utf-8 -*-"
+    glossary = read("glossary.txt", f'{header}\r\nnut\tMutter\tnot the "food"\r\noil\tÖl\r\n\r\nbolt\r\n')
+    assert glossary.entries == (Entry("nut", "Mutter", note='not the "food"'), Entry("oil", "Öl"))
+    assert [problem.line for problem in glossary.problems] == [5]
+
+
+@pytest.mark.parametrize(
+    ("languages", "expected", "left_out"),
+    [
+        (EN_DE, [("nut", "Mutter"), ("oil, used", "Altöl")], [2]),
+        (("", ""), [("nut", "Mutter"), ("oil, used", "Altöl")], [2]),
+        (("en", "fr"), [("nut", "écrou")], [1, 3]),
+    ],
+)
+def test_a_glossary_of_deepl_names_the_languages_of_each_row(read, languages, expected, left_out):
+    glossary = read("a.csv", 'nut,Mutter,EN,DE\nnut,écrou,EN,FR\n"oil, used",Altöl,en,de\n', languages)
+    assert pairs(glossary) == expected
+    assert [problem.line for problem in glossary.problems] == left_out
