@@ -23,11 +23,12 @@ LAUGHS = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in r
         (b"<a><b></a>", "damaged"),
         (b"", "damaged"),
         (b"<a>caf\xe9</a>", "encoding that it declares"),
+        (b'<?xml version="1.0" encoding="utf-16"?><a/>', "encoding that it declares"),
         (b'<!DOCTYPE a [<!ENTITY e "x">]><a b="&e;"/>', "entities"),
         (b'<!DOCTYPE a SYSTEM "absent.dtd"><a>&e;</a>', "entities"),
         (f'<!DOCTYPE a [<!ENTITY e0 "ha">{LAUGHS}]><a>&e9;</a>'.encode(), "entities"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_refusal_names_its_cause(data, cause):
     with pytest.raises(InputError, match=cause):
