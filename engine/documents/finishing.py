@@ -12,9 +12,8 @@ from engine.documents.segments import Segment
 from engine.documents.work import Work
 from engine.documents.work_store import title_of
 from engine.files.writing import refuse_overwriting, replacing
-from engine.formats import format_class
 from engine.formats.base import Fault, Format, Target, Unit
-from engine.formats.opening import naming
+from engine.formats.opening import Document, naming
 from engine.system.errors import InputError
 from engine.text.check import quoted
 from engine.text.languages import english_name, fits, language_code, language_tag
@@ -35,6 +34,7 @@ _LEFTOVERS = {
     "code": "Text that is set as code isn't translated",
     "field": "Text that Word fills in, from a field or a chart's data, isn't translated",
     "credits": "The program asks for a setting or the translators' names here",
+    "stray": "Text that an empty line parts from its cue isn't shown by players, and isn't translated",
 }
 
 
@@ -85,7 +85,7 @@ def _protect_source(work: Work, path: Path) -> None:
 
 def _content(work: Work) -> Format:
     assert work.origin is not None and work.origin.format is not None
-    return format_class(work.origin.format)(work.original, work.origin.encoding)
+    return Document.of(Path(work.origin.path), work.original, work.origin.format, work.origin.encoding).content
 
 
 def _translated(work: Work, units: Sequence[Unit]) -> Iterator[Unit]:
@@ -119,9 +119,8 @@ def written(content: Format, targets: Mapping[str, Target], language: str) -> tu
     """The translated file, and the places in it that a person should look at."""
     places = {unit.id: (number, unit.text) for number, unit in enumerate(content.units(), 1)}
     data = content.write(targets, language)
-    broken = (
-        [] if _is_intact(content, data) else _breaking(content, targets, language, _MOST_BYTES_TRIED // (len(data) + 1))
-    )
+    most_tries = _LEAST_TRIES + _MOST_BYTES_TRIED // (len(data) + 1)
+    broken = [] if _is_intact(content, data) else _breaking(content, targets, language, most_tries)
     if broken:
         targets = {unit_id: targets[unit_id] for unit_id in targets.keys() - broken}
         data = content.write(targets, language)
@@ -143,7 +142,7 @@ def _breaking(content: Format, targets: Mapping[str, Target], language: str, mos
     sound: dict[str, Target] = {}
     broken = []
     waiting = [list(targets)]
-    tries = count(-_LEAST_TRIES)
+    tries = count()
     while waiting:
         group = waiting.pop()
         together = sound | {unit_id: targets[unit_id] for unit_id in group}

@@ -11,9 +11,9 @@ from engine.documents.outline import outline, pieces_of
 from engine.documents.segments import Piece, Segmentation
 from engine.documents.work import Origin, SegmentEntry, UnitInfo, Work
 from engine.files.text_files import read_text
-from engine.formats import format_class, format_name
+from engine.formats import format_name
 from engine.formats.base import Unit
-from engine.formats.opening import Document, naming, open_document, require_text
+from engine.formats.opening import Document, open_document, require_text
 from engine.memory.keys import in_nfc
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
@@ -36,7 +36,7 @@ def new_work(path: Path, reading: OpeningOptions, progress: Progress = quietly) 
     if name is None:
         return _of_text(path, reading, progress)
     progress("Reading", 0, 0)
-    return _of_document(open_document(path, name, reading.encoding), name, reading, progress)
+    return _of_document(open_document(path, name, reading.encoding), reading.source_language, progress)
 
 
 def reread(work: Work) -> Work:
@@ -56,11 +56,8 @@ def _as_opened(work: Work) -> Work | None:
     if work.origin and (name := work.origin.format):
         encoding = work.origin.encoding
         with suppress(InputError):
-            content = format_class(name)(work.original, encoding)
-            document = Document(Path(work.origin.path), content, work.original, name, encoding)
-            return _of_document(
-                document, name, OpeningOptions(work.source_language or "en", encoding=encoding), quietly
-            )
+            document = Document.of(Path(work.origin.path), work.original, name, encoding)
+            return _of_document(document, work.source_language or "en", quietly)
     return None
 
 
@@ -73,16 +70,15 @@ def _of_text(path: Path, reading: OpeningOptions, progress: Progress) -> Work:
     return Work(Segmentation(text).split(found.pieces, found.frame, {}), origin=origin)
 
 
-def _of_document(document: Document, name: str, reading: OpeningOptions, progress: Progress) -> Work:
-    path = document.path
-    with naming(path):
-        units = document.content.units()
+def _of_document(document: Document, language: str, progress: Progress) -> Work:
+    units = document.content.units()
     text = frame_of("\n".join(unit.text for unit in units), unwrap=False)
     starts = tuple(accumulate((len(unit.text) + 1 for unit in units[:-1]), initial=0))[: len(units)]
-    pieces = list(_pieces(text, units, starts, reading.source_language, progress))
+    pieces = list(_pieces(text, units, starts, language, progress))
     segmentation = Segmentation(text).split(pieces, text, {})
     digest = hashlib.sha256(document.data).hexdigest() + _digest(text)[:16]  # another encoding gives another text
-    work = Work(segmentation, origin=Origin(str(path), digest, name, reading.encoding, starts), original=document.data)
+    origin = Origin(str(document.path), digest, document.format, document.encoding, starts)
+    work = Work(segmentation, origin=origin, original=document.data)
     described = (
         UnitInfo(in_nfc(unit.context), list(unit.notes), unit.is_heading, {str(n): tag for n, tag in unit.tags.items()})
         for unit in units

@@ -124,8 +124,7 @@ def translate_opened(
         )
     language = language_tag(translator.language)
     document = with_earlier_work(document, output, overwrite, language)
-    with naming(document.path):
-        units = document.content.units()
+    units = document.content.units()
     matches = _matches_by_context(translator, units)
     lines = {unit.id: _lines(unit.text) for unit in units if unit.translation is None and unit.id not in matches}
     prose = list(dict.fromkeys(line.prose for each in lines.values() for line in each if line.prose))

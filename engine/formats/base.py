@@ -7,6 +7,7 @@ syntax of a program's messages.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from engine.text.languages import parts_of
@@ -17,7 +18,7 @@ MAX_TAGS = 10_000  # in one unit
 RIGHT_TO_LEFT = {"Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm"}
 NO_TAGS: Mapping[int, str] = {}  # shared, since a file may have a million units
 
-LeftoverKind = Literal["hidden", "comment", "deletion", "front matter", "syntax", "code", "field", "credits"]
+LeftoverKind = Literal["hidden", "comment", "deletion", "front matter", "syntax", "code", "field", "credits", "stray"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +68,9 @@ class Format(ABC):
     """One file, opened. A file that can't be used raises InputError; the caller puts the file's name before it."""
 
     language = ""  # of the translations that it holds, if it is bilingual and says so
-    can_merge = False
     source_language = ""
+    can_merge = False
+    path: Path | None = None  # of the file, which others beside it may link to
 
     @abstractmethod
     def __init__(self, data: bytes, encoding: str = "utf-8") -> None:

@@ -60,6 +60,13 @@ class Document:
     encoding: str
     is_merged: bool = False  # `content` has the translations of an earlier output too
 
+    @classmethod
+    def of(cls, path: Path, data: bytes, name: str, encoding: str) -> "Document":
+        """`data` is what the file at `path` holds, or held."""
+        content = format_class(name)(data, encoding)
+        content.path = path
+        return cls(path, content, data, name, encoding)
+
 
 def chosen_format(source: Path | None, name: str | None = None) -> str | None:
     """The format that `name` spells, else that of the extension. None for a text file; any other file is refused."""
@@ -77,7 +84,7 @@ def open_document(path: Path, name: str | None = None, encoding: str = "utf-8") 
     if name is None:
         raise InputError(f"{path} doesn't have the extension of a document. The formats are {', '.join(FORMATS)}.")
     with naming(path):
-        return Document(path, format_class(name)(data, encoding), data, name, encoding)
+        return Document.of(path, data, name, encoding)
 
 
 def require_text(path: Path, is_asked: bool = False) -> None:

@@ -119,9 +119,9 @@ def mask_templates(text: str, is_markdown: bool, judges_bodies: bool = True) -> 
 
 
 def masked_syntax(text: str, masked: str) -> list[str]:
-    """What a translation must have as often. Single braces may be mere text."""
+    """What a translation must have as often. Single braces may be mere text, and a heading may get an id."""
     found = (text[slice(*each.span())] for each in MASK.finditer(masked))
-    return sorted(each for each in found if re.match(r"\$?\{[{%#]|<|---", each))
+    return sorted(each for each in found if re.match(r"\$?\{[{%]|\{#(?![\w-]+\})|<|---", each))
 
 
 def _mask(part: str, length: int) -> str:

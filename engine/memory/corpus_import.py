@@ -9,7 +9,7 @@ from pathlib import Path
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, read_records
 from engine.corpora.spec import DRAFT_STATUS, Record
 from engine.formats import format_name
-from engine.formats.opening import naming, open_document
+from engine.formats.opening import open_document
 from engine.memory.database import StoredPair, explaining, is_a_database
 from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
 from engine.memory.keys import language_keys
@@ -94,9 +94,7 @@ def _of_a_document(spec: CorpusSpec, languages: Languages | None, report: Corpus
     for own, wanted in zip(named, languages or named, strict=True):
         if language_code(own) and language_code(wanted) and language_code(own) != language_code(wanted):
             raise InputError(f"{path} has {english_name(own)} where {english_name(wanted)} is wanted.")
-    with naming(path):
-        units = content.units()
-    for number, unit in enumerate(units, 1):
+    for number, unit in enumerate(content.units(), 1):
         yield Record(number, unit.text, unit.translation or "", (), unit.context, content.language, not unit.confirmed)
 
 

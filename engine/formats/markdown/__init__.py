@@ -1,18 +1,16 @@
 """Markdown: CommonMark with tables, strikethrough, footnotes and formulas, and the directives of other dialects."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from urllib.parse import unquote
 
 from markdown_it.common.utils import normalizeReference
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
-from mdit_py_plugins.anchors.index import slugify
 
 from engine.formats.base import Format, Leftover, Target, Unit
 from engine.formats.html.flow import Flow, Locate
+from engine.formats.markdown.anchors import Anchors
 from engine.formats.markdown.parser import MAX_DEPTH, locator, parser
 from engine.formats.markdown.writer import BlockKind, MarkdownWriter, quoted_attribute, quoted_title
 from engine.formats.source_text import Encoded, by_line, line_spans
@@ -69,7 +67,8 @@ class Markdown(Format):
     def _read(self, take: Take) -> None:
         reader = _Reader(self._file.text, self._masked, take)
         self._leftovers = reader.read().finish()
-        self._named_by_text = [*reader.named_by_text, *reader.anchors.of_linked_headings(self._file.text)]
+        self._named_by_text = reader.named_by_text
+        self._anchors = reader.anchors
 
     def units(self) -> list[Unit]:
         return list(self._splicer.units)
@@ -79,11 +78,16 @@ class Markdown(Format):
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
         changes = self._splicer.change_finder(targets)
-        text = self._splicer.spliced(targets, [label for span, label in self._named_by_text if changes(span)])
+        names = (edit for span, edit in (*self._named_by_text, *self._linked_headings) if changes(span))
+        text = self._splicer.spliced(targets, names)
         return self._file.encode(text) if self._file.can_hold(text) else text.encode()
 
     def is_intact(self, written: bytes) -> bool:
         return _structure(self._file.reread(written)) == self._own_structure
+
+    @cached_property
+    def _linked_headings(self) -> list[tuple[Span, Edit]]:
+        return list(self._anchors.of_linked_headings(self.path))
 
     @cached_property
     def _own_structure(self) -> object:
@@ -115,7 +119,7 @@ class _Reader:
     def __init__(self, original: str, masked: Masked, take: Take) -> None:
         # A link such as [text] finds its address by its text. Once that changes, it must be [translation][text].
         self.named_by_text: list[tuple[Span, Edit]] = []
-        self.anchors = Anchors()
+        self.anchors = Anchors(original, masked.text)
         self.original = original
         self._text = text = masked.text
         self._lines = line_spans(text)
@@ -140,9 +144,8 @@ class _Reader:
                 self._add_directive(token.content, token.map[0])
             elif token.map and (token.type == "code_block" or token.info.startswith("{")):
                 self._note_prose(token.content, token.map[0])
-            if (
-                token.map and "=" in token.info and (caption := prose_in(token.info))
-            ):  # as in ```python title="A first program"
+            # As in ```python title="A first program"
+            if token.map and "=" in token.info and (caption := prose_in(token.info)):
                 self.flow.leave(self._lines[token.map[0]][0], "syntax", caption)
             block = _BLOCK_KINDS.get(token.type, "paragraph")
         for definition in self.environment["references"].values():
@@ -293,29 +296,3 @@ class _Inline:
 def _is_name(text: str, ending_length: int) -> bool:
     """Of something in a program, as in [house.Door][]."""
     return ending_length <= len("][]") and " " not in text
-
-
-_LINK = re.compile(r"""(?:\]\(\s*<?|\]:\s*<?|href=["']?)#([^\s)>"']+)""")  # inline, by reference, or in HTML
-_WORDED = ("text", "text_special", "code_inline")
-
-
-class Anchors:
-    """A heading's anchor is made from its words. Once they are translated, a link needs the old one spelled out."""
-
-    def __init__(self) -> None:
-        self._headings: dict[str, Span] = {}
-        self._counts = Counter[str]()
-
-    def add_heading(self, tokens: Sequence[Token], span: Span) -> None:
-        """It is named as GitHub names it."""
-        name = slugify("".join(token.content for token in tokens if token.type in _WORDED))
-        earlier = self._counts[name]
-        self._counts[name] += 1
-        self._headings[f"{name}-{earlier}" if earlier else name] = span
-
-    def of_linked_headings(self, text: str) -> Iterator[tuple[Span, Edit]]:
-        """Each heading that `text` links to, with what to add to it if it changes."""
-        linked = {unquote(name).lower() for name in _LINK.findall(text)}
-        for name, (start, end) in self._headings.items():
-            if name in linked:
-                yield (start, end), Edit(end, end, f'<a id="{name}"></a>')

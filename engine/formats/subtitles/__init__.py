@@ -12,9 +12,9 @@ from itertools import groupby, pairwise, takewhile
 
 import regex
 
-from engine.formats.base import Fault, Format, Target, Unit
+from engine.formats.base import Fault, Format, Leftover, Target, Unit
 from engine.formats.codes import Codes, has_words
-from engine.formats.source_text import Encoded, edited, line_spans
+from engine.formats.source_text import Encoded, by_line, edited, line_spans
 from engine.formats.subtitles.cues import TIME_TAG, Letter, Line, Tags, letters_of, read_lines, runs_of, shared_out
 from engine.system.errors import InputError
 from engine.text.languages import fits
@@ -281,6 +281,8 @@ class Srt(Subtitles):
 
 
 _HEADER = re.compile(r"\s*WEBVTT\b[^\r\n]*+(?:(?:\r\n|\r|\n)(?![^\r\n]*-->)[^\r\n]++)*+")  # up to a gap or a cue
+_BLOCK = re.compile(r"[^\r\n]++(?:(?:\r\n|\r|\n)[^\r\n]++)*+")
+_UNSHOWN = re.compile(r"\s*(?:NOTE|STYLE|REGION)\b")
 _LANGUAGE = re.compile(r"(?<=[\r\n])lang(?:uage)?[ \t]*:[ \t]*(?P<tag>[\w-]+)", re.IGNORECASE)
 # Ruby says how to read the source's characters. Neither the model nor the translation has a use for it.
 _RUBY = re.compile(r"<rt\b[^<>]*>[^<>]*|</?(?:ruby|rt)\b[^<>]*>")
@@ -296,6 +298,14 @@ class Vtt(Subtitles):
         if header is None:
             raise InputError("It isn't WebVTT: it doesn't start with WEBVTT.")
         self._label = _LANGUAGE.search(header[0])
+        self._header_end = header.end()
+
+    def leftovers(self) -> list[Leftover]:
+        blocks = _BLOCK.finditer(self.file.text, self._header_end)
+        strays = (
+            each for each in blocks if "-->" not in each[0] and not _UNSHOWN.match(each[0]) and has_words(each[0])
+        )
+        return by_line(self.file.text, ((each.start(), "stray", each[0]) for each in strays))
 
     def payload(self, lines: Sequence[Span]) -> list[Span]:
         """After an empty line come comments, and the next cue's id."""

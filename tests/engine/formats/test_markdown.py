@@ -6,6 +6,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from engine.formats.markdown import Markdown
+from engine.formats.opening import open_document
 from engine.system.errors import InputError
 from tests.engine.formats.fake_translators import AWKWARD, Page, marked, scrambler, texts, translated, unmarked_words
 
@@ -189,3 +190,36 @@ def test_real_files_have_no_prose_unmarked(files):
         left = unmarked_words(" ".join([read.prose(), *read.attribute_texts()]))
         assert left == no_prose.get(name, []), name
         assert read.outline() == rendered(data).outline(), name
+
+
+def site(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("page", "link", "expected"),
+    [
+        ("## Set up\n\n## Use", "[a](../guide/pump.md#set-up)", '## SET UP<a id="set-up"></a>\n\n## USE'),
+        ("## Use\n\n## Use", "[a]: /guide/pump/#use_1", '## USE\n\n## USE<a id="use_1"></a>'),
+        ("## Café & bar ##", "[a](pump#cafe-bar)", '## CAFÉ & BAR<a id="cafe-bar"></a> ##'),
+        ("Use\n---", "[a](../guide/#use)", 'USE<a id="use"></a>\n---'),
+        ("## Use {.wide}", "[a](pump.md#use)", '## USE<a id="use"></a> {.wide}'),
+        ("## Use {#use}", "[a](pump.md#use)", "## USE {#use}"),
+        ("## Use\n\n## Oil {#oil}", "[a](pump.md#use)", "## USE {#use}\n\n## OIL {#oil}"),
+        ("## Use", '[a]({{< ref "pump#use" >}})', "## USE {#use}"),
+        ("## Use", "[a](valve.md#use), [b](#use)", "## USE"),
+    ],
+)
+def test_a_heading_that_another_file_links_to_keeps_its_anchor(tmp_path, page, link, expected):
+    site(tmp_path, {"index.md": "Home", "guide/pump.md": page, "help/faq.md": link})
+    content = open_document(tmp_path / "guide" / "pump.md").content
+    copy = translated(content, str.upper)
+    assert copy.decode() == expected
+    assert content.is_intact(copy)
+
+
+def test_a_site_ends_at_a_folder_without_markdown(tmp_path):
+    site(tmp_path, {"one/pump.md": "## Use", "other/faq.md": "[a](pump.md#use)"})
+    assert translated(open_document(tmp_path / "one" / "pump.md").content, str.upper) == b"## USE"

@@ -153,3 +153,10 @@ def test_ruby_is_neither_read_as_words_nor_put_over_the_translation(end):
     subtitles = Vtt(vtt_of(f"<ruby.big>猫<rt>ねこ{end}が<i>いる</i>。").encode())
     assert texts(subtitles) == ["猫が<1>いる</1>。"]
     assert written(subtitles, lambda _: "A cat <1>is here</1>.").decode() == vtt_of("A cat <i>is here</i>.")
+
+
+def test_webvtt_text_outside_any_cue_is_reported():
+    text = vtt_of("One.\n\nTwo.", "Three.") + "NOTE a remark\n\nSTYLE\n::cue { color: red }\n"
+    assert [(each.place, each.text) for each in Vtt(text.encode()).leftovers()] == [("Line 7", "Two.")]
+    doubled = Vtt(vtt_of("One.").replace("\n", "\r\r\n").encode())
+    assert not doubled.units() and "One." in [each.text for each in doubled.leftovers()]
