@@ -59,6 +59,10 @@ def work_folder() -> Path:
     return home() / "work"
 
 
+def studies_folder() -> Path:
+    return home() / "studies"
+
+
 def glossaries_folder() -> Path:
     return home() / "glossaries"
 

@@ -33,6 +33,7 @@ from engine.studies.study import ACCURACY, BITS, BLEU, TOKEN_PARTS, WEIGHT, Grid
 
 _LINE = 16
 _ROW = 24
+_LEAST_ROW = 13
 _CELL = 30
 _GAP = 12
 _LEFT = 30
@@ -41,6 +42,8 @@ _LEAST_WIDTH = 400  # of a title and a legend
 
 class Pickable:
     """A drawing whose parts have names. Painting lays them out."""
+
+    least_height = 120  # on screen, where it then scrolls
 
     def __init__(self, title: str) -> None:
         self.title = title
@@ -173,6 +176,7 @@ class Intervals(Pickable):
             for unit, own in groupby(outcome.measures.values(), lambda each: each.unit)
         ]
         self._lines = len(outcome.measures) + len(self._groups)
+        self.least_height = _LEAST_ROW * self._lines + 3 * _LINE
 
     def natural_size(self) -> QSize:
         return QSize(560, _ROW * self._lines + 3 * _LINE)
@@ -186,7 +190,7 @@ class Intervals(Pickable):
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         self._paint_title(painter, area, ink)
         height = min((area.height() - 1.5 * _LINE) / self._lines, 1.4 * _ROW)
-        set_font(painter, int(min(12, max(6, height - 2))))
+        set_font(painter, int(min(12, height - 2)))
         top = area.top() + 1.5 * _LINE
         for unit, estimates in self._groups:
             self._paint_group(painter, QRectF(area.left(), top, area.width(), height), unit, estimates, ink)

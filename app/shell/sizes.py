@@ -57,7 +57,7 @@ def offer_restart(window: QWidget) -> QMessageBox:
         if window.close():
             QProcess.startDetached(sys.executable, sys.orig_argv[1:])
 
-    text = "Beamscope takes the new size when it starts. Your text is kept; studies and pinned views are not."
+    text = "Beamscope takes the new size when it starts. Your text and finished studies are kept; a pinned view is not."
     box = QMessageBox(window, text=text, standardButtons=QMessageBox.StandardButton.Close)
     box.setWindowTitle("Size")
     box.addButton("Restart now", QMessageBox.ButtonRole.AcceptRole).clicked.connect(restart)

@@ -41,6 +41,7 @@ from engine.store.loading import load_translation_model
 from engine.store.locate import held, run_of
 from engine.studies.findings import Findings
 from engine.studies.runner import run_study
+from engine.studies.store import keep
 from engine.system.errors import BeamscopeError, InputError
 from engine.system.hardware import choose_device
 from engine.system.processes import ContentionMonitor
@@ -295,7 +296,8 @@ def _save_web_page(request: requests.SaveWebPage, models: OpenModels, job: Job[N
 @answers(requests.RunStudy)
 def _run_study(request: requests.RunStudy, models: OpenModels, job: Job[Findings]) -> Findings:
     translator = models.translator(request.model, job.progress)
-    return run_study(translator, request.study, request.options, run=request.run, progress=job.progress)
+    found = run_study(translator, request.study, request.options, run=request.run, progress=job.progress)
+    return keep(found, request.folder)
 
 
 # Why a model chose a word.

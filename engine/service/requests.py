@@ -274,6 +274,7 @@ class RunStudy(Request["Findings"]):
     model: ModelChoice
     study: "Study"
     options: SearchOptions
+    folder: Path  # in which it is kept
     run: Path | None = None  # whose checkpoints take the model's place
 
 

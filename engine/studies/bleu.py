@@ -11,7 +11,7 @@ from engine.evaluation.scores import bleu_metric, bleu_of, fitting_tokenizer, se
 from engine.inspection.why.ablation import ablate_heads
 from engine.models.config import NO_ATTENTION, Head
 from engine.studies.cases import Case
-from engine.studies.findings import ModelTable, StudyDatabase
+from engine.studies.database import ModelTable, StudyDatabase
 from engine.studies.intervals import Estimate
 from engine.studies.probes import Setup, question_of
 from engine.studies.study import BLEU, BLEU_CHANGE, Measure, Observation
@@ -163,11 +163,11 @@ def _record(
     references = [case.target for case in block.values()]
     chrf = {system: sentence_chrf(each, references) for system, each in texts.items()}
     for place, number in enumerate(block):
-        readings = {system: Observation(chrf[system][place], translation=texts[system][place]) for system in texts}
+        found = {system: Observation(chrf[system][place], translation=texts[system][place]) for system in texts}
         if change:
-            first, last = readings.values()
-            readings[change] = last._replace(value=last.value - first.value)
-        table.record(number, readings)
+            first, last = found.values()
+            found[change] = last._replace(value=last.value - first.value)
+        table.record(number, found)
 
 
 def _tokenizer(database: StudyDatabase, asked: str) -> str:

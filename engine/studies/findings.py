@@ -1,135 +1,23 @@
-"""What a study found, and how it is saved. Its rows lie in a temporary database, so memory stays flat. No torch."""
+"""What a study found, and its exports. No torch."""
 
 import math
-import sqlite3
-import weakref
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
 
 from engine.files.writing import write_csv
 from engine.inspection.origin import Origin, heads_in_words, write_beside
 from engine.studies.cases import Case
-from engine.studies.intervals import Estimate, Sums, mean_of, share_of
-from engine.studies.study import ACCURACY, Measure, Observation, Study
-from engine.system.errors import InputError, SettingError
-from engine.system.progress import Progress, quietly
+from engine.studies.database import Evidence, ModelTable, Order, RefusedLine, StudyDatabase
+from engine.studies.intervals import Estimate
+from engine.studies.study import Measure, Study
+from engine.system.errors import SettingError
 from engine.text.html_tables import html_table
 
-_SCHEMA = """
-PRAGMA journal_mode = OFF;
-CREATE TABLE cases (number INTEGER PRIMARY KEY, line, source, target, rival, word, other, grouping);
-CREATE TABLE problems (line INTEGER, reason, PRIMARY KEY (line, reason));
-CREATE TABLE written (model, number, translation, PRIMARY KEY (model, number)) WITHOUT ROWID;
-CREATE TABLE readings (model, measure, number, v, w, translation, PRIMARY KEY (model, measure, number)) WITHOUT ROWID;
-"""
-_SUMS = """
-SELECT count(*), sum(v > 0), total(w), total(w * v), total(w * w), total(w * w * v), total(w * w * v * v)
-FROM readings WHERE model = ? AND measure = ?
-"""
-_EVIDENCE = """
-SELECT v, coalesce(readings.translation, written.translation, ''), line, source, target, rival, word, other, grouping
-FROM readings JOIN cases USING (number) LEFT JOIN written USING (model, number)
-WHERE model = ? AND measure = ? ORDER BY {} LIMIT ?
-"""
 _HEADS_NAMED = 3
-_ORDERS = {"line": "number", "highest": "v DESC, number", "lowest": "v, number"}
-Order = Literal["highest", "lowest", "line"]
+_CELLS_IN_A_SUMMARY = 10
 _COLUMNS = ("step", "measure", "unit", "mean", "low", "high", "sentences", "heads")
-
-
-class Evidence(NamedTuple):
-    """One sentence behind a figure."""
-
-    case: Case
-    value: float
-    translation: str  # the model's own, if the study made one
-
-    @property
-    def wording(self) -> str:
-        """What was written, or else what was weighed."""
-        case = self.case
-        if case.rival:
-            return f"“{case.word or case.target}”, not “{case.rival}”"
-        return case.word or self.translation or case.target
-
-
-class RefusedLine(NamedTuple):
-    line: int
-    reason: str
-
-    def __str__(self) -> str:
-        return f"Line {self.line:,}: {self.reason}"
-
-
-class StudyDatabase:
-    """One thread fills it. After that any may read it."""
-
-    def __init__(self) -> None:
-        self._connection = sqlite3.connect("", check_same_thread=False)  # on the disk, and gone once it is closed
-        weakref.finalize(self, self._connection.close)
-        self._connection.executescript(_SCHEMA)
-        self._tables = 0
-        self.size = 0
-
-    def add(self, case: Case) -> None:
-        self._connection.execute("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (self.size, *case))
-        self.size += 1
-
-    def cases(self) -> Iterator[tuple[int, Case]]:
-        """Each with its number, from 0."""
-        rows = self._connection.execute("SELECT * FROM cases ORDER BY number")
-        return ((number, Case(*fields)) for number, *fields in rows)
-
-    def refuse(self, line: int, reason: str) -> None:
-        self._connection.execute("INSERT OR IGNORE INTO problems VALUES (?, ?)", (line, reason))
-
-    def problems(self, most: int) -> tuple[RefusedLine, ...]:
-        rows = self._connection.execute("SELECT * FROM problems ORDER BY line LIMIT ?", (most,))
-        return tuple(RefusedLine(*row) for row in rows)
-
-    def count_problems(self) -> int:
-        return int(self._connection.execute("SELECT count(*) FROM problems").fetchone()[0])
-
-    def new_table(self) -> "ModelTable":
-        self._tables += 1
-        return ModelTable(self, self._connection, self._tables)
-
-
-class ModelTable:
-    """What one model gave."""
-
-    def __init__(self, database: StudyDatabase, connection: sqlite3.Connection, number: int) -> None:
-        self.database = database
-        self._connection = connection
-        self._number = number
-        self._ids: dict[Measure, int] = {}
-
-    @property
-    def measures(self) -> list[Measure]:
-        return list(self._ids)
-
-    def record(self, number: int, readings: Mapping[Measure, Observation], translation: str = "") -> None:
-        # SQLite stores NaN as NULL, which its sums skip and its count doesn't.
-        if any(math.isnan(reading.value * reading.weight) for reading in readings.values()):
-            raise InputError("The model's result for it is not a number.")
-        rows = [
-            (self._number, self._ids.setdefault(measure, len(self._ids)), number, *reading)
-            for measure, reading in readings.items()
-        ]
-        self._connection.executemany("INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?)", rows)
-        if translation:
-            self._connection.execute("INSERT INTO written VALUES (?, ?, ?)", (self._number, number, translation))
-
-    def estimate(self, measure: Measure) -> Estimate:
-        sums = Sums(*self._connection.execute(_SUMS, (self._number, self._ids[measure])).fetchone())
-        return share_of(sums.above_zero, sums.sentences) if measure.unit == ACCURACY else mean_of(sums)
-
-    def evidence(self, measure: Measure, order: str, most: int | None) -> Iterator[Evidence]:
-        asked = self._number, self._ids[measure], -1 if most is None else most
-        rows = self._connection.execute(_EVIDENCE.format(_ORDERS[order]), asked)
-        return (Evidence(Case(*fields), value, translation) for value, translation, *fields in rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,8 +41,6 @@ class Outcome:
 
     def behind(self, name: str, order: Order = "highest", most: int | None = None) -> Iterator[Evidence]:
         """The sentences that a figure comes from, each with its own value."""
-        if order not in get_args(Order):
-            raise SettingError(f"Unknown order {order!r}. Choose from: {', '.join(get_args(Order))}.")
         return self.table.evidence(self.measure(name), order, most)
 
 
@@ -169,6 +55,11 @@ class Findings:
     notes: tuple[str, ...]
     origin: Origin  # all that the figures depend on
     decoder_only: bool = False
+    ended: datetime = field(default_factory=datetime.now)
+
+    @property
+    def database(self) -> StudyDatabase:
+        return self.outcomes[-1].table.database
 
     @property
     def estimates(self) -> dict[str, Estimate]:
@@ -215,10 +106,10 @@ class Findings:
         more = self.left_out - len(self.problems)
         return [*self.notes, *map(str, self.problems), *([f"{more:,} more rows were left out."] if more else [])]
 
-    def summary(self, most_cells: int = 10) -> list[str]:
+    def summary(self) -> list[str]:
         """Over a run, the same figures at each step: those that lead at the last."""
         measures = self.outcomes[-1].measures.values()
-        cells = [each for each in measures if each.place][:most_cells]
+        cells = [each for each in measures if each.place][:_CELLS_IN_A_SUMMARY]
         shown = [*(each for each in measures if not each.place), *cells]
         width = max(len(each.name) for each in shown)
         lines = [f"{self.title}: means with 95% intervals"]
@@ -243,10 +134,16 @@ class Findings:
         write_csv(Path(path), _COLUMNS, (record.values() for record in self.records()))
         write_beside(Path(path), self.origin)
 
-    def save_sentences(self, path: Path | str, progress: Progress = quietly) -> None:
+    def save_sentences(self, path: Path | str) -> None:
         """Each sentence's value for each figure as CSV, with the settings beside it."""
         header = ("step", "measure", "unit", "value", *Case._fields, "translation")
-        write_csv(Path(path), header, self._sentence_rows(progress))
+        rows = (
+            (outcome.step, name, measure.unit.of_one, value, *case, translation)
+            for outcome in self.outcomes
+            for name, measure in outcome.measures.items()
+            for case, value, translation in outcome.behind(name, "line")
+        )
+        write_csv(Path(path), header, rows)
         write_beside(Path(path), self.origin)
 
     def to_json(self) -> dict[str, object]:
@@ -257,10 +154,3 @@ class Findings:
         measures = self.at().measures
         rows = ((name, measures[name].unit.name, *estimate) for name, estimate in self.estimates.items())
         return html_table(self.title, _COLUMNS[1:-1], rows)
-
-    def _sentence_rows(self, progress: Progress) -> Iterator[tuple[object, ...]]:
-        figures = [(outcome, measure) for outcome in self.outcomes for measure in outcome.measures.values()]
-        for done, (outcome, measure) in enumerate(figures):
-            progress("Saving", done, len(figures))
-            for case, value, translation in outcome.behind(measure.name, "line"):
-                yield outcome.step, measure.name, measure.unit.of_one, value, *case, translation

@@ -47,7 +47,7 @@ class Setup:
 
 
 class Probed(NamedTuple):
-    readings: Observations
+    observations: Observations
     translation: str  # the model's own, for a row with no target
 
 
@@ -73,12 +73,12 @@ def pattern(setup: Setup, case: Case, progress: Progress) -> Probed:
     if not attention.weights:
         raise ModelError(NO_ATTENTION)
     unit = BITS if setup.study.pattern == "entropy" else WEIGHT
-    readings = {
+    observations = {
         of_head(head, unit): Observation(value)
         for kind in attention.weights
         for head, value in rank_by_pattern(attention, kind, setup.study.pattern).items()
     }
-    return Probed(readings, _own(case, attention.target.tokens) if attention.target else "")
+    return Probed(observations, _own(case, attention.target.tokens) if attention.target else "")
 
 
 def patch(setup: Setup, case: Case, progress: Progress) -> Probed:
@@ -91,17 +91,17 @@ def patch(setup: Setup, case: Case, progress: Progress) -> Probed:
     else:
         found = patch_spans(question, other, _spans(question, other), progress)
     difference = found.margin - found.other_margin
-    readings = _of_the_whole(case, found.margin) | {Measure("difference", DIFFERENCE): Observation(difference)}
+    observations = _of_the_whole(case, found.margin) | {Measure("difference", DIFFERENCE): Observation(difference)}
     for cell in found.changes:
         measure = of_head(Head(*cell[1:]), SHARE) if is_by_head else _of_span(cell)
-        readings[measure] = Observation(found.share(cell), abs(difference))
-    return Probed(readings, _own(case, question.topic.target))
+        observations[measure] = Observation(found.share(cell), abs(difference))
+    return Probed(observations, _own(case, question.topic.target))
 
 
 def _spans(question: Question, other: Tokens) -> dict[Kind, tuple[range, ...]]:
     """`TOKEN_PARTS` on each side. Unlike positions, they mean the same in every sentence."""
     topic = question.topic
-    first, shared_end = shared_ends(topic.source, other)
+    first, shared_end = _shared_ends(topic.source, other)
     last = len(topic.source) - shared_end
     word = topic.positions.start
     end = max(len(branch.target) for branch in question.branches)
@@ -146,7 +146,7 @@ def question_of(case: Case, translator: Translator, options: SearchOptions) -> Q
     foil = read_pair(translator, prepared, case.rival, options)[1].target
     if foil.ids == target.ids:
         raise InputError(f"{translator.name} spells the rival just as it spells the target.")
-    start, shared_end = shared_ends(target, foil)
+    start, shared_end = _shared_ends(target, foil)
     for tokens in (target, foil):
         _require_spelling(translator, tokens.text, tokens, range(start, len(tokens) - shared_end))
     # What both start with cancels out, so the margin of the rest is that of the whole sentences.
@@ -154,7 +154,7 @@ def question_of(case: Case, translator: Translator, options: SearchOptions) -> Q
     return Question.of(pair, translator.direction.tokenizer, range(start, len(target)), rest, options.heads_off)
 
 
-def shared_ends(first: Tokens, second: Tokens) -> tuple[int, int]:
+def _shared_ends(first: Tokens, second: Tokens) -> tuple[int, int]:
     """How many tokens both start with, and how many of the others both end with."""
     start = shared_start(first.ids, second.ids)
     return start, shared_start(first.ids[start:][::-1], second.ids[start:][::-1])

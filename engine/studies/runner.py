@@ -15,7 +15,8 @@ from engine.runs.run import Run
 from engine.search.options import SearchOptions
 from engine.studies import bleu, probes
 from engine.studies.cases import HEADER_ADVICE, Case, CaseFile
-from engine.studies.findings import Findings, ModelTable, Outcome, StudyDatabase
+from engine.studies.database import ModelTable, StudyDatabase
+from engine.studies.findings import Findings, Outcome
 from engine.studies.intervals import Estimate
 from engine.studies.probes import Probe, Setup
 from engine.studies.study import ACCURACY, BITS, KINDS, MARGIN, Measure, Study
@@ -26,7 +27,7 @@ from engine.translation.inspection import origin_of
 from engine.translation.translator import Translator
 from resources import EXAMPLE_STUDY
 
-MOST_GROUPS = 50
+_MOST_GROUPS = 50
 _PROBLEMS_NAMED = 1000
 _PROBES: dict[str, Probe] = {
     "contrast": probes.contrast,
@@ -61,7 +62,7 @@ def run_study(
     origin = _origin(setup, database)
     outcomes: tuple[Outcome, ...]
     if run is None:
-        outcomes = (_outcome(setup, database, None, progress),)
+        outcomes = (_outcome(setup, ModelTable(database), None, progress),)
     else:
         run = run if isinstance(run, Run) else Run(run)
         outcomes = tuple(_over(run, setup, database, notes, progress))
@@ -91,9 +92,12 @@ def _read(file: CaseFile, study: Study, database: StudyDatabase, progress: Progr
         if study.kind not in _ABOUT_A_CHOICE:
             case = Case(case.line, case.source, case.target)
         groups.add(case.group)
-        if len(groups) > MOST_GROUPS:
-            raise InputError(f"{path}: line {case.line:,} starts one more group than the limit of {MOST_GROUPS}.")
-        database.add(case)
+        if len(groups) > _MOST_GROUPS:
+            raise InputError(f"{path}: line {case.line:,} starts one more group than the limit of {_MOST_GROUPS}.")
+        try:
+            database.add(case)
+        except UnicodeEncodeError:  # JSON can spell half of a surrogate pair
+            database.refuse(case.line, "Broken character.")
         if database.size == study.most_rows:
             break
     for line, reason in file.report.dropped_lines:
@@ -142,7 +146,7 @@ def _over(run: Run, setup: Setup, database: StudyDatabase, notes: list[str], pro
     for done, step in enumerate(chosen):
         within = part_of(progress, done / len(chosen), (done + 1) / len(chosen), f"Step {step:,}")
         if translator := _at_step(setup.translator, run, step, within):
-            yield _outcome(replace(setup, translator=translator), database, step, within)
+            yield _outcome(replace(setup, translator=translator), ModelTable(database, done - gone), step, within)
         else:
             gone += 1
             notes.append(f"The trainer deleted step {step:,} before its turn came.")
@@ -161,8 +165,7 @@ def _at_step(translator: Translator, run: Run, step: int, progress: Progress) ->
         return None
 
 
-def _outcome(setup: Setup, database: StudyDatabase, step: int | None, progress: Progress) -> Outcome:
-    table = database.new_table()
+def _outcome(setup: Setup, table: ModelTable, step: int | None, progress: Progress) -> Outcome:
     score = _SCORERS.get(setup.study.kind, _probe_each)
     estimates = score(setup, table, progress)
     measures = {measure.name: measure for measure in estimates}
@@ -181,7 +184,7 @@ def _probe_each(setup: Setup, table: ModelTable, progress: Progress) -> dict[Mea
             database.refuse(case.line, str(error))
     _require_rows(len(table.measures), setup.study, database)
     estimates = {}
-    for measure in table.measures:
+    for measure in table.measures.values():
         progress("Adding up", 1, 1)
         estimates[measure] = table.estimate(measure)
     return dict(sorted(estimates.items(), key=lambda item: _rank(*item)))

@@ -1,13 +1,15 @@
 """The Study page: one question, put to every sentence of a file."""
 
+from functools import partial
 from pathlib import Path
-from typing import cast, get_args
+from typing import get_args
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QSpinBox, QWidget
 
-from app.pages.study.results import KeptStudy, StudyResults
+from app.pages.study.results import StudyResults
+from app.places import studies_folder
 from app.state.bridge import Task
 from app.state.model import ModelState
 from app.widgets.files import ENCODINGS, attempt, dropped_files, quotes_box
@@ -18,6 +20,7 @@ from engine.inspection.heads import Pattern
 from engine.models.config import Kind
 from engine.service.requests import RunStudy
 from engine.service.worker import Priority
+from engine.studies import store
 from engine.studies.findings import Findings
 from engine.studies.study import KINDS, USUAL_CHECKPOINTS, USUAL_RANKING_ROWS, Study, StudyKind
 from engine.system.errors import InputError
@@ -178,8 +181,9 @@ class StudyPage(QWidget):
         self._model = model
         self.setAcceptDrops(True)
         self.form = StudyForm()
-        self.results = StudyResults(model, "Study")
-        self.second = StudyResults(model, "Second study")
+        self._kept, unreadable = store.kept_in(studies_folder())
+        self.results = StudyResults(model, "Study", self._kept)
+        self.second = StudyResults(model, "Second study", self._kept)
         self.side_by_side = check_box("Side by side", self._set_beside, "Show a second study, on the same scale.")
         # It doesn't follow the model: a study goes on with the one that it began with.
         self.studying = Task[Findings](model.bridge, Priority.BACKGROUND)
@@ -192,10 +196,12 @@ class StudyPage(QWidget):
         for results in (self.results, self.second):
             results.opened.connect(self.sentence_opened)
             results.changed.connect(self._share_scales)
+            results.deleted.connect(self._delete)
         self.studying.on_done(self._take)
         for changed in (self.form.kind_changed, self.studying.busy_changed, model.changed):
             changed.connect(self._show)
-        self._show()
+        self._list(len(self._kept) - 1, len(self._kept) - 2)
+        self.activity.notice.say(" ".join(unreadable))
 
     def start(self) -> None:
         attempt(self.activity.notice, self._start)
@@ -209,10 +215,12 @@ class StudyPage(QWidget):
 
     def _show(self) -> None:
         current = self._model.current
-        self.form.run.setEnabled(current is not None)
-        self.form.example.setEnabled(current is not None)
+        for control in (self.form.run, self.form.example):  # a second study would cancel the first
+            control.setEnabled(current is not None and not self.studying.busy)
         self.form.offer_run(current is not None and current.run is not None)
-        self.side_by_side.setEnabled(self.results.studies.count() > 1)
+        self.side_by_side.setEnabled(len(self._kept) > 1)
+        if len(self._kept) < 2:
+            self.side_by_side.setChecked(False)
         advice = "Working…" if self.studying.busy else "Choose a file and press Run, or press Example."
         self.results.picture.placeholder = f"{KINDS[self.form.kind].question}\n\n{advice}"
         self.results.picture.update()
@@ -220,14 +228,25 @@ class StudyPage(QWidget):
     def _start(self) -> None:
         if current := self._model.current:
             run = current.run if self.form.over_run.isChecked() else None
-            self.studying.start(RunStudy(current.choice, self.form.study(), self._model.options, run))
+            request = RunStudy(current.choice, self.form.study(), self._model.options, studies_folder(), run)
+            self.studying.start(request)
 
     def _take(self, findings: Findings) -> None:
         """The one that was shown moves over to the second place."""
-        before = self.results.studies.currentIndex()
-        for results, shown in ((self.results, self.results.studies.count()), (self.second, max(before, 0))):
-            results.keep(KeptStudy(cast(RunStudy, self.studying.request), findings))
-            results.studies.setCurrentIndex(shown)
+        self._kept.append(findings)
+        self._list(len(self._kept) - 1, self.results.studies.currentIndex())
+        if findings.database.file is None:  # why it couldn't be kept
+            self.activity.notice.say(findings.notes[0])
+
+    def _delete(self, place: int) -> None:
+        if attempt(self.activity.notice, partial(store.delete, self._kept[place])):
+            del self._kept[place]
+            shown = (each.studies.currentIndex() for each in (self.results, self.second))
+            self._list(*(index - (index > place) for index in shown))
+
+    def _list(self, first: int, second: int) -> None:
+        self.results.list_studies(first)
+        self.second.list_studies(second)
         self._show()
 
     def _set_beside(self) -> None:

@@ -1,6 +1,6 @@
 """What one of the kept studies found: a picture, every figure with its interval, and the sentences behind one."""
 
-from typing import NamedTuple
+from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
@@ -11,6 +11,7 @@ from app.drawings.exporter import TABLE, FigureExporter
 from app.drawings.study import Pickable, over_steps, picture_of
 from app.drawings.study import study as study_figure
 from app.state.model import ModelState
+from app.widgets.files import attempt
 from app.widgets.notices import Notice, in_window_terms
 from app.widgets.parts import (
     STRETCH,
@@ -22,14 +23,16 @@ from app.widgets.parts import (
     panel,
     readout,
     row,
+    scrolling,
+    silently,
     splitter,
     tooltip,
 )
 from app.widgets.tables import Column, Table
 from engine.inspection.origin import caption_lines
 from engine.models.config import Head
-from engine.service.requests import RunStudy
-from engine.studies.findings import Evidence, Findings, Outcome
+from engine.studies.database import Evidence
+from engine.studies.findings import Findings, Outcome
 from engine.studies.study import Measure
 
 _SENTENCES_SHOWN = 200
@@ -41,18 +44,15 @@ _FIGURES = (
 )
 _ORDERS = {"highest": "Highest first", "lowest": "Lowest first", "line": "In the file's order"}
 _PICTURES = {"curve": "The chosen figure at each checkpoint.", "step": "Every figure at the chosen checkpoint."}
-
-
 _WARNING_CHARS = 170
-
-
-class KeptStudy(NamedTuple):
-    request: RunStudy
-    findings: Findings
 
 
 class _Picture(Canvas[Pickable]):
     picked = Signal(str)
+
+    def show_drawing(self, drawing: Pickable | None, placeholder: str | None = None) -> None:
+        super().show_drawing(drawing, placeholder)
+        self.setMinimumHeight(drawing.least_height if drawing else 0)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if name := self.drawing and self.drawing.name_at(event.position()):
@@ -62,12 +62,13 @@ class _Picture(Canvas[Pickable]):
 class StudyResults(QWidget):
     opened = Signal(str, object)  # a sentence, and the head to look at, if any
     changed = Signal()  # another outcome is shown
+    deleted = Signal(int)  # the place of a study that is to go
 
-    def __init__(self, model: ModelState, name: str) -> None:
+    def __init__(self, model: ModelState, name: str, kept: list[Findings]) -> None:
+        """The owner changes `kept`, and then calls `list_studies`."""
         super().__init__()
         self._model = model
-        self._kept: list[KeptStudy] = []
-        self._request: RunStudy | None = None
+        self._kept = kept
         self.beside: Outcome | None = None  # whose picture shares its scale
         self.findings: Findings | None = None
         self.name = ""  # of the chosen figure
@@ -85,9 +86,9 @@ class StudyResults(QWidget):
         self._heading = readout()
         self.order = combo_box("Order", f"Which {_SENTENCES_SHOWN} sentences are listed. An export has all.", _ORDERS)
         self.switch = button("Switch off", self._switch, "Switch this figure's heads off, or on again.")
-        left = panel(column(self._over_run, (self.picture, 1), spacing=4))
+        left = panel(column(self._over_run, (scrolling(self.picture), 1), spacing=4))
         right = panel(column(row((self._heading, 1), self.switch, self.order), (self.sentences, 1), spacing=4))
-        self.studies = combo_box(name, "Each study is kept until the window closes.")
+        self.studies = combo_box(name, "Each finished study is kept until you delete it.")
         self.studies.setSizeAdjustPolicy(self.studies.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.studies.setPlaceholderText("No study has run yet")
         self.made_with = readout()
@@ -100,11 +101,12 @@ class StudyResults(QWidget):
                 "The picture…": self._export_picture,
             },
         )
+        self.delete = menu_button("Delete", "Delete this study's results.", {"This study, for good": self._delete})
         self.exporter = FigureExporter(model.bridge)
         self.warnings = Notice("warning", ("Dismiss", self._dismiss))
         self._upper = splitter(f"{name} figures", False, (left, 3), (self.figures, 2))
         views = splitter(name, True, (self._upper, 3), (right, 2))
-        top = row((self.studies, 1), self.export)
+        top = row((self.studies, 1), self.delete, self.export)
         self.setLayout(column(top, self.made_with, self.exporter, self.warnings, (views, 1), spacing=4))
         self.studies.currentIndexChanged.connect(self._show_kept)
         model.options_changed.connect(self._offer_switch)
@@ -114,7 +116,6 @@ class StudyResults(QWidget):
         self.steps.activated.connect(self._list_figures)
         self.order.activated.connect(self._list_sentences)
         self.sentences.opened.connect(self._open)
-        self._show_kept()
 
     @property
     def outcome(self) -> Outcome | None:
@@ -128,17 +129,20 @@ class StudyResults(QWidget):
     def shows_curve(self) -> bool:
         return bool(self.findings and self.findings.is_over_a_run and self.pictures.current == "curve")
 
-    def keep(self, kept: KeptStudy) -> None:
-        self._kept.append(kept)
-        self.studies.addItem(f"{len(self._kept)}. {kept.findings.title}")
+    def list_studies(self, shown: int) -> None:
+        with silently(self.studies):
+            self.studies.clear()
+            self.studies.addItems([f"{each.title}  ({each.ended:%Y-%m-%d %H:%M})" for each in self._kept])
+            self.studies.setCurrentIndex(min(max(shown, 0), len(self._kept) - 1))
+        self._show_kept()
 
     def set_narrow(self, is_narrow: bool) -> None:
         self._upper.setOrientation(Qt.Orientation.Vertical if is_narrow else Qt.Orientation.Horizontal)
 
     def _show_kept(self) -> None:
-        self._request, findings = self._kept[self.studies.currentIndex()] if self._kept else (None, None)
-        self.findings = findings
-        self.export.setEnabled(findings is not None)
+        findings = self.findings = self._kept[self.studies.currentIndex()] if self._kept else None
+        for control in (self.delete, self.export, self.order):
+            control.setEnabled(findings is not None)
         made_with = caption_lines(findings.origin) if findings else []
         self.made_with.setText(". ".join(made_with))
         self.made_with.setToolTip(tooltip("\n".join(made_with)))
@@ -148,7 +152,6 @@ class StudyResults(QWidget):
         self.steps.addItems([f"step {each.step or 0:,}" for each in findings.outcomes] if findings else [])
         self.steps.setCurrentIndex(self.steps.count() - 1)
         self._over_run.setVisible(bool(findings and findings.is_over_a_run))
-        self.order.setEnabled(findings is not None)
         self._list_figures()
 
     def choose(self, name: str) -> None:
@@ -181,11 +184,13 @@ class StudyResults(QWidget):
         self.picture.show_drawing(drawing)
 
     def _list_sentences(self) -> None:
-        outcome = self.outcome
-        if outcome is None:
-            self._heading.clear()
-            self.sentences.set_rows([])
-            return
+        self._evidence = []
+        self._heading.clear()
+        self.sentences.set_rows([], [Column("Sentences", stretches=True)])
+        if self.outcome:
+            attempt(self.exporter.notice, partial(self._read_sentences, self.outcome))
+
+    def _read_sentences(self, outcome: Outcome) -> None:
         self._evidence = list(outcome.behind(self.name, self.order.currentData(), _SENTENCES_SHOWN))
         total = outcome.estimates[self.name].sentences
         count = f"{len(self._evidence):,} of {total:,}" if total > len(self._evidence) else f"{total:,}"
@@ -219,11 +224,10 @@ class StudyResults(QWidget):
     def _heads(self) -> tuple[Head, ...]:
         """Those of the chosen figure, if the study was of the model in use."""
         current = self._model.current
-        request = self._request
-        if current is None or request is None or self.measure is None:
+        if current is None or self.findings is None or self.measure is None:
             return ()
-        is_own = current.run == request.run if request.run else current.choice.models == request.model.models
-        return self.measure.heads if is_own else ()
+        name = (current.run and current.run.name) if self.findings.is_over_a_run else current.name
+        return self.measure.heads if name == self.findings.model else ()
 
     def _offer_switch(self) -> None:
         self.switch.setVisible(bool(self._heads))
@@ -241,6 +245,9 @@ class StudyResults(QWidget):
             message = f"{count:,} row{'s were' if count > 1 else ' was'} left out. {findings.problems[0]}"
         shown = message if len(message) <= _WARNING_CHARS else message[:_WARNING_CHARS] + "…"
         self.warnings.say(shown, "\n".join(warnings) if len(warnings) > 1 or shown != message else "")
+
+    def _delete(self) -> None:
+        self.deleted.emit(self.studies.currentIndex())
 
     def _dismiss(self) -> None:
         self.warnings.clear()

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from app.places import studies_folder
 from engine import Head, Run
 from tests.app.driving import click, click_row, enter, shown, trigger
 from tests.builders import write_random_model
@@ -75,13 +76,36 @@ def test_results_are_kept_and_two_stand_side_by_side_on_one_scale(window, tab):
     assert tab.results.findings is tab.second.findings
 
 
+def test_a_study_outlasts_the_window_until_it_is_deleted(window, tab, new_window):
+    for kind in ("contrast", "heads"):
+        tab.form.choose(kind)
+        click(tab.form.example)
+        window.settle()
+    tables = shown(tab.results.figures), shown(tab.results.sentences)
+    window.close()
+    again = new_window().study
+    assert (shown(again.results.figures), shown(again.results.sentences)) == tables
+    again.side_by_side.click()
+    trigger(again.results.delete, "This study")
+    assert again.results.findings.title.startswith("Contrast") and again.second.isHidden()
+    trigger(again.results.delete, "This study")
+    assert not again.results.figures.rows and not list(studies_folder().iterdir())
+
+
+def test_a_study_that_cannot_be_kept_is_shown_and_says_so(window, tab):
+    studies_folder().write_text("in the folder's way")
+    click(tab.form.example)
+    window.settle()
+    assert tab.results.sentences.rows and "export it before you close" in tab.activity.notice.text
+
+
 def test_typing_goes_on_and_a_study_can_be_cancelled(window, tab, qtbot):
     tab.form.most_rows.setValue(0)
     tab.form.choose("pruning")
     click(tab.form.example)
     window.translate.editors.source.replace_text("Tom has a dog.")
     qtbot.waitUntil(lambda: "Hund" in window.translate.editors.output.text, timeout=60_000)
-    assert tab.studying.busy
+    assert tab.studying.busy and not tab.form.run.isEnabled()
     tab.activity.cancel_button.click()
     window.settle()
     assert tab.results.findings is None and not tab.activity.notice.text

@@ -2,13 +2,13 @@ import math
 
 import pytest
 
-from engine.studies.findings import StudyDatabase
+from engine.studies.database import ModelTable, StudyDatabase
 from engine.studies.study import LOG_P, Measure, Observation
 from engine.system.errors import InputError
 
 
 def test_a_reading_that_is_no_number_is_refused_and_leaves_the_mean_alone():
-    table = StudyDatabase().new_table()
+    table = ModelTable(StudyDatabase())
     measure = Measure("log P", LOG_P)
     table.record(0, {measure: Observation(-2.0)})
     with pytest.raises(InputError, match="not a number"):
