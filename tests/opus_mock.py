@@ -1,4 +1,4 @@
-"""OPUS on the loopback address: its API as OPUS-API documents it, its corpora's descriptions, and one zip."""
+"""OPUS on the loopback address: its API as Helsinki-NLP/OPUS-API answers, its corpora's descriptions, and zips."""
 
 import io
 import json
@@ -11,13 +11,29 @@ from urllib.parse import parse_qsl, urlsplit
 
 PAIRS = [(f"This is sentence number {number}.", f"Das ist der Satz Nummer {number}.") for number in range(300)]
 
+# The name, the two codes in sorted order, the pairs and the kilobytes. A figure that OPUS lacks is an empty string.
+CORPORA = [
+    ("Gone", "de", "en", "", ""),
+    ("Books", "de", "en", 300, 20),
+    ("Europarl", "de", "en", 1_961_119, 209_000),
+    ("Tatoeba", "cmn", "en", 300, 20),
+    ("TED2020", "en", "zh_cn", 400, 20),
+    ("TED2020", "en", "zh_tw", 400, 20),
+    ("OpenSubtitles", "en", "zh_CN", 500, 20),
+    ("OpenSubtitles", "en", "ze_zh", 500, 20),
+    ("OpenSubtitles", "en", "pt_BR", 500, 20),
+    ("OpenSubtitles", "en", "pt", 500, 20),
+    ("TED2020", "en", "pt_br", 400, 20),
+    ("QED", "en", "tl", 400, 20),
+]
 
-def _archive():
+
+def _archive(stem, source, target):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        for language, lines in zip(("en", "de"), zip(*PAIRS, strict=True), strict=True):
-            archive.writestr(f"Books.de-en.{language}", "\n".join(lines) + "\n")
-        for name in ("README", "LICENSE", "Books.de-en.xml"):
+        for language, lines in zip((source, target), zip(*PAIRS, strict=True), strict=True):
+            archive.writestr(f"{stem}.{language}", "\n".join(lines) + "\n")
+        for name in ("README", "LICENSE", f"{stem}.xml"):
             archive.writestr(name, "about")
     return content.getvalue()
 
@@ -25,15 +41,17 @@ def _archive():
 @contextmanager
 def opus_mock(monkeypatch):
     """`sends` limits the bytes of each reply to come, and `starts` lists where each download was asked to begin."""
-    state = SimpleNamespace(content=_archive(), sends=[], starts=[], knows_ranges=True)
+    state = SimpleNamespace(content=_archive("Books.de-en", "en", "de"), sends=[], starts=[], knows_ranges=True)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             address = urlsplit(self.path)
             if address.path == "/opusapi/":
-                self.reply(200, json.dumps({"corpora": listed(dict(parse_qsl(address.query)))}).encode())
+                self.reply(200, json.dumps(answer(dict(parse_qsl(address.query)))).encode())
             elif address.path == "/corpus/Books/info.yaml":
                 self.reply(200, b'name: Books\nlicense: <a href="x">CC BY 2.0 FR</a>\nwebsite: y\n')
+            elif address.path == "/OPUS-Tatoeba/v1/moses/cmn-en.txt.zip":
+                self.reply(200, _archive("Tatoeba.cmn-en", "en", "cmn"))
             elif address.path == "/OPUS-Books/v1/moses/de-en.txt.zip":
                 start = int(self.headers.get("Range", "bytes=0-")[6:-1])
                 state.starts.append(start)
@@ -52,21 +70,17 @@ def opus_mock(monkeypatch):
         def log_message(self, *_):
             pass
 
-    def listed(query):
-        if query | {"source": "", "target": ""} != {
-            "source": "",
-            "target": "",
-            "preprocessing": "moses",
-            "version": "latest",
-        }:
-            return []
-        if sorted([query["source"], query["target"]]) != ["de", "en"]:
-            return []
-        return [
-            {"corpus": name, "alignment_pairs": pairs, "size": size, "source": "de", "target": "en", "version": "v1"}
-            | {"url": f"{url}/OPUS-{name}/v1/moses/de-en.txt.zip", "latest": "True", "preprocessing": "moses", "id": 1}
-            for name, pairs, size in (("Gone", "", ""), ("Books", 300, 20), ("Europarl", 1_961_119, 209_000))
+    def answer(query):
+        if "languages" in query:
+            return {"languages": ["", "sr@latin", *dict.fromkeys(code for each in CORPORA for code in each[1:3])]}
+        assert (query["preprocessing"], query["version"]) == ("moses", "latest")
+        listed = [
+            {"corpus": name, "alignment_pairs": pairs, "size": size, "source": first, "target": second, "version": "v1"}
+            | {"url": f"{url}/OPUS-{name}/v1/moses/{first}-{second}.txt.zip", "latest": "True", "documents": ""}
+            for name, first, second, pairs, size in CORPORA
+            if [first, second] == sorted([query["source"], query["target"]])
         ]
+        return {"corpora": listed}
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         url = f"http://127.0.0.1:{server.server_port}"

@@ -61,7 +61,7 @@ def _from_opus(languages: "Pair", wanted: str | None) -> None:
         width = max(len(each.corpus) for each in listed)
         for each in listed:
             pairs = f"{each.alignment_pairs:,}" if each.alignment_pairs else "?"
-            print(f"{each.corpus:<{width}}  {pairs:>13} pairs  {each.megabytes:>9,.1f} MB  {each.version}")
+            print(f"{each.corpus:<{width}}  {pairs:>13} pairs  {each.megabytes:>9,.1f} MB  {each.pair}  {each.version}")
         tell("--fetch NAME shows a corpus's licence, and downloads it.")
         return
     chosen = next((each for each in listed if each.corpus.casefold() == wanted.casefold()), None)

@@ -10,7 +10,7 @@ from engine.corpora.spec import MOST_CHOICES, CorpusReport, CorpusSpec, Pair
 from engine.files.archives import listed, member_names, open_zip
 from engine.files.text_files import unpacked_suffix
 from engine.system.errors import Ambiguous, InputError
-from engine.text.languages import language_code
+from engine.text.languages import language_code, same_language
 
 _ABOUT = re.compile(r"(?:readme|licen[cs]e|copying|_about)(?:\.\w+)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
 # Books.de-en.de, beside Books.de-en.en and a file of links
@@ -67,7 +67,7 @@ def _by_language(files: dict[str, Path], spec: CorpusSpec, report: CorpusReport)
 
 def _matching(wanted: str, languages: list[str]) -> str | None:
     exact = [each for each in languages if each.casefold() == wanted.casefold().replace("-", "_")]
-    alike = exact or [each for each in languages if language_code(each) == (language_code(wanted) or wanted)]
+    alike = exact or [each for each in languages if same_language(each, wanted)]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 from urllib.error import HTTPError
@@ -19,12 +20,11 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from engine.corpora.reading import CorpusSpec
-from engine.corpora.spec import Pair
+from engine.corpora.spec import CorpusSpec, Pair
 from engine.files.writing import replacing
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
-from engine.text.languages import english_name, known_tag
+from engine.text.languages import fits, known_tag, parts_of, variety_name
 from engine.text.scripts import squeeze
 
 MULTI30K_URL = (
@@ -73,32 +73,55 @@ class OpusCorpus(BaseModel, frozen=True):
     size: Annotated[int, BeforeValidator(lambda value: value or 0)] = 0  # in kilobytes
 
     @property
+    def pair(self) -> str:
+        return f"{self.source}-{self.target}"
+
+    @property
     def megabytes(self) -> float:
         return self.size * 1024 / 1e6
 
 
-class _OpusListing(BaseModel):
-    corpora: list[OpusCorpus]
+class _OpusReply(BaseModel):
+    """It has the one list that was asked for."""
+
+    corpora: list[OpusCorpus] = []
+    languages: list[str] = []
 
 
 def list_opus(languages: Pair, progress: Progress = quietly) -> list[OpusCorpus]:
     """The latest version of each corpus that has both languages, the largest first."""
+    source, target = map(known_tag, languages)
+    codes = _ask_opus(progress, languages="True").languages
+    found: dict[str, OpusCorpus] = {}
+    for one, other in product(_spellings(source, codes), _spellings(target, codes)):
+        if one != other:
+            reply = _ask_opus(progress, source=one, target=other, preprocessing="moses", version="latest")
+            found = {each.corpus: each for each in reply.corpora} | found
+    if not found:
+        raise InputError(f"OPUS has no corpus of {variety_name(source)} and {variety_name(target)}.")
+    return sorted(found.values(), key=lambda each: (-(each.alignment_pairs or 0), each.corpus))
+
+
+def _spellings(tag: str, codes: list[str]) -> list[str]:
+    """OPUS's codes for a language, the closest first. It matches them exactly, and its corpora don't agree on them.
+
+    Chinese is `zh`, `cmn`, `zh_cn` or `zh_CN`. So a tag with no region also stands for its usual one.
+    """
+    wanted = parts_of(tag)
+    regions = [wanted.territory] if wanted.territory else [None, wanted.maximize().territory]
+    alike = [code for code in codes if fits(code, tag) and parts_of(code).territory in regions]
+    return sorted(alike, key=lambda code: (regions.index(parts_of(code).territory), code != tag))
+
+
+def _ask_opus(progress: Progress, **query: str) -> _OpusReply:
     progress("Asking OPUS", 0, 0)
-    source, target = (known_tag(each).replace("-", "_") for each in languages)
-    query = urlencode({"source": source, "target": target, "preprocessing": "moses", "version": "latest"})
-    with (
-        _fetching("OPUS's list of corpora"),
-        _open(f"{os.environ.get('BEAMSCOPE_OPUS_API', OPUS_API)}?{query}") as reply,
-    ):
+    address = f"{os.environ.get('BEAMSCOPE_OPUS_API', OPUS_API)}?{urlencode(query)}"
+    with _fetching("OPUS's list of corpora"), _open(address) as reply:
         content = reply.read(_MOST_BYTES)
     try:
-        listed = _OpusListing.model_validate_json(content).corpora
+        return _OpusReply.model_validate_json(content)
     except ValidationError as cause:
         raise InputError("OPUS didn't answer with a list of corpora. Try again later.") from cause
-    found = [each for each in listed if {each.source, each.target} == {source, target}]
-    if not found:
-        raise InputError(f"OPUS has no corpus of {english_name(languages[0])} and {english_name(languages[1])}.")
-    return sorted(found, key=lambda each: (-(each.alignment_pairs or 0), each.corpus))
 
 
 def opus_licence(corpus: OpusCorpus, progress: Progress = quietly) -> str:
@@ -108,15 +131,15 @@ def opus_licence(corpus: OpusCorpus, progress: Progress = quietly) -> str:
     with suppress(InputError), _fetching("the licence"), _open(address) as reply:
         description = reply.read(_MOST_BYTES).decode(errors="replace")
         stated = re.search(r"^license:[ >|]*(.*(?:\n +.*)*)", description, re.MULTILINE)
-        licence = squeeze(html.unescape(re.sub("<[^<>]*>", "", stated[1]))).strip("'\"") if stated else ""
+        licence = squeeze(html.unescape(re.sub(r"<[^<>]*>|\\n", "", stated[1]))).strip("'\"") if stated else ""
         if licence not in ("", "empty", "unknown"):
             return licence
-    return "not stated here; see the LICENSE and README in the download"
+    return "not stated here; see the README in the download"
 
 
 def download_opus(corpus: OpusCorpus, languages: Pair, folder: Path, progress: Progress = quietly) -> CorpusSpec:
     """It goes on from where an earlier try ended, and keeps a file that is already there."""
-    name = re.sub(r"[^\w.-]", "_", f"{corpus.corpus}-{corpus.version}.{corpus.source}-{corpus.target}").lstrip(".")
+    name = re.sub(r"[^\w.-]", "_", f"{corpus.corpus}-{corpus.version}.{corpus.pair}").lstrip(".")
     path, partial = folder / f"{name}.zip", folder / f"{name}.zip.part"
     folder.mkdir(parents=True, exist_ok=True)
     if not path.is_file():

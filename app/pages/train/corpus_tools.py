@@ -26,7 +26,13 @@ _EXAMPLE_COLUMNS = (
     Column("Source", stretches=True),
     Column("Target", stretches=True),
 )
-_OPUS_COLUMNS = Column("Corpus", stretches=True), Column("Version"), Column("Pairs", ",d"), Column("MB", ",.1f")
+_OPUS_COLUMNS = (
+    Column("Corpus", stretches=True),
+    Column("Languages", tip="As the corpus names them."),
+    Column("Version"),
+    Column("Pairs", ",d"),
+    Column("MB", ",.1f"),
+)
 
 
 class Doubts(QWidget):
@@ -130,7 +136,9 @@ class OpusDialog(QDialog):
     def _list(self, listed: list[OpusCorpus]) -> None:
         self._listed = listed
         self._asking.cancel()
-        self.table.set_rows([(each.corpus, each.version, each.alignment_pairs, each.megabytes) for each in listed])
+        self.table.set_rows(
+            [(each.corpus, each.pair, each.version, each.alignment_pairs, each.megabytes) for each in listed]
+        )
         self.licence.setText("Select a corpus to see its licence." if listed else "")
         self.download.setEnabled(False)
 

@@ -87,6 +87,25 @@ def test_opus_lists_its_corpora_with_their_sizes_and_licences(opus):
         downloads.list_opus(("en", "th"))
 
 
+@pytest.mark.parametrize(
+    ("language", "expected"),
+    [
+        ("zh", ["OpenSubtitles en-zh_CN", "TED2020 en-zh_cn", "Tatoeba cmn-en"]),
+        ("zh-TW", ["TED2020 en-zh_tw"]),
+        ("pt", ["OpenSubtitles en-pt", "TED2020 en-pt_br"]),
+        ("pt-BR", ["OpenSubtitles en-pt_BR", "TED2020 en-pt_br"]),
+        ("tl", ["QED en-tl"]),
+    ],
+)
+def test_a_language_is_found_however_each_corpus_spells_it(opus, language, expected):
+    assert [f"{each.corpus} {each.pair}" for each in downloads.list_opus((language, "en"))] == expected
+
+
+def test_a_download_is_read_under_the_names_that_were_asked_for(opus, tmp_path):
+    tatoeba = downloads.list_opus(("en", "zh"))[-1]
+    assert list(read_pairs(downloads.download_opus(tatoeba, ("en", "zh"), tmp_path))) == PAIRS
+
+
 @pytest.mark.parametrize("knows_ranges", [True, False])
 def test_a_cut_download_goes_on_and_is_read_in_the_asked_direction(opus, tmp_path, knows_ranges):
     opus.sends, opus.knows_ranges = [5000], knows_ranges
