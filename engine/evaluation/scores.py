@@ -1,4 +1,4 @@
-"""BLEU (Papineni et al., 2002) and chrF (Popović, 2015) by sacreBLEU, and the paired bootstrap (Koehn, 2004)."""
+"""BLEU (Papineni et al., 2002) and chrF (Popović, 2015) as in sacreBLEU, and the paired bootstrap (Koehn, 2004)."""
 
 import re
 from collections import Counter
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 from sacrebleu.metrics import BLEU, CHRF, BLEUScore
+from sacrebleu.metrics.helpers import extract_all_char_ngrams
 
 from engine.corpora.spec import composed
 from engine.system.errors import SettingError
@@ -22,8 +23,7 @@ TOKENIZERS = ("13a", "char", "zh", "intl", "none")
 _HAN = re.compile("[\u3400-\u9fff]")
 # Thai, Lao, Burmese, Khmer and kana are written without spaces between words.
 _UNSPACED = regex.compile(rf"[{UNSPACED}--\p{{Han}}]", regex.V1)
-_CHRF = CHRF()
-_SENTENCES_AT_ONCE = 200
+_BETWEEN_REPORTS = 200  # sentences
 RESAMPLES = 1000
 _SEED = 12345  # sacreBLEU's
 _BANDS = 5
@@ -63,10 +63,29 @@ def bleu_metric(references: Sequence[str], tokenizer: str = "auto") -> BLEU:
     return BLEU(tokenize=chosen, force=True)
 
 
+def _bleu_counts(metric: BLEU, hypothesis: str, references: Sequence[str]) -> list[int]:
+    """A row of `SentenceCounts.bleu`."""
+    found = metric.corpus_score([hypothesis], [[each] for each in references])
+    return [found.sys_len, found.ref_len, *found.counts, *found.totals]
+
+
+def _chrf_counts(hypothesis: str, references: Sequence[str]) -> list[int]:
+    """A row of `SentenceCounts.chrf`, against the reference that scores best. sacreBLEU keeps its own private."""
+    written = extract_all_char_ngrams(hypothesis, CHRF.CHAR_ORDER)
+
+    def against(reference: str) -> list[int]:
+        counts = []
+        for own, wanted in zip(written, extract_all_char_ngrams(reference, CHRF.CHAR_ORDER), strict=True):
+            matching = sum(min(own[ngram], wanted[ngram]) for ngram in own.keys() & wanted.keys())
+            counts += [own.total() if wanted else 0, wanted.total(), matching]
+        return counts
+
+    return max(map(against, references), key=chrf_from)
+
+
 def sentence_chrf(hypotheses: Sequence[str], references: Sequence[str]) -> tuple[float, ...]:
-    chrf = CHRF()
     pairs = zip(hypotheses, references, strict=True)
-    return tuple(chrf.sentence_score(hypothesis, [reference]).score for hypothesis, reference in pairs)
+    return tuple(chrf_from(_chrf_counts(hypothesis, [reference])) for hypothesis, reference in pairs)
 
 
 def bleu_from(sums: Sequence[int]) -> BLEUScore:
@@ -76,8 +95,17 @@ def bleu_from(sums: Sequence[int]) -> BLEUScore:
 
 
 def chrf_from(sums: list[int]) -> float:
-    """`sums` is a row of `SentenceCounts.chrf`, or the sum of several."""
-    return _CHRF._compute_f_score(sums)
+    """`sums` is a row of `SentenceCounts.chrf`, or the sum of several. An order that a side lacks is left out."""
+    precision = recall = orders = 0.0  # rounded as in sacreBLEU, so that the same reference wins a tie
+    for own, wanted, matching in zip(sums[::3], sums[1::3], sums[2::3], strict=True):
+        if own and wanted:
+            precision += matching / own
+            recall += matching / wanted
+            orders += 1
+    if not precision:
+        return 0.0
+    precision, recall, weight = precision / orders, recall / orders, CHRF.BETA**2
+    return 100 * ((1 + weight) * precision * recall / (weight * precision + recall))
 
 
 class SentenceBleu(NamedTuple):
@@ -110,27 +138,22 @@ def ngrams(words: Sequence[str], order: int) -> Iterator[str]:
 
 
 class Scorer:
-    """Scores translations against `references` [reference][sentence].
-
-    sacreBLEU gives each sentence's counts only through the private methods that its own significance tests use.
-    The tests compare all that comes of them with its command.
-    """
+    """Scores translations against `references` [reference][sentence]."""
 
     def __init__(self, references: Sequence[Sequence[str]], tokenizer: str = "auto") -> None:
         self._references = references
         self._bleu = bleu_metric(references[0], tokenizer)
-        self._chrf = CHRF()
+        self._chrf_signature = str(CHRF(references=[each[:1] for each in references]).get_signature())
 
     def count(self, hypotheses: Sequence[str], progress: Progress = quietly) -> SentenceCounts:
         bleu = []
         chrf = []
-        for start in range(0, len(hypotheses), _SENTENCES_AT_ONCE):
-            progress("Scoring", start, len(hypotheses))
-            block = slice(start, start + _SENTENCES_AT_ONCE)
-            references = [each[block] for each in self._references]
-            written = list(map(composed, hypotheses[block]))  # as a test set's references are
-            bleu += self._bleu._extract_corpus_statistics(written, references)
-            chrf += self._chrf._extract_corpus_statistics(written, references)
+        written = map(composed, hypotheses)  # as a test set's references are
+        for line, (hypothesis, *references) in enumerate(zip(written, *self._references, strict=True)):
+            if line % _BETWEEN_REPORTS == 0:
+                progress("Scoring", line, len(hypotheses))
+            bleu.append(_bleu_counts(self._bleu, hypothesis, references))
+            chrf.append(_chrf_counts(hypothesis, references))
         return SentenceCounts(np.array(bleu), np.array(chrf))
 
     def scores(self, counts: SentenceCounts) -> Scores:
@@ -142,7 +165,7 @@ class Scorer:
             brevity_penalty=bleu.bp,
             length_ratio=bleu.ratio,
             bleu_signature=str(self._bleu.get_signature()),
-            chrf_signature=str(self._chrf.get_signature()),
+            chrf_signature=self._chrf_signature,
         )
 
 
@@ -215,7 +238,8 @@ def p_value(gap: float, resampled_gaps: np.ndarray) -> float:
 
 def sentence_counts(translations: Sequence[str], references: Sequence[str], tokenizer: str) -> np.ndarray:
     """`SentenceCounts.bleu` alone, for one reference."""
-    return np.array(bleu_metric(references, tokenizer)._extract_corpus_statistics(translations, [references]))
+    metric = bleu_metric(references, tokenizer)
+    return np.array([_bleu_counts(metric, text, [each]) for text, each in zip(translations, references, strict=True)])
 
 
 def bleu_of(counts: np.ndarray) -> float:

@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 
@@ -33,6 +34,18 @@ def test_scores_equal_sacrebleus_own_command(tokenizer, tmp_path):
     ours = score_corpus(*CASES[tokenizer])
     assert (ours.bleu, ours.chrf) == pytest.approx((bleu["score"], chrf["score"]), abs=1e-4)
     assert (ours.bleu_signature, ours.chrf_signature) == (bleu["signature"], chrf["signature"])
+
+
+def test_short_and_blank_lines_with_several_references_score_as_in_sacrebleu():
+    chance = random.Random(0)
+    output, *references = (["".join(chance.choices("ab c", k=chance.randrange(12))) for _ in range(200)] for _ in "123")
+    scorer = Scorer(references, "13a")
+    ours = scorer.scores(scorer.count(output))
+    bleu, chrf = BLEU(), CHRF()
+    assert (ours.bleu, ours.chrf) == pytest.approx(
+        [each.corpus_score(output, references).score for each in (bleu, chrf)]
+    )
+    assert (ours.bleu_signature, ours.chrf_signature) == (str(bleu.get_signature()), str(chrf.get_signature()))
 
 
 def test_a_perfect_thai_sentence_scores_100():
