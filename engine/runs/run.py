@@ -250,17 +250,20 @@ class Run:
             raise RunError(f"{file} is not valid JSON: {cause}.") from cause
 
     def own_samples(self) -> list[str]:
-        """The user's sentences, which each validation translates too. The file may be edited at any time."""
-        try:
-            lines = read_text(self.samples_file).splitlines()
-        except BeamscopeError:
-            return []
-        return list(dict.fromkeys(filter(None, (squeeze(composed(line)) for line in lines))))[-_MOST_SAMPLES:]
+        """The user's latest sentences, which each validation translates too. The file may be edited at any time."""
+        lines = (squeeze(composed(line)) for line in self._sample_lines())
+        return list(dict.fromkeys(filter(None, lines)))[-_MOST_SAMPLES:]
 
     def add_samples(self, sentences: Iterable[str]) -> None:
+        lines = [*self._sample_lines(), *map(squeeze, sentences)]
         with replacing(self.samples_file) as temporary:
-            lines = [*self.own_samples(), *map(squeeze, sentences)]
             temporary.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", errors="replace")
+
+    def _sample_lines(self) -> list[str]:
+        try:
+            return read_text(self.samples_file).splitlines() if self.samples_file.exists() else []
+        except BeamscopeError as cause:
+            raise RunError(f"{self.samples_file} can't be read. Save it as UTF-8 text, a sentence a line.") from cause
 
     def history(self) -> dict[int, Path]:
         """A model folder for each step that can be looked at: snapshots and checkpoints."""

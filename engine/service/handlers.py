@@ -51,7 +51,7 @@ from engine.system.threads import one_thread, use_threads
 from engine.text.check import Check
 from engine.text.tokens import words_of
 from engine.training.nearest_pairs import nearest_training_pairs
-from engine.training.validation import average_in_run, example_batch, own_samples
+from engine.training.validation import average_in_run, example_batch, translate_samples
 from engine.translation.completion import alternative_words, next_word, rest_of_sentence
 from engine.translation.exact_matches import beside_matches
 from engine.translation.inspection import (
@@ -444,7 +444,7 @@ def _translate_samples(request: requests.TranslateSamples, models: OpenModels, j
     run = Run(request.run)
     with run.held():
         model = load_translation_model(run.last_checkpoints(1)[0])
-    return own_samples(model, run, lambda: job.progress("Translating the samples", 0, 0))
+    return translate_samples(model, run.own_samples(), lambda: job.progress("Translating the samples", 0, 0))
 
 
 @answers(requests.AverageCheckpoints)

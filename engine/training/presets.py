@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from engine.files.text_files import read_text
 from engine.files.versions import problems
 from engine.runs.settings import LIMITS, Settings
-from engine.system.errors import SettingError
+from engine.system.errors import InputError, SettingError
 from resources import PRESETS
 
 
@@ -35,6 +35,10 @@ def read_settings_file(path: Path) -> dict[str, object]:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as cause:
         raise SettingError(f"{path} is not valid TOML: {cause}.") from cause
+    except InputError as cause:
+        if isinstance(cause.__cause__, UnicodeError):  # its advice to name an encoding doesn't apply
+            raise SettingError(f"{path} is not valid TOML: save it as UTF-8.") from cause
+        raise
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
@@ -61,6 +65,7 @@ def make_settings(base: str | Settings = "base", *changes: Mapping[str, object])
             close = difflib.get_close_matches(key, Settings.model_fields, 1)
             hint = f"Did you mean {close[0]}?" if close else "`beamscope settings` lists them."
             raise SettingError(f"Unknown setting {key!r}. {hint}")
+        value = value.strip().lower() if isinstance(value, str) else value  # AdamW, None
         # TOML has no null, so "none" unsets, wherever it isn't a choice of its own.
         values[key] = None if value in ("none", "") and is_optional(key) else value
     try:

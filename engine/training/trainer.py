@@ -11,7 +11,7 @@ import torch
 from engine.files.versions import read_stored
 from engine.models.protocol import Seq2Seq
 from engine.models.weights import new_model, restore_model, weights_of
-from engine.runs.events import BaseScored, Checkpointed, Event, Sample, Started, Trained, Validating
+from engine.runs.events import BaseScored, Checkpointed, Event, Sample, Started, Trained, Validating, Warned
 from engine.runs.health import divergence, is_worse_than_chance
 from engine.runs.monitor import polled
 from engine.runs.run import OPTIMISER_FILE, PROGRESS_FILE, Position, Run, RunConfig, Validation, step_folders
@@ -205,7 +205,12 @@ class Trainer:
 
     def _validate(self) -> tuple[Validation, list[Sample]]:
         self.emit(Validating(step=self.position.step))
-        validation, samples = validate(self.model, self.run, self.settings)
+        try:
+            own = self.run.own_samples()
+        except RunError as error:
+            own = []
+            self.emit(Warned(kind="samples", message=str(error)))
+        validation, samples = validate(self.model, self.run, self.settings, own)
         self._finite(validation.loss)
         return validation, samples
 

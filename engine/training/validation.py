@@ -39,9 +39,13 @@ _GPU_SHARE = 8  # a GPU's batches are so many times larger, since it waits on ea
 
 
 def validate(
-    model: LoadedModel, run: Run, settings: Settings, on_step: Callable[[], None] = lambda: None
+    model: LoadedModel,
+    run: Run,
+    settings: Settings,
+    own: Sequence[str] = (),
+    on_step: Callable[[], None] = lambda: None,
 ) -> tuple[Validation, list[Sample]]:
-    """The unsmoothed loss a token and greedy BLEU, with a few translations to read: the user's own come first."""
+    """The unsmoothed loss a token and greedy BLEU, with a few translations to read: the user's `own` come first."""
     network = model.network
     pairs = Pairs(run.data_folder / "valid", network.source_pad_id, network.config.pad_id)
     texts, references = zip(*run.validation_pairs()[: settings.bleu_pairs], strict=True)
@@ -54,7 +58,7 @@ def validate(
         loss = _loss(network, pairs, _scale(network) * min(settings.device_tokens, 1024), on_step)
         if math.isfinite(loss):  # or the search would refuse the model
             translations = _translate(model, sources, [target - source for source, target in lengths], on_step)
-            samples = own_samples(model, run, on_step)
+            samples = translate_samples(model, own, on_step)
     finally:
         network.train(was_training)
     for source, reference, translation in zip(texts[:_SAMPLES], references, translations, strict=False):
@@ -72,10 +76,10 @@ def validate(
     return validation, samples
 
 
-def own_samples(model: LoadedModel, run: Run, on_step: Callable[[], None]) -> list[Sample]:
-    """The user's sentences, but for any that is too long for the model."""
+def translate_samples(model: LoadedModel, sentences: Sequence[str], on_step: Callable[[], None]) -> list[Sample]:
+    """Without any that is too long for the model."""
     tokenizer, prompt = as_trained(model.card, model.tokenizer), next(iter(model.card.prompts.values()))
-    encoded = {text: tokenizer.encode_source(text, prompt).ids for text in run.own_samples()}
+    encoded = {text: tokenizer.encode_source(text, prompt).ids for text in sentences}
     encoded = {text: ids for text, ids in encoded.items() if model.network.config.fits(len(ids), 1)}
     written = _translate(model, list(encoded.values()), list(map(len, encoded.values())), on_step) if encoded else []
     return [Sample(source=text, reference="", translation=each) for text, each in zip(encoded, written, strict=True)]
@@ -178,7 +182,7 @@ def average_in_run(run: Run, checkpoints: Sequence[Path], device: str = "auto", 
         model = load_translation_model(folder)
         model.network.to(choose_device(device))
         settings = run.read_config().settings
-        validation, _ = validate(model, run, settings, lambda: progress("Validating the average", 0, 0))
+        validation, _ = validate(model, run, settings, on_step=lambda: progress("Validating the average", 0, 0))
         write_stored(folder / PROGRESS_FILE, Position(step=steps[-1], validation=validation))
     return folder
 

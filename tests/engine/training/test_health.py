@@ -69,6 +69,18 @@ def test_a_checkpoint_says_how_its_bleu_was_taken_and_translates_the_users_sente
     assert len(first["samples"]) == 2
 
 
+def test_a_samples_file_loses_no_line_and_one_that_cannot_be_read_is_named(new_run):
+    run = new_run()
+    run.add_samples(map(str, range(30)))
+    run.add_samples(["30"])
+    assert run.samples_file.read_text().split() == list(map(str, range(31)))
+    run.samples_file.write_bytes(saved := "Grüße\n".encode("cp1252"))
+    with pytest.raises(RunError, match="UTF-8"):
+        run.add_samples(["more"])
+    assert train(run.folder) and run.samples_file.read_bytes() == saved
+    assert "samples.txt can't be read" in symptoms(polled(run))["samples"]
+
+
 def test_curves_lie_on_steps_epochs_or_time(new_run):
     run = new_run(checkpoint_steps=3)
     train(run.folder)

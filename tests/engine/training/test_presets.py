@@ -1,7 +1,7 @@
 import pytest
 
 from engine.system.errors import SettingError
-from engine.training.presets import make_settings, preset_names, preset_summary
+from engine.training.presets import make_settings, preset_names, preset_summary, read_settings_file
 
 
 @pytest.mark.parametrize("name", preset_names())
@@ -24,6 +24,16 @@ def test_a_given_limit_replaces_the_presets():
 def test_none_unsets_only_where_it_is_no_choice():
     settings = make_settings("base", {"clip": "none", "attention": "none"})
     assert (settings.clip, settings.attention) == (None, "none")
+
+
+def test_a_file_may_spell_values_as_papers_do_and_must_be_utf_8(tmp_path):
+    text = '# größer\noptimiser = "AdamW"\nclip = "None"'
+    (path := tmp_path / "a.toml").write_text(text, "utf-8-sig")
+    settings = make_settings("base", read_settings_file(path))
+    assert (settings.optimiser, settings.clip) == ("adamw", None)
+    path.write_text(text, "cp1252")
+    with pytest.raises(SettingError, match="TOML: save it as UTF-8"):
+        read_settings_file(path)
 
 
 @pytest.mark.parametrize(
