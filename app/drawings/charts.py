@@ -44,6 +44,11 @@ class Series:
         return len(self.x) > 5000
 
 
+def are_counts(series: Sequence[Series]) -> bool:
+    """Whether x counts something, such as steps, so that a tick between two whole numbers would mean nothing."""
+    return all(np.array_equal(each.x, each.x.round()) for each in series)
+
+
 class _Scale:
     def __init__(self, values: np.ndarray, is_log: bool = False) -> None:
         self._is_log = is_log
@@ -111,6 +116,7 @@ class LineChart:
             write(painter, QRectF(plot.left() - 58, y - 7, 52, 14), f"{tick:,.6g}", ink.muted, RIGHT)
         painter.drawLine(plot.bottomLeft(), plot.bottomRight())
         ticks = self._x.ticks(min(7, int(plot.width() / 50)))
+        ticks = ticks[np.isclose(ticks, ticks.round())] if are_counts(self._series) else ticks
         for tick, share in zip(ticks, self._x.shares(ticks), strict=True):
             x = plot.left() + share * plot.width()
             painter.drawLine(QLineF(x, plot.bottom(), x, plot.bottom() + 4))

@@ -9,7 +9,7 @@ import PySide6  # noqa: F401  (first, or pyqtgraph would pick another binding)
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtWidgets import QFrame
 
-from app.drawings.charts import LineChart, Series
+from app.drawings.charts import LineChart, Series, are_counts
 from app.widgets.parts import column, explained, label, readout, row
 from app.widgets.theme import Colours, colours, tinted
 
@@ -23,6 +23,14 @@ def smoothed(values: np.ndarray, strength: float) -> np.ndarray:
     starts = ends - np.minimum(width, (ends + 3) // 4)
     totals = np.concatenate([[0], values.cumsum()])
     return (totals[ends] - totals[starts]) / (ends - starts)
+
+
+class _XAxis(pg.AxisItem):
+    counts = False
+
+    def tickSpacing(self, minVal: float, maxVal: float, size: float) -> list[tuple[float, float]]:
+        levels = super().tickSpacing(minVal, maxVal, size)
+        return ([level for level in levels if level[0] % 1 == 0] or [(1, 0)]) if self.counts else levels
 
 
 class Plot(QFrame):
@@ -41,7 +49,8 @@ class Plot(QFrame):
         self._heading = label(title, "heading")
         self.readout = readout()
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.view = explained(pg.PlotWidget(self, enableMenu=False), title)
+        self._x_axis = _XAxis("bottom")
+        self.view = explained(pg.PlotWidget(self, enableMenu=False, axisItems={"bottom": self._x_axis}), title)
         self.view.setMinimumSize(150, 80)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._item = self.view.getPlotItem()
@@ -63,6 +72,7 @@ class Plot(QFrame):
     def show_series(self, series: Sequence[Series]) -> None:
         """Reuses the plot's curves, which is quicker than making new ones."""
         self.series = [each for each in series if len(each.x)]
+        self._x_axis.counts = are_counts(self.series)
         while len(self._curves) > len(self.series):
             self._item.removeItem(self._curves.pop())
         while len(self._curves) < len(self.series):

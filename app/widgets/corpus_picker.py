@@ -1,6 +1,6 @@
 """Choosing a corpus or a test set, with a preview of what will be read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, pairwise
@@ -9,7 +9,7 @@ from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QGridLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QGridLayout, QLineEdit, QWidget
 
 from app.state.bridge import Bridge, Task
 from app.widgets.files import ENCODINGS, Readings, dropped_files, quotes_box
@@ -102,10 +102,34 @@ class CorpusPicker(QWidget):
         self.reading.on_failed(self._show_failure)
         self._show_quotes([])
         self._read_last: CorpusSpec | None = None
+        self._options: dict[str, QLineEdit | QComboBox] = {
+            "columns": self._columns,
+            "languages": self._languages,
+            "encoding": self._encoding,
+            "header": self._header,
+            "quotes": self.quotes,
+        }
+        self._filled = set[str]()  # the options that were set for one file, and not by the user
+        self._filled_for = ""
+        for option, control in self._options.items():
+            edited = control.textEdited if isinstance(control, QLineEdit) else control.activated
+            edited.connect(lambda _, option=option: self._filled.discard(option))
         for edit in (self.first, self.second, self._columns, self._languages):
             edit.editingFinished.connect(self._read)
         for box in (self._encoding, self._header, self.quotes):
             box.activated.connect(self._read)
+
+    def share_failures_with(self, other: Notice) -> None:
+        """`other` is that of a job that reads these files. A fault in them is said once, here beside its fields."""
+
+        def drop_repetition() -> None:
+            if other.text and other.text == self.notice.text:
+                other.clear()
+                self.first.setFocus()
+
+        other.changed.connect(drop_repetition)
+        self.notice.changed.connect(drop_repetition)
+        self.changed.connect(other.clear)
 
     def spec(self) -> CorpusSpec | None:
         """None while no file is named. Raises for a field that is mistyped."""
@@ -127,14 +151,7 @@ class CorpusPicker(QWidget):
         self._read()
 
     def set_spec(self, spec: CorpusSpec) -> None:
-        self._columns.setText(",".join(spec.columns or ()))
-        self._languages.setText(",".join(spec.languages or ()))
-        if self._encoding.findData(spec.encoding) < 0:
-            self._encoding.addItem(spec.encoding, spec.encoding)
-        self._encoding.setCurrentIndex(self._encoding.findData(spec.encoding))
-        self._header.setCurrentIndex(0 if spec.header is None else self._header.findData(spec.header))
-        self.quotes.setCurrentIndex(0 if spec.quotes is None else self.quotes.findData(spec.quotes))
-        self.set_files(*spec.files)
+        self._fill(dict(spec))
 
     def set_languages(self, source: str, target: str) -> None:
         self._languages.setText(f"{source},{target}" if source and target else "")
@@ -165,25 +182,38 @@ class CorpusPicker(QWidget):
 
     def swap(self) -> None:
         self._languages.setText(",".join(reversed(self._languages.text().split(","))))
-        self.set_files(Path(self.second.text()), Path(self.first.text()))
+        self._fill({"files": (self.second.text(), self.first.text())})
 
     def _browse_second(self) -> None:
         if file := QFileDialog.getOpenFileName(self, "Choose the aligned translations")[0]:
             self.second.setText(file)
             self._read()
 
-    def _settle(self, fields: dict[str, Any]) -> None:
-        for name, edit in (("columns", self._columns), ("languages", self._languages)):
-            if name in fields:
-                edit.setText(",".join(fields[name]))
-        for name, box in (("header", self._header), ("quotes", self.quotes)):
-            if name in fields:
-                box.setCurrentIndex(box.findData(fields[name]))
+    def _settle(self, fields: Mapping[str, Any]) -> None:
         self.first.setFocus()  # the button that has it is about to go
+        self._fill(fields)
+
+    def _fill(self, fields: Mapping[str, Any]) -> None:
+        """With fields of a `CorpusSpec`. Unlike those that the user sets, they last only as long as their file."""
+        for name in fields.keys() & self._options.keys():
+            self._set_option(name, fields[name])
+            self._filled.add(name)
+        self._filled_for = str(fields["files"][0]) if "files" in fields else self.first.text()
         if "files" in fields:
             self.set_files(*fields["files"])
         else:
             self._read()
+
+    def _set_option(self, name: str, value: Any) -> None:
+        control = self._options[name]
+        if isinstance(control, QLineEdit):
+            control.setText(",".join(value or ()))
+        elif value is None:
+            control.setCurrentIndex(0)
+        else:
+            if control.findData(value) < 0:  # an encoding that isn't on offer
+                control.addItem(value, value)
+            control.setCurrentIndex(control.findData(value))
 
     def _show_failure(self, failure: Failure) -> None:
         self._show_quotes([failure.message])
@@ -195,6 +225,8 @@ class CorpusPicker(QWidget):
             widget.setVisible(is_wanted)
 
     def _read(self) -> None:
+        while self._filled and self.first.text() != self._filled_for:
+            self._set_option(self._filled.pop(), None)
         try:
             spec = self.spec()
         except BeamscopeError as error:

@@ -77,6 +77,7 @@ class EvaluatePage(QWidget):
             (scrolling(self.results), 1),
         )
         self.setLayout(column(splitter("evaluate", False, (scrolling(self._side()), 27), (panel(main), 73))))
+        self.test_set.share_failures_with(self.activity.notice)
         self.evaluating.on_done(self._take_evaluation)
         self.sweeping.on_done(self._take_sweep)
         self.results.sentences.opened.connect(self._open)

@@ -146,6 +146,8 @@ class NewRun(QWidget):
         self._show_varied()
         self.preset.setCurrentText(self._usual_preset)
         self.corpus.changed.connect(lambda: self.doubts.show_corpus(self.corpus.spec()))
+        for picker in (self.corpus, self.valid):
+            picker.share_failures_with(self.activity.notice)
         self.opus.downloaded.connect(self._take_from_opus)
         self.naming_device.on_done(self.propose_for)
         self.naming_device.start(requests.NameDevice())
@@ -276,8 +278,8 @@ class NewRun(QWidget):
         self.valid.setVisible(self.has_valid.isChecked())
 
     def _take_multi30k(self, splits: dict[str, CorpusSpec]) -> None:
-        self.corpus.set_files(*splits["train"].files)
-        self.valid.set_files(*splits["val"].files)
+        self.corpus.set_spec(splits["train"])
+        self.valid.set_spec(splits["val"])
         self.has_valid.setChecked(True)
 
 

@@ -75,8 +75,8 @@ def test_unequal_files_are_refused_with_both_counts(window, page, tmp_path):
     page.test_set.set_files(tmp_path / "a", tmp_path / "b")
     click(page.evaluate_button)
     window.settle()
-    assert "1,000" in page.activity.notice.text
-    assert "999" in page.activity.notice.text
+    assert "1,000" in page.test_set.notice.text and "999" in page.test_set.notice.text
+    assert not page.activity.notice.text
 
 
 def lines_in(path, lines):

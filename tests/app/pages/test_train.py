@@ -102,6 +102,12 @@ def test_the_schedule_follows_the_form(page):
     assert narrow.y.max() == pytest.approx(2 * paper.y.max())
 
 
+def test_a_short_run_has_ticks_only_at_whole_steps(page):
+    page.form.form.controls["steps"].setText("3")
+    axis = page.form.schedule.plot.view.getAxis("bottom")
+    assert sorted(tick for _, ticks in axis.tickValues(0.9, 3.1, 600) for tick in ticks) == [1, 2, 3]
+
+
 def test_a_bad_setting_or_corpus_is_refused_by_name(window, page, tmp_path):
     (tmp_path / "a.en").write_text("one\ntwo\nthree\n")
     (tmp_path / "a.de").write_text("eins\nzwei\n")
@@ -112,8 +118,7 @@ def test_a_bad_setting_or_corpus_is_refused_by_name(window, page, tmp_path):
     page.form.form.controls["dropout"].setText("0.1")
     click(page.form.start_button)
     window.settle()
-    assert "3 lines" in page.form.activity.notice.text
-    assert "3 lines" in page.form.corpus.notice.text
+    assert "3 lines" in page.form.corpus.notice.text and not page.form.activity.notice.text
     assert not places.runs_folder().exists()
 
 

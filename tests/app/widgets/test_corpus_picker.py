@@ -6,6 +6,7 @@ import pytest
 import xlsxwriter
 
 from app.widgets.corpus_picker import CorpusPicker
+from engine import CorpusSpec
 
 PAIRS = [("A cat.", "Eine Katze."), ("Yes, it is old.", "Ja, es ist alt.")]
 EXCELS = 'A cat.\tEine Katze.\tUn chat.\n"Yes, it is old."\t"Ja, es ist alt."\tOui.\n'
@@ -68,3 +69,15 @@ def test_two_files_of_a_zip(window, picker, tmp_path):
     picker.set_files(tmp_path / "a.zip")
     choose(window, picker.readings, "train.en to train.de")
     assert_settled(picker)
+
+
+def test_another_file_keeps_only_the_options_that_were_typed(window, picker, qtbot, tmp_path):
+    given = CorpusSpec(files=(tmp_path / "a", tmp_path / "b"), languages=("en", "th"), header=False, encoding="koi8-r")
+    picker.set_spec(given)
+    assert picker.spec() == given
+    picker.swap()
+    assert picker.spec() == given.model_copy(update={"files": given.files[::-1], "languages": ("th", "en")})
+    qtbot.keyClicks(picker._columns, "2,3")
+    picker.set_files(tmp_path / "c.tsv")
+    assert picker.spec() == CorpusSpec(files=(tmp_path / "c.tsv",), columns=("2", "3"))
+    window.settle()
