@@ -61,7 +61,9 @@ for command in (
     models.export,
     serve.serve,
 ):
-    cli.command(cls=evaluate.SeveralFiles if command is evaluate.evaluate else None)(guarded(command))
+    cli.command(cls=evaluate.SeveralFiles if command is evaluate.evaluate else None)(
+        guarded(options.with_groups(command))
+    )
 
 
 @cli.callback(invoke_without_command=True)

@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from typer import Option
 
 from app.cli import options
 from app.cli.console import json_line, progress_bar, tell
-from app.cli.translator_options import GlossaryFlags, open_translator
+from app.cli.translator_options import AidFlags, open_translator
 from engine.system.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 
 def check(
-    context: Context,
     source: Annotated[Path, Option("--source", metavar="FILE", help="The source's lines.")],
     translation: Annotated[Path, Option("--translation", metavar="FILE", help="Their translations, by anyone.")],
     model: Annotated[
@@ -38,12 +37,13 @@ def check(
     """Find changed numbers, lost negations and placeholders, omissions, slips of typing, and missing terms."""
     from engine.translation.checking.text_checks import with_consistency
 
-    terms = GlossaryFlags(glossary, glossary_columns, encoding, quotes=quotes)
+    terms = AidFlags(options.Aids(glossary, glossary_columns), encoding, quotes)
     pairs = _read_pairs(source, translation, encoding)
     if model is None:
         found = _without_model(pairs, from_language or "en", to or "de", terms)
     else:
-        translator = open_translator(context, task="translate")
+        setup = options.Setup(to, from_language, device=device, threads=threads, precision=precision)
+        translator = open_translator(model, setup, task="translate")
         with progress_bar() as progress:
             found = terms.given_to(translator).check_pairs(pairs, progress)
     found = with_consistency(pairs, found)
@@ -56,9 +56,7 @@ def check(
         tell(f"Found something to look at in {sum(map(bool, found)):,} of {len(found):,} lines.")
 
 
-def _without_model(
-    pairs: list[tuple[str, str]], source: str, to: str, terms: GlossaryFlags
-) -> "list[tuple[Check, ...]]":
+def _without_model(pairs: list[tuple[str, str]], source: str, to: str, terms: AidFlags) -> "list[tuple[Check, ...]]":
     """The starter is no help here: on text that is beyond it, its attention finds omissions everywhere."""
     from engine.text.languages import english_name, known_tag, language_code
     from engine.translation.checking.text_checks import check_without_model
@@ -66,7 +64,7 @@ def _without_model(
     languages = language_code(known_tag(source)), language_code(known_tag(to))
     direction = " into ".join(map(english_name, languages))
     tell(f"Note: checking {direction}. With no model (-m), only large omissions are found.")
-    glossary = terms.read(languages)
+    glossary = terms.glossary(languages)
     return [check_without_model(*pair, languages, glossary) for pair in pairs]
 
 

@@ -18,6 +18,7 @@ Clean = Annotated[
 
 
 def corpus(
+    *,
     files: Annotated[
         list[Path] | None, Argument(metavar="[FILE [FILE]]", help="A table, TMX or zip, or two aligned files.")
     ] = None,
@@ -27,17 +28,13 @@ def corpus(
     fetch: Annotated[
         str | None, Option("--fetch", metavar="NAME", help="Download that corpus from OPUS, and print its path.")
     ] = None,
-    encoding: options.Encoding = "utf-8",
-    columns: options.Columns = None,
-    languages: options.Languages = None,
-    header: options.Header = None,
-    quotes: options.Quotes = None,
+    reading: options.Reading,
 ) -> None:
     """Show what is read from a corpus, what is dropped and why, and what is doubtful. Or fetch one from OPUS."""
     from engine.corpora.cleaning import screened
     from engine.corpora.spec import CorpusReport, doubts_in_words
 
-    spec = options.corpus_spec(files or [], encoding, columns, languages, header, quotes)
+    spec = reading.spec(files or [])
     if opus or fetch:
         if files or not spec.languages:
             raise SettingError("--opus and --fetch take --languages A,B, and no file.")

@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 
 from app.cli import options
 from app.cli.console import print_result, progress_bar, tell
-from app.cli.translator_options import GlossaryFlags, MemoryFlags, TaskFlags, open_translator
+from app.cli.translator_options import AidFlags, TaskFlags, open_translator
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def _is_another_file(flag: str, path: Path) -> bool:
 
 
 def evaluate(
+    *,
     context: Context,
     source: Annotated[
         Path | None, Option("--source", metavar="FILE", help="Source lines; or a table or TMX with both sides.")
@@ -70,13 +71,10 @@ def evaluate(
     more_models: Annotated[
         list[str] | None, Argument(metavar="[MODEL]...", help="More models: -m A B is -m A -m B.")
     ] = None,
-    to: options.To = None,
-    from_language: options.From = None,
+    setup: options.Setup,
     any_language: Annotated[
         bool, Option("--any-language", help="Score output even if it is in another language than the references.")
     ] = False,
-    task: options.Task = None,
-    prompt: options.Prompt = None,
     ensemble: Annotated[bool, Option("--ensemble", help="Score the models together, as one ensemble.")] = False,
     no_base: Annotated[bool, Option("--no-base", help="Don't score the model that a run was fine-tuned from.")] = False,
     beam: options.Beam = 4,
@@ -89,10 +87,7 @@ def evaluate(
     ] = "auto",
     first: Annotated[int | None, Option("--first", metavar="N", min=1, help="Score only so many sentences.")] = None,
     raw: options.Raw = False,
-    glossary: options.GlossaryFile = None,
-    glossary_columns: options.GlossaryColumns = None,
-    memory: options.MemoryFile = None,
-    memory_columns: options.MemoryColumns = None,
+    aids: options.Aids,
     learn: Annotated[
         bool, Option("--learn", help="Learn each reference after translating its source. Nothing is stored.")
     ] = False,
@@ -102,14 +97,7 @@ def evaluate(
         Path | None,
         Option("-o", "--output", metavar="FILE", help="Save a report as .html, or every sentence as .csv or .json."),
     ] = None,
-    encoding: options.Encoding = "utf-8",
-    columns: options.Columns = None,
-    languages: options.Languages = None,
-    header: options.Header = None,
-    quotes: options.Quotes = None,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
+    reading: options.Reading,
 ) -> None:
     """Score models, or other systems' output, with sacreBLEU's BLEU and chrF. Each line is one sentence."""
     from engine.evaluation.compare import checked_lines
@@ -131,21 +119,20 @@ def evaluate(
         raise SettingError("--sweep takes one model or ensemble, with no --hypothesis or --learn.")
     if learn and raw:
         raise SettingError("--raw is the model alone, which learns nothing. Leave out --raw or --learn.")
-    if not names and (glossary or memory or learn or errors):
+    if not names and (aids.glossary or aids.memory or learn or errors):
         tell("Warning: --glossary, --memory, --learn and --errors are for a model, so they aren't used.")
-    task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha, length_rule))
-    terms = GlossaryFlags(glossary, glossary_columns, encoding, raw, quotes)
-    memories = MemoryFlags(memory, memory_columns, encoding, raw, quotes)
+    task_flags = TaskFlags(context, setup, SearchOptions(beam, alpha, length_rule))
+    aid_flags = AidFlags(aids, reading.encoding, reading.quotes, raw)
     if output:
         for file in filter(None, [source, *references, *hypotheses]):
             refuse_overwriting(file, output)
         if sweep:
             require_table(output)
-    spec = options.corpus_spec([source] if source else [], encoding, columns, languages, header, quotes)
+    spec = reading.spec([source] if source else [])
     test_set = _test_set(spec, references)[:first]
     if not names:
-        test_set = test_set.labelled(from_language, to)
-    outputs = [Output.read(file, encoding) for file in hypotheses]
+        test_set = test_set.labelled(setup.from_language, setup.to)
+    outputs = [Output.read(file, reading.encoding) for file in hypotheses]
     for each in outputs:
         checked_lines(each, test_set, any_language)
     for name in names:  # a mistyped folder shouldn't wait for the models before it
@@ -157,8 +144,8 @@ def evaluate(
         def opened(group: list[str]) -> "Translator":
             from engine.evaluation.translators import for_test_set
 
-            translator = open_translator(context, model=group, progress=progress).named(" + ".join(group))
-            return memories.given_to(terms.given_to(task_flags.given_to(for_test_set(translator, test_set))))
+            translator = open_translator(group, setup, raw=raw, progress=progress).named(" + ".join(group))
+            return aid_flags.given_to(task_flags.given_to(for_test_set(translator, test_set)))
 
         found: Evaluation | Sweep
         command = shlex.join(["beamscope", *sys.argv[1:]])

@@ -16,12 +16,8 @@ if TYPE_CHECKING:
 FIGURES = (".png", ".svg", ".pdf")
 
 
-Width = Annotated[float | None, Option("--width", metavar="MM", help="Of a figure. [default: its own]")]
-FontSize = Annotated[float | None, Option("--font-size", metavar="POINTS", help="Of a figure's labels. [default: 9]")]
-Caption = Annotated[bool, Option("--caption/--no-caption", help="The model, sentence and settings under a figure.")]
-
-
 def attention(
+    *,
     context: Context,
     source: Annotated[str, Option("--source", metavar="TEXT", help="One sentence.")],
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help=".html, .npz, .csv, .png, .svg or .pdf")],
@@ -34,10 +30,7 @@ def attention(
         ),
     ] = None,
     model: options.Model = options.STARTER,
-    to: options.To = None,
-    from_language: options.From = None,
-    task: options.Task = None,
-    prompt: options.Prompt = None,
+    setup: options.Setup,
     kind: Annotated[
         Literal["cross", "encoder", "decoder"] | None,
         Option("--kind", help="[default: cross, if the model has it]"),
@@ -46,15 +39,10 @@ def attention(
     head: Annotated[int | None, Option("--head", help="From 0. [default: the layer's mean]")] = None,
     hide_special: Annotated[bool, Option("--hide-special", help="Leave out the task prefix and end token.")] = False,
     merge_words: Annotated[bool, Option("--merge-words", help="Merge pieces into words.")] = False,
-    width: Width = None,
-    font_size: FontSize = None,
-    caption: Caption = True,
+    layout: options.FigureLayout,
     raw: options.Raw = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
 ) -> None:
     """Save a sentence's attention: every head as a web page or .npz, or the chosen ones as CSV or a figure."""
     suffix = suffix_of(output, ".html", ".npz", ".csv")
@@ -65,9 +53,11 @@ def attention(
     from engine.search.options import SearchOptions
     from engine.translation.inspection import inspect, inspect_reading, web_page
 
-    task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha))
-    translator = open_translator(context)
-    only_reads = translator.card.config.decoder_only and all(each is None for each in (target, to, task, prompt))
+    task_flags = TaskFlags(context, setup, SearchOptions(beam, alpha))
+    translator = open_translator(model, setup, raw=raw)
+    only_reads = translator.card.config.decoder_only and all(
+        each is None for each in (target, setup.to, setup.task, setup.prompt)
+    )
     translator = translator if only_reads else task_flags.given_to(translator)
     found = inspect_reading(translator, source) if only_reads else inspect(translator, source, target)
     _tell_what_was_read(found.source, found.target.tokens if found.target else None)
@@ -86,10 +76,11 @@ def attention(
         from app import figures
 
         figure = figures.grid(shown) if layer is None else figures.heatmap(shown, layer, head)
-        figure.save(output, width, font_size, caption)
+        figure.save(output, *layout)
 
 
 def explain(
+    *,
     context: Context,
     source: Annotated[str, Option("--source", metavar="TEXT", help="One sentence.")],
     method: Annotated[
@@ -110,19 +101,11 @@ def explain(
     ] = None,
     merge_words: Annotated[bool, Option("--merge-words", help="In a figure, merge pieces into words.")] = False,
     model: options.Model = options.STARTER,
-    to: options.To = None,
-    from_language: options.From = None,
-    task: options.Task = None,
-    prompt: options.Prompt = None,
-    width: Width = None,
-    font_size: FontSize = None,
-    caption: Caption = True,
+    setup: options.Setup,
+    layout: options.FigureLayout,
     raw: options.Raw = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
 ) -> None:
     """Save why the model wrote each token, or one word, as a web page, .npz or a figure."""
     suffix = suffix_of(output, ".html", ".npz")
@@ -133,8 +116,8 @@ def explain(
     from engine.search.options import SearchOptions
     from engine.translation.inspection import web_page
 
-    task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha))
-    translator = open_translator(context)
+    task_flags = TaskFlags(context, setup, SearchOptions(beam, alpha))
+    translator = open_translator(model, setup, raw=raw)
     with progress_bar() as progress:
         why = task_flags.given_to(translator).why(source, target, word=word, rival=rival)
         found = why.lens(progress) if method == "lens" else why.attribution(method, steps, progress)
@@ -150,28 +133,22 @@ def explain(
     else:
         from app import figures
 
-        figures.why(found, by_word=merge_words).save(output, width, font_size, caption)
+        figures.why(found, by_word=merge_words).save(output, *layout)
 
 
 def align(
-    context: Context,
+    *,
     model: options.Model = options.STARTER,
-    to: options.To = None,
-    from_language: options.From = None,
-    task: options.Task = None,
-    prompt: options.Prompt = None,
+    setup: options.Setup,
     source: options.Input = None,
     encoding: options.Encoding = "utf-8",
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
 ) -> None:
     """Link the words of `source ||| target` lines: i-j, counting space-separated words from 0."""
     lines, _ = input_lines(source, encoding)
     from engine.inspection import alignment
     from engine.translation.inspection import inspect
 
-    translator = open_translator(context, task=task, prompt=prompt, raw=True)
+    translator = open_translator(model, setup, task=setup.task, prompt=setup.prompt, raw=True)
     translator.card.require_decoder()
     for number, line in enumerate(lines, 1):
         sides = [side.strip() for side in line.split("|||")]
@@ -184,7 +161,6 @@ def align(
 
 
 def fill(
-    context: Context,
     model: Annotated[
         str, Option("-m", "--model", metavar="MODEL", help="An encoder, such as FacebookAI/roberta-base.")
     ],
@@ -199,7 +175,7 @@ def fill(
     from engine.inspection.maps import filled
     from engine.translation.inspection import fill_masks, mask_token
 
-    translator = open_translator(context)
+    translator = open_translator(model, options.Setup(device=device, threads=threads))
     token = mask_token(translator)
     has_found = False
     for number, line in enumerate(lines, 1):

@@ -1,8 +1,11 @@
-"""The options that several commands share."""
+"""The options that several commands share, alone or in groups."""
 
 import re
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, cast
 
 from typer import Option
 
@@ -87,24 +90,78 @@ Quotes = Annotated[
 ]
 
 
-def corpus_spec(
-    files: list[Path],
-    encoding: str,
-    columns: str | None,
-    languages: str | None,
-    header: bool | None,
-    quotes: Quotes = None,
-) -> "CorpusSpec":
-    from engine.corpora.reading import CorpusSpec, parse_two
+class Setup(NamedTuple):
+    """What a model is to do, and where it runs."""
 
-    return CorpusSpec(
-        files=tuple(files),
-        encoding=encoding,
-        columns=parse_two("--columns", columns),
-        languages=parse_two("--languages", languages),
-        header=header,
-        quotes=quotes,
+    to: To = None
+    from_language: From = None
+    task: Task = None
+    prompt: Prompt = None
+    device: Device = "auto"
+    threads: Threads = None
+    precision: Precision = "auto"
+
+
+class Aids(NamedTuple):
+    glossary: GlossaryFile = None
+    glossary_columns: GlossaryColumns = None
+    memory: MemoryFile = None
+    memory_columns: MemoryColumns = None
+    no_learning: NoLearning = False
+
+
+class Reading(NamedTuple):
+    """How a corpus's files are read."""
+
+    encoding: Encoding = "utf-8"
+    columns: Columns = None
+    languages: Languages = None
+    header: Header = None
+    quotes: Quotes = None
+
+    def spec(self, files: list[Path]) -> "CorpusSpec":
+        from engine.corpora.reading import CorpusSpec, parse_two
+
+        return CorpusSpec(
+            files=tuple(files),
+            encoding=self.encoding,
+            columns=parse_two("--columns", self.columns),
+            languages=parse_two("--languages", self.languages),
+            header=self.header,
+            quotes=self.quotes,
+        )
+
+
+class FigureLayout(NamedTuple):
+    """In the order in which a figure's `save` takes them."""
+
+    width: Annotated[float | None, Option("--width", metavar="MM", help="Of a figure. [default: its own]")] = None
+    font_size: Annotated[
+        float | None, Option("--font-size", metavar="POINTS", help="Of a figure's labels. [default: 9]")
+    ] = None
+    caption: Annotated[
+        bool, Option("--caption/--no-caption", help="The model, sentence and settings under a figure.")
+    ] = True
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer each field of a group above as an option, and gives the command the group as one value."""
+    own = signature(command).parameters
+    groups = {name: each.annotation for name, each in own.items() if hasattr(each.annotation, "_fields")}
+
+    @wraps(command)
+    def run(**given: object) -> None:
+        for name, group in groups.items():
+            given[name] = group._make(map(given.pop, group._fields))
+        command(**given)
+
+    options = (
+        each
+        for name in own
+        for each in (signature(groups[name]).parameters.values() if name in groups else [own[name]])
     )
+    run.__signature__ = Signature([each.replace(kind=each.KEYWORD_ONLY) for each in options])  # type: ignore[attr-defined]
+    return run
 
 
 def heads(text: str | None) -> "frozenset[Head]":

@@ -1,11 +1,11 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
 from app.cli import options
 from app.cli.console import tell
-from app.cli.translator_options import GlossaryFlags, MemoryFlags, open_translator
+from app.cli.translator_options import AidFlags, open_translator
 from app.server import PORT
 from engine.system.errors import ModelError
 
@@ -18,7 +18,7 @@ _ORIGIN = "A web page or browser extension that may ask, such as https://example
 
 
 def serve(
-    context: Context,
+    *,
     model: Annotated[list[str] | None, Option("-m", "--model", metavar="MODEL", help=_MODELS)] = None,
     port: Annotated[int, Option("--port", metavar="N", min=0, max=65535, help="0 takes any free port.")] = PORT,
     host: Annotated[str, Option("--host", metavar="ADDRESS", help="Any other than this needs --key.")] = "localhost",
@@ -26,12 +26,9 @@ def serve(
     allow_origin: Annotated[list[str] | None, Option("--allow-origin", metavar="ORIGIN", help=_ORIGIN)] = None,
     to: options.To = None,
     source: options.From = None,
-    glossary: options.GlossaryFile = None,
-    glossary_columns: options.GlossaryColumns = None,
-    memory: options.MemoryFile = None,
-    memory_columns: options.MemoryColumns = None,
-    no_learning: options.NoLearning = False,
+    aids: options.Aids,
     encoding: options.Encoding = "utf-8",
+    quotes: options.Quotes = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     precision: options.Precision = "auto",
@@ -48,8 +45,7 @@ def serve(
     from engine.translation.translator import Translator
 
     access = Access(port, host, key, tuple(origin.rstrip("/") for origin in allow_origin or ()))
-    terms = GlossaryFlags(glossary, glossary_columns, encoding)
-    entries = MemoryFlags(memory, memory_columns, encoding, False)
+    aid_flags = AidFlags(aids, encoding, quotes)
     translators: dict[tuple[str, ...], Translator] = {}
     offers: list[OfferedModel] = []
 
@@ -63,17 +59,20 @@ def serve(
     batcher = Batcher(worker, lambda: offers)
     server = Server(batcher, access)  # first, so that a port in use is refused before a model is loaded
 
-    names = model or [options.STARTER]
     first = None
-    for name in names:
-        opened = open_translator(context, model=name, to=None)
-        first = first or entries.given_to(terms.given_to(opened.into(to, source=source)))
-        opened = first if name == names[0] else opened
-        translators[name,] = opened.into(opened.language, memory=first.memory, learning=not no_learning)
+    for name in dict.fromkeys(model or [options.STARTER]):
+        opened = open_translator(name, options.Setup(device=device, threads=threads, precision=precision))
+        if first is None:
+            opened = first = aid_flags.given_to(opened.into(to, source=source))
+        else:  # it takes --from and --to only if it has those languages
+            target, own_source = opened.card.find_target(to), opened.card.find_source(source)
+            opened = opened.into(target, source=own_source, memory=first.memory, learning=not aids.no_learning)
+        translators[name,] = opened
         choice = ModelChoice((name,), opened.language, source=opened.source_language, glossary=first.glossary)
         offers.append(OfferedModel(opened.card, choice))
         if not offers[-1].pairs:
-            raise ModelError(f"{opened.name} names no pair of languages that it translates, so it can't be served.")
+            advice = "Name one with --to." if opened.card.config.decoder_only else "It can't be served."
+            raise ModelError(f"{opened.name} names no pair of languages that it translates. {advice}")
     pairs = batcher.pairs()
     named = ", ".join(map(" to ".join, pairs)) if len(pairs) <= 10 else f"{len(pairs):,} pairs of languages"
     tell(f"Serving {named} at {server.url}. Ctrl+C stops it.")

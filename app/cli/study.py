@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 
 from app.cli import options
 from app.cli.console import print_result, progress_bar, tell
-from app.cli.inspection import FIGURES, Caption, FontSize, Width, suffix_of
+from app.cli.inspection import FIGURES, suffix_of
 from app.cli.translator_options import TaskFlags, open_translator
 from engine.system.errors import SettingError
 
@@ -20,6 +20,7 @@ _SENTENCES_PRINTED = 10
 
 
 def study(
+    *,
     context: Context,
     kind: Annotated[Literal["contrast", "heads", "pattern", "patch", "bleu", "pruning"], Argument(metavar="KIND")],
     files: Annotated[
@@ -27,10 +28,7 @@ def study(
         Argument(metavar="[FILE]...", help="Sentences, a corpus, or contrastive pairs. [default: the example]"),
     ] = None,
     model: options.Model = options.STARTER,
-    to: options.To = None,
-    from_language: options.From = None,
-    task: options.Task = None,
-    prompt: options.Prompt = None,
+    setup: options.Setup,
     pattern: Annotated[
         Literal["previous token", "next token", "diagonal", "end token", "entropy"],
         Option("--pattern", help="For a pattern."),
@@ -60,22 +58,13 @@ def study(
         Path | None, Option("--sentences", metavar="FILE", help="Every sentence's values, as CSV.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure, the settings and the rows left out.")] = False,
-    width: Width = None,
-    font_size: FontSize = None,
-    caption: Caption = True,
+    layout: options.FigureLayout,
     raw: options.Raw = False,
     beam: options.Beam = 4,
     alpha: options.Alpha = 0.6,
     length_rule: options.LengthRule = "gnmt",
     tokenize: Annotated[str, Option("--tokenize", metavar="NAME", help="BLEU's tokenizer, as in evaluate.")] = "auto",
-    encoding: options.Encoding = "utf-8",
-    columns: options.Columns = None,
-    languages: options.Languages = None,
-    header: options.Header = None,
-    quotes: options.Quotes = None,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
+    reading: options.Reading,
 ) -> None:
     """Ask one question of many sentences. KIND is contrast, heads, pattern, patch, bleu or pruning."""
     from engine.files.streams import is_stream
@@ -93,15 +82,15 @@ def study(
     for output in written:
         refuse_overwriting(EXAMPLE_STUDY, output)
         _try_writing(output)
-    spec = options.corpus_spec(files, encoding, columns, languages, header, quotes)
+    spec = reading.spec(files)
     asked = Study(kind, spec, pattern, by, prune, rank_on, tokenize, rows, checkpoints or 1)
-    task_flags = TaskFlags(context, task, prompt, SearchOptions(beam, alpha, length_rule))
+    task_flags = TaskFlags(context, setup, SearchOptions(beam, alpha, length_rule))
     off = options.heads(heads_off)
     run = _run_of(model) if checkpoints else None
 
     from engine.studies.runner import run_study
 
-    translator = task_flags.given_to(open_translator(context))
+    translator = task_flags.given_to(open_translator(model, setup, raw=raw))
     with progress_bar() as progress:
         found = run_study(translator, asked, replace(translator.options, heads_off=off), run=run, progress=progress)
     for warning in found.warnings():
@@ -113,7 +102,7 @@ def study(
         if unpacked_suffix(output) in FIGURES:
             from app import figures
 
-            figures.study(found, figure).save(output, width, font_size, caption)
+            figures.study(found, figure).save(output, *layout)
         else:
             found.save(output)
     said = json.dumps(found.to_json(), ensure_ascii=False, indent=2) if as_json else "\n".join(_lines(found, figure))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def train(
+    *,
     output: Annotated[Path | None, Option("-o", "--output", metavar="RUN", help="The new run folder.")] = None,
     corpus: Annotated[
         list[Path] | None,
@@ -60,11 +61,7 @@ def train(
     samples: Annotated[
         list[str] | None, Option("--sample", metavar="TEXT", help="A sentence to translate at each checkpoint.")
     ] = None,
-    encoding: options.Encoding = "utf-8",
-    columns: options.Columns = None,
-    languages: options.Languages = None,
-    header: options.Header = None,
-    quotes: options.Quotes = None,
+    reading: options.Reading,
     device: options.Device = "auto",
     threads: options.Threads = None,
     precision: Annotated[
@@ -89,10 +86,10 @@ def train(
             set=assignments,
             seed=seed,
             precision=precision,
-            columns=columns,
-            languages=languages,
-            header=header,
-            quotes=quotes,
+            columns=reading.columns,
+            languages=reading.languages,
+            header=reading.header,
+            quotes=reading.quotes,
             like=like,
             vary=vary,
             clean=clean or None,
@@ -112,7 +109,7 @@ def train(
             parse_assignments(assignments or []),
             limits | _given(seed=seed, precision=precision),
         )
-        given = options.corpus_spec(corpus or [], encoding, columns, languages, header, quotes)
+        given = reading.spec(corpus or [])
         spec, valid_spec = _corpora(given, valid, old, preset or "")
         wanted = RunConfig(
             corpus=spec,

@@ -10,7 +10,7 @@ from typer import Context, Option
 
 from app.cli import options
 from app.cli.console import input_lines, json_line, progress_bar, tell, watched
-from app.cli.translator_options import GlossaryFlags, MemoryFlags, TaskFlags, open_translator
+from app.cli.translator_options import AidFlags, TaskFlags, open_translator
 from engine.system.errors import SettingError
 
 if TYPE_CHECKING:
@@ -20,16 +20,14 @@ _LINES_JUDGED = 200
 
 
 def translate(
+    *,
     context: Context,
     model: options.Ensemble = None,
-    to: options.To = None,
-    from_language: options.From = None,
+    setup: options.Setup,
     via: Annotated[
         str | None,
         Option("--via", metavar="MODEL", help="A model that first translates into English, for -m to go on from."),
     ] = None,
-    task: options.Task = None,
-    prompt: options.Prompt = None,
     formality: options.Formality = None,
     source: options.Input = None,
     output: Annotated[
@@ -87,17 +85,10 @@ def translate(
         bool, Option("--whole", help="Take all the input as one text, to summarise or ask about.")
     ] = False,
     raw: options.Raw = False,
-    glossary: options.GlossaryFile = None,
-    glossary_columns: options.GlossaryColumns = None,
-    memory: options.MemoryFile = None,
-    memory_columns: options.MemoryColumns = None,
-    no_learning: options.NoLearning = False,
+    aids: options.Aids,
     as_json: Annotated[bool, Option("--json", help="One object a line, with candidates and scores.")] = False,
     encoding: options.Encoding = "utf-8",
     quotes: options.Quotes = None,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    precision: options.Precision = "auto",
 ) -> None:
     """Translate a document, or a text: one line out for each line in."""
     from engine.documents.outputs import require_fitting_name, writing_text
@@ -110,16 +101,15 @@ def translate(
     search = SearchOptions(min(max(4, n_best), MAX_BEAM) if beam is None else beam, alpha, length_rule, n_best)
     search = replace(search, sample=bool(sample), temperature=temperature, top_k=top_k, top_p=top_p, seed=seed)
     search = replace(search, repetition_penalty=repetition_penalty)
-    task_flags = TaskFlags(context, task, prompt, replace(search, rules=Rules(max_length=max_length)), formality)
+    task_flags = TaskFlags(context, setup, replace(search, rules=Rules(max_length=max_length)), formality)
     source = None if source == STANDARD else source
     refuse_overwriting(source or STANDARD, output or STANDARD)
     if n_best > 1 and not as_json:
         tell("Warning: plain output has the best candidate only. Add --json to see the others.")
-    terms = GlossaryFlags(glossary, glossary_columns, encoding, raw, quotes)
-    memories = MemoryFlags(memory, memory_columns, encoding, raw, quotes, not no_learning)
+    aid_flags = AidFlags(aids, encoding, quotes, raw)
 
-    def opened(**fixed: object) -> "Translator":
-        translator = open_translator(context, **fixed)
+    def opened(names: str | list[str], **fixed: str) -> "Translator":
+        translator = open_translator(names, setup, raw=raw, **fixed)
         translator.card.require_decoder()
         return translator
 
@@ -128,13 +118,13 @@ def translate(
         if via:
             from engine.translation.pivot import PIVOT, Pivot
 
-            translator: Translator = Pivot(opened(model=via, to=PIVOT), opened(model=names, source=PIVOT))
+            translator: Translator = Pivot(opened(via, to=PIVOT), opened(names, source=PIVOT))
         else:
-            translator = opened(model=names)
-        return memories.given_to(terms.given_to(task_flags.given_to(translator)))
+            translator = opened(names)
+        return aid_flags.given_to(task_flags.given_to(translator))
 
     document_format = chosen_format(source, format_name)
-    is_other_task = (prompt or task not in (None, "translate")) and not (output and format_of(output))
+    is_other_task = (setup.prompt or setup.task not in (None, "translate")) and not (output and format_of(output))
     if document_format and not (as_json or no_split or whole or is_other_task):
         if unwrap:
             tell("Warning: --unwrap is for plain text. A document's own paragraphs are used.")

@@ -1,13 +1,14 @@
 """The flags that set a translator up: the task and its search, `--glossary` and `--memory`."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typer import Context
 
 from app.cli.console import progress_bar, tell
-from app.cli.options import Quotes, corpus_spec
+from app.cli.options import Aids, Quotes, Setup
 from engine.system.errors import InputError, SettingError, rename_option
 
 if TYPE_CHECKING:
@@ -15,40 +16,31 @@ if TYPE_CHECKING:
     from engine.memory.store import Memory
     from engine.search.options import SearchOptions
     from engine.store.prompts import Formality
-    from engine.translation.tasks import TaskName
     from engine.translation.translator import Translator
 
-_OPENING_FLAGS = "model", "to", "device", "threads", "precision", "raw"
 _SEARCH_FLAGS = "beam", "alpha", "length_rule", "sample", "temperature", "top_k", "top_p", "seed", "repetition_penalty"
 _IMPLY_SAMPLING = "temperature", "top_k", "top_p"
 _AIDS = "glossary", "memory"
 
 
-def open_translator(context: Context, **fixed: Any) -> "Translator":
-    """With those of the shared flags that the command has. `fixed` holds options that override them."""
+def open_translator(model: str | list[str], setup: Setup, **settings: Any) -> "Translator":
+    """`settings` are `Translator`'s own, and override the setup's. The task is left to `TaskFlags`."""
     from engine.translation.translator import Translator
 
-    flags = context.params
-    given: dict[str, Any] = {name: flags[name] for name in _OPENING_FLAGS if name in flags}
-    given |= {"source": flags.get("from_language"), **fixed}
-    with progress_bar("progress" not in fixed) as progress:
-        return Translator(given.pop("model"), **{"progress": progress, **given})
+    with progress_bar("progress" not in settings) as progress:
+        settings = {"to": setup.to, "source": setup.from_language, "progress": progress} | settings
+        return Translator(model, device=setup.device, threads=setup.threads, precision=setup.precision, **settings)
 
 
 class TaskFlags:
     """What can be refused is refused before a model is loaded. `search` has the flags, with translation's defaults."""
 
     def __init__(
-        self,
-        context: Context,
-        task: "TaskName | None",
-        prompt: str | None,
-        search: "SearchOptions",
-        formality: "Formality | None" = None,
+        self, context: Context, setup: Setup, search: "SearchOptions", formality: "Formality | None" = None
     ) -> None:
         from engine.translation.tasks import TaskChoice
 
-        self._task = TaskChoice(task, prompt, formality)
+        self._task = TaskChoice(setup.task, setup.prompt, formality)
         self._search = search
         self._given = {name for name in (*_SEARCH_FLAGS, *_AIDS) if _is_given(context, name)}
         if "sample" not in self._given and self._given.intersection(_IMPLY_SAMPLING):
@@ -83,89 +75,62 @@ def _is_given(context: Context, name: str) -> bool:
     return source is not None and source.name == "COMMANDLINE"
 
 
-class GlossaryFlags:
-    """The file is read once a model has named its languages. What can be refused sooner is."""
+class AidFlags:
+    """The files are read once a model has named its languages. What can be refused sooner is."""
 
-    def __init__(
-        self, path: Path | None, columns: str | None, encoding: str, raw: bool = False, quotes: Quotes = None
-    ) -> None:
+    def __init__(self, aids: Aids, encoding: str, quotes: Quotes, raw: bool = False) -> None:
+        from engine.corpora.reading import CorpusSpec, parse_two
         from engine.files.archives import holder_of
 
-        if columns and not path:
-            raise SettingError("--glossary-columns chooses a glossary's columns. Give --glossary too.")
-        if path and not holder_of(path).exists():
-            raise InputError(f"{path} doesn't exist.")
-        if path and raw:
-            tell("Warning: --raw is the model alone, so the glossary isn't used.")
-        self._path = path
-        self._columns = columns
-        self._encoding = encoding
-        self._quotes = quotes
-        self._read: dict[tuple[str, str], Glossary] = {}
+        def spec_of(aid: str, files: list[Path], columns: str | None) -> CorpusSpec:
+            if columns and not files:
+                raise SettingError(f"--{aid}-columns chooses a {aid}'s columns. Give --{aid} too.")
+            for path in files:
+                if not holder_of(path).exists():
+                    raise InputError(f"{path} doesn't exist.")
+            if files and raw:
+                tell(f"Warning: --raw is the model alone, so the {aid} isn't used.")
+            chosen = parse_two(f"--{aid}-columns", columns)
+            return CorpusSpec(files=tuple(files), encoding=encoding, columns=chosen, quotes=quotes)
+
+        self._aids = aids
+        self._glossary_spec = spec_of("glossary", [aids.glossary] if aids.glossary else [], aids.glossary_columns)
+        self._memory_spec = spec_of("memory", aids.memory or [], aids.memory_columns)
+        self.glossary = cache(self._read_glossary)
+        self._memory = cache(self._open_memory)
 
     def given_to(self, translator: "Translator") -> "Translator":
-        if self._path is None:
-            return translator
-        return translator.into(translator.language, glossary=self.read(translator.languages))
+        languages = translator.languages
+        return translator.into(
+            translator.language,
+            glossary=self.glossary(languages),
+            memory=self._memory(languages) if self._aids.memory and not translator.raw else None,
+            learning=not self._aids.no_learning,
+        )
 
-    def read(self, languages: tuple[str, str]) -> "Glossary":
-        from engine.corpora.reading import parse_two
+    def _read_glossary(self, languages: tuple[str, str]) -> "Glossary":
         from engine.glossary.glossary import NO_GLOSSARY, Glossary, glossary_for
 
-        if self._path and languages not in self._read:
-            columns = parse_two("--glossary-columns", self._columns)
-            glossary = Glossary.read(
-                self._path, languages, encoding=self._encoding, columns=columns, quotes=self._quotes
-            )
-            self._read[languages] = glossary_for(glossary, languages)
-            for line in glossary.report():
-                tell(f"Warning, {self._path}: {line}")
-        return self._read.get(languages, NO_GLOSSARY)
+        path, spec = self._aids.glossary, self._glossary_spec
+        if path is None:
+            return NO_GLOSSARY
+        read = Glossary.read(path, languages, encoding=spec.encoding, columns=spec.columns, quotes=spec.quotes)
+        glossary = glossary_for(read, languages)
+        for line in read.report():
+            tell(f"Warning, {path}: {line}")
+        return glossary
 
-
-class MemoryFlags:
-    """They are read once a model has named its languages. What can be refused sooner is."""
-
-    def __init__(
-        self,
-        files: list[Path] | None,
-        columns: str | None,
-        encoding: str,
-        raw: bool,
-        quotes: Quotes = None,
-        learning: bool = True,
-    ) -> None:
-        from engine.files.archives import holder_of
-
-        self._learning = learning
-        self._spec = corpus_spec(files or [], encoding, columns, None, None, quotes)
-        if columns and not files:
-            raise SettingError("--memory-columns chooses a memory's columns. Give --memory too.")
-        for path in self._spec.files:
-            if not holder_of(path).exists():
-                raise InputError(f"{path} doesn't exist.")
-        if files and raw:
-            tell("Warning: --raw is the model alone, so the memory isn't used.")
-        self._read: dict[tuple[str, str], Memory] = {}
-
-    def given_to(self, translator: "Translator") -> "Translator":
-        if not self._spec.files or translator.raw:
-            return translator
-        if translator.languages not in self._read:
-            self._read[translator.languages] = self._open(translator.languages)
-        return translator.into(translator.language, memory=self._read[translator.languages], learning=self._learning)
-
-    def _open(self, languages: tuple[str, str]) -> "Memory":
+    def _open_memory(self, languages: tuple[str, str]) -> "Memory":
         from engine.corpora.spec import CorpusReport
         from engine.memory.store import open_memory
 
         report = CorpusReport()
         try:
             with progress_bar() as progress:
-                memory = open_memory(self._spec, languages, report, progress)
+                memory = open_memory(self._memory_spec, languages, report, progress)
         except InputError as error:
             raise InputError(_with_own_option(str(error))) from error
-        name = self._spec.files[0]
+        name = self._memory_spec.files[0]
         if report.notes or report.dropped:
             tell(f"{name}: " + _with_own_option("\n".join(report.summary())))
         if not memory.count(languages):

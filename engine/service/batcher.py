@@ -41,7 +41,8 @@ class OfferedModel(NamedTuple):
     @property
     def pairs(self) -> list[tuple[str, str]]:
         """Those that it names, as tags."""
-        sources = self.card.source_languages or (self.choice.source,)
+        usual_source = "en" if self.card.config.decoder_only else None  # it reads any, but clients want a list
+        sources = self.card.source_languages or (self.choice.source or usual_source,)
         targets = self.card.target_languages or (self.choice.language,)
         tags = [[language_tag(each) for each in side if each] for side in (sources, filter(self._translates, targets))]
         return [(source, target) for source in tags[0] for target in tags[1] if source and target and source != target]
