@@ -1,36 +1,51 @@
 """Seeded random use of the real window. BEAMSCOPE_ACTIONS=10000 makes it the long version."""
 
 import gc
-import mmap
 import os
 import random
 import threading
-from pathlib import Path
+from itertools import product
 
+import psutil
+from huggingface_hub import constants
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QFileDialog
 
+from app.drawings.canvas import Canvas
 from app.preferences import load_preferences
 from app.shell.main_window import PAGES
 from tests.app.driving import enter
-from tests.app.shell.random_use import documents, editing, freshness, glossary, inspecting, memory, models
+from tests.app.shell.random_use import documents, editing, freshness, glossary, memory, models, pages, serving
 from tests.app.shell.random_use.disk import Disk
 from tests.app.shell.random_use.ledger import Ledger
 from tests.app.shell.random_use.user import User
 
 ACTIONS = int(os.environ.get("BEAMSCOPE_ACTIONS", 400))
 SEED = int(os.environ.get("BEAMSCOPE_SEED", 0))
-JOBS = editing, documents, glossary, memory, inspecting, models, freshness
+JOBS = editing, documents, glossary, memory, pages, models, serving, freshness
+_OF_NO_SCREEN = "This plugin does not support"  # how Qt's offscreen platform warns
 
 
 def measure(window):
     """Resident megabytes, threads and widgets."""
     window.settle()
-    megabytes = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE >> 20
-    return megabytes, threading.active_count(), len(QApplication.allWidgets())
+    return psutil.Process().memory_info().rss >> 20, threading.active_count(), len(QApplication.allWidgets())
 
 
-def test_nothing_raises_goes_stale_or_is_lost(window, new_window, tmp_path, saving_to, caplog, request, monkeypatch):
+def keep_offline(monkeypatch, folder):
+    """No model is downloaded, none that was is offered, and no dialog asks for a file to open."""
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(folder / "hub"))
+    for name in ("getOpenFileName", "getOpenFileNames"):
+        monkeypatch.setattr(QFileDialog, name, lambda *_: ("", ""))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: "")
+
+
+def test_nothing_raises_goes_stale_or_is_lost(
+    window, new_window, tmp_path, saving_to, caplog, qtlog, request, monkeypatch
+):
+    keep_offline(monkeypatch, tmp_path)
+    window.library.refresh()
     chance = random.Random(SEED)
     disk = Disk(window, monkeypatch)
     user = User(window, chance, tmp_path, saving_to, disk)
@@ -42,18 +57,25 @@ def test_nothing_raises_goes_stale_or_is_lost(window, new_window, tmp_path, savi
     gc.freeze()  # or each collection would walk through all of torch
     request.addfinalizer(gc.unfreeze)
     measures = []
-    for turn, action in enumerate(chance.choices(actions, [each.weight for each in actions], k=ACTIONS), 1):
-        print(turn, action)  # pytest shows these after a failure
-        with ledger.watching(action.may_change):
-            action.run()
-            QTest.qWait(1)
-            if turn % 50 == 0:
-                gc.collect()  # as the product does each second
-            if turn % 1000 == 0:
-                measures.append(measure(window))
-                print("megabytes, threads and widgets:", measures)
-        assert not caplog.records
+    layouts = set()
+    with user.resources:
+        for turn, action in enumerate(chance.choices(actions, [each.weight for each in actions], k=ACTIONS), 1):
+            print(turn, action)  # pytest shows these after a failure
+            with ledger.watching(action.may_change):
+                action.run()
+                QTest.qWait(1)
+                if turn % 50 == 0:
+                    gc.collect()  # as the product does each second
+                if turn % 1000 == 0:
+                    measures.append(measure(window))
+                    print("megabytes, threads and widgets:", measures)
+            layouts.add((user.page.modes.current, user.page.editors.shows_rows))
+            assert not caplog.records
+            assert not [each.message for each in qtlog.records if not each.message.startswith(_OF_NO_SCREEN)]
+            qtlog.records.clear()
 
+    assert layouts == set(product(("write", "inspect"), (False, True)))
+    print("never used:", [each.accessibleName() for each in window.findChildren(Canvas) if each not in user.used])
     disk.mend()
     freshness.check_the_views(window)
     freshness.check_against_a_new_translator(window)

@@ -22,33 +22,36 @@ def check_the_views(window):
 
 
 def check_against_a_new_translator(window):
-    """It shares no cache with the window, and reads the glossary from its file."""
     window.settle()
-    model = window.model
     window.document.drafts.hold(set())
     window.settle()
-    choice = model.current.choice
     work = window.document.work
-    memory = window.translate.memory.state
     drafted = [each for each in work.segments if each.is_prose and each.id not in work.entries]
     if drafted and window.document.editing.suits_the_task:
-        translator = engine.Translator(
-            choice.models,
-            choice.language,
-            source=choice.source,
-            task=choice.task.name,
-            prompt=choice.task.prompt,
-            device="cpu",
-            precision="int8" if model.fast else "auto",
-            raw=model.translates_raw,
-            glossary=_saved_glossary(window),
-            memory=memory.opened and memory.opened.memory,
-            learning=memory.learning,
-        )
+        translator = new_translator(window, window.model.translates_raw)
         for segment in drafted:
             source = segment.source if work.is_passage else segment.source.replace("\n", " ")
-            (fresh,) = translator.translate_lines([source], model.options, split=False, check=False)
-            assert work.text_of(segment) == fresh.text, (source, choice)
+            (fresh,) = translator.translate_lines([source], window.model.options, split=False, check=False)
+            assert work.text_of(segment) == fresh.text, (source, window.model.current.choice)
+
+
+def new_translator(window, raw):
+    """It shares no cache with the window, and reads the glossary from its file."""
+    choice = window.model.current.choice
+    memory = window.document.memory
+    return engine.Translator(
+        choice.models,
+        choice.language,
+        source=choice.source,
+        task=choice.task.name,
+        prompt=choice.task.prompt,
+        device="cpu",
+        precision="int8" if window.model.fast else "auto",
+        raw=raw,
+        glossary=_saved_glossary(window),
+        memory=memory.opened and memory.opened.memory,
+        learning=memory.learning,
+    )
 
 
 def _saved_glossary(window):

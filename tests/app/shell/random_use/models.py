@@ -1,9 +1,5 @@
 """Other models, tasks, prompts and settings, and the window around the page."""
 
-from unittest.mock import patch
-
-from app.shell.main_window import PAGES
-from tests.app.server.test_server import LIBRE, ask
 from tests.app.shell.random_use.user import Action
 from tests.builders import llama_config, recurrent_config, t5_config, write_random_model
 
@@ -30,29 +26,15 @@ def actions(user, ledger):
         if user.usable([prompts]):
             user.enter(prompts.prompt, user.pick(_PROMPTS))
 
-    def visit_a_page():
-        window.show_page(user.pick(PAGES))
-        window.show_page("translate")
-
-    def serve_another_program():
-        with patch("app.shell.server_switch.PORT", 0):
-            window.serving.action.trigger()
-        status, reply, _ = ask(
-            window.serving.server.url, "/translate", LIBRE | {"target": user.pick(["de", "de", "fi"])}
-        )
-        assert (status, *reply) in ((200, "translatedText"), (400, "error")), reply
-        window.serving.action.trigger()
-
     return [
-        Action(1, serve_another_program),
         Action(1, lambda: window.model.open(user.pick(models))),
         Action(1, choose_a_task),
         Action(2, write_a_prompt),
         Action(0.5, lambda: user.press_a_button([prompts.reset])),
         Action(0.5, lambda: bar.search.raw.setChecked(user.chance.random() < 0.25)),
         Action(0.3, bar.search.fast.click),
+        Action(0.3, lambda: bar.search.sample.setChecked(user.chance.random() < 0.25)),
         Action(0.3, user.page.editors.headings.unwrap.click),
         Action(0.7, lambda: bar.search.beam.setValue(user.chance.randint(1, 5))),
-        Action(0.3, visit_a_page),
         Action(0.3, lambda: window.resize(user.chance.randint(900, 1500), user.chance.randint(600, 900))),
     ]

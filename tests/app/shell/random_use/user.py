@@ -1,17 +1,25 @@
 """The random user, and what an action is."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QDialog, QPushButton, QSlider, QTabBar
+
+from app.drawings.canvas import Canvas
+from app.drawings.curves import Plot
+from app.widgets.tables import Table
 
 SNIPPETS = ["- £1,250 ", "{name} ", "Tom has a dog. ", "We eat.", "\n", "  ", "🦊", "แมว", "<b>x</b> </s>", "Dr. Lee"]
 SNIPPETS += ["?", "שלום", "\u200b"]
 SIGNATURES = range(0x4E00, 0x9FA0)  # characters that no snippet has, and that no edit can cut in two
 _VIEW_KEYS = [Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Space, Qt.Key.Key_Return]
+VIEWS = Canvas, Plot, Table, QSlider, QTabBar
 
 
 class Action(NamedTuple):
@@ -25,6 +33,8 @@ class Action(NamedTuple):
     may_change: str = ""
 
     def __str__(self):
+        if isinstance(self.run, partial):
+            return f"{self.run.func.__name__} {self.run.args[0]}"
         code = self.run.__code__ if hasattr(self.run, "__code__") else None
         return f"{Path(code.co_filename).name}:{code.co_firstlineno} {code.co_name}" if code else self.run.__name__
 
@@ -38,6 +48,8 @@ class User:
         self.folder = folder
         self.disk = disk
         self.saving_to = saving_to
+        self.resources = ExitStack()
+        self.used = set()  # of the window's views
         self._signatures = map(chr, count(SIGNATURES.start))
 
     def sign(self):
@@ -49,8 +61,34 @@ class User:
         found = [each for each in widgets if each.isVisible() and each.isEnabled()]
         return self.pick(found) if found else None
 
+    def use_a_control(self, within, unless=lambda control: False):
+        def found(*kinds):
+            usable = (each for kind in kinds for each in within.findChildren(kind) if each.isVisible())
+            return [each for each in usable if not unless(each)]
+
+        match self.pick(["view", "view", "view", "button", "button", "box"]):
+            case "view":
+                self.use_a_view(found(*VIEWS))
+            case "button":
+                self.saving_to(self.folder / f"exported-{self.chance.getrandbits(64)}")
+                self.press_a_button(found(QAbstractButton))
+            case "box":
+                self.choose_in(found(QComboBox))
+        self.leave_dialogs()
+
+    def leave_dialogs(self):
+        while popup := QApplication.activePopupWidget():
+            popup.close()
+        for dialog in QApplication.topLevelWidgets():
+            if isinstance(dialog, QDialog) and dialog.isVisible():
+                dialog.reject()
+                self.window.activateWindow()
+
     def press_a_button(self, buttons):
-        if button := self.usable(buttons):
+        button = self.usable(buttons)
+        if isinstance(button, QPushButton) and button.menu():
+            self.pick(button.menu().actions()).trigger()
+        elif button:
             button.click()
 
     def choose_in(self, boxes):
@@ -61,6 +99,7 @@ class User:
     def use_a_view(self, views):
         """Points, clicks or presses a key."""
         if view := self.usable(views):
+            self.used.add(view)
             area = view.viewport() if hasattr(view, "viewport") else view
             point = QPoint(self.chance.randint(0, min(area.width(), 700)), self.chance.randint(0, area.height()))
             match self.pick(["point", "click", "click", "click", "key", "key"]):
