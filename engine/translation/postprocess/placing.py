@@ -48,7 +48,7 @@ def place(draft: HypothesisDraft, source: Prepared, links: Links | None) -> None
     pairs.sort(key=lambda each: (each.content[0], -each.content[1]))
     rewrite = draft.edit([*inner, *words.around(pairs, range(len(words.targets))), *outer, *returns])
     for each, edit in zip(draft.lost, returns, strict=True):
-        start = rewrite.text.find(each.original, rewrite.forward((0, edit.start))[1])
+        start = rewrite.text.find(each.original, rewrite.forward((0, edit.start))[1] if edit.start else 0)
         message = f"The model lost {quoted(each.original)}, so its place is a guess."
         draft.notes.append(Check("protected", message, each.span, (start, start + len(each.original))))
     draft.lost = []

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from engine import Translator
+from engine.translation.postprocess.placing import place
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +104,12 @@ def test_values_keep_their_places_and_no_code_reaches_the_reader(french, source,
     direction = french.direction
     draft, losses = direction.restore(direction.tokenizer.encode_target(written).ids, direction.prepare(source), None)
     assert (draft.text, bool(losses), bool(draft.notes)) == (expected, is_faulty, is_faulty)
+
+
+@pytest.mark.parametrize("source", ["{name} sleeps today.", "Today {name} sleeps."])
+def test_the_check_of_a_lost_placeholder_points_at_it(french, source):
+    prepared = french.direction.prepare(source)
+    draft, _ = french.direction.restore(french.direction.encode_target("Il dort.", prepared).ids, prepared)
+    place(draft, prepared, None)
+    (note,) = draft.notes
+    assert draft.text[slice(*note.target_span)] == "{name}"
