@@ -98,16 +98,13 @@ class WorkFile:
             if work is None or work is self._saved:
                 return
             self._hold()
-            saved = self._saved if self.path.exists() and not self._is_outdated else None
-            with _explained(self.path), closing(sqlite3.connect(self.path, isolation_level=None)) as database, database:
-                if saved is None:
-                    database.execute("PRAGMA journal_mode = DELETE")  # version 1 kept a log beside the file
-                database.execute("BEGIN IMMEDIATE")
-                for statement in () if saved else (*_SCHEMA, *(f"DELETE FROM {table}" for table in _TABLES)):
-                    database.execute(statement)
-                database.executemany("REPLACE INTO parts VALUES (?, ?)", _changed_parts(work, saved))
-                _update(database, "entries", work.entries, saved.entries if saved else {})
-                _update(database, "drafts", work.drafts, saved.drafts if saved else {})
+            is_new = not self.path.exists()
+            try:
+                self._write(work, None if is_new or self._is_outdated else self._saved)
+            except InputError:
+                if is_new:  # or an empty file would be listed as a damaged work
+                    self.path.unlink(missing_ok=True)
+                raise
             self._saved = work
             self._is_outdated = False
 
@@ -124,6 +121,17 @@ class WorkFile:
                 Path(f"{self.path}{ending}").unlink(missing_ok=True)
         self.close()
         self.path.with_suffix(".lock").unlink(missing_ok=True)
+
+    def _write(self, work: Work, saved: Work | None) -> None:
+        with _explained(self.path), closing(sqlite3.connect(self.path, isolation_level=None)) as database, database:
+            if saved is None:
+                database.execute("PRAGMA journal_mode = DELETE")  # version 1 kept a log beside the file
+            database.execute("BEGIN IMMEDIATE")
+            for statement in () if saved else (*_SCHEMA, *(f"DELETE FROM {table}" for table in _TABLES)):
+                database.execute(statement)
+            database.executemany("REPLACE INTO parts VALUES (?, ?)", _changed_parts(work, saved))
+            _update(database, "entries", work.entries, saved.entries if saved else {})
+            _update(database, "drafts", work.drafts, saved.drafts if saved else {})
 
     def _hold(self) -> None:
         if not self._lock.is_locked:

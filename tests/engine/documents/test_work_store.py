@@ -156,3 +156,12 @@ def test_a_work_that_is_saved_meanwhile_is_read_as_it_was(tmp_path, monkeypatch)
         monkeypatch.setattr("engine.documents.work_store.Segmentation", save_and_split)
         work = read_work(file.path)
     assert (work.segmentation.text, work.entries[0].text) == ("Old.", "Alt.")
+
+
+def test_a_first_save_that_fails_leaves_no_damaged_work(tmp_path, monkeypatch):
+    store = WorkStore(tmp_path)
+    work, file = store.add(Work(Segmentation("Text.")))
+    monkeypatch.setattr("engine.documents.work_store._SCHEMA", ("the disk is full",))
+    with closing(file), pytest.raises(InputError):
+        file.save(work)
+    assert not list(store.listed())
