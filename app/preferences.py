@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
 
@@ -14,6 +14,9 @@ from engine.store.prompts import Formality
 from engine.system.errors import BeamscopeError
 from engine.text.template import TEXT
 from engine.translation.tasks import TaskChoice, TaskName
+
+if TYPE_CHECKING:
+    from engine.service.requests import OpenModel
 
 ThemeName = Literal["system", "light", "dark"]
 SMALLEST_FONT_STEP = -3
@@ -59,6 +62,13 @@ class Preferences(BaseModel):
 
     def last_task(self) -> TaskChoice:
         return TaskChoice(self.task, self.prompt if self.prompt and TEXT in self.prompt else None, self.formality)
+
+    def note_model(self, model: "OpenModel") -> None:
+        """As the one to open at the next launch."""
+        choice = model.choice
+        self.models, self.via, self.source_language = choice.models, choice.via, choice.source
+        self.language = None if model.has_arbitrary_target else choice.language
+        self.task, self.prompt, self.formality = choice.task.name, choice.task.prompt, choice.task.formality
 
     def note_file(self, path: str) -> None:
         self.recent_files = list(dict.fromkeys([path, *self.recent_files]))[:_REMEMBERED]

@@ -39,7 +39,7 @@ class Bridge(QObject):
 
     @property
     def busy(self) -> bool:
-        return any(task.busy for task in self.findChildren(BaseTask))
+        return any(task.busy for task in self.findChildren(Task))
 
     def post(self, call: Callable[[], None]) -> None:
         """From any thread: have it called on the window's."""
@@ -64,41 +64,16 @@ class Bridge(QObject):
         return self._session.handle(job)
 
 
-class BaseTask(QObject):
-    """What every task has, whatever its result: enough to show its progress and to cancel it.
+class Task(QObject, Generic[Result]):
+    """Asks one request at a time: a new one cancels the last, which is never heard of again.
 
+    Make one as `Task[Translated](bridge)`. A view says what it wants now with `ensure`, and keeps no record of its own.
     Qt's signals carry no types that mypy can see, so listeners connect through the `on_…` methods.
     """
 
     busy_changed = Signal(bool)
     _progressed = Signal(object)
     _failed = Signal(object)
-
-    @property
-    def busy(self) -> bool:
-        raise NotImplementedError
-
-    def cancel(self) -> None:
-        raise NotImplementedError
-
-    def on_progress(self, listener: Callable[[Progressed], object]) -> None:
-        self._progressed.connect(listener)
-
-    def on_failed(self, listener: Callable[[Failure], object]) -> None:
-        self._failed.connect(listener)
-
-    def refuse(self, failure: Failure) -> None:
-        """Fail at once, with no request."""
-        self.cancel()
-        self._failed.emit(failure)
-
-
-class Task(BaseTask, Generic[Result]):
-    """Asks one request at a time: a new one cancels the last, which is never heard of again.
-
-    Make one as `Task[Translated](bridge)`. A view says what it wants now with `ensure`, and keeps no record of its own.
-    """
-
     _done = Signal(object)
     _partly_done = Signal(object)
 
@@ -120,6 +95,12 @@ class Task(BaseTask, Generic[Result]):
     def on_partly_done(self, listener: Callable[[Result], object]) -> None:
         self._partly_done.connect(listener)
 
+    def on_progress(self, listener: Callable[[Progressed], object]) -> None:
+        self._progressed.connect(listener)
+
+    def on_failed(self, listener: Callable[[Failure], object]) -> None:
+        self._failed.connect(listener)
+
     def start(self, request: Request[Result]) -> None:
         self._cancel_job()
         self.request = request
@@ -139,6 +120,11 @@ class Task(BaseTask, Generic[Result]):
         self._cancel_job()
         self.request = self.result = None
         self._settle()
+
+    def refuse(self, failure: Failure) -> None:
+        """Fail at once, with no request."""
+        self.cancel()
+        self._failed.emit(failure)
 
     def _cancel_job(self) -> None:
         if self._job:

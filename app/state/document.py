@@ -17,7 +17,7 @@ from app.state.model import ModelState
 from engine.documents.segments import Segment
 from engine.documents.work import SegmentEntry, Work
 from engine.search.results import Candidate
-from engine.service.requests import Prefix, Target, Translate, Translated
+from engine.service.requests import Prefix, Target, Translated
 
 if TYPE_CHECKING:  # the window starts sooner without them
     from engine.translation.preprocess.prepare import Prepared
@@ -150,9 +150,7 @@ class DocumentState(QObject):
         """Decode the selected segment again, from this start. What comes of it is an edit."""
         if self.segment and self._model.current:
             self._forced_in = self.segment, self.entry
-            self.forcing.start(
-                Translate(self._model.current.choice, (self.segment.source,), self._model.options, prefix)
-            )
+            self.forcing.start(self.drafts.request_for(self.segment, prefix))
 
     def revert(self) -> None:
         """Gives the selected segment back to the model."""

@@ -1,5 +1,6 @@
 """The model's translations of the open work: the selected segment first, then those in sight, then the rest."""
 
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -31,6 +32,7 @@ class _Key(NamedTuple):
     source: str
     context: str = ""  # only one that the memory has an entry of
     prefix: Prefix = ""
+    preceding: str = ""  # the segments before it, if the model's prompt takes them
 
 
 class _Decoded(NamedTuple):
@@ -50,6 +52,7 @@ class Drafts(QObject):
         self._whole: LRUCache[_Key, _Decoded] = LRUCache(_KEPT_WHOLE)
         # A draft is stale if its settings differ from these. If only its memory does, it stands until its turn comes.
         self._settings = ""
+        self._reads_preceding = False
         self._memory: str | None = ""  # None while another is being opened
         self._contexts: frozenset[str] = frozenset()
         self._fingerprint = ""  # the memory's own. `_memory` also has the apostrophe, where that is curly
@@ -96,7 +99,7 @@ class Drafts(QObject):
             return False
         if not self._editing.suits_the_task:  # no other draft is coming
             return True
-        return self._settings in ("", draft.settings)
+        return not self._settings or draft.settings == self._settings_for(segment)
 
     def is_match(self, segment: Segment) -> bool:
         """Whether what the segment shows is the memory's exact match, untouched."""
@@ -145,13 +148,16 @@ class Drafts(QObject):
         self._go_on()
         self.changed.emit()
 
+    def request_for(self, segment: Segment, prefix: Prefix) -> Translate:
+        return self._request([self._key(segment, prefix)])
+
     def keep(self, result: Translated) -> None:
         request = result.request
         context = request.model.memory.memory.context if request.model.memory else ""
         segments = self._editing.work.segments if self._held else ()
         held = {self._key(each) for each in segments if self.is_held(each)}
-        for text, translation in zip(request.texts, result.translations, strict=True):
-            if (key := _Key(text, context, request.prefix)) not in held:
+        for text, translation, preceding in zip(request.texts, result.translations, request.preceding, strict=True):
+            if (key := _Key(text, context, request.prefix, preceding)) not in held:
                 self._whole[key] = _Decoded(translation, self._memory)
 
     def await_memory(self) -> None:
@@ -175,14 +181,17 @@ class Drafts(QObject):
     def follow_glossary(self, unconcerned: set[tuple[str, str]]) -> None:
         """The drafts among these pairs of source and translation are as good as before."""
         drafts = self._editing.work.drafts
-        kept = [id for id, each in drafts.items() if each.settings == self._settings and each[:2] in unconcerned]
-        drafts.update({id: drafts[id]._replace(settings=self._model.maker) for id in kept})
+        for id, draft in drafts.items():
+            settings, space, preceding = draft.settings.partition(" ")
+            if settings == self._settings and draft[:2] in unconcerned:
+                drafts[id] = draft._replace(settings=self._model.fingerprint + space + preceding)
         self._start_over(
             {key: each for key, each in self._whole.items() if (key.source, each.translation.text) in unconcerned}
         )
 
     def _start_over(self, still_good: dict[_Key, _Decoded]) -> None:
-        self._settings = self._model.maker
+        self._settings = self._model.fingerprint
+        self._reads_preceding = "before" in self._model.prompt_takes
         self._whole.clear()
         self._whole.update(still_good)
         self._restart()
@@ -195,7 +204,7 @@ class Drafts(QObject):
         self.changed.emit()
 
     def _forget_model(self) -> None:
-        if self._settings and self._model.maker == self._settings:  # the same name may now have new weights
+        if self._settings and self._model.fingerprint == self._settings:  # the same name may now have new weights
             drafts = self._editing.work.drafts
             drafts.update({id: draft._replace(settings="") for id, draft in drafts.items()})
         self._whole.clear()
@@ -237,7 +246,11 @@ class Drafts(QObject):
 
     def _go_on(self) -> None:
         model = self._model.current
-        if not (model and model.card.translates and self._model.maker) or self._model.loading.busy or self._has_failed:
+        if (
+            not (model and model.card.translates and self._model.fingerprint)
+            or self._model.loading.busy
+            or self._has_failed
+        ):
             return
         if self._memory is None or not self._editing.suits_the_task:
             return
@@ -245,7 +258,7 @@ class Drafts(QObject):
         if segment and segment.is_prose and self._lacks_whole(segment, self._prefix):
             if not self.selected.busy:  # its last answer is no longer at hand
                 self.selected.cancel()
-            self.selected.ensure(self._request([self._key(segment, self._prefix)]))
+            self.selected.ensure(self.request_for(segment, self._prefix))
         else:
             self.selected.cancel()
         if self.is_paused:
@@ -263,7 +276,7 @@ class Drafts(QObject):
 
     def _key(self, segment: Segment, prefix: Prefix = "") -> _Key:
         context = self._editing.work.info_of(segment).context if self._contexts and not prefix else ""
-        return _Key(segment.source, context if context in self._contexts else "", prefix)
+        return _Key(segment.source, context if context in self._contexts else "", prefix, self._preceding(segment))
 
     def _first_batch(self, segments: Iterable[Segment], but: set[str]) -> list[_Key]:
         """A request has one context."""
@@ -277,17 +290,20 @@ class Drafts(QObject):
         if choice.memory and keys[0].context:
             memory = choice.memory.memory.in_context(keys[0].context)
             choice = replace(choice, memory=replace(choice.memory, memory=memory))
-        texts = tuple(key.source for key in keys)
-        return Translate(choice, texts, self._model.options, keys[0].prefix, self._preceding(texts), self._apostrophe)
+        texts, _, _, preceding = zip(*keys, strict=True)
+        return Translate(choice, texts, self._model.options, keys[0].prefix, preceding, self._apostrophe)
 
-    def _preceding(self, texts: tuple[str, ...]) -> tuple[str, ...]:
-        """The two segments before each, if the model's prompt takes them. An edit there doesn't outdate a draft."""
-        model = self._model.current
-        if not (model and "before" in model.choice.task.takes(model.card, model.choice.language or "")):
-            return ()
-        sources = [each.source for each in self._editing.work.segments]
-        places = {source: at for at, source in reversed(list(enumerate(sources)))}
-        return tuple("\n".join(sources[max(0, places[text] - 2) : places[text]]) for text in texts)
+    def _preceding(self, segment: Segment) -> str:
+        if not self._reads_preceding:
+            return ""
+        segmentation = self._editing.work.segmentation
+        index = segmentation.index_at(segment.start)
+        return "\n".join(each.source for each in segmentation.segments[max(0, index - 2) : index])
+
+    def _settings_for(self, segment: Segment) -> str:
+        """With a checksum of the segments before it, so that a change of those outdates its draft too."""
+        preceding = self._preceding(segment)
+        return f"{self._settings} {zlib.crc32(ascii(preceding).encode())}" if preceding else self._settings
 
     def _lacks_whole(self, segment: Segment, prefix: Prefix = "") -> bool:
         decoded = self._whole.get(self._key(segment, prefix))
@@ -321,7 +337,7 @@ class Drafts(QObject):
         for segment in segments:
             if decoded := self._whole.get(self._key(segment)):
                 own = decoded.translation
-                draft = Draft(segment.source, own.text, self._settings, decoded.memory, own.is_from_memory)
+                draft = Draft(segment.source, own.text, self._settings_for(segment), decoded.memory, own.is_from_memory)
                 self._editing.work.drafts[segment.id] = draft
 
     def _fail(self, failure: Failure) -> None:

@@ -2,13 +2,12 @@
 
 import hashlib
 from dataclasses import replace
-from functools import partial
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.preferences import Preferences
-from app.state.bridge import BaseTask, Bridge, Task
+from app.state.bridge import Bridge, Task
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.models.config import Head
 from engine.search.options import LengthRule, SearchOptions
@@ -109,8 +108,14 @@ class ModelState(QObject):
         return (self.current.choice.source if self.current else "") or "en"
 
     @property
-    def maker(self) -> str:
-        """All that a translation depends on, beside its source. Empty until that is known."""
+    def prompt_takes(self) -> frozenset[str]:
+        """See `TaskChoice.takes`."""
+        model = self.current
+        return model.choice.task.takes(model.card, model.choice.language or "") if model else frozenset()
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all that a translation depends on, beside its source. Empty until that is known."""
         if self.current is None or self.glossary is None:
             return ""
         settings = hashlib.sha256(ascii((self.current.choice, self.options)).encode()).hexdigest()[:12]
@@ -147,7 +152,7 @@ class ModelState(QObject):
         choice = ModelChoice(
             models, language, fast=self.fast, source=source, task=task or tasks.TaskChoice(), via=via or None
         )
-        self.fetching.start(IOJob(partial(_fetch, choice, last, dict(self._prompts))))
+        self.fetching.start(IOJob(_fetch, choice, last, dict(self._prompts)))
 
     def set_task(self, task: tasks.TaskChoice) -> None:
         if self.current:
@@ -158,7 +163,7 @@ class ModelState(QObject):
         models = self.current.choice.models if self.current else ()
         return tasks.TaskChoice(name, self._prompts.get((models, name, language)), self._preferences.formality)
 
-    def follow(self, task: BaseTask) -> None:
+    def follow(self, task: Task[Any]) -> None:
         """Has `task` forget its last answer with each new model, which may have new weights under the same name."""
         self.replaced.connect(task.cancel)
 
@@ -250,9 +255,7 @@ class ModelState(QObject):
         heads_off = self.options.heads_off if same_run else frozenset()  # another model has other heads
         is_same_task = self.current and (self.current.name, self.task) == (model.name, model.choice.task.name)
         self.current = self._as_set(model)
-        self._preferences.task = model.choice.task.name
-        self._preferences.prompt = model.choice.task.prompt
-        self._preferences.formality = model.choice.task.formality
+        self._preferences.note_model(model)
         into = "" if self.reads_whole else model.choice.language or ""
         self._prompts[model.choice.models, self.task, into] = model.choice.task.prompt
         if not self.reads_whole:
@@ -260,10 +263,6 @@ class ModelState(QObject):
         elif not is_same_task:
             own = tasks.options_for(self.task, model.card)
             self.options = replace(own, n_best=own.beam)
-        self._preferences.models = model.choice.models
-        self._preferences.via = model.choice.via
-        self._preferences.language = None if model.has_arbitrary_target else model.choice.language
-        self._preferences.source_language = model.choice.source
         self.options = replace(self.options, heads_off=heads_off)
         self.replaced.emit(same_run)
         self._tune()  # only now has the last pair's glossary been put away

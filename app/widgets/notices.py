@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
 from PySide6.QtWidgets import QDialog, QFrame, QLayout, QPlainTextEdit, QProgressBar, QScrollArea, QSizePolicy, QWidget
 
-from app.state.bridge import BaseTask
+from app.state.bridge import Task
 from app.widgets.parts import STRETCH, button, column, explained, label, panel, readout, row
 from engine.service.worker import Progressed
 from engine.system.errors import Failure, word_options
@@ -101,7 +102,7 @@ class Activity(QWidget):
     """The progress of some tasks, once it is slow enough to matter, with Cancel; then their failure, if any."""
 
     def __init__(
-        self, *tasks: BaseTask, shows_progress: bool = True, shows_failures: bool = True, stacked: bool = False
+        self, *tasks: Task[Any], shows_progress: bool = True, shows_failures: bool = True, stacked: bool = False
     ) -> None:
         super().__init__()
         self._tasks = tasks

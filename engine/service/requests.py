@@ -123,7 +123,7 @@ class Translate(Request[Translated]):
     texts: tuple[str, ...]
     options: SearchOptions
     prefix: Prefix = ""
-    preceding: tuple[str, ...] = field(default=(), compare=False)  # the text before each, for a model that takes it
+    preceding: tuple[str, ...] = ()  # the text before each, for a model that takes it
     apostrophe: str = "'"  # the document's
 
 

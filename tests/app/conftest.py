@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication
 
 from app.preferences import Preferences
 from app.shell.main_window import MainWindow
-from app.state.bridge import BaseTask
+from app.state.bridge import Task
 from engine.system.runtime import Runtime
 
 
@@ -17,7 +17,7 @@ def settle(qtbot, window):
     try:
         qtbot.waitUntil(lambda: not any(part.busy for part in parts), timeout=120_000)
     except qtbot.TimeoutError:
-        requests = [task.request for task in window.bridge.findChildren(BaseTask) if task.busy]
+        requests = [task.request for task in window.bridge.findChildren(Task) if task.busy]
         pytest.fail(f"Still busy: {[part for part in parts if part.busy]}, with {requests}")
 
 

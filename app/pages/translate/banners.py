@@ -17,7 +17,7 @@ from app.widgets.parts import button, combo_box, label, language_name, line_edit
 from engine.documents.work import Work
 from engine.runs.run import Run
 from engine.service import requests
-from engine.service.requests import ModelChoice
+from engine.service.requests import ModelChoice, OpenModel
 from engine.service.worker import IOJob
 from engine.system.errors import Failure, SettingError
 from engine.system.progress import Progress
@@ -25,9 +25,10 @@ from engine.text.identifying import SAMPLE_CHARACTERS, other_language, source_wa
 from engine.text.template import TEXT
 from engine.translation.tasks import TaskChoice
 
-_PAUSE_MS = 700
 if TYPE_CHECKING:  # the window starts sooner without it
     from engine.evaluation.report import Evaluation
+
+_PAUSE_MS = 700
 _LONGEST_SHOWN = 600  # characters of a sentence
 _FRAME_MS = 350
 _LINE_BREAK = "\\n"
@@ -113,7 +114,7 @@ class ScoredNotice(Notice):
         self._work: Work | None = None
         self._message = ""
         self._scored = ""
-        self._own: ModelChoice | None = None  # while another is lent
+        self._own: OpenModel | None = None  # while another is lent
         self._lent: tuple[str, ...] = ()
         document.autosave.changed.connect(self._follow_work)
         document.changed.connect(self._show)
@@ -146,23 +147,18 @@ class ScoredNotice(Notice):
 
     def _lend(self, scored: ModelChoice) -> None:
         if self._model.current and not self._is_lending:
-            self._own = self._model.current.choice
+            self._own = self._model.current
         self._lent = scored.models
         self._open(scored)
 
     def _give_back(self) -> None:
         if self._own and self._is_lending:
-            self._open(self._own)
+            self._open(self._own.choice)
         self._own = None
 
     def _keep_own_for_next_launch(self) -> None:
         if self._own and self._is_lending:
-            preferences = self._preferences
-            preferences.models = self._own.models
-            preferences.language = self._own.language
-            preferences.source_language = self._own.source
-            preferences.task = self._own.task.name
-            preferences.prompt = self._own.task.prompt
+            self._preferences.note_model(self._own)
 
     def _follow_work(self) -> None:
         self._show()
@@ -181,11 +177,14 @@ class ScoredNotice(Notice):
     def _open(self, choice: ModelChoice) -> None:
         current = self._model.current
         if self._model.busy or current is None or _essence(current.choice) != _essence(choice):
-            self._model.open(*choice.models, language=choice.language, source=choice.source, task=choice.task)
+            self._model.open(
+                *choice.models, language=choice.language, source=choice.source, task=choice.task, via=choice.via or ""
+            )
 
 
 def _essence(choice: ModelChoice) -> object:
-    return choice.models, choice.language, choice.source, choice.task.name or "translate", choice.task.prompt
+    task = replace(choice.task, name=choice.task.name or "translate")
+    return choice.models, choice.via, choice.language, choice.source, task
 
 
 class HeadsOff(Notice):
@@ -211,10 +210,10 @@ class HeadsOff(Notice):
             return
         count = len(options.heads_off)
         message = f"{count} head{'s are' if count > 1 else ' is'} switched off."
-        if self._model.current and sentence and sentence.candidates and self._document.prepared:
-            whole = replace(options, heads_off=frozenset())
-            texts = (sentence.source.text,)
-            request = requests.Translate(self._model.current.choice, texts, whole, self._document.prefix)
+        segment = self._document.segment
+        if self._model.current and segment and sentence and sentence.candidates and self._document.prepared:
+            request = self._document.drafts.request_for(segment, self._document.prefix)
+            request = replace(request, texts=(sentence.source.text,), options=replace(options, heads_off=frozenset()))
             if self._asking.ensure(request):
                 self._original = ""
             message += f" The best score is now {sentence.candidates[0].score:.3f}. {self._original}"
@@ -319,7 +318,7 @@ class PromptBar(QWidget):
             template = choice.task.template_for(model.card, choice.source or "", choice.language or "")
             self._shown = template.prompt.replace("\n", _LINE_BREAK)
             self.prompt.setText(self._shown)
-            self.formality.setVisible("formality" in choice.task.takes(model.card, choice.language or ""))
+            self.formality.setVisible("formality" in self._model.prompt_takes)
             self.formality.setCurrentIndex(self.formality.findData(choice.task.formality or ""))
             self.problem.hide()
             self.reset.setEnabled(choice.task.prompt is not None)

@@ -234,12 +234,12 @@ def test_two_windows_share_their_edits_and_closing_saves_those_that_wait(window,
 def test_after_a_restart_the_drafts_hold_unless_the_glossary_has_changed(window, new_window):
     add(window, "dog", "Köter")
     enter(window, TEXT)
-    before = window.model.maker
+    before = window.model.fingerprint
     window.close()
     again = new_window(window.preferences)
     again.model.open("starter")
     again.settle()
-    assert again.model.maker == before and translations(again)[2] == "Der Köter ist alt."
+    assert again.model.fingerprint == before and translations(again)[2] == "Der Köter ist alt."
     again.close()
     store(Entry("dog", "Wauwau"))
     third = new_window(again.preferences)

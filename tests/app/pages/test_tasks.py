@@ -7,7 +7,9 @@ import pytest
 from app.preferences import Preferences
 from app.state.inspection import OTHER_TASK
 from app.widgets.notices import Notice
-from engine import Head
+from engine import Head, Translator
+from engine.evaluation import test_sets
+from engine.evaluation.compare import evaluate
 from engine.inspection.architecture import stacks_of
 from tests.app.driving import click, enter, keys, rewrite, shown, translations, type_in
 from tests.app.pages.test_memory import correct, stored
@@ -245,6 +247,17 @@ def test_a_prompt_takes_the_formality_and_the_segments_before(window, tmp_path):
     (sentence,) = window.document.drafts.whole(window.document.work.segments[1]).sentences
     read = "".join(sentence.source.pieces).replace("▁", " ")
     assert "A dog runs." in read and "[informal]" in read
+
+    def prompts():
+        drafts = window.document.drafts
+        wholes = [drafts.whole(each).sentences[0].source.pieces for each in window.document.work.segments]
+        assert not drafts.count_waiting()
+        return ["".join(each).replace("▁", " ") for each in wholes]
+
+    enter(window, window.document.text.replace("A dog runs.", "A man sits."))
+    assert "A man sits." in prompts()[1] and "dog" not in prompts()[1]
+    enter(window, "A dog runs. We eat. Two sing. A man sits. We eat.")
+    assert "A dog runs." in prompts()[1] and "Two sing. A man sits." in prompts()[4]
     window.model.open("starter")
     window.settle()
     assert bar.isHidden() and translations(window)[0].startswith("Ein Hund")
@@ -261,6 +274,14 @@ def test_two_models_in_a_row_serve_the_editor_and_the_inspector(window, tmp_path
     window.translate.inspect("search")
     window.settle()
     assert not window.translate.problems.notice.text
+
+    scored = evaluate([Translator(device="cpu")], test_sets.TestSet.of([("We eat.", "Wir essen.")]))
+    window.translate.scored.show_sentence(scored, 0, 0)
+    window.settle()
+    assert (window.model.current.choice.via, window.preferences.via) == (None, str(first))
+    window.document.autosave.return_to_own_work()
+    window.settle()
+    assert (window.model.source_language, window.model.current.choice.via) == ("fr", str(first))
     window.model.open("starter", via="")
     window.settle()
     assert (window.model.source_language, window.preferences.via) == ("en", None)

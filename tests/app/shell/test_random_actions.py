@@ -7,6 +7,7 @@ import threading
 from itertools import product
 
 import psutil
+import pytest
 from huggingface_hub import constants
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
@@ -23,7 +24,6 @@ from tests.app.shell.random_use.user import User
 ACTIONS = int(os.environ.get("BEAMSCOPE_ACTIONS", 400))
 SEED = int(os.environ.get("BEAMSCOPE_SEED", 0))
 JOBS = editing, documents, glossary, memory, pages, models, serving, freshness
-_OF_NO_SCREEN = "This plugin does not support"  # how Qt's offscreen platform warns
 
 
 def measure(window):
@@ -41,6 +41,7 @@ def keep_offline(monkeypatch, folder):
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: "")
 
 
+@pytest.mark.qt_log_ignore("This plugin does not support")  # Qt's platform without a screen
 def test_nothing_raises_goes_stale_or_is_lost(
     window, new_window, tmp_path, saving_to, caplog, qtlog, request, monkeypatch
 ):
@@ -71,8 +72,7 @@ def test_nothing_raises_goes_stale_or_is_lost(
                     print("megabytes, threads and widgets:", measures)
             layouts.add((user.page.modes.current, user.page.editors.shows_rows))
             assert not caplog.records
-            assert not [each.message for each in qtlog.records if not each.message.startswith(_OF_NO_SCREEN)]
-            qtlog.records.clear()
+            assert not [each.message for each in qtlog.records if not each.ignored]
 
     assert layouts == set(product(("write", "inspect"), (False, True)))
     print("never used:", [each.accessibleName() for each in window.findChildren(Canvas) if each not in user.used])
