@@ -21,6 +21,7 @@ _SYNTAX = re.compile(
     r"|^[ \t]*+--?\w\S*+(?: \S++){0,5}(?: {2,}+|\t++)(?=\S)",
     re.MULTILINE,
 )
+_STARTS_SYNTAX = re.compile(r"[\[%-]")
 _GAP = re.compile(r"(?<=\S)(?: {3,}+| ?\t[ \t]*+)(?=\S)")
 _MOST_WORDS = 6
 _MOST_WORDS_IF_UNSURE = 3  # "_as" may be a key in "Save _as", and is a name in a longer message
@@ -48,7 +49,7 @@ class AccessKey:
 
 
 def find_access_key(message: str) -> AccessKey | None:
-    found = _MARKED.search(message)
+    found = _MARKED.search(message) if "_" in message or "&" in message else None
     if found is None or message.count(found["mark"]) > 1 or "\n" in message:
         return None
     position = found.start("mark")
@@ -71,8 +72,8 @@ class Columns:
     """A message's wide gaps are tabs in its unit, so that each column is translated alone."""
 
     def __init__(self, message: str) -> None:
-        self._gaps = _GAP.findall(message)
-        self.text = _GAP.sub("\t", message)
+        self._gaps = _GAP.findall(message) if "\t" in message or "   " in message else []
+        self.text = _GAP.sub("\t", message) if self._gaps else message
 
     def restored(self, translation: str) -> str:
         gaps = iter(self._gaps)
@@ -106,6 +107,8 @@ def directive_fault(source: str, translation: str, flags: Collection[str], is_pl
 
 def syntax_of(source: str, flags: Collection[str]) -> re.Pattern[str]:
     """What a message hides behind tags. Its flags tell of directives that can't be known by sight, as in %sfile."""
+    if not _STARTS_SYNTAX.search(source):  # as in most messages, and far quicker to find
+        return TAG
     found = () if _FORMATS.isdisjoint(flags) or "%" not in source else _DIRECTIVE.finditer(source)
     prose = masked(source, (each.span for each in protected_spans(source))) if found else ""
     unknown = sorted({re.escape(each[0]) for each in found if each["letter"] and prose[each.start()] == "%"})

@@ -109,11 +109,8 @@ class Docx(Format):
                 runs = (run for run in paragraph.iter(qualified(paragraph, "r")) if run not in translated)
                 own = (run for run in runs if next(run.iterancestors("{*}p")) is paragraph)
                 for kind, alike in groupby(own, self._leftover_kind):
-                    if (
-                        text := "".join(
-                            each.text or "" for run in alike for each in run.iterchildren("{*}t", "{*}delText")
-                        )
-                    ) and _is_reported(kind, text):
+                    text = "".join(piece for run in alike for piece in _texts_of(run))
+                    if _is_reported(kind, text):
                         found.append(Leftover(kind, f"Paragraph {number:,}{part}", text))
             labels = (each.text or "" for cache in root.iter("{*}strCache") for each in cache.iter("{*}v"))
             found += (Leftover("field", f"The data{part}", text) for text in labels if _is_reported("field", text))
@@ -199,6 +196,10 @@ class Docx(Format):
 
 def _short(part: str) -> str:
     return part.removeprefix("word/").removesuffix(".xml")
+
+
+def _texts_of(run: Element) -> Iterator[str]:
+    return (each.text or "" for each in run.iterchildren("{*}t", "{*}delText"))
 
 
 def _is_reported(kind: LeftoverKind, text: str) -> bool:

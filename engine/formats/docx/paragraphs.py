@@ -297,6 +297,7 @@ _DESCRIPTIONS = {
     **dict.fromkeys(("fldChar", "fldSimple"), "field"),
     **dict.fromkeys(("drawing", "pict", "AlternateContent"), "picture"),
 }
+_LONGEST_DROP_CAP = 20  # characters: a letter, or at most a word
 _WORD_REST = re.compile(r"\w*")
 
 
@@ -307,6 +308,7 @@ class Stretch:
         self._nodes = nodes
         self._codes: Codes[WordNode] = Codes()
         self._models: dict[WordNode, Element] = {}  # for each pair, the run whose formatting its text gets
+        self._differences: dict[WordNode, Look] = {}  # between a pair of formatting and the text around it
         self._model = self._add(nodes)
         self.text = self._codes.text.strip()
         self.paragraph = next(self._model.iterancestors("{*}p"), None)
@@ -314,8 +316,9 @@ class Stretch:
 
     @property
     def is_drop_cap(self) -> bool:
-        frame = None if self.paragraph is None else self.paragraph.find("{*}pPr/{*}framePr")
-        return value_of(frame, "dropCap") in ("drop", "margin")
+        if self.paragraph is None or len(self.text) > _LONGEST_DROP_CAP:
+            return False
+        return value_of(self.paragraph.find("{*}pPr/{*}framePr"), "dropCap") in ("drop", "margin")
 
     def begin_with(self, initial: "Stretch") -> None:
         """Word keeps a drop cap in a paragraph of its own."""
@@ -326,9 +329,8 @@ class Stretch:
         return self._codes.described(self._described)
 
     def _described(self, node: WordNode) -> str:
-        if not node.markup.elements:
-            names = {name for name, _ in look_of(self._models[node]) ^ look_of(self._model)}
-            return ", ".join(sorted({_DESCRIPTIONS.get(name, "formatting") for name in names})) or "formatting"
+        if node in self._differences:
+            return ", ".join(sorted({_DESCRIPTIONS.get(name, "formatting") for name, _ in self._differences[node]}))
         name = name_of(node.markup.elements[0])
         shown = "".join(each.text or "" for top in elements_of([node]) for each in top.iter("{*}t", "{*}delText"))
         what = "hidden or raised" if node.kind == "mark" and name == "t" else _DESCRIPTIONS.get(name, name)
@@ -383,6 +385,7 @@ class Stretch:
             if look != current and look != plain:
                 formatting = MarkupNode("pair", WordMarkup([]))
                 self._models[formatting] = _run_of(node)
+                self._differences[formatting] = look ^ plain
                 self._codes.open(formatting)
             current = look
             self._add_node(node)

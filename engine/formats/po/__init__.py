@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from engine.files.text_files import find_encoding
 from engine.formats.base import Fault, Format, Leftover, LeftoverKind, Target, Unit
@@ -43,8 +44,7 @@ _C_FORMATS = {"c-format", "objc-format"}
 _REQUESTS = re.compile(r"translator[-_]credits|Your (?:names|emails)|default:\w+")
 
 
-@dataclass(frozen=True)
-class FormUnit:
+class FormUnit(NamedTuple):
     unit: Unit
     is_from_plural: bool  # its text is the msgid_plural
     codes: Codes[None]
@@ -83,7 +83,7 @@ def form_units(entry: PoEntry, number: int, rule: PluralRule | None) -> list[For
         columns = None if form.text else Columns(codes.text)
         translation = codes.with_tags(form.text) or None
         # Russian's second and third form have one source, and need different words.
-        is_repeated = any(each.is_from_plural == is_from_plural for each in units)
+        is_repeated = index and any(each.is_from_plural == is_from_plural for each in units)
         context = f"{entry.context or ''} [form {index}]".lstrip() if is_repeated else entry.context or ""
         unit_id = f"{number}/{index}" if index else str(number)
         notes = [*_notes(entry), *[f"Plural form: {index + 1} of {len(entry.forms)}"] * entry.is_plural]
@@ -104,11 +104,11 @@ def form_units(entry: PoEntry, number: int, rule: PluralRule | None) -> list[For
 
 
 def _notes(entry: PoEntry) -> list[str]:
-    said = dict.fromkeys(_COMMENTS.values(), "")
+    said: dict[str, str] = {}
     for comment in entry.comments:
-        if label := _COMMENTS.get(comment.text[1:2]):
-            said[label] += f" {comment.text[2:].strip()}"
-    return [f"{label}:{text}" for label, text in said.items() if text.strip()]
+        if (label := _COMMENTS.get(comment.text[1:2])) and (words := comment.text[2:].strip()):
+            said[label] = f"{said.get(label, '')} {words}"
+    return [f"{label}:{said[label]}" for label in _COMMENTS.values() if label in said]
 
 
 def unit_for(entry: PoEntry, units: list[FormUnit], form: int, rule: PluralRule) -> FormUnit:

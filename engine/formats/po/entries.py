@@ -7,15 +7,16 @@ import re
 import textwrap
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import NamedTuple
 
 from engine.formats.source_text import Encoded
 from engine.system.errors import InputError
 
-_STRING = r'"(?:[^"\\\r\n]|\\\r\n|\\[\s\S])*+"'
+_STRING = re.compile(r'"(?:[^"\\\r\n]++|\\\r\n|\\[\s\S])*+"')
 _TOKEN = re.compile(
     rf"\s*+(?:(?P<comment>#[^\r\n]*+)|(?P<domain>domain[ \t][^\r\n]*+)"
     rf"|(?P<field>(?P<keyword>msgctxt|msgid_plural|msgid|msgstr)(?:\s*+\[\s*+(?P<form>[0-9]{{1,2}})\s*+\])?"
-    rf"(?P<strings>(?:\s*+{_STRING})++))|(?P<other>\S))"
+    rf"(?P<strings>(?:\s*+{_STRING.pattern})++))|(?P<other>\S))"
 )
 _ESCAPE = re.compile(r"(?P<bytes>(?:\\[0-7]{1,3}|\\x[0-9a-fA-F]+)+)|\\(?P<letter>\r\n|[\s\S])")
 _FLAG = re.compile(r"(?:range:\s*)?[^\s,]+")  # a space parts two flags as well as a comma does
@@ -34,8 +35,7 @@ _MAY_FOLLOW = {
 }
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     start: int
     end: int
     text: str
@@ -125,8 +125,10 @@ def with_obsolete_revived(file: Encoded) -> Encoded:
 
 
 def _add_field(entry: PoEntry, token: re.Match[str], file: Encoded) -> None:
-    text = "".join(string[1:-1] for string in re.findall(_STRING, token["strings"]))
-    found = Field(*token.span("field"), _ESCAPE.sub(lambda escape: _unescaped(escape, file), text))
+    text = "".join([string[1:-1] for string in _STRING.findall(token["strings"])])
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda escape: _unescaped(escape, file), text)
+    found = Field(*token.span("field"), text)
     if token["keyword"] == "msgctxt":
         entry.context = found.text
     elif token["keyword"] != "msgstr":
@@ -162,7 +164,7 @@ def respelled_header(old: Field, text: str, file_text: str, line_end: str) -> st
     """The header's msgstr with a new text. A line that is the same stays as it was wrapped."""
     spellings = {}
     strings = []
-    for string in re.findall(_STRING, file_text[old.start : old.end]):
+    for string in _STRING.findall(file_text[old.start : old.end]):
         strings += [string] if string != '""' else []
         if string.endswith('\\n"'):
             spellings["".join(each[1:-1] for each in strings)] = strings

@@ -224,8 +224,8 @@ def _is_title(text: str) -> bool:
 
 
 def _clock(seconds: float) -> str:
-    minutes, rest = divmod(seconds, 60)
-    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:06.3f}"
+    minutes = int(seconds // 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds % 60:06.3f}"
 
 
 def _only_voice(tag: re.Match[str]) -> str:
