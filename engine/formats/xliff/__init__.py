@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
 from engine.files.xml import parse_xml
@@ -23,6 +24,22 @@ _UNTRANSLATED_STATES = ("new", "needs-translation", "needs-l10n", "initial")
 _CONFIRMED_STATES_1 = ("translated", "signed-off", "final")
 _CONFIRMED_STATES_2 = ("reviewed", "final")
 _CONFIRMED_IN_TRADOS = ("Translated", "ApprovedTranslation", "ApprovedSignOff")
+_LOCKS = {("mq:locked", "locked"), ("m:locked", "true")}  # memoQ's and Phrase's
+_PHRASE_NAMESPACE = "http://www.memsource.com/mxlf/"
+
+
+class _ToolState(NamedTuple):
+    """An attribute of a trans-unit, in which a CAT tool keeps what the standard has `state` for."""
+
+    attribute: str
+    draft: str
+    confirmed: tuple[str, ...]  # the first is written
+
+
+_TOOL_STATES = (
+    _ToolState("mq:status", "PartiallyEdited", ("ManuallyConfirmed", "Reviewer1Confirmed", "Proofread")),
+    _ToolState("m:confirmed", "0", tuple("123456789")),  # the step of Phrase's workflow
+)
 
 
 class TransUnit:
@@ -37,6 +54,7 @@ class TransUnit:
         self._trados = {
             seg.attributes.get("id"): seg for defs in element.children("seg-defs") for seg in defs.children("seg")
         }
+        self._tool = next((each for each in _TOOL_STATES if each.attribute in element.attributes), None)
         self._places = _segments(self._target)
         segments = _segments(segmented) if self._places or not _has_text(self._target) else {}
         self._segmented = segmented if segments else None
@@ -56,6 +74,8 @@ class TransUnit:
         approved = self._element.attributes.get("approved")
         if trados:
             confirmed = trados.attributes.get("conf") in _CONFIRMED_IN_TRADOS
+        elif self._tool:
+            confirmed = self._element.attributes[self._tool.attribute] in self._tool.confirmed
         else:
             confirmed = approved == "yes" or state in _CONFIRMED_STATES_1 or (state is None and approved is None)
         _read_target(content, target, state, confirmed)
@@ -70,8 +90,12 @@ class TransUnit:
         values = {"state": "translated" if confirmed else "needs-review-translation", "state-qualifier": None}
         xml = self._target_content(changed, targets)
         yield _target_edit(self._target, self._last_source, xml, values, language)
-        if not confirmed and self._element.attributes.get("approved") == "yes":
-            yield self._element.with_attributes({"approved": "no"})
+        own = self._element.attributes
+        states = {"approved": "no"} if not confirmed and own.get("approved") == "yes" else {}
+        if self._tool and not (confirmed and own[self._tool.attribute] in self._tool.confirmed):
+            states[self._tool.attribute] = self._tool.confirmed[0] if confirmed else self._tool.draft
+        if states:
+            yield self._element.with_attributes(states)
         for content in changed:
             if trados := self._trados.get(content.source.attributes.get("mid")):
                 yield trados.with_attributes({"conf": "Translated" if _is_confirmed(content, targets) else "Draft"})
@@ -180,9 +204,10 @@ class Xliff(Format):
         is_version_2 = root.attributes.get("version", "").startswith("2")
         self._label = "trgLang" if is_version_2 else "target-language"
         self._holder_count = 0
+        scope = Scope(is_from_phrase=root.attributes.get("xmlns:m", "").startswith(_PHRASE_NAMESPACE)).within(root)
         # By the element that names their target language.
         self._holders = {
-            labelled: list(self._holders_in(labelled, Scope().within(root)))
+            labelled: list(self._holders_in(labelled, scope))
             for labelled in ([root] if is_version_2 else root.children("file"))
         }
         self.language = next(filter(None, (each.attributes.get(self._label) for each in self._holders)), "")
@@ -249,10 +274,10 @@ class Xliff(Format):
                 yield from holders
                 continue
             self._holder_count += 1  # the file's own ids repeat from one of its parts to the next
-            if child.name == "trans-unit":
-                yield TransUnit(str(self._holder_count), child, source, scope.within(child), self._line_end)
-            else:
+            if child.name != "trans-unit":
                 yield SegmentElement(str(self._holder_count), child, source, scope, self._line_end)
+            elif _LOCKS.isdisjoint(child.attributes.items()):
+                yield TransUnit(str(self._holder_count), child, source, scope.within(child), self._line_end)
 
     def _with_references(self, text: str) -> str:
         """XML spells what its encoding can't hold as a number, so the encoding need never change."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
+from xml.sax.saxutils import unescape
 
 from engine.files.xml import xml_content
 from engine.formats.base import Fault, Target, Unit
@@ -20,6 +21,7 @@ _WRAPPERS = ("g", "pc", "mrk")
 ENDS = {"bpt": "ept", "bx": "ex", "sc": "ec", "sm": "em"}
 _SPAN_CODES = {*ENDS, *ENDS.values()}
 _SAME_CODES = {"sc": "pc", "sm": "mrk"}  # a target may spell a span in the other way
+_PHRASE_CODE = re.compile(r"\{(?:\d+|j)\}|\{(?P<start>\d+|[biu_^]+)>|<(?P<end>\d+|[biu_^]+)\}")
 
 
 @dataclass(slots=True)
@@ -30,11 +32,13 @@ class Scope:
     preserves_space: bool = False
     # The annotations that are open and say whether to translate, by id. One may span several segments.
     annotations: dict[object, bool] = field(default_factory=dict)
+    is_from_phrase: bool = False  # a CAT tool that spells its codes as text: {1}, {2>bold<2}
 
     def within(self, element: Element) -> "Scope":
         translates = element.attributes.get("translate", "yes" if self.translates else "no") != "no"
         space = element.attributes.get("xml:space")
-        return Scope(translates, space == "preserve" if space else self.preserves_space, dict(self.annotations))
+        preserves_space = space == "preserve" if space else self.preserves_space
+        return Scope(translates, preserves_space, dict(self.annotations), self.is_from_phrase)
 
     @property
     def is_translating(self) -> bool:
@@ -60,8 +64,12 @@ def events(nodes: Sequence[str | Element], scope: Scope) -> Iterator[Event]:
     closers = set(ends.values())
     for node in nodes:
         if isinstance(node, str):
-            is_text = scope.is_translating or node.isspace()
-            yield Event("text", node) if is_text else Event("code", node, XliffMarkup(xml_content(node)))
+            if not (scope.is_translating or node.isspace()):
+                yield Event("code", node, XliffMarkup(xml_content(node)))
+            elif scope.is_from_phrase:
+                yield from _phrase_events(node)
+            else:
+                yield Event("text", node)
             continue
         key = f"{_SAME_CODES.get(node.name, node.name)} {span_id(node) or node.attributes.get('hex', '')}"
         if node.name == "sm" and "translate" in node.attributes:
@@ -78,6 +86,21 @@ def events(nodes: Sequence[str | Element], scope: Scope) -> Iterator[Event]:
             yield Event("close")
         else:
             yield Event("code", key, XliffMarkup(node), node)
+
+
+def _phrase_events(text: str) -> Iterator[Event]:
+    codes = list(_PHRASE_CODE.finditer(text))
+    ends = pair_tags((code, code["start"] or code["end"], bool(code["end"])) for code in codes if code.lastgroup)
+    closers = set(ends.values())
+    position = 0
+    for code in codes:
+        yield Event("text", text[position : code.start()])
+        position = code.end()
+        if code in ends:
+            yield Event("open", code[0], XliffMarkup(xml_content(code[0]), xml_content(ends[code][0])))
+        else:
+            yield Event("close") if code in closers else Event("code", code[0], XliffMarkup(xml_content(code[0])))
+    yield Event("text", text[position:])
 
 
 def _wrapped_events(wrapper: Element, scope: Scope) -> Iterator[Event]:
@@ -162,7 +185,7 @@ class Content:
         self._moved: set[int] = set()  # the codes that a neighbour's target has in its place
         self._order = Order()
         self._target: Element | None = None
-        self._scope_at_start = Scope(scope.translates, scope.preserves_space, dict(scope.annotations))
+        self._scope_at_start = replace(scope, annotations=dict(scope.annotations))
         for event in events(source.nodes, scope):
             self._add(event)
         text = self._codes.text
@@ -268,7 +291,7 @@ def _described(markup: XliffMarkup) -> str:
     """By what the code stands for in the original document, if it says."""
     code = markup.opening
     if isinstance(code, str):
-        return code
+        return unescape(code)
     said = (code.attributes.get(name) for name in ("equiv-text", "disp", "equiv", "ctype", "subType"))
     return next(filter(None, said), None) or code.text() or code.start_tag
 

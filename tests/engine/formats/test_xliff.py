@@ -279,3 +279,40 @@ def test_version_2_counts_as_its_profiles_say(group, unit, fault):
 def test_a_label_stays_if_it_names_the_language(label, expected):
     written = translated(version_2(segment("a"), f" trgLang='{label}'"))
     assert etree.fromstring(written).get("trgLang") == expected
+
+
+def of_a_tool(*units):
+    """Each unit is its attributes, its source and its target."""
+    body = "".join(
+        f"<trans-unit id='{number}' {attributes}><source>{source}</source><target>{target}</target></trans-unit>"
+        for number, (attributes, source, target) in enumerate(units)
+    )
+    return version_1(body).replace("<xliff ", "<xliff xmlns:m='http://www.memsource.com/mxlf/2.0' xmlns:mq='MQXliff' ")
+
+
+@pytest.mark.parametrize(
+    ("attribute", "draft", "confirmed", "reviewed", "lock"),
+    [
+        ("mq:status", "PartiallyEdited", "ManuallyConfirmed", "Proofread", "mq:locked='locked'"),
+        ("m:confirmed", "0", "1", "2", "m:locked='true'"),
+    ],
+)
+def test_memoq_and_phrase_have_states_and_locks_of_their_own(attribute, draft, confirmed, reviewed, lock):
+    units = [(f"{attribute}='{state}'", "a", "b") for state in (draft, reviewed, reviewed)]
+    xliff = Xliff(of_a_tool(*units, (lock, "locked", "")).encode())
+    assert [(unit.text, unit.confirmed) for unit in xliff.units()] == [("a", False), ("a", True), ("a", True)]
+    copy = xliff.write({"1": Target("c", confirmed=True), "2": Target("c", confirmed=True), "3": Target("c")}, "de")
+    assert re.findall(rf"{attribute}=.(\w+)", copy.decode()) == [confirmed, reviewed, draft]
+    assert [unit.confirmed for unit in Xliff(copy).units()] == [True, True, False]
+
+
+def test_the_codes_that_phrase_spells_as_text_are_tags():
+    source = "{1}Click {2&gt;{b&gt;here&lt;b}&lt;2} now&lt;3}"
+    data = of_a_tool(("", source, ""), ("", "{i&gt;a&lt;i} b", "c {i&gt;d&lt;i}"))
+    assert [(unit.text, unit.translation) for unit in Xliff(data.encode()).units()] == [
+        ("<1/>Click <2><3>here</3></2> now<4/>", None),
+        ("<1>a</1> b", "c <1>d</1>"),
+    ]
+    assert next(etree.fromstring(translated(data)).iter("{*}target")).text == "{1}CLICK {2>{b>HERE<b}<2} NOW<3}"
+    plain = version_1(f"<trans-unit id='1'><source>{source}</source></trans-unit>")
+    assert Xliff(plain.encode()).units()[0].text == "{1}Click {2>{b>here<b}<2} now<3}"
