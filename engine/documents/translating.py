@@ -129,6 +129,8 @@ def translate_opened(
     lines = {unit.id: _lines(unit.text) for unit in units if unit.translation is None and unit.id not in matches}
     prose = list(dict.fromkeys(line.prose for each in lines.values() for line in each if line.prose))
     warnings = list(mixed_languages(document.content.language, language, units))
+    if not units:
+        warnings.append("The document has no text to translate.")
     with replacing(output) as temporary:
         results = translator.translate_lines(
             prose, options, prefix=prefix, preceding=["", *prose], total=len(prose), progress=progress

@@ -267,3 +267,9 @@ def test_a_text_that_was_saved_from_the_editor_is_not_replaced(tmp_path):
     with pytest.raises(InputError, match="was edited"):
         engine.translate_document(Capitals(), source, output)
     assert output.read_text() == "eins\n"
+
+
+def test_a_document_with_no_text_says_so(tmp_path):
+    (tmp_path / "scan.html").write_text('<img src="page.png">')
+    translated = engine.translate_document(Capitals(), tmp_path / "scan.html", tmp_path / "de.html")
+    assert translated.warnings == ["The document has no text to translate."]
