@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import count
 
+import regex
+
 from engine.formats.source_text import edited
 from engine.text.protected import protected_spans
 from engine.text.spans import Edit, masked
@@ -23,6 +25,7 @@ _SYNTAX = re.compile(
 )
 _STARTS_SYNTAX = re.compile(r"[\[%-]")
 _GAP = re.compile(r"(?<=\S)(?: {3,}+| ?\t[ \t]*+)(?=\S)")
+_NO_KEY = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")  # no one key of a keyboard types these
 _MOST_WORDS = 6
 _MOST_WORDS_IF_UNSURE = 3  # "_as" may be a key in "Save _as", and is a name in a longer message
 
@@ -36,7 +39,7 @@ class AccessKey:
     mark: str
 
     def marked(self, translation: str) -> str:
-        """The mark goes before the same letter if the translation has it, else before its first."""
+        """The mark goes before the same letter, else before the first. Chinese and the like add the key: 打开(_O)."""
         if translation == self.label:
             return translation[: self.position] + self.mark + translation[self.position :]
         prose = masked(translation, (each.span for each in protected_spans(translation)))
@@ -45,6 +48,9 @@ class AccessKey:
         found = next(filter(None, choices), None)
         if found is None or self.mark in prose:
             return translation
+        if _NO_KEY.match(found[0]):
+            words = translation.rstrip(".…:： ")
+            return f"{words}({self.mark}{self.label[self.position].upper()}){translation[len(words) :]}"
         return translation[: found.start()] + self.mark + translation[found.start() :]
 
 
@@ -60,6 +66,11 @@ def find_access_key(message: str) -> AccessKey | None:
     if found["mark"] == "_" and (found["start"] or "").islower() and not _is_one_word(found["start"], found["rest"]):
         return None
     return AccessKey(label, position, found["mark"])
+
+
+def without_access_key(translation: str) -> str:
+    """Of a message that has one."""
+    return re.sub(r" ?\([_&]\w\)|[_&](?=\w)", "", translation, count=1)
 
 
 def _is_one_word(start: str, rest: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, read_records
 from engine.corpora.spec import DRAFT_STATUS, Record
 from engine.formats import format_name
+from engine.formats.messages import without_access_key
 from engine.formats.opening import open_document
 from engine.memory.database import StoredPair, explaining, is_a_database
 from engine.memory.entry import MAX_SIDE_CHARS, Languages, is_too_long
@@ -95,7 +96,8 @@ def _of_a_document(spec: CorpusSpec, languages: Languages | None, report: Corpus
         if language_code(own) and language_code(wanted) and language_code(own) != language_code(wanted):
             raise InputError(f"{path} has {english_name(own)} where {english_name(wanted)} is wanted.")
     for number, unit in enumerate(content.units(), 1):
-        yield Record(number, unit.text, unit.translation or "", (), unit.context, content.language, not unit.confirmed)
+        target = without_access_key(unit.translation or "") if unit.is_command else unit.translation or ""
+        yield Record(number, unit.text, target, (), unit.context, content.language, not unit.confirmed)
 
 
 def _of_a_table(record: Record, report: CorpusReport) -> Record:

@@ -140,6 +140,8 @@ def test_any_text_stays_text():
     [
         ("_Open File…", "Open File…", "Datei öffnen…", "_Datei öffnen…"),
         ("Save &As", "Save As", "Das speichern als", "Das speichern &als"),
+        ("_Open File…", "Open File…", "打开文件…", "打开文件(_O)…"),
+        ("Sa&ve", "Save", "저장", "저장(&V)"),
         ("Clo_se %s", "Close %s", "%s zumachen", "%s _zumachen"),
         ("Sele_ct cells", "Select cells", "Select cells", "Sele_ct cells"),
         *((each, each, "x", "x") for each in ("Set file_name", "R&D", "Tom &amp; I", "The _id field is bad", "_Hi_")),

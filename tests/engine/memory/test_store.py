@@ -372,3 +372,9 @@ def test_entries_that_were_kept_under_a_models_own_code_are_found(tmp_path):
         connection.execute("UPDATE entries SET target_language = 'pob' WHERE target_language = 'de'")
     with Memory(path) as memory:
         assert memory.exact("The café is open.", ("en", "pob")).target == "Das Café ist offen."
+
+
+@pytest.mark.parametrize(("written", "stored"), [("Ö_ffnen…", "Öffnen…"), ("開く(_O)…", "開く…")])
+def test_a_menus_access_key_is_no_part_of_its_entry(tmp_path, written, stored):
+    path = write(tmp_path / "a.po", f'msgid "_Open…"\nmsgstr "{written}"\n')
+    assert pairs_of(open_memory(path, EN_DE)) == [("Open…", stored)]
