@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from engine.documents.exports import Bilingual, export_work
+from engine.documents.new_work import reread, unit_starts
 from engine.documents.outputs import note_as_edited, require_fitting_name
 from engine.documents.segments import Segment
 from engine.documents.work import Work
@@ -48,7 +49,7 @@ def write_translation(work: Work, path: Path, language: str) -> list[str]:
     require_fitting_name(Path(origin.path) if origin else None, path, origin.format if origin else None)
     warnings: list[str] = []
     if work.is_document:
-        content = _content(work)
+        work, content = _with_content(work)
         with naming(path):
             units = content.units()
             changed = (new for old, new in zip(units, _translated(work, units), strict=True) if new != old)
@@ -68,7 +69,8 @@ def export(work: Work, path: Path, source_language: str, language: str) -> None:
     """As XLIFF, TMX or a table, by the extension: a document's units, or a text's segments."""
     _protect_source(work, path)
     if work.is_document:
-        units = list(_translated(work, _content(work).units()))
+        work, content = _with_content(work)
+        units = list(_translated(work, content.units()))
     else:
         units = [
             Unit(str(number), each.source, work.text_of(each), work.state_of(each) == "confirmed")
@@ -83,9 +85,12 @@ def _protect_source(work: Work, path: Path) -> None:
         refuse_overwriting(Path(work.origin.path), path)
 
 
-def _content(work: Work) -> Format:
-    assert work.origin is not None and work.origin.format is not None
-    return Document.of(Path(work.origin.path), work.original, work.origin.format, work.origin.encoding).content
+def _with_content(work: Work) -> tuple[Work, Format]:
+    """The work follows, if its format finds other units today than when it was saved."""
+    origin = work.origin
+    assert origin is not None and origin.format is not None
+    content = Document.of(Path(origin.path), work.original, origin.format, origin.encoding).content
+    return work if unit_starts(content.units()) == origin.unit_starts else reread(work), content
 
 
 def _translated(work: Work, units: Sequence[Unit]) -> Iterator[Unit]:

@@ -73,7 +73,7 @@ def _of_text(path: Path, reading: OpeningOptions, progress: Progress) -> Work:
 def _of_document(document: Document, language: str, progress: Progress) -> Work:
     units = document.content.units()
     text = frame_of("\n".join(unit.text for unit in units), unwrap=False)
-    starts = tuple(accumulate((len(unit.text) + 1 for unit in units[:-1]), initial=0))[: len(units)]
+    starts = unit_starts(units)
     pieces = list(_pieces(text, units, starts, language, progress))
     segmentation = Segmentation(text).split(pieces, text, {})
     digest = hashlib.sha256(document.data).hexdigest() + _digest(text)[:16]  # another encoding gives another text
@@ -91,6 +91,11 @@ def _of_document(document: Document, language: str, progress: Progress) -> Work:
     if work.entries and language_code(document.content.language):  # whatever the model translates into
         work.language = document.content.language
     return work
+
+
+def unit_starts(units: Sequence[Unit]) -> tuple[int, ...]:
+    """In a work's text, which has a line feed between them."""
+    return tuple(accumulate((len(unit.text) + 1 for unit in units), initial=0))[:-1]
 
 
 def _pieces(

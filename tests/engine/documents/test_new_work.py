@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from engine.documents.finishing import write_translation
-from engine.documents.new_work import OpeningOptions, carry_over
+from engine.documents.new_work import OpeningOptions, carry_over, new_work
 from engine.documents.work import Draft, SegmentEntry
 from engine.documents.work_store import WorkStore, read_work
 from engine.formats import format_name
@@ -146,3 +146,12 @@ def test_cutting_real_documents_into_segments_changes_nothing(store, shared_data
 
 def units_of(path: Path):
     return list(open_document(path, format_name(path), "utf-8").content.units())
+
+
+def test_a_work_is_finished_though_its_format_now_finds_other_units(tmp_path):
+    (tmp_path / "a.html").write_text("<p>Acme Pumps</p><p>Close the valve.</p>")
+    work = new_work(tmp_path / "a.html", OpeningOptions())
+    work.put({work.segments[1].id: SegmentEntry("Close the valve.", "Schließ das Ventil.")})
+    work.original = b'<p translate="no">Acme Pumps</p><p>Close the valve.</p>'
+    write_translation(work, tmp_path / "de.html", "de")
+    assert (tmp_path / "de.html").read_text("utf-8") == '<p translate="no">Acme Pumps</p><p>Schließ das Ventil.</p>'
