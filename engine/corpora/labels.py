@@ -14,7 +14,7 @@ _WORDS_BY_ROLE = {
     "target": "target tgt trg translation translated output reference ref ziel zieltext übersetzung cible "
     "traduction traducción 译文 คำแปล",
     "metadata": "id idx index key nr number note notes comment comments context credit attribution license "
-    "licence author date score domain category status url lang language",
+    "remark remarks licence author date score domain category status url lang language",
 }
 _ROLES = {word: role for role, words in _WORDS_BY_ROLE.items() for word in words.split()}
 _FILLERS = {"", "text", "texts", "sentence", "sentences", "segment", "phrase", "words", "column", "term", "terms"}

@@ -99,8 +99,14 @@ def read_column(spec: CorpusSpec) -> Iterator[tuple[int, str]]:
     if is_workbook(path):
         rows = sheet_rows(path, report)
     else:
-        quotes = spec.quotes or ("csv" if unpacked_suffix(path) == ".csv" else "text")
-        rows = split_rows(read_lines(path, spec.encoding), "\t", quotes, path)
+        is_csv = unpacked_suffix(path) == ".csv"
+        lines = read_lines(path, spec.encoding)
+        head = list(islice(lines, SAMPLE_SIZE))
+        # Commas are the sentences' own, unless a spreadsheet has declared its separator, or written empty columns.
+        if is_csv and head and ("sep=" in head[0][:5] or all(line.rstrip()[-1:] in ",;" for line in head)):
+            rows = csv_rows(chain(head, lines), spec, report)
+        else:
+            rows = split_rows(chain(head, lines), "\t", spec.quotes or ("csv" if is_csv else "text"), path)
     return ((line, composed(" ".join(cells))) for line, cells in rows)
 
 

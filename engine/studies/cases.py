@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, islice
 from typing import NamedTuple
 from unicodedata import normalize
 
 from engine.corpora.labels import meaning_of
 from engine.corpora.reading import CorpusReport, CorpusSpec, read_column, read_records, refuse_pipes
-from engine.corpora.spec import OneSided
+from engine.corpora.rows import MAX_TITLE_ROWS
+from engine.corpora.spec import SAMPLE_SIZE, OneSided
 from engine.system.errors import Ambiguous, InputError
 from engine.text.scripts import squeeze
 
@@ -25,6 +27,7 @@ _ROLES = {
     for name in names.split()
 }
 _FILLERS = {"", "source", "target", "translation", "sentence", "text"}
+_SEPARATOR = re.compile(r"(?<!\d)[,;|](?=\S)")  # in prose a space follows
 
 
 class Case(NamedTuple):
@@ -59,6 +62,9 @@ class CaseFile:
             self._columns = columns
             self._names = first_look.choices
             self.roles = tuple(columns)
+        elif first_look.format.startswith("CSV") and self._is_prose():
+            self.report.note("columns", "Read one sentence a line, with its commas. `columns=1,2` reads pairs.")
+            self.roles = ("source",)
 
     def __iter__(self) -> Iterator[Case]:
         if self._columns:
@@ -73,19 +79,35 @@ class CaseFile:
         ignored = [name for name in unused if not name.isdecimal()]
         return notes + ([f"Ignored the columns: {', '.join(ignored)}."] if ignored else [])
 
+    def _is_prose(self) -> bool:
+        """Whether a CSV file has one column. Where a spreadsheet's separator is the semicolon, it quotes no comma."""
+        if self._spec.columns or self._spec.languages or self._spec.header:
+            return False
+        report = CorpusReport()
+        with suppress(InputError):
+            pairs = len(list(islice(read_records(self._spec, report), SAMPLE_SIZE)))
+            if any(note.kind == "header" for note in report.notes):
+                return False
+            return 2 * report.dropped["too few columns"] > pairs or _heads_sources(next(read_column(self._spec))[1])
+        return False
+
     def _sentences(self) -> Iterator[Case]:
-        path = self._spec.files[0]
-        is_first = True
-        for line, text in read_column(self._spec):
-            if not (source := _tidy(text)):
-                continue
-            if is_first and _is_name(re.split("[,;|]", source)[0]) and self._spec.header is not False:
-                if re.search("[,;|]", source):
-                    raise InputError(f"{path} starts like a table with commas or semicolons. Rename it to .csv.")
-                self.report.note("header", f"Skipped the header on line {line}: {source!r}.")
-            else:
-                yield Case(line, source)
-            is_first = False
+        cases = (Case(line, source) for line, text in read_column(self._spec) if (source := _tidy(text)))
+        head = list(islice(cases, MAX_TITLE_ROWS))
+        texts = [case.source for case in head]
+        body = 0
+        if texts and self._spec.header is not False:
+            if _are_rows(texts):
+                path = self._spec.files[0]
+                raise InputError(
+                    f"{path} starts like a table with commas or semicolons. Rename it to .csv. "
+                    "If it holds one sentence a line, say so with `header=False`."
+                )
+            is_headed = self._spec.header or (len(texts[0]) > 3 and _is_name(texts[0]))  # "Hi" is also Hindi's code
+            body = next((place for place, text in enumerate(texts, 1) if _heads_sources(text)), int(bool(is_headed)))
+        for case in head[:body]:
+            self.report.note("header", f"Skipped line {case.line}, as a title or header: {case.source[:60]!r}.")
+        yield from chain(head[body:], cases)
 
     def _pairs(self) -> Iterator[Case]:
         try:
@@ -98,7 +120,9 @@ class CaseFile:
             raise
 
     def _named(self) -> Iterator[Case]:
-        first_two = tuple(str(column + 1) for column in sorted(self._columns.values())[:2])
+        # The reader wants two columns that every row has.
+        wanted = dict.fromkeys([*sorted(self._columns.values()), 0, 1])
+        first_two = tuple(str(column + 1) for column in islice(wanted, 2))
         spec = self._spec.model_copy(update={"header": True, "columns": first_two})
         for line, _, _, cells, *_ in read_records(spec, self.report):
             case = Case(line, **{role: _cell(cells, column) for role, column in self._columns.items()})
@@ -107,7 +131,7 @@ class CaseFile:
 
 
 def _columns_of(first_look: CorpusReport, spec: CorpusSpec) -> dict[str, int]:
-    """By role. Empty unless the header names something that a plain corpus lacks."""
+    """By role. Empty for a plain corpus, which has a source and a target and nothing else that a study uses."""
     names = first_look.choices
     columns: dict[str, int] = {}
     for column, name in enumerate(names):
@@ -116,7 +140,9 @@ def _columns_of(first_look: CorpusReport, spec: CorpusSpec) -> dict[str, int]:
                 raise InputError(f"{spec.files[0]} has two columns for the {role}: {names[columns[role]]} and {name}.")
             columns[role] = column
     if not columns:
-        return {}
+        texts = [column for column, name in enumerate(names) if meaning_of(name) != "metadata"]
+        is_one_sided = len(texts) == 1 and _heads_sources(names[texts[0]]) and not (spec.columns or spec.languages)
+        return {"source": texts[0]} if is_one_sided else {}
     if spec.columns or spec.languages:
         source, target = first_look.chosen
         return columns | {"source": source, "target": target}
@@ -145,7 +171,18 @@ def _role_of(name: str) -> str | None:
 
 def _is_name(text: str) -> bool:
     """Whether it could head a column of sentences."""
-    return bool(meaning_of(text)) or _words(text) in (["sentence"], ["sentences"], ["text"])
+    return bool(meaning_of(text)) or _heads_sources(text)
+
+
+def _heads_sources(text: str) -> bool:
+    return text.strip(' "').casefold() in ("sentence", "sentences", "text") or meaning_of(text) == "source"
+
+
+def _are_rows(lines: list[str]) -> bool:
+    """Whether they are a table's, by a header, or by a separator in each of them."""
+    cells = re.split("[,;|]", lines[0])
+    is_header = len(cells) > 1 and all(_is_name(cell) or _role_of(cell) for cell in cells)
+    return is_header or (len(lines) > 1 and all(map(_SEPARATOR.search, lines)))
 
 
 def _words(name: str) -> list[str]:

@@ -35,10 +35,31 @@ def test_contrastive_pairs_as_people_save_them(tmp_path, name, text, line):
         ("a.en", 'Yes, "Tom" is here.\n\nWe eat.', (1, 3)),
         ("a.tsv", 'sentence\nYes, "Tom" is here.\nWe eat.\n', (2, 3)),
         ("a.csv", 'source\r\n"Yes, ""Tom"" is here."\r\nWe eat.\r\n', (2, 3)),
+        ("a.csv", 'My list\n""\nsource\n"Yes, ""Tom"" is here."\nWe eat.\n', (4, 5)),
+        ("a.csv", 'sep=,\nsource\n"Yes, ""Tom"" is here."\nWe eat.\n', (3, 4)),
+        ("a.csv", 'source;;\n"Yes, ""Tom"" is here.";;\nWe eat.;;\n', (2, 3)),
+        ("a.csv", 'source,Remarks\n"Yes, ""Tom"" is here.",ask Mary\nWe eat.,\n', (2, 3)),
+        ("a.tsv", 'id\tsentence\n7\tYes, "Tom" is here.\n8\tWe eat.\n', (2, 3)),
+        ("a.jsonl", '{"id": "a", "text": "Yes, \\"Tom\\" is here."}\n{"id": "b", "text": "We eat."}\n', (1, 2)),
     ],
 )
 def test_sentences_alone(tmp_path, name, text, lines):
     assert read(tmp_path, name, text) == [Case(lines[0], 'Yes, "Tom" is here.'), Case(lines[1], "We eat.")]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "sentences"),
+    [
+        ("a.txt", "", ["No, he isn't here.", "We eat."]),
+        ("a.txt", "", ["Hi", "So, we eat."]),
+        ("a.txt", "", ["It costs 1,000 euros.", "It costs 2,000."]),
+        ("a.csv", "", ["We eat.", "Yes, Tom is here.", "We sing."]),
+        ("a.csv", "Source\n", ["Yes, Tom is here.", "Well, we eat."]),
+    ],
+)
+def test_a_sentences_comma_is_no_separator_and_its_first_word_no_header(tmp_path, name, header, sentences):
+    found = read(tmp_path, name, header + "\n".join(sentences))
+    assert [case[1:3] for case in found] == [(each, "") for each in sentences]
 
 
 def test_a_second_source_needs_no_target(tmp_path):
@@ -69,6 +90,7 @@ def test_columns_choose_the_source_and_target(tmp_path):
         ("a.tsv", "source\ttarget\trival\twrong\n{0}\t{1}\t{2}\t{2}\n", "two columns for the rival"),
         ("a.tsv", "target\trival\n{1}\t{2}\n", "no column called source"),
         ("a.txt", "source;target;rival\n{0};{1};{2}\n", "Rename it to .csv"),
+        ("a.tsv", "{0};{1}\nWe eat.;Wir essen.\n", "Rename it to .csv"),
         ("a.xlsx", "PK", "damaged"),
         ("a.tsv", "", "is empty"),
     ],
