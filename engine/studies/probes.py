@@ -32,7 +32,7 @@ from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress
 from engine.text.tokens import Tokens, shared_start
 from engine.tokenizers.base import UNKNOWN
-from engine.translation.inspection import Why, inspect, read_pair
+from engine.translation.inspection import Why, inspect, occurrences, read_pair
 from engine.translation.translator import Translator
 
 Observations = dict[Measure, Observation]
@@ -134,6 +134,8 @@ def question_of(case: Case, translator: Translator, options: SearchOptions) -> Q
     if case.word or not case.rival:
         why = Why(translator, case.source, case.target or None, case.word or None, case.rival, options)
         if case.word:
+            if len(occurrences(why.topic.target, case.word)) > 1:
+                raise InputError(f"The target has “{case.word}” more than once. Add a neighbour to it and its rival.")
             _require_spelling(translator, why.topic.word_text, why.topic.target, why.topic.positions)
         if foil := why.topic.foil:
             _require_spelling(translator, foil.text, foil, range(len(foil)))

@@ -1,6 +1,7 @@
 """Inspection and explanation of text: these turn it into tokens, and `engine.inspection` does the rest."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -443,15 +444,24 @@ def find_word(target: Tokens, word: WordName) -> range:
     """Its tokens' positions. Text means its first occurrence as whole words."""
     if isinstance(word, range):
         return word
-    words = words_of(target)
     if isinstance(word, int):
+        words = words_of(target)
         if not 0 <= word < len(words):
             raise InputError(f"The translation has {len(words)} words, counted from 0, so it has no word {word}.")
         return range(words[word].tokens[0], words[word].tokens[-1] + 1)
-    wanted = squeeze(word)
-    ends = {each.span[1]: each for each in words}
-    for first in words:
-        last = ends.get(first.span[0] + len(wanted))
-        if wanted and last and target.text.startswith(wanted, first.span[0]):
-            return range(first.tokens[0], last.tokens[-1] + 1)
+    if found := occurrences(target, word):
+        return found[0]
     raise InputError(f"“{word}” is not a word of the translation “{target.text}”.")
+
+
+def occurrences(target: Tokens, text: str) -> list[range]:
+    """The tokens' positions, wherever `text` stands as whole words. All kinds of space are alike."""
+    words = words_of(target)
+    pattern = re.compile(r"\s+".join(map(re.escape, text.split())))
+    ends = {each.span[1]: each for each in words}
+    matches = ((first, pattern.match(target.text, first.span[0])) for first in words)
+    return [
+        range(first.tokens[0], ends[match.end()].tokens[-1] + 1)
+        for first, match in matches
+        if match and match[0] and match.end() in ends
+    ]

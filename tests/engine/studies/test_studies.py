@@ -205,6 +205,21 @@ def test_a_word_that_starts_its_rival_would_win_whatever_the_source(starter, tmp
     assert line == 2 and "would always win" in reason
 
 
+def test_a_word_is_found_whatever_its_spaces_but_never_guessed_among_two(starter, tmp_path):
+    source, target = "She says that she sings.", "Sie sagt, dass sie singt und sie isst."
+    rows = [
+        (source, target, "dass sie", "dass er"),
+        (source, target.replace(" ", "\xa0"), "dass sie", "dass er"),
+        (source, target, "dass\xa0sie", "dass er"),
+        (source, target, "sie", "er"),
+    ]
+    found = run_study(starter, Study("contrast", write_table(tmp_path / "a.tsv", "source target word rival", rows)))
+    first, *others = values_behind(found, "margin")
+    assert others == pytest.approx([first, first])
+    ((line, reason),) = found.problems
+    assert line == 5 and "more than once" in reason
+
+
 def bleu_without(model, rows, heads):
     options = SearchOptions(beam=1, extra_length=3, heads_off=frozenset(heads))
     texts = [model.translate(row[0], options, split=False).text for row in rows]
