@@ -9,7 +9,8 @@ from .evaluation.test_sets import Output, read_test_set
 from .glossary.entries import GlossaryEntry
 from .glossary.glossary import Glossary
 from .inspection.alignment import align
-from .inspection.heads import difference, rank_by_link, rank_by_pattern
+from .inspection.comparison import difference
+from .inspection.heads import rank_by_link, rank_by_pattern
 from .inspection.teacher_forcing import Recorder
 from .inspection.why.answers import Cell
 from .memory.store import Memory

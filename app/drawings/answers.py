@@ -1,4 +1,4 @@
-"""The answers to “why this word?”, drawn: tinted text, matrices and the logit lens."""
+"""The answers to “why this word?”, drawn: tinted text and the logit lens, and any answer as a figure."""
 
 import math
 from itertools import pairwise
@@ -10,12 +10,11 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from app.drawings.canvas import CENTRE, RIGHT, Drawing, set_font, write
 from app.drawings.charts import SideBySide
 from app.drawings.figure import Figure, start_qt
-from app.drawings.heatmap import Matrix
+from app.drawings.heatmap import Heatmap
 from app.drawings.text_flow import HEADING, Chip, Paragraph, Tall, TextFlow, paint_heading, tint
 from app.widgets.theme import Colours
-from engine.inspection.maps import attention_name
 from engine.inspection.why.answers import (
-    METHODS,
+    SENTENCE_LENS_NOTE,
     Attribution,
     Found,
     HeadEffects,
@@ -25,7 +24,6 @@ from engine.inspection.why.answers import (
     groups_of,
     short_number,
 )
-from engine.models.config import Kind
 from engine.text.tokens import Tokens
 
 _ROW = 22
@@ -33,6 +31,8 @@ _LAYER_WIDTH = 58
 _NUMBER_WIDTH = 80
 _LEAST_PIECE_WIDTH = 96
 _CELL_WIDTH = 76
+_SIGNED = "In log P. Red speaks for the word, and blue against."
+_SHARES = "Each token's part of the whole."
 _ONE_LAYER = "A recurrent model's lower layers can't be read out."
 
 
@@ -47,28 +47,22 @@ def why(first: Found, *others: Found, by_word: bool = True) -> Figure:
     return Figure(SideBySide(*drawings), origin)
 
 
-def drawing_of(found: Attribution | Lens, by_word: bool) -> Drawing:
-    """What suits its topic: one word, or every token."""
-    if isinstance(found, Lens):
-        return SentenceLens(found) if found.topic.word is None else WordLens(found)
-    return attribution_matrix(found, by_word) if found.topic.word is None else tinted_text(found, by_word)
-
-
 def _drawings_of(found: Found, by_word: bool) -> list[Drawing]:
+    is_of_a_word = found.topic.word is not None
     match found:
-        case HeadEffects():
-            return list(head_matrices(found).values())
-        case Patching():
-            return list(patching_matrices(found).values())
+        case Attribution():
+            return [tinted_text(found, by_word) if is_of_a_word else Heatmap(found.matrix(by_word))]
+        case Lens():
+            return [WordLens(found) if is_of_a_word else SentenceLens(found)]
         case NearestPairs():
             return [nearest_pairs(found)]
-    return [drawing_of(found, by_word)]
+    return [Heatmap(matrix) for matrix in found.matrices().values()]
 
 
 def _note_on(found: Found) -> str:
     match found:
         case HeadEffects():
-            return f"How far {found.topic.measure} falls from {found.margin:.2f} with each head off."
+            return found.summary
         case Patching():
             return f"Patching, for {found.topic.measure}. {found.summary}"
     return ""
@@ -77,28 +71,22 @@ def _note_on(found: Found) -> str:
 def tinted_text(attribution: Attribution, by_word: bool) -> TextFlow:
     """Of one word. The later words are there to be clicked."""
     topic = attribution.topic
-    table = attribution.table(by_word)
-    is_signed = METHODS[attribution.method].is_signed
-    values = (table.values if is_signed else table.shares())[0]
-    largest = max(float(np.abs(values).max()), 1e-9)
+    matrix = attribution.matrix(by_word)
+    largest = matrix.largest or 1
+    numbers = zip(matrix.values[0].tolist(), attribution.table(by_word).values[0].tolist(), strict=True)
     chips = [
-        Chip(text, value / largest, short_number(value, is_signed), tip=f"{text}    {exact:+.4g}")
-        for text, value, exact in zip(table.columns, values.tolist(), table.values[0].tolist(), strict=True)
+        Chip(text, value / largest, short_number(value, matrix.is_signed), tip=f"{text}    {exact:+.4g}")
+        for text, (value, exact) in zip(matrix.columns, numbers, strict=True)
     ]
-    earlier = chips[table.source_columns :]
+    earlier = chips[matrix.divider :]
     written = []
     for place, (text, group) in enumerate(groups_of(topic.target, by_word)):
         is_chosen = group[0] in topic.positions
         chip = earlier[place] if place < len(earlier) else Chip(text, is_chosen=is_chosen, is_faint=not is_chosen)
         written.append(chip._replace(position=group[0]))
-    paragraphs = Paragraph("Source", chips[: table.source_columns], 8), Paragraph("Translation", written)
-    return TextFlow(attribution.title, attribution.completeness or unit_of(attribution), paragraphs)
-
-
-def unit_of(attribution: Attribution) -> str:
-    if METHODS[attribution.method].is_signed:
-        return "In log P. Red speaks for the word, and blue against."
-    return "Each token's part of the whole."
+    paragraphs = Paragraph("Source", chips[: matrix.divider], 8), Paragraph("Translation", written)
+    note = attribution.completeness or (_SIGNED if matrix.is_signed else _SHARES)
+    return TextFlow(attribution.title, note, paragraphs)
 
 
 def nearest_pairs(found: NearestPairs) -> TextFlow:
@@ -107,11 +95,7 @@ def nearest_pairs(found: NearestPairs) -> TextFlow:
     for pair in found.pairs:
         paragraphs.append(Paragraph(f"cosine {pair.cosine:.2f}", _words(pair.source), 0))
         paragraphs.append(Paragraph("", _words(pair.target, pair.position), 10))
-    searched = f"all {found.total:,} pairs"
-    if found.searched < found.total:
-        searched = f"the {found.searched:,} of {found.total:,} pairs that share the most rare pieces with this one"
-    note = f"Among {searched}. A near state is no proof that the pair taught it."
-    flow = TextFlow(f"Training pairs nearest at “{found.topic.word_text}”", note, paragraphs)
+    flow = TextFlow(found.title, found.summary, paragraphs)
     flow.natural_width = 900
     return flow
 
@@ -122,57 +106,6 @@ def _words(tokens: Tokens, marked: int | None = None) -> list[Chip]:
         for text, group in groups_of(tokens, by_word=True)
         if tokens.spans[group[0]] or marked in group
     ]
-
-
-def attribution_matrix(attribution: Attribution, by_word: bool) -> Matrix:
-    table = attribution.table(by_word)
-    about = METHODS[attribution.method]
-    note = attribution.completeness or ("In log P" if about.is_signed else "Each row adds up to 1")
-    matrix = Matrix(
-        table.values if about.is_signed else table.shares(),
-        (table.rows, table.columns),
-        ("token being predicted", "source | earlier translation"),
-        f"{about.title}. {note}",
-        about.is_signed,
-    )
-    matrix.divider = table.source_columns
-    return matrix
-
-
-def head_matrices(found: HeadEffects) -> dict[Kind, Matrix]:
-    """All on one scale."""
-    high = max(map(abs, found.effects.values()))
-    if found.topic.decoder_only:  # each head is off in all three parts at once
-        return {kind: _by_head(grid, "Attention", high) for kind, grid in found.grids().items()}
-    return {kind: _by_head(grid, attention_name(kind, False), high) for kind, grid in found.grids().items()}
-
-
-def patching_matrices(found: Patching) -> dict[Kind, Matrix]:
-    """All on one scale."""
-    high = max(abs(found.share(cell)) for cell in found.changes)
-    if found.by == "head":
-        names = {kind: attention_name(kind, found.topic.decoder_only) for kind in found.kinds}
-        return {kind: _by_head(found.grid(kind), name, high) for kind, name in names.items()}
-    sides = {
-        "encoder": (found.topic.source, "source token", "States of the source"),
-        "decoder": (found.topic.target, "token being predicted", "States of the translation"),
-    }
-    matrices = {}
-    for kind in found.kinds:
-        tokens, name, title = sides[kind]
-        grid = found.grid(kind)
-        labels = _numbered(len(grid)), tokens.labels[: grid.shape[1]]
-        matrices[kind] = Matrix(grid, labels, ("layer", name), title, high=high)
-    return matrices
-
-
-def _by_head(grid: np.ndarray, title: str, high: float) -> Matrix:
-    labels = _numbered(grid.shape[0]), _numbered(grid.shape[1])
-    return Matrix(grid, labels, ("layer", "head"), title, high=high)
-
-
-def _numbered(count: int) -> list[str]:
-    return list(map(str, range(count)))
 
 
 class WordLens(Tall):
@@ -290,8 +223,8 @@ class SentenceLens(Tall):
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         lens = self.lens
-        note = "Each layer's likeliest piece. The tint is the probability of the piece that was written."
-        paint_heading(painter, area, "Lens for the translation", _ONE_LAYER if lens.layers[0] else note, ink)
+        note = _ONE_LAYER if lens.layers[0] else SENTENCE_LENS_NOTE
+        paint_heading(painter, area, f"Lens for {lens.topic.subject}", note, ink)
         self.placed = []
         for position in range(len(lens.topic.target)):
             band, column = divmod(position, _columns_in(area.width()))

@@ -8,10 +8,11 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from app.drawings.canvas import CENTRE, RIGHT, set_font, write
 from app.drawings.figure import Figure
-from app.drawings.heatmap import Matrix
+from app.drawings.heatmap import Heatmap
 from app.drawings.token_axis import NumberAxis
 from app.widgets.theme import Colours, tinted
 from engine.inspection.architecture import Activation, Block, Group, Stack
+from engine.inspection.maps import Matrix
 
 _BLOCK = 22  # its height, where there is room
 _TITLE = 16
@@ -60,9 +61,8 @@ class Diagram:
         top = column.bottom() - (_TITLE + 4) * scale + _GAP * scale
         for group in stack.groups:
             height = _height_of(group) * scale
-            top -= height + _GAP * scale * (
-                1.4 if group in (*stack.repeated[:1], *stack.outputs[:1]) and stack.layers else 1
-            )
+            crosses_frame = stack.layers and group in (*stack.repeated[:1], *stack.outputs[:1])
+            top -= height + _GAP * scale * (1.4 if crosses_frame else 1)
             margin = _MARGIN if len(group.blocks) > 1 or group.title else column.width() * 0.27
             boxes.append(QRectF(column.left() + margin, top, column.width() - 2 * margin, height))
         if stack.layers:
@@ -146,27 +146,24 @@ def _arrow(painter: QPainter, points: list[QPointF], ink: Colours) -> None:
         painter.drawLine(barb)
 
 
-def tensor_map(found: Activation, head: int = 0) -> Matrix:
+def tensor_map(found: Activation, head: int) -> Heatmap:
     values = found.values[head]
     block = found.block
     place = [block.kind] * (block.part != "softmax") + [f"layer {found.layer}"] * (block.layer is None)
     title = ", ".join([block.name, *place, *[f"head {head}"] * ("heads" in found.axes)])
-    *_, row_name, column_name = found.axes
-    largest = float(np.nanmax(np.abs(values)))
-    high = (
-        float(np.quantile(np.abs(values[np.abs(values) > 0]), _UNCLIPPED)) if largest and not found.columns else largest
-    )
-    column_name = "the likeliest next tokens" if block.part == "softmax" else column_name
-    if high < largest / 2:
-        column_name += f" (up to ±{largest:,.1f}, off the scale)"
+    *_, down, across = found.axes
+    down = "token that is read" if down == "tokens" else down
+    across = "the likeliest next tokens" if block.part == "softmax" else across
+    sizes = np.abs(values[np.abs(values) > 0])
+    high = 0.0
+    if len(sizes) and not found.columns and (usual := float(np.quantile(sizes, _UNCLIPPED))) < sizes.max() / 2:
+        high = usual
+        across += f" (up to ±{sizes.max():,.1f}, off the scale)"
     columns = found.columns or tuple(map(str, range(values.shape[1])))
-    names = "token that is read" if row_name == "tokens" else row_name, column_name
-    matrix = Matrix(
-        values, (found.rows, columns), names, title, bool((values < 0).any()), high if high < largest / 2 else largest
-    )
+    drawing = Heatmap(Matrix(values, found.rows, columns, (down, across), title, bool((values < 0).any()), high))
     if not found.columns:
-        matrix.columns = NumberAxis(columns)
-    return matrix
+        drawing.columns = NumberAxis(columns)
+    return drawing
 
 
 def architecture(stacks: Sequence[Stack], model: str = "") -> Figure:

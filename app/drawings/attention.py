@@ -1,6 +1,6 @@
 """The figures of one inspection, for the window and for `app.figures` alike, and the inside of a head."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize
@@ -13,8 +13,8 @@ from app.drawings.head_grid import GridDrawing
 from app.drawings.heatmap import Heatmap, Lines
 from app.drawings.search_tree import TreeDrawing
 from app.widgets.theme import Colours, tinted
-from engine.inspection.heads import difference
-from engine.inspection.maps import Attention, AttentionMap, InsideHead
+from engine.inspection.comparison import difference
+from engine.inspection.maps import Attention, AttentionMap, InsideHead, on_one_scale
 from engine.inspection.search_tree import SearchTree
 from engine.models.config import Head
 from engine.system.errors import SettingError
@@ -27,11 +27,11 @@ _TOP = 70
 
 def heatmap(shown: AttentionMap, layer: int, head: int | None = None) -> Figure:
     """With no `head`, the layer's mean."""
-    return Figure(Heatmap(shown, layer, head), shown.origin)
+    return Figure(Heatmap(shown.matrix(layer, head)), shown.origin)
 
 
 def lines(shown: AttentionMap, layer: int, head: int | None = None) -> Figure:
-    return Figure(Lines(shown, layer, head), shown.origin)
+    return Figure(Lines(shown.matrix(layer, head)), shown.origin)
 
 
 def grid(shown: AttentionMap) -> Figure:
@@ -40,22 +40,18 @@ def grid(shown: AttentionMap) -> Figure:
 
 def inside(attention: Attention, found: InsideHead, head: Head, row: int) -> Figure:
     """`found` is what `engine.inside_head` gave for that head and row."""
-    plain = attention.map(head.kind)
-    return Figure(InsideDrawing(found, plain.rows[row], plain.columns, plain.title(*head[1:])), attention.origin)
+    return Figure(InsideDrawing(attention, found, head, row), attention.origin)
 
 
 def comparison(first: AttentionMap, second: AttentionMap, layer: int, head: int | None = None) -> Figure:
     """Both on one scale, and their difference."""
-    high = max(float(each.head(layer, head).max()) for each in (first, second))
-    title = first.title(layer, head)
-    parts = [
-        Heatmap(first, layer, head, f"First: {title}", high=high),
-        Heatmap(second, layer, head, "Second", high=high),
-    ]
     change = difference(first, second, layer, head, substituted=True)
     if change is None:
         raise SettingError("One of the two has no tokens to compare.")
-    return Figure(SideBySide(*parts, Heatmap(change, 0, 0, "Second less first", signed=True)), change.origin)
+    one, other = on_one_scale(first.matrix(layer, head), second.matrix(layer, head))
+    less = change.matrix(0, 0)._replace(title="Second less first", is_signed=True)
+    parts = one._replace(title=f"First: {one.title}"), other._replace(title="Second"), less
+    return Figure(SideBySide(*map(Heatmap, parts)), change.origin)
 
 
 def alternatives(attention: Attention, position: int) -> Figure:
@@ -91,12 +87,13 @@ def tree(search: SearchTree, pruned: bool = True) -> Figure:
 
 
 class InsideDrawing:
-    def __init__(self, inside: InsideHead, query: str, keys: Sequence[str], title: str) -> None:
+    def __init__(self, attention: Attention, inside: InsideHead, head: Head, row: int) -> None:
+        shown = attention.map(head.kind)
         seen = np.isfinite(inside.bias)  # the decoder can't see later tokens
         self.inside = inside
-        self._query = query
-        self._title = title
-        self.keys = [key for key, visible in zip(keys, seen, strict=True) if visible]
+        self._query = shown.rows[row]
+        self._title = shown.title(head.layer, head.head)
+        self.keys = [key for key, visible in zip(shown.columns, seen, strict=True) if visible]
         self._vectors = inside.keys[seen]
         self.columns = {_formula(inside.scale): inside.products[seen]}
         if inside.bias[seen].any():
@@ -121,18 +118,9 @@ class InsideDrawing:
             peak = float(np.abs(vectors).max())
             draw_cells(painter, box, to_image(pixels(vectors, -peak, peak, BLUE_TO_RED)))
         set_font(painter, 11)
-        write(
-            painter,
-            QRectF(strip.right() + 8, strip.top(), 260, _ROW),
-            f"its query q: {len(self.inside.query)} numbers",
-            ink.muted,
-        )
-        write(
-            painter,
-            QRectF(strip.left(), top - 17, strip.width(), _ROW),
-            "keys k (blue is negative, red positive)",
-            ink.muted,
-        )
+        beside, above = QRectF(strip.right() + 8, strip.top(), 260, _ROW), strip.translated(0, top - 17 - strip.top())
+        write(painter, beside, f"its query q: {len(self.inside.query)} numbers", ink.muted)
+        write(painter, above, "keys k (blue is negative, red positive)", ink.muted)
         for index, key in enumerate(self.keys):
             write(painter, QRectF(area.left(), top + index * height, _LABEL - 6, height), key, ink.text, RIGHT)
         for place, (name, values) in enumerate(self.columns.items()):
@@ -142,10 +130,8 @@ class InsideDrawing:
             for index, value in enumerate(values.tolist()):
                 box = QRectF(left, top + index * height, width - 8, height)
                 colour = ink.good if name == "softmax" else ink.series[1 if value > 0 else 0]
-                painter.fillRect(
-                    QRectF(left, box.top() + 2, box.width() * abs(value) / peak, height - 4),
-                    tinted(colour, 0.35),
-                )
+                bar = QRectF(left, box.top() + 2, box.width() * abs(value) / peak, height - 4)
+                painter.fillRect(bar, tinted(colour, 0.35))
                 write(painter, box, f"{value:.3f}" if name == "softmax" else f"{value:+.2f}", ink.text, RIGHT)
 
 

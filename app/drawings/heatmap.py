@@ -1,7 +1,7 @@
 """One matrix, large: as a heatmap, or as lines between tokens."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +26,7 @@ from app.drawings.canvas import (
 )
 from app.drawings.token_axis import READABLE_COLUMN, READABLE_ROW, TICK, TokenAxis
 from app.widgets.theme import Colours, tinted
-from engine.inspection.maps import AXES, AttentionMap
+from engine.inspection.maps import Matrix
 
 RowColumn = tuple[int | None, int | None]  # row, column
 LINE = 17  # the height of a line of text
@@ -43,21 +43,18 @@ class Viewport:
     zoom: float = 1.0  # as much as fits with every label. Below 1 is an overview
     pan_x: float = 0.0  # in cells
     pan_y: float = 0.0
+    wanted: RowColumn = None, None  # a cell that the next paint brings into sight
 
 
-class HeadDrawing:
-    """The weights, the two axes, and what is marked."""
+class MatrixDrawing:
+    """The values, the two axes, and what is marked."""
 
-    def __init__(
-        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False, high: float = 0
-    ) -> None:
+    def __init__(self, shown: Matrix) -> None:
         self.shown = shown
-        self.weights = shown.head(layer, head)
-        self.signed = signed
-        self.title = title or shown.title(layer, head)
+        self.values = np.nan_to_num(shown.values)
         self.rows = TokenAxis(shown.rows)
         self.columns = TokenAxis(shown.columns)
-        self.high = max(high or float(np.abs(self.weights).max()), 0.01)  # where the colours end
+        self.high = max(shown.high or shown.largest, 0.01)  # where the colours end
         self.viewport = Viewport()
         self.least_zoom = 1.0  # which shows all of it, as last painted
         self.marked: RowColumn = None, None
@@ -72,16 +69,17 @@ class HeadDrawing:
         raise NotImplementedError
 
     def describe(self, cell: RowColumn) -> str:
-        """The weight in a cell or, given only a row or a column, the largest weight in that."""
+        """The value in a cell or, given only a row or a column, the largest in that."""
         row, column = cell
         if row is None and column is None:
             return ""
         if column is None:
-            column = int(self.weights[row].argmax())
+            column = int(self.values[row].argmax())
         if row is None:
-            row = int(self.weights[:, column].argmax())
-        weight = format(self.weights[row, column], "+.3f" if self.signed else ".3f")
-        return f"{self.shown.rows[row]}  →  {self.shown.columns[column]}    {weight}"
+            row = int(self.values[:, column].argmax())
+        value = self.shown.values[row, column]
+        number = "no number here" if np.isnan(value) else format(value, "+.3f" if self.shown.is_signed else ".3f")
+        return f"{self.shown.rows[row]}  →  {self.shown.columns[column]}    {number}"
 
     def _zoomed(self, fitting: float, readable: float) -> float:
         """A length, from the one that fits and the least that has room for labels."""
@@ -89,26 +87,24 @@ class HeadDrawing:
 
     def _heading(self, painter: QPainter, area: QRectF, ink: Colours) -> QRectF:
         """Paints the title, and returns the room below it."""
-        write_title(painter, area, self.title, ink)
+        write_title(painter, area, self.shown.title, ink)
         return area.adjusted(0, LINE, 0, 0)
 
 
-class Heatmap(HeadDrawing):
-    def __init__(
-        self, shown: AttentionMap, layer: int, head: int | None, title: str = "", signed: bool = False, high: float = 0
-    ) -> None:
-        super().__init__(shown, layer, head, title, signed, high)
-        self.axes = AXES[shown.kind]  # what a row and a column stand for
-        self._table = BLUE_TO_RED if signed else VIRIDIS
-        self._low = -self.high if signed else 0.0
-        self._pixels = pixels(self.weights, self._low, self.high, self._table)
+class Heatmap(MatrixDrawing):
+    """A place with no number is crossed out."""
+
+    def __init__(self, shown: Matrix) -> None:
+        super().__init__(shown)
+        self._table = BLUE_TO_RED if shown.is_signed else VIRIDIS
+        self._low = -self.high if shown.is_signed else 0.0
+        self._pixels = pixels(self.values, self._low, self.high, self._table)
         self._image = to_image(self._pixels)
 
     def natural_size(self) -> QSize:
-        cell = (24 if max(self.weights.shape) < 40 else 15) * self.columns.least_cell / READABLE_COLUMN
-        width = max(
-            380 if self.columns.least_cell == READABLE_COLUMN else 640, self._margins + cell * len(self.shown.columns)
-        )
+        cell = (24 if max(self.values.shape) < 40 else 15) * self.columns.least_cell / READABLE_COLUMN
+        least = 380 if self.columns.least_cell == READABLE_COLUMN else 640  # a vector has many thin columns
+        width = max(least, self._margins + cell * len(self.shown.columns))
         return QSize(math.ceil(width) + 2 * PADDING, math.ceil(self.height_for(width)) + 2 * PADDING)
 
     def least_width(self) -> float:
@@ -132,7 +128,7 @@ class Heatmap(HeadDrawing):
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         rows = self.rows
         columns = self.columns
-        count_y, count_x = self.weights.shape
+        count_y, count_x = self.values.shape
         below = self._heading(painter, area, ink)
         row_width = min(rows.label_width, max(below.width() / 4, rows.label_width + below.width() - self.least_width()))
         room = below.adjusted(LINE + row_width + TICK + 2, 0, -_LEGEND, 0)
@@ -155,6 +151,7 @@ class Heatmap(HeadDrawing):
         draw_cells(painter, cells, self._image)
         if columns.cell >= 30 and rows.cell >= 14:
             self._numbers(painter)
+        self._cross_out_missing(painter, ink)
         self._outline(painter, plot)
         painter.restore()
         rows.paint_beside(painter, plot.left(), row_width, ink, self.marked[0])
@@ -172,7 +169,7 @@ class Heatmap(HeadDrawing):
     def _lay_out(self, room: QRectF) -> QRectF:
         """Places both axes, and returns the part of `room` that has cells."""
         view = self.viewport
-        count_y, count_x = self.weights.shape
+        count_y, count_x = self.values.shape
         fitting_x = room.width() / count_x
         fitting_y = room.height() / count_y
         self.least_zoom = min(1, fitting_x / self.columns.least_cell, fitting_y / READABLE_ROW)
@@ -181,13 +178,14 @@ class Heatmap(HeadDrawing):
         needed = max(1.5 * height, _NUMBERED_CELL, 0 if self.columns.is_upright else self.columns.label_width)
         width = min(self._zoomed(fitting_x, self.columns.least_cell), _LARGEST_CELL[0], needed)
         left = room.left() + max(0.0, room.width() - width * count_x) / 2
-        view.pan_x = self.columns.place(left, room.width(), width, view.pan_x)
-        view.pan_y = self.rows.place(room.top(), room.height(), height, view.pan_y)
+        view.pan_x = self.columns.place(left, room.width(), width, view.pan_x, view.wanted[1])
+        view.pan_y = self.rows.place(room.top(), room.height(), height, view.pan_y, view.wanted[0])
+        view.wanted = None, None
         return QRectF(self.columns.edge, self.rows.edge, self.columns.length, self.rows.length)
 
     def _name_axes(self, painter: QPainter, plot: QRectF, row_width: float, ink: Colours) -> None:
         set_font(painter, 11)
-        row_name, column_name = self.axes
+        row_name, column_name = self.shown.axes
         beside = QRectF(plot.left() - row_width - 6 - LINE, plot.center().y() - 90, LINE - 3, 180)
         if painter.fontMetrics().horizontalAdvance(row_name) < plot.height() + 2 * LINE:  # or it would be clipped
             write_upwards(painter, beside, row_name, ink.muted)
@@ -196,35 +194,39 @@ class Heatmap(HeadDrawing):
 
     def _name_axes_in_heading(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         set_font(painter, 13, bold=True)
-        room = area.width() - painter.fontMetrics().horizontalAdvance(self.title) - LINE
+        room = area.width() - painter.fontMetrics().horizontalAdvance(self.shown.title) - LINE
         set_font(painter, 11)
-        names = "Rows: {}. Columns: {}.".format(*self.axes)
+        names = "Rows: {}. Columns: {}.".format(*self.shown.axes)
         if painter.fontMetrics().horizontalAdvance(names) < room:
             write(painter, QRectF(area.left(), area.top(), area.width(), LINE), names, ink.muted, RIGHT)
 
+    def _cells_in_sight(self, is_wanted: np.ndarray) -> Iterator[tuple[tuple[int, int], QRectF]]:
+        """Each one's place and box, of those that `is_wanted` [row, column] marks."""
+        rows, columns = self.rows, self.columns
+        first = rows.visible().start, columns.visible().start
+        found = np.argwhere(is_wanted[first[0] : rows.visible().stop, first[1] : columns.visible().stop]) + first
+        for row, column in found.tolist():
+            left, top = columns.start + column * columns.cell, rows.start + row * rows.cell
+            yield (row, column), QRectF(left, top, columns.cell, rows.cell)
+
     def _numbers(self, painter: QPainter) -> None:
         set_font(painter, 10)
-        rows = self.rows
-        columns = self.columns
-        for row, column in zip(*np.nonzero(np.abs(self.weights) >= max(0.1 * self.high, 0.005)), strict=True):
-            if row in rows.visible() and column in columns.visible():
-                box = QRectF(
-                    columns.start + column * columns.cell,
-                    rows.start + row * rows.cell,
-                    columns.cell,
-                    rows.cell,
-                )
-                write(
-                    painter,
-                    box,
-                    f"{self.weights[row, column]:.2f}",
-                    ink_on(int(self._pixels[row, column])),
-                    CENTRE,
-                )
+        for cell, box in self._cells_in_sight(np.abs(self.values) >= max(0.1 * self.high, 0.005)):
+            write(painter, box, f"{self.values[cell]:.2f}", ink_on(int(self._pixels[cell])), CENTRE)
+
+    def _cross_out_missing(self, painter: QPainter, ink: Colours) -> None:
+        painter.setPen(QColor(ink.faint))
+        for _, box in self._cells_in_sight(np.isnan(self.shown.values)):
+            painter.drawLine(box.bottomLeft(), box.topRight())
 
     def _outline(self, painter: QPainter, plot: QRectF) -> None:
         row, column = self.marked
-        painter.setPen(QPen(tinted("black" if self.signed else "white", 0.7), 1))
+        colour = "black" if self.shown.is_signed else "white"
+        if self.shown.divider is not None:
+            left = self.columns.start + self.shown.divider * self.columns.cell
+            painter.setPen(QPen(QColor(colour), 1.5))
+            painter.drawLine(QLineF(left, plot.top(), left, plot.bottom()))
+        painter.setPen(QPen(tinted(colour, 0.7), 1))
         if row is not None:
             painter.drawRect(
                 QRectF(plot.left() - 1, self.rows.start + row * self.rows.cell, plot.width() + 2, self.rows.cell)
@@ -242,16 +244,16 @@ class Heatmap(HeadDrawing):
             painter.drawLine(QLineF(bar.right(), level, bar.right() + 3, level))
 
 
-class Lines(HeadDrawing):
+class Lines(MatrixDrawing):
     """The rows' tokens run along the top, and what they look at along the bottom."""
 
     _middle = 0.0
 
     def natural_size(self) -> QSize:
-        return QSize(max(420, max(self.weights.shape) * 30 + 120), 400)
+        return QSize(max(420, max(self.values.shape) * 30 + 120), 400)
 
     def least_width(self) -> float:
-        return max(300, READABLE_COLUMN * max(self.weights.shape) + 1)
+        return max(300, READABLE_COLUMN * max(self.values.shape) + 1)
 
     def height_for(self, width: float) -> float:
         return 300
@@ -264,7 +266,7 @@ class Lines(HeadDrawing):
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         area = self._heading(painter, area, ink)
         view = self.viewport
-        readable = READABLE_COLUMN * max(self.weights.shape)
+        readable = READABLE_COLUMN * max(self.values.shape)
         self.least_zoom = min(1, area.width() / readable)
         length = self._zoomed(area.width(), readable)
         above, below = (
@@ -277,16 +279,18 @@ class Lines(HeadDrawing):
         if room.width() < 10 or room.height() < 10:
             return
         self._middle = room.center().y()
-        view.pan_x = self.columns.place(room.left(), room.width(), length / len(self.shown.columns), view.pan_x)
+        cell = length / len(self.shown.columns)
+        view.pan_x = self.columns.place(room.left(), room.width(), cell, view.pan_x, view.wanted[1])
+        view.wanted = None, None
         pan = view.pan_x * len(self.shown.rows) / len(self.shown.columns)
         self.rows.place(room.left(), room.width(), length / len(self.shown.rows), pan)
 
         painter.save()
         painter.setClipRect(room, Qt.ClipOperation.IntersectClip)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        strongest = np.argsort(-self.weights, axis=None)[:_MOST_LINES]
-        for row, column in zip(*np.unravel_index(strongest, self.weights.shape), strict=True):
-            share = float(self.weights[row, column]) / self.high
+        strongest = np.argsort(-self.values, axis=None)[:_MOST_LINES]
+        for row, column in zip(*np.unravel_index(strongest, self.values.shape), strict=True):
+            share = float(self.values[row, column]) / self.high
             if share < _FAINTEST_LINE:
                 break
             focused = self.marked == (None, None) or row == self.marked[0] or column == self.marked[1]
@@ -302,52 +306,14 @@ class Lines(HeadDrawing):
         self._legend(painter, QRectF(area.left(), area.bottom() - LINE + 3, area.width(), LINE - 3), ink)
         if has_room:
             line = QRectF(area.left(), area.bottom() - 2 * LINE + 5, area.width(), LINE - 3)
-            write(painter, line, f"Top: {AXES[self.shown.kind][0]}", ink.muted)
+            write(painter, line, f"Top: {self.shown.axes[0]}", ink.muted)
 
     def _legend(self, painter: QPainter, line: QRectF, ink: Colours) -> None:
         set_font(painter, 11)
-        bottom = AXES[self.shown.kind][1]
-        write(painter, line.adjusted(0, 0, -110, 0), f"Bottom: {bottom}", ink.muted)
+        write(painter, line.adjusted(0, 0, -110, 0), f"Bottom: {self.shown.axes[1]}", ink.muted)
         write(painter, line.adjusted(0, 0, -98, 0), "0", ink.muted, RIGHT)
         write(painter, line, f"{self.high:.2f}", ink.muted, RIGHT)
         for step in range(8):
             painter.fillRect(
                 QRectF(line.right() - 94 + 8 * step, line.top() + 4, 8, 6), tinted(ink.accent, (step + 1) / 8)
             )
-
-
-class Matrix(Heatmap):
-    """Any numbers, with labelled axes. A place with no number is crossed out."""
-
-    def __init__(
-        self,
-        values: np.ndarray,
-        labels: tuple[Sequence[str], Sequence[str]],
-        axes: tuple[str, str],
-        title: str,
-        signed: bool = True,
-        high: float = 0,
-    ) -> None:
-        rows, columns = map(tuple, labels)
-        shown = AttentionMap("cross", np.nan_to_num(values)[None, None], rows, columns, ())
-        super().__init__(shown, 0, 0, title, signed, high)
-        self.axes = axes
-        self.is_missing = np.isnan(values)
-        self.divider: int | None = None  # the column that begins a second part
-
-    def describe(self, cell: RowColumn) -> str:
-        return "No number here" if None not in cell and self.is_missing[cell] else super().describe(cell)
-
-    def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
-        super().paint(painter, area, ink)
-        rows = self.rows
-        columns = self.columns
-        plot = QRectF(columns.edge, rows.edge, columns.length, rows.length)
-        painter.setPen(QColor(ink.faint))
-        for row, column in zip(*np.nonzero(self.is_missing), strict=True):
-            box = QRectF(columns.start + column * columns.cell, rows.start + row * rows.cell, columns.cell, rows.cell)
-            if plot.contains(box.center()):
-                painter.drawLine(box.bottomLeft(), box.topRight())
-        if self.divider is not None and plot.left() < (x := columns.start + self.divider * columns.cell) < plot.right():
-            painter.setPen(QPen(QColor("black" if self.signed else "white"), 1.5))
-            painter.drawLine(QLineF(x, plot.top(), x, plot.bottom()))

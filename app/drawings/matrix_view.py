@@ -1,11 +1,11 @@
-"""The large head on screen: hover, click, zoom and pan."""
+"""A matrix on screen: hover, click, zoom and pan."""
 
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QToolTip
 
 from app.drawings.canvas import Canvas
-from app.drawings.heatmap import HeadDrawing, RowColumn, Viewport
+from app.drawings.heatmap import MatrixDrawing, RowColumn, Viewport
 from app.drawings.token_axis import TokenAxis
 from app.widgets.parts import tooltip
 
@@ -16,7 +16,7 @@ _NOTCH = 120  # of a wheel, in Qt's units
 _PANS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 
 
-class HeadView(Canvas[HeadDrawing]):
+class MatrixView(Canvas[MatrixDrawing]):
     hovered = Signal(str)
     clicked = Signal(object)  # a RowColumn
 
@@ -29,7 +29,7 @@ class HeadView(Canvas[HeadDrawing]):
         self._dragged = False
         self._held_bar: TokenAxis | None = None  # the axis whose scroll bar is pressed
 
-    def show_drawing(self, drawing: HeadDrawing | None, placeholder: str | None = None) -> None:
+    def show_drawing(self, drawing: MatrixDrawing | None, placeholder: str | None = None) -> None:
         """Zoom and marks stay while the tokens do, so that heads can be compared in one spot."""
         old = self.drawing
         if not (drawing and old and (drawing.shown.rows, drawing.shown.columns) == (old.shown.rows, old.shown.columns)):
@@ -44,11 +44,11 @@ class HeadView(Canvas[HeadDrawing]):
     def choose(self, cell: RowColumn) -> None:
         """Marks the cell, and pans to keep it in sight."""
         self._chosen = cell
-        if self.drawing:
-            view = self._viewport
-            view.pan_y = _panned_to(cell[0], self.drawing.rows, view.pan_y)
-            view.pan_x = _panned_to(cell[1], self.drawing.columns, view.pan_x)
         self._mark(cell)
+        self.reveal(cell)
+
+    def reveal(self, cell: RowColumn) -> None:
+        self._viewport.wanted = cell
         self.update()
 
     def zoom(self, factor: float, around: QPointF | None = None) -> None:
@@ -139,7 +139,7 @@ class HeadView(Canvas[HeadDrawing]):
         else:
             super().keyPressEvent(event)
 
-    def _pan(self, drawing: HeadDrawing, moved: QPointF) -> None:
+    def _pan(self, drawing: MatrixDrawing, moved: QPointF) -> None:
         self._viewport.pan_x -= moved.x() / drawing.columns.cell
         self._viewport.pan_y -= moved.y() / drawing.rows.cell
         self.update()
@@ -158,8 +158,8 @@ class HeadView(Canvas[HeadDrawing]):
             self._viewport.pan_x = pan
         self.update()
 
-    def _step(self, drawing: HeadDrawing, across: int, down: int) -> None:
-        rows, columns = drawing.weights.shape
+    def _step(self, drawing: MatrixDrawing, across: int, down: int) -> None:
+        rows, columns = drawing.values.shape
         row = min(max((self._chosen[0] or 0) + down, 0), rows - 1)
         column = min(max((self._chosen[1] or 0) + across, 0), columns - 1)
         self.choose((row, column))
@@ -174,7 +174,3 @@ class HeadView(Canvas[HeadDrawing]):
 
 def _is_on_bar(axis: TokenAxis, point: QPointF) -> bool:
     return axis.scroll_bar.isValid() and axis.scroll_bar.adjusted(-2, -2, 5, 5).contains(point)
-
-
-def _panned_to(index: int | None, axis: TokenAxis, pan: float) -> float:
-    return pan if index is None else min(index, max(pan, index + 1 - axis.length / axis.cell))

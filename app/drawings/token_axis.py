@@ -59,10 +59,12 @@ class TokenAxis:
         self.depth = min(self.label_width, most_depth) if self.is_upright else _FLAT
         return self.depth + TICK + 2
 
-    def place(self, edge: float, room: float, cell: float, pan: float) -> float:
-        """Lay the cells out from `edge`, `pan` cells along. Returns `pan`, kept within bounds."""
+    def place(self, edge: float, room: float, cell: float, pan: float, wanted: int | None = None) -> float:
+        """Lay the cells out from `edge`, `pan` cells along. Returns `pan`, within bounds and with `wanted` in sight."""
         self.cell = cell
         self.length = min(room, cell * len(self.labels))
+        if wanted is not None and not 0 <= wanted + 0.5 - pan <= self.length / cell:
+            pan = wanted + 0.5 - self.length / cell / 2
         pan = max(0.0, min(pan, len(self.labels) - self.length / cell))
         self.edge = edge
         self.start = edge - pan * cell

@@ -1,10 +1,12 @@
 """The second pass: teacher-forced, with a tap that records."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from engine.inspection.maps import Alternative, Attention, Guess, InsideHead, Mask
+from engine.inspection.maps import Alternative, Attention, InsideHead, Mask
 from engine.inspection.teacher_forcing import PairPass, Pass, Recorder, TextPass, token_log_probs
 from engine.models.config import Head, Part
 from engine.models.protocol import Model
@@ -28,7 +30,7 @@ def record_attention(subject: Pass, options: SearchOptions, tap: Tap | None = No
     if isinstance(subject, TextPass):
         return Attention(subject.name, subject.source, None, weights, masks=_masks(subject, output[0]))
     candidate = _candidate(subject, output[0], options)
-    alternatives = _alternatives(subject, output[0].log_softmax(-1))
+    alternatives = _alternatives(subject, output[0].softmax(-1))
     decoder_only = subject.model.config.decoder_only
     return Attention(subject.name, subject.source, candidate, weights, alternatives, decoder_only=decoder_only)
 
@@ -76,13 +78,9 @@ def _masks(subject: TextPass, states: Tensor) -> tuple[Mask, ...]:
     places = {at: span for at, span in enumerate(source.spans) if span and source.ids[at] == subject.mask_id}
     if not (places and subject.model.config.fills_masks):
         return ()
-    pieces = subject.pieces
     probabilities = subject.model.predict(states[list(places)]).softmax(1)  # [mask, vocab]
-    best = probabilities[:, : len(pieces)].topk(min(_ALTERNATIVES, len(pieces)))
-    return tuple(
-        Mask(*place, tuple(Guess(i, pieces[i], share) for i, share in zip(ids, shares, strict=True)))
-        for place, ids, shares in zip(places.items(), best.indices.tolist(), best.values.tolist(), strict=True)
-    )
+    guesses = _likeliest(probabilities[:, : len(subject.pieces)], subject.pieces, len(subject.pieces))
+    return tuple(Mask(*place, own) for place, own in zip(places.items(), guesses, strict=True))
 
 
 def _all_weights(subject: Pass) -> list[Site]:
@@ -100,13 +98,18 @@ def _candidate(pair: PairPass, logits: Tensor, options: SearchOptions) -> Candid
     return Candidate(pair.target, own, sum(own), score, cut_off)
 
 
-def _alternatives(pair: PairPass, log_probs: Tensor) -> tuple[tuple[Alternative, ...], ...]:
+def _alternatives(pair: PairPass, probabilities: Tensor) -> tuple[tuple[Alternative, ...], ...]:
     config = pair.model.config
-    banned = torch.tensor(config.banned_ids, dtype=torch.long, device=log_probs.device)
-    best = log_probs.index_fill(1, banned, -torch.inf).topk(min(_ALTERNATIVES, config.vocab_size - len(banned)))
+    banned = torch.tensor(config.banned_ids, dtype=torch.long, device=probabilities.device)
+    return _likeliest(probabilities.index_fill(1, banned, -1), pair.pieces, config.vocab_size - len(banned))
+
+
+def _likeliest(probabilities: Tensor, pieces: Sequence[str], offered: int) -> tuple[tuple[Alternative, ...], ...]:
+    """For each row of `probabilities` [place, vocab], of which `offered` tokens can be chosen."""
+    best = probabilities.topk(min(_ALTERNATIVES, offered))
     return tuple(
-        tuple(Alternative(i, pair.pieces[i], probability) for i, probability in zip(ids, probabilities, strict=True))
-        for ids, probabilities in zip(best.indices.tolist(), best.values.exp().tolist(), strict=True)
+        tuple(Alternative(i, pieces[i], probability) for i, probability in zip(ids, shares, strict=True))
+        for ids, shares in zip(best.indices.tolist(), best.values.tolist(), strict=True)
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,15 +41,32 @@ def attention_name(kind: Kind, decoder_only: bool) -> str:
     return _PARTS_OF_ONE[kind] if decoder_only else f"{kind.title()} attention"
 
 
+class Matrix(NamedTuple):
+    """Numbers as a picture shows them, in the window, in a figure or in a web page."""
+
+    values: np.ndarray  # [row, column]; not a number where there is none
+    rows: tuple[str, ...]
+    columns: tuple[str, ...]
+    axes: tuple[str, str]  # what a row and a column stand for
+    title: str
+    is_signed: bool = False
+    high: float = 0.0  # where the colours end; with 0, at its largest value
+    divider: int | None = None  # the column that begins a second part
+
+    @property
+    def largest(self) -> float:
+        return float(np.abs(np.nan_to_num(self.values)).max())
+
+
+def on_one_scale(*matrices: Matrix) -> list[Matrix]:
+    high = max((each.largest for each in matrices), default=0.0)
+    return [each._replace(high=high) for each in matrices]
+
+
 @dataclass(frozen=True)
 class Alternative:
-    id: int
-    piece: str
-    probability: float
+    """A token that the model weighed: at one place of a translation, or for a mask."""
 
-
-@dataclass(frozen=True)
-class Guess:
     id: int
     piece: str
     probability: float
@@ -63,7 +80,7 @@ class Guess:
 class Mask:
     position: int  # among the tokens
     span: Span
-    guesses: tuple[Guess, ...]  # the likeliest first. Other masks are still masks for each
+    guesses: tuple[Alternative, ...]  # the likeliest first. Other masks are still masks for each
 
     def to_json(self) -> dict[str, Any]:
         guesses = [{"text": each.text, "token": each.piece, "probability": each.probability} for each in self.guesses]
@@ -108,6 +125,9 @@ class AttentionMap:
         shown = "mean of the heads" if head is None else f"head {head}"
         return f"{self.name}, layer {layer}, {shown}" + " (with heads off)" * bool(self.heads_off)
 
+    def matrix(self, layer: int, head: int | None) -> Matrix:
+        return Matrix(self.head(layer, head), self.rows, self.columns, AXES[self.kind], self.title(layer, head))
+
     def save_csv(self, path: Path | str, layer: int, head: int | None) -> None:
         rows = ([label, *weights] for label, weights in zip(self.rows, self.head(layer, head).tolist(), strict=True))
         write_csv(Path(path), ["", *self.columns], rows)
@@ -128,7 +148,7 @@ class Attention:
     weights: dict[Kind, np.ndarray]  # [layer, head, query, key]
     alternatives: tuple[tuple[Alternative, ...], ...] = ()  # the likeliest tokens at each target position
     masks: tuple[Mask, ...] = ()  # those that an encoder was given, if it can fill them
-    decoder_only: bool = False  # the model is decoder-only
+    decoder_only: bool = False
     origin: Origin = field(default_factory=dict)
     heads_off: frozenset[Head] = frozenset()
 

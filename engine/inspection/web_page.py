@@ -13,10 +13,19 @@ import numpy as np
 
 from engine.files.writing import replacing
 from engine.inspection.alignment import aligning_head
-from engine.inspection.maps import AXES, Attention, AttentionMap, attention_name
+from engine.inspection.maps import AXES, Attention, AttentionMap, Matrix, attention_name
 from engine.inspection.origin import caption_lines, heads_in_words
 from engine.inspection.search_tree import SearchTree
-from engine.inspection.why.answers import METHODS, Attribution, Found, HeadEffects, Lens, Patching, short_number
+from engine.inspection.why.answers import (
+    METHODS,
+    SENTENCE_LENS_NOTE,
+    Attribution,
+    Found,
+    HeadEffects,
+    Lens,
+    Patching,
+    short_number,
+)
 from engine.models.config import Kind
 from engine.search.results import Candidate
 from resources import INSPECTION_PAGE
@@ -137,63 +146,53 @@ def _tree(tree: SearchTree) -> Json:
 
 def _panels(found: Found) -> Iterator[Json]:
     """Each is a table, or tinted text. A cell is its text and its tint, from -1 to 1."""
-    topic = found.topic
-    if isinstance(found, Attribution):
-        yield _attribution(found)
-    elif isinstance(found, Lens):
-        yield _lens(found)
-    elif isinstance(found, HeadEffects):
-        note = f"How far {topic.measure} falls from {found.margin:.2f} with each head off. Click one to see it."
-        grids = found.grids()
-        for kind, grid in grids.items():
-            name = "Attention" if topic.decoder_only else attention_name(kind, False)
-            yield _grid(name, note, grid, max(map(abs, found.effects.values())), range(grid.shape[1])) | {"kind": kind}
-    elif isinstance(found, Patching):
-        high = max(abs(found.share(cell)) for cell in found.changes)
-        note = f"Second source: {found.other.text} {found.summary}"
-        for kind in found.kinds:
-            grid = found.grid(kind)
-            if found.by == "head":
-                yield _grid(attention_name(kind, topic.decoder_only), note, grid, high, range(grid.shape[1])) | {
-                    "kind": kind
-                }
-            else:
-                name, tokens = ("source", topic.source) if kind == "encoder" else ("translation", topic.target)
-                yield _grid(f"States of the {name}", note, grid, high, tokens.labels[: grid.shape[1]])
-    else:
-        rows = [(f"{each.cosine:.2f}", [(each.source.text, 0), (each.target.text, 0)]) for each in found.pairs]
-        note = "By cosine. A near state is no proof that the pair taught it."
-        yield {"title": f"Training pairs nearest at {topic.subject}", "note": note, "columns": [], "rows": rows}
+    match found:
+        case Attribution():
+            yield _attribution(found)
+        case Lens():
+            yield _lens(found)
+        case HeadEffects():
+            yield from _by_layer(found, f"{found.summary} Click one to see it.", of_heads=True)
+        case Patching():
+            yield from _by_layer(found, f"Second source: {found.other.text} {found.summary}", found.by == "head")
+        case _:
+            rows = [(f"{each.cosine:.2f}", [(each.source.text, 0), (each.target.text, 0)]) for each in found.pairs]
+            yield {"title": found.title, "note": f"By cosine. {found.summary}", "columns": [], "rows": rows}
 
 
-def _grid(title: str, note: str, values: np.ndarray, high: float, columns: Sequence[object]) -> Json:
-    rows = [
-        (f"layer {layer}", [("", 0) if np.isnan(value) else (f"{value:z.2f}", value / (high or 1)) for value in row])
-        for layer, row in enumerate(values.tolist())
+def _by_layer(found: HeadEffects | Patching, note: str, of_heads: bool) -> Iterator[Json]:
+    """A panel with a `kind` leads from each cell to that head's attention."""
+    for kind, matrix in found.matrices().items():
+        rows = _rows(matrix._replace(rows=tuple(f"layer {layer}" for layer in matrix.rows)))
+        yield {"title": matrix.title, "note": note, "columns": matrix.columns, "rows": rows, "kind": of_heads and kind}
+
+
+def _rows(matrix: Matrix) -> list[tuple[str, list[tuple[str, float]]]]:
+    high = matrix.high or matrix.largest or 1
+    return [
+        (label, [("", 0) if np.isnan(value) else (f"{value:z.2f}", value / high) for value in row])
+        for label, row in zip(matrix.rows, matrix.values.tolist(), strict=True)
     ]
-    return {"title": title, "note": note, "columns": list(map(str, columns)), "rows": rows}
 
 
 def _attribution(found: Attribution) -> Json:
-    table = found.table(by_word=True)
-    method = METHODS[found.method]
-    values = np.nan_to_num(table.values if method.is_signed else table.shares())
-    high = float(np.abs(values).max()) or 1
-    note = " ".join([found.completeness + "." * bool(found.completeness), method.tells, *found.topic.warnings()])
-    panel = {"title": found.title, "note": note.strip(), "columns": table.columns}
+    matrix = found.matrix(by_word=True)
+    completeness = [f"{found.completeness}."] if found.completeness else []
+    note = " ".join([*completeness, METHODS[found.method].tells, *found.topic.warnings()])
+    panel = {"title": found.title, "note": note, "columns": matrix.columns, "rows": _rows(matrix)}
     if found.topic.word is None:
-        rows = [[(f"{value:z.2f}", value / high) for value in row] for row in values.tolist()]
-        return panel | {"rows": list(zip(table.rows, rows, strict=True))}
-    words = zip(values[0].tolist(), table.columns, strict=True)
-    chips = [(short_number(value, method.is_signed), value / high, word) for value, word in words]
-    written = [*chips[table.source_columns :], ("the word", 0, found.topic.word_text)]
-    return panel | {"is_text": True, "rows": [("Source", chips[: table.source_columns]), ("Translation", written)]}
+        return panel
+    high = matrix.largest or 1
+    words = zip(np.nan_to_num(matrix.values[0]).tolist(), matrix.columns, strict=True)
+    chips = [(short_number(value, matrix.is_signed), value / high, word) for value, word in words]
+    written = [*chips[matrix.divider :], ("the word", 0, found.topic.word_text)]
+    return panel | {"is_text": True, "rows": [("Source", chips[: matrix.divider]), ("Translation", written)]}
 
 
 def _lens(found: Lens) -> Json:
     topic = found.topic
     if topic.word is None:
-        note = "Each layer's likeliest piece. The tint is the probability of the piece that was written."
+        note = SENTENCE_LENS_NOTE
         columns = list(topic.target.labels)
         layers = zip(found.best_pieces[..., 0].tolist(), np.exp(found.log_probs).tolist(), strict=True)
         cells = [list(zip(pieces, shares, strict=True)) for pieces, shares in layers]

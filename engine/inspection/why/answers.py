@@ -1,5 +1,6 @@
 """What a question is about, and the answers to it, as arrays. No torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from engine.inspection.maps import AXES, membership, save_arrays, token_groups
+from engine.inspection.maps import AXES, Matrix, attention_name, membership, on_one_scale, save_arrays, token_groups
 from engine.inspection.origin import heads_in_words
 from engine.models.config import Head, Kind
 from engine.text.html_tables import heat_table, html_table
@@ -19,7 +20,8 @@ TOLERANCE = 0.05  # of integrated gradients' completeness, as their authors advi
 MOST_STEPS = 1024
 By = Literal["head", "token"]
 Group = tuple[str, tuple[int, ...]]  # a label, and the positions of the tokens behind it
-PROMPT = "<prompt>"
+_PROMPT = "<prompt>"
+SENTENCE_LENS_NOTE = "Each layer's likeliest piece. The tint is the probability of the piece that was written."
 _LEAST_DIFFERENCE = 0.1  # in log P
 
 
@@ -195,6 +197,16 @@ class Attribution:
         labels = tuple(label for label, _ in [*sources, *earlier])
         return AttributionTable(values, tuple(label for label, _ in rows), labels, len(sources))
 
+    def matrix(self, by_word: bool) -> Matrix:
+        """In log P if the method is signed, and else as shares."""
+        table = self.table(by_word)
+        about = METHODS[self.method]
+        note = self.completeness or ("In log P" if about.is_signed else "Each row adds up to 1")
+        axes = "token being predicted", "source | earlier translation"
+        values = table.values if about.is_signed else table.shares()
+        title = f"{about.title}. {note}"
+        return Matrix(values, table.rows, table.columns, axes, title, about.is_signed, divider=table.source_columns)
+
     def save(self, path: Path | str) -> None:
         """As `.npz`."""
         arrays = {"method": np.array(self.method), "attribution": self.of_source, "target_attribution": self.of_target}
@@ -272,6 +284,16 @@ class HeadEffects:
     margin: float  # with every head on, but for the topic's own heads off
     effects: dict[Head, float]  # how far the margin falls without each head, the largest fall first
 
+    @property
+    def summary(self) -> str:
+        return f"How far {self.topic.measure} falls from {self.margin:.2f} with each head off."
+
+    def matrices(self) -> dict[Kind, Matrix]:
+        """All on one scale. A decoder-only model's head is off in all three parts at once."""
+        grids = self.grids()
+        titles = {kind: "Attention" if self.topic.decoder_only else attention_name(kind, False) for kind in grids}
+        return dict(zip(grids, on_one_scale(*(_by_layer(grids[kind], titles[kind]) for kind in grids)), strict=True))
+
     def grids(self) -> dict[Kind, np.ndarray]:
         """The effects [layer, head] of each kind of attention."""
         kinds = sorted({head.kind for head in self.effects}, key=list(AXES).index)
@@ -342,6 +364,19 @@ class Patching:
         """The shares [layer, head or token]. Not a number where there is no cell."""
         return _grid({(cell.layer, cell.number): self.share(cell) for cell in self.changes if cell.kind == kind})
 
+    def matrices(self) -> dict[Kind, Matrix]:
+        """All on one scale."""
+        return dict(zip(self.kinds, on_one_scale(*map(self._matrix, self.kinds)), strict=True))
+
+    def _matrix(self, kind: Kind) -> Matrix:
+        topic = self.topic
+        grid = self.grid(kind)
+        if self.by == "head":
+            return _by_layer(grid, attention_name(kind, topic.decoder_only))
+        if kind == "encoder":
+            return _by_layer(grid, "States of the source", "source token", topic.source.labels)
+        return _by_layer(grid, "States of the translation", "token being predicted", topic.target.labels)
+
     def save(self, path: Path | str) -> None:
         """As `.npz`."""
         arrays = {"method": np.array(f"patching by {self.by}"), "other_source": np.array(self.other.text)}
@@ -368,9 +403,20 @@ class NearestPairs:
     searched: int
     total: int
 
+    @property
+    def title(self) -> str:
+        return f"Training pairs nearest at {self.topic.subject}"
+
+    @property
+    def summary(self) -> str:
+        searched = f"all {self.total:,} pairs"
+        if self.searched < self.total:
+            searched = f"the {self.searched:,} of {self.total:,} pairs that share the most rare pieces with this one"
+        return f"Among {searched}. A near state is no proof that the pair taught it."
+
     def _repr_html_(self) -> str:
         rows = ((pair.source.text, pair.target.text, pair.cosine) for pair in self.pairs)
-        return html_table(f"Training pairs nearest to {self.topic.subject}", ("source", "target", "cosine"), rows)
+        return html_table(self.title, ("source", "target", "cosine"), rows)
 
 
 Found = Attribution | Lens | HeadEffects | Patching | NearestPairs
@@ -393,7 +439,7 @@ def groups_of(tokens: Tokens, by_word: bool) -> list[Group]:
     merged: list[Group] = []
     for is_frame, run in groupby(groups, lambda group: by_word and tokens.spans[group[1][0]] is None):
         own = list(run)
-        merged += [(PROMPT, tuple(group[0] for _, group in own))] if is_frame and len(own) > 1 else own
+        merged += [(_PROMPT, tuple(group[0] for _, group in own))] if is_frame and len(own) > 1 else own
     return merged
 
 
@@ -402,6 +448,11 @@ def _grid(values: dict[tuple[int, int], float]) -> np.ndarray:
     grid = np.full((max(rows) + 1, max(columns) + 1), np.nan, np.float32)
     grid[rows, columns] = list(values.values())
     return grid
+
+
+def _by_layer(grid: np.ndarray, title: str, across: str = "head", labels: Sequence[str] = ()) -> Matrix:
+    layers, numbers = (tuple(map(str, range(size))) for size in grid.shape)
+    return Matrix(grid, layers, tuple(labels[: len(numbers)]) or numbers, ("layer", across), title, is_signed=True)
 
 
 def _sums(groups: list[Group], size: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from app.drawings.curves import Plot, Series, smoothed
 from app.drawings.figure import Figure
 from app.drawings.head_grid import GridDrawing, HeadGrid
 from app.drawings.heatmap import LINE, Heatmap, Lines
-from app.drawings.heatmap_view import HeadView
+from app.drawings.matrix_view import MatrixView
 from app.drawings.token_axis import READABLE_COLUMN
 from app.widgets.parts import tooltip
 from app.widgets.text_pane import Offsets
@@ -29,12 +29,12 @@ def a_map(rows, columns, weights=None):
 
 
 def test_zoom_and_pan_keep_200_tokens_readable(qtbot):
-    view = HeadView("head")
+    view = MatrixView("head")
     qtbot.addWidget(view)
     view.resize(680, 300)
     view.show()
     qtbot.waitExposed(view)
-    drawing = Heatmap(a_map([f"r{i}" for i in range(200)], [f"c{i}" for i in range(190)]), 1, 2)
+    drawing = Heatmap(a_map([f"r{i}" for i in range(200)], [f"c{i}" for i in range(190)]).matrix(1, 2))
     view.show_drawing(drawing)
     view.grab()
     QTest.keyClicks(view, "+")
@@ -46,17 +46,17 @@ def test_zoom_and_pan_keep_200_tokens_readable(qtbot):
     view.grab()
     corner = QPointF(drawing.columns.middle(189), drawing.rows.middle(199))
     assert view.rect().contains(corner.toPoint())
-    assert drawing.describe(drawing.cell_at(corner)).split() == ["r199", "→", "c189", f"{drawing.weights[-1, -1]:.3f}"]
+    assert drawing.describe(drawing.cell_at(corner)).split() == ["r199", "→", "c189", f"{drawing.values[-1, -1]:.3f}"]
     QTest.keyClicks(view, "0--------")
     view.grab()
     assert drawing.rows.visible() == range(200)
 
 
 def a_view(qtbot, picture, rows, columns, size):
-    view = HeadView("head")
+    view = MatrixView("head")
     qtbot.addWidget(view)
     view.resize(*size)
-    view.show_drawing(picture(a_map([f"r{i}" for i in range(rows)], [f"c{i}" for i in range(columns)]), 0, 0))
+    view.show_drawing(picture(a_map([f"r{i}" for i in range(rows)], [f"c{i}" for i in range(columns)]).matrix(0, 0)))
     view.grab()
     return view
 
@@ -104,6 +104,15 @@ def test_a_scroll_bar_can_be_dragged_and_ctrl_zooms(qtbot):
     assert rows.cell == pytest.approx(1.25 * before)
 
 
+def test_a_redrawn_matrix_stays_put_while_its_chosen_cell_is_in_sight(qtbot):
+    view = a_view(qtbot, Heatmap, 60, 8, (600, 200))
+    seen = view.drawing.rows.visible()
+    view.show_drawing(Heatmap(view.drawing.shown))
+    view.choose((seen[-2], 2))
+    view.grab()
+    assert view.drawing.rows.visible() == seen
+
+
 def test_a_small_thumbnail_keeps_a_peak_in_its_last_row(qtbot):
     weights = np.zeros((2, 3, 201, 150), np.float32)
     weights[1, 2, 200, 0] = 1
@@ -119,7 +128,7 @@ def test_a_small_thumbnail_keeps_a_peak_in_its_last_row(qtbot):
 
 @pytest.mark.parametrize("picture", [Heatmap, Lines])
 def test_tokens_stay_text_in_svg(qapp, tmp_path, picture):
-    Figure(picture(a_map(AWKWARD, AWKWARD[::-1]), 0, 0)).save(tmp_path / "head.svg")
+    Figure(picture(a_map(AWKWARD, AWKWARD[::-1]).matrix(0, 0))).save(tmp_path / "head.svg")
     texts = ["".join(each.itertext()) for each in ElementTree.parse(tmp_path / "head.svg").iterfind(".//{*}text")]
     assert all(texts.count(token) == 2 for token in AWKWARD)
 
@@ -168,10 +177,10 @@ def inked_columns(image, plot_top, title_bottom):
 @pytest.mark.parametrize(("count", "zooms"), [(4, 0), (12, 0), (12, 1), (40, 0), (40, 3)])
 def test_a_label_lies_wholly_over_its_own_column(qtbot, picture, count, zooms):
     labels = [" ", " ", "▁lampshade", *[" "] * (count - 3)]
-    view = HeadView("head")
+    view = MatrixView("head")
     qtbot.addWidget(view)
     view.resize(700, 420)
-    drawing = picture(a_map(labels, labels), 0, 0, title=" ")
+    drawing = picture(a_map(labels, labels).matrix(0, 0)._replace(title=" "))
     view.show_drawing(drawing)
     for _ in range(zooms):
         view.grab()

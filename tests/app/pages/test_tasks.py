@@ -52,7 +52,7 @@ def test_a_chat_model_answers_the_whole_text_and_every_view_follows(window, chat
     view = window.inspection.view
     assert window.model.options.heads_off == {Head("decoder", view.layer, view.head)}
     assert Head("cross", view.layer, view.head) in page.inspector.attention.grid.drawing.off
-    assert page.inspector.attention.head.drawing.title.startswith("Attention to the prompt, layer")
+    assert page.inspector.attention.head.drawing.shown.title.startswith("Attention to the prompt, layer")
     page.inspect("why")
     page.inspector.why.chooser.buttons["heads"].click()
     page.inspector.why.heads.scopes.buttons["sentence"].click()

@@ -43,7 +43,7 @@ def test_type_pick_a_candidate_click_a_head_and_read_the_numbers(window, transla
     view = page.inspector.attention.head
     screen = view.grab().toImage()
     heatmap = view.drawing
-    assert heatmap.title == "Cross attention, layer 1, head 3"
+    assert heatmap.shown.title == "Cross attention, layer 1, head 3"
     for row, column in np.ndindex(weights.shape):
         corner = QPointF(heatmap.columns.start + column * heatmap.columns.cell, heatmap.rows.middle(row))
         colour = screen.pixel((corner + QPointF(2, 0)).toPoint())
@@ -69,8 +69,8 @@ def test_all_144_heads_of_t5_can_be_clicked(window, t5_small):
         click(tab.kinds.buttons[kind])
         for layer, head in np.ndindex(6, 8):
             click_head(window, layer, head)
-            assert np.array_equal(tab.head.drawing.weights, window.inspection.attention.weights[kind][layer, head])
-            seen.add(tab.head.drawing.title)
+            assert np.array_equal(tab.head.drawing.values, window.inspection.attention.weights[kind][layer, head])
+            seen.add(tab.head.drawing.shown.title)
     assert len(seen) == 144
     window.model_bar.language.activated.emit(window.model_bar.language.setCurrentIndex(1) or 1)
     window.settle()
@@ -83,7 +83,7 @@ def test_arrow_keys_reach_a_layers_mean(window):
     click_head(window, 0, 0)
     for key in (Qt.Key.Key_Down, *[Qt.Key.Key_Right] * 9):
         QTest.keyClick(tab.grid, key)
-    assert np.allclose(tab.head.drawing.weights, window.inspection.attention.weights["cross"][1].mean(0))
+    assert np.allclose(tab.head.drawing.values, window.inspection.attention.weights["cross"][1].mean(0))
 
 
 def test_search_settings_take_effect_at_once(window):
@@ -322,8 +322,24 @@ def test_the_inside_view_reproduces_the_row(window):
     click(tab.pictures.buttons["inside"])
     window.settle()
     products, weights = tab.inside.drawing.columns.values()
-    assert np.allclose(np.exp(products) / np.exp(products).sum(), tab.head.drawing.weights[3], atol=1e-5)
-    assert np.allclose(weights, tab.head.drawing.weights[3], atol=1e-6)
+    assert np.allclose(np.exp(products) / np.exp(products).sum(), tab.head.drawing.values[3], atol=1e-5)
+    assert np.allclose(weights, tab.head.drawing.values[3], atol=1e-6)
+
+
+def test_four_candidates_and_a_late_difference_are_in_sight_on_a_small_screen(window):
+    window.resize(1280, 720)
+    page = window.translate
+    text = "The old man and his dog walk through the park, and two girls play with a red ball near the big "
+    enter(window, text + "house.")
+    table = page.candidates.table
+    assert table.viewport().rect().contains(table.visualRect(table.model().index(3, 0)))
+    page.inspect("compare")
+    page.inspector.compare.pin()
+    enter(window, text + "lake.")
+    page.inspector.grab()
+    change = page.inspector.compare.views[2].drawing
+    row, column = np.unravel_index(np.abs(change.values).argmax(), change.values.shape)
+    assert change.columns.overflows and row in change.rows.visible() and column in change.columns.visible()
 
 
 def test_two_candidates_compare_where_their_tokens_match(window):
@@ -336,7 +352,7 @@ def test_two_candidates_compare_where_their_tokens_match(window):
     pinned, present, change = (view.drawing for view in tab.views)
     assert pinned.shown.rows != present.shown.rows
     assert change.shown.rows[-1] == "</s>"
-    assert np.allclose(change.weights[-1], present.weights[-1] - pinned.weights[-1])
+    assert np.allclose(change.values[-1], present.values[-1] - pinned.values[-1])
 
 
 def test_bert_drops_what_does_not_apply_and_finds_the_cat(window, from_hub):
@@ -357,7 +373,7 @@ def test_bert_drops_what_does_not_apply_and_finds_the_cat(window, from_hub):
         column = ranking.link_to.currentIndex()
         links.append((shown_map.rows[row], shown_map.columns[column]))
         assert len(ranking.heads) == 144
-        assert page.inspector.attention.head.drawing.weights[row, column] == shown_map.weights[:, :, row, column].max()
+        assert page.inspector.attention.head.drawing.values[row, column] == shown_map.weights[:, :, row, column].max()
     assert links == [("she", "cat"), ("she", "cat"), ("piano", "piano"), ("buffalo", "buffalo")]
     assert "in nonsense too" in ranking.verdict.text()  # the buffaloes' head only finds the same word
     page.editors.second.replace_text("They do.")
@@ -405,7 +421,7 @@ def test_a_click_on_a_block_of_the_model_shows_this_sentences_tensor(window, tra
     window.settle()
     tab.head.setValue(3)
     weights = window.inspection.attention.weights["cross"][2]
-    assert np.allclose(tab.tensor.drawing.weights, weights[3], atol=1e-5)
+    assert np.allclose(tab.tensor.drawing.values, weights[3], atol=1e-5)
     assert tab.shape.text() == "[{} heads × {} queries × {} keys]".format(*weights.shape)
     assert tab.explanation.text() == block.explanation
 
@@ -415,5 +431,5 @@ def test_a_click_on_a_block_of_the_model_shows_this_sentences_tensor(window, tra
     for _ in range(6):
         QTest.keyClick(tab.diagram, Qt.Key.Key_Up)
         window.settle()
-        seen.add(tab.tensor.drawing.title.partition(",")[0])
+        seen.add(tab.tensor.drawing.shown.title.partition(",")[0])
     assert seen == {"Embeddings", "States", "Context vector", "Softmax"}

@@ -70,8 +70,8 @@ def test_each_number_equals_the_windows(window, saving_to, tmp_path):
         for kind in ("cross", "encoder", "decoder"):
             heads = window.inspection.attention.map(kind, by_word, by_word)
             for layer, head in np.ndindex(len(heads.weights), 5):
-                drawing = Heatmap(heads, layer, head if head < 4 else None)
-                expected.append([drawing.title, *map(drawing.describe, np.ndindex(drawing.weights.shape))])
+                drawing = Heatmap(heads.matrix(layer, head if head < 4 else None))
+                expected.append([drawing.shown.title, *map(drawing.describe, np.ndindex(drawing.values.shape))])
     assert found["heads"] == expected
 
 

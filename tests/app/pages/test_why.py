@@ -82,7 +82,7 @@ def test_the_matrix_has_every_word_and_its_rows_choose_one(window, tab):
     click(view.forms.buttons["matrix"])
     window.settle()
     assert side.matrix.drawing.shown.rows == ("Tom", "hat", "einen", "Hund", ".", "</s>")
-    assert "Completeness error" in side.matrix.drawing.title and "4 steps" in side.matrix.drawing.title
+    assert "Completeness error" in side.matrix.drawing.shown.title and "4 steps" in side.matrix.drawing.shown.title
     answered = side.answer.result
     click_cell(side.matrix, 3, 3)
     click(view.whole_words)
@@ -106,7 +106,7 @@ def test_typing_goes_on_and_a_cancelled_view_can_be_resumed(window, tab, qtbot):
     tab.activity.cancel_button.click()
     window.settle()
     qtbot.waitUntil(lambda: side.matrix.drawing is None)
-    assert side.matrix.placeholder.startswith("Cancelled")
+    assert side.matrix.placeholder == "Cancelled. Press Attribution above to start again."
     click(tab.chooser.buttons["attribution"])
     assert side.answer.task.busy
     window.translate.open(window.translate.inspector.attention)

@@ -2,7 +2,7 @@
 
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from PySide6.QtWidgets import QStackedWidget
 
@@ -13,7 +13,7 @@ from app.drawings.exporter import ARRAYS, TABLE
 from app.drawings.figure import Figure
 from app.drawings.head_grid import GridDrawing, HeadGrid, LayerHead
 from app.drawings.heatmap import Heatmap, Lines, RowColumn
-from app.drawings.heatmap_view import HeadView
+from app.drawings.matrix_view import MatrixView
 from app.pages.translate.inspector.ranking import Ranking
 from app.pages.translate.inspector.tab import Tab
 from app.state.bridge import Task
@@ -36,12 +36,9 @@ from app.widgets.parts import (
     splitter,
     tooltip,
 )
+from engine.inspection.maps import InsideHead
 from engine.models.config import Head, Kind
 from engine.service import requests
-
-if TYPE_CHECKING:
-    from engine.inspection.maps import InsideHead
-
 
 _KINDS = {
     "cross": "Where the decoder looks in the source as it predicts each token.",
@@ -92,7 +89,7 @@ class AttentionTab(Tab):
             },
         )
         self.grid = HeadGrid("Every head appears here: layers down, heads across.")
-        self.head = HeadView("The chosen head")
+        self.head = MatrixView("The chosen head")
         self.inside = Canvas[InsideDrawing](
             "Inside the head", "Choose one head in the grid: a layer's mean has no query."
         )
@@ -111,7 +108,7 @@ class AttentionTab(Tab):
                 spacing=2,
             )
         )
-        self.looking = Task["InsideHead"](model.bridge)
+        self.looking = Task[InsideHead](model.bridge)
         model.follow(self.looking)
         self._activity = Activity(self.looking, shows_progress=False)
 
@@ -165,7 +162,8 @@ class AttentionTab(Tab):
         assert self.grid.drawing is not None
         self.grid.drawing.off = self._model.heads_shown_off
         self.grid.select((view.layer, view.head))
-        self.head.show_drawing((Lines if self.pictures.current == "lines" else Heatmap)(shown, view.layer, view.head))
+        picture = Lines if self.pictures.current == "lines" else Heatmap
+        self.head.show_drawing(picture(shown.matrix(view.layer, view.head)))
         if is_new and (link := self.ranking.link):
             self.head.choose(link)
         if is_inside:
@@ -228,14 +226,13 @@ class AttentionTab(Tab):
                 requests.LookInside(self._inspection.request, Head(view.kind, view.layer, view.head), position)
             )
 
-    def _show_inside(self, result: "InsideHead") -> None:
+    def _show_inside(self, result: InsideHead) -> None:
         request = cast(requests.LookInside, self.looking.request)
         attention = self._inspection.attention
         if attention is None or request.of != self._inspection.request:
             self.looking.cancel()
             return
-        plain = attention.map(request.head.kind)
-        drawing = InsideDrawing(result, plain.rows[request.row], plain.columns, plain.title(*request.head[1:]))
+        drawing = InsideDrawing(attention, result, request.head, request.row)
         self.inside.show_drawing(drawing)
         self.inside.setMinimumHeight(drawing.natural_size().height())
 
@@ -248,9 +245,8 @@ class AttentionTab(Tab):
         if self.pictures.current == "inside" and self.inside.drawing:
             figure = Figure(copy(self.inside.drawing), attention.origin)
         else:
-            figure = (figures.lines if self.pictures.current == "lines" else figures.heatmap)(
-                shown, view.layer, view.head
-            )
+            draw = figures.lines if self.pictures.current == "lines" else figures.heatmap
+            figure = draw(shown, view.layer, view.head)
         self.exporter.ask_for_figure("head", figure)
 
     def _export_grid(self) -> None:

@@ -3,8 +3,8 @@
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPointF
-from PySide6.QtGui import QColor, QPainter, QTextLayout
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QTextLayout
 from PySide6.QtWidgets import QLabel, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.state.document import DocumentState
@@ -32,9 +32,9 @@ _COLUMNS = (
 _FINE = 0.02
 _FINE_COLUMNS = (*_COLUMNS[:2], Column("Score", ".5f", _SCORE_TIP), *_COLUMNS[3:])
 _INVITATION = "Type a sentence to see what the beam search weighs up."
-_CONTEXT = 24  # characters shown before a difference that would be out of sight
+_CANDIDATES_IN_SIGHT = 4  # as many as the usual beam gives
 _GUESSES = 8
-_ROWS = 2
+_MASKS_IN_SIGHT = 2
 _WORDS_BEFORE = 2
 _MASK_COLUMNS = (Column("Mask"), *(Column(f"Guess {rank}", stretches=True) for rank in range(1, _GUESSES + 1)))
 
@@ -53,6 +53,14 @@ def differences(first: Tokens, other: Tokens) -> list[Span]:
     return found
 
 
+def _start_that_shows(place: int, text: str, font: QFontMetrics, width: int) -> int:
+    """Where a line should begin for `place` to be in sight: at a word, if the text has spaces."""
+    if font.horizontalAdvance(text) <= width or font.horizontalAdvance(text[:place]) <= 0.85 * width:
+        return 0
+    start = place - len(font.elidedText(text[:place], Qt.TextElideMode.ElideLeft, round(0.6 * width)))
+    return max(text.find(" ", max(start, 0), place), start, 0)
+
+
 class _MarkedText(QStyledItemDelegate):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
@@ -65,8 +73,9 @@ class _MarkedText(QStyledItemDelegate):
         marks = self.marks[index.row()]
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(ink.selection))
-        if marks and option.fontMetrics.horizontalAdvance(text[: marks[0][0]]) > 0.85 * box.width():
-            cut = max(1, marks[0][0] - _CONTEXT)
+        # The first candidate has no marks, and shows the place where the others begin to differ from it.
+        first = marks[0][0] if marks else min((own[0][0] for own in self.marks if own), default=0)
+        if cut := _start_that_shows(first, text, option.fontMetrics, box.width()):
             text = "…" + text[cut:]
             marks = [(start - cut + 1, end - cut + 1) for start, end in marks]
         text = option.fontMetrics.elidedText(text, option.textElideMode, box.width())
@@ -87,7 +96,11 @@ class Candidates(QWidget):
         self._document = document
         self._inspection = inspection
         self.table = Table("Candidates", _COLUMNS, _INVITATION)
-        self.table.setMinimumHeight(3 * self.table.verticalHeader().defaultSectionSize() + 6)  # two and the header
+        line = self.fontMetrics().height() + 1  # close together, since the picture below needs the height
+        self.table.verticalHeader().setMinimumSectionSize(line)
+        self.table.verticalHeader().setDefaultSectionSize(line)
+        self.table.horizontalHeader().setFixedHeight(line + 6)
+        self.table.setMinimumHeight((_CANDIDATES_IN_SIGHT + 1) * line + 6 + 4)  # with the header and the frame
         self._marked = _MarkedText(self.table)
         self.table.setItemDelegateForColumn(1, self._marked)
         self.setLayout(column(self.table))
@@ -142,7 +155,7 @@ class MaskTable(Table):
         self._inspection = inspection
         self._masks: tuple[Mask, ...] = ()
         self.horizontalHeader().hide()
-        self.setFixedHeight(_ROWS * self.verticalHeader().defaultSectionSize() + 6)
+        self.setFixedHeight(_MASKS_IN_SIGHT * self.verticalHeader().defaultSectionSize() + 6)
         self.picked.connect(self._look_from)
         model.changed.connect(self._show)
         inspection.attention_changed.connect(self._show)

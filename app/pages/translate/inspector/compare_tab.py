@@ -1,13 +1,15 @@
 """A pinned view beside the present one, and their difference."""
 
+import numpy as np
+
 from app.drawings import attention as figures
 from app.drawings.heatmap import Heatmap
-from app.drawings.heatmap_view import HeadView
+from app.drawings.matrix_view import MatrixView
 from app.pages.translate.inspector.tab import Tab
 from app.state.inspection import TWO_SCORES, InspectionState
 from app.widgets.parts import button, column, label, readout, row, tooltip
-from engine.inspection.heads import difference
-from engine.inspection.maps import Attention, AttentionMap
+from engine.inspection.comparison import difference
+from engine.inspection.maps import Attention, AttentionMap, on_one_scale
 
 _HOW = "Pin what you see now. Then choose another model, checkpoint or candidate."
 
@@ -19,7 +21,7 @@ class CompareTab(Tab):
         self._pinned_note = ""
         self.pin_button = button("Pin the present view", self.pin, _HOW, primary=True)
         self.export = button("Export…", self._save, "Save the three as one figure.")
-        self.views = HeadView("Pinned"), HeadView("Present"), HeadView("Difference")
+        self.views = MatrixView("Pinned"), MatrixView("Present"), MatrixView("Difference")
         self._names = [readout("heading") for _ in self.views]
         self._texts = [readout() for _ in self.views]
         columns = [
@@ -42,12 +44,10 @@ class CompareTab(Tab):
         self.export.setEnabled(pinned is not None and present is not None)
         self._describe(0, f"Pinned{self._pinned_note}", self.pinned)
         self._describe(1, f"Present{self._heads_off_note()}", self._inspection.attention)
-        # Both maps are coloured on one scale.
-        high = max((float(each.head(view.layer, view.head).max()) for each in (pinned, present) if each), default=0)
+        matrices = on_one_scale(*(each.matrix(view.layer, view.head) for each in (pinned, present) if each))
         missing = f"The pinned model has no such head. {_HOW}" if self.pinned else _HOW
         for index, shown, placeholder in ((0, pinned, missing), (1, present, self._inspection.why_empty)):
-            drawing = Heatmap(shown, view.layer, view.head, high=high) if shown else None
-            self.views[index].show_drawing(drawing, placeholder)
+            self.views[index].show_drawing(Heatmap(matrices.pop(0)) if shown else None, placeholder)
         self._show_difference(pinned, present)
 
     def _describe(self, index: int, name: str, attention: Attention | None) -> None:
@@ -69,8 +69,17 @@ class CompareTab(Tab):
             self.views[2].show_drawing(None, "The difference appears here.")
             return
         change = difference(pinned, present, view.layer, view.head, substituted=True)
-        drawing = Heatmap(change, 0, 0, "Present less pinned", signed=True) if change else None
-        self.views[2].show_drawing(drawing, "The two have no tokens to compare.")
+        if change is None:
+            self.views[2].show_drawing(None, "The two have no tokens to compare.")
+            return
+        drawing = Heatmap(change.matrix(0, 0)._replace(title="Present less pinned", is_signed=True))
+        before = self.views[2].drawing
+        self.views[2].show_drawing(drawing)
+        if before is None or not np.array_equal(before.values, drawing.values):
+            # A long sentence scrolls, and two candidates often differ only near its end.
+            cell = divmod(int(np.abs(drawing.values).argmax()), len(change.columns))
+            for each in self.views:
+                each.reveal(cell)
 
     def _heads_off_note(self) -> str:
         count = len(self._inspection.request.options.heads_off) if self._inspection.request else 0

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from app.pages.translate.inspector.compare_tab import CompareTab
     from app.pages.translate.inspector.model_tab import ModelTab
     from app.pages.translate.inspector.search_tab import SearchTab
-    from app.pages.translate.inspector.why_tab import WhyTab
+    from app.pages.translate.inspector.why.tab import WhyTab
 
 Built = TypeVar("Built", bound=QWidget)
 _LEAST_HEIGHT = 260  # stated, so that the messages in a tab never push the window past the screen
@@ -96,9 +96,9 @@ class Inspector(QWidget):
 
     @cached_property
     def why(self) -> "WhyTab":
-        from app.pages.translate.inspector.why_tab import WhyTab
+        from app.pages.translate.inspector.why.tab import WhyTab
 
-        return self._adopt("why", WhyTab(self._model, self._document, self._inspection))
+        return self._adopt("why", WhyTab(self._model, self._inspection))
 
     @cached_property
     def compare(self) -> "CompareTab":

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QSpinBox
 from app.drawings import architecture as figures
 from app.drawings.architecture import Diagram, tensor_map
 from app.drawings.canvas import Canvas
-from app.drawings.heatmap_view import HeadView
+from app.drawings.matrix_view import MatrixView
 from app.pages.translate.inspector.tab import Tab
 from app.state.bridge import Task
 from app.state.inspection import InspectionState
@@ -52,7 +52,7 @@ class ModelTab(Tab):
         self.block: Block | None = None
         self.found: Activation | None = None
         self.diagram = DiagramView()
-        self.tensor = HeadView("The chosen block's tensor")
+        self.tensor = MatrixView("The chosen block's tensor")
         self.name = readout()
         self.shape = readout("heading")
         self.explanation = label(wrap=True)
@@ -73,6 +73,7 @@ class ModelTab(Tab):
         self.layer.valueChanged.connect(self.refresh)
         self.head.valueChanged.connect(self._draw)
         self.reading.on_done(self._take)
+        self.reading.on_failed(self._drop)  # or the last block's numbers would stand under this one's name
 
     def choose(self, block: Block) -> None:
         self.block = block
@@ -106,8 +107,11 @@ class ModelTab(Tab):
             self.reading.ensure(ReadBlock(request, self.block, self.layer.value()))
         else:
             self.reading.cancel()
-            self.found = None
-            self._draw()
+            self._drop()
+
+    def _drop(self, _: object = None) -> None:
+        self.found = None
+        self._draw()
 
     def _take(self, found: Activation) -> None:
         self.found = found
@@ -123,7 +127,7 @@ class ModelTab(Tab):
     def _draw(self) -> None:
         found = self.found
         self.head.setEnabled(found is not None and "heads" in found.axes)
-        self.export.setEnabled(found is not None)
+        self.export.menu().actions()[0].setEnabled(found is not None)
         self.shape.setText(found.shape if found else "")
         advice = self._inspection.why_no_result or "Type a sentence to see its numbers in each block."
         self.tensor.show_drawing(tensor_map(found, self._head) if found else None, advice)

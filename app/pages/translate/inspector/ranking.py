@@ -13,7 +13,8 @@ from app.state.model import ModelState
 from app.widgets.notices import Activity
 from app.widgets.parts import column, combo_box, explained, label, panel
 from app.widgets.tables import Column, Table
-from engine.inspection.heads import Pattern, counterpart, rank_by_link, rank_by_pattern
+from engine.inspection.comparison import counterpart
+from engine.inspection.heads import Pattern, rank_by_link, rank_by_pattern
 from engine.inspection.maps import Attention, AttentionMap
 from engine.models.config import Head
 from engine.service import requests

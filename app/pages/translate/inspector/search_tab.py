@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from app.drawings import attention as figures
 from app.drawings.heatmap import Heatmap
-from app.drawings.heatmap_view import HeadView
+from app.drawings.matrix_view import MatrixView
 from app.drawings.search_tree import TreeDrawing, TreeView
 from app.pages.translate.inspector.tab import Tab
 from app.state.bridge import Task
@@ -67,7 +67,7 @@ class SearchTab(Tab):
         )
         self.sides = Segments(_SIDES)
         self.alternatives = Alternatives(document, inspection)
-        self.head = HeadView("The chosen branch's attention")
+        self.head = MatrixView("The chosen branch's attention")
         self._beside = QStackedWidget()
         self._beside.addWidget(self.alternatives)
         self._beside.addWidget(self.head)
@@ -101,7 +101,8 @@ class SearchTab(Tab):
             branch = self._inspection.own_target
             self.view.drawing.selected = branch if isinstance(branch, tuple) else None
             self.view.update()
-        drawing = Heatmap(shown, self._inspection.view.layer, self._inspection.view.head) if shown else None
+        view = self._inspection.view
+        drawing = Heatmap(shown.matrix(view.layer, view.head)) if shown else None
         self.head.show_drawing(drawing, self._inspection.why_empty)
         self._beside.setCurrentIndex(self.sides.current == "attention")
         self.alternatives.show_selection()

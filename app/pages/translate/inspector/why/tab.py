@@ -8,17 +8,11 @@ from PySide6.QtWidgets import QComboBox, QStackedWidget
 
 from app.drawings.answers import why
 from app.pages.translate.inspector.tab import Tab
-from app.pages.translate.inspector.why_views import (
-    Answer,
-    AttributionView,
-    HeadsView,
-    LensView,
-    PairsView,
-    PatchingView,
-    WhyView,
-)
-from app.state.document import DocumentState
-from app.state.inspection import COPIED, InspectionState
+from app.pages.translate.inspector.why.attribution import AttributionView
+from app.pages.translate.inspector.why.interventions import HeadsView, PatchingView
+from app.pages.translate.inspector.why.states import LensView, PairsView
+from app.pages.translate.inspector.why.view import Answer, WhyView
+from app.state.inspection import InspectionState
 from app.state.model import ModelState
 from app.widgets.notices import Activity, Notice
 from app.widgets.parts import Segments, button, combo_box, label, line_edit, readout, row, silently, tooltip
@@ -39,10 +33,9 @@ _MARGIN = "The margin is log P of the word, less log P of the rival. It is the n
 
 
 class WhyTab(Tab):
-    def __init__(self, model: ModelState, document: DocumentState, inspection: InspectionState) -> None:
+    def __init__(self, model: ModelState, inspection: InspectionState) -> None:
         super().__init__(inspection)
         self._model = model
-        self._document = document
         self._groups: list[Group] = []
         self._rival = ""
         self._rival_of = ""  # the word that it was typed for
@@ -61,7 +54,7 @@ class WhyTab(Tab):
         self.patching = PatchingView(model)
         self.pairs = PairsView(model)
         views = self.attribution, self.lens, self.heads, self.patching, self.pairs
-        self._views: dict[str, WhyView] = dict(zip(_VIEWS, views, strict=True))
+        self._views: dict[str, WhyView] = {view.name: view for view in views}
         self._stack = QStackedWidget()
         for view in views:
             self._stack.addWidget(view)
@@ -122,9 +115,7 @@ class WhyTab(Tab):
     def _why_no_choice(self) -> str:
         if self._model.current is None:
             return "Explanations appear here once a model is open."
-        if self._inspection.busy and self._document.text.strip():
-            return "Working…"
-        return COPIED if self._document.is_copied else "Type a sentence, then click a word of its translation."
+        return self._inspection.why_no_result or "Type a sentence, then click a word of its translation."
 
     def _show_odds(self) -> None:
         odds = self.weighing.result

@@ -1,0 +1,1 @@
+"""The Why tab, and its views."""
