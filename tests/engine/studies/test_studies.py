@@ -209,11 +209,12 @@ def test_a_word_is_found_whatever_its_spaces_but_never_guessed_among_two(starter
     source, target = "She says that she sings.", "Sie sagt, dass sie singt und sie isst."
     rows = [
         (source, target, "dass sie", "dass er"),
-        (source, target.replace(" ", "\xa0"), "dass sie", "dass er"),
+        (source, target.replace("dass sie", "dass\xa0sie"), "dass sie", "dass er"),
         (source, target, "dass\xa0sie", "dass er"),
         (source, target, "sie", "er"),
     ]
-    found = run_study(starter, Study("contrast", write_table(tmp_path / "a.tsv", "source target word rival", rows)))
+    file = write_table(tmp_path / "a.tsv", "source target word rival", rows)
+    found = run_study(starter.into("de", raw=False), Study("contrast", file))
     first, *others = values_behind(found, "margin")
     assert others == pytest.approx([first, first])
     ((line, reason),) = found.problems
