@@ -47,6 +47,7 @@ class TransUnit:
 
     def __init__(self, unit_id: str, element: Element, source: Element, scope: Scope, line_end: str) -> None:
         self._element = element
+        self._has_copies = scope.has_copies
         self._target = element.child("target")
         segmented = element.child("seg-source")
         self._last_source = segmented or source
@@ -78,7 +79,8 @@ class TransUnit:
             confirmed = self._element.attributes[self._tool.attribute] in self._tool.confirmed
         else:
             confirmed = approved == "yes" or state in _CONFIRMED_STATES_1 or (state is None and approved is None)
-        _read_target(content, target, state, confirmed)
+        is_unmarked = state is None and approved is None and not (trados or self._tool)
+        _read_target(content, target, "new" if is_unmarked and self._has_copies else state, confirmed)
         content.unit = _annotated(content.unit, self._element)
         self.contents.append(content)
 
@@ -121,7 +123,7 @@ class SegmentElement:
         own_scope = scope.within(source)
         content = Content(unit_id, source, own_scope, line_end)
         scope.annotations = own_scope.annotations  # those left open go on in the unit's next segment
-        state = element.attributes.get("state")
+        state = element.attributes.get("state", "initial" if scope.has_copies else None)
         _read_target(content, self._target, state, state in _CONFIRMED_STATES_2)
         self.contents = [content] if element.name == "segment" else []
 
@@ -171,8 +173,25 @@ def _read_target(content: Content, target: Element | None, state: str | None, co
     """Tools fill an untranslated target with a copy of its source. Any other text is someone's work."""
     if target is None or not _has_text(target):
         return
-    if state not in _UNTRANSLATED_STATES or target.text().split() != content.source.text().split():
+    if state not in _UNTRANSLATED_STATES or not _is_copy(target, content.source):
         content.take_translation(target, confirmed)
+
+
+def _is_copy(target: Element, source: Element) -> bool:
+    return target.text().split() == source.text().split()
+
+
+def _has_copies(root: Element) -> bool:
+    """Okapi and others fill the targets so, with no state. Here and there, an equal target is a translation."""
+    sources = copies = 0
+    for holder in (each for each in root.descendants() if each.name in ("trans-unit", "segment")):
+        source, target = holder.child("source"), holder.child("target")
+        sources += 1
+        if source and target and _has_text(target):
+            if not _is_copy(target, source):
+                return False
+            copies += 1
+    return copies > max(1, sources / 2)
 
 
 def _is_confirmed(content: Content, targets: Mapping[str, Target]) -> bool:
@@ -204,7 +223,8 @@ class Xliff(Format):
         is_version_2 = root.attributes.get("version", "").startswith("2")
         self._label = "trgLang" if is_version_2 else "target-language"
         self._holder_count = 0
-        scope = Scope(is_from_phrase=root.attributes.get("xmlns:m", "").startswith(_PHRASE_NAMESPACE)).within(root)
+        is_from_phrase = root.attributes.get("xmlns:m", "").startswith(_PHRASE_NAMESPACE)
+        scope = Scope(is_from_phrase=is_from_phrase, has_copies=_has_copies(root)).within(root)
         # By the element that names their target language.
         self._holders = {
             labelled: list(self._holders_in(labelled, scope))

@@ -33,12 +33,13 @@ class Scope:
     # The annotations that are open and say whether to translate, by id. One may span several segments.
     annotations: dict[object, bool] = field(default_factory=dict)
     is_from_phrase: bool = False  # a CAT tool that spells its codes as text: {1}, {2>bold<2}
+    has_copies: bool = False  # the file's targets are mere copies of their sources
 
     def within(self, element: Element) -> "Scope":
         translates = element.attributes.get("translate", "yes" if self.translates else "no") != "no"
         space = element.attributes.get("xml:space")
         preserves_space = space == "preserve" if space else self.preserves_space
-        return Scope(translates, preserves_space, dict(self.annotations), self.is_from_phrase)
+        return Scope(translates, preserves_space, dict(self.annotations), self.is_from_phrase, self.has_copies)
 
     @property
     def is_translating(self) -> bool:

@@ -149,6 +149,7 @@ def test_no_prose_of_a_real_file_is_left_untranslated(shared_data):
                 "" if each.find("{*}target") is None else prose(each.find("{*}target")) for each in (old, new)
             )
             is_waiting = not before.strip() or old.find("{*}target").get("state") == "needs-translation"
+            is_waiting |= b"xmlns:okp" in data and before == source  # Okapi's extraction copies each source
             is_locked = old.xpath("ancestor-or-self::*/@translate")[-1:] == ["no"]
             if is_waiting and not is_locked and re.search(r"\w", source):
                 assert "«" in after and not re.search(r"\w", re.sub(r"«[^»]*»", "", after))
@@ -316,3 +317,17 @@ def test_the_codes_that_phrase_spells_as_text_are_tags():
     assert next(etree.fromstring(translated(data)).iter("{*}target")).text == "{1}CLICK {2>{b>HERE<b}<2} NOW<3}"
     plain = version_1(f"<trans-unit id='1'><source>{source}</source></trans-unit>")
     assert Xliff(plain.encode()).units()[0].text == "{1}Click {2>{b>here<b}<2} now<3}"
+
+
+@pytest.mark.parametrize(
+    ("version", "unit"),
+    [(version_1, "<trans-unit id='1'>{}</trans-unit>"), (version_2, "<unit id='1'><segment>{}</segment></unit>")],
+)
+@pytest.mark.parametrize(
+    ("targets", "expected"),
+    [("abc", [None] * 3), ("ab ", [None] * 3), ("abx", ["a", "b", "x"]), ("a  ", ["a", None, None])],
+)
+def test_targets_that_are_all_copies_are_no_translations(version, unit, targets, expected):
+    pairs = (f"<source>{a}</source><target>{b}</target>" for a, b in zip("abc", targets, strict=True))
+    xliff = Xliff(version("".join(map(unit.format, pairs))).encode())
+    assert [each.translation for each in xliff.units()] == expected
