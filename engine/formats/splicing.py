@@ -47,7 +47,7 @@ def one_line(text: str) -> str:
     return text if text.isprintable() and "  " not in text else _SPACE_RUN.sub(" ", text)
 
 
-class Running:
+class RunningUnit:
     """A unit of running text."""
 
     notes = ()
@@ -84,7 +84,7 @@ class Running:
                 self._codes.add_code(node)
 
 
-class Value:
+class AttributeUnit:
     """A unit that can hold no markup but the variables at `masks`. `quoted` gives what replaces `span`."""
 
     is_heading = False
@@ -110,7 +110,7 @@ class Value:
         return MASK.sub(lambda _: next(variables), quoted)
 
 
-Take = Callable[[Running | Value], None]
+Take = Callable[[RunningUnit | AttributeUnit], None]
 
 
 class Splicer:
@@ -127,7 +127,7 @@ class Splicer:
         units: list[Unit] = []
         shared: dict[tuple[tuple[int, str], ...], Mapping[int, str]] = {}  # most units have the same few tags
 
-        def take(found: Running | Value) -> None:
+        def take(found: RunningUnit | AttributeUnit) -> None:
             self._starts.append(found.span[0])
             self._ends.append(found.span[1])
             tags = found.tags(text)
@@ -153,7 +153,7 @@ class Splicer:
         edits = _NestedEdits(self._text, others)
         indices = count()
 
-        def take(found: Running | Value) -> None:
+        def take(found: RunningUnit | AttributeUnit) -> None:
             if translation := changes.get(next(indices)):
                 edits.add(Edit(*found.span, found.written(translation, edits.copy)))
 

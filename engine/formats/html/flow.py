@@ -18,7 +18,18 @@ from engine.formats.codes import (
 )
 from engine.formats.html import elements
 from engine.formats.html.elements import HtmlToken, html_tokens
-from engine.formats.splicing import SPACES, Copy, Running, Source, SourceNode, Take, Value, Writer, marks_of, one_line
+from engine.formats.splicing import (
+    SPACES,
+    AttributeUnit,
+    Copy,
+    RunningUnit,
+    Source,
+    SourceNode,
+    Take,
+    Writer,
+    marks_of,
+    one_line,
+)
 from engine.formats.templates import ATTRIBUTES, CLOSING, COMMENT, CONTAINER, MASK, OPENING, STATEMENT, Masked
 from engine.system.errors import InputError
 from engine.text.spans import Span
@@ -116,10 +127,10 @@ class Flow:
     def _hand_over(self, element: _Open) -> None:
         if element.children:
             for nodes in stretches(element.children):
-                self._offer(Running(nodes, element.is_heading))
+                self._offer(RunningUnit(nodes, element.is_heading))
             element.children = []
 
-    def _offer(self, unit: Running | Value) -> None:
+    def _offer(self, unit: RunningUnit | AttributeUnit) -> None:
         if has_words(unit.text):
             self._take(unit)
 
@@ -162,7 +173,7 @@ class Flow:
         """A quick way for a block that is one text, with no space at its edges."""
         self.add("block", (0, 0))
         if self._open[-1].has_prose:
-            self._offer(Running([MarkupNode("text", Source(span, writer), text)]))
+            self._offer(RunningUnit([MarkupNode("text", Source(span, writer), text)]))
 
     def add_value(self, span: Span, text: str, quoted: Callable[[str], str], note: str) -> None:
         masks = list(MASK.finditer(self._masked.text, *span))
@@ -171,7 +182,7 @@ class Flow:
         if any(mask[0][0] == STATEMENT for mask in masks):  # its words belong to several branches
             self.leave(span[0], "syntax", MASK.sub(" ", text))
         elif len(masks) == len(MASK.findall(text)):
-            self._offer(Value(span, text, quoted, (mask.span() for mask in masks), note))
+            self._offer(AttributeUnit(span, text, quoted, (mask.span() for mask in masks), note))
 
     def open(self, name: str, span: Span, kind: Kind) -> None:
         """A "code" is one in the text around it, and has units of its own within."""
