@@ -13,7 +13,7 @@ from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.layers import DecoderLayer, EncoderLayer, FeedForward, MultiHeadAttention
 from engine.models.protocol import Seq2Seq
 from engine.models.tap import Tap
-from engine.models.weights import MappedLinear
+from engine.models.weights import FrozenLinear, MappedLinear
 from engine.search.decoder import Backend
 
 ACTIVATIONS = ("relu", "swish", "gelu", "gelu_new")
@@ -116,7 +116,7 @@ def _is_known(part: nn.Module) -> bool:
         return False
     if type(part) in (nn.LayerNorm, nn.RMSNorm):
         return part.weight is not None and part.eps is not None
-    return type(part) in _BLOCKS or type(part) in (nn.Linear, MappedLinear, nn.ParameterList)
+    return type(part) in _BLOCKS or type(part) in (nn.Linear, FrozenLinear, MappedLinear, nn.ParameterList)
 
 
 def heads_off(config: ModelConfig, off: Iterable[Head]) -> HeadsOff:

@@ -19,6 +19,8 @@ from engine.system.errors import ModelError
 
 StoredWeights = Mapping[str, Tensor | Sequence[Tensor]]  # several are to be stacked
 _SLICE = 2**20  # so many weights are widened at once. A matrix of no more is simply copied
+_LEAST_FOR_ONEDNN = 2**20  # multiplications: below this, its call costs more than it saves
+_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise") and "AVX" in torch.backends.cpu.get_cpu_capability()
 
 
 @overload
@@ -93,10 +95,12 @@ def restore_model(config: ModelConfig, weights: StoredWeights, mapped: bool = Fa
 
 
 def _map_matrices(model: Network, stored: dict[int, list[Tensor]]) -> None:
-    """Replaces each large layer that would need a copy. `stored` is by the id of the empty weight."""
+    """Freezes the linear layers, and maps each large one that would need a copy. `stored` is by the weight's id."""
     held: dict[int, list[nn.Parameter]] = {}
     embedding = model.embedding
     for name, module in list(model.named_modules(remove_duplicate=False)):
+        if isinstance(module, nn.Linear):
+            module.__class__ = FrozenLinear  # in place, so that a tied weight stays tied
         if not (isinstance(module, nn.Linear) or module is embedding) or module.weight.numel() <= _SLICE:
             continue
         key = id(module.weight)
@@ -115,6 +119,15 @@ class MappedEmbedding(nn.Embedding):
         return super().forward(input).float()
 
 
+class FrozenLinear(nn.Linear):
+    """Gradients pass through it, but its weight gets none."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not _suits_onednn(input, self.weight):
+            return super().forward(input)
+        return _linear(input, [self.weight], self.bias)
+
+
 class MappedLinear(nn.Linear):
     """Its weight is `parts`, one under the other, as a file has a layer's queries, keys and values apart."""
 
@@ -131,8 +144,7 @@ class MappedLinear(nn.Linear):
         return weight_in(self, torch.float32)
 
     def forward(self, input: Tensor) -> Tensor:
-        product = _SlicedProduct.apply(input, list(self.parts))
-        return product if self.bias is None else product + self.bias
+        return _linear(input, list(self.parts), self.bias)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """A move to a GPU copies the parts anyway, so there they are joined, and a back end can share them."""
@@ -142,22 +154,39 @@ class MappedLinear(nn.Linear):
         return self
 
 
+def _linear(x: Tensor, parts: list[Tensor], bias: Tensor | None) -> Tensor:
+    product = _SlicedProduct.apply(x, parts)
+    return product if bias is None else product + bias
+
+
 class _SlicedProduct(torch.autograd.Function):
     """x @ weight.T. Autograd itself would keep each widened slice for the backward pass, and so the whole model."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, parts: list[Tensor]) -> Tensor:
         ctx.parts = parts
-        return torch.cat([x @ rows.T for rows in _slices(parts, x.dtype)], -1)
+        return _joined([_product(x, rows) for rows in _slices(parts, x.dtype)], x.dtype, -1)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         total = gradient.new_zeros(*gradient.shape[:-1], ctx.parts[0].shape[1])
         start = 0
         for rows in _slices(ctx.parts, gradient.dtype):
-            total += gradient[..., start : start + len(rows)] @ rows
+            total += _product(gradient[..., start : start + len(rows)], rows.T)
             start += len(rows)
         return total, None
+
+
+def _product(x: Tensor, weight: Tensor) -> Tensor:
+    """x @ weight.T. torch's own goes through MKL, which runs at half of oneDNN's speed on AMD's processors."""
+    if _suits_onednn(x, weight):
+        return torch.ops.mkldnn._linear_pointwise.default(x, weight, None, "none", [], "")
+    return x @ weight.T
+
+
+def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
+    is_large = x.numel() * len(weight) >= _LEAST_FOR_ONEDNN
+    return is_large and x.is_cpu and x.dtype == torch.float32 and _HAS_ONEDNN and torch.backends.mkldnn.enabled
 
 
 def weight_parts(linear: nn.Linear) -> list[Tensor]:
@@ -175,8 +204,8 @@ def mean_embedding(embedding: nn.Embedding) -> Tensor:
     return torch.stack(sums).sum(0) / embedding.num_embeddings
 
 
-def _joined(parts: Sequence[Tensor], dtype: torch.dtype) -> Tensor:
-    return (torch.cat(list(parts)) if len(parts) > 1 else parts[0]).to(dtype)
+def _joined(parts: Sequence[Tensor], dtype: torch.dtype, axis: int = 0) -> Tensor:
+    return (torch.cat(list(parts), axis) if len(parts) > 1 else parts[0]).to(dtype)
 
 
 def _slices(parts: Sequence[Tensor], dtype: torch.dtype) -> Iterator[Tensor]:

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 import engine
-from engine.models.weights import MappedLinear, mean_embedding, weight_in
+from engine.models.weights import FrozenLinear, MappedLinear, mean_embedding, weight_in
 from engine.store.loading import load_model
 from tests.engine.causal_peers import open_causal_peer, write_causal
 
@@ -78,3 +78,19 @@ def test_on_another_device_a_back_end_can_share_each_matrix(folder, all_are_larg
     (whole,) = layer.parts
     assert (whole.dtype, len(whole)) == (torch.bfloat16, layer.out_features)
     assert weight_in(layer, torch.bfloat16).untyped_storage() is whole.untyped_storage()
+
+
+@pytest.mark.parametrize("shape", [(3,), (70,), (5, 33)])
+@pytest.mark.parametrize("dtypes", [(), (torch.float32,), (torch.bfloat16, torch.bfloat16)])
+def test_a_product_and_its_gradient_are_float64s_at_any_size(shape, dtypes):
+    torch.manual_seed(0)
+    layer = FrozenLinear(300, 130)
+    if dtypes:
+        parts = layer.weight.detach().chunk(len(dtypes))
+        layer = MappedLinear([torch.nn.Parameter(each.to(dtypes[0]), False) for each in parts], layer.bias)
+    x = torch.randn(*shape, 600)[..., ::2].requires_grad_()
+    found = layer(x)
+    expected = torch.nn.functional.linear(x.double(), layer.weight.double(), layer.bias.double()).float()
+    assert_close(found, expected)
+    for slopes in (torch.randn_like(found), torch.ones(1).expand_as(found)):
+        assert_close(*(torch.autograd.grad(each, x, slopes, retain_graph=True)[0] for each in (found, expected)))
