@@ -190,7 +190,7 @@ class Section(QWidget):
         self.show_selection()
 
 
-class Segments(QWidget):
+class ChoiceButtons(QWidget):
     """Buttons of which one is down."""
 
     chosen = Signal(str)

@@ -15,7 +15,7 @@ from app.widgets.files import attempt
 from app.widgets.notices import Notice, in_window_terms
 from app.widgets.parts import (
     STRETCH,
-    Segments,
+    ChoiceButtons,
     button,
     column,
     combo_box,
@@ -74,7 +74,7 @@ class StudyResults(QWidget):
         self.name = ""  # of the chosen figure
         self._evidence: list[Evidence] = []
         self.picture = _Picture("The study's picture")
-        self.pictures = Segments(_PICTURES)
+        self.pictures = ChoiceButtons(_PICTURES)
         self.steps = combo_box("Checkpoint", "Whose figures and sentences are listed.")
         self.steps.setSizeAdjustPolicy(self.steps.SizeAdjustPolicy.AdjustToContents)
         self._over_run = panel(row(self.pictures, STRETCH, self.steps))

@@ -19,7 +19,7 @@ from app.state.runs import status_of
 from app.widgets.files import attempt
 from app.widgets.notices import Notice, in_window_terms
 from app.widgets.parts import (
-    Segments,
+    ChoiceButtons,
     column,
     explained,
     label,
@@ -113,7 +113,7 @@ class RunView(QWidget):
         self.problem = Notice(action=("Open the log", self.buttons.open_log))
         self.waiting = Notice("info")
         self.warning = Notice("warning")
-        self.sides = Segments(
+        self.sides = ChoiceButtons(
             {
                 "curves": "How the run goes.",
                 "lengths": "Its latest BLEU by the sources' length, beside that of overlaid runs.",

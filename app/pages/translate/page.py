@@ -39,7 +39,7 @@ from app.state.library import Library
 from app.state.model import ModelState
 from app.widgets.files import dropped_files
 from app.widgets.notices import Activity, BannerStack, Notice
-from app.widgets.parts import Segments, column, panel, splitter
+from app.widgets.parts import ChoiceButtons, column, panel, splitter
 from app.widgets.text_pane import TextPane
 
 _MOST_TEXT = 1 / 3  # of the Inspect side's height, so that the picture keeps most
@@ -78,7 +78,7 @@ class TranslatePage(QWidget):
         self.masks = MaskTable(model, inspection)
         self.candidates = Candidates(document, inspection)
         self.inspector = Inspector(model, document, inspection)
-        self.modes = Segments(_MODES)  # for the window's top bar
+        self.modes = ChoiceButtons(_MODES)  # for the window's top bar
         self._picking = WordPicking(document, inspection, self.editors)
         banners = self._banners(library, preferences)
         self.prompt_bar = PromptBar(model)

@@ -18,8 +18,8 @@ from app.state.model import ModelState
 from app.widgets.files import TABLES, ask_where_to_save
 from app.widgets.notices import Activity, BannerStack, Notice, in_banner, in_window_terms
 from app.widgets.parts import (
+    ChoiceButtons,
     Section,
-    Segments,
     button,
     check_box,
     column,
@@ -351,7 +351,7 @@ class MemoryManager(Section):
 
     def _add_controls(self) -> None:
         self.count = readout()
-        self.view = Segments(_VIEWS)
+        self.view = ChoiceButtons(_VIEWS)
         self.view.chosen.connect(self.refresh)
         self.correct_button = button("Correct…", self.correct, "Change the selected entry.")
         self.delete_button = button("Delete", self.delete, "Delete the selected entry, and all that it has taught.")

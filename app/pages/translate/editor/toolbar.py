@@ -13,7 +13,7 @@ from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.parts import (
     STRETCH,
-    Segments,
+    ChoiceButtons,
     button,
     check_box,
     divide,
@@ -134,7 +134,7 @@ class Headings(QWidget):
         )
         with silently(self.unwrap):
             self.unwrap.setChecked(self._document.editing.unwraps)
-        self.view = Segments(_VIEWS)
+        self.view = ChoiceButtons(_VIEWS)
         self.examples = menu_button("Examples", "Sentences to start from. They open apart from your own text.", {})
         opening = button("Open…", self.open_requested.emit, "Open a text or a document (Ctrl+O).")
         controls = self.unwrap, self._filter, self.view, self.examples, opening

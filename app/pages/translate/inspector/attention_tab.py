@@ -22,7 +22,7 @@ from app.state.model import ModelState
 from app.widgets.notices import Activity
 from app.widgets.parts import (
     STRETCH,
-    Segments,
+    ChoiceButtons,
     button,
     check_box,
     column,
@@ -63,8 +63,8 @@ class AttentionTab(Tab):
     def __init__(self, model: ModelState, inspection: InspectionState) -> None:
         super().__init__(inspection)
         self._model = model
-        self.kinds = Segments(_KINDS)
-        self.pictures = Segments(_PICTURES, upright=True)
+        self.kinds = ChoiceButtons(_KINDS)
+        self.pictures = ChoiceButtons(_PICTURES, upright=True)
         self.hide_special = check_box(
             "Hide special tokens",
             self._set_filters,

@@ -18,7 +18,7 @@ from app.state.model import ModelState
 from app.widgets.notices import Activity
 from app.widgets.parts import (
     STRETCH,
-    Segments,
+    ChoiceButtons,
     button,
     check_box,
     column,
@@ -65,7 +65,7 @@ class SearchTab(Tab):
             "Save a figure or the numbers.",
             {"The tree, as a figure or CSV…": self._save_tree, "The alternatives…": self._save_alternatives},
         )
-        self.sides = Segments(_SIDES)
+        self.sides = ChoiceButtons(_SIDES)
         self.alternatives = Alternatives(document, inspection)
         self.head = MatrixView("The chosen branch's attention")
         self._beside = QStackedWidget()

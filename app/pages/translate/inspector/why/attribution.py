@@ -10,7 +10,7 @@ from app.pages.translate.inspector.why.view import Answer, WhyView
 from app.state.model import ModelState
 from app.widgets.parts import (
     STRETCH,
-    Segments,
+    ChoiceButtons,
     check_box,
     column,
     combo_box,
@@ -73,7 +73,7 @@ class AttributionView(WhyView):
             Side(name, method, self._watch(Answer[Attribution](model, self)), self._tall_view(f"{name} method's text"))
             for name, method in defaults.items()
         ]
-        self.forms = Segments(_FORMS)
+        self.forms = ChoiceButtons(_FORMS)
         self.whole_words = check_box("Whole words", self.refresh, "Add up the numbers of each word's pieces.")
         with silently(self.whole_words):
             self.whole_words.setChecked(True)

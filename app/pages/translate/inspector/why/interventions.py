@@ -14,7 +14,7 @@ from app.pages.translate.inspector.why.view import Answer, WhyView
 from app.state.inspection import InspectionState
 from app.state.model import ModelState
 from app.widgets.parts import (
-    Segments,
+    ChoiceButtons,
     button,
     column,
     label,
@@ -105,7 +105,7 @@ class HeadsView(WhyView):
         self.table.setFixedWidth(_TABLE_WIDTH)
         self.grids = Grids("The heads' effects")
         self.switch = button("Switch off", self._switch, "Translate without the chosen head, or with it again.")
-        self.scopes = Segments(_ABLATION_SCOPES)
+        self.scopes = ChoiceButtons(_ABLATION_SCOPES)
         self.scopes.chosen.connect(self.refresh)
         self._heads: list[Head] = []
         self._chosen: Head | None = None
@@ -158,7 +158,7 @@ class PatchingView(WhyView):
         self.translation = self._watch(Answer[Candidate](model, self))
         self.other = line_edit("Second source", "The source, with a word changed", _OTHER)
         self.start = button("Patch", self._take_other, "Try every place (Enter).", primary=True)
-        self.ways = Segments(_WAYS)
+        self.ways = ChoiceButtons(_WAYS)
         self.grids = Grids("The patched places")
         self.summary = readout()
         self.patched = readout("")

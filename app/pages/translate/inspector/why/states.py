@@ -4,7 +4,7 @@ from app.drawings.answers import SentenceLens, WordLens, nearest_pairs
 from app.pages.translate.inspector.why.view import Answer, WhyView
 from app.state.model import ModelState
 from app.widgets.parts import (
-    Segments,
+    ChoiceButtons,
     column,
     readout,
     row,
@@ -34,7 +34,7 @@ class LensView(WhyView):
     def __init__(self, model: ModelState) -> None:
         super().__init__(model)
         self.answer = self._watch(Answer[Lens](model, self))
-        self.scopes = Segments(_SCOPES)
+        self.scopes = ChoiceButtons(_SCOPES)
         self.view = self._tall_view("The lens")
         tells = readout()
         tells.setText(_OF_THE_LENS)

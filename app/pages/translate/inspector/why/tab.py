@@ -15,7 +15,7 @@ from app.pages.translate.inspector.why.view import Answer, WhyView
 from app.state.inspection import InspectionState
 from app.state.model import ModelState
 from app.widgets.notices import Activity, Notice
-from app.widgets.parts import Segments, button, combo_box, label, line_edit, readout, row, silently, tooltip
+from app.widgets.parts import ChoiceButtons, button, combo_box, label, line_edit, readout, row, silently, tooltip
 from engine.inspection.why.answers import Found, Group, NearestPairs, groups_of
 from engine.service.requests import Choice, Inspect, Odds, WeighChoice
 from engine.text.tokens import Tokens
@@ -46,7 +46,7 @@ class WhyTab(Tab):
         self.rival.setFixedWidth(150)
         self.odds = readout()
         self.weighing = Answer[Odds](model, self)
-        self.chooser = Segments(_VIEWS)
+        self.chooser = ChoiceButtons(_VIEWS)
         self.export_button = button("Export…", self._save, "Save this view as a figure, or its numbers as .npz.")
         self.attribution = AttributionView(model)
         self.lens = LensView(model)
