@@ -16,6 +16,7 @@ from app.widgets.files import ENCODINGS, Readings, dropped_files, quotes_box
 from app.widgets.notices import Notice, in_window_terms
 from app.widgets.parts import Yielding, button, column, combo_box, label, line_edit
 from app.widgets.tables import Column, Table
+from engine.corpora.languages import languages_in_names
 from engine.corpora.reading import CorpusReport, CorpusSpec, parse_two, read_pairs
 from engine.corpora.spec import Pair
 from engine.service.worker import IOJob
@@ -49,10 +50,10 @@ class CorpusPicker(QWidget):
             "Aligned lines, if any",
             "Line n must translate line n of the file above.",
         )
-        self._columns = line_edit("Columns", "1,2", "The source and target columns: numbers from 1, or names.")
+        self._columns = line_edit("Columns", "e.g. 1,2", "The source and target columns: numbers from 1, or names.")
         self._languages = line_edit(
             "Languages",
-            "en,de",
+            "e.g. en,de",
             "The source and target languages. They choose in a TMX file, and label the model.",
         )
         self._encoding = combo_box("Encoding", "For files with no byte order mark.", ENCODINGS)
@@ -261,5 +262,7 @@ def _preview(
             first.append(pair)
         elif count % 1000 == 0:
             progress("Reading", count, 0)
+    if first and not report.languages:
+        report.languages = languages_in_names(spec.files, first)
     more = [_MORE] if report.kept >= _COUNTED else []
     return _Preview(first, [*report.summary(), *more])

@@ -197,7 +197,7 @@ class _Table:
 
     def _undecided(self) -> Ambiguous:
         return self._unclear(
-            "and it isn't clear which two hold the source and the target. Choose them, as with `columns=1,2`.",
+            "and it isn't clear which two hold the source and the target. `columns=1,2` takes the first two.",
             "undecided columns",
         )
 

@@ -99,7 +99,7 @@ class OpusDialog(QDialog):
         self.setWindowTitle("Get a corpus from OPUS")
         self._pair: Pair = ("", "")
         self._listed: list[OpusCorpus] = []
-        self.languages = line_edit("Languages", "en,de", "The source and the target: codes or names.")
+        self.languages = line_edit("Languages", "e.g. en,de", "The source and the target: codes or names.")
         self.search = button("Search", self._search, "Ask opus.nlpl.eu for its corpora in these languages.")
         self.search.setDefault(True)
         self.table = Table("Corpora", _OPUS_COLUMNS, "Name two languages, and press Search.", sortable=True)
