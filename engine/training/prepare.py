@@ -40,7 +40,7 @@ from engine.system.progress import Progress
 from engine.tokenizers.base import Tokenizer
 from engine.tokenizers.sentence_piece import SOURCE_MODEL, SentencePieceTokenizer
 from engine.training.dataset import EncodedPair, write_pairs
-from engine.training.runner import narrowed
+from engine.training.runner import card_for_corpus
 from engine.translation.tasks import as_trained
 
 _VOCABULARY_SAMPLE = 400_000  # pairs; bounds SentencePiece's memory
@@ -209,7 +209,7 @@ def _vocabulary(run: Run, config: RunConfig, sample: list[Pair], report: CorpusR
     source_language, target_language = report.languages or ("", "")
     if config.base_model:
         loaded = load_translation_model(config.base_model)
-        base = narrowed(loaded.card, report.languages, sample)
+        base = card_for_corpus(loaded.card, report.languages, sample)
         changes = {
             "name": run.name,
             "config": base.config.model_copy(update={"dropout": 0 if base.config.decoder_only else settings.dropout}),

@@ -23,6 +23,7 @@ from engine.store.locate import card_at, held, locate, pinned, run_of
 from engine.system.errors import InputError, RunError, SettingError
 from engine.system.processes import ProcessIdentity
 from engine.system.progress import Progress, quietly
+from engine.text.languages import english_name, is_one_language, language_tag, pick_language, same_language
 from engine.training.presets import make_settings
 
 _PAIRS_BETWEEN_REPORTS = 5000
@@ -68,7 +69,10 @@ def _checked(config: RunConfig, check_corpus: Callable[[CorpusSpec, int], _Check
     if config.base_model:
         base = _card_of(config.base_model, progress)
         base.require_decoder()
-        narrowed(base, report.languages or languages_in_names(config.corpus.files, first), first)
+        named = report.languages or languages_in_names(config.corpus.files, first)
+        if not config.corpus.languages:
+            _refuse_reversal(base, config.corpus, named or _plain_languages(first), report)
+        card_for_corpus(base, named, first)
         family = base.config.family
         if config.settings.both_directions:
             raise SettingError(
@@ -78,6 +82,28 @@ def _checked(config: RunConfig, check_corpus: Callable[[CorpusSpec, int], _Check
         raise SettingError("professor_forcing is for recurrent models. Set it to 0, or choose that family.")
     valid = config.valid and _absolute(config.valid)
     return config.model_copy(update={"corpus": _absolute(config.corpus), "valid": valid})
+
+
+def _refuse_reversal(base: ModelCard, corpus: CorpusSpec, languages: Pair, report: CorpusReport) -> None:
+    """OPUS and most JSON writers put the languages in alphabetical order, which is nobody's choice."""
+    source, target = languages
+    is_reversed = pick_language(target, base.source_languages) and pick_language(source, base.target_languages)
+    if is_reversed and not (base.config.decoder_only or pick_language(target, base.target_languages)):
+        if len(corpus.files) == 2:
+            remedy = "Give its files in the other order"
+        elif report.languages:
+            remedy = f"`languages={target},{source}` reverses it"
+        else:
+            remedy = f"`columns={report.chosen[1] + 1},{report.chosen[0] + 1}` reverses it"
+        raise SettingError(
+            f"The corpus goes from {english_name(source)} to {english_name(target)}, but {base.name} translates the "
+            f"other way. {remedy}. `languages={source},{target}` trains on it as it is."
+        )
+
+
+def _plain_languages(pairs: Sequence[Pair]) -> Pair:
+    sources, targets = zip(*pairs, strict=True)
+    return plain_language(sources), plain_language(targets)
 
 
 def _lasting_base(model: str, run: Run, temporary: Path) -> str:
@@ -192,12 +218,12 @@ def _lower_priority(pid: int) -> None:
             Path(f"/proc/{pid}/autogroup").write_text(str(_LOWEST_PRIORITY))
 
 
-def narrowed(base: ModelCard, named: Pair | None, pairs: Sequence[Pair]) -> ModelCard:
+def card_for_corpus(base: ModelCard, named: Pair | None, pairs: Sequence[Pair]) -> ModelCard:
     """The card with one pair of languages. Where `base` has a choice, the corpus's: as `named`, or by its text."""
     source, target = named or ("", "")
     has_a_choice = base.config.decoder_only or len(base.prompts) > 1
     if has_a_choice and not named:
-        source, target = (plain_language(side) for side in zip(*pairs, strict=True))
+        source, target = _plain_languages(pairs)
         source, target = base.find_source(source) or "", base.find_target(target) or ""
     if not target and (base.needs_target or base.config.decoder_only):
         raise SettingError(
@@ -213,14 +239,21 @@ def narrowed(base: ModelCard, named: Pair | None, pairs: Sequence[Pair]) -> Mode
         )
     except SettingError as cause:
         raise SettingError(f"{cause} Name one of them with `languages=…`.") from cause
+    new_source, new_target = map(_label, (source, target), named or ("", ""))
     changes = {
-        "source_language": source,
-        "prompts": {target: base.prompts.get(target, "")},
+        "source_language": new_source,
+        "prompts": {new_target: base.prompts.get(target, "")},
         "needs_target": False,
-        "source_tokens": {each: token for each, token in base.source_tokens.items() if each == source},
-        "target_tokens": {each: token for each, token in base.target_tokens.items() if each == target},
+        "source_tokens": {new_source: base.source_tokens[source]} if source in base.source_tokens else {},
+        "target_tokens": {new_target: base.target_tokens[target]} if target in base.target_tokens else {},
     }
     return base.model_copy(update=changes)
+
+
+def _label(own: str, named: str) -> str:
+    """A model that is fine-tuned on another language takes its name. One for a group of languages keeps the group's."""
+    is_other = is_one_language(named) and not same_language(own, named)
+    return language_tag(named) if is_other and (not own or is_one_language(own)) else own
 
 
 def fine_tuning_preset(base_model: str, progress: Progress = quietly) -> str:

@@ -5,7 +5,7 @@ import pytest
 
 from engine import Translator, translate_document
 from engine.system.errors import SettingError
-from engine.training.runner import narrowed
+from engine.training.runner import card_for_corpus
 from tests.builders import write_random_model
 
 
@@ -46,8 +46,8 @@ def test_a_model_with_no_default_target_picks_none(tmp_path):
             unchosen.translate("A dog runs.")
     assert translator.into("fr").translate("A dog runs.").sentences
     with pytest.raises(SettingError, match="Name them with `languages="):
-        narrowed(translator.card, None, [("a", "b")])
-    assert narrowed(translator.card, ("en", "fr"), []).target_language() == "fra"
+        card_for_corpus(translator.card, None, [("a", "b")])
+    assert card_for_corpus(translator.card, ("en", "fr"), []).target_language() == "fra"
 
 
 def translated_po(translator, tmp_path, label=""):
