@@ -1,12 +1,12 @@
 """Rows from an Excel workbook. `book.xlsx/Name` is one of its sheets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.corpora.rows import TableRow
+from engine.corpora.rows import MAX_TITLE_ROWS, TableRow
 from engine.corpora.spec import CorpusReport
 from engine.files.archives import WORKBOOK_SUFFIXES, holder_of, listed, open_zip
 from engine.files.text_files import read_chunks
@@ -48,7 +48,7 @@ def _chosen_sheet(path: Path) -> "CalamineSheet":
             elif not (names := [each.name for each in sheets if each.name.casefold() == path.name.casefold()]):
                 raise InputError(f"{file} has no sheet {path.name!r}, only {listed([each.name for each in sheets])}.")
             if len(names) > 1:
-                names = [name for name in names if book.get_sheet_by_name(name).start]
+                names = _with_content(map(book.get_sheet_by_name, names))
             if len(names) > 1:
                 raise Ambiguous(
                     f"{file} has the sheets {listed(names)}. Name one after the file, as in {file / names[0]}.",
@@ -59,6 +59,12 @@ def _chosen_sheet(path: Path) -> "CalamineSheet":
             return sheet
     except CalamineError as error:
         raise InputError(f"{file} is damaged, or isn't an Excel workbook: {error}.") from error
+
+
+def _with_content(sheets: Iterable["CalamineSheet"]) -> list[str]:
+    """Beside a table, a few lines in one column are a remark on it."""
+    sizes = {sheet.name: (sheet.width, sheet.height) for sheet in sheets if sheet.start}
+    return [name for name, (width, height) in sizes.items() if width > 1 or height > MAX_TITLE_ROWS] or list(sizes)
 
 
 def _check_limits(file: Path) -> None:

@@ -146,6 +146,12 @@ def test_several_sheets_are_listed_and_each_can_be_named(read, save):
         read("a.xlsx/Test")
 
 
+def test_a_remark_on_a_sheet_of_its_own_is_no_corpus(read, save):
+    save({"Read me": [["Exported on Monday."], ["Ask Anna."]], "Train": PAIRS})
+    pairs, report = read("a.xlsx")
+    assert (pairs, report.format) == (PAIRS, "sheet 'Train'")
+
+
 def test_a_workbooks_limits_are_checked_before_it_is_loaded(read, save, monkeypatch):
     monkeypatch.setattr("python_calamine.CalamineWorkbook", None)
     save({"Pairs": [*PAIRS, *[[]] * 5000, [*[None] * 16_000, "stray"]]})
