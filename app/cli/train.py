@@ -197,11 +197,13 @@ def _make_ready_to_resume(run: "Run", limits: dict[str, float], device: str, thr
         return
     settings = run.read_config().settings
     monitor = polled(run)
+    point = monitor.trained
+    if limits and point and monitor.state == "finished" and is_past(settings, point, limits):
+        limits = {}  # its settings go on saying how it was trained
     if limits or threads or device != "auto":
         extend_run(run, limits, device, threads)
     if not run.is_alive():
         run.stop_file.unlink(missing_ok=True)  # a trainer that was killed while stopping leaves it
-    point = monitor.trained
     if limits and point and not is_past(settings, point, limits):
         tell(plan_extension(settings, point, limits).describe())
     elif monitor.state == "finished":

@@ -30,6 +30,7 @@ class Systems(QWidget):
         self._library = library
         self._runs = runs
         self._outputs: list[Path] = []
+        self._proposed: set[object] = set()  # the tick that follows the model in use, until the user makes another
         self.offered: list[ModelChoice | Path] = []
         self.table = Table(
             "Systems to evaluate",
@@ -81,7 +82,9 @@ class Systems(QWidget):
         kept = {_identity(each) for each in ticked}
         self.offered = list(rows)
         places = {place for place, each in enumerate(rows) if _identity(each) in kept}
-        self.table.set_rows(list(rows.values()), ticked=places or set(range(len(rows))[:1]))
+        if not places or kept == self._proposed:
+            places, self._proposed = set(range(len(rows))[:1]), set(map(_identity, self.offered[:1]))
+        self.table.set_rows(list(rows.values()), ticked=places)
 
     def _name_of(self, output: Path) -> str:
         has_namesake = any(other.name == output.name and other != output for other in self._outputs)
@@ -104,7 +107,7 @@ class Systems(QWidget):
             targets = _targets_of_run(run)
             for path, name in ({run.folder: "best"} | averages).items():
                 if (str(path),) not in in_use:
-                    found[ModelChoice((str(path),))] = f"{name} of {run.name}", targets
+                    found[ModelChoice((str(path),))] = f"{run.name}, {name}", targets
         return found
 
 

@@ -40,6 +40,7 @@ class RunCurves(QWidget):
         self.rate = Plot("Learning rate", "step", ".2e", legend=False)
         self.speed = Plot("Tokens a second", "step", ",.0f", legend=False)
         self.discriminator = Plot("Discriminator", "step", ".2f", legend=False)
+        self.loss.setToolTip(tooltip("The training loss includes label smoothing and dropout, so it may lie higher."))
         self.accuracy.setToolTip(tooltip("How often the right token is the model's first choice, in training."))
         self.gradient_norm.setToolTip(tooltip("Before clipping. Spikes that grow often come before a run diverges."))
         self.discriminator.setToolTip(tooltip(_DISCRIMINATOR_TIP))

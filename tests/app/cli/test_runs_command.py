@@ -68,6 +68,8 @@ def test_space_is_freed_only_of_runs_that_are_named(attempt, beamscope, train):
 def test_an_extension_says_what_the_rate_does(beamscope, train):
     train("run", "--set=schedule=linear")
     assert "reached its limit" in beamscope("train", "--resume", "run").err
+    assert "reached its limit" in beamscope("train", "--resume", "run", "--steps", 2).err
+    assert Run("run").read_config().settings.steps == 6
     told = beamscope("train", "--resume", "run", "--steps", 12).err
     before, after = (point["rate"] for point in events(Run("run"), "train")[5:7])
     assert f"jumps from {before:.2g} back up to {after:.2g}" in told

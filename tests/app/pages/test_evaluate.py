@@ -57,6 +57,18 @@ def test_two_models_side_by_side(window, page, tiny_model, tmp_path, saving_to):
     assert window.document.sentence.source.text == shown(sentences)[0][1]
 
 
+def test_the_tick_follows_the_model_in_use_until_the_user_makes_another(window, page, tiny_model):
+    window.model.open(str(tiny_model))
+    window.settle()
+    assert [each.models for each in page.systems.ticked_models] == [(str(tiny_model),)]
+    table = page.systems.table.model()
+    table.setData(table.index(1, 0), Qt.CheckState.Checked, Qt.ItemDataRole.CheckStateRole)
+    window.library.add(str(tiny_model))
+    window.model.open("starter")
+    window.settle()
+    assert len(page.systems.ticked_models) == 2
+
+
 def test_a_sweep_plots_and_exports_each_beam_and_alpha(window, page, saving_to, tmp_path):
     page.most.setValue(2)
     click(page.sweep_button)
@@ -214,7 +226,7 @@ def test_gaps_to_a_base_have_the_sign_of_the_verdict(window, page, tmp_path):
     window.train.open_run(run.folder)
     window.model.set_options(beam=1)
     page.test_set.set_files(corpus)
-    tick_only(page, "best of tuned")
+    tick_only(page, "tuned, best")
     evaluate(window)
     page.results.tabs.setCurrentIndex(1)
     window.settle()
@@ -233,7 +245,7 @@ def test_a_run_is_offered_once_it_has_a_checkpoint_and_follows_a_comparison(wind
         engine.train(run.folder)
         qtbot.waitUntil(lambda count=count: page.run.count() == count, timeout=30_000)
     assert page.compare_button.isEnabled()
-    assert ("best of one", "German") in page.systems.table.rows
+    assert ("one, best", "German") in page.systems.table.rows
     page.compare_run(runs[1].folder)
     assert page.run.currentText() == "two"
     window.settle()
