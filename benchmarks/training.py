@@ -30,7 +30,7 @@ from engine.system.threads import tune_training_process
 from engine.training.checkpoints import OPTIMISER_FILE
 from engine.training.dataset import BatchStream, Pairs
 from engine.training.distributed import ProcessGroup
-from engine.training.loss import send_ahead
+from engine.training.loss import to_device
 from engine.training.prepare import prepare_data
 from engine.training.update import Updater
 
@@ -73,7 +73,7 @@ def stock(config, settings, pairs: Pairs, device: torch.device | str = "cpu") ->
 
     def step() -> int:
         source, target = pairs.tensors(next(batches))
-        loss = loss_of(*(send_ahead(side, torch.device(device)) for side in (source, target)))
+        loss = loss_of(*(to_device(side, torch.device(device)) for side in (source, target)))
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(parameters, 1.0)

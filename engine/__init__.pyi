@@ -23,11 +23,11 @@ from .store.export import export
 from .studies.runner import run_study
 from .studies.study import Study
 from .system.errors import BeamscopeError
+from .training.create import create_run
 from .training.from_memory import fine_tuning
 from .training.nearest_pairs import nearest_training_pairs
 from .training.presets import make_settings
 from .training.process import train
-from .training.runner import create_run
 from .translation.inspection import (
     Why,
     activation,

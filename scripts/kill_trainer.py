@@ -15,8 +15,8 @@ from engine.files.writing import PARTIAL
 from engine.runs.events import Checkpointed, EventTail, Trained
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run, RunConfig
+from engine.training.create import create_run
 from engine.training.presets import make_settings
-from engine.training.runner import create_run
 
 _STEPS_A_KILL = 20
 _PATIENCE = 600  # seconds

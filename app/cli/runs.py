@@ -66,7 +66,7 @@ def _listed() -> list["Run"]:
 
 
 def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
-    from engine.runs.comparison import bleu_methods, caution, ranked, read_facts
+    from engine.runs.comparison import bleu_methods, ranked, read_facts, why_incomparable
     from engine.runs.health import symptoms
     from engine.runs.monitor import polled
 
@@ -80,7 +80,7 @@ def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
             print("  ".join(map(str.ljust, row, widths)).rstrip())
         for line in bleu_methods(results):
             tell(line)
-    if doubt := caution([result.facts for result in results]):
+    if doubt := why_incomparable([result.facts for result in results]):
         tell(f"Warning: {doubt}")
     for monitor in (result.monitor for result in results):
         for text in filter(None, (monitor.problem, *symptoms(monitor).values())):

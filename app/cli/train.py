@@ -123,14 +123,14 @@ def train(
         runs = _create(output, wanted, vary)
     else:
         raise SettingError("Give -o RUN and --corpus FILE for a new run, or --resume RUN.")
-    for run in runs if _leads() else ():
+    for run in runs if _is_leader() else ():
         remember_run(run.folder)
         if samples:
             run.add_samples(samples)
     if queue or vary:
         _train_in_queue(runs, in_background=queue)
         return
-    if not (resume or preset or like or base) and _leads():
+    if not (resume or preset or like or base) and _is_leader():
         _propose_preset(device)
     _train_here(runs[0], is_new=not resume)
 
@@ -142,15 +142,15 @@ def _propose_preset(device: str) -> None:
         tell("The default preset is made for a CPU. On this card, --preset gpu should learn more, and sooner.")
 
 
-def _leads() -> bool:
+def _is_leader() -> bool:
     """torchrun starts several of these processes, and only the first writes."""
     return os.environ.get("RANK", "0") == "0"
 
 
 def _usual_preset(base: str | None) -> str:
-    from engine.training.runner import fine_tuning_preset
+    from engine.training.create import fine_tuning_preset
 
-    with progress_bar(_leads()) as progress:
+    with progress_bar(_is_leader()) as progress:
         return fine_tuning_preset(base, progress) if base else "tiny"
 
 
@@ -167,17 +167,17 @@ def _corpora(
     corpus, inherited = given, None
     if not given.files:
         corpus, inherited = (old.corpus, old.valid) if old else (write_toy_corpus(corpora_folder(), preset), None)
-        corpus = corpus.model_copy(update=given.model_dump(exclude={"files"}, exclude_defaults=True))
+        corpus = corpus.model_copy(update=given.given_options())
     return corpus, corpus.model_copy(update={"files": tuple(valid)}) if valid else inherited
 
 
 def _create(output: Path, config: "RunConfig", vary: str | None) -> list["Run"]:
     from engine.runs.run import Run
+    from engine.training.create import create_runs
     from engine.training.presets import parse_assignments
     from engine.training.run_queue import variations
-    from engine.training.runner import create_runs
 
-    if not _leads():
+    if not _is_leader():
         return [Run(output)]
     planned = {output: config}
     if vary:
@@ -189,11 +189,11 @@ def _create(output: Path, config: "RunConfig", vary: str | None) -> list["Run"]:
 
 def _make_ready_to_resume(run: "Run", limits: dict[str, float], device: str, threads: int | None) -> None:
     from engine.runs.monitor import polled
-    from engine.training.runner import extend_run
+    from engine.training.create import extend_run
     from engine.training.schedule import is_past, plan_extension
 
     run.require_resumable()
-    if not _leads():
+    if not _is_leader():
         return
     settings = run.read_config().settings
     monitor = polled(run)
@@ -214,10 +214,10 @@ def _train_here(run: "Run", is_new: bool) -> None:
     from app.cli.watching import train_here
 
     try:
-        train_here(run, _leads())
+        train_here(run, _is_leader())
     except RunError as error:
         # Some settings prove wrong only once the corpus is read. The empty run goes, to free its name for a new try.
-        if _leads() and is_new and isinstance(error.__cause__, SettingError | InputError) and not run.history():
+        if _is_leader() and is_new and isinstance(error.__cause__, SettingError | InputError) and not run.history():
             shutil.rmtree(run.folder, ignore_errors=True)
             forget_run(run.folder)
         raise

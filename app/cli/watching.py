@@ -21,14 +21,18 @@ _POLL_SECONDS = 0.5
 _HEALTH_SECONDS = 2
 
 
-def train_here(run: Run, leads: bool) -> None:
+def train_here(run: Run, is_leader: bool) -> None:
     from engine.system.threads import tune_training_process
     from engine.training.process import train_run
 
     tune_training_process()
-    with _on_signals(partial(_stop_here, run, leads)), progress_bar(leads) as progress, _telling_symptoms(run, leads):
+    with (
+        _on_signals(partial(_stop_here, run, is_leader)),
+        progress_bar(is_leader) as progress,
+        _telling_symptoms(run, is_leader),
+    ):
         finished = train_run(run, partial(_show, progress))
-    if not leads:
+    if not is_leader:
         return
     if finished:
         print(run.best_checkpoint().folder)
@@ -56,9 +60,9 @@ def stop(runs: Sequence[Run]) -> None:
         tell(f"{monitor.run.name} {outcome}.")
 
 
-def _stop_here(run: Run, leads: bool) -> None:
+def _stop_here(run: Run, is_leader: bool) -> None:
     run.request_stop()
-    if leads and (awaited := polled(run).waiting_for):
+    if is_leader and (awaited := polled(run).waiting_for):
         tell(f"Stopping: waiting for {awaited}. A second Ctrl+C loses the steps since the last checkpoint.")
 
 

@@ -102,8 +102,9 @@ class MemoryTuning(QObject):
 
 
 def _start(opened: OpenMemory, base_model: str, runtime: Runtime, progress: Progress) -> Path:
+    from engine.training.create import create_run
     from engine.training.from_memory import fine_tuning  # here, since the window starts sooner without them
-    from engine.training.runner import create_run, launch
+    from engine.training.launch import launch
 
     progress("Gathering the memory's pairs", 0, 0)
     folders = places.runs_folder(), places.corpora_folder()

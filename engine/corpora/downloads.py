@@ -43,7 +43,7 @@ OPUS_INFO = "https://raw.githubusercontent.com/Helsinki-NLP/OPUS/main/corpus"
 _MOST_BYTES = 5_000_000
 
 
-def download_multi30k(folder: Path, progress: Progress = quietly, url: str = MULTI30K_URL) -> dict[str, CorpusSpec]:
+def download_multi30k(folder: Path, progress: Progress = quietly) -> dict[str, CorpusSpec]:
     """English-German, by split: train, val and test_2016_flickr. Files that are already right are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     for done, (name, checksum) in enumerate(MULTI30K_SHA256.items()):
@@ -51,7 +51,7 @@ def download_multi30k(folder: Path, progress: Progress = quietly, url: str = MUL
         path = folder / name
         if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
             continue
-        with _fetching(f"Multi30k's {name}"), _open(f"{url}/{name}") as reply:
+        with _fetching(f"Multi30k's {name}"), _open(f"{MULTI30K_URL}/{name}") as reply:
             content = reply.read(_MOST_BYTES)
         if hashlib.sha256(content).hexdigest() != checksum:
             raise InputError(f"Multi30k's {name} arrived cut off or changed: its checksum is wrong. Try again.")

@@ -28,9 +28,8 @@ NoteKind = Literal[
 Doubt = Literal[
     "duplicate", "copy of the source", "swapped languages", "wrong language", "garbled text", "odd length ratio"
 ]
-# How many records are looked at to learn a file's layout.
 DRAFT_STATUS = "needs-review"  # marks what nobody has confirmed, in an exported TMX file or table
-SAMPLE_SIZE = 200
+SAMPLE_SIZE = 200  # records that are looked at to learn a file's layout
 MOST_CHOICES = 60
 _MOST_DROPPED_LINES = 1000
 
@@ -38,6 +37,11 @@ _MOST_DROPPED_LINES = 1000
 def composed(text: str) -> str:
     """In NFC, as models read it, and without the byte order mark that files joined with `cat` keep where each began."""
     return normalize("NFC", text.lstrip("\ufeff"))
+
+
+def options_in_words(options: Mapping[str, object]) -> list[str]:
+    """As they are typed: `columns 2,1`."""
+    return [f"{name} {','.join(value) if isinstance(value, tuple) else value}" for name, value in options.items()]
 
 
 def doubts_in_words(
@@ -91,6 +95,10 @@ class CorpusSpec(pydantic.BaseModel, frozen=True, extra="forbid"):
     """Whether a table's first row names its columns; None decides by the names."""
     quotes: Quotes | None = None
     """Whether quotes around a table's cells are a spreadsheet's, or text; None decides by where they stand."""
+
+    def given_options(self) -> dict[str, Any]:
+        """All that is set, but for the files."""
+        return self.model_dump(exclude={"files"}, exclude_defaults=True)
 
 
 @dataclass

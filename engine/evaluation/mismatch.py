@@ -35,7 +35,7 @@ def language_scored(
     """For a model that is about to translate into `language`: that, or what it turns out to write. Else it is refused.
 
     `sample` translates some of the sources. It settles a doubt, since a model that was fine-tuned into another
-    language keeps its old label, and the identifier confuses close languages.
+    language may have its old label, and the identifier confuses close languages.
     """
     wanted = _other_than(language, test_set)
     if not wanted:

@@ -28,7 +28,7 @@ class Overlap(NamedTuple):
 
 def overlap(run: Run, sources: Sequence[str], progress: Progress) -> Overlap:
     """The sources that `run` trained on word for word, whatever their translation there."""
-    if (run.data_folder / "train.ids").is_file():
+    if run.has_training_pairs():
         place = "training data"
         lines = frozenset(_among_encoded(run, sources, progress))
     else:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from engine.corpora.spec import options_in_words
 from engine.runs.run import RUN_FILE
 from engine.search.options import Rules, SearchOptions
 from engine.system import VERSION
@@ -42,8 +43,7 @@ class Provenance:
         return self.title or ", ".join(Path(file).name for file in self.files) or "pairs given by a program"
 
     def in_words(self) -> str:
-        facts = [", ".join(self.files) or self.name, self.size()]
-        facts += (f"{name} {_typed(value)}" for name, value in self.reading.items())
+        facts = [", ".join(self.files) or self.name, self.size(), *options_in_words(self.reading)]
         return "; ".join([*facts, f"SHA-256 {self.sha256[:_SHOWN_DIGITS]}"])
 
     def shared(self) -> "Provenance":
@@ -179,7 +179,3 @@ def distinct_names(names: Sequence[str], setups: Sequence[SystemSetup]) -> list[
 def _rules(search: SearchOptions) -> dict[str, object]:
     """Those that a user can set."""
     return {name: getattr(search.rules, name) for name in ("min_length", "max_length", "no_repeat", "stop")}
-
-
-def _typed(value: object) -> str:
-    return ",".join(value) if isinstance(value, tuple) else str(value)

@@ -1,8 +1,8 @@
-"""What an evaluation or a sweep found, and its export as JSON, CSV or HTML, with what it takes to repeat it."""
+"""What an evaluation found, and its export as JSON, CSV or HTML, with what it takes to repeat it."""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 from engine.evaluation.differences import Differences, ScoredText, differences
 from engine.evaluation.record import (
     Provenance,
-    SystemSetup,
     distinct_names,
     shared_command,
     shared_message,
@@ -21,13 +20,11 @@ from engine.evaluation.system import System, Verdict, verdict
 from engine.files.text_files import unpacked_suffix
 from engine.files.writing import replacing, write_csv
 from engine.system import VERSION
-from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
 from engine.text.html_tables import html_table
 from resources import REPORT_TEMPLATE
 
 HTML_SUFFIXES = (".html", ".htm")
-_VARIED = ("beam", "alpha")
 
 
 @dataclass(frozen=True)
@@ -118,7 +115,7 @@ class Evaluation:
 
     def to_json(self, sentences: bool = False) -> list[dict[str, Any]]:
         """An object for each of `systems`."""
-        return [system_json(self, place, sentences) for place in range(len(self.systems))]
+        return [_system_json(self, place, sentences) for place in range(len(self.systems))]
 
     def save(self, path: Path | str) -> None:
         """As a report in `.html`, or every sentence as `.json` or else as CSV. It names none of the user's folders."""
@@ -147,9 +144,8 @@ def _lines_on(system: System) -> list[str]:
         f"brevity penalty {scores.brevity_penalty:.3f}  length ratio {scores.length_ratio:.3f}  "
         f"{scores.bleu_signature}",
         f"chrF {scores.chrf:.2f}  {scores.chrf_signature}",
+        f"95% intervals: BLEU {system.bleu_interval.in_words()}, chrF {system.chrf_interval.in_words()}",
     ]
-    if system.bleu_interval and system.chrf_interval:
-        lines.append(f"95% intervals: BLEU {system.bleu_interval.in_words()}, chrF {system.chrf_interval.in_words()}")
     if system.exact_matches is not None:
         lines.append(f"{system.exact_matches:,} of {len(system.translations):,} were exact matches in the memory")
     if system.search_errors is not None:
@@ -175,7 +171,7 @@ def as_lines(record: Mapping[str, str]) -> str:
     return "\n".join(f"{subject}: {text}" for subject, text in record.items())
 
 
-def system_json(evaluation: Evaluation, place: int, sentences: bool, with_base: bool = True) -> dict[str, Any]:
+def _system_json(evaluation: Evaluation, place: int, sentences: bool, with_base: bool = True) -> dict[str, Any]:
     system = evaluation.everyone[place]
     fields = {
         "model": system.model,
@@ -198,7 +194,7 @@ def system_json(evaluation: Evaluation, place: int, sentences: bool, with_base: 
     }
     if with_base:
         fields["comparisons"] = [_comparison(evaluation, *pair) for pair in evaluation.pairings() if pair[1] == place]
-        fields["base"] = None if system.base is None else system_json(evaluation, system.base, sentences, False)
+        fields["base"] = None if system.base is None else _system_json(evaluation, system.base, sentences, False)
     if sentences:
         fields["sentences"] = [
             {
@@ -247,70 +243,3 @@ def _html(evaluation: Evaluation) -> str:
 def _write(path: Path, text: str) -> None:
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
-
-
-@dataclass(frozen=True)
-class SweepPoint:
-    beam: int
-    alpha: float
-    bleu: float
-    chrf: float
-    seconds: float
-
-
-class Sweep(list[SweepPoint]):
-    """Its points, with what it takes to repeat them."""
-
-    def __init__(self, model: str, setup: SystemSetup, test_set: Provenance) -> None:
-        super().__init__()
-        self.model = model
-        self.setup = setup
-        self.test_set = test_set
-        self.signatures: dict[str, str] = {}
-        self.command: str | None = None  # that it was asked for with
-
-    def record(self) -> dict[str, str]:
-        record = {"Test set": self.test_set.in_words(), f"System {self.model}": self.setup.in_words(but=_VARIED)}
-        record |= self.signatures | {"Beamscope": VERSION}
-        return record | ({"Command": self.command} if self.command else {})
-
-    def summary(self) -> list[str]:
-        rows = (f"{p.beam:>4} {p.alpha:>6g} {p.bleu:>7.2f} {p.chrf:>7.2f} {p.seconds:>8.1f}" for p in self)
-        return ["beam  alpha    BLEU    chrF  seconds", *rows, *as_lines(self.record()).splitlines()]
-
-    def to_json(self) -> list[dict[str, Any]]:
-        """An object for each point."""
-        return [self._json_of(point) for point in self]
-
-    def save(self, path: Path | str) -> None:
-        """As `.json`, or else as CSV. It names none of the user's folders."""
-        require_table(Path(path))
-        copy = Sweep(shared_name(self.model), self.setup.shared(), self.test_set.shared())
-        copy += self
-        copy.signatures, copy.command = self.signatures, shared_command(self.command)
-        copy._write(Path(path))
-
-    def _write(self, path: Path) -> None:
-        if unpacked_suffix(path) == ".json":
-            write_json(path, self.to_json())
-            return
-        record = " | ".join(as_lines(self.record()).splitlines())
-        header = [*(each.name for each in fields(SweepPoint)), "model", "direction", "record"]
-        write_csv(path, header, ([*astuple(point), self.model, self.setup.direction, record] for point in self))
-
-    def _json_of(self, point: SweepPoint) -> dict[str, Any]:
-        search = self.setup.search and replace(self.setup.search, beam=point.beam, alpha=point.alpha, n_best=1)
-        return {
-            "model": self.model,
-            "direction": self.setup.direction,
-            **asdict(point),
-            **{f"{score.lower()}_signature": signature for score, signature in self.signatures.items()},
-            "setup": replace(self.setup, search=search).to_json(),
-            "test_set": self.test_set.to_json(),
-            "command": self.command,
-        }
-
-
-def require_table(path: Path) -> None:
-    if unpacked_suffix(path) in HTML_SUFFIXES:
-        raise SettingError("A sweep is saved as .csv or .json, and has no HTML report.")

@@ -27,38 +27,34 @@ FEWEST_SENTENCES = 6
 class System:
     model: str  # as it was named
     scores: Scores
-    seconds: float
     translations: tuple[str, ...]
     sentence_chrf: tuple[float, ...]
     by_length: tuple[LengthBand, ...]
+    setup: SystemSetup
+    resampled: Resampled = field(repr=False, compare=False)
+    seconds: float = 0.0
     # Sentences whose reference the model scores above what its search found; None if not counted.
-    search_errors: int | None
+    search_errors: int | None = None
     # Sentences whose translation differs from the reference, and which the model prefers to it.
-    model_errors: int | None
+    model_errors: int | None = None
     p_value: float | None = None  # of its difference in BLEU from the first system
     exact_matches: int | None = None  # sentences that were taken from a memory; None if it had none
-    setup: SystemSetup = field(default_factory=SystemSetup)
     base: int | None = None  # the place in `Evaluation.everyone` of the model that it was fine-tuned from
     trained_on: tuple[int, ...] = ()  # the sentences, from 0, that are in its training data
-    resampled: Resampled | None = field(default=None, repr=False, compare=False)
 
     @property
-    def bleu_interval(self) -> Interval | None:
-        return self.resampled and Interval.of(self.resampled.bleu)
+    def bleu_interval(self) -> Interval:
+        return Interval.of(self.resampled.bleu)
 
     @property
-    def chrf_interval(self) -> Interval | None:
-        return self.resampled and Interval.of(self.resampled.chrf)
+    def chrf_interval(self) -> Interval:
+        return Interval.of(self.resampled.chrf)
 
-    def gap_interval(self, other: "System", score: str = "bleu") -> Interval | None:
+    def gap_interval(self, other: "System", score: str = "bleu") -> Interval:
         """Of its `score` less the other's."""
-        if self.resampled is None or other.resampled is None:
-            return None
         return Interval.of(getattr(self.resampled, score) - getattr(other.resampled, score))
 
-    def p_against(self, other: "System") -> float | None:
-        if self.resampled is None or other.resampled is None:
-            return self.p_value
+    def p_against(self, other: "System") -> float:
         return p_value(self.scores.bleu - other.scores.bleu, self.resampled.bleu - other.resampled.bleu)
 
 
@@ -93,12 +89,13 @@ def _finding(system: System, name: str, other: System, other_name: str, is_setba
     interval = system.gap_interval(other)
     ahead = f"{name} is {'better' if gap > 0 else 'worse'} than {other_name} by {abs(gap):.1f} BLEU"
     level = f"{name} and {other_name} can't be told apart on these sentences: a gap of {gap:+.1f} BLEU"
-    if chance is None or len(system.translations) < FEWEST_SENTENCES:
-        return f"{f'{ahead}. That' if is_setback else level} could be chance, with so few sentences."
-    figures = f"p = {chance:.3f}" + (f", 95% interval {interval.in_words('+.1f')}" if interval else "")
+    doubt = f"{ahead}. That could be chance" if is_setback else f"{level} could be chance"
+    if len(system.translations) < FEWEST_SENTENCES:
+        return f"{doubt}, with so few sentences."
+    figures = f"p = {chance:.3f}, 95% interval {interval.in_words('+.1f')}"
     if chance >= SIGNIFICANCE:
-        return f"{f'{ahead}. That' if is_setback else level} could be chance ({figures})."
-    narrowly = ", though only just" if interval and not interval.excludes_zero else ""
+        return f"{doubt} ({figures})."
+    narrowly = "" if interval.excludes_zero else ", though only just"
     return f"{ahead}. That is unlikely to be chance{narrowly} ({figures})."
 
 
@@ -118,12 +115,9 @@ class SystemScorer:
         return System(
             model=name,
             scores=self._scorer.scores(counts),
-            seconds=0.0,
             translations=translations,
             sentence_chrf=tuple(map(chrf_from, counts.chrf.tolist())),
             by_length=bleu_by_length(counts.bleu, self._lengths),
-            search_errors=None,
-            model_errors=None,
             setup=setup,
             resampled=Resampled.of(counts),
         )

@@ -14,8 +14,8 @@ from engine.corpora.spec import Pair, composed
 from engine.evaluation.record import Provenance
 from engine.files.streams import STANDARD
 from engine.files.text_files import read_lines
-from engine.system.errors import InputError, SettingError
-from engine.text.languages import language_code
+from engine.system.errors import InputError
+from engine.text.languages import known_tag
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,8 +51,7 @@ class TestSet(Sequence[Pair]):
     def labelled(self, source: str | None, target: str | None) -> "TestSet":
         """With these languages in the place of those that it names."""
         for name in filter(None, (source, target)):
-            if not language_code(name):
-                raise SettingError(f"{name!r} is no language that Beamscope knows. Give a code, such as fr or pt-BR.")
+            known_tag(name)
         return replace(self, languages=(source or self.languages[0], target or self.languages[1]))
 
     def described(self) -> Provenance:
@@ -124,7 +123,7 @@ def read_test_set(
         found.provenance,
         source=str(source_file.absolute()) if source_file else None,
         reference_files=tuple(str(each.absolute()) for each in reference_files),
-        reading=spec.model_dump(exclude={"files"}, exclude_defaults=True),
+        reading=spec.given_options(),
     )
     return replace(found, provenance=origin)
 

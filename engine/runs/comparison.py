@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
-from engine.corpora.spec import CorpusSpec
+from engine.corpora.spec import CorpusSpec, options_in_words
 from engine.runs.disk import size_of
 from engine.runs.events import Ended, last_event
 from engine.runs.monitor import RunMonitor
@@ -58,7 +58,7 @@ class RunFacts:
         return given | {key: setting_in_words(value) for key, value in values.items()}
 
 
-def meaning_of(key: str) -> str:
+def setting_description(key: str) -> str:
     return _ABOUT_CONFIG.get(key) or Settings.model_fields[key].description or ""
 
 
@@ -70,9 +70,7 @@ def setting_in_words(value: object) -> str:
 
 
 def _corpus_in_words(corpus: CorpusSpec) -> str:
-    choices = corpus.model_dump(exclude={"files"}, exclude_defaults=True)
-    notes = [f"{key} {','.join(value) if isinstance(value, tuple) else value}" for key, value in choices.items()]
-    return "; ".join([", ".join(map(str, corpus.files)), *notes])
+    return "; ".join([", ".join(map(str, corpus.files)), *options_in_words(corpus.given_options())])
 
 
 def read_facts(run: Run) -> RunFacts:
@@ -119,7 +117,7 @@ def validation_letters(runs: Sequence[RunFacts]) -> list[str]:
     return [letters[facts.validation.translated] if facts.validation else "" for facts in runs]
 
 
-def caution(runs: Sequence[RunFacts]) -> str:
+def why_incomparable(runs: Sequence[RunFacts]) -> str:
     """Why the first run's scores don't compare with another's. Empty if they do."""
     prepared = [facts for facts in runs if facts.validation]
     reasons = (

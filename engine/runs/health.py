@@ -27,7 +27,7 @@ def symptoms(monitor: RunMonitor) -> dict[str, str]:
         "mute": "" if diverged else _muteness(monitor),
         "starved": _starvation(monitor),
         "silent": _silence(monitor),
-        "setback": monitor.setback,
+        "setback": _setback(monitor),
     }
     return monitor.warned | {kind: text for kind, text in found.items() if text}
 
@@ -116,3 +116,19 @@ def _silence(monitor: RunMonitor) -> str:
         f"This run has written nothing for {waited / 60:,.0f} minutes. Its process may be suspended or swapping, "
         "or another of its processes has died. End it, and resume from the last checkpoint."
     )
+
+
+def _setback(monitor: RunMonitor) -> str:
+    base, best = monitor.base, monitor.best
+    if base is None or best is None or round(best.bleu, 1) > round(base.bleu, 1):
+        return ""
+    if round(best.bleu, 1) < round(base.bleu, 1):
+        scores = f"its best validation BLEU is {best.bleu:.1f}, against {base.bleu:.1f} at step 0"
+    elif best.loss > base.loss:
+        scores = f"at the same BLEU, its validation loss is {best.loss:.3f}, against {base.loss:.3f} at step 0"
+    else:
+        return ""
+    finding = f"is worse than the model that it started from: {scores}."
+    if monitor.is_pending:
+        return f"So far, this run {finding}"
+    return f"This run {finding} Keep that model, or try a lower rate or more pairs."

@@ -57,7 +57,7 @@ class RunMonitor:
         self.base: BaseScored | None = None
         self.checkpoints: list[Checkpointed] = []
         self.warned: dict[str, str] = {}  # the latest message of each kind
-        self._last: Event | None = None
+        self.last_event: Event | None = None
         self._columns: dict[tuple[str, str], array[float]] = defaultdict(lambda: array("d"))
 
     def poll(self, most_bytes: int = -1) -> bool:
@@ -65,7 +65,7 @@ class RunMonitor:
         # Asked before reading: a trainer that ends in between has then written its last event, and isn't a crash.
         holds_lock = self.run.is_alive()
         events = self._tail.read(most_bytes)
-        last_before = self._last
+        last_before = self.last_event
         state_before = self.state
         if self._tail.restarted:
             self._clear()
@@ -73,10 +73,10 @@ class RunMonitor:
             self._add(event)
         if not self.is_behind:
             self.state = self._state(holds_lock)
-        return self._last is not last_before or self._tail.restarted or self.state != state_before
+        return self.last_event is not last_before or self._tail.restarted or self.state != state_before
 
     def _add(self, event: Event) -> None:
-        self._last = event
+        self.last_event = event
         match event:
             case Warned():
                 self.warned[event.kind] = event.message
@@ -110,10 +110,6 @@ class RunMonitor:
         return np.interp(steps, np.append(0, known_steps), np.append(0, places)), values
 
     @property
-    def last_event(self) -> Event | None:
-        return self._last
-
-    @property
     def is_behind(self) -> bool:
         """Whether the last poll left events unread."""
         return self._tail.has_more
@@ -130,7 +126,7 @@ class RunMonitor:
     @property
     def queue(self) -> ProcessIdentity | None:
         """The process in which it waits for its turn."""
-        return self._last.process if self.state == "queued" and isinstance(self._last, Queued) else None
+        return self.last_event.process if self.state == "queued" and isinstance(self.last_event, Queued) else None
 
     @property
     def best(self) -> Checkpointed | None:
@@ -139,26 +135,20 @@ class RunMonitor:
     @property
     def waiting_for(self) -> str:
         """What keeps a run that was asked to stop from stopping."""
-        return what_a_stop_awaits(self._last) if self.state == "stopping" else ""
-
-    @property
-    def setback(self) -> str:
-        """Says so if a fine-tuned run is worse than the model that it started from."""
-        base, best = self.base, self.best
-        if base is None or best is None or round(best.bleu, 1) > round(base.bleu, 1):
+        if self.state != "stopping":
             return ""
-        if round(best.bleu, 1) < round(base.bleu, 1):
-            scores = f"its best validation BLEU is {best.bleu:.1f}, against {base.bleu:.1f} at step 0"
-        elif best.loss > base.loss:
-            scores = f"at the same BLEU, its validation loss is {best.loss:.3f}, against {base.loss:.3f} at step 0"
-        else:
-            return ""
-        if self.is_pending:
-            return f"So far, this run is worse than the model that it started from: {scores}."
-        return (
-            f"This run is worse than the model that it started from: {scores}. "
-            "Keep that model, or try a lower rate or more pairs."
-        )
+        last = self.last_event
+        match last:
+            case Launched() | None:
+                return "the trainer to finish starting"
+            case Preparing():
+                return f"“{last.activity}” to end"
+            case Validating():
+                return f"the validation of step {last.step:,}, before it is saved"
+            case Checkpointed():
+                return f"the checkpoint of step {last.step:,} to be written"
+            case _:
+                return "this step to end, to validate and save it"
 
     @property
     def step(self) -> int:
@@ -181,9 +171,9 @@ class RunMonitor:
 
     @property
     def problem(self) -> str:
-        if self.state == "failed" and isinstance(self._last, Ended):
-            return self._last.message or ""
-        if self.state == "crashed" and isinstance(self._last, Queued):
+        if self.state == "failed" and isinstance(self.last_event, Ended):
+            return self.last_event.message or ""
+        if self.state == "crashed" and isinstance(self.last_event, Queued):
             return "The queue ended before this run's turn: it was killed, or the machine was restarted."
         if self.state == "crashed":
             return (
@@ -202,7 +192,7 @@ class RunMonitor:
             return ""
 
     def _state(self, holds_lock: bool) -> State:
-        last = self._last
+        last = self.last_event
         if isinstance(last, Ended):
             return last.state
         if isinstance(last, Queued):
@@ -221,21 +211,6 @@ def polled(run: Run) -> RunMonitor:
     monitor = RunMonitor(run)
     monitor.poll()
     return monitor
-
-
-def what_a_stop_awaits(last: Event | None) -> str:
-    """From the run's latest event."""
-    match last:
-        case Launched() | None:
-            return "the trainer to finish starting"
-        case Preparing():
-            return f"“{last.activity}” to end"
-        case Validating():
-            return f"the validation of step {last.step:,}, before it is saved"
-        case Checkpointed():
-            return f"the checkpoint of step {last.step:,} to be written"
-        case _:
-            return "this step to end, to validate and save it"
 
 
 def _is_starting(last: Event | None) -> bool:

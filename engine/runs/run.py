@@ -230,9 +230,12 @@ class Run:
         """For the trainer: whether it may delete within this block."""
         return unless_held(self._holds_folder)
 
+    def has_training_pairs(self) -> bool:
+        return (self.data_folder / "train.ids").is_file()
+
     def can_go_on(self) -> bool:
         """False once what a resume needs has been freed."""
-        return (self.data_folder / "train.ids").exists() or not self.data_folder.exists()
+        return self.has_training_pairs() or not self.data_folder.exists()
 
     def require_resumable(self) -> None:
         self.read_config()

@@ -16,8 +16,8 @@ from engine.backends.choice import InferenceEncoder
 from engine.documents.translating import translate_document
 from engine.evaluation.compare import checked_lines, evaluate
 from engine.evaluation.record import Provenance
-from engine.evaluation.report import Evaluation, Sweep
-from engine.evaluation.sweep import sweep
+from engine.evaluation.report import Evaluation
+from engine.evaluation.sweep import Sweep, sweep
 from engine.evaluation.test_sets import Output, TestSet, read_test_set
 from engine.evaluation.translators import for_test_set
 from engine.formats import format_class
@@ -50,8 +50,9 @@ from engine.system.runtime import Runtime, tune_process
 from engine.system.threads import one_thread, use_threads
 from engine.text.check import Check
 from engine.text.tokens import words_of
+from engine.training.example_batch import example_batch
 from engine.training.nearest_pairs import nearest_training_pairs
-from engine.training.validation import average_in_run, example_batch, translate_samples
+from engine.training.validation import average_in_run, translate_samples
 from engine.translation.completion import alternative_words, next_word, rest_of_sentence
 from engine.translation.exact_matches import beside_matches
 from engine.translation.inspection import (

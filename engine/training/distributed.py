@@ -20,7 +20,7 @@ class ProcessGroup:
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_leader(self) -> bool:
         """Only the leader writes to the run folder."""
         return self.rank == 0
 

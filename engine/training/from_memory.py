@@ -16,8 +16,8 @@ from engine.runs.run import RunConfig
 from engine.runs.settings import Settings
 from engine.system.errors import InputError
 from engine.text.tags import without_tags
+from engine.training.create import fine_tuning_preset
 from engine.training.presets import make_settings
-from engine.training.runner import fine_tuning_preset
 
 FEWEST_SOURCES = 50
 _MOST_KEPT_BACK = 500  # sources, and at most a tenth

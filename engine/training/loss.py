@@ -57,7 +57,7 @@ class Loss(NamedTuple):
     tally: Tensor  # [2]: the cross-entropy alone, and how many tokens were the model's first choice
 
 
-class _Aim(NamedTuple):
+class _Criterion(NamedTuple):
     """What the logits are held to, beside the gold tokens."""
 
     smoothing: float
@@ -66,7 +66,7 @@ class _Aim(NamedTuple):
     offsets: Tensor | None  # [vocab]: what a shortlist has added to each logit
 
 
-def _chunk_loss(logits: Tensor, gold: Tensor, real: Tensor | None, aim: _Aim) -> tuple[Tensor, Tensor]:
+def _chunk_loss(logits: Tensor, gold: Tensor, real: Tensor | None, criterion: _Criterion) -> tuple[Tensor, Tensor]:
     """The objective and the tally [3], and the objective's gradient, for which `logits` [copy, token, vocab] serve."""
     dtype = logits.dtype
     is_compiled = torch.compiler.is_compiling()  # it fuses what would be costly here, but stops at a scatter
@@ -74,23 +74,23 @@ def _chunk_loss(logits: Tensor, gold: Tensor, real: Tensor | None, aim: _Aim) ->
     logits = logits.float()
     log_probs = logits.log_softmax(2) if is_compiled else torch.log_softmax(logits, 2, out=logits)
     of_gold = log_probs.gather(2, gold).squeeze(2)
-    losses = -(1 - aim.smoothing) * of_gold - log_probs @ aim.spread  # [copy, token]
-    is_right = of_gold >= (log_probs if aim.offsets is None else log_probs - aim.offsets).amax(2)
+    losses = -(1 - criterion.smoothing) * of_gold - log_probs @ criterion.spread  # [copy, token]
+    is_right = of_gold >= (log_probs if criterion.offsets is None else log_probs - criterion.offsets).amax(2)
     objective = losses
-    gaps = log_probs - log_probs.flip(0) if aim.consistency else None
+    gaps = log_probs - log_probs.flip(0) if criterion.consistency else None
     slope = log_probs.exp_()
     if gaps is not None:
         # With p and q the two passes' predictions, the gradient of KL(p‖q) + KL(q‖p) at p's logits
         # is p (log p - log q - KL(p‖q)) + p - q.
         divergences = (slope * gaps).sum(2, keepdim=True)
-        objective = losses + aim.consistency / 2 * divergences.squeeze(2)
-        slope.add_(gaps.sub_(divergences - 1).mul_(slope).sub_(slope.flip(0)), alpha=aim.consistency / 2)
+        objective = losses + criterion.consistency / 2 * divergences.squeeze(2)
+        slope.add_(gaps.sub_(divergences - 1).mul_(slope).sub_(slope.flip(0)), alpha=criterion.consistency / 2)
     # The cross-entropy's gradient is the prediction less the target, (1 - smoothing) × one-hot + spread.
-    slope.sub_(aim.spread)
+    slope.sub_(criterion.spread)
     if is_compiled:
-        slope = slope - (1 - aim.smoothing) * (torch.arange(slope.shape[2], device=slope.device) == gold)
+        slope = slope - (1 - criterion.smoothing) * (torch.arange(slope.shape[2], device=slope.device) == gold)
     else:
-        slope.scatter_add_(2, gold, slope.new_full(gold.shape, aim.smoothing - 1))
+        slope.scatter_add_(2, gold, slope.new_full(gold.shape, criterion.smoothing - 1))
     by_token = torch.stack([objective, losses, is_right.float()])
     if real is not None:
         by_token, slope = by_token * real, slope.mul_(real[:, None])
@@ -109,7 +109,7 @@ class _FusedLoss(torch.autograd.Function):
         gold: Tensor,  # [token]
         real: Tensor | None,  # [token]: 0 for padding
         frozen: Tensor,  # [vocab]: true for the rows of `weight` that get no gradient
-        aim: _Aim,
+        criterion: _Criterion,
         wrap: Wrapper,
     ) -> tuple[Tensor, Tensor]:
         kind = features.device.type
@@ -125,7 +125,7 @@ class _FusedLoss(torch.autograd.Function):
             for chunk in (slice(start, start + size) for start in range(0, len(gold), size)):
                 x = features[:, chunk].to(dtype).contiguous()
                 logits = nn.functional.linear(x, weight, bias)
-                own, slope = wrap(_chunk_loss)(logits, gold[chunk], None if real is None else real[chunk], aim)
+                own, slope = wrap(_chunk_loss)(logits, gold[chunk], None if real is None else real[chunk], criterion)
                 sums += own
                 to_features[:, chunk] = slope @ weight
                 if to_weight is not None:
@@ -167,7 +167,7 @@ class Objective:
         """Nothing here depends on what the rows hold: no shape, and no branch."""
         model = self.model
         assert isinstance(model, EncoderDecoder)
-        rows = send_ahead(batch, model.device).long().repeat(self._copies, 1, 1, 1)
+        rows = to_device(batch, model.device).long().repeat(self._copies, 1, 1, 1)
         source, target = (PackedRows(*side.unbind(1)) for side in rows.unbind(1))
         inputs = target._replace(ids=target.ids.roll(1, 1).masked_fill(target.positions == 0, model.config.start_id))
         features = model.packed_features(source, inputs, self.wrap).view(self._copies, -1, model.output.in_features)
@@ -179,11 +179,11 @@ class Objective:
         model = self.model
         real = (torch.arange(batch.target.shape[1]) < batch.lengths[:, None]).flatten().nonzero().squeeze(1)
         drawn = shortlister.draw(batch.target) if shortlister else ()
-        shortlist = Shortlist(*(send_ahead(each, model.device) for each in drawn)) if drawn else None
-        source, target, real = (send_ahead(each, model.device) for each in (batch.source, batch.target, real))
+        shortlist = Shortlist(*(to_device(each, model.device) for each in drawn)) if drawn else None
+        source, target, real = (to_device(each, model.device) for each in (batch.source, batch.target, real))
         inputs = model.decoder_inputs(target)
         if teacher_forcing < 1:
-            inputs = mix_in_guesses(model, source, inputs, teacher_forcing)
+            inputs = scheduled_sampling(model, source, inputs, teacher_forcing)
         states = model.features(source.repeat(self._copies, 1), inputs.repeat(self._copies, 1))
         features = states.reshape(self._copies, -1, states.shape[2]).index_select(1, real)
         loss = self.of_features(features, target.flatten()[real], shortlist=shortlist)
@@ -208,18 +208,20 @@ class Objective:
             bias = offsets if bias is None else offsets + bias.index_select(0, ids)
             gold = torch.searchsorted(ids, gold)
         is_pad = ids == self.model.config.pad_id  # the decoder starts from this row, which must stay zero
-        aim = _Aim(self.smoothing, self.smoothing * stands_for / stands_for.sum(), self.consistency, offsets)
-        both = _FusedLoss.apply(features, weight, bias, gold, real, is_pad, aim, self.wrap)
+        criterion = _Criterion(
+            self.smoothing, self.smoothing * stands_for / stands_for.sum(), self.consistency, offsets
+        )
+        both = _FusedLoss.apply(features, weight, bias, gold, real, is_pad, criterion, self.wrap)
         objective, tally = (each / len(features) for each in both)
         if offsets is not None:
             # A token that stands for several holds the probability of them all, but smoothing asks for each one's.
-            lacking = len(gold) * (aim.spread * offsets).sum()
+            lacking = len(gold) * (criterion.spread * offsets).sum()
             objective = objective + lacking
             tally[0] += lacking
         return Loss(objective, tally)
 
 
-def send_ahead(batch: Tensor, device: torch.device) -> Tensor:
+def to_device(batch: Tensor, device: torch.device) -> Tensor:
     """From pinned memory the copy is only queued, so the next batches are fetched while the GPU works on this one."""
     if batch.is_cpu and device.type == "cuda":
         return batch.pin_memory().to(device, non_blocking=True)
@@ -227,7 +229,7 @@ def send_ahead(batch: Tensor, device: torch.device) -> Tensor:
 
 
 @torch.no_grad()
-def mix_in_guesses(model: Seq2Seq, source: Tensor, inputs: Tensor, teacher_forcing: float) -> Tensor:
+def scheduled_sampling(model: Seq2Seq, source: Tensor, inputs: Tensor, teacher_forcing: float) -> Tensor:
     """Scheduled sampling (Bengio et al., 2015).
 
     Each of `inputs` [batch, target] is kept with chance `teacher_forcing`, or else is the model's own last guess.

@@ -25,13 +25,13 @@ def nearest_training_pairs(
     run.read_config()
     if most_searched < 1:
         raise SettingError(f"Search one pair or more, not {most_searched}.")
-    if not (run.data_folder / "train.ids").is_file():
+    if not run.has_training_pairs():
         raise RunError(f"The run {run.folder} no longer has its training pairs.")
     tokenizer = why.translator.decoding.tokenizer
     if not tokenizer.same_vocabulary(read_tokenizer(run.data_folder)):
         raise ModelError(f"{why.topic.model} is not a model of the run {run.name}: their vocabularies differ.")
     pairs = Pairs(run.data_folder / "train", -1, -1)
-    rows = shortlist(pairs, why.topic, most_searched, progress)
+    rows = candidate_rows(pairs, why.topic, most_searched, progress)
     read = [tuple(tuple(side[0].tolist()) for side in pairs.tensors(np.array([row]))) for row in rows]
     ids = [(source, target) for source, target in read]
     found = []
@@ -42,7 +42,7 @@ def nearest_training_pairs(
     return NearestPairs(why.topic, tuple(found), len(rows), len(pairs))
 
 
-def shortlist(pairs: Pairs, topic: Topic, most: int, progress: Progress) -> np.ndarray:
+def candidate_rows(pairs: Pairs, topic: Topic, most: int, progress: Progress) -> np.ndarray:
     """The rows that share most with the source, the word, the piece before it and the foil. Rare pieces weigh more."""
     if len(pairs) <= most:
         return np.arange(len(pairs))

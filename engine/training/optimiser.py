@@ -18,7 +18,7 @@ _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the coefficients of the polynomial in `_orthogonalise`
 
 
-class _Together:
+class _OptimiserGroup:
     """Several optimisers as one, to the loss scaler, so that an overflow in any makes all skip the update.
 
     Judged one by one, only the one that overflowed would skip, though clipping spreads a NaN to every gradient.
@@ -60,7 +60,7 @@ class Optimiser:
         steady = [optim.Adam(self._discriminating.values(), _DISCRIMINATOR_RATE)] if discriminator else []
         self._parts = self._scheduled + steady
         # A single one stays as it is: a fused optimiser can skip an update without waiting for the GPU.
-        self._whole = self._parts[0] if len(self._parts) == 1 else cast(optim.Optimizer, _Together(self._parts))
+        self._whole = self._parts[0] if len(self._parts) == 1 else cast(optim.Optimizer, _OptimiserGroup(self._parts))
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=scale_loss)
         # torch's other optimisers read the rate on the host, and the loss scaler whether there was an overflow.
         self.is_capturable = capturable and settings.optimiser in ("adam", "adamw", "muon") and not scale_loss

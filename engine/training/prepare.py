@@ -39,8 +39,8 @@ from engine.system.errors import BeamscopeError, InputError, RunError, SettingEr
 from engine.system.progress import Progress
 from engine.tokenizers.base import Tokenizer
 from engine.tokenizers.sentence_piece import SOURCE_MODEL, SentencePieceTokenizer
+from engine.training.create import card_for_corpus
 from engine.training.dataset import EncodedPair, write_pairs
-from engine.training.runner import card_for_corpus
 from engine.translation.tasks import as_trained
 
 _VOCABULARY_SAMPLE = 400_000  # pairs; bounds SentencePiece's memory
@@ -320,12 +320,8 @@ def fingerprint(config: RunConfig) -> str:
         parts.append(spec.model_dump(exclude={"files"}))
         for path in spec.files:
             with holder_of(path).open("rb") as stream:
-                parts.append(
-                    (
-                        path.relative_to(holder_of(path).parent).as_posix(),
-                        hashlib.file_digest(stream, "sha256").hexdigest(),
-                    )
-                )
+                digest = hashlib.file_digest(stream, "sha256").hexdigest()
+            parts.append((path.relative_to(holder_of(path).parent).as_posix(), digest))
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 

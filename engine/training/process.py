@@ -1,31 +1,24 @@
-"""A trainer's process: take the lock, prepare, train, and log each event, for TensorBoard too."""
+"""A trainer's process: take the lock, prepare, train, and log each event."""
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto import event_pb2
-from tensorboardX.proto.summary_pb2 import Summary
 
 from engine.files.versions import write_stored
 from engine.runs.events import (
     CorpusPrepared,
     Ended,
     Event,
-    EventTail,
     Preparing,
-    Scored,
-    Trained,
     Warned,
     append_event,
     rewind_events,
 )
-from engine.runs.monitor import CURVES, polled
+from engine.runs.monitor import polled
 from engine.runs.run import Run, RunConfig, passed_over, step_folders
 from engine.system.errors import Cancelled, RunError, explain
 from engine.system.threads import tune_training_process, use_threads
@@ -33,6 +26,7 @@ from engine.training.checkpoints import discard_after
 from engine.training.distributed import ProcessGroup, join_process_group
 from engine.training.prepare import prepare_data
 from engine.training.presets import make_settings
+from engine.training.tensorboard_log import TensorBoardLog
 from engine.training.trainer import Trainer
 from engine.training.update import borrowed_generators
 
@@ -50,8 +44,8 @@ def train(folder: Path | str, listener: Callable[[dict[str, Any]], None] = lambd
 def train_run(run: Run, listener: Listener) -> bool:
     """The same, with each event as an object of its class."""
     began = time.monotonic()
-    with join_process_group() as group, run.locked() if group.leads else nullcontext():
-        if group.leads:
+    with join_process_group() as group, run.locked() if group.is_leader else nullcontext():
+        if group.is_leader:
             run.require_resumable()  # a refusal is no failure of the run
         emit = partial(_record, run, group, listener)
         try:
@@ -70,38 +64,33 @@ def train_run(run: Run, listener: Listener) -> bool:
 
 
 def _record(run: Run, group: ProcessGroup, listener: Listener, event: Event) -> None:
-    if group.leads:
+    if group.is_leader:
         append_event(run.events_file, event)
         listener(event)
 
 
 def _train(run: Run, group: ProcessGroup, emit: Listener, began: float) -> bool:
-    if group.leads:
-        _take_steps_of_its_like(run)
+    if group.is_leader:
+        _match_steps_of_earlier_run(run)
     config = run.read_config()
     use_threads(config.threads)
     with group.on(config.device) as group, borrowed_generators(group.device):
-        if group.leads:
+        if group.is_leader:
             _prepare(run, config, emit)
         group.wait_for_leader()
-        with _also_for_tensorboard(run, emit) if group.leads else nullcontext(emit) as emit:
-            trainer = Trainer(run, config, group, emit, began)
+        with closing(TensorBoardLog(run)) if group.is_leader else nullcontext() as board:
+
+            def emit_to_both(event: Event) -> None:
+                emit(event)
+                if board:
+                    board.add(event)
+
+            trainer = Trainer(run, config, group, emit_to_both, began)
             with closing(trainer.updater):
                 return trainer.train()
 
 
-@contextmanager
-def _also_for_tensorboard(run: Run, emit: Listener) -> Iterator[Listener]:
-    with closing(TensorBoardLog(run)) as board:
-
-        def emit_to_both(event: Event) -> None:
-            emit(event)
-            board.add(event)
-
-        yield emit_to_both
-
-
-def _take_steps_of_its_like(run: Run) -> None:
+def _match_steps_of_earlier_run(run: Run) -> None:
     """Runs that are compared get equal steps, whatever else the machine does while each of them trains."""
     config = run.read_config()
     if config.steps_like and not step_folders(run.checkpoints_folder):
@@ -134,35 +123,6 @@ def _report_preparation(run: Run, emit: Listener, activity: str, done: float, to
     if run.stop_file.exists():
         raise Cancelled
     emit(Preparing(activity=activity, done=done, total=total))
-
-
-class TensorBoardLog:
-    """Begins with all that `events.jsonl` holds, in a new file: so the two agree after any crash or resume."""
-
-    def __init__(self, run: Run) -> None:
-        for earlier in run.folder.glob("events.out.tfevents.*"):
-            earlier.write_bytes(b"")  # a TensorBoard that is running would wait for ever at a deleted file
-        self._writer = EventsWriter(str(run.folder / "events"))
-        # Tells a TensorBoard that has read the earlier file to forget it.
-        restart = event_pb2.SessionLog(status=event_pb2.SessionLog.START)
-        self._writer.write_event(event_pb2.Event(step=0, session_log=restart))
-        for event in EventTail(run.events_file).read():
-            self._write(event)
-
-    def add(self, event: Event) -> None:
-        self._write(event)
-        self._writer.flush()
-
-    def close(self) -> None:
-        self._writer.close()
-
-    def _write(self, event: Event) -> None:
-        if isinstance(event, Trained | Scored):
-            group, kind = ("train", "train") if isinstance(event, Trained) else ("validation", "checkpoint")
-            fields = event.model_dump(include=set(CURVES[kind]), exclude_none=True)
-            values = [Summary.Value(tag=f"{group}/{name}", simple_value=value) for name, value in fields.items()]
-            summary = Summary(value=values)
-            self._writer.write_event(event_pb2.Event(wall_time=event.time, step=event.step, summary=summary))
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ from engine.runs.run import Run, RunConfig
 from engine.runs.settings import LIMITS, unused_settings
 from engine.system.errors import RunError, SettingError, explain
 from engine.system.processes import ProcessIdentity
+from engine.training.launch import launch, start_detached
 from engine.training.presets import make_settings
-from engine.training.runner import launch, start_detached
 
 MOST_VALUES = 100
 _POLL_SECONDS = 1

@@ -92,7 +92,7 @@ class Trainer:
         while self.progress < 1 and not stopping:
             rate = self._update()
             stopping = self._record(rate)
-        if self.progress >= 1 and self.group.leads:
+        if self.progress >= 1 and self.group.is_leader:
             self._require_convergence()
         return self.progress >= 1
 
@@ -191,13 +191,13 @@ class Trainer:
         self._point = _Stopwatch()
 
     def _snapshot(self) -> None:
-        if self.group.leads:
+        if self.group.is_leader:
             megabytes = self.settings.snapshot_megabytes
             checkpoints.save_snapshot(self.run, self.model, self.updater, self.position.step, megabytes)
 
     def _score_base(self) -> None:
         """Once, though a run that ended before its first checkpoint starts from step 0 again."""
-        if self._fine_tunes and self.position.step == 0 and self.group.leads and polled(self.run).base is None:
+        if self._fine_tunes and self.position.step == 0 and self.group.is_leader and polled(self.run).base is None:
             with self._timed("checkpoint"):
                 validation, samples = self._validate()
             self.emit(BaseScored(step=0, **validation.model_dump(), samples=samples))
@@ -216,7 +216,7 @@ class Trainer:
 
     def _checkpoint(self) -> None:
         position = self.position
-        if self.group.leads:
+        if self.group.is_leader:
             with self._timed("checkpoint"):
                 self._snapshot()
                 position.validation, samples = self._validate()

@@ -178,7 +178,7 @@ class Updater:
         while True:
             self.optimiser.zero_grad()
             try:
-                tally = self._side_by_side(passes) if self._pool else self._in_turn(passes)
+                tally = self._on_threads(passes) if self._pool else self._in_turn(passes)
                 break
             except Exception as error:
                 if is_out_of_memory(error) and self.parts < max(rows_of(each.batch) for each in passes):
@@ -210,7 +210,7 @@ class Updater:
             tally += loss.tally
         return tally
 
-    def _side_by_side(self, passes: list[_Pass]) -> Tensor:
+    def _on_threads(self, passes: list[_Pass]) -> Tensor:
         """Like `_in_turn`, with a pass on each thread."""
         assert self._pool is not None
         parameters = self.optimiser.parameters

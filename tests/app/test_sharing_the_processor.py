@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from engine.system.processes import ContentionMonitor
-from engine.training.runner import launch
+from engine.training.launch import launch
 from engine.translation.translator import Translator
 from tests.app.driving import enter
 from tests.engine.training.small_runs import small_run, write_corpus

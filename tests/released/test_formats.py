@@ -21,9 +21,9 @@ from engine.runs.monitor import RunMonitor, polled
 from engine.runs.run import Run
 from engine.store.loading import load_model
 from engine.system.errors import BeamscopeError
+from engine.training.create import extend_run
 from engine.training.prepare import find_prepared
 from engine.training.process import train
-from engine.training.runner import extend_run
 from engine.translation.inspection import inspect
 from engine.translation.translator import Translator
 

@@ -44,7 +44,7 @@ from engine.system.errors import InputError
 from resources import EXAMPLE_STUDY
 
 if TYPE_CHECKING:
-    from engine.evaluation.report import Sweep
+    from engine.evaluation.sweep import Sweep
 
 
 _EXPORTS = {".html": "HTML report", ".csv": "CSV table", ".json": "JSON"}

@@ -1,6 +1,7 @@
 """Scores and verdicts, above a tab for each closer look."""
 
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -13,9 +14,12 @@ from app.state.bridge import Bridge
 from app.widgets.notices import Notice
 from app.widgets.parts import Yielding, button, column, explained, label, panel, readout, row, tooltip
 from app.widgets.tables import Column, Table
-from engine.evaluation.report import Evaluation, Sweep, as_lines
+from engine.evaluation.report import Evaluation, as_lines
 from engine.evaluation.scores import Interval, LengthBand
 from engine.evaluation.system import System
+
+if TYPE_CHECKING:
+    from engine.evaluation.sweep import Sweep
 
 _INTERVAL = "Half the width of its 95% confidence interval, from 1,000 resamples of the sentences."
 _COLUMNS = (
@@ -95,7 +99,7 @@ class Results(QWidget):
         )
         self.record.setPlainText(as_lines(evaluation.record()).replace("\n", "\n\n"))
 
-    def show_sweep(self, sweep: Sweep) -> None:
+    def show_sweep(self, sweep: "Sweep") -> None:
         self.sweep.show_sweep(sweep)
         self._turn_to(self.sweep)
 
@@ -125,8 +129,8 @@ def _cells(system: System) -> tuple[object, ...]:
     )
 
 
-def _reach(interval: Interval | None) -> float | None:
-    return interval and (interval.high - interval.low) / 2
+def _reach(interval: Interval) -> float:
+    return (interval.high - interval.low) / 2
 
 
 def _curve(name: str, bands: tuple[LengthBand, ...], place: int) -> Series:
@@ -149,7 +153,7 @@ class SweepView(QWidget):
         self.export_button.setEnabled(False)
         self.setLayout(column(row((self.caption, 1), self.export_button), self.exporter, (self.plot, 1)))
 
-    def show_sweep(self, sweep: Sweep) -> None:
+    def show_sweep(self, sweep: "Sweep") -> None:
         self._sweep = sweep
         series = []
         for colour, (alpha, group) in enumerate(groupby(sweep, lambda point: point.alpha)):

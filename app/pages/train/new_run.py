@@ -41,9 +41,10 @@ from engine.service.worker import IOJob
 from engine.system.errors import InputError, SettingError
 from engine.system.progress import Progress
 from engine.system.runtime import Runtime
+from engine.training.create import create_runs
+from engine.training.launch import launch
 from engine.training.presets import make_settings, preset_names, preset_summary
 from engine.training.run_queue import enqueue, split_values, variations
-from engine.training.runner import create_runs, launch
 
 ATTENTION_DEMO = "toy-gru"  # how the names of its two runs begin
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
 from app.pages.train.new_run import ATTENTION_DEMO, NewRun
 from app.pages.train.results_view import ResultsView
-from app.pages.train.run_view import Facts, RunView
+from app.pages.train.run_view import FactsCache, RunView
 from app.state.bridge import Bridge
 from app.state.library import Library
 from app.state.runs import Runs
@@ -34,7 +34,7 @@ class TrainPage(QWidget):
         self._listed: list[RunMonitor] = []
         self._overlaid: list[RunMonitor] = []
         self._current = next((monitor for monitor in runs.monitors.values() if monitor.is_active), None)
-        self._facts = Facts(bridge, self)
+        self._facts = FactsCache(bridge, self)
         self.form = NewRun(bridge, library)
         self.view = RunView(bridge, self._facts)
         self.results = ResultsView()

@@ -15,8 +15,8 @@ from engine.runs.comparison import (
     RunResult,
     bleu_methods,
     differences,
-    meaning_of,
     ranked,
+    setting_description,
     side_by_side,
 )
 from engine.runs.monitor import RunMonitor
@@ -63,7 +63,7 @@ class ResultsView(QWidget):
         texts = {key: [result.differing.get(key, NOT_USED) for result in self._results] for key in keys}
         settings = {key: _as_numbers(values) or values for key, values in texts.items()}
         formats = {key: "" if values is texts[key] else ".10g" for key, values in settings.items()}
-        columns = [*_COLUMNS, *(Column(key, formats[key], meaning_of(key)) for key in keys)]
+        columns = [*_COLUMNS, *(Column(key, formats[key], setting_description(key)) for key in keys)]
         rows = [(*_row(result), *(own[i] for own in settings.values())) for i, result in enumerate(self._results)]
         self.table.set_rows(rows, None if columns == self._columns else columns)
         if columns != self._columns:
@@ -153,7 +153,9 @@ class RunSettings(QWidget):
             Column("Meaning", stretches=True),
         ]
         self.table.placeholder = "These runs have the same settings."
-        self.table.set_rows([(key, *values, meaning_of(key)) for key, values in chosen(self._runs).items()], columns)
+        self.table.set_rows(
+            [(key, *values, setting_description(key)) for key, values in chosen(self._runs).items()], columns
+        )
 
 
 def _shown_of(runs: Sequence[RunFacts]) -> list[object]:

@@ -21,8 +21,9 @@ from engine.runs.settings import LIMITS
 from engine.service.worker import IOJob
 from engine.system.errors import SettingError
 from engine.system.progress import Progress
+from engine.training.create import extend_run
+from engine.training.launch import launch
 from engine.training.run_queue import enqueue
-from engine.training.runner import extend_run, launch
 from engine.training.schedule import amounts_reached, plan_extension
 
 _OFFERED_GROWTH = 1.5

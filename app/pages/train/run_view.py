@@ -32,7 +32,7 @@ from app.widgets.parts import (
     tooltip,
 )
 from app.widgets.tables import Column, Table
-from engine.runs.comparison import RunFacts, caution, differences, differences_in_words, read_facts
+from engine.runs.comparison import RunFacts, differences, differences_in_words, read_facts, why_incomparable
 from engine.runs.disk import bytes_in_words
 from engine.runs.events import Sample
 from engine.runs.health import symptoms
@@ -47,7 +47,7 @@ _WIDEST_TITLE = 320
 _SAMPLE_COLUMNS = [Column(name, stretches=True) for name in ("Source", "Model", "Reference")]
 
 
-class Facts(QObject):
+class FactsCache(QObject):
     """The runs' settings, validation sets and sizes, read off the window's thread."""
 
     changed = Signal()
@@ -101,7 +101,7 @@ def duration(seconds: float) -> str:
 class RunView(QWidget):
     models_chosen = Signal(object)  # folders to translate with
 
-    def __init__(self, bridge: Bridge, facts: Facts) -> None:
+    def __init__(self, bridge: Bridge, facts: FactsCache) -> None:
         super().__init__()
         self.monitor: RunMonitor | None = None
         self._facts = facts
@@ -188,7 +188,7 @@ class RunView(QWidget):
         self.buttons.show_run(monitor)
         self.problem.say(in_window_terms(monitor.problem), monitor.log_tail() if monitor.problem else "")
         self.waiting.say(_waiting_in_words(monitor))
-        self.warning.say(" ".join(filter(None, (*symptoms(monitor).values(), caution(facts)))))
+        self.warning.say(" ".join(filter(None, (*symptoms(monitor).values(), why_incomparable(facts)))))
         self.curves.show_runs(overlaid, monitor)
         self.by_length.show_series([_by_length(each, colour) for colour, each in enumerate(overlaid)])
         if self.sides.current == "batch":

@@ -34,16 +34,17 @@ def mirror(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
-        yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", files=files, asked=asked)
+        monkeypatch.setattr(downloads, "MULTI30K_URL", f"http://127.0.0.1:{server.server_port}")
+        yield SimpleNamespace(files=files, asked=asked)
         server.shutdown()
         thread.join()
 
 
 def test_multi30k_is_downloaded_once_and_only_a_damaged_file_again(mirror, tmp_path):
-    splits = downloads.download_multi30k(tmp_path, url=mirror.url)
+    splits = downloads.download_multi30k(tmp_path)
     assert list(splits) == ["train", "val", "test_2016_flickr"]
     (tmp_path / "val.de.gz").write_bytes(b"damaged")
-    downloads.download_multi30k(tmp_path, url=mirror.url)
+    downloads.download_multi30k(tmp_path)
     assert mirror.asked == [*mirror.files, "val.de.gz"]
     assert list(read_pairs(splits["val"])) == [("A line of val.en.gz", "A line of val.de.gz")]
 
@@ -54,7 +55,7 @@ def test_a_bad_download_is_named_and_not_kept(mirror, tmp_path, fault, cause):
     if fault != "missing":
         mirror.files["train.de.gz"] = right[:-5] if fault == "cut" else right[::-1]
     with pytest.raises(InputError, match=rf"train\.de\.gz.*{cause}"):
-        downloads.download_multi30k(tmp_path, url=mirror.url)
+        downloads.download_multi30k(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["train.en.gz"]
 
 

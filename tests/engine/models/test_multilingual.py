@@ -20,9 +20,9 @@ from engine import (
 )
 from engine.backends.cpu.model import CompiledTransformer
 from engine.system.errors import ModelError, SettingError
+from engine.training.create import create_run
 from engine.training.dataset import Pairs
 from engine.training.presets import make_settings
-from engine.training.runner import create_run
 from engine.translation.completion import alternative_words
 from tests.builders import PAIRS
 from tests.engine import small_peers as peers

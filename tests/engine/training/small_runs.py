@@ -12,9 +12,9 @@ from engine.runs.run import RunConfig
 from engine.store import loading
 from engine.store.folder import read_tensors
 from engine.training.checkpoints import prune_checkpoints
+from engine.training.create import create_run
 from engine.training.presets import make_settings
 from engine.training.process import train
-from engine.training.runner import create_run
 
 ROOT = Path(__file__).resolve().parents[3]
 SMALL = {

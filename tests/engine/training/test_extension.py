@@ -2,8 +2,8 @@ import pytest
 
 from engine.runs.monitor import polled
 from engine.system.errors import SettingError
+from engine.training.create import extend_run
 from engine.training.process import train
-from engine.training.runner import extend_run
 from engine.training.schedule import MOST_STEPS_DRAWN, plan_extension
 from tests.engine.training.small_runs import curve
 

@@ -10,8 +10,9 @@ import torch
 from engine.runs.monitor import RunMonitor
 from engine.system.errors import RunError
 from engine.training import checkpoints, process
+from engine.training.create import extend_run
+from engine.training.launch import launch
 from engine.training.process import train
-from engine.training.runner import extend_run, launch
 from engine.training.update import Updater
 from engine.translation.translator import Translator
 from tests.engine.training.small_runs import assert_same_weights, curve, events, stop_at

@@ -4,9 +4,10 @@ from engine.runs.disk import free, size_of, spare_parts
 from engine.runs.monitor import polled
 from engine.store.loading import load_model
 from engine.system.errors import RunError, SettingError
+from engine.training.create import extend_run
+from engine.training.launch import launch
 from engine.training.process import train
 from engine.training.run_queue import enqueue
-from engine.training.runner import extend_run, launch
 from engine.training.validation import average_in_run
 from tests.engine.training.small_runs import assert_same_weights, stop_at
 

@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy, kl_div
 from engine.models.weights import new_model
 from engine.training import loss
 from engine.training.dataset import PaddedBatch
-from engine.training.loss import Objective, mix_in_guesses
+from engine.training.loss import Objective, scheduled_sampling
 from engine.training.prepare import model_config
 from engine.training.presets import make_settings
 from tests.engine.training.small_runs import SMALL
@@ -92,7 +92,7 @@ def test_without_teacher_forcing_each_input_is_the_models_own_guess(family):
     model = random_model(family=family)
     source = torch.randint(1, 19, (5, 6))
     target = torch.randint(1, 19, (5, 7))
-    inputs = mix_in_guesses(model, source, model.decoder_inputs(target), 0.0)
+    inputs = scheduled_sampling(model, source, model.decoder_inputs(target), 0.0)
     assert torch.equal(inputs[:, 1:], model.output(model.features(source, inputs)).argmax(2)[:, :-1])
     assert (inputs[:, 0] == model.config.start_id).all()
 
@@ -103,5 +103,5 @@ def test_the_ratio_is_the_share_of_right_words_fed(ratio):
     model.output.bias.data[0] = 100  # every guess is then 0, which no right word is
     source = torch.randint(1, 19, (400, 3))
     inputs = torch.randint(1, 19, (400, 11))
-    kept = mix_in_guesses(model, source, inputs, ratio) == inputs
+    kept = scheduled_sampling(model, source, inputs, ratio) == inputs
     assert kept[:, 1:].float().mean().item() == pytest.approx(ratio, abs=0.03)

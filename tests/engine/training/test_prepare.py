@@ -4,10 +4,10 @@ from engine.corpora.toy_language import toy_pairs
 from engine.store.card import read_card
 from engine.store.folder import read_tokenizer
 from engine.system.errors import InputError, RunError
+from engine.training.create import create_run
 from engine.training.dataset import Pairs
 from engine.training.prepare import prepare_data
 from engine.training.process import train
-from engine.training.runner import create_run
 from tests.builders import write_random_model
 from tests.engine.evaluation.texts import ENGLISH, GERMAN
 from tests.engine.training.small_runs import events, write_corpus

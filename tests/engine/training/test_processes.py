@@ -7,8 +7,9 @@ import psutil
 import pytest
 
 from engine.runs.monitor import RunMonitor
+from engine.training.create import extend_run
+from engine.training.launch import launch
 from engine.training.process import train
-from engine.training.runner import extend_run, launch
 from tests.engine.training.small_runs import ROOT, SMALL, assert_same_weights, child_environment, curve, events
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from engine.runs.monitor import polled
 from engine.system.errors import RunError, SettingError
+from engine.training.create import create_runs
 from engine.training.run_queue import enqueue, variations
-from engine.training.runner import create_runs
 from tests.engine.training.small_runs import child_environment, events
 
 

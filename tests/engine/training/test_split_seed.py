@@ -1,9 +1,9 @@
 import json
 import shutil
 
-from engine.runs.comparison import caution, read_facts, validation_letters
+from engine.runs.comparison import read_facts, validation_letters, why_incomparable
+from engine.training.create import extend_run
 from engine.training.process import train
-from engine.training.runner import extend_run
 from tests.engine.training.small_runs import curve, events
 
 
@@ -19,14 +19,16 @@ def test_the_seed_changes_the_weights_and_not_the_validation_pairs(new_run, tmp_
     assert "copied" not in str(events(second, "corpus"))
     assert first.validation_pairs() == second.validation_pairs()
     assert curve(first) != curve(second)
-    assert caution([read_facts(first), read_facts(second)]) == ""
+    assert why_incomparable([read_facts(first), read_facts(second)]) == ""
 
 
 def test_runs_with_other_validation_pairs_are_told_apart(new_run):
     runs = [trained(new_run(steps=1, **own)) for own in ({}, {"split_seed": 2}, {"seed": 2})]
     facts = [read_facts(run) for run in (*runs, new_run())]
     first, second = ({tuple(pair) for pair in run.validation_pairs()} for run in runs[:2])
-    assert f"one has {len(first)}, the other {len(second)}, and they share {len(first & second)}." in caution(facts)
+    assert f"one has {len(first)}, the other {len(second)}, and they share {len(first & second)}." in why_incomparable(
+        facts
+    )
     assert validation_letters(facts) == ["A", "B", "A", ""]
 
 
@@ -34,8 +36,8 @@ def test_other_parts_of_the_pairs_and_other_vocabularies_are_named(new_run):
     usual, fewer, smaller = (
         read_facts(trained(new_run(steps=1, **own))) for own in ({}, {"bleu_pairs": 1}, {"vocab_size": 300})
     )
-    assert "bleu_pairs" in caution([usual, fewer])
-    assert "losses don't compare" in caution([usual, smaller])
+    assert "bleu_pairs" in why_incomparable([usual, fewer])
+    assert "losses don't compare" in why_incomparable([usual, smaller])
 
 
 def test_a_run_from_before_the_split_had_a_seed_keeps_its_split(new_run):

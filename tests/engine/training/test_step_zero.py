@@ -1,5 +1,6 @@
 import pytest
 
+from engine.runs.health import symptoms
 from engine.runs.monitor import polled
 from engine.training.process import train
 from tests.engine.training.small_runs import events
@@ -18,5 +19,5 @@ def test_step_zero_has_the_scores_of_the_model_that_is_fine_tuned(new_run):
     steps, losses = monitor.curve("checkpoint", "loss")
     assert steps.tolist() == [0, 4]
     assert losses[0] == pytest.approx(base.best_checkpoint().validation.loss)
-    assert losses[1] < losses[0] and not monitor.setback
+    assert losses[1] < losses[0] and "setback" not in symptoms(monitor)
     assert len(events(run, "base")) == 1

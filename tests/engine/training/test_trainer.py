@@ -9,9 +9,9 @@ import torch
 from engine.runs.run import Validation, step_folders
 from engine.store.loading import load_model
 from engine.training import loss, process, trainer
+from engine.training.create import create_runs, extend_run
 from engine.training.process import train
 from engine.training.run_queue import variations
-from engine.training.runner import create_runs, extend_run
 from engine.training.update import Updater
 from engine.training.validation import average_in_run
 from engine.translation.inspection import inspect
@@ -116,7 +116,7 @@ def test_mixed_precision_follows_float32_and_resumes_exactly(new_run, precision)
 
 def test_the_teacher_forcing_ratio_decays_over_the_run(new_run, monkeypatch):
     ratios = []
-    monkeypatch.setattr(loss, "mix_in_guesses", lambda model, source, inputs, ratio: ratios.append(ratio) or inputs)
+    monkeypatch.setattr(loss, "scheduled_sampling", lambda model, source, inputs, ratio: ratios.append(ratio) or inputs)
     train(new_run(teacher_forcing_end=0.2, steps=4).folder)
     assert ratios == pytest.approx([0.8, 0.6, 0.4])  # after a first step with no guesses
 

@@ -5,7 +5,7 @@ import pytest
 
 from engine import Translator, translate_document
 from engine.system.errors import SettingError
-from engine.training.runner import card_for_corpus
+from engine.training.create import card_for_corpus
 from tests.builders import write_random_model
 
 

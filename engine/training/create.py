@@ -1,12 +1,7 @@
-"""Making a run folder, and starting a trainer on it that outlives its parent."""
+"""Making a run folder, once its corpus, settings and base model are checked; and giving a run a new limit."""
 
-import os
 import shutil
-import subprocess
-import sys
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,21 +10,17 @@ from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs, refuse_
 from engine.corpora.spec import Pair
 from engine.files.versions import write_stored
 from engine.files.writing import new_folder, refuse_existing
-from engine.runs.events import Launched, append_event
 from engine.runs.run import OPTIMISER_FILE, RUN_FILE, Run, RunConfig
 from engine.store.card import ModelCard
 from engine.store.lineage import note_averaged
 from engine.store.locate import card_at, held, locate, pinned, run_of
 from engine.system.errors import InputError, RunError, SettingError
-from engine.system.processes import ProcessIdentity
 from engine.system.progress import Progress, quietly
 from engine.text.languages import english_name, is_one_language, language_tag, pick_language, same_language
 from engine.training.presets import make_settings
 
 _PAIRS_BETWEEN_REPORTS = 5000
 _Checked = tuple[CorpusReport, list[Pair]]  # with its first pairs
-_LOW_PRIORITY = 10  # as niceness
-_LOWEST_PRIORITY = 19
 
 
 def create_run(folder: Path | str, config: RunConfig, progress: Progress = quietly) -> Run:
@@ -134,19 +125,6 @@ def extend_run(run: Run, limits: Mapping[str, object], device: str = "auto", thr
         write_stored(run.config_file, config.model_copy(update=changes))
 
 
-def launch(run: Run) -> int:
-    """Start or resume `run` in a detached process, at a low priority. Returns its id."""
-    run.require_resumable()
-    try:
-        # The trainer waits for this lock before it writes, so its events come after the launch's.
-        with run.locked():
-            child = start_detached("engine.training.process", [str(run.folder)], run.log_file)
-            append_event(run.events_file, Launched(process=ProcessIdentity.of(child.pid)))
-    except OSError as cause:
-        raise RunError(f"Can't start training in {run.folder}: {cause.strerror}.") from cause
-    return child.pid
-
-
 def _check_device(name: str) -> None:
     if name not in ("auto", "cpu"):
         from engine.system.hardware import choose_device  # imports torch
@@ -177,45 +155,6 @@ def _check_corpus(progress: Progress, spec: CorpusSpec, least_sources: int) -> _
     if len(sources) < least_sources:
         raise InputError(f"{spec.files[0]} needs at least two different source sentences, so that one can validate.")
     return report, first
-
-
-def start_detached(
-    module: str, arguments: list[str], log_file: Path, stdin: int = subprocess.DEVNULL
-) -> subprocess.Popen[bytes]:
-    # Idle threads sleep rather than spin, which leaves their cores to the window.
-    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
-    # The child runs this very copy of Beamscope, installed or not.
-    paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    flags = 0
-    if sys.platform == "win32":
-        flags = (
-            subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS
-        )
-    with log_file.open("ab") as log:
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, *arguments],
-            stdin=stdin,
-            stdout=log,
-            stderr=log,
-            cwd=log_file.anchor,  # and not a run's folder, which may be deleted while a queue lives
-            env=environment,
-            start_new_session=True,
-            creationflags=flags,
-        )
-    _lower_priority(child.pid)
-    # An ended child stays in the system's table of processes until its parent has waited for it.
-    threading.Thread(target=child.wait, name="reaper", daemon=True).start()
-    return child
-
-
-def _lower_priority(pid: int) -> None:
-    if sys.platform != "win32":  # where a flag did it at the start
-        own_niceness = os.getpriority(os.PRIO_PROCESS, 0)
-        os.setpriority(os.PRIO_PROCESS, pid, max(_LOW_PRIORITY, own_niceness))
-        # Linux may share the cores out by session first, and the child leads a session of its own: sched(7).
-        with suppress(OSError):
-            Path(f"/proc/{pid}/autogroup").write_text(str(_LOWEST_PRIORITY))
 
 
 def card_for_corpus(base: ModelCard, named: Pair | None, pairs: Sequence[Pair]) -> ModelCard:
