@@ -61,13 +61,18 @@ def test_where_only_int8_fits_the_window_takes_it(tiny_model, room_for_int8):
     assert models.use(ModelChoice((str(tiny_model),)), quietly).model.precision == "int8"
 
 
-def test_a_model_too_large_for_the_card_runs_on_the_cpu(tiny_model, monkeypatch):
+def test_a_model_too_large_for_the_card_runs_on_the_cpu_and_says_so(tiny_model, monkeypatch, caplog):
     members = [load_model(tiny_model)]
     monkeypatch.setattr("engine.backends.choice.choose_device", lambda _: torch.device("cuda"))
-    for megabytes, expected in ((500, "cpu"), (4000, "cuda")):
+    in_int8 = need(describe(str(tiny_model)).size, "int8", on_card=True)
+    found = []
+    for megabytes in (500, in_int8, 4000):
         monkeypatch.setattr("engine.system.hardware.card_megabytes", lambda _, megabytes=megabytes: megabytes)
-        device, why = device_for(members, Runtime())
-        assert (device.type, "too large for the GPU" in (why or "")) == (expected, expected == "cpu")
+        found.append(device_for(members, Runtime()))
+    devices, (too_small, in_int8_only, enough) = zip(*found, strict=True)
+    assert [each.type for each in devices] == ["cpu", "cpu", "cuda"] and enough is None
+    assert too_small.endswith("too large for the GPU, so it runs on the CPU.") and "int8 it would fit" in in_int8_only
+    assert caplog.messages == [too_small, in_int8_only]
 
 
 def test_large_models_give_way_to_the_next_and_come_back(tiny_model):
