@@ -26,10 +26,10 @@ def launches_for(card: Card, small: bool) -> list[Any]:
     shapes = {"Gemma 3": KERNEL_SHAPES["Gemma 3"]} if small else KERNEL_SHAPES
     launches = [each for config, int8 in shapes.values() for each in launches_of(config, card, int8)]
     if small:
-        gated = [each for each in launches if each.func.__self__.__name__ == "linear" and each.args[-5]]
+        gated = [each for each in launches if each.args[0].__name__ == "linear" and each.args[-5]]
         launches = [
             max(gated, key=lambda each: each.args[-3]),
-            *{each.func.__self__.__name__: each for each in reversed(launches)}.values(),
+            *{each.args[0].__name__: each for each in reversed(launches)}.values(),
         ]
     return launches
 

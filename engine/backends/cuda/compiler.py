@@ -13,7 +13,7 @@ import triton
 
 from engine.backends.cuda.batch import BatchShape, DeviceBatch, Processing
 from engine.backends.cuda.launcher import shared_memory, use_a_launcher
-from engine.backends.cuda.layers import Card, Weights
+from engine.backends.cuda.layers import Card, Weights, launch
 from engine.backends.cuda.weights import in_int8
 from engine.models.config import Seq2SeqConfig
 from engine.models.protocol import Seq2Seq
@@ -69,7 +69,7 @@ def require_live_card(device: torch.device) -> None:
     """A kernel that crashes takes the card from its process, so the fallback can only serve from the next start on."""
     try:
         if device.type == "cuda":
-            torch.cuda.synchronize(device)
+            torch.cuda.current_stream(device).synchronize()
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
         if "illegal" in cause or "misaligned" in cause:  # a laptop's sleep loses the card too, by no fault of theirs
@@ -98,7 +98,7 @@ def launches_of(config: Seq2SeqConfig, card: Card, int8: bool, sizes: tuple[Batc
 
     def note(kernel: Any, grid: tuple[int, ...], *arguments: object, **options: object) -> None:
         key = kernel.__name__, *_specialised(kernel, arguments), *options.items()
-        found[key] = partial(kernel.run, *arguments, grid=grid, warmup=True, **options)
+        found[key] = partial(launch, kernel, grid, *arguments, warmup=True, **options)
 
     for size in sizes:
         batch = DeviceBatch(network, weights, card, size, Processing(has_constraints=True), None, note)

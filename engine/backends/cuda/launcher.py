@@ -43,7 +43,9 @@ class _Driver(CudaDriver):
         GPUDriver.__init__(self)
         self.launcher_cls = Launcher
         self.utils = SimpleNamespace(
-            load_binary=_load, get_device_properties=lambda device: {"max_shared_mem": shared_memory(device)}
+            load_binary=_load,
+            unload_module=lambda module: None,  # Triton 3.8 asks as the process ends, which frees it anyway
+            get_device_properties=lambda device: {"max_shared_mem": shared_memory(device)},
         )
 
 
@@ -69,7 +71,8 @@ class Launcher:
 
 def _load(name: str, code: bytes, shared: int, device: int) -> tuple[int | None, int | None, int, int, int]:
     """The module, the function, two counts for a profiler, and the most threads of a block."""
-    torch.cuda.synchronize(device)  # which gives this thread the card's context
+    # This gives the thread the card's context. A wait for the whole card would break another thread's capture.
+    torch.cuda.current_stream(device).synchronize()
     module, function = c_void_p(), c_void_p()
     _call("cuModuleLoadData", byref(module), code)
     _call("cuModuleGetFunction", byref(function), module, name.encode())

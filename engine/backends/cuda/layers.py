@@ -19,8 +19,9 @@ _NO_WINDOW = 2**30
 Launch = Callable[..., None]  # of a kernel, its grid and its arguments
 
 
-def launch(kernel: Any, grid: tuple[int, ...], *arguments: object, **options: object) -> None:
-    kernel[grid](*arguments, **options)
+def launch(kernel: Any, grid: tuple[int, ...], *arguments: object, warmup: bool = False, **options: object) -> Any:
+    """Returns the compiled kernel. A `warmup` only compiles. Triton 3.9 warns unless the fusion is asked for."""
+    return kernel.run(*arguments, grid=grid, warmup=warmup, enable_fp_fusion=True, **options)
 
 
 class Card(NamedTuple):

@@ -84,7 +84,8 @@ def test_without_usable_kernels_the_network_decodes_in_float32_and_says_why(devi
 
     def lose_the_card(cause):
         with monkeypatch.context() as patch, pytest.raises(BeamscopeError, match=f"{cause}.*Start Beamscope again"):
-            patch.setattr(torch.cuda, "synchronize", Mock(side_effect=RuntimeError(f"CUDA error: {cause}\nSearch for")))
+            stream = Mock(**{"synchronize.side_effect": RuntimeError(f"CUDA error: {cause}\nSearch for")})
+            patch.setattr(torch.cuda, "current_stream", lambda _: stream)
             compiler.require_live_card(torch.device("cuda"))
 
     monkeypatch.setenv("BEAMSCOPE_KERNELS", "triton")

@@ -47,7 +47,9 @@ def test_without_a_compiler_the_driver_gets_the_very_same_calls(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     environment |= dict.fromkeys(("LD_LIBRARY_PATH", "TRITON_LIBCUDA_PATH"), str(tmp_path))
     environment["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, ROOT / "scripts")))
-    lines = subprocess.check_output([sys.executable, __file__], env=environment, text=True).splitlines()
+    outcome = subprocess.run([sys.executable, __file__], env=environment, capture_output=True, text=True)
+    assert (outcome.returncode, outcome.stderr) == (0, "")
+    lines = outcome.stdout.splitlines()
     theirs, ours = ([line.split(" ", 1) for line in lines[start : start + 9]] for start in (0, 9))
     assert [{name for name, _ in each} for each in (theirs, ours)] == [{"CudaLauncher"}, {"Launcher"}]
     assert [calls for _, calls in theirs] == [calls for _, calls in ours]
@@ -63,8 +65,8 @@ def print_both_launchers_calls():
 
     driver = ctypes.CDLL("libcuda.so.1")
     torch.cuda.get_device_capability = lambda _: (8, 6)
-    torch.cuda.current_device = torch.cuda.synchronize = lambda *_: 0
-    torch.cuda.current_stream = lambda _: SimpleNamespace(cuda_stream=0x7FABCDEF0000)
+    torch.cuda.current_device = lambda: 0
+    torch.cuda.current_stream = lambda _: SimpleNamespace(cuda_stream=0x7FABCDEF0000, synchronize=lambda: None)
     torch._C._cuda_getCurrentRawStream = lambda _: 0x7FABCDEF0000  # which Triton prefers, in a CUDA build of torch
     launches = [
         (each, [torch.empty(8, dtype=one.dtype) if isinstance(one, torch.Tensor) else one for one in each.args])
@@ -74,7 +76,7 @@ def print_both_launchers_calls():
         triton.runtime.driver._active = None  # with no card, Triton then fails to make its own
         choose()
         for launch, arguments in launches:
-            launch.func.__self__.device_caches.clear()
+            launch.args[0].device_caches.clear()
             kernel = launch.func(*arguments, **launch.keywords)
             (ctypes.c_char * 99).in_dll(driver, "bits").value = "".join(n[0] for n in parameter_bits(kernel)).encode()
             ctypes.c_int.in_dll(driver, "used").value = 0
