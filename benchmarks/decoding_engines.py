@@ -56,7 +56,7 @@ def tokenizer_of(folder: Path):
     from engine.tokenizers.sentence_piece import SOURCE_MODEL, load_tokenizer
 
     tokenizer = load_tokenizer(folder, "spiece.model" if (folder / "spiece.model").exists() else SOURCE_MODEL)
-    return tokenizer, next(iter(card_at(folder, folder).prompts.values()))
+    return tokenizer, next(iter(card_at(folder).prompts.values()))
 
 
 def transformers(setting: Setting, precision: str) -> Translate:

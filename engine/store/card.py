@@ -1,9 +1,8 @@
 """The model card: all there is to know of a model without loading its weights.
 
-It is our `model.json`, or is read from a Hugging Face folder's JSON files. No code of the model is ever run.
+It is our `model.json`. `huggingface_folder.py` reads one from a Hugging Face folder.
 """
 
-import re
 import warnings
 from pathlib import Path
 from typing import Literal, cast
@@ -15,22 +14,12 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SerializeAsAny,
-    ValidationError,
     field_validator,
 )
 
-from engine.files.versions import FORMAT_VERSION, problems, read_json, read_stored
+from engine.files.versions import FORMAT_VERSION, read_stored
 from engine.models.config import Kind, ModelConfig, Seq2SeqConfig
 from engine.models.families import families
-from engine.models.huggingface import (
-    CONFIG_FILE,
-    GENERATION_SETTINGS,
-    Importer,
-    Json,
-    generation_settings,
-    tokenizer_settings,
-)
-from engine.store.prompts import format_key_for
 from engine.system.errors import ModelError, SettingError
 from engine.text.languages import (
     english_name,
@@ -194,100 +183,3 @@ class ModelCard(BaseModel, frozen=True):
 
 def read_card(folder: Path) -> ModelCard:
     return read_stored(folder / CARD_FILE, ModelCard, ModelError)
-
-
-def read_generation(settings: Json, folder: Path, decoder_only: bool) -> tuple[Generation, Generation | None]:
-    """For any task and, if the model has such settings, for a summary. `settings` is its config.json."""
-    # As in `transformers`, a file of their own replaces all that config.json says of them.
-    stated = generation_settings({} if (folder / GENERATION_SETTINGS).is_file() else settings, folder)
-    summary = (settings.get("task_specific_params") or {}).get("summarization")
-    return _generation(stated, decoder_only), None if summary is None else _generation(stated | summary, decoder_only)
-
-
-def _generation(stated: Json, decoder_only: bool) -> Generation:
-    """`transformers`' lengths count the start token too. For a decoder-only model, they count its whole prompt."""
-    shortest = 0 if decoder_only else stated.get("min_length") or 0
-    longest = None if decoder_only or not stated.get("max_length") else stated["max_length"] - 1
-    longest = stated.get("max_new_tokens") or longest
-    if longest and stated.get("forced_eos_token_id") is not None:  # it gives the last place to the end token
-        longest -= 1
-    beam = stated.get("num_beams") or 1
-    return Generation(
-        prefix=stated.get("prefix") or "",
-        beam=beam if beam > 1 else None,
-        length_penalty=1.0 if stated.get("length_penalty") is None else stated["length_penalty"],
-        early_stopping=stated.get("early_stopping") or False,
-        min_length=stated["min_new_tokens"] + 1 if stated.get("min_new_tokens") else shortest,
-        max_length=longest or None,
-        no_repeat=stated.get("no_repeat_ngram_size") or 0,
-        sample=bool(stated.get("do_sample")),
-        temperature=1.0 if stated.get("temperature") is None else stated["temperature"],
-        top_k=max(stated.get("top_k", 50 if stated.get("do_sample") else 0) or 0, 0),
-        top_p=stated.get("top_p") or 1.0,
-        repetition_penalty=stated.get("repetition_penalty") or 1.0,
-    )
-
-
-def importers() -> list[Importer]:
-    return [family.importer for family in families().values() if family.importer]
-
-
-def importer_for(folder: Path, name: str) -> Importer:
-    """Refuses a model that no family imports, or that needs code of its own."""
-    settings = read_json(folder / CONFIG_FILE, ModelError)
-    architecture = settings.get("model_type")
-    found = next((each for each in importers() if architecture in (each.model_type, *each.other_model_types)), None)
-    if found is None:
-        stated = architecture or settings.get("architectures")
-        fault = f"has the unsupported architecture {stated!r}" if stated else f"names no model_type in {CONFIG_FILE}"
-        *others, last = (importer.title for importer in importers())
-        raise ModelError(f"{name} {fault}. Beamscope opens {', '.join(others)} and {last}.")
-    if "auto_map" in settings or "auto_map" in tokenizer_settings(folder):
-        raise ModelError(f"{name} asks to run code of its own, which Beamscope never does.")
-    if settings.get("quantization_config"):  # without their scales, its weights would give nonsense
-        raise ModelError(f"{name} is stored quantised. Choose its original: Beamscope rounds the weights itself.")
-    return found
-
-
-def read_huggingface_card(folder: Path, name: str) -> ModelCard:
-    importer = importer_for(folder, name)
-    try:
-        settings = read_json(folder / CONFIG_FILE, ModelError)
-        found = importer.describe(settings, folder)
-        generation, summary = read_generation(settings, folder, found.config.decoder_only)
-        card = ModelCard(name=name, licence=_licence(folder), generation=generation, summary=summary, **vars(found))
-        return card.model_copy(update={"prompt_format": format_key_for(name)}) if card.config.decoder_only else card
-    except KeyError as cause:
-        raise ModelError(f"The files of {name} lack the entry {cause}.") from cause
-    except ValidationError as cause:
-        raise ModelError(f"{name} has a config that Beamscope can't use: {problems(cause)}") from cause
-    except (TypeError, AttributeError, ArithmeticError) as cause:
-        raise ModelError(f"{name} has a config that Beamscope can't use: {cause}.") from cause
-
-
-def weight_files(folder: Path) -> list[Path]:
-    """One file or several shards; safetensors where there is a choice."""
-    for name in ("model.safetensors", "pytorch_model.bin"):
-        if (folder / name).is_file():
-            return [folder / name]
-        index = folder / f"{name}.index.json"
-        if index.is_file():
-            shards = set(read_json(index, ModelError).get("weight_map", {}).values())
-            return [folder / Path(shard).name for shard in sorted(shards)]
-    return []
-
-
-def stored_bits(folder: Path) -> int:
-    """The bits of each weight, as the config states them."""
-    config = folder / CONFIG_FILE
-    settings = read_json(config, ModelError) if config.is_file() else {}
-    settings = (settings.get("text_config") or {}) | settings
-    return 16 if (settings.get("dtype") or settings.get("torch_dtype")) in ("float16", "bfloat16") else 32
-
-
-def _licence(folder: Path) -> str:
-    readme = folder / "README.md"
-    if not readme.is_file():
-        return ""
-    found = re.search(r"^license:[ \t]*(\S+)", readme.read_text("utf-8", errors="replace"), re.MULTILINE)
-    return found[1].strip("'\"") if found else ""

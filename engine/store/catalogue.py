@@ -13,7 +13,6 @@ from engine.text.languages import english_name, is_written_by, language_code, la
 from resources import CATALOGUE, OPUS_MT_PAIRS, QUALITY
 
 _OPUS_MT = "Helsinki-NLP/opus-mt-"
-_OPUS_MT_PATTERN = f"{_OPUS_MT}en-de"  # the others have its shape
 # Places in `Quality.order` that stand for many models.
 _STRONG_OPUS_MT = "strong OPUS-MT"
 _OTHER_OPUS_MT = "other OPUS-MT"
@@ -26,7 +25,6 @@ class CatalogueEntry(BaseModel, frozen=True):
     languages: str  # in words
     sources: str = ""  # codes, between spaces; it translates each of them into each of `targets`
     targets: str = ""  # if empty, the same
-    shape: str
     megabytes: int
     bits: int = 32  # of each stored weight
     licence: str
@@ -115,7 +113,6 @@ def opus_mt_entry(source: str, target: str) -> CatalogueEntry:
         languages=f"{english_name(source)} → {english_name(target)}",
         sources=source,
         targets=target,
-        shape=catalogue()[_OPUS_MT_PATTERN].shape,
         megabytes=300,
         licence="apache-2.0 or cc-by-4.0",
         featured=False,

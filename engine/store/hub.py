@@ -17,11 +17,18 @@ from huggingface_hub import constants, errors, utils
 
 from engine.models.huggingface import CONFIG_FILE, GENERATION_SETTINGS, TOKENIZER_SETTINGS
 from engine.store.capacity import Size, require_disk, require_fit, this_computer
-from engine.store.card import importer_for, importers, stored_bits, weight_files
+from engine.store.huggingface_folder import (
+    WEIGHTS_FILES,
+    hub_name_of,
+    importer_for,
+    importers,
+    read_huggingface_card,
+    stored_bits,
+    weight_files,
+)
 from engine.system.errors import BeamscopeError, Cancelled, ModelError, Unavailable
 from engine.system.progress import Progress
 
-_WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # in order of preference
 _FETCHED_HERE = ".beamscope"  # marks a revision that was the main one when it was downloaded
 _CHUNK_BYTES = 1 << 16
 _TICK_SECONDS = 0.2  # between two reports while waiting, at each of which the user may cancel
@@ -60,7 +67,7 @@ def _is_whole(folder: Path) -> bool:
 
 def cached_names() -> list[str]:
     folders = sorted(Path(constants.HF_HUB_CACHE).glob("models--*"))
-    return [folder.name.removeprefix("models--").replace("--", "/") for folder in folders]
+    return list(map(hub_name_of, folders))
 
 
 def download(name: str, progress: Progress) -> Path:
@@ -156,13 +163,17 @@ class _Download:
         if CONFIG_FILE not in offered:
             raise ModelError(f"{name} has no {CONFIG_FILE}, so it isn't a model that Beamscope can open.")
         folder = Path(str(hub.hf_hub_download(name, CONFIG_FILE, tqdm_class=_NoBar))).parent
-        importer = importer_for(folder, name)  # refuses another architecture before its weights are fetched
+        importer = importer_for(folder, name)
         wanted = dict.fromkeys(("README.md", TOKENIZER_SETTINGS, GENERATION_SETTINGS, *importer.vocabulary_files))
         weights = [_File.of(name, file, folder) for file in _weights_among(offered, name, folder)]
         require_fit(name, Size(sum(each.size for each in weights) / 1e6, stored_bits(folder)), this_computer())
-        self._files = [*(_File.of(name, file, folder) for file in wanted if file in offered), *weights]
+        small_files = [_File.of(name, file, folder) for file in wanted if file in offered]
+        self._files = [*small_files, *weights]
         require_disk(name, sum(each.size - each.received for each in self._files) / 1e6, folder)
-        for file in self._files:
+        for file in small_files:
+            file.fetch(self._report)
+        read_huggingface_card(folder, name)  # refuses a config that can't be used before the weights are fetched
+        for file in weights:
             file.fetch(self._report)
         self._report()
         (folder / _FETCHED_HERE).touch()
@@ -175,13 +186,13 @@ class _Download:
 
 def _weights_among(files: list[str], name: str, folder: Path) -> list[str]:
     """Those that will be loaded. A model may also offer them in other precisions, or both whole and in shards."""
-    for whole in _WEIGHTS:
+    for whole in WEIGHTS_FILES:
         if whole in files:
             return [whole]
         if (index := f"{whole}.index.json") in files:
             hub.hf_hub_download(name, index, revision=folder.name, tqdm_class=_NoBar)
             return [shard.name for shard in weight_files(folder)]
-    raise ModelError(f"{name} has no weights that Beamscope reads: neither {' nor '.join(_WEIGHTS)}, nor their shards.")
+    raise ModelError(f"{name} has no weights that Beamscope reads: no {', no '.join(WEIGHTS_FILES)}, and no shards.")
 
 
 def stored_megabytes(name: str) -> float:

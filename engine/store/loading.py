@@ -14,8 +14,9 @@ from engine.models.config import ModelConfig
 from engine.models.huggingface import Config, Importer, Weights, their_names
 from engine.models.protocol import Seq2Seq, TextEncoder
 from engine.models.weights import StoredWeights, empty_model, restore_model
-from engine.store.card import CARD_FILE, WEIGHTS_FILE, ModelCard, importer_for, weight_files
+from engine.store.card import CARD_FILE, WEIGHTS_FILE, ModelCard
 from engine.store.folder import LoadedEncoder, LoadedModel, read_tensors, read_tokenizer, reading_vocabulary
+from engine.store.huggingface_folder import importer_for, weight_files
 from engine.store.locate import ModelName, card_at, held, locate
 from engine.system.errors import ModelError
 from engine.system.progress import Progress, quietly
@@ -27,7 +28,7 @@ def load_model(model: ModelName, progress: Progress = quietly, mapped: bool = Fa
     """On the CPU. A `mapped` one leaves its weights in their file, and can't be trained or saved."""
     with held(model):
         folder = locate(model, progress)
-        card = card_at(folder, model)
+        card = card_at(folder)
         progress(f"Loading {card.name}", 0, 0)
         importer = None if (folder / CARD_FILE).is_file() else importer_for(folder, card.name)
         with reading_vocabulary(folder):

@@ -8,7 +8,8 @@ from pathlib import Path
 from engine.models.huggingface import CONFIG_FILE
 from engine.runs.run import RUN_FILE, Run
 from engine.store.capacity import Size
-from engine.store.card import CARD_FILE, ModelCard, read_card, read_huggingface_card, stored_bits, weight_files
+from engine.store.card import CARD_FILE, ModelCard, read_card
+from engine.store.huggingface_folder import hub_name_of, read_huggingface_card, stored_bits, weight_files
 from engine.system.errors import BeamscopeError, ModelError
 from engine.system.progress import Progress, quietly
 from resources import STARTER
@@ -69,15 +70,21 @@ def pinned(model: str) -> str:
     return str(locate(model).resolve()) if is_path else model.strip()
 
 
-def card_at(folder: Path, model: ModelName) -> ModelCard:
+def card_at(folder: Path) -> ModelCard:
+    """A hub model has its name even when it is opened by its path, since its prompt goes by that."""
     if (folder / CARD_FILE).is_file():
         return read_card(folder)
-    return read_huggingface_card(folder, str(model).strip() if is_from_hub(folder, model) else folder.resolve().name)
+    path = folder.resolve()
+    return read_huggingface_card(folder, hub_name_of(path.parents[1]) if _is_in_hub_cache(path) else path.name)
 
 
 def is_from_hub(folder: Path, model: ModelName) -> bool:
     """Whether `model` is a hub name, which led to `folder` in the hub's cache."""
-    return folder.parent.name == "snapshots" and not Path(model).expanduser().exists()
+    return _is_in_hub_cache(folder) and not Path(model).expanduser().exists()
+
+
+def _is_in_hub_cache(folder: Path) -> bool:
+    return folder.match("models--*/snapshots/*")
 
 
 def run_of(model: ModelName) -> Run | None:
@@ -118,7 +125,7 @@ def describe(model: str, progress: Progress = quietly) -> ModelInfo:
     with held(model):
         folder = locate(model, progress)
         size = sum(file.stat().st_size for file in weight_files(folder) if file.exists())
-        return ModelInfo(model, folder, card_at(folder, model), Size(size / 1e6, stored_bits(folder)))
+        return ModelInfo(model, folder, card_at(folder), Size(size / 1e6, stored_bits(folder)))
 
 
 def installed(remembered: Iterable[str] = ()) -> list[ModelInfo]:

@@ -51,7 +51,10 @@ class JsonVocabulary(Vocabulary):
     spells_in_bytes = True
 
     def __init__(self, content: bytes, end: str | int, typed: Collection[str] = ()) -> None:
-        document = json.loads(content)
+        try:
+            document = json.loads(content)
+        except ValueError as cause:
+            raise ValueError(f"{JSON_TOKENIZER} is not valid JSON: {cause}") from cause
         added = document.get("added_tokens") or []
         controls = [token for token in added if token["special"]]
         self._fast = _splitter(document, typed)
@@ -225,7 +228,9 @@ def read_json_tokenizer(folder: Path, controls: Sequence[str] = (OPENING, PAD, E
         raise ModelError(f"{folder} has no {JSON_TOKENIZER}, the model's vocabulary.")
     from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors
 
-    merges = [line.split(" ") for line in read_lines(folder / MERGES) if line and not line.startswith("#version")]
+    merges = [pair for line in read_lines(folder / MERGES) if not line.startswith("#version") if (pair := line.split())]
+    if not merges:  # every text would be read letter by letter
+        raise ValueError(f"{MERGES} is empty")
     ids = read_json(folder / SOURCE_IDS, ModelError)
     try:
         splitter = Tokenizer(models.BPE(ids, [(first, second) for first, second in merges]))

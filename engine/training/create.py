@@ -201,4 +201,4 @@ def fine_tuning_preset(base_model: str, progress: Progress = quietly) -> str:
 
 def _card_of(model: str, progress: Progress) -> ModelCard:
     with held(model):
-        return card_at(locate(model, progress), model)
+        return card_at(locate(model, progress))

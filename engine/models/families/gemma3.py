@@ -85,12 +85,13 @@ class Gemma3Importer(LlamaShapeImporter[Gemma3Config]):
         text |= {"hidden_act": text["hidden_activation"]}
         text |= {"eos_token_id": settings.get("eos_token_id") or text["eos_token_id"]}
         by_type = text.get("rope_parameters") or {}
-        full = (by_type.get(_FULL) or {}) | (text.get("rope_scaling") or {})
+        full = {"rope_theta": text["rope_theta"], "rope_parameters": by_type.get(_FULL) or {}}
+        full["rope_parameters"] |= text.get("rope_scaling") or {}
         sliding = {"rope_theta": text["rope_local_base_freq"], "rope_parameters": by_type.get(_SLIDING)}
         return Gemma3Config(
             **self.read_shape(text, folder),
             windows=tuple(text["sliding_window"] if each == _SLIDING else None for each in _layer_types(text)),
-            rope=read_rope(rope_settings(text | {"rope_parameters": full})),
+            rope=read_rope(rope_settings(full)),
             window_rope=read_rope(rope_settings(sliding)),
             query_scale=text["query_pre_attn_scalar"] ** -0.5,
         )

@@ -143,7 +143,7 @@ class LlamaImporter(LlamaShapeImporter[LlamaConfig]):
 
 def rope_settings(settings: Json) -> Json:
     """As `transformers` 5 states them, from a config.json of any age."""
-    stated = settings.get("rope_parameters") or settings.get("rope_scaling") or {}
+    stated = settings.get("rope_scaling") or settings.get("rope_parameters") or {}
     kind = stated.get("rope_type") or stated.get("type") or "default"
     if stated.get("partial_rotary_factor", settings.get("partial_rotary_factor")) not in (None, 1):
         kind = "partial"

@@ -102,6 +102,12 @@ def test_a_config_as_transformers_4_wrote_it(name, older, tmp_path):
     assert_same(folder, open_causal_peer(folder))
 
 
+@pytest.mark.parametrize("name", ["hunyuan", "gemma3"])
+def test_rope_scaling_that_a_person_adds_counts(name, tmp_path):
+    folder = changed(write_causal(tmp_path, name), {"rope_scaling": {"rope_type": "linear", "factor": 3.0}})
+    assert_same(folder, open_causal_peer(folder))
+
+
 @pytest.mark.parametrize("prefix", ["language_model.model.", "model.language_model."])
 def test_gemmas_text_model_beside_a_vision_tower(tmp_path, prefix):
     text = transformers.AutoConfig.from_pretrained(write_causal(tmp_path, "gemma3"))

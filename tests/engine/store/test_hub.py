@@ -16,7 +16,7 @@ from huggingface_hub.utils.sha import git_hash
 from engine import export
 from engine.store import hub as store
 from engine.store.loading import load_model
-from engine.store.locate import find_local, installed, locate
+from engine.store.locate import describe, find_local, installed, locate
 from engine.system.errors import Cancelled, ModelError, Unavailable
 
 NAME = "someone/tiny"
@@ -237,11 +237,17 @@ def test_weights_in_a_subfolder_are_not_fetched(hub):
     assert "other.safetensors" not in {file for _, file in hub.requests}
 
 
-def test_another_architecture_is_refused_before_its_weights_are_fetched(hub):
-    hub.files["config.json"] = b'{"model_type": "mamba"}'
+@pytest.mark.parametrize("field", ["model_type", "activation_function"])
+def test_a_config_that_cannot_be_used_is_refused_before_its_weights_are_fetched(hub, field):
+    hub.files["config.json"] = json.dumps(json.loads(hub.files["config.json"]) | {field: "mamba"}).encode()
     with pytest.raises(ModelError, match="mamba"):
         load_model(NAME)
     assert ("GET", WEIGHTS) not in hub.requests
+
+
+def test_a_download_keeps_its_name_when_it_is_opened_by_its_path(hub):
+    found = describe(str(locate(NAME)))
+    assert found.card.name == NAME and not found.is_downloaded and describe(NAME).is_downloaded
 
 
 def test_an_unknown_name_and_no_network_are_told_apart(hub):

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from engine import export
 from engine.store.loading import load_model
 from engine.system.errors import ModelError
+from tests.engine.small_peers import split_into_older_files, write_encoder
 
 
 @pytest.fixture
@@ -131,3 +132,29 @@ def test_reading_a_card_imports_no_torch(ours, marian):
     )
     printed = subprocess.check_output([sys.executable, "-c", program, ours, marian], text=True)
     assert printed.strip() == f"{['Transformer, 2 + 2 layers, 4 heads, width 32'] * 2} False"
+
+
+def test_generation_settings_in_quotes_mean_the_same(marian):
+    edit(marian / "generation_config.json", do_sample="false", num_beams="2", top_p="0.5", temperature=None)
+    found = load_model(marian).card.generation
+    assert (found.sample, found.beam, found.top_p, found.temperature, found.top_k) == (False, 2, 0.5, 1, 0)
+    edit(marian / "generation_config.json", num_beams="many")
+    with pytest.raises(ModelError, match=r"num_beams: .*'many'"):
+        load_model(marian)
+
+
+@pytest.mark.parametrize(("model_type", "file"), [("bert", "vocab.txt"), ("roberta", "merges.txt")])
+def test_an_editors_spaces_and_blank_lines_change_no_vocabulary(model_type, file, tmp_path):
+    folder = write_encoder(tmp_path, model_type)
+    if model_type == "bert":
+        (folder / file).write_text("\n".join(load_model(folder).tokenizer.pieces), "utf-8")
+    else:
+        split_into_older_files(folder)
+    before = load_model(folder).tokenizer
+    lines = (folder / file).read_text("utf-8").splitlines()
+    (folder / file).write_bytes("".join(f"{line} \r\n" for line in [*lines, "", "\t"]).encode("utf-8-sig"))
+    after = load_model(folder).tokenizer
+    assert after.pieces == before.pieces and after.encode("The big house.") == before.encode("The big house.")
+    (folder / file).write_text("")
+    with pytest.raises(ModelError, match="damaged"):
+        load_model(folder)

@@ -148,7 +148,6 @@ def share(total: int, part: int, parts: int) -> tuple[int, int]:
     return total * part // parts, total * (part + 1) // parts
 
 
-Vector = Any
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _SHORTS = ir.VectorType(ir.IntType(16), LANES)
 _INTS = ir.VectorType(I32, LANES)

@@ -152,7 +152,8 @@ class BertImporter(Importer[BertConfig]):
         """The files tell its kind, since some BERTs have XLM-R's, and some RoBERTas BERT's."""
         has_json = (folder / JSON_TOKENIZER).is_file()
         if (folder / _PIECES).is_file():
-            ids = {piece: i for i, piece in enumerate(read_lines(folder / _PIECES))}
+            lines = (line.rstrip(" \t") for line in read_lines(folder / _PIECES))
+            ids = {piece: i for i, piece in enumerate(lines) if piece}
         elif has_json and SEPARATOR in added_tokens(folder):
             ids = read_json(folder / JSON_TOKENIZER, ModelError)["model"]["vocab"]
         elif has_json or (folder / MERGES).is_file():

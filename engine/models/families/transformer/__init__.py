@@ -11,6 +11,7 @@ from engine.files.versions import read_json
 from engine.models.config import Activation, EncoderDecoderConfig, LayerConfig, Positions
 from engine.models.huggingface import (
     CONFIG_FILE,
+    GENERATION_SETTINGS,
     OUTPUT,
     TOKENIZER_SETTINGS,
     Description,
@@ -175,7 +176,7 @@ class MarianExporter(Exporter):
             raise ModelError(f"{name} was trained with pre_norm, but Marian is post-norm. It can't be exported.")
         documents = {
             CONFIG_FILE: _settings(config),
-            "generation_config.json": _generation_settings(config),
+            GENERATION_SETTINGS: _generation_settings(config),
             TOKENIZER_SETTINGS: _tokenizer_settings(description, tokenizer),
             SOURCE_IDS: tokenizer.source.ids,
         }
