@@ -35,11 +35,18 @@ class Scope:
     is_from_phrase: bool = False  # a CAT tool that spells its codes as text: {1}, {2>bold<2}
     has_copies: bool = False  # the file's targets are mere copies of their sources
 
+    def copy(self) -> "Scope":
+        return Scope(
+            self.translates, self.preserves_space, dict(self.annotations), self.is_from_phrase, self.has_copies
+        )
+
     def within(self, element: Element) -> "Scope":
-        translates = element.attributes.get("translate", "yes" if self.translates else "no") != "no"
-        space = element.attributes.get("xml:space")
-        preserves_space = space == "preserve" if space else self.preserves_space
-        return Scope(translates, preserves_space, dict(self.annotations), self.is_from_phrase, self.has_copies)
+        inner = self.copy()
+        if translate := element.attributes.get("translate"):
+            inner.translates = translate != "no"
+        if space := element.attributes.get("xml:space"):
+            inner.preserves_space = space == "preserve"
+        return inner
 
     @property
     def is_translating(self) -> bool:
@@ -186,7 +193,7 @@ class Content:
         self._moved: set[int] = set()  # the codes that a neighbour's target has in its place
         self._order = Order()
         self._target: Element | None = None
-        self._scope_at_start = replace(scope, annotations=dict(scope.annotations))
+        self._scope_at_start = scope.copy()
         for event in events(source.nodes, scope):
             self._add(event)
         text = self._codes.text

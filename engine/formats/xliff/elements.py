@@ -52,7 +52,10 @@ class Element:
         return [node for node in self.nodes if isinstance(node, Element) and node.name in names]
 
     def child(self, name: str) -> "Element | None":
-        return next(iter(self.children(name)), None)
+        for node in self.nodes:
+            if isinstance(node, Element) and node.name == name:
+                return node
+        return None
 
     def descendants(self) -> "Iterator[Element]":
         for node in self.nodes:
