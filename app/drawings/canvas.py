@@ -20,6 +20,7 @@ RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 CENTRE = Qt.AlignmentFlag.AlignCenter
 _ONE_LINE = (Qt.TextFlag.TextDontClip | Qt.TextFlag.TextSingleLine).value  # as numbers, flags combine much faster
 PADDING = 8
+ARROWS = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}  # y, x
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML has no place for most
 
 
@@ -82,6 +83,10 @@ class Canvas(QWidget, Generic[Shown]):
             else:
                 painter.setClipRect(event.rect())
                 self.drawing.paint(painter, area.adjusted(PADDING, PADDING, -PADDING, -PADDING), ink)
+
+
+def within(index: int, count: int) -> int:
+    return min(max(index, 0), count - 1)
 
 
 def set_font(painter: QPainter, pixels: int, bold: bool = False) -> None:
@@ -157,13 +162,8 @@ def draw_cells(painter: QPainter, target: QRectF, image: QImage) -> None:
     paths: dict[int, QPainterPath] = defaultdict(QPainterPath)
     for top, bottom in _runs((argb[1:] != argb[:-1]).any(1)):
         for left, right in _runs(argb[top, 1:] != argb[top, :-1]):
-            box = (
-                target.left() + left * width,
-                target.top() + top * height,
-                (right - left) * width,
-                (bottom - top) * height,
-            )
-            paths[int(argb[top, left])].addRect(*box)
+            x, y = target.left() + left * width, target.top() + top * height
+            paths[int(argb[top, left])].addRect(x, y, (right - left) * width, (bottom - top) * height)
     painter.save()
     for colour, path in paths.items():
         if colour:  # a gap is transparent

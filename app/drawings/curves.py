@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
-import PySide6  # noqa: F401  (first, or pyqtgraph would pick another binding)
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtWidgets import QFrame
 

@@ -6,7 +6,18 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPen
 
-from app.drawings.canvas import CENTRE, Canvas, draw_cells, pixels, set_font, to_image, write, write_upwards
+from app.drawings.canvas import (
+    ARROWS,
+    CENTRE,
+    Canvas,
+    draw_cells,
+    pixels,
+    set_font,
+    to_image,
+    within,
+    write,
+    write_upwards,
+)
 from app.widgets.parts import scrolling
 from app.widgets.theme import Colours, tinted
 from engine.inspection.maps import AttentionMap
@@ -83,12 +94,10 @@ class GridDrawing:
         for column in range(self.columns):
             head = self.place(0, column)[1]
             box = self.box(0, head)
-            left = (
-                box.left() if head is None and box.width() < _NUMBERED else box.center().x() - 15
-            )  # clear of a number
-            write(
-                painter, QRectF(left, box.top() - 16, 30, 14), "mean" if head is None else str(head), ink.text, CENTRE
-            )
+            # A narrow grid's "mean" begins at its column, to stay clear of the last number.
+            left = box.left() if head is None and box.width() < _NUMBERED else box.center().x() - 15
+            name = "mean" if head is None else str(head)
+            write(painter, QRectF(left, box.top() - 16, 30, 14), name, ink.text, CENTRE)
         set_font(painter, min(11, max(8, self._step[1] - 1)))
         for layer in range(self.layers):
             box = self.box(layer, 0)
@@ -165,21 +174,13 @@ class HeadGrid(Canvas[GridDrawing]):
                 self.switched.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        moves = {
-            Qt.Key.Key_Left: (0, -1),
-            Qt.Key.Key_Right: (0, 1),
-            Qt.Key.Key_Up: (-1, 0),
-            Qt.Key.Key_Down: (1, 0),
-        }
         grid = self.drawing
         key = Qt.Key(event.key())
-        if grid and grid.selected and key in moves:
+        if grid and grid.selected and key in ARROWS:
             layer, head = grid.selected
-            down, across = moves[key]
-            column = (grid.columns - 1 if head is None else head) + across
-            self.picked.emit(
-                grid.place(min(max(layer + down, 0), grid.layers - 1), min(max(column, 0), grid.columns - 1))
-            )
+            down, across = ARROWS[key]
+            column = grid.columns - 1 if head is None else head
+            self.picked.emit(grid.place(within(layer + down, grid.layers), within(column + across, grid.columns)))
         elif grid and key == Qt.Key.Key_Space:
             self.switched.emit()
         else:

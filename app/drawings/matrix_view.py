@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QToolTip
 
-from app.drawings.canvas import Canvas
+from app.drawings.canvas import ARROWS, Canvas, within
 from app.drawings.heatmap import MatrixDrawing, RowColumn, Viewport
 from app.drawings.token_axis import TokenAxis
 from app.widgets.parts import tooltip
@@ -13,7 +13,6 @@ _MOST_ZOOM = 40
 _LARGE_ENOUGH_CELL = 40  # in pixels
 _SCROLLED_A_NOTCH = 40  # pixels
 _NOTCH = 120  # of a wheel, in Qt's units
-_PANS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 
 
 class MatrixView(Canvas[MatrixDrawing]):
@@ -131,7 +130,7 @@ class MatrixView(Canvas[MatrixDrawing]):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         zooms = {"+": self.zoom_in, "=": self.zoom_in, "-": self.zoom_out, "0": self.fit}
-        move = _PANS.get(Qt.Key(event.key()))
+        move = ARROWS.get(Qt.Key(event.key()))
         if event.text() in zooms:
             zooms[event.text()]()
         elif self.drawing and move:
@@ -158,11 +157,10 @@ class MatrixView(Canvas[MatrixDrawing]):
             self._viewport.pan_x = pan
         self.update()
 
-    def _step(self, drawing: MatrixDrawing, across: int, down: int) -> None:
+    def _step(self, drawing: MatrixDrawing, down: int, across: int) -> None:
         rows, columns = drawing.values.shape
-        row = min(max((self._chosen[0] or 0) + down, 0), rows - 1)
-        column = min(max((self._chosen[1] or 0) + across, 0), columns - 1)
-        self.choose((row, column))
+        row, column = self._chosen
+        self.choose((within((row or 0) + down, rows), within((column or 0) + across, columns)))
         self.clicked.emit(self._chosen)
 
     def _mark(self, cell: RowColumn) -> None:

@@ -1,12 +1,10 @@
 """The beam's trace: a column for each step, with every extension that was ranked."""
 
-from dataclasses import dataclass
-
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPen
 from PySide6.QtWidgets import QToolTip
 
-from app.drawings.canvas import CENTRE, PADDING, RIGHT, Canvas, set_font, write
+from app.drawings.canvas import ARROWS, CENTRE, PADDING, RIGHT, Canvas, set_font, write
 from app.widgets.parts import tooltip
 from app.widgets.theme import Colours, tinted
 from engine.inspection.search_tree import SearchTree, leads_to
@@ -20,20 +18,14 @@ _DOWN = 24  # from one node to the one below
 _TOP = 40
 
 
-@dataclass(frozen=True)
-class _Placed:
-    node: Node
-    box: QRectF
-
-
 class TreeDrawing:
     def __init__(self, tree: SearchTree, show_pruned: bool = True) -> None:
         self.tree = tree
         self.selected: Ids | None = None
         self.last_step: int | None = None  # that is shown, while the search plays
         self.columns = tree.columns(show_pruned)
-        self.placed = {
-            node.ids: _Placed(node, QRectF(PADDING + step * _ACROSS, PADDING + _TOP + row * _DOWN, _WIDTH, _HEIGHT))
+        self.boxes = {
+            node.ids: QRectF(PADDING + step * _ACROSS, PADDING + _TOP + row * _DOWN, _WIDTH, _HEIGHT)
             for step, column in enumerate(self.columns)
             for row, node in enumerate(column)
         }
@@ -46,10 +38,10 @@ class TreeDrawing:
         width = max(720, len(self.columns) * _ACROSS - (_ACROSS - _WIDTH))
         return QSize(width + 2 * PADDING, _TOP + max(map(len, self.columns)) * _DOWN + 2 * PADDING)
 
-    def node_at(self, point: QPointF) -> Ids | None:
+    def node_at(self, point: QPointF) -> Node | None:
         step = int((point.x() - PADDING) // _ACROSS)
         column = self.shown[step] if 0 <= step < len(self.shown) else []
-        return next((node.ids for node in column if self.placed[node.ids].box.contains(point)), None)
+        return next((node for node in column if self.boxes[node.ids].contains(point)), None)
 
     def paint(self, painter: QPainter, area: QRectF, ink: Colours) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -61,28 +53,24 @@ class TreeDrawing:
             overtakes = step == self.tree.overtaken_at
             set_font(painter, 11, bold=overtakes)
             heading = QRectF(PADDING + (step - 1) * _ACROSS - 10, PADDING + _TOP - 18, _WIDTH + 20, 14)
-            write(
-                painter,
-                heading,
-                f"{step}: overtakes greedy" if overtakes else f"step {step}  ÷ {self.tree.options.penalty(step):.2f}",
-                ink.accent if overtakes else ink.muted,
-                CENTRE,
-            )
+            text = f"{step}: overtakes greedy" if overtakes else f"step {step}  ÷ {self.tree.options.penalty(step):.2f}"
+            write(painter, heading, text, ink.accent if overtakes else ink.muted, CENTRE)
             for node in column:
-                self._branch(painter, node.ids, ink)
-                self._node(painter, self.placed[node.ids], ink)
+                self._branch(painter, node, ink)
+                self._node(painter, node, ink)
 
-    def _branch(self, painter: QPainter, ids: Ids, ink: Colours) -> None:
+    def _branch(self, painter: QPainter, node: Node, ink: Colours) -> None:
+        ids = node.ids
         if len(ids) == 1:
             return
-        before = self.placed[ids[:-1]].box
-        box = self.placed[ids].box
+        before = self.boxes[ids[:-1]]
+        box = self.boxes[ids]
         start = QPointF(before.right(), before.center().y())
         end = QPointF(box.left(), box.center().y())
         path = QPainterPath(start)
         middle = (start.x() + end.x()) / 2
         path.cubicTo(QPointF(middle, start.y()), QPointF(middle, end.y()), end)
-        pruned = self.placed[ids].node.fate == "pruned"
+        pruned = node.fate == "pruned"
         if leads_to(ids, self.tree.winner.ids):
             painter.strokePath(path, QPen(QColor(ink.accent), 3))
         else:
@@ -90,9 +78,8 @@ class TreeDrawing:
         if leads_to(ids, self.tree.greedy.ids):
             painter.strokePath(path, QPen(QColor(ink.series[1]), 2, Qt.PenStyle.DotLine))
 
-    def _node(self, painter: QPainter, placed: _Placed, ink: Colours) -> None:
-        node = placed.node
-        box = placed.box
+    def _node(self, painter: QPainter, node: Node, ink: Colours) -> None:
+        box = self.boxes[node.ids]
         wins = leads_to(node.ids, self.tree.winner.ids)
         pruned = node.fate == "pruned"
         if node.ids == self.selected:
@@ -107,12 +94,7 @@ class TreeDrawing:
         if leads_to(node.ids, self.tree.greedy.ids):
             painter.fillRect(QRectF(box.left() + 2, box.top() + 3, 3, _HEIGHT - 6), QColor(ink.series[1]))
         set_font(painter, 12, bold=wins)
-        write(
-            painter,
-            box.adjusted(8, 0, -36, 0),
-            self.tree.pieces[node.ids[-1]],
-            ink.muted if pruned else ink.text,
-        )
+        write(painter, box.adjusted(8, 0, -36, 0), self.tree.pieces[node.ids[-1]], ink.muted if pruned else ink.text)
         set_font(painter, 10)
         write(painter, box.adjusted(0, 0, -4, 0), f"{node.log_prob:z.2f}".replace("-", "−"), ink.muted, RIGHT)
 
@@ -131,9 +113,8 @@ class TreeDrawing:
             painter.drawRoundedRect(QRectF(left, area.top() + 2, 14, 10), 2, 2)
             write(painter, QRectF(left + 18, area.top(), 100, 14), name, ink.muted)
             left += 32 + painter.fontMetrics().horizontalAdvance(name)
-        write(
-            painter, QRectF(left, area.top(), 320, 14), "numbers: the path's log P    ÷: the length penalty", ink.muted
-        )
+        key = "numbers: the path's log P    ÷: the length penalty"
+        write(painter, QRectF(left, area.top(), 320, 14), key, ink.muted)
 
 
 class TreeView(Canvas[TreeDrawing]):
@@ -148,31 +129,28 @@ class TreeView(Canvas[TreeDrawing]):
         self.setMinimumSize(drawing.natural_size() if drawing else QSize(160, 120))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        ids = self.drawing.node_at(event.position()) if self.drawing else None
-        if ids:
-            self.picked.emit(ids)
+        if node := self.drawing and self.drawing.node_at(event.position()):
+            self.picked.emit(node.ids)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        ids = self.drawing.node_at(event.position()) if self.drawing else None
-        QToolTip.showText(
-            event.globalPosition().toPoint(),
-            tooltip(self.drawing.tree.describe(self.drawing.placed[ids].node)) if ids and self.drawing else "",
-            self,
-        )
+        if self.drawing:
+            node = self.drawing.node_at(event.position())
+            tip = tooltip(self.drawing.tree.describe(node)) if node else ""
+            QToolTip.showText(event.globalPosition().toPoint(), tip, self)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         tree = self.drawing
         key = Qt.Key(event.key())
-        if tree is None or key not in (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Up, Qt.Key.Key_Down):
+        if tree is None or key not in ARROWS:
             super().keyPressEvent(event)
             return
         ids = tree.selected
-        if ids is None or ids not in tree.placed:
+        if ids is None or ids not in tree.boxes:
             self.picked.emit(tree.columns[0][0].ids)
         elif key == Qt.Key.Key_Left:
             self.picked.emit(ids[:-1] or ids)
         elif key == Qt.Key.Key_Right:
-            self.picked.emit(next((other for other in tree.placed if other[:-1] == ids), ids))
+            self.picked.emit(next((other for other in tree.boxes if other[:-1] == ids), ids))
         else:
             column = [node.ids for node in tree.columns[len(ids) - 1]]
             self.picked.emit(column[(column.index(ids) + (1 if key == Qt.Key.Key_Down else -1)) % len(column)])

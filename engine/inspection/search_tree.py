@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -29,7 +30,7 @@ class SearchTree:
         """Samples don't compete."""
         return "first sample" if self.options.sample else "winner"
 
-    @property
+    @cached_property
     def overtaken_at(self) -> int | None:
         """The step, from 1, from which the winner stays likelier than greedy search's path."""
         if self.winner.ids == self.greedy.ids or self.options.sample:
@@ -65,17 +66,20 @@ class SearchTree:
     def steps(self) -> int:
         return len(self.nodes[-1].ids)
 
+    @cached_property
+    def _ranked(self) -> set[tuple[int, ...]]:
+        return {node.ids for node in self.nodes}
+
     def text_of(self, ids: Sequence[int]) -> str:
         return "".join(self.pieces[i] for i in ids).replace("▁", " ").strip()
 
     def columns(self, with_pruned: bool = True) -> list[list[Node]]:
         """Each step's nodes by parent, so that no branches cross, the winner first. The greedy path is whole."""
         greedy = self.greedy
-        ranked = {node.ids for node in self.nodes}
         beyond = (
             Node(greedy.ids[:length], log_prob, sum(greedy.token_log_probs[:length]), "pruned")
             for length, log_prob in enumerate(greedy.token_log_probs, 1)
-            if greedy.ids[:length] not in ranked
+            if greedy.ids[:length] not in self._ranked
         )
         nodes = [n for n in (*self.nodes, *beyond) if with_pruned or n.fate != "pruned" or leads_to(n.ids, greedy.ids)]
         rows: dict[tuple[int, ...], int] = {}
@@ -89,7 +93,7 @@ class SearchTree:
 
     def describe(self, node: Node) -> str:
         path = f"the path: log P {node.log_prob:.3f}, or {100 * math.exp(node.log_prob):.3g}%"
-        fate: str = node.fate if node in self.nodes else "only greedy search came here"
+        fate: str = node.fate if node.ids in self._ranked else "only greedy search came here"
         if node.fate in ("finished", "cut off"):
             fate += f", with the score {self.options.score(node.log_prob, len(node.ids)):.3f}"
         return f"{self.text_of(node.ids)}\n{path} · this token alone: {math.exp(node.token_log_prob):.1%} · {fate}"
@@ -117,16 +121,8 @@ class SearchTree:
         return f"{said} {len(ended)} ended, the best with log P ÷ length penalty = {score}."
 
     def save_csv(self, path: Path | str) -> None:
-        rows = (
-            (
-                len(node.ids),
-                " ".join(self.pieces[i] for i in node.ids),
-                node.token_log_prob,
-                node.log_prob,
-                node.fate,
-            )
-            for node in self.nodes
-        )
+        paths = ((node, " ".join(self.pieces[i] for i in node.ids)) for node in self.nodes)
+        rows = ((len(node.ids), tokens, node.token_log_prob, node.log_prob, node.fate) for node, tokens in paths)
         write_csv(Path(path), ("step", "tokens", "token_log_prob", "log_prob", "fate"), rows)
         write_beside(Path(path), self.origin)
 

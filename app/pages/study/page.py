@@ -85,9 +85,7 @@ class StudyForm(QWidget):
     def set_files(self, first: Path, second: Path | None = None) -> None:
         self.file.setText(str(first))
         self.targets.setText(str(second or ""))
-        if second:
-            self._more.setChecked(True)
-            self._fit()
+        self._fit()
 
     def run_example(self) -> None:
         self.set_files(EXAMPLE_STUDY)
@@ -161,6 +159,8 @@ class StudyForm(QWidget):
         self.kind_changed.emit()
 
     def _fit(self) -> None:
+        if self.targets.text():  # out of sight, it would be paired with the next file too
+            self._more.setChecked(True)
         for box, kind in ((self.pattern, "pattern"), (self.by, "patch"), (self.prune, "pruning")):
             box.setVisible(self.kind == kind)
         self._counts[self.ranking_rows].setVisible(self.kind == "pruning")

@@ -1,5 +1,6 @@
 """Activation patching (Vig et al., 2020): one place gets the activations that it has under another source."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -89,10 +90,12 @@ class Patch(Tap):
 
 def counterparts(source: Tokens, other: Tokens) -> list[int]:
     """For each token of `source`, its position in `other`, or -1. Parts that differ are paired from their ends."""
-    if len(source) == len(other):
+    blocks = SequenceMatcher(None, source.ids, other.ids, autojunk=False).get_opcodes()
+    matched = sum(end - start for change, start, end, *_ in blocks if change == "equal")
+    # Place by place, unless one change has lengthened what another has shortened, and shifted the tokens between.
+    if len(source) == len(other) and sum(map(operator.eq, source.ids, other.ids)) >= matched:
         return list(range(len(source)))
     found = [-1] * len(source)
-    blocks = SequenceMatcher(None, source.ids, other.ids, autojunk=False).get_opcodes()
     for _, start, end, other_start, other_end in blocks:
         count = min(end - start, other_end - other_start)
         found[end - count : end] = range(other_end - count, other_end)

@@ -242,7 +242,7 @@ def test_a_pruned_branch_shows_its_attention(window):
     window.settle()
     assert tab.tree.winner.ids == window.document.candidate.tokens.ids
     node = next(node for node in tab.tree.nodes if node.fate == "pruned" and len(node.ids) == 3)
-    click(tab.view, tab.view.drawing.placed[node.ids].box.center())
+    click(tab.view, tab.view.drawing.boxes[node.ids].center())
     window.settle()
     assert tab.alternatives.position == 2
     assert tab.head.drawing.shown.rows == tuple(tab.tree.pieces[i] for i in node.ids)

@@ -53,12 +53,12 @@ def differences(first: Tokens, other: Tokens) -> list[Span]:
     return found
 
 
-def _start_that_shows(place: int, text: str, font: QFontMetrics, width: int) -> int:
-    """Where a line should begin for `place` to be in sight: at a word, if the text has spaces."""
-    if font.horizontalAdvance(text) <= width or font.horizontalAdvance(text[:place]) <= 0.85 * width:
-        return 0
-    start = place - len(font.elidedText(text[:place], Qt.TextElideMode.ElideLeft, round(0.6 * width)))
-    return max(text.find(" ", max(start, 0), place), start, 0)
+def _start_that_shows(place: int, text: str, start: int, font: QFontMetrics, width: int) -> int:
+    """Where a line should begin for `place` to be in sight: at `start`, or else at a later word."""
+    if font.horizontalAdvance(text[start:]) <= width or font.horizontalAdvance(text[start:place]) <= 0.85 * width:
+        return start
+    start = max(0, place - len(font.elidedText(text[:place], Qt.TextElideMode.ElideLeft, round(0.6 * width))))
+    return max(text.find(" ", start, place), start)
 
 
 class _MarkedText(QStyledItemDelegate):
@@ -73,9 +73,11 @@ class _MarkedText(QStyledItemDelegate):
         marks = self.marks[index.row()]
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(ink.selection))
-        # The first candidate has no marks, and shows the place where the others begin to differ from it.
-        first = marks[0][0] if marks else min((own[0][0] for own in self.marks if own), default=0)
-        if cut := _start_that_shows(first, text, option.fontMetrics, box.width()):
+        # All rows begin alike where they can, so that the first, which has no marks, lines up with the others.
+        cut = 0
+        for place in (min((own[0][0] for own in self.marks if own), default=0), marks[0][0] if marks else 0):
+            cut = _start_that_shows(place, text, cut, option.fontMetrics, box.width())
+        if cut:
             text = "…" + text[cut:]
             marks = [(start - cut + 1, end - cut + 1) for start, end in marks]
         text = option.fontMetrics.elidedText(text, option.textElideMode, box.width())

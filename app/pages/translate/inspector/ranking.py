@@ -11,7 +11,7 @@ from app.state.bridge import Task
 from app.state.inspection import InspectionState
 from app.state.model import ModelState
 from app.widgets.notices import Activity
-from app.widgets.parts import column, combo_box, explained, label, panel
+from app.widgets.parts import column, combo_box, explained, label, panel, row
 from app.widgets.tables import Column, Table
 from engine.inspection.comparison import counterpart
 from engine.inspection.heads import Pattern, rank_by_link, rank_by_pattern
@@ -56,7 +56,7 @@ class Ranking(QWidget):
         self.table = Table("Ranked heads", [Column("Head")], _NOTHING)
         self.link_from = WordChooser("From", "The word that looks.")
         self.link_to = WordChooser("To", "The word it looks at.")
-        self._link = panel(column(self.link_from, label("looks at", "muted"), self.link_to, spacing=1))
+        self._link = panel(column(self.link_from, row(label("looks at", "muted"), (self.link_to, 1)), spacing=2))
         self.controlling = Task[Attention](model.bridge)
         model.follow(self.controlling)
         self.verdict = label(role="muted", wrap=True)
@@ -76,6 +76,7 @@ class Ranking(QWidget):
         inspection.view_reset.connect(self._forget)
         inspection.attention_changed.connect(self._rank)
         inspection.attention_changed.connect(self._link_example)
+        inspection.changed.connect(self._mark_shown_head)
 
     @property
     def heads(self) -> list[Head]:
@@ -95,10 +96,10 @@ class Ranking(QWidget):
         words = f": {self.link_from.currentText()} looks at {self.link_to.currentText()}" if self.link else ""
         return self.chooser.currentText() + words
 
-    def set_link(self, row: int, column: int) -> None:
+    def set_link(self, looking: int, looked_at: int) -> None:
         self._list_words()
-        self.link_from.pick(row)
-        self.link_to.pick(column)
+        self.link_from.pick(looking)
+        self.link_to.pick(looked_at)
         self._rank()
 
     def expect(self, example: Example) -> None:
@@ -153,12 +154,15 @@ class Ranking(QWidget):
         columns = [Column("Head", tip="Its layer, and its number.", stretches=True), _VALUES.get(choice, _PATTERN)]
         rows = [(f"{head.layer}, {head.head}", value, self.controls.get(head)) for head, value in self.scores.items()]
         self.table.set_rows(rows, columns + [_CONTROL] * (choice == "link"))
-        view = self._inspection.view
-        self.table.select(
-            next((row for row, head in enumerate(self.scores) if head[1:] == (view.layer, view.head)), None)
-        )
+        self._mark_shown_head()
         self.verdict.setText(self._verdict())
         self.verdict.setVisible(bool(self.controls))
+
+    def _mark_shown_head(self) -> None:
+        view = self._inspection.view
+        place = next((place for place, head in enumerate(self.scores) if head[1:] == (view.layer, view.head)), None)
+        if place != self.table.selected:
+            self.table.select(place)
 
     def _rank_link(self, shown: AttentionMap) -> None:
         if self.link is None or self._inspection.request is None:
@@ -174,17 +178,18 @@ class Ranking(QWidget):
             return ""
         best = self.heads[0]
         if self.controls[best] >= _TELLING_SHARE * self.scores[best]:
-            return "The first head links these places in nonsense too. It follows position or sameness, not meaning."
-        return "In nonsense the first head loses this link, so it depends on the words."
+            return "The top head links these in nonsense too: by position or sameness, not meaning."
+        return "In nonsense the top head loses this link: it needs the words."
 
-    def _pick(self, row: int) -> None:
-        self._inspection.set_view(layer=self.heads[row].layer, head=self.heads[row].head)
+    def _pick(self, place: int) -> None:
+        self._inspection.set_view(layer=self.heads[place].layer, head=self.heads[place].head)
 
 
 class WordChooser(QComboBox):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(placeholderText="Choose a word")
         explained(self, name, tip)
+        self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self._groups: Sequence[tuple[int, ...]] = ()
         self._pieces: Sequence[str] = ()
         # All pieces at the time of the choice, and the chosen one's place. It outlasts the word's absence.

@@ -89,14 +89,12 @@ class SearchTab(Tab):
     def show_selection(self) -> None:
         model = self._model
         shown = self._inspection.shown
-        if model.current is None or self._document.prepared is None:
+        prepared, prefix = self._document.prepared, self._document.prefix
+        if model.current is None or prepared is None:
             self.tracing.cancel()
             self._show_tree(None)
         else:
-            prepared = self._document.prepared
-            self.tracing.ensure(
-                requests.TraceSearch(model.current.choice, prepared, model.options, self._document.prefix)
-            )
+            self.tracing.ensure(requests.TraceSearch(model.current.choice, prepared, model.options, prefix))
         if self.view.drawing:
             branch = self._inspection.own_target
             self.view.drawing.selected = branch if isinstance(branch, tuple) else None
@@ -162,14 +160,13 @@ class SearchTab(Tab):
 
     def _bring_into_sight(self, ids: tuple[int, ...]) -> None:
         if self.view.drawing:
-            middle = self.view.drawing.placed[ids].box.center().toPoint()
+            middle = self.view.drawing.boxes[ids].center().toPoint()
             self._scrolling.ensureVisible(middle.x(), middle.y(), 90, 64)
 
     def _save_tree(self) -> None:
         if tree := self.tree:
-            self.exporter.ask_for_figure(
-                "search", figures.tree(tree, self._pruned.isChecked()), {".csv": tree.save_csv}
-            )
+            figure = figures.tree(tree, self._pruned.isChecked())
+            self.exporter.ask_for_figure("search", figure, {".csv": tree.save_csv})
 
     def _save_alternatives(self) -> None:
         if attention := self._inspection.attention:

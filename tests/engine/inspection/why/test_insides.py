@@ -136,6 +136,8 @@ def test_sources_of_different_lengths_are_paired_where_they_can_be():
     assert pairing((1, 2, 3), (1, 7, 3)) == [0, 1, 2]
     assert pairing((1, 2, 3), (1, 7, 8, 3)) == [0, 2, 3]
     assert pairing((1, 2, 4, 3), (1, 3)) == [0, -1, -1, 1]
+    assert pairing((1, 2, 4, 5, 6, 3), (7, 4, 5, 8, 9, 3)) == [-1, 0, 1, 2, 4, 5]  # as long, but shifted between
+    assert pairing((1, 2, 3, 4), (3, 2, 1, 4)) == [0, 1, 2, 3]
 
 
 def test_what_cannot_be_patched_is_refused(model):

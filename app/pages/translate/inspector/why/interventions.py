@@ -42,7 +42,7 @@ from engine.service.requests import (
 _MOST_KINDS = 3
 _COLUMNS = (
     Column("Head", stretches=True),
-    Column("Effect", "+.2f", "How far log P, or the margin over a rival, falls without this head."),
+    Column("Effect", "+z.2f", "How far log P, or the margin over a rival, falls without this head."),
 )
 _OF_ABLATION = (
     "Each head is switched off in turn. Red ones speak for the word. Heads that cover for each other look idle."
