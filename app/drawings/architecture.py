@@ -153,7 +153,7 @@ def tensor_map(found: Activation, head: int) -> Heatmap:
     title = ", ".join([block.name, *place, *[f"head {head}"] * ("heads" in found.axes)])
     *_, down, across = found.axes
     down = "token that is read" if down == "tokens" else down
-    across = "the likeliest next tokens" if block.part == "softmax" else across
+    across = "the likeliest tokens" if block.part == "softmax" else across
     sizes = np.abs(values[np.abs(values) > 0])
     high = 0.0
     if len(sizes) and not found.columns and (usual := float(np.quantile(sizes, _UNCLIPPED))) < sizes.max() / 2:

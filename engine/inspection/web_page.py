@@ -154,7 +154,8 @@ def _panels(found: Found) -> Iterator[Json]:
         case HeadEffects():
             yield from _by_layer(found, f"{found.summary} Click one to see it.", of_heads=True)
         case Patching():
-            yield from _by_layer(found, f"Second source: {found.other.text} {found.summary}", found.by == "head")
+            note = f"Patching, for {found.topic.measure}. Second source: {found.other.text} {found.summary}"
+            yield from _by_layer(found, note, of_heads=found.by == "head")
         case _:
             rows = [(f"{each.cosine:.2f}", [(each.source.text, 0), (each.target.text, 0)]) for each in found.pairs]
             yield {"title": found.title, "note": f"By cosine. {found.summary}", "columns": [], "rows": rows}

@@ -76,7 +76,7 @@ class TranslatePage(QWidget):
         self.memory = MemoryManager(model, document, self.side.matches.table, preferences)
         self._manager: QWidget | None = None  # the one of those two that is open, below the text
         self.masks = MaskTable(model, inspection)
-        self.candidates = Candidates(document, inspection)
+        self.candidates = Candidates(model, document, inspection)
         self.inspector = Inspector(model, document, inspection)
         self.modes = ChoiceButtons(_MODES)  # for the window's top bar
         self._picking = WordPicking(document, inspection, self.editors)

@@ -389,6 +389,10 @@ def test_bert_drops_what_does_not_apply_and_finds_the_cat(window, from_hub):
     assert (place, likeliest.split()[0]) == ("… the cabinet [MASK]", "were")
     page.masks.selectRow(0)
     assert window.inspection.attention.source.pieces[window.inspection.view.token] == "[MASK]"
+    window.model.open("starter")
+    window.settle()
+    bar = page.inspector.bar
+    assert bar.tabRect(bar.count() - 1).right() < bar.width() == bar.sizeHint().width()  # the tabs that came back
 
 
 def test_the_token_that_names_the_language_is_no_place_to_choose(window, tmp_path):

@@ -93,8 +93,9 @@ class _MarkedText(QStyledItemDelegate):
 
 
 class Candidates(QWidget):
-    def __init__(self, document: DocumentState, inspection: InspectionState) -> None:
+    def __init__(self, model: ModelState, document: DocumentState, inspection: InspectionState) -> None:
         super().__init__()
+        self._model = model
         self._document = document
         self._inspection = inspection
         self.table = Table("Candidates", _COLUMNS, _INVITATION)
@@ -102,13 +103,20 @@ class Candidates(QWidget):
         self.table.verticalHeader().setMinimumSectionSize(line)
         self.table.verticalHeader().setDefaultSectionSize(line)
         self.table.horizontalHeader().setFixedHeight(line + 6)
-        self.table.setMinimumHeight((_CANDIDATES_IN_SIGHT + 1) * line + 6 + 4)  # with the header and the frame
         self._marked = _MarkedText(self.table)
         self.table.setItemDelegateForColumn(1, self._marked)
         self.setLayout(column(self.table))
         self._shown: list[tuple[str, Candidate]] = []
         self.table.picked.connect(self._pick)
         inspection.changed.connect(self._show)
+        for changed in (model.changed, model.options_changed):
+            changed.connect(self._make_room)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        rows = min(self._model.options.beam + 1, _CANDIDATES_IN_SIGHT)  # one may be the person's own
+        header = self.table.horizontalHeader().minimumHeight()
+        self.table.setMinimumHeight(header + rows * self.table.verticalHeader().defaultSectionSize() + 4)
 
     def _show(self) -> None:
         document = self._document

@@ -133,6 +133,7 @@ class Inspector(QWidget):
         for index, name in enumerate(TABS):
             if self.bar.isTabVisible(index) != self.offers(name):
                 self.bar.setTabVisible(index, self.offers(name))
+                self.bar.updateGeometry()  # Qt doesn't, and would clip the tabs that come back
         if self.isVisible():
             self._show_current()
 
