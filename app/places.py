@@ -51,10 +51,6 @@ def corpora_folder() -> Path:
     return home() / "corpora"
 
 
-def memories_folder() -> Path:
-    return home() / "memories"
-
-
 def work_folder() -> Path:
     return home() / "work"
 
@@ -63,16 +59,12 @@ def studies_folder() -> Path:
     return home() / "studies"
 
 
-def glossaries_folder() -> Path:
-    return home() / "glossaries"
-
-
 def memories() -> NamedFiles:
-    return NamedFiles(memories_folder(), "memory", ".db")
+    return NamedFiles(home() / "memories", "memory", ".db")
 
 
 def glossaries() -> NamedFiles:
-    return NamedFiles(glossaries_folder(), "glossary", root_name="My glossary")
+    return NamedFiles(home() / "glossaries", "glossary", root_name="My glossary")
 
 
 def settings_file() -> Path:

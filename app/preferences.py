@@ -1,6 +1,7 @@
 """What the window remembers between launches: `settings.json`."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -87,8 +88,10 @@ def load_preferences() -> tuple[Preferences, str]:
         return read_stored(path, Preferences, BeamscopeError), ""
     except BeamscopeError as error:
         logging.getLogger(__name__).warning("%s", error)
-        aside = path.replace(path.with_name(f"settings-{int(path.stat().st_mtime)}.json"))
-        return Preferences(), f"{error} It was kept as {aside.name}, and the defaults are in use."
+        with suppress(OSError):  # where it can't be renamed, it can't be overwritten either
+            aside = path.replace(path.with_name(f"settings-{int(path.stat().st_mtime)}.json"))
+            return Preferences(), f"{error} It was kept as {aside.name}, and the defaults are in use."
+        return Preferences(), f"{error} The defaults are in use."
 
 
 def still_there(models: tuple[str, ...]) -> tuple[tuple[str, ...], str]:

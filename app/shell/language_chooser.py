@@ -2,11 +2,11 @@
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QApplication, QDialog, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from app.state.library import Library
 from app.state.model import ModelState
-from app.widgets.parts import STRETCH, button, column, label, line_edit, row
+from app.widgets.parts import STRETCH, Dialog, button, column, label, line_edit, row
 from app.widgets.tables import Column, Table
 from engine.store.capacity import need, size_in_words
 from engine.store.catalogue import Offer, known_languages, offers, recommended
@@ -75,11 +75,9 @@ class LanguageList(QWidget):
         self.table.set_rows([(self._languages[code], code) for code in self._shown])
 
 
-class LanguageChooser(QDialog):
+class LanguageChooser(Dialog):
     def __init__(self, model: ModelState, library: Library, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Choose languages")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Choose languages")
         self._model = model
         self._installed = library.models
         self._offers: list[Offer] = []

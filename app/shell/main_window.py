@@ -107,6 +107,7 @@ class MainWindow(QMainWindow):
         self.model_bar.languages_requested.connect(self.choose_languages)
         self.translate.other_source.choice_requested.connect(self._choose_languages_from)
         self.translate.arbitrary_target.choice_requested.connect(self.choose_languages)
+        self.translate.language.choice_requested.connect(self._choose_pair)
         self.translate.modes.chosen.connect(self._show_translate)
         self.translate.inspector.built.connect(self._restore_sizes)
         self.translate.announced.connect(self.status.announce)

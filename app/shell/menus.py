@@ -173,7 +173,7 @@ class Menus(QMenuBar):
         scales = {str(float(scale)): f"{scale:.0%}" for scale in SCALES}
         _choices(self._sizes, scales, str(float(self._scale)), self._choose_scale)
         self._sizes.aboutToShow.connect(self._offer_scales)
-        _choices(menu.addMenu("&Theme"), _THEMES, self._preferences.theme, self._choose_theme)
+        _choices(menu.addMenu("&Theme"), _THEMES, self._preferences.theme, self.theme_chosen.emit)
 
     def _fill_help(self, menu: QMenu, tour: Tour) -> None:
         topics = menu.addMenu("A &tour of the Transformer")
@@ -203,9 +203,6 @@ class Menus(QMenuBar):
         self._preferences.scale = float(scale)
         if self._preferences.scale != self._scale:
             offer_restart(self.window())
-
-    def _choose_theme(self, name: str) -> None:
-        self.theme_chosen.emit(name)
 
     def _quit(self) -> None:
         self.window().close()

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QFrame, QL
 from app.pages.translate.examples import words_for
 from app.state.library import Library
 from app.state.model import ModelState
-from app.widgets.parts import check_box, combo_box, explained, language_name, row, silently
+from app.widgets.parts import check_box, combo_box, counted, explained, language_name, row, silently
 from engine.search.options import MAX_ALPHA, MAX_BEAM, MAX_REPETITION_PENALTY, MAX_SEED, MAX_TEMPERATURE
 from engine.service.requests import OpenModel
 from engine.text.languages import variety_name
@@ -47,10 +47,9 @@ _RAW_TIP = (
 )
 _FAST_TIP = (
     "Rounds the model's numbers to 8 bits (int8), and translates 1.2 to 1.5 times as fast on a CPU. "
-    "On a GPU it halves the memory that the model takes. "
     "The cost: about a quarter of t5-small's sentences come out in other words than the model's own, "
     "and scores shift a little. On average they are as good. Leave it off to study a model. "
-    "It halves the memory, so it stays on for a model that fits in no other way."
+    "It halves the memory, on a GPU too, so it stays on for a model that fits in no other way."
 )
 
 
@@ -135,8 +134,7 @@ class ModelBar(QWidget):
             if chosen in other_tasks(model.card):
                 self._model.set_task(self._model.as_last_prompted(chosen))
             else:
-                task = self._model.as_last_prompted("translate", chosen)
-                self._model.open(*model.choice.models, language=chosen, task=task)
+                self._model.set_language(chosen)
 
 
 def _quick_targets(model: OpenModel) -> dict[str, str]:
@@ -228,7 +226,7 @@ class SearchSettings(QPushButton):
         self.setEnabled(model.translates)
         switches = {"raw": self.raw, "fast": self.fast}
         modes = [name for name, box in switches.items() if box.isChecked() and not box.isHidden()]
-        method = f"{options.beam} sample{'s' * (options.beam > 1)}" if options.sample else f"beam {options.beam}"
+        method = counted(options.beam, "sample") if options.sample else f"beam {options.beam}"
         self.setText(", ".join([f"Search: {method}", *modes]) + "  ▾")
 
     def _set_raw(self) -> None:

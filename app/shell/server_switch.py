@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction
 
 from app.server import PORT
@@ -10,10 +10,14 @@ from app.state.bridge import Bridge
 from app.state.model import ModelState
 from app.widgets.notices import Notice
 from app.widgets.parts import explained, label
-from engine.system.errors import BeamscopeError, Failure
+from engine.system.errors import BeamscopeError
 
 if TYPE_CHECKING:
     from app.server.server import Server
+
+_ADDRESS_TIP = "Give this to Trados, memoQ, OmegaT or Weblate. They get the model, glossary and memory that are in use."
+_FAILED = "Other programs aren't served."
+_ADVICE = "If OPUS-CAT's engine or another Beamscope is running, close it. For another port, run beamscope serve."
 
 
 class ServerSwitch(QObject):
@@ -24,7 +28,8 @@ class ServerSwitch(QObject):
         self.server: Server | None = None
         self.action = QAction("Translate for other &programs", self, checkable=True)
         self.action.toggled.connect(self._switch)
-        self.address = explained(label(""), "Enter this address in Trados, memoQ, OmegaT or Weblate")
+        self.address = explained(label(), "The server's address", _ADDRESS_TIP)
+        self.address.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.address.hide()
         self.problem = notice  # the window's own, since a small screen has no room for another
 
@@ -49,7 +54,8 @@ class ServerSwitch(QObject):
             self.server = Server(Batcher(self._bridge.worker, offers), Access(PORT))
         except BeamscopeError as error:
             self.action.setChecked(False)
-            self.problem.fail(Failure(str(error)))
+            self.problem.say(f"{_FAILED} {error} {_ADVICE}")
         else:
             self.server.start()
-            self.problem.clear()
+            if self.problem.text.startswith(_FAILED):
+                self.problem.clear()

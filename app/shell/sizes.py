@@ -2,20 +2,18 @@
 
 import sys
 
-from PySide6.QtCore import QProcess, Qt
-from PySide6.QtWidgets import QCheckBox, QDialog, QDialogButtonBox, QDoubleSpinBox, QFormLayout, QMessageBox, QWidget
+from PySide6.QtCore import QProcess
+from PySide6.QtWidgets import QCheckBox, QDialogButtonBox, QDoubleSpinBox, QFormLayout, QMessageBox, QWidget
 
 from app.preferences import Preferences
-from app.widgets.parts import explained, label
+from app.widgets.parts import Dialog, ask, explained, label
 
 SCALES = 1, 1.25, 1.5, 2
 
 
-class FigureSettings(QDialog):
+class FigureSettings(Dialog):
     def __init__(self, parent: QWidget, preferences: Preferences) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Figure settings")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Figure settings")
         self._preferences = preferences
         self.millimetres = _size("Width", " mm", 2000, preferences.figure_width)
         self.points = _size("Font size", " pt", 72, preferences.figure_font_size)
@@ -46,11 +44,11 @@ def _size(name: str, unit: str, most: float, value: float | None) -> QDoubleSpin
 
 def fits(window: QWidget, factor: float) -> bool:
     """Whether the screen has room for the window, were it so many times as large."""
-    room = window.screen().availableSize()
-    return factor <= 1 or (window.minimumSizeHint() * factor).boundedTo(room) == window.minimumSizeHint() * factor
+    least = window.minimumSizeHint() * factor
+    return factor <= 1 or least.boundedTo(window.screen().availableSize()) == least
 
 
-def offer_restart(window: QWidget) -> QMessageBox:
+def offer_restart(window: QWidget) -> None:
     """Qt scales everything, drawings included, but only by a factor that it is given as it starts."""
 
     def restart() -> None:
@@ -58,9 +56,4 @@ def offer_restart(window: QWidget) -> QMessageBox:
             QProcess.startDetached(sys.executable, sys.orig_argv[1:])
 
     text = "Beamscope takes the new size when it starts. Your text and finished studies are kept; a pinned view is not."
-    box = QMessageBox(window, text=text, standardButtons=QMessageBox.StandardButton.Close)
-    box.setWindowTitle("Size")
-    box.addButton("Restart now", QMessageBox.ButtonRole.AcceptRole).clicked.connect(restart)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.open()
-    return box
+    ask(window, "Size", text, {"Restart now": restart}).button(QMessageBox.StandardButton.Cancel).setText("Later")

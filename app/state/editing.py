@@ -16,6 +16,7 @@ from engine.files.text_files import MAX_TEXT_CHARS
 from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError
 from engine.system.progress import Progress, quietly
+from engine.text.languages import same_language
 
 if TYPE_CHECKING:
     from engine.documents.outline import Outline
@@ -67,6 +68,14 @@ class Editing(QObject):
     def suits_the_task(self) -> bool:
         """Otherwise the model leaves the work alone: it is a translation, say, and the task is to summarise."""
         return self.work.is_passage == self._model.reads_whole
+
+    @property
+    def mixes_languages(self) -> bool:
+        """Whether the model writes in another language than the work's translations are in."""
+        model = self._model.current
+        into = model.choice.language if model and self._model.translates and not self._model.reads_whole else None
+        written = self.work.language if self.work.entries and not self.work.is_passage else None
+        return bool(into and written and not same_language(into, written))
 
     @property
     def to_save(self) -> Work:

@@ -1,6 +1,5 @@
 """The installed models, for every list that offers them."""
 
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -26,7 +25,7 @@ class Library(QObject):
         model.changed.connect(self._note_open_model)
 
     def refresh(self) -> None:
-        self.scanning.start(IOJob(partial(_scan, tuple(self._preferences.opened_models))))
+        self.scanning.start(IOJob(_scan, tuple(self._preferences.opened_models)))
 
     def add(self, model: str) -> None:
         opened = self._preferences.opened_models

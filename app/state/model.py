@@ -158,6 +158,11 @@ class ModelState(QObject):
         if self.current:
             self.open(*self.current.choice.models, task=task)
 
+    def set_language(self, language: str, source: str | None = None) -> None:
+        if self.current:
+            task = self.as_last_prompted("translate", language)
+            self.open(*self.current.choice.models, language=language, source=source, task=task)
+
     def as_last_prompted(self, name: tasks.TaskName, language: str = "") -> tasks.TaskChoice:
         """With the prompt that the user wrote for the present model and this task, if any."""
         models = self.current.choice.models if self.current else ()
@@ -189,27 +194,23 @@ class ModelState(QObject):
 
     def set_raw(self, raw: bool) -> None:
         self._preferences.raw = raw
-        if self.current:
-            self.current = self._as_set(self.current)
+        self._apply_settings()
         self.options_changed.emit()
 
     def set_fast(self, fast: bool) -> None:
         self.fast = fast
         self._preferences.fast = fast
-        if self.current:
-            self.current = self._as_set(self.current)
+        self._apply_settings()
         self._tune()
         self.options_changed.emit()
 
     def set_glossary(self, glossary: Glossary | None) -> None:
         self.glossary = glossary
-        if self.current:
-            self.current = self._as_set(self.current)
+        self._apply_settings()
 
     def set_memory(self, memory: MemoryChoice | None) -> None:
         self._memory = memory
-        if self.current:
-            self.current = self._as_set(self.current)
+        self._apply_settings()
 
     def switch_heads(self, heads: list[Head]) -> None:
         """Off; or on again, if all of them are off."""
@@ -232,10 +233,11 @@ class ModelState(QObject):
     def _load(self, choice: ModelChoice) -> None:
         self.loading.start(Load(choice))
 
-    def _as_set(self, model: OpenModel) -> OpenModel:
-        glossary = self.glossary or NO_GLOSSARY
-        choice = replace(model.choice, raw=self.translates_raw, fast=self.fast, glossary=glossary, memory=self._memory)
-        return replace(model, choice=choice)
+    def _apply_settings(self) -> None:
+        if model := self.current:
+            glossary = self.glossary or NO_GLOSSARY
+            choice = replace(model.choice, raw=self.translates_raw, fast=self.fast, glossary=glossary)
+            self.current = replace(model, choice=replace(choice, memory=self._memory))
 
     def _tune(self, _: None = None) -> None:
         if self.current and self.current.card.translates:
@@ -254,7 +256,8 @@ class ModelState(QObject):
         same_run = self.current is not None and model.run is not None and model.run == self.current.run
         heads_off = self.options.heads_off if same_run else frozenset()  # another model has other heads
         is_same_task = self.current and (self.current.name, self.task) == (model.name, model.choice.task.name)
-        self.current = self._as_set(model)
+        self.current = model
+        self._apply_settings()
         self._preferences.note_model(model)
         into = "" if self.reads_whole else model.choice.language or ""
         self._prompts[model.choice.models, self.task, into] = model.choice.task.prompt

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
-from PySide6.QtWidgets import QDialog, QFrame, QLayout, QPlainTextEdit, QProgressBar, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QLayout, QPlainTextEdit, QProgressBar, QScrollArea, QSizePolicy, QWidget
 
 from app.state.bridge import Task
-from app.widgets.parts import STRETCH, button, column, explained, label, panel, readout, row
+from app.widgets.parts import STRETCH, Dialog, button, column, explained, label, panel, readout, row
 from engine.service.worker import Progressed
 from engine.system.errors import Failure, word_options
 
@@ -53,9 +53,13 @@ class Notice(QFrame):
     changed = Signal()
 
     def __init__(
-        self, role: str = "error", action: tuple[str, Callable[[], object]] | None = None, stacked: bool = False
+        self,
+        role: str = "error",
+        action: tuple[str, Callable[[], object]] | None = None,
+        stacked: bool = False,
+        dismissible: bool = False,
     ) -> None:
-        """`stacked` puts the buttons under the text, for a narrow place."""
+        """`stacked` puts the buttons under the text, for a narrow place. An error is always dismissible."""
         super().__init__()
         self.setProperty("role", role)
         self._text = label(wrap=True)
@@ -64,7 +68,7 @@ class Notice(QFrame):
         self.details = ""
         self._details_button = button("Details", self._show_details)
         self.buttons = row(STRETCH, self._details_button) if stacked else row(self._details_button)
-        if action or role == "error":
+        if action or dismissible or role == "error":
             self.buttons.addWidget(button(*(action or ("Dismiss", self.clear))))
         self.setLayout(in_banner((column if stacked else row)((self._text, 1), self.buttons)))
         self.hide()
@@ -89,9 +93,7 @@ class Notice(QFrame):
 
     def _show_details(self) -> None:
         """In a window of their own: a traceback needs more room than a page can spare."""
-        dialog = QDialog(self.window())
-        dialog.setWindowTitle("Details")
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog = Dialog(self.window(), "Details")
         text = explained(QPlainTextEdit(f"{self.text}\n\n{self.details}", readOnly=True), "Details")
         dialog.setLayout(column((text, 1), row(STRETCH, button("Close", dialog.close)), margin=10))
         dialog.resize(760, 420)

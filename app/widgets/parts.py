@@ -13,12 +13,14 @@ from PySide6.QtWidgets import (
     QButtonGroup,
     QCheckBox,
     QComboBox,
+    QDialog,
     QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
     QLineEdit,
     QMenu,
+    QMessageBox,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -131,12 +133,6 @@ def _filled(layout: QBoxLayout, items: Iterable[Item], spacing: int, margin: int
     return layout
 
 
-def divide(halves: QBoxLayout, left: int, width: int) -> None:
-    """Has the second of a row's two parts start at `left`, of `width` in all."""
-    halves.setStretch(0, max(1, left - halves.spacing()))
-    halves.setStretch(1, max(1, width - left))
-
-
 def panel(layout: QLayout, role: str = "") -> QFrame:
     found = QFrame()
     found.setProperty("role", role)
@@ -174,6 +170,32 @@ def language_name(code: str) -> str:
     language = QLocale.codeToLanguage(code)
     known = language not in (QLocale.Language.AnyLanguage, QLocale.Language.C)
     return QLocale.languageToString(language) if known else code and english_name(code)
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """Such as "1,200 segments"."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+class Dialog(QDialog):
+    """It is deleted once it closes."""
+
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+
+def ask(parent: QWidget, title: str, text: str, answers: Mapping[str, Callable[[], object]]) -> QMessageBox:
+    """Opens a question with these buttons, and Cancel as the default. It doesn't wait for the answer."""
+    box = QMessageBox(QMessageBox.Icon.Warning, title, text, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    for name, action in answers.items():
+        box.addButton(name, QMessageBox.ButtonRole.AcceptRole).clicked.connect(action)
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.open()
+    return box
 
 
 class Section(QWidget):

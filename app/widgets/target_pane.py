@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextEdit
 
-from app.widgets.text_pane import Offsets, TextPane
+from app.widgets.text_pane import Mark, Offsets, TextPane
 from app.widgets.theme import colours
 from engine.documents.inline_tags import tag_around
 from engine.text.spans import Span
@@ -66,7 +66,7 @@ class TargetPane(TextPane):
         self._is_adjusting = False
         struck = QTextCharFormat()
         struck.setFontStrikeOut(True)
-        self.highlight("completion", [((index, index + replaces), struck)] if replaces else [])
+        self.highlight("completion", [Mark((index, index + replaces), struck)] if replaces else [])
         self._paint_grey()
 
     def replace_text(self, text: str) -> None:
@@ -80,8 +80,8 @@ class TargetPane(TextPane):
 
     def event(self, event: QEvent) -> bool:
         # Tab would move the focus before `keyPressEvent` saw it.
-        is_key = isinstance(event, QKeyEvent) and self.completion and event.type() == QEvent.Type.KeyPress
-        if is_key and isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Tab and not event.modifiers():
+        is_press = event.type() == QEvent.Type.KeyPress and self.completion
+        if is_press and isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Tab and not event.modifiers():
             self.completion_taken.emit()
             return True
         return super().event(event)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QMimeData, QPoint, Qt, Signal
 from PySide6.QtGui import (
@@ -23,11 +24,20 @@ from engine.documents.segments import find_change
 from engine.text.spans import Span
 from engine.text.tags import TAG
 
-Mark = tuple[Span, QTextCharFormat]
 TEXT_MARGIN = 8
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 # Qt would wrap a line at a tag's slash, so a tag is shown with a fraction slash.
 _SHOWN_TAG = re.compile("<(?:\u2044[0-9]+|[0-9]+\u2044)>")
+
+
+class Mark(NamedTuple):
+    span: Span
+    style: QTextCharFormat
+    tip: str = ""
+
+
+def tip_at(marks: Iterable[Mark], character: int) -> str:
+    return "\n".join(mark.tip for mark in marks if mark.tip and mark.span[0] <= character < mark.span[1])
 
 
 class Offsets:
@@ -176,7 +186,7 @@ class TextPane(QPlainTextEdit):
     def highlight(self, layer: str, marks: Iterable[Mark]) -> None:
         """Replaces the marks of this layer, and leaves the other layers' alone."""
         selections = []
-        for span, style in marks:
+        for span, style, _ in marks:
             selection = QTextEdit.ExtraSelection()
             selection.cursor = self._cursor_over(span)
             selection.format = style

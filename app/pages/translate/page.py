@@ -13,7 +13,6 @@ from app.pages.translate.banners import (
     Timeline,
 )
 from app.pages.translate.better_model import BetterModel
-from app.pages.translate.editor.boxes import ContextMenus
 from app.pages.translate.editor.editors import Editors
 from app.pages.translate.editor.files import Files
 from app.pages.translate.editor.find_bar import FindBar
@@ -100,7 +99,7 @@ class TranslatePage(QWidget):
         headings.example_chosen.connect(self.follow_example)
         headings.next_check_requested.connect(self.side.checks.go_to_next)
         for boxes in (editors.flow, editors.rows.boxes):
-            ContextMenus(boxes, self.ask_why, self.add_term)
+            boxes.extend_context_menus(self.ask_why, self.add_term)
         for signal in (editors.refused, self.segment.announced, self.files.announced, self.glossary.announced):
             signal.connect(self.announced)
         self.side.matches.announced.connect(self.announced)
@@ -213,6 +212,7 @@ class TranslatePage(QWidget):
             self.no_glossary,
             self.memory.trouble,
             self.files.activity,
+            self.files.report,
             self.problems,
             self.inspector.saving,
             self.timeline,

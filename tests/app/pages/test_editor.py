@@ -323,4 +323,4 @@ def test_saving_names_a_translation_that_is_longer_than_its_file_allows(window, 
     saving_to(tmp_path / "out.xlf")
     window.translate.files.ask_to_save()
     window.settle()
-    assert "to check" in window.translate.files.activity.notice.text
+    assert "1 place to check" in window.translate.files.report.text

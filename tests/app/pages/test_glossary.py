@@ -15,12 +15,12 @@ TEXT = "Tom has a dog. The cat sleeps. The dog is old."
 
 
 def stored():
-    return Glossary.read(places.glossaries_folder() / "en-de.glossary").entries
+    return Glossary.read(places.glossaries().folder / "en-de.glossary").entries
 
 
 def store(*entries):
-    places.glossaries_folder().mkdir(parents=True, exist_ok=True)
-    Glossary(entries, EN_DE).save(places.glossaries_folder() / "en-de.glossary")
+    places.glossaries().folder.mkdir(parents=True, exist_ok=True)
+    Glossary(entries, EN_DE).save(places.glossaries().folder / "en-de.glossary")
 
 
 def open_tab(window):
@@ -123,8 +123,7 @@ def test_entries_are_changed_deleted_and_brought_back(window):
     assert set(stored()) == {DOG, Entry("cat", "Mieze")} and translations(window) == ["Der Köter ist alt."]
 
 
-def test_the_listed_entries_are_deleted_together(window, monkeypatch):
-    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
+def test_the_listed_entries_are_deleted_together(window):
     for fields in (("dog", "Köter"), ("cat", "Mieze"), ("tomcat", "Kater")):
         add(window, *fields)
     tab = window.translate.glossary
@@ -132,6 +131,7 @@ def test_the_listed_entries_are_deleted_together(window, monkeypatch):
     window.settle()
     tab.search.setText("cat")
     trigger(tab.manage, "Delete")
+    next(each for each in tab.findChild(QMessageBox).buttons() if each.text() == "Delete").click()
     window.settle()
     assert stored() == (DOG,)
 
@@ -211,7 +211,7 @@ def test_a_table_with_unclear_columns_asks_for_them(window, tmp_path):
     files = open_tab(window).files
     files.import_file(tmp_path / "a.tsv")
     window.settle()
-    assert "setting Columns to" in files.activity.notice.text and QApplication.focusWidget() is files.columns
+    assert "Setting Columns to" in files.activity.notice.text and QApplication.focusWidget() is files.columns
     type_in("1,3")
     keys("Return")
     window.settle()
@@ -274,7 +274,7 @@ def test_a_term_that_is_being_typed_outlasts_a_change_of_language(window, t5_sma
 
 def test_a_damaged_glossary_is_named_and_left_alone_until_it_is_mended(window):
     store(DOG)
-    path = places.glossaries_folder() / "en-de.glossary"
+    path = places.glossaries().folder / "en-de.glossary"
     path.write_bytes(path.read_bytes()[:-9])
     window.document.glossary.look_at_the_file()
     enter(window, "The dog is old.")

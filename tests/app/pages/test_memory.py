@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QApplication
 
 import engine
 from app import places
+from app.pages.translate.editor.influence_table import influence_rows
 from app.pages.translate.editor.marks import Marks
-from app.pages.translate.editor.memory_tables import influence_rows
 from app.preferences import load_preferences
 from engine.files.versions import write_stored
 from engine.memory.entry import Entry
@@ -30,7 +30,7 @@ NEXT = "Mary bought a new car."
 
 
 def memory_file(name="My memory"):
-    return places.memories_folder() / f"{name}.db"
+    return places.memories().folder / f"{name}.db"
 
 
 def stored(name="My memory", languages=EN_DE):
@@ -223,7 +223,7 @@ def test_each_client_has_a_memory_of_its_own(window):
     window.settle()
     assert stored("Müller & Co. v2.1") == [(FIRST, CORRECTED)]
     submit(window, form(tab, "Delete"))
-    assert [path.name for path in places.memories_folder().iterdir()] == ["My memory.db"]
+    assert [path.name for path in places.memories().folder.iterdir()] == ["My memory.db"]
     assert "“Müller & Co. v2.1” is gone" in tab.trouble.text and tab.managing.chooser.currentIndex() == -1
     tab.managing.chooser.textActivated.emit("My memory")
     window.settle()
@@ -372,7 +372,7 @@ def test_a_locked_memory_holds_up_neither_the_window_nor_a_later_confirmation(wi
 
 
 def test_a_memory_that_can_not_be_opened_says_so_and_loses_no_confirmation(new_window, qtbot):
-    places.memories_folder().mkdir()
+    places.memories().folder.mkdir()
     memory_file().write_text("Not a database, though it is long enough to be one. " * 9)
     window = new_window()
     window.model.open("starter")

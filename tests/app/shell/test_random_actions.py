@@ -65,6 +65,7 @@ def test_nothing_raises_goes_stale_or_is_lost(
             with ledger.watching(action.may_change):
                 action.run()
                 QTest.qWait(1)
+                user.leave_dialogs()
                 if turn % 50 == 0:
                     gc.collect()  # as the product does each second
                 if turn % 1000 == 0:

@@ -16,6 +16,7 @@ from engine.memory.store import Memory
 from tests.app.driving import enter, keys, rewrite, shown, states, translations, type_in
 from tests.app.pages.test_glossary import DOG, add, select
 from tests.app.pages.test_memory import CORRECTED, FIRST, NEXT, correct, memory_file, stored
+from tests.builders import write_random_model
 
 
 def opened(window, path, text=None):
@@ -77,7 +78,7 @@ def test_a_memory_or_glossary_that_is_gone_is_named_and_not_replaced(window, tmp
     document.glossary.create("A")
     opened(window, tmp_path / "a.md", "We eat.")
     memory_file("A").rename(tmp_path / "A.db")
-    shutil.rmtree(places.glossaries_folder() / "A")
+    shutil.rmtree(places.glossaries().folder / "A")
     document.glossary.look_at_the_file()
     correct(window, "Wir speisen.")
     assert "“A” is gone" in document.memory.trouble and "“A” is gone" in window.translate.no_glossary.text
@@ -218,7 +219,7 @@ def test_every_work_is_listed_and_can_be_deleted(window, qtbot):
 
 
 def test_a_work_from_elsewhere_can_name_no_other_folder(window):
-    places.glossaries_folder().mkdir(exist_ok=True)
+    places.glossaries().folder.mkdir(exist_ok=True)
     window.document.autosave.show_apart(Work(glossary="..", memory="../settings"))
     window.settle()
     window.document.glossary.delete()
@@ -237,6 +238,19 @@ def test_a_selection_outlasts_a_draft_that_must_change(window, selected, typed):
     assert "Köter" in target.text
     type_in("X")
     assert translations(window) == [typed]
+
+
+def test_a_work_in_another_language_takes_the_model_along_or_is_asked_about(window, tmp_path):
+    catalogue = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "No."\nmsgstr "Non."\n\nmsgid "We eat."\nmsgstr ""\n'
+    opened(window, tmp_path / "fr.po", catalogue)
+    window.translate.files.ask_to_save()
+    assert "in French, but the model wrote 1 segment in another" in window.translate.files.question.text()
+    window.translate.files.question.close()
+    window.document.autosave.start_anew()
+    window.model.open(str(write_random_model(tmp_path / "two", prompts={"de": "", "fr": "fr: "})))
+    window.settle()
+    opened(window, tmp_path / "fr.po")
+    assert window.model.current.choice.language == "fr" and window.translate.language.isHidden()
 
 
 def test_a_files_own_translations_are_stored_under_its_own_language(window, tmp_path):

@@ -3,18 +3,19 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QFocusEvent
 
-from app.pages.translate.editor.marks import Mark, Marks, tip_at
+from app.pages.translate.editor.marks import Marks
 from app.state.checks import Checks
 from app.state.completion import Completion, Suggestion
 from app.state.document import DocumentState
 from app.widgets.parts import tooltip
 from app.widgets.target_pane import TargetPane
-from app.widgets.text_pane import TextPane, filled
+from app.widgets.text_pane import Mark, TextPane, filled, tip_at
 from app.widgets.theme import colours, tinted
 from engine.documents.inline_tags import missing_tags, tag_around, with_tag_moved
 from engine.documents.segments import Segment, TextChange, find_change
@@ -23,6 +24,7 @@ from engine.text.layout import lay_out
 from engine.text.spans import Span, shifted
 
 PENDING = "…"
+_FIRST_WORD = re.compile(r"\s*(?:[\u0e00-\u0eff]{1,6}|[\u3040-\u30ff\u3400-\u9fff]{1,2}|\S+)")
 
 
 class TargetSpan(NamedTuple):
@@ -61,10 +63,9 @@ class BitextView(QObject):
         for pane in (source, target):
             pane.verticalScrollBar().valueChanged.connect(self.restyle)
             pane.verticalScrollBar().rangeChanged.connect(self.restyle)
+            pane.hovered.connect(partial(self._explain, pane))
             pane.undo_requested.connect(document.undo)
             pane.redo_requested.connect(document.redo)
-        source.hovered.connect(self._explain_source)
-        target.hovered.connect(self._explain_target)
         target.composing_ended.connect(self.show)
         checks.changed.connect(self.restyle)
         document.drafts.changed.connect(self.restyle)
@@ -156,7 +157,7 @@ class BitextView(QObject):
             return
         self._shown = {self.source: list(self._source_marks()), self.target: list(self._target_marks())}
         for pane, marks in self._shown.items():
-            pane.highlight("marks", [(mark.span, mark.style) for mark in marks])
+            pane.highlight("marks", marks)
         if not self.is_one_row:
             self.document.drafts.set_sight(sorted({*self.in_sight(), *self.translated_in_sight()}))
 
@@ -261,12 +262,6 @@ class BitextView(QObject):
         if len(self.segments) > 1 and own == self.document.editing.index and state == "machine":
             yield Mark(span, filled(tinted(colours().accent, 0.08)))
 
-    def _explain_source(self, character: int) -> None:
-        self._explain(self.source, character)
-
-    def _explain_target(self, character: int) -> None:
-        self._explain(self.target, character)
-
     def _explain(self, pane: TextPane, character: int) -> None:
         tip = tip_at(self._shown[pane], character)
         pane.setToolTip(tooltip(tip) if tip else "")
@@ -274,9 +269,6 @@ class BitextView(QObject):
 
 def _moved(marks: Iterable[Mark], by: int) -> Iterator[Mark]:
     return (mark._replace(span=shifted(mark.span, by)) for mark in marks)
-
-
-_FIRST_WORD = re.compile(r"\s*(?:[\u0e00-\u0eff]{1,6}|[\u3040-\u30ff\u3400-\u9fff]{1,2}|\S+)")
 
 
 class EditController(QObject):

@@ -18,19 +18,23 @@ from app.state.document import DocumentState
 from app.state.inspection import OTHER_TASK
 from app.state.model import ModelState
 from app.widgets.target_pane import TargetPane
-from app.widgets.text_pane import TextPane, filled
+from app.widgets.text_pane import Mark, TextPane, filled
 from app.widgets.theme import colours, tinted
 from engine.service import requests
-from engine.service.requests import WeighWords
 from engine.system.errors import Failure
 from engine.text.spans import Span, shifted
 from engine.text.tags import TAG
 from engine.text.tokens import words_of
 
+if TYPE_CHECKING:
+    from engine.inspection.alignment import Alignment
+    from engine.translation.results import WordChoice
+
 _KEPT_ALIGNMENTS = 200
 # The two sides, as they are ordered in an alignment's links.
 _SOURCE = 0
 _OUTPUT = 1
+_WORD = re.compile(r"\w+(?:['’-]\w+)*")
 
 
 class _Pair(NamedTuple):
@@ -52,8 +56,8 @@ class Counterparts(QObject):
         model.changed.connect(self._forget)
         bitext.document.glossary.changed.connect(self._forget)
         bitext.shown.connect(self._put_out)
-        bitext.source.hovered.connect(self._hover_source)
-        bitext.target.hovered.connect(self._hover_output)
+        bitext.source.hovered.connect(partial(self._hover, _SOURCE))
+        bitext.target.hovered.connect(partial(self._hover, _OUTPUT))
 
     def _forget(self) -> None:
         """A model that was opened again may have new weights under the same name."""
@@ -62,12 +66,6 @@ class Counterparts(QObject):
 
     def _put_out(self) -> None:
         self._hover(_SOURCE, -1)
-
-    def _hover_source(self, character: int) -> None:
-        self._hover(_SOURCE, character)
-
-    def _hover_output(self, character: int) -> None:
-        self._hover(_OUTPUT, character)
 
     def _take_alignment(self, result: "Alignment") -> None:
         self._alignments[cast(requests.AlignWords, self.aligning.request).of] = result
@@ -78,7 +76,7 @@ class Counterparts(QObject):
         self._character = character
         style = filled(tinted(colours().accent, 0.4))
         for pane, spans in zip((self._bitext.source, self._bitext.target), self._spans(side, character), strict=True):
-            pane.highlight("aligned", [(span, style) for span in spans])
+            pane.highlight("aligned", [Mark(span, style) for span in spans])
 
     def _spans(self, side: int, character: int) -> tuple[list[Span], list[Span]]:
         """The word under the pointer and those aligned with it, as spans of the two boxes."""
@@ -124,14 +122,6 @@ class Counterparts(QObject):
         return _Pair(request, (starts[_SOURCE] + inner[_SOURCE][chunk], starts[_OUTPUT] + inner[_OUTPUT][chunk]))
 
 
-if TYPE_CHECKING:
-    from engine.inspection.alignment import Alignment
-    from engine.translation.results import WordChoice
-
-
-_WORD = re.compile(r"\w+(?:['’-]\w+)*")
-
-
 class WordMenu(QObject):
     refused = Signal(str)
 
@@ -162,7 +152,9 @@ class WordMenu(QObject):
         self._asked_in = self._controller.text
         self._span = span
         before = self._asked_in[: span[0]]
-        self.weighing.start(WeighWords(self._model.current.choice, segment.source, before, self._model.options))
+        self.weighing.start(
+            requests.WeighWords(self._model.current.choice, segment.source, before, self._model.options)
+        )
 
     def _word_at(self, offset: int) -> Span | None:
         """The model's own pieces tell the words of a script without spaces."""
@@ -228,6 +220,12 @@ class Boxes(QObject):
         self.controller.refused.connect(self.refused)
         self.words.refused.connect(self.refused)
 
+    def extend_context_menus(self, ask_why: Callable[[], None], add_term: Callable[[], None]) -> None:
+        of_source = {"Add to the glossary\tCtrl+G": add_term}
+        of_word = {"Other words for this one\tAlt+Down": self.words.open, "Why this word?\tF7": ask_why}
+        self.source.menu_requested.connect(partial(_prepend, of_source))
+        self.target.menu_requested.connect(partial(_prepend, of_word | of_source))
+
     def go_to(self, index: int, in_source: Span = (0, 0), in_translation: Span = (0, 0)) -> None:
         """Selects a segment, and these spans of its two sides."""
         bitext = self.bitext
@@ -240,25 +238,7 @@ class Boxes(QObject):
                 self.target.select(shifted(in_translation, place.start))
 
 
-Action = Callable[[], None]
-
-
-class ContextMenus(QObject):
-    def __init__(self, boxes: Boxes, ask_why: Action, add_term: Action) -> None:
-        super().__init__(boxes)
-        self._of_source = {"Add to the glossary\tCtrl+G": add_term}
-        self._of_word = {"Other words for this one\tAlt+Down": boxes.words.open, "Why this word?\tF7": ask_why}
-        boxes.source.menu_requested.connect(self._extend_for_source)
-        boxes.target.menu_requested.connect(self._extend_for_translation)
-
-    def _extend_for_source(self, menu: QMenu) -> None:
-        _prepend(menu, self._of_source)
-
-    def _extend_for_translation(self, menu: QMenu) -> None:
-        _prepend(menu, self._of_word | self._of_source)
-
-
-def _prepend(menu: QMenu, actions: Mapping[str, Action]) -> None:
+def _prepend(actions: Mapping[str, Callable[[], None]], menu: QMenu) -> None:
     separator = menu.insertSeparator(menu.actions()[0])
     for name, action in actions.items():
         menu.insertAction(separator, menu.addAction(name, action))

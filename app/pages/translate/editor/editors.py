@@ -23,8 +23,6 @@ _PROMISE = "The {} appears here as you type. You can correct it."
 
 class Editors(QWidget):
     refused = Signal(str)
-    view_changed = Signal(str)  # text or rows
-    sides_moved = Signal(int, int)  # where the translation's starts, and the width of both
 
     def __init__(self, model: ModelState, document: DocumentState, checks: Checks, preferences: Preferences) -> None:
         super().__init__()
@@ -52,9 +50,8 @@ class Editors(QWidget):
         self.second.changed.connect(self._report_second)
         self.headings.view.chosen.connect(self.show_as)
         self.rows.filter.activated.connect(self.focus)
-        self.rows.columns_changed.connect(self._report_sides)
+        self.rows.columns_changed.connect(self._align_headings)
         self._right.installEventFilter(self)
-        self.sides_moved.connect(self.headings.align)
         for boxes in (self.flow, self.rows.boxes):
             boxes.refused.connect(self.refused)
         model.changed.connect(self._show_model)
@@ -78,14 +75,12 @@ class Editors(QWidget):
         self.completion.dismiss()
         if shows_rows:
             self._document.editing.catch_up()
-        view = "rows" if shows_rows else "text"
         self._views.setCurrentIndex(shows_rows)
         self.flow.bitext.set_active(not shows_rows)
         self.rows.set_active(shows_rows)
-        self.headings.follow_view(view)
-        self._report_sides()
+        self.headings.follow_view("rows" if shows_rows else "text")
+        self._align_headings()
         self.focus()
-        self.view_changed.emit(view)
 
     def focus(self) -> None:
         """On the box that is there to be typed in."""
@@ -123,11 +118,11 @@ class Editors(QWidget):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
-            self._report_sides()
+            self._align_headings()
         return False
 
-    def _report_sides(self) -> None:
-        self.sides_moved.emit(self.rows.translations_left if self.shows_rows else self._right.x(), self._views.width())
+    def _align_headings(self) -> None:
+        self.headings.align(self.rows.translations_left if self.shows_rows else self._right.x(), self._views.width())
 
     def _show_work(self) -> None:
         self.rows.filter.choose("")

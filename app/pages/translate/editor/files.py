@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
@@ -15,7 +15,8 @@ from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.files import TABLES, ask_where_to_save, attempt
-from app.widgets.notices import Activity
+from app.widgets.notices import Activity, Notice
+from app.widgets.parts import ask, counted, language_name
 from engine.documents.inline_tags import tag_problem
 from engine.documents.work import Work
 from engine.formats import format_name
@@ -52,10 +53,12 @@ class Files(QObject):
         self.activity = Activity(
             document.autosave.opening, document.autosave.taking_over, self.writing, self.translating
         )
+        self.report = Notice("warning", dismissible=True)
         self.writing.on_done(self._announce_saved)
         self.translating.on_done(self._announce_saved)
-        document.autosave.passed_over.connect(self.activity.notice.say)
-        document.memory.refused.connect(self.activity.notice.say)
+        document.autosave.passed_over.connect(self.report.say)
+        document.memory.refused.connect(self.report.say)
+        document.autosave.changed.connect(self.report.clear)
         document.drafts.arrived.connect(self._go_on_if_finished)
 
     def ask_to_open(self) -> None:
@@ -70,20 +73,13 @@ class Files(QObject):
         problems = self._document.save()
         if not problems or self.closing or self._gives_up:
             return True
-        box = self.closing = QMessageBox(QMessageBox.Icon.Critical, "Close", "\n\n".join(problems), parent=self._page)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setInformativeText("If you close now, that is lost. Beamscope keeps trying for as long as it is open.")
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        role = QMessageBox.ButtonRole
-        again = box.addButton("Try again", role.AcceptRole)
-        again.clicked.connect(self._page.window().close, Qt.ConnectionType.QueuedConnection)
+        answers = {"Try again": self._close_soon}
         if self._document.autosave.trouble:
-            box.addButton("Save a copy elsewhere…", role.ActionRole).clicked.connect(self._ask_where_to_copy)
-        box.addButton("Close and lose it", role.DestructiveRole).clicked.connect(self._close_anyway)
-        box.addButton(QMessageBox.StandardButton.Cancel)
-        box.setDefaultButton(again)
+            answers["Save a copy elsewhere…"] = self._ask_where_to_copy
+        answers["Close and lose it"] = self._close_anyway
+        box = self.closing = ask(self._page, "Close", "\n\n".join(problems), answers)
+        box.setInformativeText("If you close now, that is lost. Beamscope keeps trying for as long as it is open.")
         box.finished.connect(self._forget_closing)
-        box.open()
         return False
 
     def copy(self) -> None:
@@ -124,6 +120,10 @@ class Files(QObject):
     def _forget_closing(self) -> None:
         self.closing = None
 
+    def _close_soon(self) -> None:
+        """Once the question is gone, since closing while it stands gives the work up."""
+        QTimer.singleShot(0, self._page.window(), self._page.window().close)
+
     def _close_anyway(self) -> None:
         self._gives_up = True
         self._page.window().close()
@@ -131,7 +131,7 @@ class Files(QObject):
     def _ask_where_to_copy(self) -> None:
         folder = QFileDialog.getExistingDirectory(self._page, "Choose a folder on another disk")
         if folder and attempt(self.activity.notice, partial(self._document.autosave.save_copies, Path(folder))):
-            self.activity.notice.say(f"A copy of your work is in {folder}. File > Open takes it up again.")
+            self.report.say(f"A copy of your work is in {folder}. File > Open takes it up again.")
 
     def _hand_over(self, verb: str, action: Callable[[], None]) -> None:
         """Asks first if the translation is stale or unfinished."""
@@ -147,6 +147,7 @@ class Files(QObject):
         work = self._document.work
         written = [each for each in work.segments if each.id in work.entries]
         broken = [each for each in written if work.is_document and tag_problem(each.source, work.text_or_source(each))]
+        drafted = sum(each.is_prose and each.id not in work.entries for each in work.segments)
         counts = {
             "The model has yet to translate {}. They keep an earlier translation, or the source.": (
                 self._document.drafts.count_waiting()
@@ -154,21 +155,19 @@ class Files(QObject):
             "The source of {} has changed since you wrote the translation.": sum(map(work.has_changed_source, written)),
             "The translation of {} is empty.": sum(not work.text_or_source(each).strip() for each in written),
             "The tags of {} are incomplete. A missing one goes to the end.": len(broken),
+            f"The translation is in {language_name(work.language)}, but the model wrote {{}} in another language.": (
+                drafted * self._document.editing.mixes_languages
+            ),
         }
-        return [doubt.format(f"{count:,} segment{'s' * (count > 1)}") for doubt, count in counts.items() if count]
+        return [doubt.format(counted(count, "segment")) for doubt, count in counts.items() if count]
 
     def _ask(self, verb: str, doubts: list[str], action: Callable[[], None]) -> None:
-        box = self.question = QMessageBox(QMessageBox.Icon.Warning, verb, "\n\n".join(doubts), parent=self._page)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.addButton(f"{verb} as it is", QMessageBox.ButtonRole.AcceptRole).clicked.connect(action)
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+        box = self.question = ask(self._page, verb, "\n\n".join(doubts), {f"{verb} as it is": action})
         drafts = self._document.drafts
         if len(doubts) == 1 and drafts.count_waiting() and drafts.busy and not drafts.is_paused:
             box.setInformativeText(f"If you wait, Beamscope will {verb.lower()} it as soon as it is whole.")
             self._awaited = action
         box.finished.connect(self._forget_question)
-        box.open()
 
     def _forget_question(self) -> None:
         self.question = None
@@ -210,9 +209,8 @@ class Files(QObject):
 
     def _announce_saved(self, result: _Saved | requests.TranslatedFile) -> None:
         self.announced.emit(f"Saved {result.output}.")
-        if result.warnings:
-            message = f"Saved {result.output}, with {len(result.warnings):,} places to check."
-            self.activity.notice.say(message, "\n".join(result.warnings[:_WARNINGS_LISTED]))
+        message = f"Saved {result.output}, with {counted(len(result.warnings), 'place')} to check."
+        self.report.say(message * bool(result.warnings), "\n".join(result.warnings[:_WARNINGS_LISTED]))
 
 
 def _save(work: Work, path: Path, language: str, progress: Progress) -> _Saved:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from app.pages.translate.editor.boxes import Boxes
 from app.pages.translate.editor.manager import DeleteForm, NameChooser, NameForm
@@ -20,9 +20,11 @@ from app.widgets.files import TABLES, Readings, ask_where_to_save
 from app.widgets.notices import Activity, Notice, in_window_terms
 from app.widgets.parts import (
     Section,
+    ask,
     button,
     column,
     combo_box,
+    counted,
     label,
     language_name,
     line_edit,
@@ -41,12 +43,26 @@ from engine.system.errors import Failure, InputError, options_in
 from engine.system.progress import Progress
 from engine.text.tags import without_tags
 
+if TYPE_CHECKING:
+    from engine.corpora.spec import Quotes
+
 RULES: dict[Kind, str] = {"use": "translate as", "exact": "exactly as", "keep": "never translate", "avoid": "never use"}
 _RULE_TIP = (
     "Translate as: the translation must have the target, in any form. Add a second entry to accept another one too.\n"
     "Exactly as: it must have the target in just this form, as a menu's label needs.\n"
     "Never translate: the term stays as it is.\n"
     "Never use: the target is forbidden. With a term, only in the sentences that have it."
+)
+_EXPORTS = {**TABLES, ".tbx": "TBX", ".glossary": "Beamscope glossary"}
+_PROBLEMS_LISTED = 10_000
+_EDGES = ' \t\n\u00a0.,;:!?"„“”«»()'
+_SENTENCE_END = re.compile(r"(?:^|[.!?\n])\W*$")
+_LOOK_BACK = 20  # characters
+_CAPITALISES_NOUNS = "de", "lb"
+_ALL = Column("Term", stretches=True), Column("Rule"), Column("Target", stretches=True), Column("Note", stretches=True)
+_HOW_TO_START = (
+    "There are no terms yet. Select words in the source and in the translation, and press Ctrl+G.\n"
+    "Or type a term below, or import a table or TBX."
 )
 
 
@@ -124,13 +140,6 @@ class EntryForm(QWidget):
         self.target.setEnabled(kind != "keep")
 
 
-if TYPE_CHECKING:
-    from engine.corpora.spec import Quotes
-
-_EXPORTS = {**TABLES, ".tbx": "TBX", ".glossary": "Beamscope glossary"}
-_PROBLEMS_LISTED = 10_000
-
-
 class GlossaryFiles(QWidget):
     """Their progress, failures and reports, and a field for the columns once a table needs it."""
 
@@ -146,7 +155,7 @@ class GlossaryFiles(QWidget):
         self.reading = Task[Glossary](model.bridge)
         self.writing = Task[Path](model.bridge)
         self.activity = Activity(self.reading, self.writing)
-        self.report = Notice("warning", ("Dismiss", self._dismiss))
+        self.report = Notice("warning", dismissible=True)
         self.columns = line_edit("Columns", "1,2", "The term's column and its translation's, by number or by name.")
         self._column_row = panel(row(label("Columns"), (self.columns, 1), button("Import again", self._import_again)))
         self._column_row.hide()
@@ -198,7 +207,7 @@ class GlossaryFiles(QWidget):
 
     def _report(self, path: Path, count: int, updated: Updated) -> None:
         added = len(updated.change.added)
-        message = f"Added {entries(added)} from {path.name}."
+        message = f"Added {_entries(added)} from {path.name}."
         if added < count and not updated.problems:
             message += f" The glossary had {count - added:,} already."
         self.announced.emit(message)
@@ -208,15 +217,12 @@ class GlossaryFiles(QWidget):
             first = in_window_terms(str(problems[0]))
             self.report.say(f"{message} {first}{more}", details)
 
-    def _dismiss(self) -> None:
-        self.report.clear()
-
     def _announce_saved(self, path: Path) -> None:
         self.announced.emit(f"Saved {path}.")
 
 
-def entries(count: int) -> str:
-    return f"{count:,} entr{'y' if count == 1 else 'ies'}"
+def _entries(count: int) -> str:
+    return counted(count, "entry", "entries")
 
 
 def _read(
@@ -233,12 +239,6 @@ def _write(glossary: Glossary, path: Path, progress: Progress) -> Path:
     progress("Exporting", 0, 0)
     glossary.save(path)
     return path
-
-
-_EDGES = ' \t\n\u00a0.,;:!?"„“”«»()'
-_SENTENCE_END = re.compile(r"(?:^|[.!?\n])\W*$")
-_LOOK_BACK = 20  # characters
-_CAPITALISES_NOUNS = "de", "lb"
 
 
 def selected_pair(source: TextPane, target: TextPane, languages: tuple[str, str]) -> tuple[str, str]:
@@ -261,13 +261,6 @@ def _has_a_sentences_capital(word: str, pane: TextPane, language: str) -> bool:
     start = pane.selection[0]
     before = without_tags(pane.text[max(0, start - _LOOK_BACK) : start])
     return language not in _CAPITALISES_NOUNS and word[1:].islower() and bool(_SENTENCE_END.search(before))
-
-
-_ALL = Column("Term", stretches=True), Column("Rule"), Column("Target", stretches=True), Column("Note", stretches=True)
-_HOW_TO_START = (
-    "There are no terms yet. Select words in the source and in the translation, and press Ctrl+G.\n"
-    "Or type a term below, or import a table or TBX."
-)
 
 
 class GlossaryManager(Section):
@@ -373,7 +366,7 @@ class GlossaryManager(Section):
             self.table.set_rows([(each.source, RULES[each.kind], each.target, each.note) for each in self._listed])
         pair = " to ".join(language_name(each) or "?" for each in self._state.languages or ())
         among = f"{len(self._listed):,} of " if sought else ""
-        self.count.setText(f"{pair}: {among}{entries(len(glossary))}" * bool(pair))
+        self.count.setText(f"{pair}: {among}{_entries(len(glossary))}" * bool(pair))
         self.table.placeholder = self._why_empty()
 
     def _why_empty(self) -> str:
@@ -414,10 +407,13 @@ class GlossaryManager(Section):
 
     def _delete_listed(self) -> None:
         listed = tuple(self._listed)
-        question = f"Delete {entries(len(listed))}? You can undo it until you close the window or change the language."
-        if listed and QMessageBox.question(self, "Glossary", question) == QMessageBox.StandardButton.Yes:
-            self._edit(Change(listed), f"Deleted {entries(len(listed))}.")
-            self.form.start_anew()
+        question = f"Delete {_entries(len(listed))}? You can undo it until you close the window or change the language."
+        if listed:
+            ask(self, "Glossary", question, {"Delete": lambda: self._delete_all(listed)})
+
+    def _delete_all(self, listed: tuple[GlossaryEntry, ...]) -> None:
+        self._edit(Change(listed), f"Deleted {_entries(len(listed))}.")
+        self.form.start_anew()
 
     def _undo(self) -> None:
         self.notice.clear()

@@ -1,13 +1,12 @@
 """What the memory's manager and the glossary's share: choosing, making and deleting one by its name."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
 from app.state.glossary import GlossaryState
 from app.state.memory import MemoryState
 from app.widgets.files import attempt
 from app.widgets.notices import Notice
-from app.widgets.parts import STRETCH, Item, button, column, explained, label, line_edit, row
+from app.widgets.parts import STRETCH, Dialog, Item, button, column, explained, label, line_edit, row
 
 Named = MemoryState | GlossaryState
 
@@ -37,13 +36,11 @@ class NameChooser(QComboBox):
         self.setCurrentIndex(names.index(self._state.name) if self._state.name in names else -1)
 
 
-class Form(QDialog):
+class Form(Dialog):
     """It stays open, and says why, for as long as `submit` fails."""
 
     def __init__(self, parent: QWidget, title: str, verb: str, *items: Item) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(title)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, title)
         self.notice = Notice()
         self.ok = button(verb, self._try, primary=True)
         self.cancel = button("Cancel", self.reject)

@@ -1,13 +1,13 @@
 """The tints, underlines and chips of a segment, and what they say when pointed at."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QColor, QTextCharFormat
 
 from app.state.checks import Checks
 from app.state.document import DocumentState
-from app.widgets.text_pane import dotted, filled, inked, underlined
+from app.widgets.text_pane import Mark, dotted, filled, inked, underlined
 from app.widgets.theme import colours, tinted
 from engine.documents.segments import Segment
 from engine.glossary.entries import GlossaryEntry
@@ -21,16 +21,8 @@ if TYPE_CHECKING:
 UNSURE = 0.4  # a word less likely than this is tinted
 CHANGED_SOURCE = "Its source has changed since you wrote this. Confirm it once it fits."
 _AMBER = "#ffb400"
-
-
-class Mark(NamedTuple):
-    span: Span
-    style: QTextCharFormat
-    tip: str = ""
-
-
-def tip_at(marks: Iterable[Mark], character: int) -> str:
-    return "\n".join(mark.tip for mark in marks if mark.tip and mark.span[0] <= character < mark.span[1])
+FROM_MEMORY = "An exact match: this is the memory's translation, as it stands."
+_MOST_EXPLAINED = 5
 
 
 class Marks:
@@ -101,7 +93,7 @@ class Marks:
             for word in self._document.influence.of(sentence, rank):
                 if word.instead:
                     odds = f"from {percent(word.without_memory)} to {percent(word.with_memory)}"
-                    yield Mark(shifted(word.span, start), voted(), f"The memory raised this word {odds}.")
+                    yield Mark(shifted(word.span, start), influenced_style(), f"The memory raised this word {odds}.")
 
     def _chips(self, segment: Segment, text: str) -> Iterator[Mark]:
         for tag in TAG.finditer(text) if self._document.work.is_document else ():
@@ -128,18 +120,12 @@ def _read_otherwise(sentence: "Sentence") -> Iterator[tuple[Span, str]]:
         yield placeholder.span, f"This is kept as it is. The model reads “{placeholder.word}” in its place."
 
 
-FROM_MEMORY = "An exact match: this is the memory's translation, as it stands."
-
-
-def voted() -> QTextCharFormat:
+def influenced_style() -> QTextCharFormat:
     return filled(tinted(colours().good, 0.3))
 
 
 def percent(probability: float) -> str:
     return "<0.1%" if probability < 0.001 else format(probability, ".1%" if probability < 0.1 else ".0%")
-
-
-_MOST_EXPLAINED = 5
 
 
 def terms_of(segment: Segment, document: DocumentState, checks: Checks) -> "list[TermMark]":

@@ -7,8 +7,8 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPlainTextEdit, QStackedWidget, QWidget
 
+from app.pages.translate.editor.influence_table import InfluenceTable
 from app.pages.translate.editor.manager import DeleteForm, Form, NameChooser, NameForm
-from app.pages.translate.editor.memory_tables import EntryTable, InfluenceTable
 from app.preferences import Preferences
 from app.state.bridge import Task
 from app.state.document import DocumentState
@@ -16,6 +16,7 @@ from app.state.memory import MemoryState, OpenMemory
 from app.state.memory_tuning import MemoryTuning
 from app.state.model import ModelState
 from app.widgets.files import TABLES, ask_where_to_save
+from app.widgets.marked_text import MarkedTable
 from app.widgets.notices import Activity, BannerStack, Notice, in_banner, in_window_terms
 from app.widgets.parts import (
     ChoiceButtons,
@@ -23,6 +24,7 @@ from app.widgets.parts import (
     button,
     check_box,
     column,
+    counted,
     explained,
     label,
     language_name,
@@ -47,6 +49,12 @@ _COLUMNS = (
     Column("Translation", stretches=True),
     Column("From", tip="A confirmed translation goes before any imported one of the same source."),
 )
+_EXPORTS = {".tmx": "TMX", ".xlf": "XLIFF", **TABLES}
+_NOT_OPEN = Failure("No memory is open.")
+_VIEWS = {
+    "all entries": "Search the memory.",
+    "this segment": "The words that the memory influenced, and the entries that did it.",
+}
 
 
 class Browser(QWidget):
@@ -152,10 +160,6 @@ class ImportForm(Form):
         if spec is None:
             raise InputError("Choose a file first: a table, TMX, XLIFF, PO, JSON Lines, or two files of aligned lines.")
         self._start(spec)
-
-
-_EXPORTS = {".tmx": "TMX", ".xlf": "XLIFF", **TABLES}
-_NOT_OPEN = Failure("No memory is open.")
 
 
 class MemoryMenu(QWidget):
@@ -272,17 +276,11 @@ class TuningBar(QWidget):
             self._model.open(*tuned.models, language=tuned.target_language)
 
 
-_VIEWS = {
-    "all entries": "Search the memory.",
-    "this segment": "The words that the memory influenced, and the entries that did it.",
-}
-
-
 class MemoryManager(Section):
     close_requested = Signal()
 
     def __init__(
-        self, model: ModelState, document: DocumentState, matches: EntryTable, preferences: Preferences
+        self, model: ModelState, document: DocumentState, matches: MarkedTable, preferences: Preferences
     ) -> None:
         """The entry that is selected among the side panel's `matches` can be corrected or deleted too."""
         super().__init__()
@@ -300,7 +298,7 @@ class MemoryManager(Section):
         self._views = QStackedWidget()
         self._views.addWidget(self.why)
         self._views.addWidget(self.browser)
-        self.report = Notice("info", ("Dismiss", self._dismiss))
+        self.report = Notice("info", dismissible=True)
         self.deletion = Notice("info", ("Undo", self.restore))
         problems = self.managing.activity, self.tuning_bar, self.report, self.deletion
         self._add_controls()
@@ -310,7 +308,7 @@ class MemoryManager(Section):
         self.setLayout(column(heading, (self._views, 1), BannerStack(*problems)))
 
         self.managing.reported.connect(self.report.say)
-        self.managing.importing.on_failed(self._dismiss)  # the last import's report would read as this one's
+        self.managing.importing.on_failed(lambda _: self.report.clear())  # or the last report reads as this one's
         for table in (self.why, self.browser.table):
             table.opened.connect(self.correct)
         for table in self._tables:
@@ -327,7 +325,7 @@ class MemoryManager(Section):
 
     def show_selection(self) -> None:
         opened = self.state.opened
-        self.count.setText(_counted(opened.entries, opened.languages) if opened else "")
+        self.count.setText(_size_of(opened.entries, opened.languages) if opened else "")
         shows_all = self.view.current == "all entries"
         self._views.setCurrentIndex(shows_all)
         (self.browser if shows_all else self.why).refresh()
@@ -367,9 +365,6 @@ class MemoryManager(Section):
     def _set_learning(self) -> None:
         self.state.set_learning(self.learning.isChecked())
 
-    def _dismiss(self, failure: object = None) -> None:
-        self.report.clear()
-
     def _forget_deletion(self) -> None:
         self._deleted = None
         self.deletion.clear()
@@ -391,6 +386,6 @@ class MemoryManager(Section):
             each.setEnabled(self.entry is not None)
 
 
-def _counted(entries: int, languages: Languages) -> str:
+def _size_of(entries: int, languages: Languages) -> str:
     pair = ", " + " to ".join(map(language_name, languages)) if all(languages) else ""
-    return f"{entries:,} {'entry' if entries == 1 else 'entries'}{pair}"
+    return counted(entries, "entry", "entries") + pair

@@ -1,14 +1,13 @@
 """A work as rows of segments. Only those in sight are laid out, and only the selected one has real text boxes."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, get_args
 
 from cachetools import LRUCache
-from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRect, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QColor,
-    QFont,
     QFontMetrics,
     QHelpEvent,
     QKeyEvent,
@@ -16,26 +15,37 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QResizeEvent,
-    QTextLayout,
-    QTextOption,
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QComboBox, QToolTip
 
 from app.pages.translate.editor.bitext import PENDING
 from app.pages.translate.editor.boxes import Boxes
-from app.pages.translate.editor.marks import Mark, Marks, tip_at
+from app.pages.translate.editor.marks import Marks
 from app.state.checks import Checks
 from app.state.completion import Completion
 from app.state.document import DocumentState
 from app.state.model import ModelState
-from app.widgets.parts import explained, is_right_to_left, tooltip
+from app.widgets.marked_text import LaidOutText
+from app.widgets.parts import explained, tooltip
 from app.widgets.target_pane import TargetPane
-from app.widgets.text_pane import TEXT_MARGIN, Offsets, TextPane, with_unbreakable_tags
+from app.widgets.text_pane import TEXT_MARGIN, TextPane, with_unbreakable_tags
 from app.widgets.theme import colours, tinted
 from engine.documents.segments import Segment
 from engine.text.check import CheckKind
 
 _GAP = 6
+_BY_STATE = {
+    "": "All segments",
+    "unconfirmed": "Not confirmed",
+    "unmatched": "No exact match",
+    "machine": "Machine",
+    "edited": "Edited",
+    "confirmed": "Confirmed",
+    "changed": "Source changed",
+}
+_BY_CHECK = {"checks": "With any check"} | {kind: f"Check: {kind}" for kind in get_args(CheckKind)}
+_ROWS_LAID_OUT = 200
+_CHARACTERS_DRAWN = 3000  # of a row that isn't selected
 
 
 class Status(NamedTuple):
@@ -58,43 +68,6 @@ class ColumnEdges:
         return QRect(self.number + side * self.side, top, self.side, height)
 
 
-class LaidOutText:
-    """A side's text, laid out as the box that edits it would."""
-
-    def __init__(self, text: str, marks: Iterable[Mark], font: QFont, width: int) -> None:
-        self._marks = list(marks)
-        self._offsets = Offsets(text)
-        self._layout = QTextLayout(text.replace("\n", "\u2028"), font)
-        option = QTextOption()
-        option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-        if is_right_to_left(text):
-            option.setTextDirection(Qt.LayoutDirection.RightToLeft)
-        self._layout.setTextOption(option)
-        self._layout.setFormats([self._offsets.format_range(mark.span, mark.style) for mark in self._marks])
-        self._layout.setCacheEnabled(True)
-        self._layout.beginLayout()
-        top = 0.0
-        while (line := self._layout.createLine()).isValid():
-            line.setLineWidth(width - 2 * TEXT_MARGIN)
-            line.setPosition(QPointF(0, top))
-            top += line.height()
-        self._layout.endLayout()
-        self.height = round(top) + 2 * TEXT_MARGIN + 1
-
-    def paint(self, painter: QPainter, corner: QPoint) -> None:
-        painter.setPen(QColor(colours().text))
-        self._layout.draw(painter, QPointF(corner) + QPointF(TEXT_MARGIN, TEXT_MARGIN))
-
-    def index_at(self, point: QPoint) -> int:
-        """`point` is from the cell's corner."""
-        lines = [self._layout.lineAt(number) for number in range(self._layout.lineCount())]
-        line = next((each for each in lines if point.y() - TEXT_MARGIN < each.y() + each.height()), lines[-1])
-        return self._offsets.from_qt(line.xToCursor(point.x() - TEXT_MARGIN))
-
-    def tip_at(self, point: QPoint) -> str:
-        return tip_at(self._marks, self.index_at(point))
-
-
 def paint_margins(painter: QPainter, columns: ColumnEdges, box: QRect, number: int, status: Status, line: int) -> None:
     """All of a row but its two sides. `line` is the height of a line of theirs."""
     ink = colours()
@@ -115,18 +88,6 @@ def paint_margins(painter: QPainter, columns: ColumnEdges, box: QRect, number: i
     painter.setPen(QColor(ink.error if status.note else ink.faint))
     second = painter.fontMetrics().elidedText(second, Qt.TextElideMode.ElideRight, columns.status - 2 * _GAP)
     painter.drawText(words.translated(0, painter.fontMetrics().height() - 2), middle, second)
-
-
-_BY_STATE = {
-    "": "All segments",
-    "unconfirmed": "Not confirmed",
-    "unmatched": "No exact match",
-    "machine": "Machine",
-    "edited": "Edited",
-    "confirmed": "Confirmed",
-    "changed": "Source changed",
-}
-_BY_CHECK = {"checks": "With any check"} | {kind: f"Check: {kind}" for kind in get_args(CheckKind)}
 
 
 class RowFilter(QComboBox):
@@ -186,10 +147,6 @@ def rows_moved_by(event: QKeyEvent, pane: TextPane, page: int, every: int) -> in
         case Qt.Key.Key_PageDown:
             return page
     return 0
-
-
-_ROWS_LAID_OUT = 200
-_CHARACTERS_DRAWN = 3000  # of a row that isn't selected
 
 
 class _Pressed(NamedTuple):

@@ -3,22 +3,24 @@
 from collections.abc import Callable
 from itertools import chain
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from app.pages.translate.editor.editors import Editors
 from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.memory import OpenMemory
 from app.widgets.notices import Activity
-from app.widgets.parts import STRETCH, button, column, label, row
+from app.widgets.parts import STRETCH, Dialog, button, column, counted, label, row
 from app.widgets.tables import Column, Table
 from engine.documents.inline_tags import tag_around, tag_problem
 from engine.documents.work import SegmentEntry, Work
 from engine.service.worker import IOJob
 from engine.system.errors import InputError
 from engine.system.progress import Progress
+
+_CountRow = tuple[str, int, int, float]
 
 
 class SegmentActions(QObject):
@@ -51,9 +53,8 @@ class SegmentActions(QObject):
             entries = work.confirming(segment, text)
             self._editing.confirm(entries)
             more = len(entries) - 1
-            self.announced.emit(
-                f"{more:,} equal segment{'s were' if more > 1 else ' was'} confirmed too." if more else ""
-            )
+            told = f"{counted(more, 'equal segment was', 'equal segments were')} confirmed too."
+            self.announced.emit(told if more else "")
             self._go_to_unconfirmed()
 
     def confirm_exact_matches(self) -> None:
@@ -67,7 +68,7 @@ class SegmentActions(QObject):
 
     def show_counts(self) -> None:
         self._editing.catch_up()
-        Counts(self._editors, self._document, self.confirm_exact_matches).open()
+        CountsDialog(self._editors, self._document, self.confirm_exact_matches).open()
 
     def cut(self) -> None:
         boxes = self._editors.boxes
@@ -97,7 +98,7 @@ class SegmentActions(QObject):
         untouched = (each for each in work.segments if each.id in found and each.id not in work.entries)
         entries = {each.id: found[each.id] for each in untouched if found[each.id].source == each.source}
         self._editing.confirm(entries)
-        told = f"Confirmed {len(entries):,} exact match{'es' * (len(entries) > 1)}. Ctrl+Z takes that back."
+        told = f"Confirmed {counted(len(entries), 'exact match', 'exact matches')}. Ctrl+Z takes that back."
         self.announced.emit(told if entries else "No untouched segment has an exact match.")
 
     def _attempt(self, action: Callable[[], None]) -> bool:
@@ -122,14 +123,9 @@ class SegmentActions(QObject):
         self._editors.boxes.target.setFocus()
 
 
-_CountRow = tuple[str, int, int, float]
-
-
-class Counts(QDialog):
+class CountsDialog(Dialog):
     def __init__(self, parent: QWidget, document: DocumentState, confirm_exact_matches: Callable[[], None]) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Word count")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Word count")
         numbers = Column("Segments", ",d"), Column("Words", ",d"), Column("Share", ".0%", "Of all words.")
         self.by_state = Table("By state", (Column("State", stretches=True), *numbers), "Counting…")
         self.by_match = Table("By match", (Column("Not yet confirmed, by match", stretches=True), *numbers))
@@ -152,9 +148,11 @@ class Counts(QDialog):
         self.counting.start(IOJob(_count, document.work.snapshot(), document.memory.opened))
 
     def _show(self, rows: tuple[list[_CountRow], list[_CountRow]]) -> None:
-        self.by_state.set_rows(rows[0])
-        self.by_match.set_rows(rows[1])
-        self.confirm.setEnabled(rows[1][0][1] > 0)
+        by_state, by_match = rows
+        self.by_state.set_rows(by_state)
+        self.by_match.set_rows(by_match)
+        _, exact_segments, *_ = by_match[0]
+        self.confirm.setEnabled(exact_segments > 0)
 
 
 def _count(work: Work, opened: OpenMemory | None, progress: Progress) -> tuple[list[_CountRow], list[_CountRow]]:

@@ -11,11 +11,11 @@ from app.pages.translate.editor.editors import Editors
 from app.pages.translate.editor.glossary_manager import RULES
 from app.pages.translate.editor.manager import NameChooser
 from app.pages.translate.editor.marks import terms_of
-from app.pages.translate.editor.memory_tables import EntryTable, Marked, MemoryRow
 from app.state.checks import Checks, Finding
 from app.state.document import DocumentState
 from app.state.matches import LEAST_PERCENT, Matches, ShownMatch
 from app.state.model import ModelState
+from app.widgets.marked_text import CellMark, MarkedRow, MarkedTable
 from app.widgets.parts import Section, button, column, label, readout, row, scrolling
 from app.widgets.tables import Column, Table
 from app.widgets.text_pane import filled, inked
@@ -107,7 +107,7 @@ class MatchSection(Section):
         self._editors = editors
         self.state = Matches(document)
         self.is_awaited = False  # the key came before the segment's matches did
-        self.table = EntryTable("Matches", (Column("%"), Column("Stored source and translation", stretches=True)))
+        self.table = MarkedTable("Matches", (Column("%"), Column("Stored source and translation", stretches=True)))
         self.chooser = NameChooser(document.memory)
         self.take_button = button("Take", self._take_selected, "Put the match into the segment. Ctrl+M takes the best.")
         self.browse_button = button(
@@ -151,15 +151,15 @@ class MatchSection(Section):
         self._editors.boxes.target.setFocus()
         self.announced.emit(f"Took the {match.percent}% match." + " See to what differs." * (match.percent < 100))
 
-    def _row(self, match: ShownMatch) -> MemoryRow:
+    def _row(self, match: ShownMatch) -> MarkedRow:
         """The stored source, with what only it has struck out and what only the segment has tinted; then its target."""
         entry, changes = match.entry, match.changes
         about = ", ".join(filter(None, [entry.variety * ("-" in entry.variety), entry.context]))
         source = f"{changes.text}  ({about})" if about else changes.text
-        marks = [Marked(1, (0, len(source)), _muted), *(Marked(1, span, _removed) for span in changes.removed)]
-        marks += [Marked(1, span, _added) for span in changes.added]
+        marks = [CellMark(1, (0, len(source)), _muted), *(CellMark(1, span, _removed) for span in changes.removed)]
+        marks += [CellMark(1, span, _added) for span in changes.added]
         is_used = match.percent == 100 and self._editors.boxes.controller.text == match.text
-        return MemoryRow(entry, (f"{match.percent}%" + "\nused" * is_used, f"{source}\n{entry.target}"), marks)
+        return MarkedRow((f"{match.percent}%" + "\nused" * is_used, f"{source}\n{entry.target}"), marks, entry)
 
     def _take_selected(self) -> None:
         self.take(self.table.selected or 0)
@@ -221,7 +221,7 @@ class CheckSection(Section):
         self._current: Finding | None = None
         self._here = -1
         self._first = 0  # the place of the first that is listed
-        self.table = EntryTable("Checks", (Column("#"), Column("What to look at", stretches=True)))
+        self.table = MarkedTable("Checks", (Column("#"), Column("What to look at", stretches=True)))
         self.count = readout()
         self.unreadable = label(role="muted", wrap=True)
         self._next = button("Next", self.go_to_next, "Go to the next check (F8). Shift+F8 goes back.")
@@ -289,10 +289,10 @@ class CheckSection(Section):
         return _ALL_WELL if self._document.segment and self._model.current else "There is no translation to check."
 
 
-def _check_row(finding: Finding, here: int) -> MemoryRow:
+def _check_row(finding: Finding, here: int) -> MarkedRow:
     texts = f"{finding.segment + 1:,}", finding.check.message
-    marks = [Marked(side, (0, len(text)), _muted) for side, text in enumerate(texts) if finding.segment != here]
-    return MemoryRow(None, texts, marks)
+    marks = [CellMark(side, (0, len(text)), _muted) for side, text in enumerate(texts) if finding.segment != here]
+    return MarkedRow(texts, marks)
 
 
 def _term_row(mark: "TermMark", source: str, text: str | None) -> tuple[str, str, str]:

@@ -16,7 +16,6 @@ from app.widgets.parts import (
     ChoiceButtons,
     button,
     check_box,
-    divide,
     explained,
     label,
     language_name,
@@ -30,6 +29,11 @@ from app.widgets.parts import (
 
 _COUNT_MS = 250  # counting takes a look at every segment, so it waits for a pause
 _MANY = 8  # segments; for fewer, stopping the model isn't worth a button
+_FEW_SEGMENTS = 4  # more make a job, even before anybody corrects them
+_VIEWS = {
+    "text": "Two flowing texts, side by side (Ctrl+R switches).",
+    "rows": "A row for each segment, with its state (Ctrl+R switches).",
+}
 
 
 class WorkProgress(QWidget):
@@ -52,7 +56,7 @@ class WorkProgress(QWidget):
         work = self._document.work
         drafts = self._document.drafts
         total = len(work.segments)
-        confirmed = sum(work.state_of(segment) == "confirmed" for segment in work.segments) if work.entries else 0
+        confirmed = work.count_confirmed()
         waiting = drafts.count_waiting()
         is_a_job = bool(work.entries or work.is_document) and not work.is_passage
         offers_stop = waiting > (0 if drafts.is_paused else _MANY)
@@ -75,13 +79,6 @@ class WorkProgress(QWidget):
     def _stop_or_go_on(self) -> None:
         self._document.drafts.set_paused(not self._document.drafts.is_paused)
         self.count()
-
-
-_FEW_SEGMENTS = 4  # more make a job, even before anybody corrects them
-_VIEWS = {
-    "text": "Two flowing texts, side by side (Ctrl+R switches).",
-    "rows": "A row for each segment, with its state (Ctrl+R switches).",
-}
 
 
 class Headings(QWidget):
@@ -118,7 +115,9 @@ class Headings(QWidget):
         self._count_checks()
 
     def align(self, left: int, width: int) -> None:
-        divide(self._row, left, width)
+        """Has the translation's half start at `left`, of `width` in all."""
+        self._row.setStretch(0, max(1, left - self._row.spacing()))
+        self._row.setStretch(1, max(1, width - left))
 
     def await_run_example(self) -> None:
         """The next model is a run's, which may not know the language of the present text."""

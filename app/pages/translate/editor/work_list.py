@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QDateTime, QLocale, Qt
-from PySide6.QtWidgets import QDialog, QMessageBox, QWidget
+from PySide6.QtCore import QDateTime, QLocale
+from PySide6.QtWidgets import QWidget
 
 from app.state.autosave import Autosave
 from app.state.bridge import Bridge, Task
 from app.widgets.files import attempt
 from app.widgets.notices import Notice
-from app.widgets.parts import STRETCH, button, column, language_name, line_edit, row
+from app.widgets.parts import STRETCH, Dialog, ask, button, column, language_name, line_edit, row
 from app.widgets.tables import Column, Table
 from engine.documents.work_store import About, WorkStore
 from engine.service.worker import IOJob
@@ -25,11 +25,9 @@ def described(about: About) -> tuple[str, str, str, str]:
     return about.title or "An empty text", language_name(about.language), "damaged" if about.problem else done, saved
 
 
-class WorkList(QDialog):
+class WorkList(Dialog):
     def __init__(self, parent: QWidget, autosave: Autosave, bridge: Bridge) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("All works")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "All works")
         self._autosave = autosave
         self._shown: list[tuple[Path, About]] = []
         self.search = line_edit("Search the works", "Search their names")
@@ -80,12 +78,7 @@ class WorkList(QDialog):
             return
         path, about = self._shown[self.table.selected]
         text = f"Delete your work on “{about.title}”? This can't be undone. Its document and the memory stay."
-        box = QMessageBox(QMessageBox.Icon.Warning, "Delete the work", text, parent=self)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.addButton("Delete", QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: self._delete(path))
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        box.open()
+        ask(self, "Delete the work", text, {"Delete": lambda: self._delete(path)})
 
     def _delete(self, path: Path) -> None:
         if attempt(self.notice, lambda: self._autosave.delete(path)):

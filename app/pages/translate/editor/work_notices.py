@@ -1,10 +1,12 @@
 """Lines about the open work, each shown only when it applies."""
 
+from PySide6.QtCore import Signal
+
 from app.pages.translate.editor.work_list import described
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.notices import Notice
-from app.widgets.parts import language_name
+from app.widgets.parts import counted, language_name
 from engine.text.tags import without_tags
 
 
@@ -49,8 +51,8 @@ class SetAsideNotice(Notice):
         entries = self._document.work.set_aside()
         self._ids = set(entries)
         count = len(entries)
-        own = "translation of yours has" if count == 1 else "translations of yours have"
-        message = f"{count:,} {own} no source any more. Each is kept under Details, and comes back with its sentence."
+        own = counted(count, "translation of yours has", "translations of yours have")
+        message = f"{own} no source any more. Each is kept under Details, and comes back with its sentence."
         self.say(message * bool(count), "\n\n".join(f"{each.source}\n{each.text}" for each in entries.values()))
 
     def _discard(self) -> None:
@@ -81,20 +83,41 @@ class TaskNotice(Notice):
 
 
 class LanguageNotice(Notice):
+    """The model writes another language than the work has. A work that is opened gets its own, if the model has it."""
+
+    choice_requested = Signal(str, str)  # the work's languages
+
     def __init__(self, model: ModelState, document: DocumentState) -> None:
-        super().__init__("warning")
+        super().__init__("warning", ("Go on in the work's language", self._switch))
         self._model = model
         self._document = document
         model.changed.connect(self._show)
         document.autosave.changed.connect(self._show)
+        document.autosave.opening.on_done(self._follow_opening)
         document.editing.rewritten.connect(self._show)
+
+    @property
+    def _models_target(self) -> str | None:
+        model = self._model.current
+        return model.card.find_target(self._document.work.language) if model else None
 
     def _show(self) -> None:
         work = self._document.work
         model = self._model.current
-        written = language_name(work.language) if work.entries and not work.is_passage else ""
-        translates = self._model.translates and not self._model.reads_whole
-        chosen = language_name(model.choice.language or "") if model and translates else ""
-        again = " For another language, open the file again." * bool(work.origin)
-        message = f"The translations so far are in {written}, and stay. The model writes the rest in {chosen}.{again}"
-        self.say(message if written and chosen and written != chosen else "")
+        if not (model and self._document.editing.mixes_languages):
+            self.clear()
+            return
+        written, chosen = language_name(work.language), language_name(model.choice.language or "")
+        again = f" For all of it in {chosen}, open the file again." * bool(work.origin and work.is_begun)
+        self.say(f"The translations so far are in {written}, and stay. The model writes the rest in {chosen}.{again}")
+
+    def _follow_opening(self, opened: object) -> None:
+        if self.text and self._models_target and not self._model.busy:
+            self._switch()
+
+    def _switch(self) -> None:
+        work = self._document.work
+        if target := self._models_target:
+            self._model.set_language(target, work.source_language or None)
+        else:
+            self.choice_requested.emit(work.source_language or self._model.source_language, work.language)

@@ -51,7 +51,6 @@ def actions(user, ledger):
         files.ask_to_save()
         if box := files.question:
             next(each for each in box.buttons() if box.buttonRole(each) == QMessageBox.ButtonRole.AcceptRole).click()
-            window.activateWindow()
         window.settle()
         if work.segments:
             assert path.exists(), files.activity.notice.text

@@ -60,9 +60,9 @@ def _saved_glossary(window):
 
 
 def _editors(window, page, document):
-    sides = page.editors.boxes.bitext
-    shown = [None if is_pending else sides.target.text[start:end] for start, end, is_pending in sides.places]
-    assert shown == [document.work.text_of(each) for each in sides.segments]
+    bitext = page.editors.boxes.bitext
+    shown = [None if is_pending else bitext.target.text[start:end] for start, end, is_pending in bitext.places]
+    assert shown == [document.work.text_of(each) for each in bitext.segments]
     if document.editing.suits_the_task:
         assert not document.drafts.count_waiting()
     if document.sentence:  # two lines that a person has joined are read as one

@@ -59,4 +59,4 @@ def actions(user, ledger):
 
 def saved_entries():
     """Of every pair of languages."""
-    return [entry for path in places.glossaries_folder().rglob("*.glossary") for entry in Glossary.read(path).entries]
+    return [entry for path in places.glossaries().folder.rglob("*.glossary") for entry in Glossary.read(path).entries]

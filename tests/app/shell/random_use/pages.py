@@ -63,14 +63,12 @@ def actions(user, ledger):
     def use_the_view_menu():
         menu = next(each for each in window.menus.findChildren(QMenu) if each.title() == "&View")
         user.pick([each for each in menu.actions() if not each.menu()]).trigger()
-        user.leave_dialogs()
         window.show_page("translate")
 
     def open_a_dialog():
         menus = window.menus
         openers = page.segment.show_counts, page.files.list_works, window.choose_languages, menus.about
         user.pick([*openers, menus.ask_for_figure_settings])()
-        user.leave_dialogs()
 
     def take_the_tour():
         window.tour.go_to(user.pick([at for at, stop in enumerate(window.tour.topics) if stop.page != "train"]))

@@ -77,12 +77,15 @@ class User:
         self.leave_dialogs()
 
     def leave_dialogs(self):
+        """And gives the window the keyboard back."""
         while popup := QApplication.activePopupWidget():
             popup.close()
         for dialog in QApplication.topLevelWidgets():
             if isinstance(dialog, QDialog) and dialog.isVisible():
                 dialog.reject()
-                self.window.activateWindow()
+        if not self.window.isActiveWindow():
+            self.window.activateWindow()
+            assert QTest.qWaitForWindowActive(self.window)
 
     def press_a_button(self, buttons):
         button = self.usable(buttons)
