@@ -203,9 +203,7 @@ def api(model: str) -> dict[str, Callable[[], float]]:
         "heads": lambda: why().heads(),
         "patching": lambda: why().patching(other_sentence()),
         "page": lambda: beamscope.web_page(translator, text_of("sentence.txt")).save("api-page.html"),
-        "align": lambda: [
-            beamscope.align(beamscope.inspect(translator, *line.split(" ||| "))) for line in lines("align.txt")
-        ],
+        "align": lambda: list(beamscope.align_pairs(translator, [line.split(" ||| ") for line in lines("align.txt")])),
         "contrast": lambda: beamscope.run_study(translator, beamscope.Study("contrast", "contrast.tsv")),
         "ablation": lambda: beamscope.run_study(translator, beamscope.Study("heads", "ablation.tsv")),
         "evaluate": lambda: beamscope.evaluate(

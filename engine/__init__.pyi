@@ -31,6 +31,7 @@ from .training.process import train
 from .translation.inspection import (
     Why,
     activation,
+    align_pairs,
     architecture,
     fill_masks,
     head_importance,
@@ -67,6 +68,7 @@ __all__ = [
     "Why",
     "activation",
     "align",
+    "align_pairs",
     "architecture",
     "average",
     "create_run",

@@ -3,13 +3,14 @@
 import json
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from app.exits import as_flags
 from engine.system.progress import Progress, quietly
 
+_LINES_AT_ONCE = 256
 # JSON allows these as they are, but many readers end a line at them.
 _LINE_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
@@ -61,6 +62,17 @@ def input_lines(path: Path | None, encoding: str, unwrap: bool = False) -> tuple
 
     path = path or STANDARD
     return read(path), 0 if is_pipe(path) else sum(1 for _ in read(path))
+
+
+def arriving_lines(path: Path | None, encoding: str) -> tuple[Iterator[str], Callable[[], int]]:
+    """`input_lines`, and how many of them to take next: of a pipe, no more than have come."""
+    from engine.files.streams import Arrivals
+
+    lines, total = input_lines(path, encoding)
+    if total:
+        return lines, lambda: _LINES_AT_ONCE
+    arrivals = Arrivals(lines, _LINES_AT_ONCE)
+    return iter(arrivals), arrivals.ready
 
 
 def print_result(text: str, *outputs: Path | None) -> None:

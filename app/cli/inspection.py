@@ -1,12 +1,14 @@
 """The commands that look into a model: `attention`, `explain`, `align` and `fill`."""
 
+from collections.abc import Iterable, Iterator
+from itertools import repeat, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Option
 
 from app.cli import options
-from app.cli.console import input_lines, json_line, progress_bar, tell
+from app.cli.console import arriving_lines, json_line, progress_bar, tell
 from app.cli.translator_options import TaskFlags, open_translator
 from engine.inspection.why.answers import MOST_STEPS
 from engine.system.errors import InputError, SettingError
@@ -144,20 +146,31 @@ def align(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Link the words of `source ||| target` lines: i-j, counting space-separated words from 0."""
-    lines, _ = input_lines(source, encoding)
-    from engine.inspection import alignment
-    from engine.translation.inspection import inspect
+    lines, at_once = arriving_lines(source, encoding)
+    from engine.translation.inspection import align_pairs
 
     translator = open_translator(model, setup, task=setup.task, prompt=setup.prompt, raw=True)
-    translator.card.require_decoder()
-    for number, line in enumerate(lines, 1):
-        sides = [side.strip() for side in line.split("|||")]
-        try:
-            if len(sides) != 2 and line.strip():
-                raise InputError("It should read `source ||| target`.")
-            print(alignment.align(inspect(translator, sides[0], sides[1])) if all(sides) else "", flush=True)
-        except InputError as cause:
-            raise InputError(f"{source or 'The input'}, line {number}: {cause}") from cause
+    _print_each(align_pairs(translator, map(_sides, lines), at_once), source)
+
+
+def _sides(line: str) -> tuple[str, str]:
+    from engine.text.scripts import with_plain_spaces
+
+    source, *targets = with_plain_spaces(line).split("|||")
+    if len(targets) != 1 and line.strip():
+        raise InputError("It should read `source ||| target`.")
+    return source.strip(), "".join(targets).strip()
+
+
+def _print_each(answers: Iterable[object], source: Path | None) -> None:
+    """One for each line of `source`."""
+    number = 1
+    try:
+        for answer in answers:
+            print(answer, flush=True)
+            number += 1
+    except InputError as cause:
+        raise InputError(f"{source or 'The input'}, line {number}: {cause}") from cause
 
 
 def fill(
@@ -171,24 +184,25 @@ def fill(
     threads: options.Threads = None,
 ) -> None:
     """Put an encoder's likeliest word in the place of each mask: [MASK] or <mask>, as the model has it."""
-    lines, _ = input_lines(source, encoding)
+    lines, at_once = arriving_lines(source, encoding)
     from engine.inspection.maps import filled
-    from engine.translation.inspection import fill_masks, mask_token
+    from engine.translation.inspection import fill_each, mask_token
 
     translator = open_translator(model, options.Setup(device=device, threads=threads))
     token = mask_token(translator)
-    has_found = False
-    for number, line in enumerate(lines, 1):
-        try:
-            masks = fill_masks(translator, line)
-        except InputError as cause:
-            raise InputError(f"{source or 'The input'}, line {number}: {cause}") from cause
-        has_found |= bool(masks)
-        text = filled(line, masks)
-        found = {"source": line, "text": text, "masks": [mask.to_json() for mask in masks]}
-        print(json_line(found) if as_json else text, flush=True)
-    if not has_found:
-        tell(f"Note: no line has this model's mask, {token}.")
+
+    def answers() -> Iterator[str]:
+        has_found = False
+        asked, shown = tee(lines)
+        for masks in fill_each(translator, zip(asked, repeat("")), at_once=at_once):
+            has_found |= bool(masks)
+            text = filled(line := next(shown), masks)
+            found = {"source": line, "text": text, "masks": [mask.to_json() for mask in masks]}
+            yield json_line(found) if as_json else text
+        if not has_found:
+            tell(f"Note: no line has this model's mask, {token}.")
+
+    _print_each(answers(), source)
 
 
 def suffix_of(output: Path, *tables: str) -> str:

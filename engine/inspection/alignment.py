@@ -29,6 +29,10 @@ class Alignment:
     target_words: tuple[Span, ...]
     links: tuple[tuple[int, int], ...]  # (source word, target word), from zero
 
+    @classmethod
+    def of(cls, sources: Sequence[Word], targets: Sequence[Word], links: Sequence[tuple[int, int]]) -> "Alignment":
+        return cls(tuple(word.span for word in sources), tuple(word.span for word in targets), tuple(links))
+
     def __str__(self) -> str:
         return " ".join(f"{source}-{target}" for source, target in self.links)
 
@@ -43,14 +47,16 @@ def align(attention: Attention, words: Callable[[Tokens], list[Word]] = spaced_w
     targets = words(attention.target.tokens)
     links: list[tuple[int, int]] = []
     if sources and targets:
-        entry = catalogue().get(attention.model)
+        heads, threshold = heads_that_align(attention.model)
         weights = word_weights(attention, sources, targets)
-        if entry and entry.alignment_heads:
-            chosen = np.mean([weights[head] for head in entry.alignment_heads], 0)
-            links = link(chosen, entry.alignment_threshold or THRESHOLD)
-        else:
-            links = link(automatic_mixture(weights), THRESHOLD)
-    return Alignment(tuple(w.span for w in sources), tuple(w.span for w in targets), tuple(links))
+        links = link(np.mean([weights[head] for head in heads], 0) if heads else automatic_mixture(weights), threshold)
+    return Alignment.of(sources, targets, links)
+
+
+def heads_that_align(model: str) -> tuple[tuple[tuple[int, int], ...], float]:
+    """The catalogue's (layer, head) of cross attention, if it has any for this model, and the threshold of a link."""
+    entry = catalogue().get(model)
+    return (entry.alignment_heads, entry.alignment_threshold or THRESHOLD) if entry else ((), THRESHOLD)
 
 
 def aligning_head(attention: Attention) -> Head | None:

@@ -9,14 +9,16 @@ from torch import Tensor
 from engine.inspection.maps import Alternative, Attention, InsideHead, Mask
 from engine.inspection.teacher_forcing import PairPass, Pass, Recorder, TextPass, token_log_probs
 from engine.models.config import Head, Part
-from engine.models.protocol import Model
+from engine.models.protocol import Model, pad_batch
 from engine.models.tap import Chain, HeadAblation, Site, Tap
+from engine.search.decoder import longest_first
 from engine.search.options import SearchOptions
 from engine.search.results import Candidate
 from engine.system.errors import SettingError
 from engine.text.tokens import Tokens
 
 _ALTERNATIVES = 10
+_TOKENS_AT_ONCE = 512
 _PARTS_OF_A_HEAD: tuple[Part, ...] = ("queries", "keys", "products", "bias", "weights")
 
 
@@ -67,9 +69,16 @@ def record_head(subject: Pass, head: Head, row: int, options: SearchOptions) -> 
 
 
 @torch.inference_mode()
-def predict_masks(subject: TextPass, options: SearchOptions) -> tuple[Mask, ...]:
-    """As `record_attention` gives them, without the cost of recording."""
-    return _masks(subject, subject.run(_switch(subject, options))[0])
+def predict_masks(subjects: Sequence[TextPass], options: SearchOptions) -> list[tuple[Mask, ...]]:
+    """As `record_attention` gives them, but in batches, and without the cost of recording."""
+    found: dict[TextPass, tuple[Mask, ...]] = {}
+    for batch in longest_first(subjects, lambda each: len(each.source), lambda length: _TOKENS_AT_ONCE // length):
+        model = batch[0].model
+        tokens = pad_batch((each.source.ids for each in batch), model.config.pad_id, model.device)
+        segments = pad_batch((each.segments for each in batch), 0, model.device)
+        states = model.forward(tokens, segments, _switch(batch[0], options))
+        found |= {each: _masks(each, own) for each, own in zip(batch, states, strict=True)}
+    return [found[each] for each in subjects]
 
 
 def _masks(subject: TextPass, states: Tensor) -> tuple[Mask, ...]:

@@ -3,7 +3,7 @@
 The pass ends at the last layer that is needed, before the costly output layer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -23,6 +23,7 @@ from engine.system.threads import run_in_parallel
 from engine.text.tokens import Tokens, Word, words_of
 
 Heads = Sequence[tuple[int, int]]  # (layer, head) of cross attention
+WordsOf = Callable[[Tokens], list[Word]]
 _BATCHES_A_LANE = 8  # only a file's many batches run side by side, since each then takes longer
 
 
@@ -41,7 +42,7 @@ def best_sum(gains: np.ndarray) -> range:
 
 
 def read_links(
-    model: Model, pairs: Sequence[tuple[Tokens, Tokens]], heads: Heads, on_step: OnStep
+    model: Model, pairs: Sequence[tuple[Tokens, Tokens]], heads: Heads, on_step: OnStep, words_in: WordsOf = words_of
 ) -> list[Links | None]:
     """With no `heads`, each pair chooses its own. `on_step` runs between layers, so that typing never waits long.
 
@@ -65,9 +66,8 @@ def read_links(
             own = [pairs[i] for i in part]
             try:
                 pool = _links_on_host if on_cpu else _links_on_device
-                done += zip(
-                    part, pool(_cross(model, own, wanted, on_step), own, model.config, bool(heads)), strict=True
-                )
+                cross = _cross(model, own, wanted, on_step)
+                done += zip(part, pool(cross, own, model.config, bool(heads), words_in), strict=True)
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error) or len(part) == 1:
                     raise
@@ -82,10 +82,12 @@ def read_links(
     return found
 
 
-def links_from(cross: np.ndarray, source: Tokens, target: Tokens, config: Seq2SeqConfig, aligns: bool) -> Links | None:
+def links_from(
+    cross: np.ndarray, source: Tokens, target: Tokens, config: Seq2SeqConfig, aligns: bool, words_in: WordsOf = words_of
+) -> Links | None:
     """`cross` is [head, target token, source token]. Unless each of its heads `aligns`, the pair chooses among them."""
-    sources = words_of(source)
-    targets = words_of(target)
+    sources = words_in(source)
+    targets = words_in(target)
     if not (sources and targets):
         return None
     tables = pooling_tables(sources, targets, len(target), len(source), config.attention_grids, config.decoder_only)
@@ -98,17 +100,17 @@ def _pools_on_host(model: Model) -> bool:
 
 
 def _links_on_host(
-    cross: Tensor, pairs: Sequence[tuple[Tokens, Tokens]], config: Seq2SeqConfig, aligns: bool
+    cross: Tensor, pairs: Sequence[tuple[Tokens, Tokens]], config: Seq2SeqConfig, aligns: bool, words_in: WordsOf
 ) -> list[Links | None]:
     """One by one, so that not even the last bit depends on the batch."""
-    return [links_from(own, *pair, config, aligns) for own, pair in zip(cross.numpy(), pairs, strict=True)]
+    return [links_from(own, *pair, config, aligns, words_in) for own, pair in zip(cross.numpy(), pairs, strict=True)]
 
 
 def _links_on_device(
-    cross: Tensor, pairs: Sequence[tuple[Tokens, Tokens]], config: Seq2SeqConfig, aligns: bool
+    cross: Tensor, pairs: Sequence[tuple[Tokens, Tokens]], config: Seq2SeqConfig, aligns: bool, words_in: WordsOf
 ) -> list[Links | None]:
     """`links_from` for a padded batch [pair, head, target token, source token]. Only the mixture reaches the host."""
-    words = [(words_of(source), words_of(target)) for source, target in pairs]
+    words = [(words_in(source), words_in(target)) for source, target in pairs]
     keys = np.zeros((len(pairs), max(1, *(len(sources) for sources, _ in words)), cross.shape[3]), np.float32)
     queries = np.zeros((len(pairs), max(1, *(len(targets) for _, targets in words)), cross.shape[2]), np.float32)
     kinds = config.attention_grids

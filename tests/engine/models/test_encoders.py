@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from engine import Head, SearchOptions, Translator, fill_masks, inspect
 from engine.models.protocol import pad_batch
 from engine.system.errors import InputError, ModelError
+from engine.translation.inspection import fill_each
 from tests.engine.comparing import encoder_differences
 from tests.engine.small_peers import split_into_older_files, write_encoder
 
@@ -99,3 +100,13 @@ def test_a_model_without_the_predicting_layer_is_still_inspected(tmp_path, tiny_
         fill_masks(classifier, "A <mask> runs.")
     with pytest.raises(ModelError, match="is no encoder"):
         fill_masks(Translator(tiny_model, precision="float32"), "A <mask> runs.")
+
+
+def test_masks_filled_in_a_batch_are_those_of_each_text_alone(encoder, kind):
+    mask = MASKS[kind]
+    texts = [(f"A {mask}.", ""), ("No gap.", ""), (f"The {mask} runs far from the {mask} today.", ""), ("A dog.", mask)]
+    for text, found in zip(texts, fill_each(encoder, texts), strict=True):
+        expected = inspect(encoder, *text).masks
+        assert [each.span for each in found] == [each.span for each in expected]
+        for ours, theirs in zip(found, expected, strict=True):
+            assert_close(*([guess.probability for guess in each.guesses] for each in (ours, theirs)))
