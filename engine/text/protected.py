@@ -41,6 +41,7 @@ _PATTERNS = {
         _NUMBERED_TAG.pattern,
         r"</?[A-Za-z][\w:.-]{0,40}+(?: [\w-]{1,40}+)?\s?/?>",
         r"\{\\[a-z\d][^{}]{0,200}\}",  # of subtitles, as in {\an8}
+        r"\x1b\[[\d;]{0,20}[A-Za-z]",  # a terminal's colours
         # More words than that are prose in angle brackets, unless one is given a value.
         r"""<[A-Za-z][\w:.-]{0,40}+(?=[^<>=]{0,200}=)"""
         r"""(?:\s{1,9}[\w:.-]{1,40}+(?:\s?=\s?(?:"[^"]{0,2000}"|'[^']{0,2000}'|[^\s<>"']{1,2000}+))?){1,30}\s?/?>""",
@@ -79,7 +80,7 @@ _PATTERNS = {
 }
 _PROTECTED = regex.compile("|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _PATTERNS.items()))
 # Most sentences have none of these, and are spared the search.
-_SIGN = regex.compile(r"[`<@{$%&#_\\/]|\[[\[X]|\(\)|--|[.:][A-Za-z]|[^\w\s][^\w\s][”\"'’“]")
+_SIGN = regex.compile(r"[`<@{$%&#_\\/\x1b]|\[[\[X]|\(\)|--|[.:][A-Za-z]|[^\w\s][^\w\s][”\"'’“]")
 # A link's text may have started in an earlier sentence.
 _LINK = regex.compile(
     r"(?:(!?\[)[^\[\]]{1,400}+)?(\]\((?:[^\s()]|\([^\s()]{0,200}\)){1,2000}+(?: \"[^\"]{0,200}\")?\))"

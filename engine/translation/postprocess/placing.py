@@ -41,9 +41,9 @@ def place(draft: HypothesisDraft, source: Prepared, links: Links | None) -> None
     marks = [each for each in source.placements if not each.encloses and each.after not in draft.typed]
     inner: list[Edit] = []
     outer: list[Edit] = []  # those that follow an end tag
-    for each in marks:
-        at = words.end_of_counterpart(each.content)
-        (outer if source.text.startswith("</", each.content[1]) else inner).append(Edit(at, at, each.after))
+    for mark in marks:
+        at = words.end_of_counterpart(mark.content)
+        (outer if source.text.startswith("</", mark.content[1]) else inner).append(Edit(at, at, mark.after))
     returns = [words.return_of(each) for each in draft.lost]
     pairs.sort(key=lambda each: (each.content[0], -each.content[1]))
     rewrite = draft.edit([*inner, *words.around(pairs, range(len(words.targets))), *outer, *returns])
