@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from engine.glossary.glossary import NO_GLOSSARY
-from engine.service.requests import ModelChoice, Passage, TranslatedPassage, TranslatePassages
+from engine.service.requests import ModelChoice, Passage, PassageResults, TranslatedPassage, TranslatePassages
 from engine.service.worker import Done, Failed, Job, Priority, Report, Worker
 from engine.store.card import ModelCard
 from engine.system.errors import BeamscopeError, InputError, ModelError, SettingError
@@ -20,8 +20,6 @@ MOST_WAITING = 1_000  # passages, in all requests
 MOST_CHARACTERS_WAITING = 1_000_000
 _SHORT = 2_000  # characters. A longer request gives way to those that someone waits for
 _LINGER_SECONDS = 0.02
-
-Results = list[TranslatedPassage | BeamscopeError]
 
 
 class TooLarge(InputError):
@@ -64,7 +62,7 @@ class OfferedModel(NamedTuple):
 class _Waiting(NamedTuple):
     passages: Sequence[Passage]
     characters: int
-    results: "asyncio.Future[Results]"  # cancelled if its client has left
+    results: "asyncio.Future[PassageResults]"  # cancelled if its client has left
 
 
 class Batcher:
@@ -126,9 +124,9 @@ class Batcher:
             expected = len(wanted) + queue.qsize()
         del self._queues[choice, priority]
 
-    async def _run(self, request: TranslatePassages, priority: Priority) -> Results:
+    async def _run(self, request: TranslatePassages, priority: Priority) -> PassageResults:
         loop = asyncio.get_running_loop()
-        endings: asyncio.Queue[Results] = asyncio.Queue()
+        endings: asyncio.Queue[PassageResults] = asyncio.Queue()
 
         def notify(_: object, report: Report[Any]) -> None:
             if isinstance(report, Failed):

@@ -34,7 +34,7 @@ from engine.search.results import Candidate
 from engine.service import requests
 from engine.service.open_models import OpenModels, pin, require_local
 from engine.service.passages import translate_passages
-from engine.service.requests import ModelChoice, OpenModel, Scoring, Translated, TranslatedPassage
+from engine.service.requests import ModelChoice, OpenModel, PassageResults, Scoring, Translated
 from engine.service.worker import Job, Priority, Request, Result
 from engine.store.export import export
 from engine.store.loading import load_translation_model
@@ -42,7 +42,7 @@ from engine.store.locate import held, run_of
 from engine.studies.findings import Findings
 from engine.studies.runner import run_study
 from engine.studies.store import keep
-from engine.system.errors import BeamscopeError, InputError
+from engine.system.errors import BeamscopeError
 from engine.system.hardware import choose_device
 from engine.system.processes import ContentionMonitor
 from engine.system.progress import Progress
@@ -237,8 +237,8 @@ def _translate_file(
 
 @answers(requests.TranslatePassages)
 def _translate_passages(
-    request: requests.TranslatePassages, models: OpenModels, job: Job[list[TranslatedPassage | InputError]]
-) -> list[TranslatedPassage | InputError]:
+    request: requests.TranslatePassages, models: OpenModels, job: Job[PassageResults]
+) -> PassageResults:
     return translate_passages(models.translator(request.model, job.progress), request.passages, job.progress)
 
 

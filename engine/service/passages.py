@@ -7,8 +7,8 @@ from engine.documents.finishing import written
 from engine.formats import format_class
 from engine.formats.base import Format, Target
 from engine.inspection.links import read_links
-from engine.service.requests import Passage, TranslatedPassage, WordLinks
-from engine.system.errors import InputError
+from engine.service.requests import Passage, PassageResults, TranslatedPassage, WordLinks
+from engine.system.errors import BeamscopeError, Cancelled, ModelError, explain
 from engine.system.progress import Progress
 from engine.text.languages import language_tag
 from engine.translation.pivot import Pivot
@@ -16,15 +16,17 @@ from engine.translation.results import Translation
 from engine.translation.translator import Translator
 
 
-def translate_passages(
-    translator: Translator, passages: Sequence[Passage], progress: Progress
-) -> list[TranslatedPassage | InputError]:
+def translate_passages(translator: Translator, passages: Sequence[Passage], progress: Progress) -> PassageResults:
     """A passage that can't be translated gets its error, and doesn't fail the others."""
     try:
         return list(_translate(translator, passages, progress))
-    except InputError as error:
-        if len(passages) == 1:
-            return [error]
+    except Cancelled:
+        raise
+    except Exception as error:
+        if len(passages) <= 1:
+            # The worker would log an unexpected one, whose message may quote the text.
+            message = explain(error) or f"Something unexpected went wrong ({type(error).__name__})."
+            return [error if isinstance(error, BeamscopeError) else ModelError(message) for _ in passages]
     halves = passages[: len(passages) // 2], passages[len(passages) // 2 :]
     return [result for half in halves for result in translate_passages(translator, half, progress)]
 

@@ -16,7 +16,7 @@ from engine.search.results import Candidate
 from engine.service.worker import IOJob, Request
 from engine.store.capacity import Computer
 from engine.store.card import ModelCard
-from engine.system.errors import InputError
+from engine.system.errors import BeamscopeError
 from engine.text.check import Check
 from engine.text.tokens import Prefix, Tokens
 from engine.translation.tasks import TaskChoice
@@ -200,8 +200,11 @@ class TranslatedPassage(NamedTuple):
     links: WordLinks = ()
 
 
+PassageResults = list[TranslatedPassage | BeamscopeError]
+
+
 @dataclass(frozen=True)
-class TranslatePassages(Request[list[TranslatedPassage | InputError]]):
+class TranslatePassages(Request[PassageResults]):
     """For other programs, so with the usual search, whatever the window has set."""
 
     model: ModelChoice

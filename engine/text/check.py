@@ -12,6 +12,7 @@ CheckKind = Literal[
     "choice", "term", "memory", "consistency",
 ]  # fmt: skip
 _LONGEST_QUOTE = 60  # characters
+_CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)}  # or a terminal would obey them
 
 
 @dataclass(frozen=True)
@@ -40,5 +41,5 @@ class Check:
 
 def quoted(text: str) -> str:
     """A part of a text, for a message."""
-    line = " ".join(text.split())
+    line = " ".join(text.split()).translate(_CONTROL_PICTURES)
     return f"“{line if len(line) <= _LONGEST_QUOTE else line[: _LONGEST_QUOTE - 1] + '…'}”"

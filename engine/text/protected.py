@@ -76,11 +76,12 @@ _PATTERNS = {
     "name": (  # of something in a program: snake_case, call(), an escape
         r"(?<![A-Za-z\d_.])(?:[A-Za-z_][A-Za-z\d_.]*+\(\)|_{0,2}[A-Za-z][A-Za-z\d]*+(?:_++[A-Za-z\d]++)++|__[a-z]++__)",
         r"\\[nrt]",
+        r"(?<![A-Za-z\d-])(?=(?>[A-Za-z\d-]{0,40}?[A-Za-z]\d){3})[A-Za-z\d-]{16,}+",  # a hash, a key or a UUID
     ),
 }
 _PROTECTED = regex.compile("|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _PATTERNS.items()))
 # Most sentences have none of these, and are spared the search.
-_SIGN = regex.compile(r"[`<@{$%&#_\\/\x1b]|\[[\[X]|\(\)|--|[.:][A-Za-z]|[^\w\s][^\w\s][”\"'’“]")
+_SIGN = regex.compile(r"[`<@{$%&#_\\/\x1b]|\[[\[X]|\(\)|--|\d[A-Za-z]++\d|[.:][A-Za-z]|[^\w\s][^\w\s][”\"'’“]")
 # A link's text may have started in an earlier sentence.
 _LINK = regex.compile(
     r"(?:(!?\[)[^\[\]]{1,400}+)?(\]\((?:[^\s()]|\([^\s()]{0,200}\)){1,2000}+(?: \"[^\"]{0,200}\")?\))"

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.text.layout import prose_spans
-from engine.text.marks import leading_mark
 from engine.text.protected import is_postal_line, protected_spans
 from engine.text.scripts import with_plain_spaces
 from engine.text.sentences import sentence_spans, split_sentences
@@ -13,7 +12,6 @@ from engine.text.spans import Span, masked, shifted
 from engine.text.wrapping import join_wrapped
 
 _BREAKS_WITHIN_A_LINE = re.compile("[\r\v\f\x85\u2028\u2029]")
-_BREAK_TAGS = re.compile(r"(?:<br ?/?>\s*)+", re.IGNORECASE)
 
 
 class LinePart(NamedTuple):
@@ -51,14 +49,4 @@ def _sentences(line: str, language: str, split: bool) -> Iterator[Span]:
             continue
         prose = line[start:end]
         inside = protected if (start, end) == (0, len(line)) else protected_spans(prose)
-        for span in split_sentences(prose, language, [each.span for each in inside]):
-            yield shifted(_after_break_tags(prose, span), start)
-
-
-def _after_break_tags(prose: str, sentence: Span) -> Span:
-    """A `<br>` before a sentence is layout, as a line break is, and so is a speaker's dash after it."""
-    start, end = sentence
-    if breaks := _BREAK_TAGS.match(prose, start, end):
-        rest = prose[leading_mark(prose, breaks.end()) or breaks.end() : end].lstrip()
-        start = end - len(rest) if rest else start
-    return start, end
+        yield from (shifted(span, start) for span in split_sentences(prose, language, [each.span for each in inside]))

@@ -20,6 +20,8 @@ _LONGEST_ASIDE = 100
 _LONGEST_QUOTATION = 40
 
 _WORD = re.compile(rf"[^\W\d_]|{PROTECTED}")
+_LINE_BREAK = re.compile(r"(?i:<br ?/?>)|\\n")
+_BREAK = "\v"  # its marker, which counts as white space
 _CLAUSE_ENDS = tuple(",;:.!?，；：。、")
 
 
@@ -36,9 +38,16 @@ def split_sentences(prose: str, language: str, keep_whole: Sequence[Span] = ()) 
         item = masked[start:mark_start]
         for first, last in pairwise([0, *_cuts(item, language), len(item)]):
             if span := _trimmed(masked, start + first, start + last):
-                spans.append(span)
+                spans.append(_without_speakers_dash(masked, span))
         start = mark_end
     return spans
+
+
+def _without_speakers_dash(masked: str, sentence: Span) -> Span:
+    """A mark after a `<br>` opens a line too, as in a subtitle."""
+    start, end = sentence
+    mark_end = masked.endswith(_BREAK, 0, start) and leading_mark(masked, start)
+    return (mark_end and _trimmed(masked, mark_end, end)) or sentence
 
 
 def sentence_spans(text: str, language: str = "", split: bool = True) -> Iterator[Span]:
@@ -66,6 +75,8 @@ def _with_markers(prose: str, keep_whole: Sequence[Span]) -> str:
 
 
 def _marker_for(protected: str) -> str:
+    if _LINE_BREAK.fullmatch(protected):
+        return _BREAK
     if protected.startswith("</") or MARK.fullmatch(protected):
         return CLOSING_TAG
     return OPENING_TAG if protected.startswith("<") and protected.endswith(">") else PROTECTED

@@ -28,10 +28,12 @@ _FOUR_TIMES = re.compile(r"(?<!\S)(?=\S{8})\S*?(\S{1,12})\1{3}")  # a quicker wa
 _NUMBER_OR_MASK = re.compile(r"[\d\ufffc]")
 _DOUBLED = re.compile(r"(?<![\w'’-])([^\W\d_]+) +\1(?![\w'’-])", re.IGNORECASE)
 _MAY_BE_DOUBLED = frozenset("had that nous vous sie ist".split())  # noqa: SIM905
+_GOES_ON = re.compile(r"(?!s\b)[/?=#]?[A-Za-z\d]")  # by more than a plural's or a genitive's s
 _DOUBLE_SPACE = re.compile(r"(?<=\S)  +(?=\S)")
 _BRACKET = re.compile(r"[()\[\]（）【】]")
 _OPENERS = {")": "(（", "）": "(（", "]": "[", "】": "【"}
 _LAST_MARK = regex.compile(r"(?r)(?P<stop>[\p{Sentence_Terminal}…;:：།])?[\p{Pe}\p{Pf}\p{Pi}\p{So}\s\"'*_]*$")
+_ICU_CHOICE = re.compile(r"\{ ?\w+, ?(?:plural|select|selectordinal),")  # it is protected whole, with its wording
 _WITHOUT_STOPS = "th", "lo"
 _LONGEST_PHRASE = 12  # words
 _UNTRANSLATED_RUN = 5  # words
@@ -76,6 +78,7 @@ def text_checks(source: str, target: str, languages: tuple[str, str]) -> list[Ch
         *_unknown_letters(target_prose, source),
         *_repetition(source_prose, target_prose),
         *_untranslated(source_prose, target_prose, source),
+        *_copied_choices(source, target),
         *_punctuation(source_prose, target_prose, languages[1]),
         *spelling_checks(source, target_prose, languages[1]),
     ]
@@ -94,8 +97,16 @@ def with_consistency(pairs: Sequence[tuple[str, str]], found: Iterable[tuple[Che
 
 
 def copy_checks(text: str, languages: tuple[str, str]) -> list[Check]:
-    """For what was copied on purpose: code, or text with no letters. Only a bare number can then mislead."""
-    return [] if any(map(str.isalpha, text)) else number_checks(text, text, languages)
+    """For what was copied on purpose: code, or text with no letters. Only a bare number or a choice can then mislead."""
+    return list(_copied_choices(text, text)) if any(map(str.isalpha, text)) else number_checks(text, text, languages)
+
+
+def _copied_choices(source: str, target: str) -> Iterator[Check]:
+    for each in protected_spans(source)[:_MOST_PROTECTED] if _ICU_CHOICE.search(source) else ():
+        part = source[slice(*each.span)]
+        if _ICU_CHOICE.match(part) and (at := target.find(part)) >= 0:
+            message = f"The wording within {quoted(part)} wasn't translated."
+            yield Check("untranslated", message, each.span, (at, at + len(part)))
 
 
 def compare_protected(source: str, target: str) -> tuple[list[Check], str, str]:
@@ -112,7 +123,7 @@ def compare_protected(source: str, target: str) -> tuple[list[Check], str, str]:
     # The longest first, since one may hold another.
     for text in sorted(places, key=len, reverse=True)[:_MOST_PROTECTED]:
         own = places[text]
-        found = _occurrences(text, target)
+        found = _occurrences(text, target, source)
         target = masked(target, found)
         if len(found) < len(own):
             checks.append(Check("protected", f"{quoted(text)} is missing or changed.", own[len(found)], None))
@@ -146,12 +157,16 @@ def _unknown_letters(target: str, source: str) -> Iterator[Check]:
         yield Check("letter", f"{quoted(found[0])} stands for a character that was lost.", None, found.span())
 
 
-def _occurrences(part: str, text: str) -> list[Span]:
-    """Not as the start of a longer address or name. A plural's or a genitive's s may follow."""
-    ending = (
-        r"(?!(?!s\b)[/?=#]?[A-Za-z\d])" if part[-1].isascii() and part[-1].isalnum() and part[0] not in "%\\" else ""
-    )
-    return [found.span() for found in regex.finditer(regex.escape(part) + ending, text)] if part in text else []
+def _occurrences(part: str, text: str, source: str) -> list[Span]:
+    """Not as the start of a longer address or name, unless the source goes on so too. A choice has its own wording."""
+    if choice := _ICU_CHOICE.match(part):
+        return [each.span for each in protected_spans(text) if text.startswith(choice[0], each.start)]
+    if part not in text:
+        return []
+    ends_openly = part[-1].isascii() and part[-1].isalnum() and part[0] not in "%\\\x1b"
+    goes_on = ends_openly and any(_GOES_ON.match(source, found.end()) for found in re.finditer(re.escape(part), source))
+    places = (found.span() for found in re.finditer(re.escape(part), text))
+    return [span for span in places if goes_on or not (ends_openly and _GOES_ON.match(text, span[1]))]
 
 
 def _repetition(source: str, target: str) -> Iterator[Check]:
@@ -290,8 +305,8 @@ class _Spoken(dict[int, str]):
     """For `str.translate`: as many marks as each character counts."""
 
     def __missing__(self, code: int) -> str:
-        found = regex.findall(r"[\p{L}\p{M}\d]", chr(code)) + 2 * regex.findall(r"[\p{Han}\p{Hangul}]", chr(code))
-        return self.setdefault(code, "x" * len(found))
+        kinds = r"[\p{L}\p{M}\d]", r"[\p{Han}\p{Hangul}]", r"\p{Han}"
+        return self.setdefault(code, "".join("x" for kind in kinds if regex.match(kind, chr(code))))
 
 
 _SPOKEN = _Spoken()
@@ -299,5 +314,5 @@ _SPOKEN = _Spoken()
 
 @lru_cache(maxsize=2)
 def spoken_length(text: str) -> int:
-    """Its letters. A Chinese character or a Korean syllable says about as much as three."""
+    """Its letters. A Korean syllable says about as much as two, and a Chinese character as three."""
     return len(text.translate(_SPOKEN))

@@ -103,6 +103,8 @@ def test_weblates_list_keeps_each_text_apart(url, starter):
         ("Tom is [X7X]tired[X15X].", "Tom ist [X7X]müde[X15X]."),
         ("- Where is Tom?<br />- He is tired.", "- Wo ist Tom?<br />- Er ist müde."),  # Subtitle Edit
         ("{\\an8}I am tired.", "{\\an8}Ich bin müde."),
+        ("We eat.\\nTom has a dog.", "Wir essen.\\nTom hat einen Hund."),
+        ("\x1b[1mWe eat.\x1b[0m", "\x1b[1mWir essen.\x1b[0m"),
         ("Tom has a <f0>dog</f0><x1/>.", "Tom hat einen <f0>Hund</f0><x1/>."),  # OmegaT
     ],
 )
@@ -153,6 +155,13 @@ def test_one_bad_page_fails_no_other_passage(starter):
     passages = [Passage(DOG), Passage("<b>" * 5000 + DOG, is_html=True), Passage(DOG, is_html=True)]
     first, refusal, last = translate_passages(starter, passages, lambda *_: None)
     assert first.text == last.text == HUND and isinstance(refusal, Exception)
+
+
+def test_a_text_that_breaks_the_engine_fails_alone_and_is_told_to_no_one(starter, monkeypatch, caplog):
+    preprocess = starter.preprocess
+    monkeypatch.setattr(starter, "preprocess", lambda text, on_step: preprocess({DOG: DOG}[text], on_step))
+    first, failure = translate_passages(starter, [Passage(DOG), Passage("A secret.")], lambda *_: None)
+    assert first.text == HUND and "KeyError" in str(failure) and "secret" not in str(failure) + caplog.text
 
 
 def test_omegat(url):

@@ -58,6 +58,10 @@ $(CC)
 #holiday
 :smile:
 --dry-run
+[X12X]
+{\an8}
+550e8400-e29b-41d4-a716-446655440000
+1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa
 --output=out.txt
 max_retry_count
 __init__

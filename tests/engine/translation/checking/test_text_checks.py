@@ -6,6 +6,8 @@ from engine.files.text_files import read_lines
 from engine.translation.checking import spelling
 from engine.translation.checking.text_checks import check_without_model, with_consistency
 
+FILES = "{n, plural, one {# file} other {# files}}"
+
 
 def marked(source, target):
     return [
@@ -54,6 +56,8 @@ def marked(source, target):
         ("Open it (now).", "Öffne es (jetzt.", ("punctuation", None, "(")),
         ("Open the door.", "Öffne die Tür", ("punctuation", ".", "r")),
         ("Is it open?", "Ist es offen.", ("punctuation", "?", ".")),
+        (f"Tom has {FILES}.", f"Tom hat {FILES}.", ("untranslated", FILES, FILES)),
+        (f"Tom has {FILES}.", "Tom hat viele neue Dateien.", ("protected", FILES, None)),
         ("Hello.", "", ("omission", "Hello.", None)),
     ],
 )
@@ -66,6 +70,10 @@ def test_a_fault_is_marked(source, target, found):
     [
         ("", ""),
         ("Name", "Name"),
+        ("Order #A-12/B has come.", "Bestellung #A-12/B ist da."),
+        ("\x1b[1mError:\x1b[0m it is old.", "\x1b[1mFehler:\x1b[0m es ist alt."),
+        (f"Tom has {FILES}.", "Tom hat {n, plural, one {# Datei} other {# Dateien}}."),
+        ("It is 550e8400-e29b-41d4-a716-446655440000.", "Sie ist 550e8400-e29b-41d4-a716-446655440000."),
         ("That is not true.", "Das ist nicht wahr."),
         ("It won't start until May.", "Es beginnt erst im Mai."),
         ("The question that the men ask.", "Die Frage, auf die die Männer kommen."),
@@ -91,6 +99,25 @@ def test_a_sound_translation_is_left_alone(source, target):
 @pytest.mark.parametrize(
     ("language", "negated", "affirmed"),
     [
+        ("ar", "هو ليس هنا.", "هو هنا."),
+        ("da", "Han er ikke her.", "Han er her."),
+        ("el", "Δεν είναι εδώ.", "Είναι εδώ."),
+        ("es", "Él no está aquí.", "Él está aquí."),
+        ("fi", "Hän ei ole täällä.", "Hän on täällä."),
+        ("he", "הוא לא כאן.", "הוא כאן."),
+        ("hi", "वह यहाँ नहीं है।", "वह यहाँ है।"),
+        ("hu", "Ő nincs itt.", "Ő itt van."),
+        ("id", "Dia tidak di sini.", "Dia di sini."),
+        ("it", "Lui non è qui.", "Lui è qui."),
+        ("ko", "그는 여기에 없다.", "그는 여기에 있다."),
+        ("nl", "Hij is niet hier.", "Hij is hier."),
+        ("no", "Han er ikke her.", "Han er her."),
+        ("pl", "Nie ma go tutaj.", "On jest tutaj."),
+        ("pt", "Ele não está aqui.", "Ele está aqui."),
+        ("ro", "El nu este aici.", "El este aici."),
+        ("sv", "Han är inte här.", "Han är här."),
+        ("uk", "Він не тут.", "Він тут."),
+        ("vi", "Anh ấy không ở đây.", "Anh ấy ở đây."),
         ("fr", "Il n'est pas ici.", "Il est ici."),
         ("ru", "Он не здесь.", "Он здесь."),
         ("ja", "彼はここにいません。", "彼はここにいます。"),
