@@ -8,7 +8,7 @@ import regex
 import sentencex
 
 from engine.text.function_words import LINKING_WORDS, OPENING_WORDS, follows_ordinals
-from engine.text.passages import OPENING_MARKS
+from engine.text.quotations import OPENING_MARKS
 from engine.text.scripts import CHINESE_JAPANESE
 
 # They stand for each character of a protected span: a tag that opens, one that closes, and anything else.

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from engine.text.languages import language_code
 from engine.text.marks import inline_marks, leading_mark
-from engine.text.passages import passages
+from engine.text.quotations import passages
 from engine.text.scripts import SET_SOLID, encodable
 from engine.text.sentence_ends import CLOSING_TAG, OPENING_TAG, PROTECTED, sentence_ends
 from engine.text.spans import Span
