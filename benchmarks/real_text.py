@@ -23,7 +23,8 @@ from engine import SearchOptions, Translator
 from engine.files.text_files import read_lines
 from engine.inspection.links import read_links
 from engine.system.runtime import tune_process
-from engine.translation.checking.checker import Subject, omission_evidence
+from engine.translation.checking.checker import Subject
+from engine.translation.checking.omission import omission_evidence
 
 MODEL = "google-t5/t5-small"
 LANGUAGES = "de", "fr"

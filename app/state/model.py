@@ -11,7 +11,7 @@ from app.state.bridge import Bridge, Task
 from engine.glossary.glossary import NO_GLOSSARY, Glossary
 from engine.models.config import Head
 from engine.search.options import LengthRule, SearchOptions
-from engine.service.requests import Load, MemoryChoice, ModelChoice, OpenModel, Tune, Tuning
+from engine.service.requests import BackendState, Load, MemoryChoice, ModelChoice, OpenModel, PrepareBackend
 from engine.service.worker import IOJob
 from engine.store.capacity import Computer, this_computer
 from engine.store.locate import describe
@@ -58,7 +58,7 @@ class ModelState(QObject):
         self.loading.on_done(self._take)
         # A precision that the command line names counts for more than the last launch's switch.
         self.fast = preferences.fast if bridge.runtime.precision == "auto" else bridge.runtime.precision == "int8"
-        self.tuning = Task[Tuning](bridge)
+        self.tuning = Task[BackendState](bridge)
         self.compiling = Task[None](bridge)
         self.tuning.on_done(self._take_tuning)
         self.compiling.on_done(self._tune)
@@ -241,11 +241,11 @@ class ModelState(QObject):
 
     def _tune(self, _: None = None) -> None:
         if self.current and self.current.card.translates:
-            self.tuning.start(Tune(self.current.choice))
+            self.tuning.start(PrepareBackend(self.current.choice))
         else:
             self.tuning.cancel()
 
-    def _take_tuning(self, tuning: Tuning) -> None:
+    def _take_tuning(self, tuning: BackendState) -> None:
         if tuning.compiling and not self.compiling.busy:
             self.compiling.start(tuning.compiling)
         if self.current:

@@ -134,10 +134,12 @@ def _load(request: requests.Load, models: OpenModels, job: Job[OpenModel]) -> Op
     )
 
 
-@answers(requests.Tune)
-def _tune(request: requests.Tune, models: OpenModels, job: Job[requests.Tuning]) -> requests.Tuning:
+@answers(requests.PrepareBackend)
+def _prepare_backend(
+    request: requests.PrepareBackend, models: OpenModels, job: Job[requests.BackendState]
+) -> requests.BackendState:
     compiling = models.compiling(request.model)  # first, lest the kernels arrive between the two lines
-    return requests.Tuning(models.translator(request.model, job.progress).model.precision, compiling)
+    return requests.BackendState(models.translator(request.model, job.progress).model.precision, compiling)
 
 
 @answers(requests.Close)

@@ -166,7 +166,9 @@ class OpenModels:
             # Files that have gone since don't matter, only new or rewritten ones.
             if known and known.names == names and times.items() <= known.file_times.items():
                 return known
-        self._sizes.pop(names, None)
+        self._sizes.pop(names, None)  # its folder may hold another model by now
+        for name in names:
+            self._configs.pop(name, None)
         precision = self._precision(choice)
         self._make_room(self._size(names), precision)
         loaded = _Loaded(names, self._size(names), times, {precision: self._open(names, precision, progress)})

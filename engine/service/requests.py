@@ -79,13 +79,13 @@ class Load(Request[OpenModel]):
 
 
 @dataclass(frozen=True)
-class Tuning:
+class BackendState:
     precision: str
     compiling: IOJob[None] | None  # until this has run, the model makes do with float32
 
 
 @dataclass(frozen=True)
-class Tune(Request[Tuning]):
+class PrepareBackend(Request[BackendState]):
     """Readies an open model in the precision that it should have by now."""
 
     model: ModelChoice

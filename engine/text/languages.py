@@ -92,7 +92,7 @@ def variety_name(language: str) -> str:
     """With its script and region, if it has them: Portuguese (Brazil), Chinese (Traditional, Taiwan)."""
     from babel import Locale
 
-    parts, script = _parts(language_tag(language)), _script(language)
+    parts, script = parts_of(language), _script(language)
     is_told = parts.script or script != _script(language_code(language))
     english = Locale("en")
     details = [english.scripts.get(script) if is_told else None, english.territories.get(parts.territory)]
@@ -125,10 +125,7 @@ def fits(label: str, language: str) -> bool:
 
 def parts_of(language: str) -> "Language":
     """A variety that only one model knows, as in pt-formal, is left out."""
-    import langcodes
-
-    tag = language_tag(language)
-    return langcodes.Language.get(tag if langcodes.tag_is_valid(tag) else language_code(language) or "und")
+    return _parts(language_tag(language))
 
 
 def is_written_by(wanted: str, offered: Iterable[str]) -> bool:
@@ -184,6 +181,7 @@ def _distance(wanted: str, offered: str) -> tuple[bool | int, ...]:
 
 @cache
 def _parts(language: str) -> "Language":
+    """Unlike `parts_of`, it keeps a script that is named though it is the usual one."""
     import langcodes
 
     code = language_code(language)

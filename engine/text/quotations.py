@@ -26,13 +26,12 @@ _CLOSERS = {
     "›": "‹",
 }
 OPENING_MARKS = "".join(_CLOSERS)
-CLOSING_MARKS = "".join(sorted(set("".join(_CLOSERS.values()))))
-_MARK = re.compile(f"[{re.escape(OPENING_MARKS + CLOSING_MARKS)}]")
+_MARK = re.compile(f"[{re.escape(OPENING_MARKS + ''.join(_CLOSERS.values()))}]")
 _SHORTENED_WORD = re.compile(r"\d0s?\b|\d\d\b(?!\S*['’])|(?:em|tis|twas|cause|til|n|s)\b")
 _DEEPEST = 4
 
 
-def passages(prose: str, longest: int) -> list[Span]:
+def enclosed_spans(prose: str, longest: int) -> list[Span]:
     """The quoted and bracketed stretches of at most `longest` characters, marks included, in the order that they end.
 
     A stray mark pairs with nothing, or with nothing far away.

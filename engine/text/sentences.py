@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from engine.text.languages import language_code
 from engine.text.marks import inline_marks, leading_mark
-from engine.text.quotations import passages
+from engine.text.quotations import enclosed_spans
 from engine.text.scripts import SET_SOLID, encodable
 from engine.text.sentence_ends import CLOSING_TAG, OPENING_TAG, PROTECTED, sentence_ends
 from engine.text.spans import Span
@@ -96,7 +96,7 @@ def _cuts(prose: str, language: str) -> list[int]:
     if not ends:
         return []
     within_asides = set()
-    for start, end in passages(prose, _LONGEST_ASIDE):
+    for start, end in enclosed_spans(prose, _LONGEST_ASIDE):
         first = bisect_right(ends, start)
         last = bisect_left(ends, end)
         sentence_start = ends[first - 1] if first else 0

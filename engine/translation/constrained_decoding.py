@@ -64,9 +64,8 @@ class ConstrainedSearch:
         tried: list[TermFault] = []
         for _ in range(_MOST_CONSTRAINED_SEARCHES):
             faults = (each for each in self._latest.best.review.faults if each.words and _is_open(each, tried))
-            fault = min(
-                faults, key=self._may_split, default=None
-            )  # a later constraint would drop a split verb's particle
+            # Split verbs come last, since a later constraint would drop their particles.
+            fault = min(faults, key=self._may_split, default=None)
             if fault is None:
                 return
             tried.append(fault)
@@ -302,9 +301,9 @@ def _better(shown: NBestList, forced: NBestList, model: Model) -> NBestList:
     if not is_tie or shown.source.tokens == forced.source.tokens or shown.best.draft.text == forced.best.draft.text:
         return min(shown, forced, key=lambda nbest: nbest.best.cost)
     ids = shown.best.hypothesis.ids
-    rival = forced.best.hypothesis
+    other = forced.best.hypothesis
     own = merit(score_targets(model, [forced.source.tokens.ids], [ids])[0], len(ids))
-    return shown if own > merit(rival.log_prob, len(rival.ids)) else forced
+    return shown if own > merit(other.log_prob, len(other.ids)) else forced
 
 
 def insert_terms(nbest: NBestList, language: str) -> None:

@@ -53,7 +53,7 @@ Query = tuple[Input, Retrieved | None]  # all that a search depends on, beside i
 
 
 class ServedModel:
-    """One model, or an ensemble, tuned for its device, with each stage's cache. Many translators may share it.
+    """One model, or an ensemble, on its back end, with each stage's cache. Many translators may share it.
 
     The caches are keyed by what was asked, so that an edit to one sentence decodes one sentence.
     """
@@ -425,7 +425,7 @@ class Pipeline:
         return search(model, inputs, self.settled(options), trace, partial(progress, "Searching", 0, 0))[0]
 
     def model_for(self, source: Tokens, progress: Progress = quietly) -> Model:
-        """What to search that one source with: the tuned model, with whatever it learns for it from the memory."""
+        """What to search that one source with: the back end's model, with whatever it learns for it from the memory."""
         retrieved = Retrieved(self.direction, source, self._neighbours(source.text))
         return self.model.knn.model(retrieved, partial(progress, "Learning", 0, 0))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from engine.text.tokens import Tokens, Word, words_of
 from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.preprocess.prepare import Prepared
 
-if TYPE_CHECKING:
-    from engine.inspection.links import Links
-
 # A word is another's translation if the term has less than this share of its attention,
 FAINT = 0.1
 # while some other word gives the term more than this.
@@ -27,7 +24,7 @@ _SMALL_WORD_WEIGHT = 0.3  # an article attends to its noun too
 
 
 class TermAlignment:
-    def __init__(self, links: "Links", target: str) -> None:
+    def __init__(self, links: Links, target: str) -> None:
         self.words = links.target_words
         self._sources = links.source_words
         self._texts = [target[slice(*word.span)] for word in self.words]

@@ -192,7 +192,7 @@ class Translator(Pipeline):
         return self._with(self.model, replace(self.settings, apostrophe=apostrophe))
 
     def in_precision(self, precision: str, progress: Progress = quietly) -> Self:
-        """The same weights, tuned anew, with caches of its own."""
+        """The same weights on another back end, with caches of its own."""
         runtime = replace(self.model.runtime, precision=precision)
         return self._with(ServedModel(self.model.members, self.model.names, runtime, progress), self.settings)
 

@@ -1,29 +1,19 @@
-"""All the checks, on many translations at once. Omissions are source words that nothing attends to."""
+"""All the checks, on many translations at once."""
 
-import math
-import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from engine.glossary.constraints import NO_TERMS, TermConstraints
 from engine.glossary.glossary import Glossary
-from engine.inspection.links import Links, best_sum, read_links
+from engine.inspection.links import Links, read_links
 from engine.models.protocol import Model
 from engine.system.cache import Cache
 from engine.system.progress import Progress
-from engine.text.check import Check, quoted
-from engine.text.spans import Span
+from engine.text.check import Check
 from engine.text.tokens import Tokens, without_tokens
-from engine.translation.checking.text_checks import (
-    copy_checks,
-    length_check,
-    spoken_length,
-    text_checks,
-    with_term_checks,
-)
+from engine.translation.checking.omission import DEFAULT_LIMIT, omission_check
+from engine.translation.checking.text_checks import copy_checks, length_check, text_checks, with_term_checks
 from engine.translation.direction import Direction
 from engine.translation.results import Sentence
 from engine.translation.term_alignment import TermAlignment
@@ -42,11 +32,9 @@ class Subject(NamedTuple):
     term_constraints: TermConstraints = NO_TERMS
 
     def under(self, glossary: Glossary) -> "Subject":
-        return (
-            self._replace(term_constraints=glossary.constraints_for(self.source.text, self.languages))
-            if glossary
-            else self
-        )
+        if not glossary:
+            return self
+        return self._replace(term_constraints=glossary.constraints_for(self.source.text, self.languages))
 
     @classmethod
     def of(cls, sentence: Sentence, rank: int, languages: tuple[str, str]) -> "Subject":
@@ -94,45 +82,3 @@ def _checks(subject: Subject, links: Links | None, omission_limit: float) -> tup
     checks += omissions or length_check(source, target)
     alignment = TermAlignment(links, target) if links and subject.term_constraints.terms else None
     return with_term_checks(checks, subject.term_constraints, source, target, alignment)
-
-
-# For a model that the catalogue has no limit for. It is high, since a weak model's attention is blurred.
-DEFAULT_LIMIT = 4.0
-# A word's largest log weight from any target word: it counts as covered above the first, and as lost at the second.
-_COVERED = -1.2
-_LOST = -3.0
-_SPOKEN = re.compile(r"[^\W_]")
-_FULL_WORD = 8  # letters. Shorter words count for less, since articles and the like often have no counterpart
-_PER_LOG_LENGTH = 3.0  # how much a translation's shortness adds
-_MOST_LOG_LENGTH = 0.5  # languages differ in length, so it can't decide alone
-
-
-def omission_check(links: Links, source: str, target: str, limit: float) -> list[Check]:
-    evidence, span = omission_evidence(links, source, target)
-    if span is None or evidence <= limit:
-        return []
-    message = f"{quoted(source[slice(*span)])} may have been left out."
-    return [Check("omission", message, span, _gap(links, span))]
-
-
-def omission_evidence(links: Links, source: str, target: str) -> tuple[float, Span | None]:
-    """How strongly attention suggests that some words in a row were left out, and which."""
-    spans = [word.span for word in links.source_words]
-    weights = links.weights  # [target word, source word]
-    coverage = np.log(weights.max(0) / max(weights.sum(1).max(), 1e-9) + 1e-3)
-    sizes = [end - start if _SPOKEN.search(source, start, end) else 0 for start, end in spans]
-    doubts = (_COVERED - np.maximum(coverage, _LOST)) * np.minimum(sizes, _FULL_WORD) / _FULL_WORD
-    words = best_sum(doubts)
-    doubted = [index for index, doubt in enumerate(doubts.tolist()) if doubt > 0 and index in words]
-    if not doubted:
-        return 0.0, None
-    shortness = math.log(max(1, spoken_length(source)) / max(1, spoken_length(target)))
-    evidence = doubts[words].sum() + _PER_LOG_LENGTH * max(-_MOST_LOG_LENGTH, min(shortness, _MOST_LOG_LENGTH))
-    return float(evidence), (spans[doubted[0]][0], spans[doubted[-1]][1])
-
-
-def _gap(links: Links, omitted: Span) -> Span:
-    """The target word at which the missing ones would be expected: the translation of their neighbour."""
-    before = [index for index, word in enumerate(links.source_words) if word.span[1] <= omitted[0]]
-    place = int(links.weights[:, before[-1]].argmax()) if before else 0
-    return links.target_words[place].span

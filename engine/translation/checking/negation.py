@@ -15,7 +15,7 @@ from engine.text.spans import Span
 
 class _Words(NamedTuple):
     sure: str
-    weak: str = ""
+    weak: str
     never: str = ""  # phrases that only look like one
 
 

@@ -43,11 +43,8 @@ def _as_names(word: str) -> Iterator[str]:
 
 @lru_cache(maxsize=2**15)
 def _is_right(word: str, language: str) -> bool:
-    spellings = (
-        word.replace("’", "'"),
-        f"{word}.",
-        max(regex.split("['’]", word), key=len),
-    )  # "usw." is listed with its dot
+    # "usw." is listed with its dot.
+    spellings = word.replace("’", "'"), f"{word}.", max(regex.split("['’]", word), key=len)
     with _LOCK:
         is_known = any(knows(spelling) for spelling in spellings for knows in _dictionaries(language))
     return is_known or word_list(language).is_compound(word)  # of which Hunspell lacks many

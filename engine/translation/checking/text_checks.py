@@ -97,7 +97,7 @@ def with_consistency(pairs: Sequence[tuple[str, str]], found: Iterable[tuple[Che
 
 
 def copy_checks(text: str, languages: tuple[str, str]) -> list[Check]:
-    """For what was copied on purpose: code, or text with no letters. Only a bare number or a choice can then mislead."""
+    """For what was copied on purpose: code, or text with no letters. Only a number or a choice can then mislead."""
     return list(_copied_choices(text, text)) if any(map(str.isalpha, text)) else number_checks(text, text, languages)
 
 
@@ -203,19 +203,11 @@ def _punctuation(source: str, target: str, language: str) -> Iterator[Check]:
     is_abbreviation = source[: ours.start()][-2:-1] == "."  # as in "U.S."
     end = max(0, theirs.start() - 1), max(1, theirs.start())
     if not theirs["stop"] and not is_abbreviation:
-        yield Check(
-            "punctuation",
-            f"The source ends with {quoted(ours['stop'])}, and the translation doesn't.",
-            ours.span("stop"),
-            end,
-        )
+        message = f"The source ends with {quoted(ours['stop'])}, and the translation doesn't."
+        yield Check("punctuation", message, ours.span("stop"), end)
     elif ours["stop"] in "?？؟" and theirs["stop"] == ".":
-        yield Check(
-            "punctuation",
-            "The source is a question, and the translation isn't.",
-            ours.span("stop"),
-            theirs.span("stop"),
-        )
+        message = "The source is a question, and the translation isn't."
+        yield Check("punctuation", message, ours.span("stop"), theirs.span("stop"))
 
 
 def _unpaired_bracket(text: str) -> int | None:

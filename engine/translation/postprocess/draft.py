@@ -28,12 +28,9 @@ class HypothesisDraft:
 
     @property
     def tokens(self) -> Tokens:
-        changed = self.text != self._decoded.text
-        return (
-            replace(self._tokens, model_text=self._decoded.model_text or self._decoded.text)
-            if changed
-            else self._tokens
-        )
+        if self.text == self._decoded.text:
+            return self._tokens
+        return replace(self._tokens, model_text=self._decoded.model_text or self._decoded.text)
 
     def allows(self, start: int) -> bool:
         return start >= len(self.typed)

@@ -17,7 +17,7 @@ from engine.translation.postprocess.draft import HypothesisDraft
 from engine.translation.preprocess.parts import Placement
 from engine.translation.preprocess.placeholders import Placeholder
 from engine.translation.preprocess.prepare import Prepared
-from engine.translation.preprocess.truecase import capitalised
+from engine.translation.preprocess.truecase import uppercase_edits
 
 _TAKEN = -1e6  # the gain of a word that another pair of tags has
 _ELIDED = re.compile(r"[ld]['’](?=\w)", re.IGNORECASE)
@@ -35,7 +35,7 @@ def place(draft: HypothesisDraft, source: Prepared, links: Links | None) -> None
     if phrases := [each.content for each in source.placements if each.in_capitals]:
         words = _Words(draft, source, mixture)
         prose = masked(draft.text, draft.exact)
-        draft.edit({edit for span in words.counterparts(phrases) for edit in capitalised(prose, span)})
+        draft.edit({edit for span in words.counterparts(phrases) for edit in uppercase_edits(prose, span)})
     words = _Words(draft, source, mixture)
     pairs = [each for each in source.placements if each.encloses]
     marks = [each for each in source.placements if not each.encloses and each.after not in draft.typed]

@@ -18,7 +18,7 @@ from engine.translation.postprocess.placing import place
 from engine.translation.preprocess.characters import INVISIBLE
 from engine.translation.preprocess.placeholders import Placeholder, stray_codes
 from engine.translation.preprocess.prepare import Prepared
-from engine.translation.preprocess.truecase import capitalised
+from engine.translation.preprocess.truecase import uppercase_edits
 
 # SentencePiece spells `<unk>` with a space on each side, and a byte that is no part of a character as U+FFFD.
 _UNKNOWN = regex.compile(rf" ?{GAP} ?|\ufffd")
@@ -50,7 +50,7 @@ def restore_words(
         draft.edit(romanian_commas(draft.text, source.text))
     lost_names = respell(draft, source)
     if source.in_capitals:
-        draft.edit(capitalised(draft.text, (0, len(draft.text))))
+        draft.edit(uppercase_edits(draft.text, (0, len(draft.text))))
     repeated = swap_placeholders(draft, source) if source.placeholders else []
     draft.edit(_added_marks(draft, source, languages[1]))
     lost_numbers = _mend_numbers(draft, source, languages)
@@ -131,8 +131,7 @@ def swap_placeholders(draft: HypothesisDraft, source: Prepared) -> list[Span]:
             repeated.append(each.span)
             message = f"The model wrote {quoted(each.original)} more than once. Only the first was kept."
             draft.notes.append(Check("protected", message, each.span, None))
-    if source.placeholders:
-        edits += (Edit(*span, "") for span in stray_codes(free, source.text))
+    edits += (Edit(*span, "") for span in stray_codes(free, source.text))
     rewrite = draft.edit(edits)
     draft.exact += map(rewrite.forward, exact)
     return repeated

@@ -43,7 +43,7 @@ def in_sentence_case(text: str, spans: list[Span], is_abbreviation: Callable[[st
     return "".join(letters)
 
 
-def capitalised(text: str, span: Span) -> list[Edit]:
+def uppercase_edits(text: str, span: Span) -> list[Edit]:
     """A letter at a time, so that each token keeps its place. "ß" becomes two."""
     return [
         Edit(*found.span(), found[0].upper()) for found in regex.finditer(r"\p{Ll}", text, pos=span[0], endpos=span[1])
