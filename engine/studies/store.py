@@ -72,5 +72,6 @@ def _read(file: Path) -> Findings:
     except (BeamscopeError, sqlite3.Error, ValueError) as error:
         cause = error if isinstance(error, BeamscopeError) else "It is damaged."
         raise InputError(f"The study in {file} can't be shown. {cause}") from error
-    outcomes = tuple(Outcome(*each, ModelTable(database, model)) for model, each in enumerate(summary.outcomes))
-    return Findings(**dict(summary, outcomes=outcomes))
+    values = dict(summary)
+    values["outcomes"] = tuple(Outcome(*each, ModelTable(database, at)) for at, each in enumerate(summary.outcomes))
+    return Findings(**values)

@@ -200,6 +200,7 @@ class ReadAs(QWidget):
         self.read = readout()
         self.written = readout()
         self.setLayout(row((self.read, 1), (self.written, 1), spacing=8))
+        self.setContentsMargins(24, 0, 0, 0)  # or it would look like one more tab
         document.changed.connect(self._show)
 
     def _show(self) -> None:
