@@ -95,7 +95,7 @@ class GridDrawing:
             head = self.place(0, column)[1]
             box = self.box(0, head)
             # A narrow grid's "mean" begins at its column, to stay clear of the last number.
-            left = box.left() if head is None and box.width() < _NUMBERED else box.center().x() - 15
+            left = box.left() - 4 if head is None and box.width() < _NUMBERED else box.center().x() - 15
             name = "mean" if head is None else str(head)
             write(painter, QRectF(left, box.top() - 16, 30, 14), name, ink.text, CENTRE)
         set_font(painter, min(11, max(8, self._step[1] - 1)))

@@ -109,7 +109,8 @@ class StudyResults(QWidget):
         top = row((self.studies, 1), self.delete, self.export)
         self.setLayout(column(top, self.made_with, self.exporter, self.warnings, (views, 1), spacing=4))
         self.studies.currentIndexChanged.connect(self._show_kept)
-        model.options_changed.connect(self._offer_switch)
+        for changed in (model.changed, model.options_changed):
+            changed.connect(self._offer_switch)
         self.picture.picked.connect(self._pick_in_picture)
         self.figures.picked.connect(self._pick_row)
         self.pictures.chosen.connect(self.draw)

@@ -83,8 +83,13 @@ def test_a_study_outlasts_the_window_until_it_is_deleted(window, tab, new_window
         window.settle()
     tables = shown(tab.results.figures), shown(tab.results.sentences)
     window.close()
-    again = new_window().study
+    window = new_window()
+    again = window.study
     assert (shown(again.results.figures), shown(again.results.sentences)) == tables
+    assert again.results.switch.isHidden()  # until the study's own model is open
+    window.model.open("starter")
+    window.settle()
+    assert not again.results.switch.isHidden()
     again.side_by_side.click()
     trigger(again.results.delete, "This study")
     assert again.results.findings.title.startswith("Contrast") and again.second.isHidden()
