@@ -98,7 +98,8 @@ _NESTED_EMPHASIS = 2
 _TAG_NAME = regex.compile(r"</?([\w:.-]+)")
 _CITED = regex.compile(r"(?<=(?:\p{L}{3}|\p{Han}|[.,;!?)”’。，])(?:</\w+>)*)<")  # a short word is a unit: m², x₁
 _CITATION = regex.compile(r"(?! )(?:[\d,;–\-\[\]() *†‡]|</?\d{1,9}>){1,60}")
-_ANCHOR = regex.compile(r"(?<=\p{L}(?:</\w++>)*)<(?!br)[a-z]++\d++/>(?![\w<])")  # as OmegaT sends a footnote: word<x1/>
+# As OmegaT sends a footnote: word<x1/>
+_ANCHOR = regex.compile(r"(?<=\p{L}(?:</\w{1,9}>){0,4})<(?!br)[a-z]++\d++/>(?![\w<])")
 _BLOCKS = frozenset("blockquote br dd div dt h1 h2 h3 h4 h5 h6 hr li ol option p table td th tr ul".split())  # noqa: SIM905
 _PROPER_NAME = r"(?:(?!(?:The|For|To|Of|On|In|And) )(?:\p{Lu}[\p{L}.'’&-]*+|\d+(?:st|nd|rd|th)|&),? ){1,4}"
 _POSTAL_LINE = regex.compile(
