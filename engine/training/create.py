@@ -2,7 +2,8 @@
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from engine.corpora.languages import languages_in_names, plain_language
@@ -20,7 +21,33 @@ from engine.text.languages import english_name, is_one_language, language_tag, p
 from engine.training.presets import make_settings
 
 _PAIRS_BETWEEN_REPORTS = 5000
-_Checked = tuple[CorpusReport, list[Pair]]  # with its first pairs
+
+
+@dataclass
+class _Corpus:
+    """One that has been read through."""
+
+    spec: CorpusSpec
+    report: CorpusReport
+    first_pairs: list[Pair]
+
+    @cached_property
+    def named_languages(self) -> Pair | None:
+        return self.report.languages or languages_in_names(self.spec.files, self.first_pairs)
+
+    @cached_property
+    def likely_languages(self) -> Pair:
+        return self.named_languages or _plain_languages(self.first_pairs)
+
+    def runs_against(self, sources: Sequence[str], targets: Sequence[str]) -> bool:
+        """OPUS, shell patterns and most JSON writers put languages in alphabetical order, which is nobody's choice."""
+        source, target = self.likely_languages
+        is_reversed = source and target and pick_language(source, targets) and pick_language(target, sources)
+        return bool(is_reversed) and not pick_language(target, targets)
+
+    @property
+    def direction(self) -> str:
+        return "from {} to {}".format(*map(english_name, self.likely_languages))
 
 
 def create_run(folder: Path | str, config: RunConfig, progress: Progress = quietly) -> Run:
@@ -50,20 +77,21 @@ def _refuse_taken(run: Run) -> None:
     refuse_existing(run.folder)
 
 
-def _checked(config: RunConfig, check_corpus: Callable[[CorpusSpec, int], _Checked], progress: Progress) -> RunConfig:
+def _checked(config: RunConfig, check_corpus: Callable[[CorpusSpec, int], _Corpus], progress: Progress) -> RunConfig:
     """With its files' full paths."""
     _check_device(config.device)
-    report, first = check_corpus(config.corpus, 1 if config.valid else 2)
+    corpus = check_corpus(config.corpus, 1 if config.valid else 2)
     if config.valid:
-        check_corpus(config.valid, 1)
+        valid = check_corpus(config.valid, 1)
+        if valid.runs_against(*([each] for each in corpus.likely_languages)):
+            raise InputError(f"The validation pairs go {valid.direction}, against the corpus. Exchange their sides.")
     family: str = config.settings.family
     if config.base_model:
         base = _card_of(config.base_model, progress)
         base.require_decoder()
-        named = report.languages or languages_in_names(config.corpus.files, first)
-        if not config.corpus.languages:
-            _refuse_reversal(base, config.corpus, named or _plain_languages(first), report)
-        card_for_corpus(base, named, first)
+        if not (config.corpus.languages or base.config.decoder_only):
+            _refuse_reversal(corpus, base)
+        card_for_corpus(base, corpus.named_languages, corpus.first_pairs)
         family = base.config.family
         if config.settings.both_directions:
             raise SettingError(
@@ -71,25 +99,24 @@ def _checked(config: RunConfig, check_corpus: Callable[[CorpusSpec, int], _Check
             )
     if config.settings.professor_forcing and family != "recurrent":
         raise SettingError("professor_forcing is for recurrent models. Set it to 0, or choose that family.")
-    valid = config.valid and _absolute(config.valid)
-    return config.model_copy(update={"corpus": _absolute(config.corpus), "valid": valid})
+    return config.model_copy(
+        update={"corpus": _absolute(config.corpus), "valid": config.valid and _absolute(config.valid)}
+    )
 
 
-def _refuse_reversal(base: ModelCard, corpus: CorpusSpec, languages: Pair, report: CorpusReport) -> None:
-    """OPUS and most JSON writers put the languages in alphabetical order, which is nobody's choice."""
-    source, target = languages
-    is_reversed = pick_language(target, base.source_languages) and pick_language(source, base.target_languages)
-    if is_reversed and not (base.config.decoder_only or pick_language(target, base.target_languages)):
-        if len(corpus.files) == 2:
-            remedy = "Give its files in the other order"
-        elif report.languages:
-            remedy = f"`languages={target},{source}` reverses it"
-        else:
-            remedy = f"`columns={report.chosen[1] + 1},{report.chosen[0] + 1}` reverses it"
-        raise SettingError(
-            f"The corpus goes from {english_name(source)} to {english_name(target)}, but {base.name} translates the "
-            f"other way. {remedy}. `languages={source},{target}` trains on it as it is."
-        )
+def _refuse_reversal(corpus: _Corpus, base: ModelCard) -> None:
+    if not corpus.runs_against(base.source_languages, base.target_languages):
+        return
+    source, target = corpus.likely_languages
+    if len(corpus.spec.files) == 2:
+        remedy = "Give its files in the other order."
+    elif corpus.report.languages:
+        remedy = f"`languages={target},{source}` reverses it."
+    else:
+        remedy = f"`columns={corpus.report.chosen[1] + 1},{corpus.report.chosen[0] + 1}` reverses it."
+    if len(base.prompts) == 1:
+        remedy += f" `languages={source},{target}` trains on it as it is."
+    raise SettingError(f"The corpus goes {corpus.direction}, but {base.name} translates the other way. {remedy}")
 
 
 def _plain_languages(pairs: Sequence[Pair]) -> Pair:
@@ -136,7 +163,7 @@ def _absolute(spec: CorpusSpec) -> CorpusSpec:
     return spec.model_copy(update={"files": tuple(path.resolve() for path in spec.files)})
 
 
-def _check_corpus(progress: Progress, spec: CorpusSpec, least_sources: int) -> _Checked:
+def _check_corpus(progress: Progress, spec: CorpusSpec, least_sources: int) -> _Corpus:
     refuse_pipes(spec, "training")
     report = CorpusReport()
     sources = set[str]()
@@ -154,7 +181,7 @@ def _check_corpus(progress: Progress, spec: CorpusSpec, least_sources: int) -> _
         raise InputError(f"{spec.files[0]} has no usable sentence pair{dropped}.")
     if len(sources) < least_sources:
         raise InputError(f"{spec.files[0]} needs at least two different source sentences, so that one can validate.")
-    return report, first
+    return _Corpus(spec, report, first)
 
 
 def card_for_corpus(base: ModelCard, named: Pair | None, pairs: Sequence[Pair]) -> ModelCard:

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from engine import CorpusSpec, RunConfig, Translator, create_run, make_settings, train
-from engine.system.errors import SettingError
+from engine.system.errors import InputError, SettingError
 from tests.builders import write_random_model
 from tests.engine.evaluation.texts import ENGLISH, FRENCH, GERMAN
-from tests.engine.training.small_runs import SMALL, write_corpus
+from tests.engine.training.small_runs import SMALL, small_run, write_corpus
 
 
 @pytest.fixture
@@ -35,3 +35,10 @@ def test_a_model_that_is_fine_tuned_into_another_language_takes_its_name(fine_tu
     run = fine_tune(write_corpus(tmp_path / "news.en-fr.tsv", zip(ENGLISH, FRENCH, strict=True)))
     train(run.folder)
     assert Translator(run.folder, device="cpu").languages == ("en", "fr")
+
+
+def test_validation_pairs_that_run_against_the_corpus_are_refused(tmp_path):
+    corpus = write_corpus(tmp_path / "train.tsv", zip(ENGLISH, GERMAN, strict=True))
+    valid = write_corpus(tmp_path / "valid.tsv", zip(GERMAN, ENGLISH, strict=True))
+    with pytest.raises(InputError, match="validation pairs go from German to English, against the corpus"):
+        small_run(tmp_path / "run", corpus, valid=valid)
