@@ -18,7 +18,7 @@ from engine.system.errors import SettingError
 if TYPE_CHECKING:
     from engine.corpora.spec import CorpusSpec
     from engine.evaluation.report import Evaluation
-    from engine.evaluation.sweep import Sweep
+    from engine.evaluation.sweep_report import Sweep
     from engine.evaluation.test_sets import TestSet
     from engine.translation.translator import Translator
 
@@ -103,6 +103,7 @@ def evaluate(
     """Score models, or other systems' output, with sacreBLEU's BLEU and chrF. Each line is one sentence."""
     from engine.evaluation.compare import checked_lines
     from engine.evaluation.compare import evaluate as score
+    from engine.evaluation.sweep_report import require_table
     from engine.evaluation.test_sets import Output
     from engine.files.writing import refuse_overwriting, replacing
     from engine.search.options import SearchOptions
@@ -127,8 +128,6 @@ def evaluate(
         for file in filter(None, [source, *references, *hypotheses]):
             refuse_overwriting(file, output)
         if sweep:
-            from engine.evaluation.sweep import require_table
-
             require_table(output)
     spec = reading.spec([source] if source else [])
     test_set = _test_set(spec, references)[:first]

@@ -17,7 +17,8 @@ from engine.documents.translating import translate_document
 from engine.evaluation.compare import checked_lines, evaluate
 from engine.evaluation.record import Provenance
 from engine.evaluation.report import Evaluation
-from engine.evaluation.sweep import Sweep, sweep
+from engine.evaluation.sweep import sweep
+from engine.evaluation.sweep_report import Sweep
 from engine.evaluation.test_sets import Output, TestSet, read_test_set
 from engine.evaluation.translators import for_test_set
 from engine.formats import format_class

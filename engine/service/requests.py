@@ -23,6 +23,7 @@ from engine.translation.tasks import TaskChoice
 
 if TYPE_CHECKING:  # ruff doesn't see a name that only a base class quotes
     from engine.evaluation.report import Evaluation  # noqa: F401
+    from engine.evaluation.sweep_report import Sweep  # noqa: F401
     from engine.inspection.alignment import Alignment  # noqa: F401
     from engine.inspection.architecture import Activation, Block  # noqa: F401
     from engine.inspection.maps import Attention, InsideHead  # noqa: F401

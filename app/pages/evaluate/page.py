@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
@@ -36,16 +35,13 @@ from app.widgets.parts import (
 from engine.corpora.spec import CorpusReport, CorpusSpec, Pair
 from engine.evaluation.report import Evaluation
 from engine.evaluation.scores import TOKENIZERS
+from engine.evaluation.sweep_report import Sweep
 from engine.evaluation.test_sets import read_test_set
 from engine.service import requests
 from engine.service.worker import Priority
 from engine.store.locate import STARTER_NAME
 from engine.system.errors import InputError
 from resources import EXAMPLE_STUDY
-
-if TYPE_CHECKING:
-    from engine.evaluation.sweep import Sweep
-
 
 _EXPORTS = {".html": "HTML report", ".csv": "CSV table", ".json": "JSON"}
 
@@ -61,7 +57,7 @@ class EvaluatePage(QWidget):
         self.systems = Systems(model, library, runs)
         self.test_set = TestSetPicker(model.bridge)
         self.evaluating = Task[Evaluation](model.bridge, Priority.BACKGROUND)
-        self.sweeping = Task["Sweep"](model.bridge, Priority.BACKGROUND)
+        self.sweeping = Task[Sweep](model.bridge, Priority.BACKGROUND)
         self.activity = Activity(self.evaluating, self.sweeping)
         self.exporter = FigureExporter(model.bridge)
         self.export_button = button(
@@ -79,7 +75,7 @@ class EvaluatePage(QWidget):
         self.setLayout(column(splitter("evaluate", False, (scrolling(self._side()), 27), (panel(main), 73))))
         self.test_set.share_failures_with(self.activity.notice)
         self.evaluating.on_done(self._take_evaluation)
-        self.sweeping.on_done(self._take_sweep)
+        self.sweeping.on_done(self.results.show_sweep)
         self.results.sentences.opened.connect(self._open)
         runs.listed.connect(self._list_runs)
         runs.updated.connect(self._list_runs)
@@ -213,11 +209,8 @@ class EvaluatePage(QWidget):
         self.run.setCurrentIndex(max(0, self.run.findData(chosen)))
         self.systems.refresh()
 
-    def _take_evaluation(self, evaluation: "Evaluation") -> None:
+    def _take_evaluation(self, evaluation: Evaluation) -> None:
         self.show_result(evaluation, self.evaluating.request)
-
-    def _take_sweep(self, result: "Sweep") -> None:
-        self.results.show_sweep(result)
 
     def _open(self, line: int, system: int) -> None:
         self.sentence_opened.emit(self.evaluation, line, system)

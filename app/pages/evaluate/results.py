@@ -1,7 +1,6 @@
 """Scores and verdicts, above a tab for each closer look."""
 
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -16,10 +15,8 @@ from app.widgets.parts import Yielding, button, column, explained, label, panel,
 from app.widgets.tables import Column, Table
 from engine.evaluation.report import Evaluation, as_lines
 from engine.evaluation.scores import Interval, LengthBand
+from engine.evaluation.sweep_report import Sweep
 from engine.evaluation.system import System
-
-if TYPE_CHECKING:
-    from engine.evaluation.sweep import Sweep
 
 _INTERVAL = "Half the width of its 95% confidence interval, from 1,000 resamples of the sentences."
 _COLUMNS = (
@@ -99,7 +96,7 @@ class Results(QWidget):
         )
         self.record.setPlainText(as_lines(evaluation.record()).replace("\n", "\n\n"))
 
-    def show_sweep(self, sweep: "Sweep") -> None:
+    def show_sweep(self, sweep: Sweep) -> None:
         self.sweep.show_sweep(sweep)
         self._turn_to(self.sweep)
 
@@ -153,7 +150,7 @@ class SweepView(QWidget):
         self.export_button.setEnabled(False)
         self.setLayout(column(row((self.caption, 1), self.export_button), self.exporter, (self.plot, 1)))
 
-    def show_sweep(self, sweep: "Sweep") -> None:
+    def show_sweep(self, sweep: Sweep) -> None:
         self._sweep = sweep
         series = []
         for colour, (alpha, group) in enumerate(groupby(sweep, lambda point: point.alpha)):
