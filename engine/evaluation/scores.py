@@ -1,18 +1,17 @@
 """BLEU (Papineni et al., 2002) and chrF (Popović, 2015) as in sacreBLEU, and the paired bootstrap (Koehn, 2004)."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
+from itertools import chain, count, islice, pairwise
 from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 import regex
 from sacrebleu.metrics import BLEU, CHRF, BLEUScore
-from sacrebleu.metrics.helpers import extract_all_char_ngrams
 
 from engine.corpora.spec import composed
 from engine.system.errors import SettingError
@@ -23,7 +22,7 @@ TOKENIZERS = ("13a", "char", "zh", "intl", "none")
 _HAN = re.compile("[\u3400-\u9fff]")
 # Thai, Lao, Burmese, Khmer and kana are written without spaces between words.
 _UNSPACED = regex.compile(rf"[{UNSPACED}--\p{{Han}}]", regex.V1)
-_BETWEEN_REPORTS = 200  # sentences
+_BLOCK = 100  # sentences
 RESAMPLES = 1000
 _SEED = 12345  # sacreBLEU's
 _BANDS = 5
@@ -63,29 +62,63 @@ def bleu_metric(references: Sequence[str], tokenizer: str = "auto") -> BLEU:
     return BLEU(tokenize=chosen, force=True)
 
 
-def _bleu_counts(metric: BLEU, hypothesis: str, references: Sequence[str]) -> list[int]:
-    """A row of `SentenceCounts.bleu`."""
-    found = metric.corpus_score([hypothesis], [[each] for each in references])
-    return [found.sys_len, found.ref_len, *found.counts, *found.totals]
+def _count_ngrams(sides: Sequence[Sequence[Sequence[str]]], orders: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of `sides` [side][sentence][word or character]: a system's output, and then the references.
+
+    All n-grams [side, sentence, order], and the output's clipped matches [sentence, order].
+    """
+    sentences = len(sides[0])
+    lines = list(chain.from_iterable(sides))
+    lengths = np.array([len(line) for line in lines], np.int64)
+    numbers = defaultdict[str, int](count().__next__)
+    symbols = np.fromiter(map(numbers.__getitem__, chain.from_iterable(lines)), np.int64)
+    # Each of these is [place where an n-gram starts]. Two n-grams have one id if they are equal, and of one sentence.
+    places = np.arange(len(symbols))
+    line_ends = lengths.cumsum().repeat(lengths)
+    side, ids = np.divmod(np.arange(len(lines)).repeat(lengths), sentences)
+    owners = np.arange(sentences)  # [id]: its sentence
+    matches = []
+    for order in range(orders):
+        fits = places + order < line_ends[places]
+        places = places[fits]
+        keys, ids = np.unique(ids[fits] * len(numbers) + symbols[places + order], return_inverse=True)
+        owners = owners[keys // len(numbers)]
+        own, *wanted = (np.bincount(ids[side[places] == each], minlength=len(keys)) for each in range(len(sides)))
+        matches.append(np.bincount(owners, np.minimum(own, np.max(wanted, 0)), sentences))
+    totals = np.maximum(lengths.reshape(len(sides), sentences, 1) - np.arange(orders), 0)
+    return totals, np.array(matches, np.int64).T
 
 
-def _chrf_counts(hypothesis: str, references: Sequence[str]) -> list[int]:
-    """A row of `SentenceCounts.chrf`, against the reference that scores best. sacreBLEU keeps its own private."""
-    written = extract_all_char_ngrams(hypothesis, CHRF.CHAR_ORDER)
+def _bleu_counts(metric: BLEU, output: Sequence[str], *references: Sequence[str]) -> np.ndarray:
+    """`SentenceCounts.bleu`."""
+    sides = [[metric.tokenizer(line.rstrip()).split() for line in side] for side in (output, *references)]
+    totals, matches = _count_ngrams(sides, metric.max_ngram_order)
+    own, wanted = totals[0, :, 0], np.sort(totals[1:, :, 0], 0)  # of two that are equally close, the shorter counts
+    closest = wanted[abs(wanted - own).argmin(0), np.arange(len(own))]
+    return np.column_stack([own, closest, matches, totals[0]])
 
-    def against(reference: str) -> list[int]:
-        counts = []
-        for own, wanted in zip(written, extract_all_char_ngrams(reference, CHRF.CHAR_ORDER), strict=True):
-            matching = sum(min(own[ngram], wanted[ngram]) for ngram in own.keys() & wanted.keys())
-            counts += [own.total() if wanted else 0, wanted.total(), matching]
-        return counts
 
-    return max(map(against, references), key=chrf_from)
+def _chrf_counts(output: Sequence[str], *references: Sequence[str]) -> np.ndarray:
+    """`SentenceCounts.chrf`, each against the reference that scores best."""
+
+    def against(reference: Sequence[str]) -> list[list[int]]:
+        sides = [["".join(line.split()) for line in side] for side in (output, reference)]
+        (own, wanted), matches = _count_ngrams(sides, CHRF.CHAR_ORDER)
+        return np.stack([own * (wanted > 0), wanted, matches], 2).reshape(len(output), -1).tolist()
+
+    return np.array([max(rows, key=chrf_from) for rows in zip(*map(against, references), strict=True)])
+
+
+def _in_blocks(*sides: Sequence[str]) -> Iterator[list[Sequence[str]]]:
+    """So that memory doesn't grow with the test set."""
+    rows = zip(*sides, strict=True)
+    while block := list(islice(rows, _BLOCK)):
+        yield list(zip(*block, strict=True))
 
 
 def sentence_chrf(hypotheses: Sequence[str], references: Sequence[str]) -> tuple[float, ...]:
-    pairs = zip(hypotheses, references, strict=True)
-    return tuple(chrf_from(_chrf_counts(hypothesis, [reference])) for hypothesis, reference in pairs)
+    blocks = _in_blocks(hypotheses, references)
+    return tuple(chrf_from(row) for block in blocks for row in _chrf_counts(*block).tolist())
 
 
 def bleu_from(sums: Sequence[int]) -> BLEUScore:
@@ -143,17 +176,18 @@ class Scorer:
     def __init__(self, references: Sequence[Sequence[str]], tokenizer: str = "auto") -> None:
         self._references = references
         self._bleu = bleu_metric(references[0], tokenizer)
-        self._chrf_signature = str(CHRF(references=[each[:1] for each in references]).get_signature())
+        first = [each[:1] for each in references]  # a signature tells their number
+        self._bleu_signature = str(BLEU(tokenize=self._bleu.tokenizer_signature, references=first).get_signature())
+        self._chrf_signature = str(CHRF(references=first).get_signature())
 
     def count(self, hypotheses: Sequence[str], progress: Progress = quietly) -> SentenceCounts:
-        bleu = []
-        chrf = []
-        written = map(composed, hypotheses)  # as a test set's references are
-        for line, (hypothesis, *references) in enumerate(zip(written, *self._references, strict=True)):
-            if line % _BETWEEN_REPORTS == 0:
-                progress("Scoring", line, len(hypotheses))
-            bleu.append(_bleu_counts(self._bleu, hypothesis, references))
-            chrf.append(_chrf_counts(hypothesis, references))
+        bleu: list[np.ndarray] = []
+        chrf: list[np.ndarray] = []
+        written = list(map(composed, hypotheses))  # as a test set's references are
+        for block in _in_blocks(written, *self._references):
+            progress("Scoring", len(bleu), len(hypotheses))
+            bleu.extend(_bleu_counts(self._bleu, *block))
+            chrf.extend(_chrf_counts(*block))
         return SentenceCounts(np.array(bleu), np.array(chrf))
 
     def scores(self, counts: SentenceCounts) -> Scores:
@@ -164,7 +198,7 @@ class Scorer:
             precisions=tuple(bleu.precisions),
             brevity_penalty=bleu.bp,
             length_ratio=bleu.ratio,
-            bleu_signature=str(self._bleu.get_signature()),
+            bleu_signature=self._bleu_signature,
             chrf_signature=self._chrf_signature,
         )
 
@@ -239,7 +273,7 @@ def p_value(gap: float, resampled_gaps: np.ndarray) -> float:
 def sentence_counts(translations: Sequence[str], references: Sequence[str], tokenizer: str) -> np.ndarray:
     """`SentenceCounts.bleu` alone, for one reference."""
     metric = bleu_metric(references, tokenizer)
-    return np.array([_bleu_counts(metric, text, [each]) for text, each in zip(translations, references, strict=True)])
+    return np.array([row for block in _in_blocks(translations, references) for row in _bleu_counts(metric, *block)])
 
 
 def bleu_of(counts: np.ndarray) -> float:

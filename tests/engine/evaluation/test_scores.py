@@ -8,7 +8,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
 from engine import Output, evaluate, read_test_set
-from engine.evaluation.scores import Scorer, bleu_by_length, sentence_counts
+from engine.evaluation.scores import TOKENIZERS, Scorer, bleu_by_length, chrf_from, sentence_counts
 from tests.engine.evaluation.texts import ENGLISH, garbled
 
 
@@ -77,3 +77,21 @@ def test_each_length_band_has_the_bleu_of_its_sentences():
     for band in bands:
         rows = [i for i, length in enumerate(lengths) if band.shortest <= length <= band.longest]
         assert band.bleu == pytest.approx(score_corpus([output[i] for i in rows], [ENGLISH[i] for i in rows]).bleu)
+
+
+@pytest.mark.parametrize("tokenizer", TOKENIZERS)
+@pytest.mark.parametrize("longest", [1, 4, 60])
+def test_each_sentences_counts_are_sacrebleus(tokenizer, longest):
+    chance = random.Random(longest)
+    letters = ["a", "b", " ", " ", "\u00a0", ".", "1", "猫", "🦊", "&amp;"]
+    output, *references = (
+        ["".join(chance.choices(letters, k=chance.randrange(longest))) for _ in range(130)] for _ in "1234"
+    )
+    scorer = Scorer(references, tokenizer)
+    counts = scorer.count(output)
+    bleu = BLEU(tokenize=tokenizer, force=True)
+    for row, (text, *own) in enumerate(zip(output, *references, strict=True)):
+        theirs = bleu.corpus_score([text], [[each] for each in own])
+        assert counts.bleu[row].tolist() == [theirs.sys_len, theirs.ref_len, *theirs.counts, *theirs.totals]
+        assert chrf_from(counts.chrf[row].tolist()) == CHRF().sentence_score(text, own).score
+    assert scorer.scores(counts).bleu_signature == str(bleu.get_signature())
