@@ -186,7 +186,7 @@ def _product(x: Tensor, weight: Tensor) -> Tensor:
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
     is_large = x.numel() * len(weight) >= _LEAST_FOR_ONEDNN
-    return is_large and x.is_cpu and x.dtype == torch.float32 and _HAS_ONEDNN and torch.backends.mkldnn.enabled
+    return is_large and x.is_cpu and x.dtype == torch.float32 and _HAS_ONEDNN and bool(torch.backends.mkldnn.enabled)
 
 
 def weight_parts(linear: nn.Linear) -> list[Tensor]:
