@@ -108,7 +108,7 @@ def _spellings(tag: str, codes: list[str]) -> list[str]:
     Chinese is `zh`, `cmn`, `zh_cn` or `zh_CN`. So a tag with no region also stands for its usual one.
     """
     wanted = parts_of(tag)
-    regions = [wanted.territory] if wanted.territory else [None, wanted.maximize().territory]
+    regions: list[str | None] = [wanted.territory] if wanted.territory else [None, wanted.maximize().territory]
     alike = [code for code in codes if fits(code, tag) and parts_of(code).territory in regions]
     return sorted(alike, key=lambda code: (regions.index(parts_of(code).territory), code != tag))
 

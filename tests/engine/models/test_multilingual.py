@@ -182,7 +182,7 @@ def test_it_is_fine_tuned_saved_opened_and_averaged(name, folder_of, tmp_path):
     train(run.folder)
     base = Translator(folder_of(name), None if name == "bart" else "de", source="fr", precision="float32", raw=True)
     tuned = Translator(average(run.last_checkpoints(2), tmp_path / "mean"), precision="float32", raw=True)
-    assert tuned.languages == base.languages
+    assert tuned.languages == (("fr", "de") if name == "bart" else base.languages)  # BART names none of its own
     english, german = run.validation_pairs()[0]
     source, target = (side[0].tolist() for side in Pairs(run.data_folder / "valid", 0, 0).tensors([0]))
     before, after = (inspect(each, english, german) for each in (base, tuned))
