@@ -15,23 +15,28 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import chdir
 from functools import partial
 from itertools import chain, islice, permutations
 from multiprocessing import get_context
 from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import urlopen
 
 import docx
 from measuring import seconds_of
 
 ROOT = Path(__file__).resolve().parents[1]
 SIZES = "small", "large"
+DOCUMENTS = "docx", "html", "md", "xlf", "po", "srt"
 FEATURES = {
     "text": "1; 100 news lines",
     "file": "the same",
-    "word": "a Word file of 1; 50 paragraphs with bold words",
-    "html": "a page of 1; 50 tagged paragraphs",
+    "sample": "the same, sampled",
+    "serve": "as many, as requests from 8 clients",
+    "docx": "1; 30 paragraphs with bold words",
+    **dict.fromkeys(DOCUMENTS[1:], "the same"),
     "glossary": "the news lines, with 10; 20,000 terms",
     "import": "into a memory: 100; 169,197 pairs",
     "memory": "the news lines, with those memories",
@@ -51,10 +56,12 @@ FEATURES = {
     "contrast": "a study of 2; 200 rows",
     "ablation": "a study of every head, on 1; 8 rows",
     "evaluate": "2; 100 sentences",
+    "sweep": "15 searches of 1; 8 sentences",
     "score": "two outputs of 2; 3,003 lines",
     "corpus": "screening 100; 169,197 pairs",
     "train": "20 steps of `tiny` on those corpora",
     "average": "that run's checkpoints",
+    "export": "that average, as a Marian folder",
     "fill": "BERT, 1; 200 lines",
 }
 METHODS = "gradient", "integrated", "occlusion", "alti"
@@ -75,7 +82,13 @@ def write_inputs(data: Path, folder: Path, is_large: bool) -> None:
         (folder / name).write_text("".join(f"{row}\n" for row in rows), encoding="utf-8")
 
     folder.mkdir()
-    for name, pairs in {"news": news(1, 100, 2500), "check": news(1, 300, 2100), "test": news(2, 100, 2700)}.items():
+    for name, pairs in {
+        "news": news(1, 100, 2500),
+        "check": news(1, 300, 2100),
+        "test": news(2, 100, 2700),
+        "sweep": news(1, 8, 2900),
+        "served": news(1, 100, 2600),
+    }.items():
         write(f"{name}.en", *(source for source, _ in pairs))
         write(f"{name}.de", *(target for _, target in pairs))
     entries = (f'msgid "{a}"\nmsgstr "{b}"\n' for a, b in (map(_escaped, each) for each in news(1, 300, 2100)))
@@ -100,24 +113,40 @@ def write_inputs(data: Path, folder: Path, is_large: bool) -> None:
     simple = (f"{a}\t{terms[a]}" for a in rare)
     write("terms.tsv", "en\tde", *islice(chain(simple, compounds), 20_000 if is_large else 10))
 
-    document = docx.Document()
-    for line in lines("markup/glossary.en", 1, 50):
-        paragraph = document.add_paragraph()
-        for place, part in enumerate(_untagged(line)):
-            paragraph.add_run(part).bold = place % 2 == 1
-    document.save(str(folder / "law.docx"))
-    parts = map(_untagged, lines("markup/glossary.en", 1, 50, 100))
-    write(
-        "law.html", *(f"<p>{''.join(f'<b>{x}</b>' if i % 2 else x for i, x in enumerate(each))}</p>" for each in parts)
+    for number, suffix in enumerate(DOCUMENTS):  # each has its own lines, which no cache holds
+        paragraphs = [re.split(r"<[^>]*>", line) for line in lines("markup/glossary.en", 1, 30, 30 * number)]
+        write_document(folder / f"law.{suffix}", paragraphs)
+
+
+def write_document(path: Path, paragraphs: list[list[str]]) -> None:
+    """Every second part of a paragraph is bold."""
+
+    def marked(opening: str = "<b>", closing: str = "</b>") -> list[str]:
+        return ["".join(f"{opening}{x}{closing}" if at % 2 else x for at, x in enumerate(each)) for each in paragraphs]
+
+    if path.suffix == ".docx":
+        document = docx.Document()
+        for parts in paragraphs:
+            paragraph = document.add_paragraph()
+            for place, part in enumerate(parts):
+                paragraph.add_run(part).bold = place % 2 == 1
+        document.save(str(path))
+        return
+    units = (
+        f'<trans-unit id="{at}"><source>{x}</source></trans-unit>' for at, x in enumerate(marked('<g id="1">', "</g>"))
     )
+    blocks = {
+        ".html": [f"<p>{each}</p>" for each in marked()],
+        ".md": marked("**", "**"),
+        ".xlf": ['<xliff version="1.2"><file source-language="en"><body>', *units, "</body></file></xliff>"],
+        ".po": [f'msgid "{_escaped(each)}"\nmsgstr ""' for each in dict.fromkeys(marked())],
+        ".srt": [f"{at}\n00:{at:02}:00,000 --> 00:{at:02}:09,000\n{each}" for at, each in enumerate(marked(), 1)],
+    }
+    path.write_text("\n\n".join(blocks[path.suffix]) + "\n", encoding="utf-8")
 
 
 def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"')
-
-
-def _untagged(line: str) -> list[str]:
-    return re.split(r"<[^>]*>", line)
 
 
 def text_of(name: str) -> str:
@@ -128,7 +157,18 @@ def other_sentence() -> str:
     return "They " + text_of("sentence.txt").partition(" ")[2]
 
 
+def ask_server(url: str) -> None:
+    def ask(line: str) -> bytes:
+        with urlopen(f"{url}/translate", urlencode({"q": line, "source": "en", "target": "de"}).encode()) as reply:
+            return reply.read()
+
+    with ThreadPoolExecutor(8) as clients:
+        list(clients.map(ask, text_of("served.en").split("\n")))
+
+
 def commands(model: str) -> dict[str, Callable[[], float]]:
+    from server import started
+
     def run(line: str) -> None:
         arguments = [each.format(model=model, sentence=text_of("sentence.txt")) for each in line.split()]
         done = subprocess.run([sys.executable, ROOT / "main.py", *arguments], capture_output=True, text=True)
@@ -138,8 +178,8 @@ def commands(model: str) -> dict[str, Callable[[], float]]:
     translate = "translate -m {model} -i"
     lines = {
         "file": f"{translate} news.en -o command.txt",
-        "word": f"{translate} law.docx -o command.docx",
-        "html": f"{translate} law.html -o command.html",
+        "sample": f"{translate} news.en --sample",
+        **{name: f"{translate} law.{name} -o command.{name}" for name in DOCUMENTS},
         "glossary": f"{translate} news.en --glossary terms.tsv",
         "memory": f"{translate} news.en --memory api.db",
         "check": "check -m {model} --source check.en --translation check.de",
@@ -154,13 +194,20 @@ def commands(model: str) -> dict[str, Callable[[], float]]:
         "contrast": "study contrast contrast.tsv -m {model}",
         "ablation": "study heads ablation.tsv -m {model}",
         "evaluate": "evaluate -m {model} --source test.en --reference test.de",
+        "sweep": "evaluate -m {model} --source sweep.en --reference sweep.de --sweep",
         "score": "evaluate --reference all.de --hypothesis first.de second.de",
         "corpus": "corpus pairs.en-de.tsv",
         "train": f"train -o command-run --corpus pairs.en-de.tsv --steps {STEPS}",
         "average": "average command-run -o command-model",
+        "export": "export command-model -o command-marian",
         "fill": f"fill -m {BERT} -i masks.txt",
     }
-    return {name: partial(seconds_of, run, line) for name, line in lines.items()}
+
+    def serve() -> float:
+        with started(ROOT / "main.py", "serve", "-m", model, "--port", 0) as (port, _):
+            return seconds_of(ask_server, f"http://127.0.0.1:{port}")
+
+    return {name: partial(seconds_of, run, line) for name, line in lines.items()} | {"serve": serve}
 
 
 def api(model: str) -> dict[str, Callable[[], float]]:
@@ -189,8 +236,8 @@ def api(model: str) -> dict[str, Callable[[], float]]:
     actions = {
         "text": lambda: translator.translate(text_of("news.en")),
         "file": lambda: list(translator.translate_lines(lines("news.en"))),
-        "word": lambda: beamscope.translate_document(translator, "law.docx", "api.docx"),
-        "html": lambda: beamscope.translate_document(translator, "law.html", "api.html"),
+        "sample": lambda: translator.translate(text_of("news.en"), beamscope.SearchOptions(sample=True)),
+        **{name: partial(beamscope.translate_document, translator, f"law.{name}", f"api.{name}") for name in DOCUMENTS},
         "glossary": lambda: translator.into("de", glossary="terms.tsv").translate(text_of("news.en")),
         "import": lambda: beamscope.Memory("api.db").import_corpus(corpus(), ("en", "de")),
         "memory": lambda: translator.into("de", memory="api.db").translate(text_of("news.en")),
@@ -209,12 +256,14 @@ def api(model: str) -> dict[str, Callable[[], float]]:
         "evaluate": lambda: beamscope.evaluate(
             [translator], list(zip(lines("test.en"), lines("test.de"), strict=True))
         ),
+        "sweep": lambda: beamscope.sweep(translator, beamscope.read_test_set("sweep.en", "sweep.de")),
         "score": lambda: beamscope.evaluate(
             [beamscope.Output.read(Path(name)) for name in ("first.de", "second.de")],
             beamscope.read_test_set(None, "all.de"),
         ),
         "train": train,
         "average": lambda: beamscope.average(beamscope.Run("api-run").last_checkpoints(5), "api-model"),
+        "export": lambda: beamscope.export("api-model", "api-marian"),
         "fill": fill,
     }
 
@@ -263,6 +312,8 @@ def window(model: str) -> dict[str, Callable[[], float]]:
         else:
             main.document.autosave.start_anew()
         page.inspect("attention")
+        main.model.set_options(sample=name == "sample")
+        main.serving.action.setChecked(name == "serve")
         if name in ("glossary", "import"):
             state = main.document.glossary if name == "glossary" else main.document.memory
             state.create(Path.cwd().name)
@@ -272,6 +323,12 @@ def window(model: str) -> dict[str, Callable[[], float]]:
             main.document.glossary.create(f"none-{name}-{Path.cwd().name}")
             main.document.memory.create(f"none-{name}-{Path.cwd().name}")
         rest(lambda: not page.checks.busy)
+
+    def serve() -> None:
+        with ThreadPoolExecutor(1) as thread:
+            asking = thread.submit(ask_server, main.serving.server.url)
+            rest(asking.done)
+            asking.result()
 
     def with_terms() -> None:
         page.glossary.files.import_file(Path("terms.tsv").resolve())
@@ -308,10 +365,9 @@ def window(model: str) -> dict[str, Callable[[], float]]:
         systems.table.set_rows(systems.table.rows, ticked=ticked)
         main.evaluate.test_set.first.setText(source and str(Path(source).resolve()))
         main.evaluate.test_set.second.setText(str(Path(reference).resolve()))
-        before = main.evaluate.evaluation
-        main.evaluate.evaluate()
+        (main.evaluate.sweep if source == "sweep.en" else main.evaluate.evaluate)()
         rest()
-        assert main.evaluate.evaluation is not before, main.evaluate.activity.notice.text
+        assert not main.evaluate.activity.notice.text, main.evaluate.activity.notice.text
 
     def screen() -> None:
         main.show_page("train")
@@ -337,8 +393,12 @@ def window(model: str) -> dict[str, Callable[[], float]]:
     actions = {
         "text": partial(type_in, "news.en"),
         "file": lambda: page.files.translate_file(Path("news.en").resolve(), Path("window.txt").resolve()),
-        "word": lambda: main.document.autosave.open_file(Path("law.docx").resolve()),
-        "html": lambda: main.document.autosave.open_file(Path("law.html").resolve()),
+        "sample": partial(type_in, "news.en"),
+        "serve": serve,
+        **{
+            name: lambda name=name: main.document.autosave.open_file(Path(f"law.{name}").resolve())
+            for name in DOCUMENTS
+        },
         "glossary": with_terms,
         "import": lambda: page.memory.managing.import_corpus(CorpusSpec(files=(Path("pairs.en-de.tsv").resolve(),))),
         "memory": partial(type_in, "news.en"),
@@ -351,6 +411,7 @@ def window(model: str) -> dict[str, Callable[[], float]]:
         "contrast": partial(study, "contrast", "contrast.tsv"),
         "ablation": partial(study, "heads", "ablation.tsv"),
         "evaluate": partial(evaluate, "test.en", "test.de"),
+        "sweep": partial(evaluate, "sweep.en", "sweep.de"),
         "score": partial(evaluate, "", "all.de", "first.de", "second.de"),
         "corpus": screen,
         "train": train,
@@ -364,11 +425,11 @@ def window(model: str) -> dict[str, Callable[[], float]]:
     return {name: partial(timed_action, name) for name in actions}
 
 
-def measure(front: str, model: str, names: list[str]) -> dict[tuple[str, str], float]:
+def measure(front: str, model: str, names: list[str], sizes: list[str]) -> dict[tuple[str, str], float]:
     actions = FRONTS[front](model)
     seconds = {}
     for name in filter(actions.__contains__, names):
-        for size in SIZES:
+        for size in sizes:
             with chdir(size):
                 seconds[name, size] = actions[name]()
             print(f"{front}, {name}, {size}: {seconds[name, size]:.2f}", file=sys.stderr)
@@ -383,6 +444,7 @@ def main() -> None:
     parser.add_argument("data", type=lambda name: Path(name).resolve())
     parser.add_argument("-m", "--model", default="google-t5/t5-small")
     parser.add_argument("--only", nargs="+", choices=FEATURES, default=list(FEATURES))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--fronts", nargs="+", choices=FRONTS, default=list(FRONTS))
     arguments = parser.parse_args()
     columns = {}
@@ -392,7 +454,9 @@ def main() -> None:
             write_inputs(arguments.data, Path(size), size == "large")
         for front in arguments.fronts:
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                columns[front] = process.submit(measure, front, arguments.model, arguments.only).result()
+                columns[front] = process.submit(
+                    measure, front, arguments.model, arguments.only, arguments.sizes
+                ).result()
     print("| feature | small; large |", " | ".join(columns), "|\n|---|---|" + "---|" * len(columns))
     for name in arguments.only:
         cells = (
