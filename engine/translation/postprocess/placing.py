@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import regex
@@ -10,7 +11,7 @@ from engine.inspection.alignment import THRESHOLD, link
 from engine.inspection.links import Links, best_sum, diagonal
 from engine.text.check import Check, quoted
 from engine.text.function_words import ARTICLES, LINKING_WORDS, OPENING_WORDS
-from engine.text.scripts import SPACED_LETTER
+from engine.text.scripts import SPACED_LETTER, is_unspaced
 from engine.text.spans import Edit, Span, masked, overlap
 from engine.text.tokens import words_of
 from engine.translation.postprocess.draft import HypothesisDraft
@@ -41,12 +42,13 @@ def place(draft: HypothesisDraft, source: Prepared, links: Links | None) -> None
     marks = [each for each in source.placements if not each.encloses and each.after not in draft.typed]
     inner: list[Edit] = []
     outer: list[Edit] = []  # those that follow an end tag
-    for mark in marks:
+    for mark in (each for each in marks if not each.is_wrap):
         at = words.end_of_counterpart(mark.content)
         (outer if source.text.startswith("</", mark.content[1]) else inner).append(Edit(at, at, mark.after))
+    wraps = words.wraps([each for each in marks if each.is_wrap])
     returns = [words.return_of(each) for each in draft.lost]
     pairs.sort(key=lambda each: (each.content[0], -each.content[1]))
-    rewrite = draft.edit([*inner, *words.around(pairs, range(len(words.targets))), *outer, *returns])
+    rewrite = draft.edit([*inner, *words.around(pairs, range(len(words.targets))), *outer, *wraps, *returns])
     for each, edit in zip(draft.lost, returns, strict=True):
         start = rewrite.text.find(each.original, rewrite.forward((0, edit.start))[1] if edit.start else 0)
         message = f"The model lost {quoted(each.original)}, so its place is a guess."
@@ -100,6 +102,21 @@ class _Words:
     def end_of_counterpart(self, content: Span) -> int:
         words = self._best_run(content, np.ones(len(self.targets), bool))
         return self._allowed(self.targets[words[-1]][1] if words else len(self._draft.text))
+
+    def wraps(self, breaks: Sequence[Placement]) -> Iterator[Edit]:
+        """Each goes between two words, about as far into the translation as it was in the source."""
+        text = self._draft.text
+        gaps = [
+            (end, start)
+            for (_, end), (start, _) in pairwise(self.targets)
+            if end == self._allowed(end) <= start
+            and not text[end:start].strip()
+            and (end < start or is_unspaced(text[start : start + 1]))
+        ]
+        for each in breaks:
+            wanted = len(text) * (each.content[1] + len(each.after) / 2) / len(self._source.text)
+            gap = gaps.pop(np.argmin([abs(end - wanted) for end, _ in gaps])) if gaps else (len(text), len(text))
+            yield Edit(*gap, each.after)
 
     def return_of(self, lost: Placeholder) -> Edit:
         """After the translation of the word before it, or at the sentence's edge if it stood there."""

@@ -24,6 +24,7 @@ _FOOTNOTED = regex.compile(r"(?P<word>\p{L}{4,})(?P<mark>\p{No}+)")
 _ALPHANUMERIC = regex.compile(r"[\p{L}\p{N}]")
 _LAST_WORD = regex.compile(r"(?r)[\p{L}\p{N}\p{M}]+")
 _END_TAGS = regex.compile(r"(?:</\w{1,9}>){0,4}")
+_WRAP = regex.compile(r"(?<=[\w,] ?)(?i:<br ?/?>)(?= ?(?:\p{Ll}|I\b))")  # as between a subtitle's two lines
 _TRADE_MARKS = "™®℠"
 _MOST_PAIRS = 64  # of tags in a sentence; further ones get placeholders
 _LONGEST_UNIT_NAME = 2  # letters, as in °C
@@ -45,6 +46,7 @@ class Placement(NamedTuple):
     before: str
     after: str
     in_capitals: bool = False
+    is_wrap: bool = False  # `after` is a line break that only wraps the sentence, and takes the place of a space
 
     @property
     def encloses(self) -> bool:
@@ -110,6 +112,9 @@ def _sort_protected(text: str, prose: str, protected: Sequence[Protected], parts
         content = (each.end, each.closed_by[0]) if each.closed_by else (0, 0)
         if each.kind == "mark":
             _sort_mark(text, prose, each.span, parts)
+        elif _WRAP.match(text, each.start) and len(parts.placements) < _MOST_PAIRS:
+            parts.placements.append(Placement((0, each.start), "", text[each.start : each.end], is_wrap=True))
+            parts.edits.append(Edit(*each.span, " "))
         elif _ALPHANUMERIC.search(prose, *content) and each.closed_by and _add_pair(text, each, content, parts):
             parts.edits += [Edit(each.start, each.end, ""), Edit(*each.closed_by, "")]
             closers.add(each.closed_by)

@@ -220,6 +220,6 @@ def _swaps(source: Prepared) -> Iterator[tuple[str, str]]:
     for each in sorted(source.placeholders, key=lambda each: -len(each.original)):  # one may hold another
         yield each.original, each.padded
     for placement in source.placements:
-        yield from ((mark, "") for mark in (placement.before, placement.after) if mark)
+        yield from ((mark, " " * placement.is_wrap) for mark in (placement.before, placement.after) if mark)
     for respelling in source.respellings:
         yield respelling.word, respelling.plain

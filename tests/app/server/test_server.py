@@ -102,6 +102,8 @@ def test_weblates_list_keeps_each_text_apart(url, starter):
         ("[X0X] has a dog.", "[X0X] hat einen Hund."),  # Weblate
         ("Tom is [X7X]tired[X15X].", "Tom ist [X7X]müde[X15X]."),
         ("- Where is Tom?<br />- He is tired.", "- Wo ist Tom?<br />- Er ist müde."),  # Subtitle Edit
+        ("<i>Tom has<br />a dog.</i>", "<i>Tom hat<br />einen Hund.</i>"),
+        ("Tom<br />has a<br />dog.", "Tom<br />hat einen<br />Hund."),
         ("{\\an8}I am tired.", "{\\an8}Ich bin müde."),
         ("We eat.\\nTom has a dog.", "Wir essen.\\nTom hat einen Hund."),
         ("\x1b[1mWe eat.\x1b[0m", "\x1b[1mWir essen.\x1b[0m"),

@@ -39,7 +39,7 @@ def restored(direction, source, written, prefix=""):
         ("Go to example.org or {place}.", "Go to X1 or X2."),
         ("Model X1 is in {place}.", "Model X1 is in X2."),
         ("{first} {last} wrote it.", "X1 wrote it."),
-        ("One<br>two", "One X1 two"),
+        ("One<hr>two", "One X1 two"),
         ("<1/> is here, so press <2/>", "X1 is here, so press X2"),
         ("<1/> It is here.<br/>", "It is here."),
         ("🎉 <p>We won! 👩‍👩‍👧</p>", "We won!"),
@@ -108,7 +108,7 @@ def test_the_joiners_that_a_script_needs_stay(tmp_path):
     [
         ("Ask {a} or {b}.", "Frag X2 oder x1.", ("Frag {b} oder {a}.", [], [])),
         ("Ask {a}.", "Frag X 1.", ("Frag {a}.", [], [])),
-        ("One<br>two", "Eins X1 zwei", ("Eins<br>zwei", [], [])),
+        ("One<hr>two", "Eins X1 zwei", ("Eins<hr>zwei", [], [])),
         ("Ask {a}.", "Frag X1 und X1.", ("Frag {a} und.", ["{a}"], ["protected"])),
         ("Ask {a}.", "Frag ihn.", ("Frag ihn {a}.", ["{a}"], ["protected"])),
         ("{a} left.", "Er ging.", ("{a} Er ging.", ["{a}"], ["protected"])),
