@@ -27,6 +27,7 @@ from engine.search.decoder import BatchDecoder, Decoder, Results, search
 from engine.search.inputs import Input
 from engine.search.knn import NEIGHBOURS
 from engine.search.options import Rules, SearchOptions
+from engine.search.results import SearchResult
 from engine.system.errors import BeamscopeError, Cancelled, is_out_of_memory
 from engine.system.progress import OnStep
 
@@ -35,9 +36,10 @@ _MOST_ROWS = 2048
 _REFILL_SHARE = 8  # a full batch takes new sentences once one slot in so many is free
 _BATCHES_KEPT = 6
 _ROUNDING = 32
-# How far the self-test's log-probabilities may be from float32's: on average, and at most.
-# With the rounding imitated on a CPU, t5-small's are off by 0.001 and 0.005. Deeper models need more room.
+# How far one sentence's log-probabilities may be from float32's in the self-test: on average, and at most.
+# Rounding usually moves them by 0.001, but t5-small magnifies it past these in one random sentence of a hundred.
 _MEAN_GAP, _LARGEST_GAP = 0.04, 0.8
+_CHECKED = 3  # sentences, of which most must be that near
 
 
 def memory_of(device: torch.device) -> tuple[int, int]:
@@ -133,31 +135,35 @@ class TritonModel(FastModel):
         sources = [draw.choices(common, k=max(1, length - number % 3)) for number in range(sentences)]
         options = SearchOptions(n_best=4, rules=Rules(max_length=min(6, length)))
         ruled = replace(options, rules=replace(options.rules, min_length=1))  # it bans nothing, but needs a processor
-        found = search(self, sources, options, trace=True)[-2:]
+        checked = sources[-_CHECKED:]
+        in_batch = search(self, sources, options, trace=True)[-_CHECKED:]
         overflows_in_batch = self.overflows
-        found += search(self, sources[:1], ruled, trace=True)
-        if self.slowdown:
-            return
-        gaps = []
-        for source, result in zip([*sources[-2:], sources[0]], found, strict=True):
-            for hypothesis in result.hypotheses:
-                pair = (torch.tensor([each], device=self.device) for each in (source, hypothesis.ids))
-                expected = self.network(*pair)[0].log_softmax(1).cpu()  # [step, vocab]
-                own = expected[range(len(expected)), hypothesis.ids]
-                gaps.append(own - torch.tensor(hypothesis.token_log_probs))
-                gaps.append(own.mean(0, keepdim=True) - hypothesis.log_prob / len(own))  # by which beams are ranked
-            # Near ties may fall either way, so the first step's ranking is compared by its values.
-            firsts = torch.tensor([node.log_prob for node in result.nodes if len(node.ids) == 1])
-            expected[0, list(config.banned_ids)] = -torch.inf
-            gaps.append(expected[0].topk(len(firsts)).values - firsts)
-        sizes = torch.cat(gaps).abs()
+        alone = [search(self, [each], ruled, trace=True)[0] for each in checked]
         # What overflowed came from the reference, and proves nothing.
         if overflows_in_batch > sentences // 2 or (self.overflows and not overflows_in_batch):
             self.give_up("their results are not numbers")
-        elif not (sizes.mean() < _MEAN_GAP and sizes.max() < _LARGEST_GAP):
-            self.give_up(f"their log-probabilities are off by up to {sizes.max():.2g}")
+        for results in () if self.slowdown else (in_batch, alone):
+            gaps = map(self._gaps, checked, results)
+            off = [each.max() for each in gaps if not (each.mean() < _MEAN_GAP and each.max() < _LARGEST_GAP)]
+            if 2 * len(off) > len(checked):
+                self.give_up(f"their log-probabilities are off by up to {max(off):.2g}")
         self.overflows = 0
         self.drop_batches()
+
+    def _gaps(self, source: list[int], result: SearchResult) -> Tensor:
+        """How far each log-probability of `result` is from the float32 network's."""
+        gaps = []
+        for hypothesis in result.hypotheses:
+            pair = (torch.tensor([each], device=self.device) for each in (source, hypothesis.ids))
+            expected = self.network(*pair)[0].log_softmax(1).cpu()  # [step, vocab]
+            own = expected[range(len(expected)), hypothesis.ids]
+            gaps.append(own - torch.tensor(hypothesis.token_log_probs))
+            gaps.append(own.mean(0, keepdim=True) - hypothesis.log_prob / len(own))  # by which beams are ranked
+        # Near ties may fall either way, so the first step's ranking is compared by its values.
+        firsts = torch.tensor([node.log_prob for node in result.nodes if len(node.ids) == 1])
+        expected[0, list(self.config.banned_ids)] = -torch.inf
+        gaps.append(expected[0].topk(len(firsts)).values - firsts)
+        return torch.cat(gaps).abs()
 
 
 @dataclass(eq=False)

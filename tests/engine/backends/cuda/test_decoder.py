@@ -272,6 +272,20 @@ def test_the_self_test_notices_a_fault_that_only_one_sentences_tiles_have(on_ker
     assert "not numbers" in model.slowdown
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_self_test_bears_one_sentence_that_magnifies_rounding(on_kernels, monkeypatch, count):
+    model = on_kernels(random_network(PLAIN), may_give_up=True)
+    forward, seen = model.network.forward, {}
+
+    def magnifying(source, target):
+        number = seen.setdefault(source.item(), len(seen))
+        return forward(source, target) * (3 if number < count else 1)
+
+    monkeypatch.setattr(model.network, "forward", magnifying)
+    model.self_test(sentences=3, length=1)
+    assert len(seen) == 3 and ("off by" in (model.slowdown or "")) == (count == 2)
+
+
 def test_padding_within_a_source_keeps_its_position(on_kernels):
     check(on_kernels(random_network(PLAIN)), [[5, IDS["pad_id"], 31, 0]], SearchOptions(1, rules=Rules(max_length=2)))
 
