@@ -21,7 +21,7 @@ import gpu_peers
 import torch
 from gpu_models import configs, llama, random_mapped, random_network, sentences
 from gpu_peers import BEAM
-from gpu_training import compare_replays, compare_training, time_training, train_multi30k
+from gpu_training import Finding, compare_replays, compare_training, time_training, train_multi30k
 from torch import Tensor
 
 from engine.backends.choice import accelerate
@@ -39,7 +39,6 @@ from engine.system.hardware import choose_device
 from engine.system.runtime import tune_process
 from engine.translation.translator import Translator
 
-Finding = tuple[str, float, float]  # what was compared, how far apart, and the most allowed
 _ALLOWED = {"float32": 2e-3, "auto": 0.05, "bfloat16": 0.3, "int8": 0.3}  # of a token's log P
 
 
