@@ -70,8 +70,8 @@ def _take_share(threads: int, all_started: threading.Barrier) -> None:
 
 
 def tune_training_process() -> None:
-    """`tune_process` for a trainer, whose threads would queue for one heap's lock."""
-    tune_process(one_heap=False)
+    """`tune_process` for a trainer, whose threads would queue for one heap's lock, and whose shapes come again."""
+    tune_process(one_heap=False, kept_kernels=1024)
     torch.set_flush_denormal(True)  # numbers very near zero slow a CPU many times over. Only later threads inherit it
 
 

@@ -116,3 +116,21 @@ def test_tuning_for_translation_loads_no_torch():
         "import sys; from engine.system.runtime import tune_process; tune_process(); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).strip() == "False"
+
+
+_PRODUCTS = """
+import psutil, torch
+from engine.system.runtime import tune_process
+tune_process()
+for first in (0, 300):
+    for shape in range(first, first + 300):
+        rows, columns = 4 + shape % 30, 256 + shape // 30
+        torch.ops.mkldnn._linear_pointwise(torch.ones(rows, 256), torch.ones(columns, 256), None, "none", [], "")
+    print(psutil.Process().memory_info().rss >> 20)
+"""
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_products_of_ever_new_shapes_take_no_more_memory():
+    half, whole = map(int, subprocess.check_output([sys.executable, "-c", _PRODUCTS], cwd=ROOT).split())
+    assert whole - half < 30
