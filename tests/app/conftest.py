@@ -11,6 +11,8 @@ from app.shell.main_window import MainWindow
 from app.state.bridge import Task
 from engine.system.runtime import Runtime
 
+pytest.register_assert_rewrite("tests.app.shell.random_use")
+
 
 def settle(qtbot, window):
     parts = window.inspection, window.bridge, window.document.drafts, window.translate.checks

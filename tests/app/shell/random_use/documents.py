@@ -11,7 +11,7 @@ _FILES = {
     "notes.txt": "We eat.\n\nTom has\na dog.",
     "readme.md": "# We eat\n\n- Tom has a *dog*.\n- Run `eat`.\n",
     "film.srt": "1\n00:00:01,000 --> 00:00:02,000\nWe eat.\n\n2\n00:00:03,000 --> 00:00:04,000\n<i>No.</i>\n",
-    "program.po": 'msgid "We eat."\nmsgstr "Mahlzeit!"\n\nmsgid "%s has a dog."\nmsgstr ""\n',
+    "program.po": 'msgid " We eat."\nmsgstr " Mahlzeit!"\n\nmsgid "%s has a dog."\nmsgstr ""\n',
     "broken.docx": "This is no Word file.",
 }
 

@@ -35,6 +35,13 @@ def actions(user, ledger):
         """Not the alternatives, which edit."""
         user.use_a_control(inspector, unless=inspector.search.alternatives.isAncestorOf)
 
+    def study_a_tab():
+        page.inspect(user.pick(list(TABS)))
+        user.press_a_button([*inspector.why.chooser.buttons.values(), *inspector.attention.pictures.buttons.values()])
+        window.settle()
+        for _ in range(4):
+            use_the_inspector()
+
     def ask_why():
         page.open(inspector.why)
         user.enter(user.pick([inspector.why.rival, inspector.why.patching.other]), user.pick(SNIPPETS))
@@ -77,8 +84,9 @@ def actions(user, ledger):
         user.pick([window.tour.clear, lambda: None])()
 
     return [
-        Action(20, use_the_inspector),
-        Action(4, lambda: page.inspect(user.pick(list(TABS)))),
+        Action(14, use_the_inspector),
+        Action(2, study_a_tab),
+        Action(3, lambda: page.inspect(user.pick(list(TABS)))),
         Action(4, page.switch_mode),
         Action(2, lambda: user.use_a_view([page.side.checks.table, page.side.terms.table, page.masks])),
         Action(0.5, lambda: user.press_a_button(page.memory.view.buttons.values())),

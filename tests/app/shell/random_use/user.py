@@ -49,7 +49,7 @@ class User:
         self.disk = disk
         self.saving_to = saving_to
         self.resources = ExitStack()
-        self.used = set()  # of the window's views
+        self.used = set()  # of the window's controls
         self._signatures = map(chr, count(SIGNATURES.start))
 
     def sign(self):
@@ -57,9 +57,13 @@ class User:
         return next(self._signatures)
 
     def usable(self, widgets):
-        """One of them, or None."""
+        """One of them, or None. Those that were never used go first."""
         found = [each for each in widgets if each.isVisible() and each.isEnabled()]
-        return self.pick(found) if found else None
+        if not found:
+            return None
+        chosen = self.pick([each for each in found if each not in self.used] or found)
+        self.used.add(chosen)
+        return chosen
 
     def use_a_control(self, within, unless=lambda control: False):
         def found(*kinds):
@@ -102,7 +106,6 @@ class User:
     def use_a_view(self, views):
         """Points, clicks or presses a key."""
         if view := self.usable(views):
-            self.used.add(view)
             area = view.viewport() if hasattr(view, "viewport") else view
             point = QPoint(self.chance.randint(0, min(area.width(), 700)), self.chance.randint(0, area.height()))
             match self.pick(["point", "click", "click", "click", "key", "key"]):
