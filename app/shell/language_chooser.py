@@ -136,7 +136,8 @@ class LanguageChooser(Dialog):
             if now and offer.model in now.models and offer.via == (now.via or "")
             if offer.is_for_the_pair and offer.model != STARTER_NAME
         )
-        self.models.select(next(kept, 0))
+        # Not the best, which may be a download of many gigabytes that Enter would start.
+        self.models.select(next(kept, self._offers.index(quick) if quick else 0))
         self._describe()
 
     def _selected(self) -> Offer | None:

@@ -140,8 +140,9 @@ class Checks(QObject):
         known = self._valid(segment)
         if known:
             return not known.has_notes and self._decoded(segment) is not None
-        is_written = segment.is_prose or segment.id in self._document.work.entries
-        return is_written and self._document.drafts.is_current(segment)
+        if segment.id in self._document.work.entries:
+            return not self._document.editing.mixes_languages  # or the model would doubt every word of it
+        return segment.is_prose and self._document.drafts.is_current(segment)
 
     def _decoded(self, segment: Segment) -> "Translation | None":
         whole = None if segment.id in self._document.work.entries else self._document.drafts.whole(segment)

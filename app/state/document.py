@@ -56,6 +56,7 @@ class DocumentState(QObject):
         self.editing.rewritten.connect(self._follow_writing)
         self.drafts.arrived.connect(self._follow_drafts)
         self.drafts.changed.connect(self.changed)
+        self.drafts.selected.on_failed(self._drop_translation)
         self.glossary.changed.connect(self.drafts.follow_glossary)
         self.glossary.changed.connect(self.translated)
         self.autosave.changed.connect(self._follow_work)
@@ -181,10 +182,8 @@ class DocumentState(QObject):
 
     @property
     def _chunk(self) -> int:
-        if self.translation is None or self.segment is None:
-            return 0
-        offset = self.work.position - self.segment.start
-        return max(0, bisect_right(self.translation.sentences, offset, key=lambda each: each.start) - 1)
+        sentences = self.translation.sentences if self.translation else ()
+        return max(0, bisect_right(sentences, self.editing.offset, key=lambda each: each.start) - 1)
 
     def _text_with(self, rank: int) -> str:
         return self.translation.layout({self._chunk: rank})[0] if self.translation else ""
@@ -198,6 +197,11 @@ class DocumentState(QObject):
             self._prefixes[segment.id, text] = result.request.prefix
             self.editing.write({segment.id: SegmentEntry(segment.source, text)})
             self._follow_writing({segment.id})  # the text may be the same, and only the candidates others
+
+    def _drop_translation(self, failure: object) -> None:
+        """It was kept for its successor, and is of an earlier source."""
+        self.translation = None
+        self._announce(self.selected)
 
     def _forget_model(self, same_run: bool) -> None:
         self.forcing.cancel()

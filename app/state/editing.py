@@ -60,6 +60,11 @@ class Editing(QObject):
         return self.work.segments[self.index] if self.work.segments else None
 
     @property
+    def offset(self) -> int:
+        """Of the source's cursor in the selected segment. It may stand before the first, as at a list's bullet."""
+        return max(0, self.work.position - self.segment.start) if self.segment else 0
+
+    @property
     def unwraps(self) -> bool:
         """Whether hard-wrapped lines are joined."""
         return self._preferences.unwrap
@@ -148,8 +153,8 @@ class Editing(QObject):
     def cut(self, text_offset: int) -> None:
         """The selected segment, at the source's cursor. Its translation is cut at `text_offset`."""
         self.catch_up()
-        if segment := self.segment:
-            self._restructure(*self.work.cutting(self.index, self.work.position - segment.start, text_offset))
+        if self.segment:
+            self._restructure(*self.work.cutting(self.index, self.offset, text_offset))
 
     def join(self) -> None:
         self.catch_up()

@@ -37,7 +37,7 @@ class _OptionChanges(TypedDict, total=False):
 
 class ModelState(QObject):
     # For the other two state objects, to forget the last model before any view hears of the new one.
-    replaced = Signal(bool)  # whether both come from the same run
+    replaced = Signal(bool)  # whether both come from the same run, and have the same task
     changed = Signal()
     options_changed = Signal()  # also follows each new model
     loading_ended = Signal()  # with a new model, a failure or a cancel
@@ -255,6 +255,7 @@ class ModelState(QObject):
     def _take(self, model: OpenModel) -> None:
         same_run = self.current is not None and model.run is not None and model.run == self.current.run
         heads_off = self.options.heads_off if same_run else frozenset()  # another model has other heads
+        last_task = self.task
         is_same_task = self.current and (self.current.name, self.task) == (model.name, model.choice.task.name)
         self.current = model
         self._apply_settings()
@@ -267,7 +268,7 @@ class ModelState(QObject):
             own = tasks.options_for(self.task, model.card)
             self.options = replace(own, n_best=own.beam)
         self.options = replace(self.options, heads_off=heads_off)
-        self.replaced.emit(same_run)
+        self.replaced.emit(same_run and self.task == last_task)
         self._tune()  # only now has the last pair's glossary been put away
         self.changed.emit()
         self.options_changed.emit()

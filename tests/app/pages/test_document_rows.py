@@ -199,3 +199,11 @@ def test_the_side_panel_and_the_rows_say_what_the_document_knows_of_a_segment(wi
         notes = window.translate.side.context.notes
         assert notes.isVisible() and all(each in notes.text() for each in told), notes.text()
         assert window.translate.editors.rows.status_of(0).context == in_the_row
+
+
+def test_a_cursor_before_the_first_segment_counts_as_its_start(window, qtlog):
+    enter(window, "    We eat now.")
+    window.translate.editors.show_as("rows")
+    keys("Ctrl+B")
+    assert [(each.start, each.source) for each in window.document.work.segments] == [(4, "We eat now.")]
+    assert not [each.message for each in qtlog.records if "out of range" in each.message]

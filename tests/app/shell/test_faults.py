@@ -70,6 +70,7 @@ def test_out_of_memory(window, monkeypatch):
         window.model_bar.search.beam.setValue(9)
         window.settle()
         assert "ran out of memory. Try a narrower beam" in window.translate.problems.notice.text
+        assert not window.translate.candidates.table.rows  # they would be those of the last search
     assert_usable(window)
     assert not window.translate.problems.notice.text
 

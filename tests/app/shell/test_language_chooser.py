@@ -14,7 +14,7 @@ from engine.store.capacity import Computer
 from engine.store.card import CARD_FILE, read_card
 from engine.store.catalogue import known_languages
 from resources import STARTER
-from tests.app.driving import click, enter, shown
+from tests.app.driving import click, click_row, enter, shown
 from tests.builders import write_random_model
 
 GERMAN = "Der Zug nach Hamburg fährt heute leider nicht, weil es stark geschneit hat."
@@ -55,6 +55,8 @@ def test_languages_are_searched_for_and_swapped(window):
     rows = {row[0]: row[1] for row in shown(chooser.models)}
     assert next(iter(rows.items())) == ("xiaomi-research/MiLMMT-46-4B-v1.0", "best that fits, in Fast only")
     assert rows["facebook/nllb-200-distilled-600M"] == "best at typing speed"
+    assert shown(chooser.models)[chooser.models.selected][1] == "best at typing speed"
+    click_row(chooser.models, 0)
     assert chooser.use.text() == "Download 8.6 GB and use"
     assert "87.6 (github.com/" in chooser.about.text() and "not its real weights" in chooser.about.text()
     click(chooser.swap)

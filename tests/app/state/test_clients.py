@@ -241,8 +241,10 @@ def test_a_selection_outlasts_a_draft_that_must_change(window, selected, typed):
 
 
 def test_a_work_in_another_language_takes_the_model_along_or_is_asked_about(window, tmp_path):
-    catalogue = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "No."\nmsgstr "Non."\n\nmsgid "We eat."\nmsgstr ""\n'
+    catalogue = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "No 5."\nmsgstr "Non."\n\nmsgid "We eat."\nmsgstr ""\n'
     opened(window, tmp_path / "fr.po", catalogue)
+    assert window.translate.editors.headings.target_title.text() == "French"
+    assert not window.translate.checks.of(window.document.segment)
     window.translate.files.ask_to_save()
     assert "in French, but the model wrote 1 segment in another" in window.translate.files.question.text()
     window.translate.files.question.close()
@@ -251,6 +253,7 @@ def test_a_work_in_another_language_takes_the_model_along_or_is_asked_about(wind
     window.settle()
     opened(window, tmp_path / "fr.po")
     assert window.model.current.choice.language == "fr" and window.translate.language.isHidden()
+    assert "number" in [check.kind for check in window.translate.checks.of(window.document.segment)]
 
 
 def test_a_files_own_translations_are_stored_under_its_own_language(window, tmp_path):

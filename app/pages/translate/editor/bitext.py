@@ -125,7 +125,7 @@ class BitextView(QObject):
             pane.set_has_tags(work.is_document)
         with self.source.quietly():
             self.source.replace_text((segment.source if segment else "") if self.is_one_row else self.document.text)
-            self.source.move_cursor(max(0, work.position - (segment.start if segment and self.is_one_row else 0)))
+            self.source.move_cursor(self._source_cursor)
         self.show()
 
     def show(self) -> None:
@@ -160,6 +160,10 @@ class BitextView(QObject):
             pane.highlight("marks", marks)
         if not self.is_one_row:
             self.document.drafts.set_sight(sorted({*self.in_sight(), *self.translated_in_sight()}))
+
+    @property
+    def _source_cursor(self) -> int:
+        return self.document.editing.offset if self.is_one_row else self.document.work.position
 
     def _lay_out(self) -> str:
         work = self.document.work
@@ -232,10 +236,9 @@ class BitextView(QObject):
         place = self.selected
         if place and not place.start <= self.target.cursor_index <= place.end and not self.target.hasFocus():
             self.put_cursor(0)
-        position = self.document.work.position - self.source_start
-        if self.source.cursor_index != position:
+        if self.source.cursor_index != self._source_cursor:
             with self.source.quietly():
-                self.source.move_cursor(position)
+                self.source.move_cursor(self._source_cursor)
 
     def _source_marks(self) -> Iterator[Mark]:
         for own in () if self.document.editing.is_ahead else self.in_sight():

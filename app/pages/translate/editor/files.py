@@ -193,7 +193,8 @@ class Files(QObject):
         if origin is None:
             return "translation"
         source = Path(origin.path)
-        return str(source.with_name(f"{source.stem}.{self._language or 'translated'}{suffix}"))
+        mark = "translated" if source.stem.endswith(f".{self._language}") else self._language or "translated"
+        return str(source.with_name(f"{source.stem}.{mark}{suffix}"))
 
     def _ask_where_to_save(self) -> None:
         work = self._document.work

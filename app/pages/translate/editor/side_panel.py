@@ -286,6 +286,8 @@ class CheckSection(Section):
             return "Type or paste a text. Whatever is doubtful in its translation is listed here."
         if self._checks.busy or self._document.drafts.busy or self._model.busy:
             return "Checking…"
+        if self._document.editing.mixes_languages:
+            return "Translations are checked only while the model is set to their language."
         return _ALL_WELL if self._document.segment and self._model.current else "There is no translation to check."
 
 

@@ -102,7 +102,7 @@ class Headings(QWidget):
         checks.changed.connect(self._count_checks)
         model.changed.connect(self._follow_model)
         document.editing.restructured.connect(self._show)
-        document.editing.rewritten.connect(self._show_controls)
+        document.editing.rewritten.connect(self._show)
         self._offer(ENGLISH)
 
     def follow_view(self, view: str) -> None:
@@ -165,9 +165,6 @@ class Headings(QWidget):
         source, target = self._titles()
         self.source_title.setText(source or "Source")
         self.target_title.setText(target or "Translation")
-        self._show_controls()
-
-    def _show_controls(self) -> None:
         work = self._document.work
         translates = self._model.translates
         shows_rows = self.view.current == "rows"
@@ -195,7 +192,8 @@ class Headings(QWidget):
             return "Text", "Summary or answer"
         if model is None or self._model.reads_whole:
             return "", ""
-        return language_name(model.choice.source or ""), language_name(model.choice.language or "")
+        into = work.language if self._document.editing.mixes_languages else model.choice.language
+        return language_name(model.choice.source or ""), language_name(into or "")
 
     def _count_checks(self) -> None:
         count = len(self._checks.findings)

@@ -108,8 +108,7 @@ class LanguageNotice(Notice):
             self.clear()
             return
         written, chosen = language_name(work.language), language_name(model.choice.language or "")
-        again = f" For all of it in {chosen}, open the file again." * bool(work.origin and work.is_begun)
-        self.say(f"The translations so far are in {written}, and stay. The model writes the rest in {chosen}.{again}")
+        self.say(f"The translations so far are in {written}, and stay. The model writes the rest in {chosen}.")
 
     def _follow_opening(self, opened: object) -> None:
         if self.text and self._models_target and not self._model.busy:
