@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from measuring import seconds_of
 
+from engine.store.huggingface_folder import importer_for
 from engine.store.locate import card_at
 from engine.system.runtime import tune_process
 
@@ -53,9 +54,7 @@ def beamscope(setting: Setting, precision: str) -> Translate:
 
 def tokenizer_of(folder: Path):
     """Ours, for all three, so that only the decoding differs."""
-    from engine.tokenizers.sentence_piece import SOURCE_MODEL, load_tokenizer
-
-    tokenizer = load_tokenizer(folder, "spiece.model" if (folder / "spiece.model").exists() else SOURCE_MODEL)
+    tokenizer = importer_for(folder, folder.name).read_tokenizer(folder)
     return tokenizer, next(iter(card_at(folder).prompts.values()))
 
 

@@ -43,9 +43,9 @@ from engine.store.locate import held, run_of
 from engine.studies.findings import Findings
 from engine.studies.runner import run_study
 from engine.studies.store import keep
+from engine.system.contention import ContentionMonitor
 from engine.system.errors import BeamscopeError
 from engine.system.hardware import choose_device
-from engine.system.processes import ContentionMonitor
 from engine.system.progress import Progress
 from engine.system.runtime import Runtime, tune_process
 from engine.system.threads import one_thread, use_threads

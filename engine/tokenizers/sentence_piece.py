@@ -94,9 +94,8 @@ class SentencePieceTokenizer(Tokenizer):
             self.target = SentencePieceVocabulary(files[TARGET_MODEL], files.get(TARGET_IDS, files.get(SOURCE_IDS)))
 
 
-def load_tokenizer(folder: Path, source_model: str = SOURCE_MODEL) -> Tokenizer:
-    """`source_model` is what this folder calls the source's SentencePiece file."""
-    paths = {name: folder / name for name in TOKENIZER_FILES} | {SOURCE_MODEL: folder / source_model}
-    if not paths[SOURCE_MODEL].is_file():
-        raise ModelError(f"{folder} has no {source_model}, the model's vocabulary.")
-    return SentencePieceTokenizer({name: path.read_bytes() for name, path in paths.items() if path.is_file()})
+def load_tokenizer(folder: Path) -> Tokenizer:
+    files = {name: (folder / name).read_bytes() for name in TOKENIZER_FILES if (folder / name).is_file()}
+    if SOURCE_MODEL not in files:
+        raise ModelError(f"{folder} has no {SOURCE_MODEL}, the model's vocabulary.")
+    return SentencePieceTokenizer(files)

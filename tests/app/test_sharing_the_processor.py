@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from engine.system.processes import ContentionMonitor
+from engine.system.contention import ContentionMonitor
 from engine.training.launch import launch
 from engine.translation.translator import Translator
 from tests.app.driving import enter

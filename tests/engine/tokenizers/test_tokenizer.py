@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from engine.models.families.t5 import T5Importer
 from engine.store.locate import locate
 from engine.text.scripts import squeeze
 from engine.text.sentences import chunk_spans, sentence_spans
@@ -23,7 +24,7 @@ def random_texts(count=400):
 @pytest.fixture(params=["ours", "t5", "marian"])
 def tokenizer(request):
     if request.param == "t5":
-        return load_tokenizer(locate(request.getfixturevalue("t5_small")), "spiece.model")
+        return T5Importer().read_tokenizer(locate(request.getfixturevalue("t5_small")))
     if request.param == "marian":
         return load_tokenizer(request.getfixturevalue("shared_data") / "marian" / "opus-mt-en-mg")
     return tiny_tokenizer()

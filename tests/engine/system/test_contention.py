@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from engine.system.processes import ContentionMonitor, CpuTimes, read_cpu_times
+from engine.system.contention import ContentionMonitor, CpuTimes, read_cpu_times
 
 
 @pytest.mark.parametrize(
