@@ -1,6 +1,8 @@
 """How much planted junk `--clean` removes from real corpora, and how many of their own pairs.
 
-usage: cleaning.py DATA [--part 0|1]. The thresholds were chosen on part 0.
+python benchmarks/cleaning.py ../shared/data [--part 0|1]
+
+The thresholds were chosen on part 0.
 """
 
 import argparse
@@ -30,7 +32,7 @@ def read(data: Path, files: Sequence[str]) -> list[Pair]:
     return list(dict.fromkeys(read_pairs(CorpusSpec(files=tuple(data / file for file in files)))))
 
 
-def planted(pairs: list[Pair], foreign: list[str], chance: random.Random) -> list[tuple[Pair, str]]:
+def planted(pairs: list[Pair], other_language: list[str], chance: random.Random) -> list[tuple[Pair, str]]:
     """Up to 1,000 good pairs and 900 rows of junk, each with its kind. A duplicate comes after its original."""
     chance.shuffle(pairs)
     good = pairs[:1000]
@@ -48,7 +50,7 @@ def planted(pairs: list[Pair], foreign: list[str], chance: random.Random) -> lis
         "swapped": lambda source, target: (target, source),
         "language": lambda source, _: (
             source,
-            min(chance.sample(foreign, 20), key=lambda x: abs(len(x) - len(source))),
+            min(chance.sample(other_language, 20), key=lambda x: abs(len(x) - len(source))),
         ),
         "garbled": garbled,
         "ratio": lopsided,
@@ -63,8 +65,8 @@ def planted(pairs: list[Pair], foreign: list[str], chance: random.Random) -> lis
 def removed(data: Path, name: str, part: int) -> tuple[Counter[str], Counter[str]]:
     """The rows that are doubted, and all rows, by their kind."""
     other = CORPORA["Multi30k, German"] if "French" in name else ("multi30k/raw/val.en.gz", "multi30k/raw/val.fr.gz")
-    foreign = [target for _, target in read(data, other)]
-    rows = planted(read(data, CORPORA[name])[part::2], foreign, random.Random(part))
+    other_language = [target for _, target in read(data, other)]
+    rows = planted(read(data, CORPORA[name])[part::2], other_language, random.Random(part))
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "corpus.tsv")
         file.write_text("".join(f"{source}\t{target}\n" for (source, target), _ in rows), encoding="utf-8")

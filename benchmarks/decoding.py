@@ -1,4 +1,4 @@
-"""Beamscope beside CTranslate2 and transformers. Each has a process of its own, and they take turns.
+"""Beamscope beside CTranslate2. Each has a process of its own, and they take turns.
 
     python benchmarks/decoding.py ../shared/data/wmt14
 
@@ -9,7 +9,6 @@ one at a time, and "a file" is all of them.
 
 import argparse
 import multiprocessing
-import os
 import shutil
 import statistics
 import subprocess
@@ -21,20 +20,12 @@ from pathlib import Path
 
 import sacrebleu
 from decoding_engines import LOADERS, Setting, Translate
-from measuring import peak_bytes, timed
+from measuring import in_a_process, newstest, peak_bytes, timed
 
-from engine.files.text_files import read_lines
 from engine.store.locate import locate
 
 ENGINES = "ctranslate2:float32", "beamscope:auto", "ctranslate2:int8", "beamscope:int8"
 SENTENCES_A_TURN = 5  # short turns share out the machine's drift
-AVX2_ONLY = {
-    "BEAMSCOPE_KERNELS": "avx2",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "CT2_FORCE_CPU_ISA": "AVX2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-}
 _translate: Translate  # in an engine's process
 
 
@@ -101,12 +92,7 @@ def draw_weights(shape: Path, folder: Path) -> None:
     model.save_pretrained(folder)
 
 
-def in_a_process(function: Callable, *arguments: object):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
-
-
-def prepare(model: str, scratch: Path, random_weights: bool, for_ctranslate2: bool) -> Path:
+def prepare(model: str, scratch: Path, random_weights: bool = False) -> Path:
     """A Hugging Face folder, with CTranslate2's conversion beside it. In child processes, to keep this one small."""
     folder = scratch / "model"
     if folder.exists():
@@ -119,7 +105,7 @@ def prepare(model: str, scratch: Path, random_weights: bool, for_ctranslate2: bo
         subprocess.run(
             [sys.executable, "-m", "main", "export", "-m", model, "-o", folder], check=True, capture_output=True
         )
-    if for_ctranslate2 and not (scratch / "converted").exists():
+    if not (scratch / "converted").exists():
         converter = [sys.executable, "-m", "ctranslate2.converters.transformers"]
         subprocess.run(
             [*converter, "--model", folder, "--output_dir", scratch / "converted"], check=True, capture_output=True
@@ -138,20 +124,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1, help="of the file; medians are shown")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--batch", type=int, default=32, help="sentences in a peer's batch")
-    parser.add_argument("--avx2", action="store_true", help="keeps every engine from using AVX-512")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the converted model for later runs")
     arguments = parser.parse_args()
-    if arguments.avx2:
-        os.environ.update(AVX2_ONLY)
-    sources, references = (
-        list(read_lines(arguments.wmt14 / f"en-de.{side}"))[:: arguments.every] for side in ("en", "de")
-    )
+    sources, references = newstest(arguments.wmt14, part=slice(0, None, arguments.every))
     print(f"{arguments.model}, {len(sources)} sentences, {arguments.threads} threads")
     with tempfile.TemporaryDirectory() as temporary:
         scratch = arguments.keep or Path(temporary)
         scratch.mkdir(parents=True, exist_ok=True)
-        converts = any("ctranslate2" in each for each in arguments.engines)
-        folder = prepare(arguments.model, scratch, arguments.random_weights, converts)
+        folder = prepare(arguments.model, scratch, arguments.random_weights)
         setting = Setting(folder, arguments.threads, arguments.random_weights, arguments.batch)
         racers = [Racer(engine, setting) for engine in arguments.engines]
         race(racers, sources, arguments.alone, arguments.rounds)

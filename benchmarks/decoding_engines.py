@@ -53,43 +53,9 @@ def beamscope(setting: Setting, precision: str) -> Translate:
 
 
 def tokenizer_of(folder: Path):
-    """Ours, for all three, so that only the decoding differs."""
+    """Ours, for both, so that only the decoding differs."""
     tokenizer = importer_for(folder, folder.name).read_tokenizer(folder)
     return tokenizer, next(iter(card_at(folder).prompts.values()))
-
-
-def transformers(setting: Setting, precision: str) -> Translate:
-    import torch
-    from transformers import AutoModelForSeq2SeqLM, logging
-
-    from engine.models.protocol import pad_batch
-
-    torch.set_num_threads(setting.threads)
-    logging.set_verbosity_error()
-    model = AutoModelForSeq2SeqLM.from_pretrained(setting.folder).eval()
-    tokenizer, prompt = tokenizer_of(setting.folder)
-    pad_id = model.config.pad_token_id
-    pieces = len(tokenizer.target)
-
-    def translate(sentences: list[str]) -> list[str]:
-        sources = [tokenizer.encode_source(sentence, prompt).ids for sentence in sentences]
-        texts = [""] * len(sources)
-        for numbers in setting.batches(sources):
-            own = [sources[i] for i in numbers]
-            batch = pad_batch(own, pad_id)
-            outputs = model.generate(
-                batch,
-                attention_mask=batch != pad_id,
-                num_beams=BEAM,
-                length_penalty=ALPHA,
-                early_stopping=True,
-                max_new_tokens=setting.length_limit(own),
-            )
-            for i, ids in zip(numbers, outputs.tolist(), strict=True):
-                texts[i] = tokenizer.decode([each for each in ids if each != pad_id and each < pieces]).text
-        return texts
-
-    return translate
 
 
 def ctranslate2(setting: Setting, precision: str) -> Translate:
@@ -121,4 +87,4 @@ def ctranslate2(setting: Setting, precision: str) -> Translate:
     return lambda sentences: translate_with(alone if len(sentences) == 1 else side_by_side, sentences)
 
 
-LOADERS = {"beamscope": beamscope, "transformers": transformers, "ctranslate2": ctranslate2}
+LOADERS = {"beamscope": beamscope, "ctranslate2": ctranslate2}

@@ -60,24 +60,7 @@ console.log(JSON.stringify(JSON.parse(require('fs').readFileSync(0, 'utf8')).map
 """
 CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "абцдефгхийклмнопярстувшжыз" * 2)
 WORDS = re.compile(r"(?<![\w/.:-])[A-Za-z][a-z]+(?: [A-Za-z][a-z]*)+(?![\w/(-]|\.\w)")
-INLINE = {
-    "a",
-    "img",
-    "em",
-    "strong",
-    "code",
-    "span",
-    "kbd",
-    "abbr",
-    "sup",
-    "sub",
-    "mark",
-    "ins",
-    "del",
-    "small",
-    "b",
-    "i",
-}
+INLINE = "a img em strong code span kbd abbr sup sub mark ins del small b i".split()  # noqa: SIM905
 
 
 class Seen(NamedTuple):

@@ -1,15 +1,13 @@
 """How promptly the editor completes a sentence, and how it bears a document of 10,000 segments.
 
-xvfb-run -a -s "-screen 0 1920x1080x24" python benchmarks/editor.py ../shared/data/wmt14 [--whole]
+xvfb-run -a -s "-screen 0 1920x1080x24" python benchmarks/editor.py ../shared/data/wmt14
 
-The document is made of the English news lines. With --whole, all of it is translated before memory is read again.
+The document is made of the English news lines.
 """
 
 import argparse
-import os
 import random
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from itertools import islice
@@ -17,13 +15,11 @@ from pathlib import Path
 
 import docx
 import psutil
+from measuring import newstest
 from PySide6.QtWidgets import QApplication
-from window import delays, frames, wait
+from window import delays, frames, shown_window, temporary_home, wait
 
-from app.preferences import Preferences
-from app.shell.main_window import MainWindow, share_interpreter
-from engine.files.text_files import read_lines
-from engine.system.runtime import Runtime
+from app.shell.main_window import MainWindow
 
 PARAGRAPHS = 3470  # they hold just over 10,000 sentences
 SENTENCES_COMPLETED = 20
@@ -84,7 +80,7 @@ def write_document(lines: list[str], path: Path) -> None:
     word.save(str(path))
 
 
-def long_document(window: MainWindow, path: Path, is_whole: bool) -> None:
+def long_document(window: MainWindow, path: Path) -> None:
     document = window.document
     rows = window.translate.editors.rows
     bar = rows.verticalScrollBar()
@@ -102,8 +98,6 @@ def long_document(window: MainWindow, path: Path, is_whole: bool) -> None:
     frames("going to the next row", lambda turn: rows.step(1))
     frames("a keystroke", lambda turn: rows.boxes.target.insertPlainText("e"))
     delays("while the rest is translated", lambda: wait(60_000))  # long enough to fill the caches
-    if is_whole:
-        rest(window)
     done = len(document.work.segments) - document.drafts.count_waiting()
     print(f"memory grew by {megabytes() - before:.0f} MB, with {done:,} segments translated")
 
@@ -116,26 +110,19 @@ def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds en-de.en and en-de.de")
     parser.add_argument("--model", default="google-t5/t5-small")
-    parser.add_argument("--whole", action="store_true")
     arguments = parser.parse_args()
-    sources = list(read_lines(arguments.folder / "en-de.en"))
-    references = list(read_lines(arguments.folder / "en-de.de"))
+    sources, references = newstest(arguments.folder)
     write_document(sources, scratch / "long.docx")
-    application = QApplication([])
-    application.setStyle("Fusion")
-    window = MainWindow(Runtime(), Preferences())
-    share_interpreter(window)
-    window.show()
+    window = shown_window()
     window.model.open(arguments.model)
     window.translate.editors.source.replace_text("Austria exports oil.")
     rest(window)
     every = len(sources) // SENTENCES_COMPLETED
     completing(window, sources[::every], references[::every])
-    long_document(window, scratch / "long.docx", arguments.whole)
+    long_document(window, scratch / "long.docx")
     window.close()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        os.environ["BEAMSCOPE_HOME"] = home
-        main(Path(home))
+    with temporary_home() as home:
+        main(home)

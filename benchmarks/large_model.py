@@ -21,10 +21,8 @@ import time
 from pathlib import Path
 
 import psutil
-from decoding import in_a_process
-from measuring import seconds_of
+from measuring import in_a_process, newstest, seconds_of
 
-from engine.files.text_files import read_lines
 from engine.store.capacity import need
 from engine.store.locate import describe, locate
 
@@ -137,8 +135,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder in which the peer's weights are kept")
     asked = parser.parse_args()
     parts = asked.only or ["memory", "writing", "words"]
-    sources, references = (list(read_lines(asked.data / "wmt14" / f"en-de.{side}"))[::10] for side in ("en", "de"))
-    sources, references = sources[: asked.sentences], references[: asked.sentences]
+    sources, references = newstest(asked.data / "wmt14", part=slice(0, 10 * asked.sentences, 10))
     if {"memory", "words"} & set(parts):
         in_a_process(use, asked.model, "int8", asked.threads, [], False)
         arguments = asked.threads, sources, "memory" in parts

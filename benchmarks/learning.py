@@ -13,7 +13,6 @@ tune         the votes' coefficients, by teacher-forced likelihood on the parts 
 import argparse
 import random
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +34,7 @@ from learning_sets import (
     translated,
 )
 from learning_tuning import tune
+from measuring import seconds_of
 
 import engine
 from engine.evaluation.scores import bleu_of, sentence_counts
@@ -67,9 +67,9 @@ def meaning(given):
     for name, lines in outputs.items():
         is_checked = [any(check.kind in ("memory", "negation") for check in line.checks()) for line in lines]
         wrong = [at for at, case in enumerate(cases) if case.has_stored_meaning(lines[at].text)]
-        taught = [at for at in wrong if not cases[at].has_stored_meaning(own[at])]
+        influenced = [at for at in wrong if not cases[at].has_stored_meaning(own[at])]
         print(
-            f"{name}: {len(wrong)} have the stored meaning, {len(taught)} of them only with the memory; "
+            f"{name}: {len(wrong)} have the stored meaning, {len(influenced)} of them only with the memory; "
             f"{sum(not is_checked[at] for at in wrong)} have no check; {sum(is_checked)} checks in all"
         )
         for at in wrong if given.show else ():
@@ -142,13 +142,10 @@ def speed(given):
     asked = {first, *sentences}
     memory.delete(*[entry for entry in memory.entries(alone.languages) if entry.source in asked])
     learning = alone.into("de", memory=memory)
-    clock = time.process_time if given.processor_time else time.perf_counter
 
     def seconds(translator, lines):
         translator.model.clear()
-        began = clock()
-        list(translator.translate_lines(lines, split=False))
-        return clock() - began
+        return seconds_of(list, translator.translate_lines(lines, split=False))
 
     print(f"the first sentence, with the index and the whitening: {seconds(learning, [first]):.1f} s")
     for name, files in (("a file", [sentences]), ("a typed sentence", [[each] for each in sentences[:40]])):
@@ -174,7 +171,6 @@ if __name__ == "__main__":
     parser.add_argument("--pairs", type=int, default=400, help="minimal pairs, or sentences of the timed file")
     parser.add_argument("--every", type=int, default=16, metavar="N", help="score every Nth sentence")
     parser.add_argument("--tuning-part", action="store_true", help="score the parts that the rules were tuned on")
-    parser.add_argument("--processor-time", action="store_true", help="for a busy machine, with one thread")
     parser.add_argument("--show", action="store_true", help="print each failure")
     arguments = parser.parse_args()
     for job in arguments.jobs:

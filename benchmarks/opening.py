@@ -15,12 +15,12 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
+from measuring import in_a_process
 
 from engine.formats import format_class, format_name
 from engine.formats.opening import open_document
@@ -205,8 +205,7 @@ def seconds_to_open(path: Path, segments: int) -> float:
 
 def memory_to_open(path: Path) -> float:
     """How much a new process grows, as a multiple of the file's size."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_growth, path).result() / path.stat().st_size
+    return in_a_process(_growth, path) / path.stat().st_size
 
 
 def _growth(path: Path) -> int:

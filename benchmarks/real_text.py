@@ -10,17 +10,16 @@ import argparse
 import random
 import re
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measuring import seconds_of
+from measuring import newstest, seconds_of
 from sacrebleu import corpus_bleu
 
 from engine import SearchOptions, Translator
-from engine.files.text_files import read_lines
 from engine.inspection.links import read_links
 from engine.system.runtime import tune_process
 from engine.translation.checking.checker import Subject
@@ -33,10 +32,6 @@ HELD_BACK = slice(-1000, None)
 CUT_WORDS = 5
 SHORTEST_CUT = 8  # words; at least three are left
 ROUNDS = 3
-
-
-def read(folder: Path, language: str, side: str, part: slice) -> list[str]:
-    return list(read_lines(folder / f"en-{language}.{side}"))[part]
 
 
 def with_words_cut(text: str, draw: random.Random) -> str | None:
@@ -62,8 +57,7 @@ def flagged(translator: Translator, sources: list[str], targets: list[str] | lis
 
 
 def quality(translator: Translator, folder: Path, language: str) -> None:
-    sources = read(folder, language, "en", HELD_BACK)
-    references = read(folder, language, language, HELD_BACK)
+    sources, references = newstest(folder, language, HELD_BACK)
     raw = [each.text for each in translator.into(language, raw=True).translate_lines(sources, split=False)]
     translator.model.clear()
     found = list(translator.translate_lines(sources, split=False))
@@ -84,7 +78,7 @@ def quality(translator: Translator, folder: Path, language: str) -> None:
 
 def calibrate(translator: Translator, folder: Path, language: str) -> None:
     """The limit for the catalogue: the evidence that 3.5% of the model's own translations pass."""
-    sources = read(folder, language, "en", TUNING)
+    sources, _ = newstest(folder, language, TUNING)
     texts = [each.text for each in translator.translate_lines(sources, split=False, check=False)]
     subjects = [Subject.of_texts(*pair, translator.direction) for pair in zip(sources, texts, strict=True)]
     links = read_links(translator.decoding.fast, [each[:2] for each in subjects], (), lambda: None)
@@ -93,10 +87,10 @@ def calibrate(translator: Translator, folder: Path, language: str) -> None:
 
 
 def speed(translator: Translator, folder: Path, language: str) -> None:
-    sources = read(folder, language, "en", HELD_BACK)
+    sources, _ = newstest(folder, language, HELD_BACK)
     raw = translator.into(language, raw=True)
     translator.translate("Austria exports oil to my sister.")  # a word list is loaded once
-    totals: Counter[str] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for start in range(0, len(sources), 250):  # in turns, so that a busy moment costs each alike
         block = sources[start : start + 250]
         totals["raw"] += seconds(raw, partial(as_file, raw, block, False))
@@ -106,7 +100,7 @@ def speed(translator: Translator, folder: Path, language: str) -> None:
     print(f"{language} file: raw {len(sources) / totals['raw']:.1f} lines a second, {shares}", flush=True)
 
     as_in_the_window = SearchOptions(n_best=4)
-    typed: Counter[str] = Counter()
+    typed: dict[str, float] = defaultdict(float)
     for source in sources[::20]:
         for name, each in (("raw", raw), ("restored", translator)):
             translate = partial(each.translate, source, as_in_the_window, check=False)

@@ -1,12 +1,10 @@
 """How time and memory grow with the size of a job.
 
-python benchmarks/scaling.py search     beam width and sentence length, on t5-small
 python benchmarks/scaling.py file       `translate`, on a file and on ten times that
 python benchmarks/scaling.py corpus     `train`, up to its first step, on 0.45 and 4.5 million generated pairs
 """
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,28 +16,6 @@ import numpy as np
 from measuring import peak_bytes
 
 WORDS = 200_000
-
-
-def decode() -> None:
-    from engine import SearchOptions, Translator
-    from engine.search.decoder import search
-    from engine.system.runtime import tune_process
-
-    tune_process()
-    model = Translator("google-t5/t5-small", device="cpu").decoding.fast
-    # With the end token banned, a search takes as many steps as its source has tokens.
-    model.config = model.config.model_copy(update={"banned_ids": (*model.config.banned_ids, model.config.end_id)})
-    cases = [(beam, 30) for beam in (4, 1, 2, 8, 16)] + [(4, length) for length in (15, 60, 120, 240)]
-    spans = {case: [] for case in cases}
-    for _ in range(5):
-        for beam, length in cases:
-            began = time.perf_counter()
-            search(model, [range(100, 100 + length)], SearchOptions(beam, extra_length=0))
-            spans[beam, length].append(time.perf_counter() - began)
-    print("| beam | tokens | ms | ratio |")
-    for (beam, length), own in spans.items():
-        taken = statistics.median(own)
-        print(f"| {beam} | {length} | {1000 * taken:,.0f} | {taken / statistics.median(spans[cases[0]]):.2f} |")
 
 
 def generated(count: int, mean_words: int, seed: int) -> Iterator[str]:
@@ -94,4 +70,4 @@ def corpus(scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"search": lambda _: decode(), "file": file, "corpus": corpus}[sys.argv[1]](Path(folder))
+        {"file": file, "corpus": corpus}[sys.argv[1]](Path(folder))

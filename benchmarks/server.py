@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from measuring import seconds_of
+from measuring import newstest, seconds_of
 
 CLIENTS = 32
 ALONE = 40  # sentences for one client
@@ -108,7 +108,7 @@ def race(model: str, lines: list[str], count: int) -> None:
             for line in few
         ]
     with tempfile.TemporaryDirectory() as scratch:
-        folder = prepare(model, Path(scratch), False, True)
+        folder = prepare(model, Path(scratch))
         with started(__file__, folder, "--peer") as (port, _):
             peer = ALONE / seconds_of(asked, port, map(body_for, many[:: count // ALONE][:ALONE]), CLIENTS)
     print(f"{CLIENTS} clients: {served:.1f} sentences a second")
@@ -142,7 +142,7 @@ def main() -> None:
         serve_ctranslate2(arguments.folder)
         return
     if arguments.sentences:
-        lines = (arguments.folder / "en-de.en").read_text("utf-8").splitlines()
+        lines, _ = newstest(arguments.folder)
         race(arguments.model, lines, arguments.sentences)
     if arguments.soak:
         soak(arguments.soak)

@@ -1,35 +1,25 @@
-"""How many of a glossary's terms t5-small uses, what that does to BLEU, and what a large glossary costs.
+"""How many of a glossary's terms t5-small uses, and what that does to BLEU.
 
-python benchmarks/terms.py ../shared/data [own] [merged] [checks] [speed] [editing] [--tuning]
+python benchmarks/terms.py ../shared/data [own] [merged] [--tuning]
 
 The method was tuned on the first 290 rows of Dinu et al.'s Wiktionary set. This measures on the other 291.
 """
 
 import argparse
-import random
-import tempfile
-import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sacrebleu import corpus_bleu
-from spellchecker import SpellChecker
 
-from engine import Glossary, GlossaryEntry, Translator
+from engine import Glossary, Translator
 from engine.files.text_files import read_lines
-from engine.glossary.store import Change, KeptGlossary, Update
-from engine.system.progress import quietly
 from engine.system.runtime import tune_process
-from engine.text.word_lists import word_list
 
 MODEL = "google-t5/t5-small"
 LANGUAGES = "en", "de"
 TUNING_ROWS = 290
-LARGE = 50_000
-TIMED_SENTENCES = 30
-ROUNDS = 3
 
 
 class Row(NamedTuple):
@@ -84,71 +74,11 @@ def merged(translator: Translator, rows: Sequence[Row]) -> None:
     report(f"all {len(glossary)} terms", rows, translated(translator.into("de", glossary=glossary), rows), glossary)
 
 
-def checks(translator: Translator, rows: Sequence[Row]) -> None:
-    """Each reference has its row's terms, so a `term` check on it is a false alarm."""
-    by_text = sum(bool(row.glossary.check(row.source, row.reference)) for row in rows)
-    found = (translator.into("de", glossary=row.glossary).check_pairs([row[:2]])[0] for row in rows)
-    by_attention = sum(any(check.kind == "term" for check in each) for each in found)
-    print(f"references with a term check, of {len(rows)}: {by_text} with no model, {by_attention} with", flush=True)
-
-
-def large_glossary(sources: Sequence[str]) -> Glossary:
-    """Words that the sources lack, and phrases that start with one of theirs, so that look-ups get some way."""
-    draw = random.Random(0)
-    text = " ".join(sources).lower()
-    openings = sorted({word for word in text.split() if word.isalpha()})
-    words = sorted(word for word in SpellChecker("en").word_frequency if len(word) > 5 and word[:-2] not in text)
-    draw.shuffle(words)
-    terms = [f"{draw.choice(openings)} {word}" if draw.random() < 0.5 else word for word in words]
-    drawn = Glossary(((term, f"Wort{number}") for number, term in enumerate(terms)), LANGUAGES)
-    found = (entry for source in sources for mark in drawn.marks(source, "") for entry in mark.entries)
-    return Glossary(drawn.removed(*found).entries[:LARGE], LANGUAGES)  # such as "person", for "people"
-
-
-def speed(translator: Translator, rows: Sequence[Row]) -> None:
-    sources = [row.source for row in rows[:TIMED_SENTENCES]]
-    entries = large_glossary(sources).entries
-    translated(translator, rows[:TIMED_SENTENCES])  # word lists and kernels are loaded once
-    seconds: Counter[str] = Counter()
-    for _ in range(ROUNDS):
-        began = time.perf_counter()
-        glossary = Glossary(entries, LANGUAGES)  # a new one remembers no sentence
-        glossary.marks("", "")
-        seconds["index"] += time.perf_counter() - began
-        turns = [("without", translator), ("with", translator.into("de", glossary=glossary))]
-        for source in sources:
-            turns.reverse()
-            for name, each in turns:
-                each.model.clear()
-                began = time.perf_counter()
-                each.translate(source)
-                seconds[name] += time.perf_counter() - began
-        assert not any(glossary.marks(source, "") for source in sources)
-    each_ms = 1000 * seconds["without"] / ROUNDS / len(sources)
-    ratio = seconds["with"] / seconds["without"]
-    print(f"{len(entries):,} terms: {ratio:.3f}x of {each_ms:.0f} ms; built in {seconds['index'] / ROUNDS:.2f} s")
-
-
-def editing(translator: Translator, rows: Sequence[Row]) -> None:
-    """What the window does on another thread: from asking until the new glossary can be used."""
-    pairs = [(row.source, row.reference) for row in rows]
-    with tempfile.TemporaryDirectory() as folder:
-        kept = KeptGlossary(Path(folder), LANGUAGES)
-        large_glossary([row.source for row in rows[:TIMED_SENTENCES]]).save(kept.path)
-        adding = Change(added=(GlossaryEntry("nut", "Mutter"),))
-        word_list("de")
-        in_use = None
-        for name, update in ("opening", Update(kept)), ("adding a term", Update(kept, adding.applied_to)):
-            began = time.perf_counter()
-            in_use = update.run(in_use, pairs, quietly).glossary
-            print(f"{name}, with {len(in_use):,} terms and {len(pairs)} segments: {time.perf_counter() - began:.2f} s")
-
-
 def main() -> None:
-    parts = {"own": own, "merged": merged, "checks": checks, "speed": speed, "editing": editing}
+    parts = {"own": own, "merged": merged}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("parts", nargs="*", help="own, merged or both")
     parser.add_argument("--tuning", action="store_true", help="measure on the rows that were tuned on")
     arguments = parser.parse_args()
     tune_process()

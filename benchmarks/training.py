@@ -1,7 +1,6 @@
 """Our training step beside a stock `nn.Transformer` loop of the same shape, in turns, on Multi30k.
 
 python benchmarks/training.py ../shared/data/multi30k/tok
-python benchmarks/training.py --level RUN     how a finished run's speed held up
 """
 
 import argparse
@@ -13,21 +12,16 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import nn
 
-from engine import CorpusSpec, Run, RunConfig, create_run, make_settings
+from engine import CorpusSpec, RunConfig, create_run, make_settings
 from engine.models.families.transformer.network import sinusoids
 from engine.models.weights import new_model
-from engine.runs.monitor import RunMonitor
 from engine.runs.run import Position
 from engine.store.card import read_card
-from engine.store.folder import read_tensors
-from engine.store.loading import load_model
 from engine.system.progress import quietly
 from engine.system.threads import tune_training_process
-from engine.training.checkpoints import OPTIMISER_FILE
 from engine.training.dataset import BatchStream, Pairs
 from engine.training.distributed import ProcessGroup
 from engine.training.loss import to_device
@@ -117,24 +111,6 @@ def compare(corpus: Path, rounds: int) -> None:
             race(loops, rounds)
 
 
-def level(folder: Path, rounds: int) -> None:
-    """A machine's own speed drifts over a long run, so the first and the last weights are also raced in turns."""
-    run = Run(folder)
-    group = ProcessGroup(torch.device("cpu"))
-    monitor = RunMonitor(run)
-    monitor.poll()
-    fifths = [np.median(part) for part in np.array_split(monitor.curve("train", "tokens_per_second")[1], 5)]
-    print("median speed of each fifth, over the first's:", ", ".join(f"{each / fifths[0]:.2f}" for each in fifths))
-    last = run.checkpoints()[-1].folder
-    settings = run.read_config().settings
-    trained = load_model(last).network.train()
-    pairs = Pairs(run.data_folder / "train", trained.source_pad_id, trained.config.pad_id)
-    first, final = (Updater(model, pairs, settings, group) for model in (new_model(trained.config), trained))
-    final.optimiser.restore(read_tensors(last / OPTIMISER_FILE))
-    with closing(first), closing(final):
-        race({"first step's weights": ours(first), "last step's weights": ours(final)}, rounds)
-
-
 def race(loops: dict[str, Step], rounds: int) -> None:
     speeds = {name: [] for name in loops}
     for _ in range(1 + rounds):  # the first warms up
@@ -151,9 +127,7 @@ def race(loops: dict[str, Step], rounds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--level", action="store_true")
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     tune_training_process()  # as in a real run; the stock loop gains from it too
-    measure = level if arguments.level else compare
-    measure(arguments.folder, arguments.rounds)
+    compare(arguments.folder, arguments.rounds)

@@ -3,8 +3,9 @@
 import statistics
 import sys
 
+from browser import run_in_browser
+
 import engine
-from benchmarks.browser import run_in_browser
 
 SENTENCE = (
     "The old bridge was closed on Monday because the river had flooded the road, and it is still shut to all cars."

@@ -1,6 +1,6 @@
 """How promptly the real window answers.
 
-xvfb-run -a -s "-screen 0 1920x1080x24" .venv/bin/python benchmarks/window.py ../shared/data/wmt14
+xvfb-run -a -s "-screen 0 1920x1080x24" python benchmarks/window.py ../shared/data/wmt14
 """
 
 import os
@@ -9,10 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from measuring import newstest
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication
@@ -20,7 +22,6 @@ from PySide6.QtWidgets import QApplication
 from app.drawings.curves import Plot, Series
 from app.preferences import Preferences
 from app.shell.main_window import MainWindow, share_interpreter
-from engine.files.text_files import read_lines
 from engine.system.runtime import Runtime
 
 TICK_MS = 2
@@ -36,6 +37,21 @@ from PySide6.QtWidgets import QApplication
 QApplication.exec = lambda application: os._exit(0)  # by then the page has been drawn, as the bare window has
 app.entry.main()
 """
+
+
+@contextmanager
+def temporary_home() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        os.environ["BEAMSCOPE_HOME"] = home
+        yield Path(home)
+
+
+def shown_window() -> MainWindow:
+    QApplication([]).setStyle("Fusion")
+    window = MainWindow(Runtime(), Preferences(welcomed=True))
+    share_interpreter(window)
+    window.show()
+    return window
 
 
 def wait(milliseconds: int) -> None:
@@ -123,14 +139,10 @@ def panning(points: int = 1_000_000) -> None:
 
 def main(news: Path, scratch: Path) -> None:
     launch_ratio()
-    application = QApplication([])
-    application.setStyle("Fusion")
+    window = shown_window()
     panning()
-    window = MainWindow(Runtime(), Preferences())
-    share_interpreter(window)
-    window.show()
     source = window.translate.editors.source
-    lines = list(read_lines(news / "en-de.en"))
+    lines, _ = newstest(news)
 
     def type_in() -> None:
         source.clear()
@@ -154,23 +166,20 @@ def main(news: Path, scratch: Path) -> None:
     window.train.view.monitor.run.request_stop()
 
     long = " ".join(line.rstrip(".") + "," for line in lines[1:5])
-    for model, name in (("google-t5/t5-small", "switching heads"), ("google-bert/bert-base-uncased", "")):
+
+    def tokens_shown_by(model: str) -> int:
         window.model.open(model)
         source.replace_text(long)
         settle(window)
-        if name:
-            frames(
-                f"{name}, {len(window.inspection.attention.source)} tokens",
-                lambda turn: window.inspection.set_view(head=turn % 8),
-            )
-    frames(
-        f"BERT's grid, {len(window.inspection.attention.source)} tokens",
-        lambda turn: window.inspection.set_view(hide_special=turn % 2 == 0),
-    )
+        return len(window.inspection.attention.source)
+
+    tokens = tokens_shown_by("google-t5/t5-small")
+    frames(f"switching heads, {tokens} tokens", lambda turn: window.inspection.set_view(head=turn % 8))
+    tokens = tokens_shown_by("google-bert/bert-base-uncased")
+    frames(f"BERT's grid, {tokens} tokens", lambda turn: window.inspection.set_view(hide_special=turn % 2 == 0))
     window.close()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        os.environ["BEAMSCOPE_HOME"] = home
-        main(Path(sys.argv[1]), Path(home))
+    with temporary_home() as home:
+        main(Path(sys.argv[1]), home)

@@ -1,6 +1,6 @@
 """Makes the pictures in docs/images from the real window.
 
-    xvfb-run -a -s "-screen 0 1920x1080x24" .venv/bin/python scripts/screenshots.py [SCENE]...
+    xvfb-run -a -s "-screen 0 1920x1080x24" scripts/python scripts/screenshots.py [SCENE]...
 
 It fetches t5-small and BERT, and trains the demo, in a temporary home.
 """
@@ -235,7 +235,7 @@ class Tour:
     def training(self) -> None:
         window = self.window
         window.choose_theme("dark")
-        self.window.model.open("starter")
+        window.model.open("starter")
         window.show_page("train")
         view = window.train.view
         window.train.demo.click()

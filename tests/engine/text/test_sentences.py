@@ -4,9 +4,9 @@ import re
 import pytest
 import sentencex
 
-from benchmarks.splitting import CORPORA, count_errors, our_ends, sample, sentencex_ends
 from engine.text.sentences import sentence_spans, split_sentences
 from tests.engine.text.awkward_texts import LONG_RUNS, assert_linear_steps, assert_tidy_spans, outside, random_texts
+from tests.engine.text.splitting import CORPORA, count_errors, our_ends, sample, sentencex_ends
 
 
 def sentences(prose, language="en", keep_whole=()):

@@ -4,9 +4,9 @@ from itertools import count, islice
 
 import pytest
 
-from benchmarks.splitting import paragraphs, sample
 from engine.text.wrapping import join_wrapped, unwrap_lines
 from tests.engine.text.awkward_texts import assert_linear_steps, random_texts
+from tests.engine.text.splitting import paragraphs, sample
 
 PARAGRAPH = (
     "Before you first use the kettle, fill it with fresh water and let it boil twice. Pour that water away. "

@@ -1,11 +1,8 @@
-"""Sentence splitting against sentencex alone, on paragraphs made by joining the lines of corpora.
-
-python benchmarks/splitting.py ../shared/data
+"""Paragraphs made by joining the lines of corpora, and a splitter's errors on them.
 
 A line's end counts as a sentence's. Some lines hold several sentences, so not every cut inside a line is wrong.
 """
 
-import argparse
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -91,20 +88,3 @@ def count_errors(splitter: Splitter, lines: list[str], language: str) -> Errors:
         errors.missed_ends += len(ends - found)
         errors.cuts_inside += len(found - ends)
     return errors
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
-    print("Line ends missed + cuts inside lines.\n")
-    print("| corpus | language | part | lines | sentencex | ours |\n|---|---|---|---|---|---|")
-    for language, name, column in CORPORA:
-        for part, lines in zip(("tuning", "held back"), sample(data / name, column), strict=True):
-            counts = [count_errors(splitter, lines, language) for splitter in (sentencex_ends, our_ends)]
-            cells = " | ".join(f"{errors.missed_ends} + {errors.cuts_inside}" for errors in counts)
-            print(f"| {name} | {language} | {part} | {len(lines)} | {cells} |")
-
-
-if __name__ == "__main__":
-    main()
