@@ -9,15 +9,15 @@ from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QComboBox, QFileDialog, QGridLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QFileDialog, QGridLayout, QLineEdit, QWidget
 
 from app.state.bridge import Bridge, Task
-from app.widgets.files import ENCODINGS, Readings, dropped_files, quotes_box
+from app.widgets.files import CorpusFields, Readings, dropped_files
 from app.widgets.notices import Notice, in_window_terms
-from app.widgets.parts import Yielding, button, column, combo_box, label, line_edit
+from app.widgets.parts import Yielding, button, column, label, line_edit
 from app.widgets.tables import Column, Table
 from engine.corpora.languages import languages_in_names
-from engine.corpora.reading import CorpusReport, CorpusSpec, parse_two, read_pairs
+from engine.corpora.reading import CorpusReport, CorpusSpec, read_pairs
 from engine.corpora.spec import Pair
 from engine.service.worker import IOJob
 from engine.system.errors import BeamscopeError, Failure, failure_of, options_in
@@ -50,17 +50,7 @@ class CorpusPicker(QWidget):
             "Aligned lines, if any",
             "Line n must translate line n of the file above.",
         )
-        self._columns = line_edit("Columns", "e.g. 1,2", "The source and target columns: numbers from 1, or names.")
-        self._languages = line_edit(
-            "Languages",
-            "e.g. en,de",
-            "The source and target languages. They choose in a TMX file, and label the model.",
-        )
-        self._encoding = combo_box("Encoding", "For files with no byte order mark.", ENCODINGS)
-        self._header = combo_box(
-            "Header", "Whether the first row names the columns.", {None: "Auto", True: "Yes", False: "No"}
-        )
-        self.quotes = quotes_box()
+        fields = self.fields = CorpusFields()
         self._quotes_name = label("Quotes")
         self.readings = Readings()
         self.summary = label(role="muted", wrap=True)
@@ -81,11 +71,11 @@ class CorpusPicker(QWidget):
         self._swap.hide()
         grid.addWidget(self._swap, 0, 3, 2, 1)
         formats = QGridLayout()
-        for place, control in enumerate((self._languages, self._columns, self._encoding, self._header)):
+        for place, control in enumerate((fields.languages, fields.columns, fields.encoding, fields.header)):
             formats.addWidget(label(control.accessibleName()), place // 2, place % 2 * 2)
             formats.addWidget(control, place // 2, place % 2 * 2 + 1)
         formats.addWidget(self._quotes_name, 2, 0)
-        formats.addWidget(self.quotes, 2, 1)
+        formats.addWidget(fields.quotes, 2, 1)
         formats.setSpacing(6)
         names = name, second, "Languages"
         for each in (grid, formats):  # so that the fields of both begin on one line
@@ -103,21 +93,14 @@ class CorpusPicker(QWidget):
         self.reading.on_failed(self._show_failure)
         self._show_quotes([])
         self._read_last: CorpusSpec | None = None
-        self._options: dict[str, QLineEdit | QComboBox] = {
-            "columns": self._columns,
-            "languages": self._languages,
-            "encoding": self._encoding,
-            "header": self._header,
-            "quotes": self.quotes,
-        }
         self._filled = set[str]()  # the options that were set for one file, and not by the user
         self._filled_for = ""
-        for option, control in self._options.items():
+        for option, control in fields.controls.items():
             edited = control.textEdited if isinstance(control, QLineEdit) else control.activated
             edited.connect(lambda _, option=option: self._filled.discard(option))
-        for edit in (self.first, self.second, self._columns, self._languages):
+        for edit in (self.first, self.second, fields.columns, fields.languages):
             edit.editingFinished.connect(self._read)
-        for box in (self._encoding, self._header, self.quotes):
+        for box in (fields.encoding, fields.header, fields.quotes):
             box.activated.connect(self._read)
 
     def share_failures_with(self, other: Notice) -> None:
@@ -134,17 +117,7 @@ class CorpusPicker(QWidget):
 
     def spec(self) -> CorpusSpec | None:
         """None while no file is named. Raises for a field that is mistyped."""
-        names = [edit.text().strip().strip('"') for edit in (self.first, self.second)]
-        if not any(names):
-            return None
-        return CorpusSpec(
-            files=tuple(Path(name).expanduser() for name in names if name),
-            encoding=self._encoding.currentData(),
-            columns=parse_two("Columns", self._columns.text()),
-            languages=parse_two("Languages", self._languages.text()),
-            header=self._header.currentData(),
-            quotes=self.quotes.currentData(),
-        )
+        return self.fields.spec(self.first.text(), self.second.text())
 
     def set_files(self, *files: Path) -> None:
         self.first.setText(str(files[0]) if files else "")
@@ -155,7 +128,7 @@ class CorpusPicker(QWidget):
         self._fill(dict(spec))
 
     def set_languages(self, source: str, target: str) -> None:
-        self._languages.setText(f"{source},{target}" if source and target else "")
+        self.fields.languages.setText(f"{source},{target}" if source and target else "")
 
     def add_file_row(self, *widgets: QWidget) -> None:
         """A label, a field and a button, below the two files."""
@@ -182,7 +155,7 @@ class CorpusPicker(QWidget):
             self.set_files(*map(Path, [*files, *kept]))
 
     def swap(self) -> None:
-        self._languages.setText(",".join(reversed(self._languages.text().split(","))))
+        self.fields.languages.setText(",".join(reversed(self.fields.languages.text().split(","))))
         self._fill({"files": (self.second.text(), self.first.text())})
 
     def _browse_second(self) -> None:
@@ -196,8 +169,8 @@ class CorpusPicker(QWidget):
 
     def _fill(self, fields: Mapping[str, Any]) -> None:
         """With fields of a `CorpusSpec`. Unlike those that the user sets, they last only as long as their file."""
-        for name in fields.keys() & self._options.keys():
-            self._set_option(name, fields[name])
+        for name in fields.keys() & self.fields.controls.keys():
+            self.fields.set(name, fields[name])
             self._filled.add(name)
         self._filled_for = str(fields["files"][0]) if "files" in fields else self.first.text()
         if "files" in fields:
@@ -205,29 +178,19 @@ class CorpusPicker(QWidget):
         else:
             self._read()
 
-    def _set_option(self, name: str, value: Any) -> None:
-        control = self._options[name]
-        if isinstance(control, QLineEdit):
-            control.setText(",".join(value or ()))
-        elif value is None:
-            control.setCurrentIndex(0)
-        else:
-            if control.findData(value) < 0:  # an encoding that isn't on offer
-                control.addItem(value, value)
-            control.setCurrentIndex(control.findData(value))
-
     def _show_failure(self, failure: Failure) -> None:
         self._show_quotes([failure.message])
 
     def _show_quotes(self, said: list[str]) -> None:
         """Few files need the setting. It waits until a message names it, or the unread rest of a file may."""
-        is_wanted = "quotes" in options_in(" ".join(said)) or _MORE in said or self.quotes.currentData() is not None
-        for widget in (self._quotes_name, self.quotes):
+        box = self.fields.quotes
+        is_wanted = "quotes" in options_in(" ".join(said)) or _MORE in said or box.currentData() is not None
+        for widget in (self._quotes_name, box):
             widget.setVisible(is_wanted)
 
     def _read(self) -> None:
         while self._filled and self.first.text() != self._filled_for:
-            self._set_option(self._filled.pop(), None)
+            self.fields.set(self._filled.pop(), None)
         try:
             spec = self.spec()
         except BeamscopeError as error:

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QDropEvent
-from PySide6.QtWidgets import QComboBox, QFileDialog, QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QMenu, QPushButton, QWidget
 
 from app.widgets.notices import Notice
-from app.widgets.parts import combo_box, explained
+from app.widgets.parts import combo_box, explained, line_edit
+from engine.corpora.reading import CorpusSpec, parse_two
 from engine.system.errors import BeamscopeError, Failure, failure_of
 
 ENCODINGS = (
@@ -82,9 +84,62 @@ class Readings(QPushButton):
         self.setVisible(bool(failure.choices))
 
 
-def quotes_box() -> QComboBox:
-    return combo_box(
-        "Quotes",
-        "CSV removes the quotes that a spreadsheet puts around cells. Text keeps them as part of the sentence.",
-        {None: "Auto", "csv": "CSV", "text": "Text"},
-    )
+class CorpusFields:
+    """The controls that say how a corpus is read. Their owner places them."""
+
+    def __init__(self) -> None:
+        self.columns = line_edit("Columns", "e.g. 1,2", "The source and target columns: numbers from 1, or names.")
+        self.languages = line_edit(
+            "Languages", "e.g. en,de", "The source and target languages. They choose in a TMX file."
+        )
+        self.encoding = combo_box("Encoding", "For files with no byte order mark.", ENCODINGS)
+        self.header = combo_box(
+            "Header", "Whether the first row names the columns.", {None: "Auto", True: "Yes", False: "No"}
+        )
+        self.quotes = combo_box(
+            "Quotes",
+            "CSV removes the quotes that a spreadsheet puts around cells. Text keeps them as part of the sentence.",
+            {None: "Auto", "csv": "CSV", "text": "Text"},
+        )
+        # By their fields in a `CorpusSpec`.
+        self.controls: dict[str, QLineEdit | QComboBox] = {
+            "columns": self.columns,
+            "languages": self.languages,
+            "encoding": self.encoding,
+            "header": self.header,
+            "quotes": self.quotes,
+        }
+
+    def name_themselves(self) -> None:
+        """For a form that has no room for labels."""
+        for edit in (self.columns, self.languages):
+            edit.setPlaceholderText(edit.accessibleName())
+        for place, text in enumerate(("Find the header", "Header", "No header")):
+            self.header.setItemText(place, text)
+        self.quotes.setItemText(0, "Quotes")
+
+    def spec(self, *typed_files: str) -> CorpusSpec | None:
+        """None while no file is named. Raises for a field that is mistyped."""
+        names = [name for typed in typed_files if (name := typed.strip().strip('"'))]
+        if not names:
+            return None
+        return CorpusSpec(
+            files=tuple(Path(name).expanduser() for name in names),
+            encoding=self.encoding.currentData(),
+            columns=parse_two("Columns", self.columns.text()),
+            languages=parse_two("Languages", self.languages.text()),
+            header=self.header.currentData(),
+            quotes=self.quotes.currentData(),
+        )
+
+    def set(self, name: str, value: Any) -> None:
+        """None is the default."""
+        control = self.controls[name]
+        if isinstance(control, QLineEdit):
+            control.setText(",".join(value or ()))
+        elif value is None:
+            control.setCurrentIndex(0)
+        else:
+            if control.findData(value) < 0:  # an encoding that isn't on offer
+                control.addItem(value, value)
+            control.setCurrentIndex(control.findData(value))

@@ -12,10 +12,9 @@ from app.pages.study.results import StudyResults
 from app.places import studies_folder
 from app.state.bridge import Task
 from app.state.model import ModelState
-from app.widgets.files import ENCODINGS, attempt, dropped_files, quotes_box
+from app.widgets.files import CorpusFields, attempt, dropped_files
 from app.widgets.notices import Activity
 from app.widgets.parts import button, check_box, column, combo_box, explained, label, line_edit, panel, row
-from engine.corpora.reading import CorpusSpec, parse_two
 from engine.inspection.heads import Pattern
 from engine.models.config import Kind
 from engine.service.requests import RunStudy
@@ -89,25 +88,15 @@ class StudyForm(QWidget):
 
     def run_example(self) -> None:
         self.set_files(EXAMPLE_STUDY)
-        for edit in (self._columns, self._languages):
-            edit.clear()
-        for box in (self._encoding, self._header, self._quotes):
-            box.setCurrentIndex(0)
+        for name in self._fields.controls:
+            self._fields.set(name, None)
         self.run.click()
 
     def study(self) -> Study:
         """Raises for a field that is empty or mistyped."""
-        names = [edit.text().strip().strip('"') for edit in (self.file, self.targets)]
-        if not names[0]:
+        file = self._fields.spec(self.file.text(), self.targets.text())
+        if file is None or not self.file.text().strip():
             raise InputError("Choose a file, or press Example.")
-        file = CorpusSpec(
-            files=tuple(Path(name).expanduser() for name in names if name),
-            encoding=self._encoding.currentData(),
-            columns=parse_two("Columns", self._columns.text()),
-            languages=parse_two("Languages", self._languages.text()),
-            header=self._header.currentData(),
-            quotes=self._quotes.currentData(),
-        )
         return Study(
             self.kind,
             file,
@@ -121,16 +110,8 @@ class StudyForm(QWidget):
 
     def _add_options(self) -> None:
         self.targets = line_edit("Target lines", "Target lines, if any", "Line n must translate line n of the file.")
-        self._columns = line_edit("Columns", "Columns", "The source and target columns, such as 1,2, or their names.")
-        self._languages = line_edit("Languages", "Languages", "Such as en,de. They choose in a TMX file.")
-        self._encoding = combo_box("Encoding", "The encoding of a file with no byte order mark.", ENCODINGS)
-        self._header = combo_box(
-            "Header",
-            "Whether the first row names the columns.",
-            {None: "Find the header", True: "Header", False: "No header"},
-        )
-        self._quotes = quotes_box()
-        self._quotes.setItemText(0, "Quotes")
+        fields = self._fields = CorpusFields()
+        fields.name_themselves()
         self.most_rows = _count("Rows", "Use only so many rows, from the top.", 0, 0)
         self.most_rows.setSpecialValueText("all")
         self.ranking_rows = _count(
@@ -144,15 +125,8 @@ class StudyForm(QWidget):
             box: panel(row(label(box.accessibleName()), box))
             for box in (self.most_rows, self.ranking_rows, self.checkpoints)
         }
-        reading = (
-            (self.targets, 3),
-            (self._columns, 1),
-            (self._languages, 1),
-            self._encoding,
-            self._header,
-            self._quotes,
-        )
-        self.options = panel(row(*reading, *self._counts.values()))
+        edits = (self.targets, 3), (fields.columns, 1), (fields.languages, 1)
+        self.options = panel(row(*edits, fields.encoding, fields.header, fields.quotes, *self._counts.values()))
 
     def _change_kind(self) -> None:
         self._fit()

@@ -40,10 +40,10 @@ def assert_settled(picker):
 
 def test_quotes_and_then_columns(window, picker, tmp_path):
     (path := tmp_path / "a.txt").write_text(EXCELS)
-    assert not picker.quotes.isVisible()
+    assert not picker.fields.quotes.isVisible()
     picker.set_files(path)
     window.settle()
-    assert "Setting Quotes to CSV removes" in picker.notice.text and picker.quotes.isVisible()
+    assert "Setting Quotes to CSV removes" in picker.notice.text and picker.fields.quotes.isVisible()
     choose(window, picker.readings, "Remove")
     choose(window, picker.readings, "1 ('A cat.') to 2")
     assert_settled(picker)
