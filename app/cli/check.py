@@ -7,6 +7,7 @@ from app.cli import options
 from app.cli.console import json_line, progress_bar, tell
 from app.cli.translator_options import AidFlags, open_translator
 from engine.system.errors import InputError
+from engine.text.wording import counted
 
 if TYPE_CHECKING:
     from engine.text.check import Check
@@ -53,7 +54,7 @@ def check(
         else:
             print("".join(f"{each.on_line(number)}\n" for each in checks), end="")
     if not as_json:
-        tell(f"Found something to look at in {sum(map(bool, found)):,} of {len(found):,} lines.")
+        tell(f"Found something to look at in {sum(map(bool, found)):,} of {counted(len(found), 'line')}.")
 
 
 def _without_model(pairs: list[tuple[str, str]], source: str, to: str, terms: AidFlags) -> "list[tuple[Check, ...]]":
@@ -76,7 +77,7 @@ def _read_pairs(source: Path, translation: Path, encoding: str) -> list[tuple[st
     translations = list(read_lines(translation, encoding))
     if not LineCount.of(sources).matches(LineCount.of(translations)):
         raise InputError(
-            f"{source} has {len(sources):,} lines and {translation} has {len(translations):,}. "
+            f"{source} has {counted(len(sources), 'line')} and {translation} has {len(translations):,}. "
             "Each line must be the translation of the other file's."
         )
     return list(zip(sources, translations, strict=False))

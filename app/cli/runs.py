@@ -88,7 +88,7 @@ def print_results(chosen: Sequence["Run"], as_json: bool = False) -> None:
 
 
 def _row(result: "RunResult") -> tuple[str, ...]:
-    from engine.runs.disk import bytes_in_words
+    from engine.text.wording import bytes_in_words
 
     monitor = result.monitor
     best = monitor.best
@@ -105,7 +105,8 @@ def _row(result: "RunResult") -> tuple[str, ...]:
 
 
 def _print_disk(chosen: Sequence["Run"]) -> None:
-    from engine.runs.disk import KEPT, bytes_in_words, size_of, spare_parts
+    from engine.runs.disk import KEPT, size_of, spare_parts
+    from engine.text.wording import bytes_in_words
 
     for run in chosen:
         print(f"{run.name} takes {bytes_in_words(size_of(run.folder))}.")
@@ -115,7 +116,8 @@ def _print_disk(chosen: Sequence["Run"]) -> None:
 
 
 def _free(chosen: Sequence["Run"], names: list[str]) -> None:
-    from engine.runs.disk import bytes_in_words, free
+    from engine.runs.disk import free
+    from engine.text.wording import bytes_in_words
 
     for run in chosen:
         for part in free(run, names):

@@ -26,7 +26,7 @@ from PySide6.QtSvg import QSvgGenerator
 from app.drawings.canvas import PADDING, Drawing, height_of, least_width_of, printable
 from app.widgets.theme import LIGHT
 from engine.files.text_files import unpacked_suffix
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.inspection.origin import Origin, caption_lines
 from engine.system.errors import SettingError
 
@@ -73,8 +73,7 @@ class Figure:
         if write is None:
             raise SettingError(f"Can't tell what kind of figure {path.name} is. End its name in .png, .svg or .pdf.")
         content = _rendered(write, self._page(width, font_size, caption))
-        with replacing(path) as temporary:
-            temporary.write_bytes(content)
+        write_file(path, content)
 
     def _repr_html_(self) -> str:
         page = self._page(None, None, caption=True)

@@ -15,11 +15,12 @@ from app.widgets.parts import STRETCH, button, column, label, language_name, lin
 from app.widgets.tables import Column, Table
 from engine.service import requests
 from engine.service.worker import IOJob, Priority
-from engine.store.capacity import need, size_in_words
+from engine.store.capacity import need
 from engine.store.card import ModelCard
 from engine.store.catalogue import CatalogueEntry, catalogue
 from engine.store.locate import STARTER_NAME, ModelInfo, describe
 from engine.system.progress import Progress
+from engine.text.wording import size_in_words
 from engine.translation.tasks import usual_task
 
 _COLUMNS = (

@@ -8,10 +8,11 @@ from app.state.library import Library
 from app.state.model import ModelState
 from app.widgets.parts import STRETCH, Dialog, button, column, label, line_edit, row
 from app.widgets.tables import Column, Table
-from engine.store.capacity import need, size_in_words
+from engine.store.capacity import need
 from engine.store.catalogue import Offer, known_languages, offers, recommended
 from engine.store.locate import STARTER_NAME
 from engine.text.languages import matching_languages, pick_language
+from engine.text.wording import size_in_words
 from engine.translation.tasks import TRANSLATING
 
 _COLUMNS = (

@@ -12,10 +12,11 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QFrame, QL
 from app.pages.translate.examples import words_for
 from app.state.library import Library
 from app.state.model import ModelState
-from app.widgets.parts import check_box, combo_box, counted, explained, language_name, row, silently
+from app.widgets.parts import check_box, combo_box, explained, language_name, row, silently
 from engine.search.options import MAX_ALPHA, MAX_BEAM, MAX_REPETITION_PENALTY, MAX_SEED, MAX_TEMPERATURE
 from engine.service.requests import OpenModel
 from engine.text.languages import variety_name
+from engine.text.wording import counted
 from engine.translation.tasks import other_tasks, usual_task
 
 _MOST_LISTED = 12

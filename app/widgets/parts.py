@@ -172,11 +172,6 @@ def language_name(code: str) -> str:
     return QLocale.languageToString(language) if known else code and english_name(code)
 
 
-def counted(count: int, one: str, many: str = "") -> str:
-    """Such as "1,200 segments"."""
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 class Dialog(QDialog):
     """It is deleted once it closes."""
 

@@ -21,7 +21,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from engine.corpora.spec import CorpusSpec, Pair
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
 from engine.text.languages import fits, known_tag, parts_of, variety_name
@@ -55,8 +55,7 @@ def download_multi30k(folder: Path, progress: Progress = quietly) -> dict[str, C
             content = reply.read(_MOST_BYTES)
         if hashlib.sha256(content).hexdigest() != checksum:
             raise InputError(f"Multi30k's {name} arrived cut off or changed: its checksum is wrong. Try again.")
-        with replacing(path, packs=False) as temporary:
-            temporary.write_bytes(content)
+        write_file(path, content, packs=False)
     splits = dict.fromkeys(name.partition(".")[0] for name in MULTI30K_SHA256)
     return {split: CorpusSpec(files=(folder / f"{split}.en.gz", folder / f"{split}.de.gz")) for split in splits}
 

@@ -19,6 +19,7 @@ from engine.files.streams import is_pipe
 from engine.files.text_files import MAX_LINE_CHARS, decode, read_chunks, read_lines, split_lines, unpacked_suffix
 from engine.system.errors import Ambiguous, InputError
 from engine.text.scripts import squeeze
+from engine.text.wording import counted
 
 __all__ = ["CorpusReport", "CorpusSpec", "read_pairs"]  # what nearly every caller needs
 
@@ -179,7 +180,7 @@ def read_aligned(spec: CorpusSpec, report: CorpusReport) -> Iterator[Record]:
     source_count, target_count = (_count_sentences(path, spec.encoding) for path in spec.files)
     if not source_count.matches(target_count):
         raise InputError(
-            f"{source} has {source_count.total:,} lines but {target} has {target_count.total:,}. "
+            f"{source} has {counted(source_count.total, 'line')} but {target} has {target_count.total:,}. "
             "Line-aligned files need the same number of lines."
         )
     if spec.columns or spec.header:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.corpora.spec import CorpusSpec, Pair
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 
 
 class _Phrase(NamedTuple):
@@ -98,8 +98,7 @@ def write_toy_corpus(folder: Path, preset: str = "demo") -> CorpusSpec:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{preset}.tsv"
     pairs = toy_pairs(6000, grammar=TOY_PRESETS[preset])
-    with replacing(path) as temporary:
-        temporary.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
+    write_file(path, "".join(f"{source}\t{target}\n" for source, target in pairs).encode())
     return CorpusSpec(files=(path,), languages=("en", "toy"))
 
 

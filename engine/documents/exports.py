@@ -10,7 +10,7 @@ from xml.sax.saxutils import quoteattr
 
 from engine.corpora.spec import DRAFT_STATUS
 from engine.files.text_files import unpacked_suffix
-from engine.files.writing import refuse_overwriting, replacing, write_csv
+from engine.files.writing import refuse_overwriting, write_csv, write_file
 from engine.files.xml import xml_content, xml_text
 from engine.formats.base import Unit
 from engine.formats.codes import Code, Codes
@@ -101,8 +101,7 @@ def _status(unit: Unit) -> str:
 
 
 def _write_xml(lines: Callable[[Bilingual], Iterator[str]], work: Bilingual, path: Path) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(xml_text("\n".join([_DECLARATION, *lines(work), ""])).encode())
+    write_file(path, xml_text("\n".join([_DECLARATION, *lines(work), ""])).encode())
 
 
 def _xliff(work: Bilingual) -> Iterator[str]:

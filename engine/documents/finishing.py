@@ -12,7 +12,7 @@ from engine.documents.outputs import note_as_edited, require_fitting_name
 from engine.documents.segments import Segment
 from engine.documents.work import Work
 from engine.documents.work_store import title_of
-from engine.files.writing import refuse_overwriting, replacing
+from engine.files.writing import refuse_overwriting, write_file
 from engine.formats.base import Fault, Format, Target, Unit
 from engine.formats.opening import Document, naming
 from engine.system.errors import InputError
@@ -58,8 +58,7 @@ def write_translation(work: Work, path: Path, language: str) -> list[str]:
     else:
         text = encodable(work.translation())
         data = (text if text.endswith("\n") else text + "\n").encode()
-    with replacing(path) as temporary:
-        temporary.write_bytes(data)
+    write_file(path, data)
     if work.entries:
         note_as_edited(path)
     return warnings

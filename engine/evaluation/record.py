@@ -13,6 +13,7 @@ from engine.runs.run import RUN_FILE
 from engine.search.options import Rules, SearchOptions
 from engine.system import VERSION
 from engine.text.languages import english_name
+from engine.text.wording import counted
 
 _SHOWN_DIGITS = 12  # of a digest
 # From the start of a full path to the last separator in its sentence, since a folder's name may have spaces.
@@ -51,7 +52,7 @@ class Provenance:
         return replace(self, source=self.source and short_name(self.source), reference_files=files)
 
     def size(self) -> str:
-        size = f"{self.sentences:,} sentence{'s' * (self.sentences != 1)}"
+        size = counted(self.sentences, "sentence")
         if self.part:
             step = f" in steps of {self.part.step}" * (self.part.step != 1)
             size = f"sentences {self.part[0] + 1:,} to {self.part[-1] + 1:,}{step} of {len(self.kept_rows):,}"

@@ -18,7 +18,7 @@ from engine.evaluation.record import (
 from engine.evaluation.scores import SentenceBleu, fitting_tokenizer, sentence_bleu
 from engine.evaluation.system import System, Verdict, verdict
 from engine.files.text_files import unpacked_suffix
-from engine.files.writing import replacing, write_csv
+from engine.files.writing import write_csv, write_file
 from engine.system import VERSION
 from engine.system.progress import Progress, quietly
 from engine.text.html_tables import html_table
@@ -241,5 +241,4 @@ def _html(evaluation: Evaluation) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
+    write_file(path, text.encode(errors="backslashreplace"))

@@ -16,6 +16,7 @@ from engine.files.streams import STANDARD
 from engine.files.text_files import read_lines
 from engine.system.errors import InputError
 from engine.text.languages import known_tag
+from engine.text.wording import counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +76,8 @@ class TestSet(Sequence[Pair]):
         if len(lines) not in (len(kept), rows):
             left_out = f", in {rows:,} rows" if rows != len(kept) else ""
             raise InputError(
-                f"{name} has {len(lines):,} lines, but the test set has {len(kept):,} sentences{left_out}. "
+                f"{name} has {counted(len(lines), 'line')}, "
+                f"but the test set has {counted(len(kept), 'sentence')}{left_out}. "
                 "It needs one line for each."
             )
         whole = lines if len(lines) == len(kept) else [lines[row] for row in kept]

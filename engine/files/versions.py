@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from engine.files.text_files import read_text
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.system.errors import BeamscopeError, InputError
 
 FORMAT_VERSION = 1
@@ -62,8 +62,7 @@ def read_stored(path: Path, schema: type[Stored], error: type[BeamscopeError]) -
 
 
 def write_stored(path: Path, value: BaseModel) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(value.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    write_file(path, f"{value.model_dump_json(indent=2)}\n".encode())
 
 
 def problems(error: ValidationError) -> str:

@@ -41,6 +41,12 @@ def replacing(path: Path, packs: bool = True) -> Iterator[Path]:
                 shutil.copyfileobj(content, sink)
 
 
+def write_file(path: Path, content: bytes, packs: bool = True) -> None:
+    """`replacing`, for content that is at hand."""
+    with replacing(path, packs) as temporary:
+        temporary.write_bytes(content)
+
+
 @contextmanager
 def writing_lines(path: Path) -> Iterator[Callable[[str], None]]:
     """Yield a function that writes a line. It is as `replacing`, but a stream gets each line at once."""

@@ -16,7 +16,7 @@ from engine.corpora.spec import CorpusSpec, Record
 from engine.files.streams import is_pipe
 from engine.files.text_files import read_chunks, read_lines, unpacked_suffix
 from engine.files.versions import FORMAT_VERSION, MAX_JSON_CHARS, read_stored
-from engine.files.writing import replacing, uncovered_cell, write_csv
+from engine.files.writing import uncovered_cell, write_csv, write_file
 from engine.glossary.entries import (
     MAX_ROWS,
     Contents,
@@ -93,8 +93,7 @@ def _write_own(entries: Sequence[GlossaryEntry], languages: Languages, path: Pat
     text = json.dumps(stored, ensure_ascii=False)
     if len(entries) > MAX_ROWS or len(text) >= MAX_JSON_CHARS:
         raise InputError(f"A glossary's limit is {MAX_ROWS:,} entries and {MAX_JSON_CHARS:,} characters.")
-    with replacing(path) as temporary:
-        temporary.write_bytes(f"{text}\n".encode())
+    write_file(path, f"{text}\n".encode())
 
 
 def _is_tmx(path: Path) -> bool:
@@ -121,8 +120,8 @@ def _write_table(entries: Sequence[GlossaryEntry], languages: Languages, path: P
     if unpacked_suffix(path) == ".csv":
         write_csv(path, header, (map(uncovered_cell, row) for row in rows))  # it guards formulas itself
         return
-    with replacing(path) as temporary:  # no entry has a tab, or opens with a quote
-        temporary.write_bytes("".join("\t".join(row) + "\n" for row in (header, *rows)).encode("utf-8-sig"))
+    # No entry has a tab, or opens with a quote.
+    write_file(path, "".join("\t".join(row) + "\n" for row in (header, *rows)).encode("utf-8-sig"))
 
 
 def _first_lines(path: Path, encoding: str) -> str:

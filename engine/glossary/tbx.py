@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from engine.files.text_files import read_bytes
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.files.xml import parse_xml
 from engine.glossary.entries import Contents, EntryRow, GlossaryEntry, Languages, Problem, codes, collect
 from engine.system.errors import InputError, SettingError
@@ -88,8 +88,7 @@ def write_tbx(entries: Sequence[GlossaryEntry], languages: Languages, path: Path
         group = _add_term(concept, target, entry.wording)
         if entry.kind == "avoid":
             _child(group, "termNote", "deprecatedTerm-admn-sts", type="administrativeStatus")
-    with replacing(path) as temporary:
-        temporary.write_bytes(etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True))
+    write_file(path, etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True))
 
 
 def _parsed(path: Path) -> etree._Element:

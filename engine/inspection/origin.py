@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from engine.files.streams import is_stream
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.models.config import Head
 
 Origin = Mapping[str, str]
@@ -19,8 +19,8 @@ def heads_in_words(heads: Iterable[Head]) -> str:
 def write_beside(table: Path, origin: Origin) -> None:
     """For a CSV file, whose layout has no room for it: `head.csv` gets `head.csv.json`."""
     if origin and not is_stream(table):
-        with replacing(table.with_name(f"{table.name}.json")) as temporary:
-            temporary.write_text(json.dumps(dict(origin), ensure_ascii=False, indent=2) + "\n", "utf-8", "replace")
+        text = json.dumps(dict(origin), ensure_ascii=False, indent=2)
+        write_file(table.with_name(f"{table.name}.json"), f"{text}\n".encode(errors="replace"))
 
 
 def caption_lines(origin: Origin) -> list[str]:

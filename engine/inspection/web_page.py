@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.inspection.alignment import aligning_head
 from engine.inspection.maps import AXES, Attention, AttentionMap, Matrix, attention_name
 from engine.inspection.origin import caption_lines, heads_in_words
@@ -53,8 +53,7 @@ class WebPage:
         return INSPECTION_PAGE.read_text("utf-8").replace("DATA", data, 1)
 
     def save(self, path: Path | str) -> None:
-        with replacing(Path(path)) as temporary:
-            temporary.write_text(self.html(), "utf-8")
+        write_file(Path(path), self.html().encode())
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 860px; border: none"

@@ -35,12 +35,6 @@ def size_of(path: Path) -> int:
     return total
 
 
-def bytes_in_words(size: int) -> str:
-    if size >= 1e9:
-        return f"{size / 1e9:,.1f} GB"
-    return f"{size / 1e6:.0f} MB" if size >= 1e7 else f"{size / 1e6:.1f} MB"
-
-
 def spare_parts(run: Run) -> list[SparePart]:
     """Those that the run still has. No two share a file."""
     checkpoints = run.checkpoints()

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from engine.corpora.spec import doubts_in_words
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.system.processes import ProcessIdentity
 
 _SHORT_EVENT_BYTES = 4096
@@ -194,8 +194,7 @@ def rewind_events(path: Path, step: int) -> None:
     lines = path.read_bytes().splitlines(keepends=True)
     kept = [line for line in lines if _is_up_to(line, step)]
     if len(kept) < len(lines):
-        with replacing(path) as temporary:
-            temporary.write_bytes(b"".join(kept))
+        write_file(path, b"".join(kept))
 
 
 def last_event(path: Path) -> Event | None:

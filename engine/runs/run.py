@@ -16,7 +16,7 @@ from engine.corpora.reading import CorpusSpec
 from engine.corpora.spec import composed
 from engine.files.text_files import read_text
 from engine.files.versions import FORMAT_VERSION, read_stored
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.runs.events import Ended, Queued, append_event, checkpoint_steps, last_event
 from engine.runs.integrity import changed_file, read_encoded, unreadable_file
 from engine.runs.settings import Settings
@@ -259,8 +259,7 @@ class Run:
 
     def add_samples(self, sentences: Iterable[str]) -> None:
         lines = [*self._sample_lines(), *map(squeeze, sentences)]
-        with replacing(self.samples_file) as temporary:
-            temporary.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", errors="replace")
+        write_file(self.samples_file, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
 
     def _sample_lines(self) -> list[str]:
         try:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import psutil
 
 from engine.system.errors import ModelError
+from engine.text.wording import size_in_words
 
 _PROGRAM_MEGABYTES = 700  # with a batch's KV cache
 _CUDA_MEGABYTES = 1000  # of the card, for CUDA itself and for a batch
@@ -116,7 +117,3 @@ def require_disk(name: str, megabytes: float, folder: Path) -> None:
             f"{name} needs {size_in_words(megabytes)} on the disk, and {folder} has {size_in_words(free)} free, "
             "so it wasn't downloaded. Free some space, or set HF_HOME to a folder on another disk."
         )
-
-
-def size_in_words(megabytes: float) -> str:
-    return f"{megabytes / 1000:,.1f} GB" if megabytes >= 1000 else f"{megabytes:.0f} MB"

@@ -6,10 +6,11 @@ from functools import cache
 
 from pydantic import BaseModel, TypeAdapter
 
-from engine.store.capacity import TYPING_SECONDS, Computer, Fit, Size, best_fit, size_in_words, total_size
+from engine.store.capacity import TYPING_SECONDS, Computer, Fit, Size, best_fit, total_size
 from engine.store.card import CARD_FILE
 from engine.store.locate import STARTER_NAME, ModelInfo
 from engine.text.languages import english_name, is_written_by, language_code, language_tag, same_language, variety_name
+from engine.text.wording import size_in_words
 from resources import CATALOGUE, OPUS_MT_PAIRS, QUALITY
 
 _OPUS_MT = "Helsinki-NLP/opus-mt-"

@@ -17,6 +17,7 @@ from engine.studies.probes import Setup, question_of
 from engine.studies.study import BLEU, BLEU_CHANGE, Measure, Observation
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, part_of
+from engine.text.wording import counted
 
 _RESAMPLES = 1000
 _ROWS_AT_ONCE = 128
@@ -88,7 +89,7 @@ def as_heads_are_pruned(setup: Setup, table: ModelTable, progress: Progress) -> 
 
 
 def _pruned(heads: tuple[Head, ...]) -> Measure:
-    return Measure(f"{len(heads)} head{'' if len(heads) == 1 else 's'} off", BLEU, heads=heads)
+    return Measure(f"{counted(len(heads), 'head')} off", BLEU, heads=heads)
 
 
 def _least_needed_first(setup: Setup, cases: list[Case], database: StudyDatabase, progress: Progress) -> list[Head]:

@@ -43,6 +43,7 @@ from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, quietly
 from engine.text.scripts import squeeze
 from engine.text.tokens import Prefix, Tokens, spaced_words, words_of
+from engine.text.wording import counted
 from engine.tokenizers.decoder_only import CausalTokenizer
 from engine.translation.knn_mt import Retrieved
 from engine.translation.pipeline import Pipeline
@@ -504,7 +505,8 @@ def find_word(target: Tokens, word: WordName) -> range:
     if isinstance(word, int):
         words = words_of(target)
         if not 0 <= word < len(words):
-            raise InputError(f"The translation has {len(words)} words, counted from 0, so it has no word {word}.")
+            length = counted(len(words), "word")
+            raise InputError(f"The translation has {length}, counted from 0, so it has no word {word}.")
         return range(words[word].tokens[0], words[word].tokens[-1] + 1)
     if found := occurrences(target, word):
         return found[0]

@@ -34,6 +34,7 @@ from engine.models.config import Head
 from engine.studies.database import Evidence
 from engine.studies.findings import Findings, Outcome
 from engine.studies.study import Measure
+from engine.text.wording import counted
 
 _SENTENCES_SHOWN = 200
 _FIGURES = (
@@ -243,7 +244,7 @@ class StudyResults(QWidget):
         warnings = [in_window_terms(each) for each in findings.warnings()] if findings else []
         message = " ".join(warnings)
         if findings and (count := findings.left_out):
-            message = f"{count:,} row{'s were' if count > 1 else ' was'} left out. {findings.problems[0]}"
+            message = f"{counted(count, 'row was', 'rows were')} left out. {findings.problems[0]}"
         shown = message if len(message) <= _WARNING_CHARS else message[:_WARNING_CHARS] + "…"
         self.warnings.say(shown, "\n".join(warnings) if len(warnings) > 1 or shown != message else "")
 

@@ -14,13 +14,14 @@ from app.state.runs import BYTES_A_POLL
 from app.widgets.files import attempt, reveal
 from app.widgets.notices import Activity
 from app.widgets.parts import STRETCH, button, check_box, column, combo_box, label, line_edit, menu_button, row
-from engine.runs.disk import KEPT, SparePart, bytes_in_words, free, size_of, spare_parts
+from engine.runs.disk import KEPT, SparePart, free, size_of, spare_parts
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run
 from engine.runs.settings import LIMITS
 from engine.service.worker import IOJob
 from engine.system.errors import SettingError
 from engine.system.progress import Progress
+from engine.text.wording import bytes_in_words
 from engine.training.create import extend_run
 from engine.training.launch import launch
 from engine.training.run_queue import enqueue

@@ -33,7 +33,6 @@ from app.widgets.parts import (
 )
 from app.widgets.tables import Column, Table
 from engine.runs.comparison import RunFacts, differences, differences_in_words, read_facts, why_incomparable
-from engine.runs.disk import bytes_in_words
 from engine.runs.events import Sample
 from engine.runs.health import symptoms
 from engine.runs.monitor import RunMonitor
@@ -42,6 +41,7 @@ from engine.service import requests
 from engine.service.worker import IOJob, Priority
 from engine.system.errors import BeamscopeError
 from engine.system.progress import Progress
+from engine.text.wording import bytes_in_words
 
 _WIDEST_TITLE = 320
 _SAMPLE_COLUMNS = [Column(name, stretches=True) for name in ("Source", "Model", "Reference")]

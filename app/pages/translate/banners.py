@@ -23,6 +23,7 @@ from engine.system.errors import Failure, SettingError
 from engine.system.progress import Progress
 from engine.text.identifying import SAMPLE_CHARACTERS, other_language, source_warning
 from engine.text.template import TEXT
+from engine.text.wording import counted
 from engine.translation.tasks import TaskChoice
 
 if TYPE_CHECKING:  # the window starts sooner without it
@@ -209,7 +210,7 @@ class HeadsOff(Notice):
             self.clear()
             return
         count = len(options.heads_off)
-        message = f"{count} head{'s are' if count > 1 else ' is'} switched off."
+        message = f"{counted(count, 'head is', 'heads are')} switched off."
         segment = self._document.segment
         if self._model.current and segment and sentence and sentence.candidates and self._document.prepared:
             request = self._document.drafts.request_for(segment, self._document.prefix)

@@ -23,7 +23,7 @@ from engine.backends.cpu.instruction_sets import KERNELS_VARIABLE, InstructionSe
 from engine.backends.cpu.operations import CODE_LINE, ENTRY, PROGRESS_LINE
 from engine.backends.cpu.program import Kernels
 from engine.backends.cpu.quantisation import IntegerWeights
-from engine.files.writing import replacing
+from engine.files.writing import write_file
 from engine.system.errors import BeamscopeError
 from engine.system.progress import Progress, quietly
 
@@ -215,5 +215,4 @@ def _store_code(isa: InstructionSet, code: bytes) -> None:
     identity = _identity(isa)
     with suppress(OSError, BeamscopeError):
         cache_folder().mkdir(parents=True, exist_ok=True)
-        with replacing(_file(isa, identity)) as temporary:
-            temporary.write_bytes(hashlib.sha256(identity + code).digest() + code)
+        write_file(_file(isa, identity), hashlib.sha256(identity + code).digest() + code)

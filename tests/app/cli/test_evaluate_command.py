@@ -106,7 +106,7 @@ def test_a_fine_tuned_run_that_is_worse_and_saw_the_test_set_gets_both_warnings(
         ("-m starter --hypothesis one.txt --reference test.de", "needs --source"),
         ("--hypothesis one.txt", "needs --reference"),
         ("--hypothesis one.txt missing.txt --reference test.de", "missing.txt doesn't exist"),
-        ("--hypothesis short.txt --reference test.de", "short.txt has 1 lines, but the test set has 8"),
+        ("--hypothesis short.txt --reference test.de", "short.txt has 1 line, but the test set has 8"),
         ("--hypothesis one.txt --reference test.de -o one.txt", "input too"),
         ("--hypothesis one.txt --reference test.de --to Elvish", "Elvish"),
         ("--hypothesis one.txt --reference test.de --sweep", "one model"),

@@ -69,4 +69,4 @@ def test_an_output_may_not_be_the_zip_that_holds_the_input(attempt):
 def test_check_passes_over_blank_lines_at_the_end(beamscope):
     Path("lines.txt").write_text("It is 12.\n")
     Path("longer.txt").write_text("Es ist 12.\n\n\n")
-    assert "0 of 1 lines" in beamscope(*CHECK[:-1], "longer.txt").err
+    assert "0 of 1 line." in beamscope(*CHECK[:-1], "longer.txt").err

@@ -92,7 +92,7 @@ def test_a_downloaded_model_is_closed_and_deleted_after_its_size_is_shown(
     assert mapped()
     click(page.delete)
     window.settle()
-    assert page.question.text().startswith("Delete someone/tiny, and free 0 MB?")
+    assert page.question.text().startswith("Delete someone/tiny, and free 0.2 MB?")
     assert home.exists()
     click(next(each for each in page.question.buttons() if each.text() == "Delete"))
     window.settle()

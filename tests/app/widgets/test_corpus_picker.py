@@ -77,7 +77,7 @@ def test_another_file_keeps_only_the_options_that_were_typed(window, picker, qtb
     assert picker.spec() == given
     picker.swap()
     assert picker.spec() == given.model_copy(update={"files": given.files[::-1], "languages": ("th", "en")})
-    qtbot.keyClicks(picker._columns, "2,3")
+    qtbot.keyClicks(picker.fields.columns, "2,3")
     picker.set_files(tmp_path / "c.tsv")
     assert picker.spec() == CorpusSpec(files=(tmp_path / "c.tsv",), columns=("2", "3"))
     window.settle()

@@ -6,7 +6,6 @@ import torch
 import engine
 from engine.glossary.entries import GlossaryEntry
 from engine.system.errors import Cancelled, SettingError
-from engine.translation import pipeline
 from engine.translation.knn_mt import Retrieved
 from tests.builders import (
     PAIRS,
@@ -43,20 +42,6 @@ def memory():
 def translator(starter, memory):
     starter.model.clear()
     return starter.into(None, memory=memory)
-
-
-@pytest.fixture
-def decoded(monkeypatch):
-    """The source ids of each search from now on."""
-    sources = []
-    search = pipeline.search_batches
-
-    def watched(model, inputs, *rest):
-        sources.extend(each.source for each in inputs)
-        return search(model, inputs, *rest)
-
-    monkeypatch.setattr(pipeline, "search_batches", watched)
-    return sources
 
 
 def scores(translations):

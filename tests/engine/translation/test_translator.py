@@ -6,7 +6,6 @@ from engine import Head, SearchOptions, Translator
 from engine.files.text_files import read_lines
 from engine.system import cache
 from engine.system.errors import Cancelled, InputError, ModelError, SettingError
-from engine.translation import pipeline
 from engine.translation.inspection import trace_search
 from tests.builders import tiny_tokenizer, transformer_config, write_random_model
 
@@ -22,20 +21,6 @@ def model(tiny_model):
 def starter(request):
     """For where the output must be words. A random model may write nothing but control characters."""
     return Translator(device="cpu", precision="float32", raw=request.param)
-
-
-@pytest.fixture
-def decoded(monkeypatch):
-    """The sources that reach the search."""
-    seen = []
-    search = pipeline.search_batches
-
-    def watched(model, inputs, *rest):
-        seen.extend(each.source for each in inputs)
-        return search(model, inputs, *rest)
-
-    monkeypatch.setattr(pipeline, "search_batches", watched)
-    return seen
 
 
 def sources(translation):

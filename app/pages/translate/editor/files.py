@@ -16,7 +16,7 @@ from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.files import TABLES, ask_where_to_save, attempt
 from app.widgets.notices import Activity, Notice
-from app.widgets.parts import ask, counted, language_name
+from app.widgets.parts import ask, language_name
 from engine.documents.inline_tags import tag_problem
 from engine.documents.work import Work
 from engine.formats import format_name
@@ -24,6 +24,7 @@ from engine.service import requests
 from engine.service.worker import IOJob, Priority
 from engine.system.progress import Progress
 from engine.text.tags import without_tags
+from engine.text.wording import counted
 
 _TEXT = {".txt": "Text"}
 _EXPORTS = {".xlf": "XLIFF", ".tmx": "TMX", **TABLES}

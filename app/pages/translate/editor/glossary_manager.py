@@ -24,7 +24,6 @@ from app.widgets.parts import (
     button,
     column,
     combo_box,
-    counted,
     label,
     language_name,
     line_edit,
@@ -42,6 +41,7 @@ from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError, options_in
 from engine.system.progress import Progress
 from engine.text.tags import without_tags
+from engine.text.wording import counted
 
 if TYPE_CHECKING:
     from engine.corpora.spec import Quotes

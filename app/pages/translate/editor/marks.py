@@ -11,7 +11,7 @@ from app.widgets.text_pane import Mark, dotted, filled, inked, underlined
 from app.widgets.theme import colours, tinted
 from engine.documents.segments import Segment
 from engine.glossary.entries import GlossaryEntry
-from engine.text.spans import Span, shifted
+from engine.text.spans import Span, overlap, shifted
 from engine.text.tags import TAG
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Marks:
         for sentence in whole.sentences if whole else ():
             for span, tip in _read_otherwise(sentence):
                 span = shifted(span, sentence.start)
-                if not any(tag.span[0] < span[1] and span[0] < tag.span[1] for tag in tags):
+                if not any(overlap(tag.span, span) for tag in tags):
                     yield Mark(span, dotted(colours().muted), tip)
         for term in terms_of(segment, self._document, self._checks):
             if term.source_span:

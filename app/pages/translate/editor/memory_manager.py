@@ -24,7 +24,6 @@ from app.widgets.parts import (
     button,
     check_box,
     column,
-    counted,
     explained,
     label,
     language_name,
@@ -41,6 +40,7 @@ from engine.memory.entry import Entry, Languages, require_fit
 from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError
 from engine.system.progress import Progress
+from engine.text.wording import counted
 
 _PAGE = 200
 _CHARACTERS_SHOWN = 400

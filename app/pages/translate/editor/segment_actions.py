@@ -12,13 +12,14 @@ from app.state.bridge import Task
 from app.state.document import DocumentState
 from app.state.memory import OpenMemory
 from app.widgets.notices import Activity
-from app.widgets.parts import STRETCH, Dialog, button, column, counted, label, row
+from app.widgets.parts import STRETCH, Dialog, button, column, label, row
 from app.widgets.tables import Column, Table
 from engine.documents.inline_tags import tag_around, tag_problem
 from engine.documents.work import SegmentEntry, Work
 from engine.service.worker import IOJob
 from engine.system.errors import InputError
 from engine.system.progress import Progress
+from engine.text.wording import counted
 
 _CountRow = tuple[str, int, int, float]
 

@@ -6,8 +6,9 @@ from app.pages.translate.editor.work_list import described
 from app.state.document import DocumentState
 from app.state.model import ModelState
 from app.widgets.notices import Notice
-from app.widgets.parts import counted, language_name
+from app.widgets.parts import language_name
 from engine.text.tags import without_tags
+from engine.text.wording import counted
 
 
 class ExampleNotice(Notice):
