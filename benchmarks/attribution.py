@@ -69,7 +69,7 @@ def measure(translator: Translator, source: str) -> tuple[dict[str, np.ndarray],
     why = translator.why(source, target, word=positions)
     found = {method: why.attribution(method, steps=32) for method in METHODS}
     scores = {METHODS[method].title: each.of_source[0] for method, each in found.items()}
-    scores["Raw attention"] = seen.weights["cross"][:, :, positions].mean((0, 1, 2))
+    scores["Mean cross attention"] = seen.weights["cross"][:, :, positions].mean((0, 1, 2))
     words = words_of(seen.source)
     falls = {}
     for name, by_token in scores.items():

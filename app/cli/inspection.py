@@ -185,7 +185,7 @@ def fill(
 ) -> None:
     """Put an encoder's likeliest word in the place of each mask: [MASK] or <mask>, as the model has it."""
     lines, at_once = arriving_lines(source, encoding)
-    from engine.inspection.maps import filled
+    from engine.inspection.maps import with_masks_filled
     from engine.translation.inspection import fill_each, mask_token
 
     translator = open_translator(model, options.Setup(device=device, threads=threads))
@@ -196,7 +196,7 @@ def fill(
         asked, shown = tee(lines)
         for masks in fill_each(translator, zip(asked, repeat("")), at_once=at_once):
             has_found |= bool(masks)
-            text = filled(line := next(shown), masks)
+            text = with_masks_filled(line := next(shown), masks)
             found = {"source": line, "text": text, "masks": [mask.to_json() for mask in masks]}
             yield json_line(found) if as_json else text
         if not has_found:

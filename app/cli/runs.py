@@ -105,11 +105,11 @@ def _row(result: "RunResult") -> tuple[str, ...]:
 
 
 def _print_disk(chosen: Sequence["Run"]) -> None:
-    from engine.runs.disk import KEPT, size_of, spare_parts
+    from engine.runs.disk import KEPT, bytes_on_disk, spare_parts
     from engine.text.wording import bytes_in_words
 
     for run in chosen:
-        print(f"{run.name} takes {bytes_in_words(size_of(run.folder))}.")
+        print(f"{run.name} takes {bytes_in_words(bytes_on_disk(run.folder))}.")
         for part in spare_parts(run):
             print(f"  --free {part.name}: {bytes_in_words(part.size)}. {part.title}. {part.loss}")
     print(KEPT)

@@ -37,7 +37,7 @@ def train_here(run: Run, is_leader: bool) -> None:
     if finished:
         print(run.best_checkpoint().folder)
     else:
-        tell(f"Stopped. To go on, pass --resume {quoted(run.folder, sys.platform)}")
+        tell(f"Stopped. To go on, pass --resume {shell_quoted(run.folder, sys.platform)}")
 
 
 def watch_queue(runs: Sequence[Run]) -> None:
@@ -144,7 +144,7 @@ def _show(progress: Progress, event: events.Event) -> None:
                     tell(f"  {sample.source} → {sample.translation}")
 
 
-def quoted(folder: PurePath, platform: str) -> str:
+def shell_quoted(folder: PurePath, platform: str) -> str:
     """As it must be typed into that system's shell."""
     if platform == "win32":
         # cmd.exe takes single quotes for part of the name. It and PowerShell both know double quotes,

@@ -85,7 +85,7 @@ class Canvas(QWidget, Generic[Shown]):
                 self.drawing.paint(painter, area.adjusted(PADDING, PADDING, -PADDING, -PADDING), ink)
 
 
-def within(index: int, count: int) -> int:
+def clamped_index(index: int, count: int) -> int:
     return min(max(index, 0), count - 1)
 
 

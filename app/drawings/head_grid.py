@@ -10,11 +10,11 @@ from app.drawings.canvas import (
     ARROWS,
     CENTRE,
     Canvas,
+    clamped_index,
     draw_cells,
     pixels,
     set_font,
     to_image,
-    within,
     write,
     write_upwards,
 )
@@ -180,7 +180,9 @@ class HeadGrid(Canvas[GridDrawing]):
             layer, head = grid.selected
             down, across = ARROWS[key]
             column = grid.columns - 1 if head is None else head
-            self.picked.emit(grid.place(within(layer + down, grid.layers), within(column + across, grid.columns)))
+            self.picked.emit(
+                grid.place(clamped_index(layer + down, grid.layers), clamped_index(column + across, grid.columns))
+            )
         elif grid and key == Qt.Key.Key_Space:
             self.switched.emit()
         else:

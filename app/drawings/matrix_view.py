@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QToolTip
 
-from app.drawings.canvas import ARROWS, Canvas, within
+from app.drawings.canvas import ARROWS, Canvas, clamped_index
 from app.drawings.heatmap import MatrixDrawing, RowColumn, Viewport
 from app.drawings.token_axis import TokenAxis
 from app.widgets.parts import tooltip
@@ -160,7 +160,7 @@ class MatrixView(Canvas[MatrixDrawing]):
     def _step(self, drawing: MatrixDrawing, down: int, across: int) -> None:
         rows, columns = drawing.values.shape
         row, column = self._chosen
-        self.choose((within((row or 0) + down, rows), within((column or 0) + across, columns)))
+        self.choose((clamped_index((row or 0) + down, rows), clamped_index((column or 0) + across, columns)))
         self.clicked.emit(self._chosen)
 
     def _mark(self, cell: RowColumn) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QResiz
 from PySide6.QtWidgets import QToolTip
 
 from app.drawings.canvas import CENTRE, PADDING, Canvas, metrics, set_font, write, write_title
-from app.widgets.parts import is_right_to_left, scrolling, tooltip
+from app.widgets.parts import scrolling, starts_right_to_left, tooltip
 from app.widgets.theme import Colours, tinted
 
 HEADING = 20  # the height of a title, and of a note
@@ -113,7 +113,7 @@ def tint(strength: float) -> QColor:
 def _boxes(chips: Sequence[Chip], room: QRectF) -> list[QRectF]:
     text, number = (metrics(pixels) for pixels in (_TEXT_PIXELS, _NUMBER_PIXELS))
     line_height = _TEXT_HEIGHT + 2 + _NUMBER_HEIGHT * any(chip.number for chip in chips)
-    is_mirrored = is_right_to_left(" ".join(chip.text for chip in chips if not chip.text.startswith("<")))
+    is_mirrored = starts_right_to_left(" ".join(chip.text for chip in chips if not chip.text.startswith("<")))
     boxes = []
     used = 0.0
     top = room.top()

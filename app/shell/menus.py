@@ -18,7 +18,7 @@ from app.pages.translate.inspector.inspector import TABS
 from app.pages.translate.page import TranslatePage
 from app.preferences import Preferences
 from app.shell.model_bar import SearchSettings
-from app.shell.sizes import SCALES, FigureSettings, fits, offer_restart
+from app.shell.sizes import SCALES, FigureSettings, fits_screen, offer_restart
 from app.shell.tour import Tour
 from app.state.document import DocumentState
 from app.state.model import ModelState
@@ -197,7 +197,7 @@ class Menus(QMenuBar):
 
     def _offer_scales(self) -> None:
         for scale, action in zip(SCALES, self._sizes.actions(), strict=True):
-            action.setEnabled(fits(self.window(), scale / self._scale))
+            action.setEnabled(fits_screen(self.window(), scale / self._scale))
 
     def _choose_scale(self, scale: str) -> None:
         self._preferences.scale = float(scale)

@@ -42,7 +42,7 @@ def _size(name: str, unit: str, most: float, value: float | None) -> QDoubleSpin
     return explained(box, name)
 
 
-def fits(window: QWidget, factor: float) -> bool:
+def fits_screen(window: QWidget, factor: float) -> bool:
     """Whether the screen has room for the window, were it so many times as large."""
     least = window.minimumSizeHint() * factor
     return factor <= 1 or least.boundedTo(window.screen().availableSize()) == least

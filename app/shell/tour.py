@@ -22,7 +22,7 @@ _SENTENCE = "I have never seen such a beautiful garden."
 _BERT = "google-bert/bert-base-uncased"
 
 
-class Topic(NamedTuple):
+class TourStop(NamedTuple):
     title: str
     text: str
     show: Callable[[], object]
@@ -54,70 +54,70 @@ class Tour(Notice):
         self.buttons.addWidget(self.next)
         model.loading_ended.connect(self._show_once_loaded)
         self.topics = [
-            Topic(
+            TourStop(
                 "Embeddings",
                 "The model reads pieces of words, each as a row of numbers. Type any sentence: every view follows.",
                 partial(self._block, "embedding"),
             ),
-            Topic(
+            TourStop(
                 "Positions",
                 "Attention treats its tokens as a set, so their order has to be put in. Each row here is one place.",
                 partial(self._block, "positions"),
             ),
-            Topic(
+            TourStop(
                 "Queries, keys and the softmax",
                 "One token's query is multiplied with every key, and the softmax turns those scores into weights.",
                 partial(self._attention, "cross", "inside"),
             ),
-            Topic(
+            TourStop(
                 "Many heads",
                 "Each thumbnail is a head. Some find the word to translate next. Right-click one to switch it off.",
                 partial(self._attention, "cross", "heatmap"),
             ),
-            Topic(
+            TourStop(
                 "The decoder's mask",
                 "The decoder sees only what it has written, so everything above the diagonal is 0.",
                 partial(self._attention, "decoder", "heatmap"),
             ),
-            Topic(
+            TourStop(
                 "Feed-forward blocks and residuals",
                 "After attention, each token is worked on alone. Click Residual, and step through the layers.",
                 partial(self._block, "feed_forward"),
             ),
-            Topic(
+            TourStop(
                 "The next token",
                 "Each row has read one more token of the translation, and gives the next one's probabilities.",
                 partial(self._block, "softmax"),
             ),
-            Topic(
+            TourStop(
                 "Beam search and the length penalty",
                 "Press Play. Each token lowers log P, so finished paths are divided by a penalty for their length.",
                 partial(page.inspect, "search"),
             ),
-            Topic(
+            TourStop(
                 "Why this word?",
                 "Attention is no explanation. Click a word of the translation, and see what its choice rests on.",
                 partial(page.inspect, "why"),
             ),
-            Topic(
+            TourStop(
                 "BLEU",
                 "BLEU counts the runs of 1 to 4 words that the reference has too. Step through the lines.",
                 lambda: evaluate().show_sentence_bleu(),
                 page="evaluate",
             ),
-            Topic(
+            TourStop(
                 "What attention adds (trains for a minute)",
                 "Two recurrent models learn a toy language. Without attention, one vector must hold the whole source.",
                 lambda: train().show_attention_demo("lengths"),
                 page="train",
             ),
-            Topic(
+            TourStop(
                 "A batch, and label smoothing",
                 "In training the decoder is fed the right tokens. The target keeps a little for every wrong one.",
                 lambda: train().show_attention_demo("batch"),
                 page="train",
             ),
-            Topic(
+            TourStop(
                 "Who is “she”? (downloads BERT, 440 MB)",
                 "BERT only reads. Its heads are ranked by how “she” looks at “cat”, beside a control in nonsense.",
                 partial(page.follow_example, NAP),
@@ -138,7 +138,7 @@ class Tour(Notice):
         else:
             self._show(topic)
 
-    def _has_its_model(self, topic: Topic) -> bool:
+    def _has_its_model(self, topic: TourStop) -> bool:
         model = self._model.current
         if model is None or topic.model:
             return model is not None and model.choice.models == (topic.model,)
@@ -151,7 +151,7 @@ class Tour(Notice):
             self._show(topic)
         self._awaits_model = False
 
-    def _show(self, topic: Topic) -> None:
+    def _show(self, topic: TourStop) -> None:
         """On the person's own sentence, if one is typed."""
         text = self._document.text.strip()
         model = self._model.current

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QTextCharFormat, QTextLayout, QTextOption
 from PySide6.QtWidgets import QAbstractItemView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from app.widgets.parts import is_right_to_left
+from app.widgets.parts import starts_right_to_left
 from app.widgets.tables import Column, Index, Table
 from app.widgets.text_pane import TEXT_MARGIN, Mark, Offsets, tip_at
 from app.widgets.theme import colours
@@ -26,7 +26,7 @@ class LaidOutText:
         self._layout = QTextLayout(text.replace("\n", "\u2028"), font)
         option = QTextOption()
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-        if is_right_to_left(text):
+        if starts_right_to_left(text):
             option.setTextDirection(Qt.LayoutDirection.RightToLeft)
         self._layout.setTextOption(option)
         self._layout.setFormats([self._offsets.format_range(mark.span, mark.style) for mark in self._marks])

@@ -253,7 +253,7 @@ def slider(name: str, tip: str, maximum: int = 0) -> QSlider:
     return found
 
 
-def is_right_to_left(text: str) -> bool:
+def starts_right_to_left(text: str) -> bool:
     """By its first letter, as Unicode decides it for a paragraph."""
     return next((kind for kind in map(bidirectional, text) if kind in ("L", "R", "AL")), "L") != "L"
 

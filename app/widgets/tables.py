@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
     QTableView,
 )
 
-from app.widgets.parts import explained, is_right_to_left, silently, tooltip
+from app.widgets.parts import explained, silently, starts_right_to_left, tooltip
 from app.widgets.theme import colours
 
 Index = QModelIndex | QPersistentModelIndex
@@ -122,7 +122,7 @@ class _Cells(QStyledItemDelegate):
             bar.setWidth(max(1, round(bar.width() * index.data(Role.UserRole))))
             painter.fillRect(bar, QColor(colours().accent))
         else:
-            if not column.format and is_right_to_left(index.data()):
+            if not column.format and starts_right_to_left(index.data()):
                 inner.direction = Qt.LayoutDirection.RightToLeft
             super().paint(painter, inner, index)
 

@@ -19,7 +19,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
-from app.widgets.parts import explained, is_right_to_left
+from app.widgets.parts import explained, starts_right_to_left
 from engine.documents.segments import find_change
 from engine.text.spans import Span
 from engine.text.tags import TAG
@@ -71,7 +71,7 @@ def inked(colour: str) -> QTextCharFormat:
     return style
 
 
-def filled(colour: str | QColor) -> QTextCharFormat:
+def background_format(colour: str | QColor) -> QTextCharFormat:
     style = QTextCharFormat()
     style.setBackground(QColor(colour))
     return style
@@ -278,7 +278,7 @@ class TextPane(QPlainTextEdit):
     def _align(self) -> None:
         """Qt orders each line by its own direction, but aligns them all to one side. The first letter picks it."""
         option = self.document().defaultTextOption()
-        side = Qt.AlignmentFlag.AlignRight if is_right_to_left(self.text) else Qt.AlignmentFlag.AlignLeft
+        side = Qt.AlignmentFlag.AlignRight if starts_right_to_left(self.text) else Qt.AlignmentFlag.AlignLeft
         if not option.alignment() & side:
             option.setAlignment(side | Qt.AlignmentFlag.AlignAbsolute)
             self.document().setDefaultTextOption(option)

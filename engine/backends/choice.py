@@ -24,7 +24,7 @@ from engine.models.encoder_decoder import EncoderDecoder
 from engine.models.ensemble import Ensemble
 from engine.models.protocol import Model, Seq2Seq, TextEncoder
 from engine.models.weights import weight_in
-from engine.store.capacity import fits, require_fit, this_computer, total_size
+from engine.store.capacity import require_fit, this_computer, total_size, ways_to_fit
 from engine.store.folder import LoadedEncoder, LoadedModel, size_of
 from engine.system.errors import BeamscopeError, Cancelled, ModelError, SettingError
 from engine.system.hardware import choose_device, cuda_problem
@@ -188,7 +188,7 @@ def device_for(members: Sequence[LoadedModel | LoadedEncoder], runtime: Runtime)
     size, computer = total_size(map(size_of, members)), this_computer(runtime.device)
     fit = require_fit(name, size, computer, runtime.precision)
     if device.type == "cuda" and runtime.device == "auto" and not fit.on_card:
-        cure = " In the precision int8 it would fit." * any(each.on_card for each in fits(size, computer))
+        cure = " In the precision int8 it would fit." * any(each.on_card for each in ways_to_fit(size, computer))
         why_not = f"{name} is too large for the GPU, so it runs on the CPU.{cure}"
         logging.getLogger(__name__).warning("%s", why_not)
         return torch.device("cpu"), why_not

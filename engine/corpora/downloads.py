@@ -24,7 +24,7 @@ from engine.corpora.spec import CorpusSpec, Pair
 from engine.files.writing import write_file
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
-from engine.text.languages import fits, known_tag, parts_of, variety_name
+from engine.text.languages import known_tag, label_fits, parts_of, variety_name
 from engine.text.scripts import squeeze
 
 MULTI30K_URL = (
@@ -108,7 +108,7 @@ def _spellings(tag: str, codes: list[str]) -> list[str]:
     """
     wanted = parts_of(tag)
     regions: list[str | None] = [wanted.territory] if wanted.territory else [None, wanted.maximize().territory]
-    alike = [code for code in codes if fits(code, tag) and parts_of(code).territory in regions]
+    alike = [code for code in codes if label_fits(code, tag) and parts_of(code).territory in regions]
     return sorted(alike, key=lambda code: (regions.index(parts_of(code).territory), code != tag))
 
 

@@ -27,7 +27,7 @@ _EXAMPLE = '{"en": "Hello", "de": "Hallo"}'
 _Texts = tuple[int, dict[str, str]]  # a record's line or number, and its texts by their dotted keys
 
 
-def read_json(head: str, pieces: Iterator[str], spec: CorpusSpec, report: CorpusReport) -> Iterator[Record]:
+def read_json_records(head: str, pieces: Iterator[str], spec: CorpusSpec, report: CorpusReport) -> Iterator[Record]:
     """Stream the two chosen values of each record. `pieces` are the whole text, and `head` is its start."""
     path = spec.files[0]
     if _TWO_RECORDS.match(head):

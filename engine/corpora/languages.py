@@ -52,7 +52,7 @@ def language_in_name(path: Path, side: int, lines: Sequence[str]) -> str:
 
 def plain_language(lines: Sequence[str]) -> str:
     """The language of nearly all of them. Empty if there is none, or too little text to tell."""
-    sample = [line for line in dict.fromkeys(spread(lines)) if not _is_loop(line)]
+    sample = [line for line in dict.fromkeys(even_sample(lines)) if not _is_loop(line)]
     voters = [line for line in sample if is_telling(line)]
     if len(voters) < _FEWEST_VOTES:  # short sentences vote in groups
         groups = (" ".join(sample[start::_FEWEST_VOTES]) for start in range(_FEWEST_VOTES))
@@ -65,11 +65,11 @@ def plain_language(lines: Sequence[str]) -> str:
 
 def share_a_language(output: Sequence[str], references: Sequence[str]) -> bool:
     """By their words, which also holds for a language that the identifier lacks or confuses with its neighbour."""
-    written = _words_of(spread(output))
+    written = _words_of(even_sample(output))
     return len(written & _words_of(references)) >= _SHARED_BY_ONE_LANGUAGE * len(written) > 0
 
 
-def spread(lines: Sequence[str]) -> list[str]:
+def even_sample(lines: Sequence[str]) -> list[str]:
     """A sample from all parts."""
     filled = [line for line in lines if line.strip()]
     return filled[:: max(1, len(filled) // _SAMPLED)][:_SAMPLED]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from engine.corpora.archives import corpus_inside
-from engine.corpora.json_records import read_json
+from engine.corpora.json_records import read_json_records
 from engine.corpora.labels import language_by_suffix, language_of
 from engine.corpora.rows import csv_rows, plain_rows, refuse_mixed_line_ends, split_rows
 from engine.corpora.sheets import is_workbook, sheet_rows
@@ -88,7 +88,7 @@ def _records(spec: CorpusSpec, report: CorpusReport, tags: bool) -> Iterator[Rec
         return read_tmx(spec, report, tags)
     head, pieces = _with_head(path, spec.encoding)
     if suffix in _JSON_SUFFIXES or _JSON_START.match(head):
-        return read_json(head, pieces, spec, report)
+        return read_json_records(head, pieces, spec, report)
     rows_of = csv_rows if suffix == ".csv" else plain_rows
     return read_table(rows_of(split_lines(pieces, str(path)), spec, report), spec, report)
 

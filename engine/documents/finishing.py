@@ -17,7 +17,7 @@ from engine.formats.base import Fault, Format, Target, Unit
 from engine.formats.opening import Document, naming
 from engine.system.errors import InputError
 from engine.text.check import quoted
-from engine.text.languages import english_name, fits, language_code, language_tag
+from engine.text.languages import english_name, label_fits, language_code, language_tag
 from engine.text.layout import lay_out
 from engine.text.scripts import encodable
 from engine.text.tags import without_tags
@@ -161,7 +161,7 @@ def _breaking(content: Format, targets: Mapping[str, Target], language: str, mos
 
 def mixed_languages(declared: str, language: str, units: Sequence[Unit]) -> Iterator[str]:
     kept = sum(unit.translation is not None for unit in units)
-    if kept and language_code(declared) and not fits(declared, language):
+    if kept and language_code(declared) and not label_fits(declared, language):
         is_variety = language_code(declared) == language_code(language)
         theirs, ours = (each if is_variety else english_name(each) for each in (declared, language))
         yield f"The file's translations ({kept:,}) were kept, but they are into {theirs}, not {ours}."

@@ -16,7 +16,7 @@ from engine.formats import FORMATS, format_class, format_name
 from engine.formats.opening import Document, is_binary_name, kind_of, naming, open_document
 from engine.system.errors import InputError, SettingError
 from engine.system.runtime import home
-from engine.text.languages import fits
+from engine.text.languages import label_fits
 
 _HOW_TO_REPLACE = "Choose another name, or replace it with `overwrite=True`."
 
@@ -57,7 +57,7 @@ def with_earlier_work(document: Document, output: Path, overwrite: bool, languag
     units = earlier.units()
     if _is_unedited(output) and not any(unit.confirmed for unit in units):
         return document
-    if earlier.language and not fits(earlier.language, language):
+    if earlier.language and not label_fits(earlier.language, language):
         refuse_replacing(output, f"it is in {earlier.language}, not {language}")
         return document
     with naming(output):

@@ -19,7 +19,7 @@ from engine.documents.work import Draft, Origin, SegmentEntry, UnitInfo, Work
 from engine.files.versions import require_database_version
 from engine.system.errors import InputError
 from engine.system.progress import Progress, quietly
-from engine.text.languages import fits, language_code
+from engine.text.languages import label_fits, language_code
 
 if TYPE_CHECKING:
     from engine.documents.new_work import OpeningOptions
@@ -337,7 +337,7 @@ def _update(
 
 def _is_into(language: str, wanted: str) -> bool:
     """Either may be unknown."""
-    return not language_code(language) or language == wanted or fits(language, wanted)
+    return not language_code(language) or language == wanted or label_fits(language, wanted)
 
 
 def _family(source: Path) -> str:

@@ -26,7 +26,7 @@ class Overlap(NamedTuple):
     warning: str  # empty if there is nothing to say
 
 
-def overlap(run: Run, sources: Sequence[str], progress: Progress) -> Overlap:
+def training_overlap(run: Run, sources: Sequence[str], progress: Progress) -> Overlap:
     """The sources that `run` trained on word for word, whatever their translation there."""
     if run.has_training_pairs():
         place = "training data"

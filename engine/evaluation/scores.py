@@ -264,7 +264,7 @@ def resampled_sums(counts: np.ndarray) -> np.ndarray:
     return np.array([times @ exact for times in draws]).astype(np.int64)
 
 
-def p_value(gap: float, resampled_gaps: np.ndarray) -> float:
+def bootstrap_p_value(gap: float, resampled_gaps: np.ndarray) -> float:
     """By the same test as sacreBLEU's `--paired-bs`."""
     sizes = np.abs(resampled_gaps)
     return float((np.sum(sizes - sizes.mean() >= abs(gap)) + 1) / (len(sizes) + 1))

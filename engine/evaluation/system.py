@@ -11,9 +11,9 @@ from engine.evaluation.scores import (
     Scorer,
     Scores,
     bleu_by_length,
+    bootstrap_p_value,
     chrf_from,
     lengths_of,
-    p_value,
 )
 from engine.evaluation.test_sets import TestSet
 from engine.system.progress import Progress
@@ -55,7 +55,7 @@ class System:
         return Interval.of(getattr(self.resampled, score) - getattr(other.resampled, score))
 
     def p_against(self, other: "System") -> float:
-        return p_value(self.scores.bleu - other.scores.bleu, self.resampled.bleu - other.resampled.bleu)
+        return bootstrap_p_value(self.scores.bleu - other.scores.bleu, self.resampled.bleu - other.resampled.bleu)
 
 
 class Verdict(NamedTuple):

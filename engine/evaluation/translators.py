@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.corpora.languages import spread
+from engine.corpora.languages import even_sample
 from engine.corpora.spec import Pair
 from engine.evaluation.mismatch import language_scored, require_one_language, source_doubt
-from engine.evaluation.overlap import Overlap, overlap
+from engine.evaluation.overlap import Overlap, training_overlap
 from engine.evaluation.record import SystemSetup
 from engine.evaluation.search_errors import ErrorCounts, count_search_errors
 from engine.evaluation.system import System, SystemScorer
@@ -69,7 +69,9 @@ def setup_of(
     if not (any_language or only_output_tells(translator)):
 
         def sample() -> tuple[str, ...]:
-            return _texts(_translations(translator, spread(test_set.sources), 0, options, translator.name, progress))
+            return _texts(
+                _translations(translator, even_sample(test_set.sources), 0, options, translator.name, progress)
+            )
 
         target = language_scored(translator.name, target, translator.card.target_languages, test_set, sample)
     glossary = None if translator.raw else translator.glossary
@@ -233,7 +235,9 @@ class ModelEvaluator:
         try:
             for run in runs_behind(models):
                 if run.folder not in self._overlaps:
-                    self._overlaps[run.folder] = overlap(run, self.scorer.test_set.sources, self.scorer.progress)
+                    self._overlaps[run.folder] = training_overlap(
+                        run, self.scorer.test_set.sources, self.scorer.progress
+                    )
                     self.warnings.append(self._overlaps[run.folder].warning)
                 lines |= self._overlaps[run.folder].lines
         except BeamscopeError as error:  # the model itself is sound, so its scores stand

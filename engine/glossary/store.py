@@ -37,7 +37,7 @@ class Change(NamedTuple):
         return Change(self.added, self.removed)
 
 
-def difference(old: Glossary, new: Glossary) -> Change:
+def change_between(old: Glossary, new: Glossary) -> Change:
     """`new` was made from `old`, so they share their entries, and those needn't be compared."""
     before = set(map(id, old))
     after = set(map(id, new))
@@ -195,7 +195,7 @@ class Update:
             after.marks("words", "")
             word_list(after.languages[1])
         others = set() if in_use is None else unconcerned(in_use, after, set(pairs), progress)
-        return Updated(after, difference(before, after), self._problems, others)
+        return Updated(after, change_between(before, after), self._problems, others)
 
     def _merged(self, glossary: Glossary) -> Glossary:
         assert self._imported is not None

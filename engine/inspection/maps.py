@@ -234,6 +234,6 @@ def membership(groups: tuple[tuple[int, ...], ...], size: int) -> np.ndarray:
     return table
 
 
-def filled(text: str, masks: Sequence[Mask]) -> str:
+def with_masks_filled(text: str, masks: Sequence[Mask]) -> str:
     """With the likeliest word in the place of each of its `masks`."""
     return Rewrite(text, (Edit(*mask.span, mask.guesses[0].text) for mask in masks)).text

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.memory.entry import Entry, Languages, require_fit
-from engine.memory.keys import exact_key, folded, in_nfc, language_keys, variety_of, word_hashes
+from engine.memory.entry import Entry, Languages, require_storable
+from engine.memory.keys import exact_key, in_nfc, language_keys, search_form, variety_of, word_hashes
 from engine.system.errors import InputError
 
 FORMAT_VERSION = 2
@@ -218,9 +218,9 @@ class StoredPair(NamedTuple):
     def of(cls, source: str, target: str, context: str, language: str) -> "StoredPair":
         source = in_nfc(source).strip()
         target = in_nfc(target).strip()
-        require_fit(source, target)
+        require_storable(source, target)
         keys = exact_key(source), exact_key(f"{source} {target}")  # the source decides which tag is which
-        both = f"{folded(source)}\n{folded(target)}"
+        both = f"{search_form(source)}\n{search_form(target)}"
         return cls(source, target, *keys, word_hashes(source), both, in_nfc(context), variety_of(language))
 
 

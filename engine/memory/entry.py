@@ -36,7 +36,7 @@ def is_too_long(source: str, target: str) -> bool:
     return max(len(source), len(target)) > MAX_SIDE_CHARS
 
 
-def require_fit(source: str, target: str) -> None:
+def require_storable(source: str, target: str) -> None:
     if not (source.strip() and target.strip()):
         raise InputError("A memory's entry needs both a source and a translation.")
     if is_too_long(source, target):

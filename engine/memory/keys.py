@@ -9,7 +9,7 @@ from functools import lru_cache
 import regex
 
 from engine.memory.entry import Languages
-from engine.text.languages import fits, language_code, language_tag
+from engine.text.languages import label_fits, language_code, language_tag
 from engine.text.scripts import UNSPACED, encodable
 from engine.text.tags import TAG, renumbered, tag_numbers, without_tags
 
@@ -32,7 +32,7 @@ variety_of = lru_cache(language_tag)  # an import asks for each pair
 @lru_cache
 def is_same_variety(stored: str, wanted: str) -> bool:
     """An unknown one suits any."""
-    return stored in ("", wanted) or fits(stored, wanted)
+    return stored in ("", wanted) or label_fits(stored, wanted)
 
 
 def in_nfc(text: str) -> str:
@@ -47,19 +47,19 @@ def exact_key(text: str) -> bytes:
     return hashlib.blake2b(renumbered(plain, in_order).encode(), digest_size=16).digest()
 
 
-def folded(text: str) -> str:
+def search_form(text: str) -> str:
     """Without what a search ignores: case, tags, and the kind of space or apostrophe."""
     plain = unicodedata.normalize("NFC", without_tags(encodable(text)).casefold())
     return " ".join(plain.replace("’", "'").split())
 
 
 def count_words(text: str) -> int:
-    return len(_WORD.findall(folded(text)))
+    return len(_WORD.findall(search_form(text)))
 
 
 def word_hashes(text: str) -> bytes:
     """For each word, two little-endian 32-bit hashes: its own and its stem's."""
-    return b"".join(map(_hashes, _WORD.findall(folded(text))))
+    return b"".join(map(_hashes, _WORD.findall(search_form(text))))
 
 
 @lru_cache(maxsize=2**15)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, Union
 from engine.memory import database
 from engine.memory.database import OF_LANGUAGES, Database, StoredPair, is_a_database, revision_of
 from engine.memory.entry import Entry, Languages
-from engine.memory.keys import exact_key, folded, in_nfc, is_same_variety, language_keys, variety_of
+from engine.memory.keys import exact_key, in_nfc, is_same_variety, language_keys, search_form, variety_of
 from engine.system.errors import SettingError
 from engine.system.progress import Progress, quietly
 
@@ -163,7 +163,7 @@ class Memory:
             raise SettingError("A page's offset and limit can't be negative.")
         condition = OF_LANGUAGES
         values = [*language_keys(languages)]
-        if wanted := folded(text):
+        if wanted := search_form(text):
             condition += " AND instr(folded, ?)"
             values.append(wanted)
         with self._database.reading() as connection:

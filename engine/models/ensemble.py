@@ -39,18 +39,20 @@ class Ensemble:
         return EnsembleState(states)
 
     def step(self, tokens: Tensor, state: EnsembleState) -> Tensor:
-        return mean_of([member.step(tokens, own) for member, own in zip(self.members, state.members, strict=True)])
+        return mean_distribution(
+            [member.step(tokens, own) for member, own in zip(self.members, state.members, strict=True)]
+        )
 
     def feed(self, tokens: Tensor, state: EnsembleState, beams: int) -> Tensor:
         pairs = zip(self.members, state.members, strict=True)
-        return mean_of([member.feed(tokens, own, beams) for member, own in pairs])
+        return mean_distribution([member.feed(tokens, own, beams) for member, own in pairs])
 
     def forward(self, source: Tensor, target: Tensor, tap: Tap | None = None) -> Tensor:
         first, *others = self.members
         log_probs = [first.forward(source, target, tap).log_softmax(-1)]
         log_probs += [member.forward(source, target).log_softmax(-1) for member in others]
-        return mean_of(log_probs)
+        return mean_distribution(log_probs)
 
 
-def mean_of(log_probs: list[Tensor]) -> Tensor:
+def mean_distribution(log_probs: list[Tensor]) -> Tensor:
     return torch.stack(log_probs).logsumexp(0) - math.log(len(log_probs))

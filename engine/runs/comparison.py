@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from engine.corpora.spec import CorpusSpec, options_in_words
-from engine.runs.disk import size_of
+from engine.runs.disk import bytes_on_disk
 from engine.runs.events import Ended, last_event
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import VALID_TEXT_FILE, Run, RunConfig, step_folders
@@ -81,7 +81,7 @@ def read_facts(run: Run) -> RunFacts:
         if isinstance(last, Ended) and last.state == "finished"
         else None
     )
-    return RunFacts(run, config, _validation_set(run, config.settings), size_of(run.folder), steps)
+    return RunFacts(run, config, _validation_set(run, config.settings), bytes_on_disk(run.folder), steps)
 
 
 def _validation_set(run: Run, settings: Settings) -> ValidationSet | None:
@@ -100,7 +100,7 @@ def side_by_side(runs: Sequence[RunFacts]) -> dict[str, list[str]]:
     return {key: [own.get(key, NOT_USED) for own in settings] for key in keys}
 
 
-def differences(runs: Sequence[RunFacts]) -> dict[str, list[str]]:
+def differing_settings(runs: Sequence[RunFacts]) -> dict[str, list[str]]:
     """The same, for the settings in which two runs that both use them differ."""
     return {key: values for key, values in side_by_side(runs).items() if len({*values} - {NOT_USED}) > 1}
 
@@ -196,7 +196,7 @@ def ranked(runs: Sequence[tuple[RunMonitor, RunFacts]]) -> list[RunResult]:
     """By their best checkpoints, the best first."""
     runs = sorted(runs, key=lambda run: _merit(run[0]), reverse=True)
     facts = [each for _, each in runs]
-    differing = differences(facts)
+    differing = differing_settings(facts)
     letters = validation_letters(facts)
     results = []
     for index, (monitor, own) in enumerate(runs):

@@ -25,7 +25,7 @@ class SparePart:
     size: int  # in bytes
 
 
-def size_of(path: Path) -> int:
+def bytes_on_disk(path: Path) -> int:
     """In bytes. What a trainer deletes meanwhile doesn't count."""
     files = [path] if path.is_file() else [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
     total = 0
@@ -69,7 +69,7 @@ def spare_parts(run: Run) -> list[SparePart]:
 
 
 def _part(name: PartName, title: str, loss: str, paths: list[Path]) -> SparePart:
-    return SparePart(name, title, loss, tuple(paths), sum(map(size_of, paths)))
+    return SparePart(name, title, loss, tuple(paths), sum(map(bytes_on_disk, paths)))
 
 
 def free(run: Run, names: Collection[str]) -> list[SparePart]:

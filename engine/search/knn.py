@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from engine.models.config import Head
-from engine.models.ensemble import Ensemble, mean_of
+from engine.models.ensemble import Ensemble, mean_distribution
 from engine.models.protocol import Model, Seq2Seq, State, feed_by_steps, pad_batch
 from engine.models.tap import Tap
 from engine.text.tokens import Ids
@@ -211,7 +211,7 @@ class KnnModel:
 
     def _own(self, features: Tensor, other_members: list[Tensor]) -> Tensor:
         log_probs = self._networks[0].log_probs(features)
-        return mean_of([log_probs, *other_members]) if other_members else log_probs
+        return mean_distribution([log_probs, *other_members]) if other_members else log_probs
 
     def _stacked(self, source: Tensor) -> Datastore:
         return stack(self._datastores * (len(source) // len(self._datastores)))

@@ -75,7 +75,7 @@ def need(size: Size, precision: str = "auto", on_card: bool = False) -> float:
     return (_CUDA_MEGABYTES if on_card else _PROGRAM_MEGABYTES) + weights_need(size, precision, on_card)
 
 
-def fits(size: Size, computer: Computer) -> Iterator[Fit]:
+def ways_to_fit(size: Size, computer: Computer) -> Iterator[Fit]:
     """Each way for which there is room, the best first."""
     on_cores = min(_MEGABYTES_A_SECOND["core"] * computer.cores, _MEGABYTES_A_SECOND["most cores"])
     places = (True, computer.card_megabytes, _MEGABYTES_A_SECOND["card"]), (False, _usable(computer), on_cores)
@@ -86,12 +86,12 @@ def fits(size: Size, computer: Computer) -> Iterator[Fit]:
 
 
 def best_fit(size: Size, computer: Computer) -> Fit | None:
-    return next(fits(size, computer), None)
+    return next(ways_to_fit(size, computer), None)
 
 
 def require_fit(name: str, size: Size, computer: Computer, precision: str = "int8") -> Fit:
     """The best way in `precision`. Where only int8 fits, the refusal offers that."""
-    ways = list(fits(size, computer))
+    ways = list(ways_to_fit(size, computer))
     wanted = "int8" if precision == "int8" else "auto"
     if found := next((way for way in ways if way.precision == wanted), None):
         return found

@@ -13,7 +13,7 @@ from engine.models.config import NO_ATTENTION, Head
 from engine.studies.cases import Case
 from engine.studies.database import ModelTable, StudyDatabase
 from engine.studies.intervals import Estimate
-from engine.studies.probes import Setup, question_of
+from engine.studies.probes import StudySetup, question_of
 from engine.studies.study import BLEU, BLEU_CHANGE, Measure, Observation
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, part_of
@@ -60,7 +60,7 @@ def signature(database: StudyDatabase, tokenizer: str) -> str:
     return str(metric.get_signature())
 
 
-def with_heads_off(setup: Setup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:
+def with_heads_off(setup: StudySetup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:
     off = tuple(sorted(setup.options.heads_off))
     whole = Measure("BLEU", BLEU)
     rows = table.database.cases()
@@ -71,7 +71,7 @@ def with_heads_off(setup: Setup, table: ModelTable, progress: Progress) -> dict[
     return _score(setup, table, rows, table.database.size, [whole, without], change, progress)
 
 
-def as_heads_are_pruned(setup: Setup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:
+def as_heads_are_pruned(setup: StudySetup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:
     """The rows that decide the order aren't scored, or the curve would flatter it."""
     database = table.database
     count = min(setup.study.ranking_rows, database.size // 2)
@@ -92,7 +92,9 @@ def _pruned(heads: tuple[Head, ...]) -> Measure:
     return Measure(f"{counted(len(heads), 'head')} off", BLEU, heads=heads)
 
 
-def _least_needed_first(setup: Setup, cases: list[Case], database: StudyDatabase, progress: Progress) -> list[Head]:
+def _least_needed_first(
+    setup: StudySetup, cases: list[Case], database: StudyDatabase, progress: Progress
+) -> list[Head]:
     """By how far log P of the target moves, either way, without each head alone."""
     config = setup.translator.card.config
     if not config.attention_grids:
@@ -118,7 +120,7 @@ def _least_needed_first(setup: Setup, cases: list[Case], database: StudyDatabase
 
 
 def _score(
-    setup: Setup,
+    setup: StudySetup,
     table: ModelTable,
     rows: Iterator[NumberedCase],
     size: int,
@@ -149,7 +151,7 @@ def _score(
     return {measure: bootstrap.estimate(each) for measure, each in scores.items()}
 
 
-def _translate(setup: Setup, cases: Iterable[Case], system: Measure, progress: Progress) -> list[str]:
+def _translate(setup: StudySetup, cases: Iterable[Case], system: Measure, progress: Progress) -> list[str]:
     sources = [case.source for case in cases]
     options = replace(setup.options, heads_off=frozenset(system.heads))
     found = setup.translator.translate_lines(

@@ -54,11 +54,11 @@ def student(freedom: int) -> float:
     low, high = _Z, 13.0
     for _ in range(40):
         middle = (low + high) / 2
-        low, high = (middle, high) if p_value(middle, freedom) > _LEVEL else (low, middle)
+        low, high = (middle, high) if student_p_value(middle, freedom) > _LEVEL else (low, middle)
     return low
 
 
-def p_value(t: float, freedom: int) -> float:
+def student_p_value(t: float, freedom: int) -> float:
     """Two-sided, by the finite series of Abramowitz and Stegun, 26.7.3 and 26.7.4."""
     freedom = min(freedom, _AS_GOOD_AS_NORMAL)
     angle = math.atan(abs(t) / math.sqrt(freedom))
@@ -86,4 +86,4 @@ def _chance(estimate: Estimate) -> float:
     mean, low, high, sentences = estimate
     if math.isnan(low) or not mean:
         return 1.0
-    return p_value(mean * student(sentences - 1) / (high - mean), sentences - 1) if high > mean else 0.0
+    return student_p_value(mean * student(sentences - 1) / (high - mean), sentences - 1) if high > mean else 0.0

@@ -32,7 +32,7 @@ from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress
 from engine.text.tokens import Tokens, shared_start
 from engine.tokenizers.base import UNKNOWN
-from engine.translation.inspection import Why, inspect, occurrences, read_pair
+from engine.translation.inspection import Why, inspect, positions_of, read_pair
 from engine.translation.translator import Translator
 
 Observations = dict[Measure, Observation]
@@ -40,7 +40,7 @@ _WORDS_OF_A_SENTENCE = 4
 
 
 @dataclass(frozen=True)
-class Setup:
+class StudySetup:
     translator: Translator
     study: Study
     options: SearchOptions
@@ -51,22 +51,22 @@ class Probed(NamedTuple):
     translation: str  # the model's own, for a row with no target
 
 
-Probe = Callable[[Setup, Case, Progress], Probed]
+Probe = Callable[[StudySetup, Case, Progress], Probed]
 
 
-def contrast(setup: Setup, case: Case, progress: Progress) -> Probed:
+def contrast(setup: StudySetup, case: Case, progress: Progress) -> Probed:
     question = question_of(case, setup.translator, setup.options)
     return Probed(_of_the_whole(case, margin(question)), "")
 
 
-def heads(setup: Setup, case: Case, progress: Progress) -> Probed:
+def heads(setup: StudySetup, case: Case, progress: Progress) -> Probed:
     question = question_of(case, setup.translator, setup.options)
     found = ablate_heads(question, progress)
     falls = {of_head(head, FALL): Observation(fall) for head, fall in found.effects.items()}
     return Probed(_of_the_whole(case, found.margin) | falls, _own(case, question.topic.target))
 
 
-def pattern(setup: Setup, case: Case, progress: Progress) -> Probed:
+def pattern(setup: StudySetup, case: Case, progress: Progress) -> Probed:
     translator = setup.translator
     target = case.target if translator.card.translates else ""  # an encoder would take it for a second sentence
     attention = inspect(translator, case.source, target or None, setup.options)
@@ -81,7 +81,7 @@ def pattern(setup: Setup, case: Case, progress: Progress) -> Probed:
     return Probed(observations, _own(case, attention.target.tokens) if attention.target else "")
 
 
-def patch(setup: Setup, case: Case, progress: Progress) -> Probed:
+def patch(setup: StudySetup, case: Case, progress: Progress) -> Probed:
     """A row weighs as much as its two sources differ: the share of a tiny difference is mostly noise."""
     question = question_of(case, setup.translator, setup.options)
     other = read_pair(setup.translator, case.other, "", setup.options)[0].tokens
@@ -134,7 +134,7 @@ def question_of(case: Case, translator: Translator, options: SearchOptions) -> Q
     if case.word or not case.rival:
         why = Why(translator, case.source, case.target or None, case.word or None, case.rival, options)
         if case.word:
-            if len(occurrences(why.topic.target, case.word)) > 1:
+            if len(positions_of(why.topic.target, case.word)) > 1:
                 raise InputError(f"The target has “{case.word}” more than once. Add a neighbour to it and its rival.")
             _require_spelling(translator, why.topic.word_text, why.topic.target, why.topic.positions)
         if foil := why.topic.foil:

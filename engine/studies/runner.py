@@ -18,7 +18,7 @@ from engine.studies.cases import HEADER_ADVICE, Case, CaseFile
 from engine.studies.database import ModelTable, StudyDatabase
 from engine.studies.findings import Findings, Outcome
 from engine.studies.intervals import Estimate
-from engine.studies.probes import Probe, Setup
+from engine.studies.probes import Probe, StudySetup
 from engine.studies.study import ACCURACY, BITS, KINDS, MARGIN, Measure, Study
 from engine.system.errors import BeamscopeError, InputError, RunError
 from engine.system.progress import Progress, part_of, quietly
@@ -58,7 +58,7 @@ def run_study(
     file = CaseFile(study.corpus)
     _read(file, study, database, progress)
     notes = [*_other_languages(file, study, translator), *file.notes(), *_dropped_without_a_line(file.report)]
-    setup = Setup(translator, study, options)
+    setup = StudySetup(translator, study, options)
     origin = _origin(setup, database)
     outcomes: tuple[Outcome, ...]
     if run is None:
@@ -137,7 +137,9 @@ def _require_rows(count: int, study: Study, database: StudyDatabase) -> None:
         raise InputError(f"{study.corpus.files[0]} has no row that this study can use.{reasons}")
 
 
-def _over(run: Run, setup: Setup, database: StudyDatabase, notes: list[str], progress: Progress) -> Iterator[Outcome]:
+def _over(
+    run: Run, setup: StudySetup, database: StudyDatabase, notes: list[str], progress: Progress
+) -> Iterator[Outcome]:
     run.read_config()
     steps = list(run.history())
     places = np.linspace(len(steps) - 1, 0, min(len(steps), setup.study.most_checkpoints))  # one alone is the last
@@ -165,14 +167,14 @@ def _at_step(translator: Translator, run: Run, step: int, progress: Progress) ->
         return None
 
 
-def _outcome(setup: Setup, table: ModelTable, step: int | None, progress: Progress) -> Outcome:
+def _outcome(setup: StudySetup, table: ModelTable, step: int | None, progress: Progress) -> Outcome:
     score = _SCORERS.get(setup.study.kind, _probe_each)
     estimates = score(setup, table, progress)
     measures = {measure.name: measure for measure in estimates}
     return Outcome(step, measures, {measure.name: each for measure, each in estimates.items()}, table)
 
 
-def _probe_each(setup: Setup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:
+def _probe_each(setup: StudySetup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:
     database = table.database
     probe = _PROBES[setup.study.kind]
     for number, case in database.cases():
@@ -196,7 +198,7 @@ def _rank(measure: Measure, estimate: Estimate) -> tuple[int, float, str]:
     return 1, estimate.mean if measure.unit == BITS else -estimate.mean, measure.name
 
 
-def _origin(setup: Setup, database: StudyDatabase) -> dict[str, str]:
+def _origin(setup: StudySetup, database: StudyDatabase) -> dict[str, str]:
     digest = hashlib.sha256()
     for _, case in database.cases():
         digest.update("\t".join(case[1:]).encode() + b"\n")

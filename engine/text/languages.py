@@ -111,7 +111,7 @@ def same_language(one: str, other: str) -> bool:
     return codes == _NORWEGIAN or (len(codes) == 1 and "" not in codes)
 
 
-def fits(label: str, language: str) -> bool:
+def label_fits(label: str, language: str) -> bool:
     """Whether a file's label may stay. pt-PT fits pt, which says less, but not pt-BR. Any label fits no language."""
     if not language:
         return True

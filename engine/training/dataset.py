@@ -29,7 +29,7 @@ class PaddedBatch(NamedTuple):
 Batch = PaddedBatch | Tensor  # a packed one is [row, side, (id, position, segment), token]
 
 
-def rows_of(batch: Batch) -> int:
+def batch_size_of(batch: Batch) -> int:
     return len(batch if isinstance(batch, Tensor) else batch.source)
 
 

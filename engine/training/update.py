@@ -21,7 +21,7 @@ from engine.system.errors import is_out_of_memory
 from engine.system.hardware import has_bfloat16
 from engine.system.threads import start_thread_pool
 from engine.training.cuda_graph import UpdateGraph, compiled, should_compile
-from engine.training.dataset import Batch, BatchStream, PackedPairs, Pairs, rows_of, split_batch
+from engine.training.dataset import Batch, BatchStream, PackedPairs, Pairs, batch_size_of, split_batch
 from engine.training.distributed import ProcessGroup
 from engine.training.lora import Lora
 from engine.training.loss import Loss, Objective, Shortlister
@@ -181,7 +181,7 @@ class Updater:
                 tally = self._on_threads(passes) if self._pool else self._in_turn(passes)
                 break
             except Exception as error:
-                if is_out_of_memory(error) and self.parts < max(rows_of(each.batch) for each in passes):
+                if is_out_of_memory(error) and self.parts < max(batch_size_of(each.batch) for each in passes):
                     self.parts *= 2
                 elif self._objective.wrap is compiled and not is_out_of_memory(error):
                     self._objective.wrap = as_it_is

@@ -14,7 +14,7 @@ from rapidfuzz.distance import OSA, LCSseq
 
 from engine.inspection.links import Links
 from engine.memory.entry import Entry
-from engine.memory.keys import folded
+from engine.memory.keys import search_form
 from engine.text.check import Check, quoted
 from engine.text.function_words import DETERMINERS, LINKING_WORDS, OPENING_WORDS
 from engine.text.tokens import Tokens, Word, words_of
@@ -44,7 +44,7 @@ class Wording:
         self.text = text
         self.spans = [word.span for word in words]
         self.typed = [text[start:end] for start, end in self.spans]
-        self.words = [word.lower() if word.isascii() and word.isalnum() else folded(word) for word in self.typed]
+        self.words = [word.lower() if word.isascii() and word.isalnum() else search_form(word) for word in self.typed]
         self.keys = [_key(word) for word in self.words]
         self.stems = [key[:_STEM_LETTERS] if key.isalpha() else key for key in self.keys]
         self.is_word = [any(map(str.isalnum, word)) for word in self.words]
@@ -108,7 +108,9 @@ class AlignedEntry:
 
     def _replaces(self, word: int, piece: str) -> bool:
         """Whether it is another term for a word of substance, and not just another order of the model's words."""
-        comes_later = len(piece) > 2 and any(other.startswith(folded(piece)) for other in self.target.words[word + 1 :])
+        comes_later = len(piece) > 2 and any(
+            other.startswith(search_form(piece)) for other in self.target.words[word + 1 :]
+        )
         are_telling = self.target.is_telling(word) and self.source.is_telling(self._origin(word))
         return are_telling and piece[:1].isalpha() and piece not in DETERMINERS and not comes_later
 

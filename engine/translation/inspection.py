@@ -508,12 +508,12 @@ def find_word(target: Tokens, word: WordName) -> range:
             length = counted(len(words), "word")
             raise InputError(f"The translation has {length}, counted from 0, so it has no word {word}.")
         return range(words[word].tokens[0], words[word].tokens[-1] + 1)
-    if found := occurrences(target, word):
+    if found := positions_of(target, word):
         return found[0]
     raise InputError(f"“{word}” is not a word of the translation “{target.text}”.")
 
 
-def occurrences(target: Tokens, text: str) -> list[range]:
+def positions_of(target: Tokens, text: str) -> list[range]:
     """The tokens' positions, wherever `text` stands as whole words. All kinds of space are alike."""
     words = words_of(target)
     pattern = re.compile(r"\s+".join(map(re.escape, text.split())))

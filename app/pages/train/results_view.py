@@ -14,7 +14,7 @@ from engine.runs.comparison import (
     RunFacts,
     RunResult,
     bleu_methods,
-    differences,
+    differing_settings,
     ranked,
     setting_description,
     side_by_side,
@@ -146,7 +146,7 @@ class RunSettings(QWidget):
         several = len(self._runs) > 1
         self.only_differences.setVisible(several)
         self._hint.setText("" if several else "Tick other runs in the list to see how they differ from this one.")
-        chosen = differences if several and self.only_differences.isChecked() else side_by_side
+        chosen = differing_settings if several and self.only_differences.isChecked() else side_by_side
         columns = [
             Column("Setting"),
             *(Column(facts.run.name) for facts in self._runs),

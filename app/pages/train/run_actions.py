@@ -14,7 +14,7 @@ from app.state.runs import BYTES_A_POLL
 from app.widgets.files import attempt, reveal
 from app.widgets.notices import Activity
 from app.widgets.parts import STRETCH, button, check_box, column, combo_box, label, line_edit, menu_button, row
-from engine.runs.disk import KEPT, SparePart, free, size_of, spare_parts
+from engine.runs.disk import KEPT, SparePart, bytes_on_disk, free, spare_parts
 from engine.runs.monitor import RunMonitor
 from engine.runs.run import Run
 from engine.runs.settings import LIMITS
@@ -162,7 +162,7 @@ def _enqueued(run: Run, progress: Progress) -> Run:
 
 
 def _measured(run: Run, progress: Progress) -> tuple[Run, int, list[SparePart]]:
-    return run, size_of(run.folder), spare_parts(run)
+    return run, bytes_on_disk(run.folder), spare_parts(run)
 
 
 def _freed(run: Run, names: list[str], progress: Progress) -> tuple[Run, int]:

@@ -32,7 +32,7 @@ from app.widgets.parts import (
     tooltip,
 )
 from app.widgets.tables import Column, Table
-from engine.runs.comparison import RunFacts, differences, differences_in_words, read_facts, why_incomparable
+from engine.runs.comparison import RunFacts, differences_in_words, differing_settings, read_facts, why_incomparable
 from engine.runs.events import Sample
 from engine.runs.health import symptoms
 from engine.runs.monitor import RunMonitor
@@ -253,7 +253,7 @@ class RunView(QWidget):
         if start := monitor.started:
             lines.insert(0, f"{start.parameters:,} parameters on {start.device.upper()}.")
         if len(facts) > 1:
-            lines = [differences_in_words(differences(facts))]
+            lines = [differences_in_words(differing_settings(facts))]
         self.summary.setText(" ".join(lines))
         self.summary.setToolTip(tooltip("\n".join(lines)))
 

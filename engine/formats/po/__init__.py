@@ -31,7 +31,7 @@ from engine.formats.po.header import (
 )
 from engine.formats.po.merge import merge
 from engine.formats.source_text import LINE_END, Encoded, by_line, edited, line_end_of
-from engine.text.languages import fits, language_code
+from engine.text.languages import label_fits, language_code
 from engine.text.protected import protected_spans
 from engine.text.spans import Edit
 from engine.text.tags import TAG
@@ -170,7 +170,7 @@ class Po(Format):
             return self._file.encode(text)
         rule = self._plural_rule(language)
         edits = [edit for message in self._messages for edit in self._message_edits(*message, targets, rule)]
-        values = {} if fits(self.language, language) else {"Language": locale_of(language)}
+        values = {} if label_fits(self.language, language) else {"Language": locale_of(language)}
         if self._header_value("Plural-Forms") or any(entry.is_plural for entry, _ in self._messages):
             values["Plural-Forms"] = rule.text
         # gettext reads neither UTF-16 nor a byte order mark.

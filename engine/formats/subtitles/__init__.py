@@ -15,9 +15,18 @@ import regex
 from engine.formats.base import Fault, Format, Leftover, Target, Unit
 from engine.formats.codes import Codes, has_words
 from engine.formats.source_text import Encoded, by_line, edited, line_spans
-from engine.formats.subtitles.cues import TIME_TAG, Letter, Line, Tags, letters_of, read_lines, runs_of, shared_out
+from engine.formats.subtitles.cues import (
+    TIME_TAG,
+    Letter,
+    Line,
+    Tags,
+    letters_of,
+    lines_of_cue,
+    shared_out,
+    text_and_tags,
+)
 from engine.system.errors import InputError
-from engine.text.languages import fits
+from engine.text.languages import label_fits
 from engine.text.layout import joint
 from engine.text.sentence_ends import sentence_ends
 from engine.text.sentences import split_sentences
@@ -64,7 +73,7 @@ class Subtitles(Format):
         self.file = Encoded.read(data, encoding)
         self.cues = list(self._read_cues())
         text = self.file.text
-        lines = [line for index, cue in enumerate(self.cues) for line in read_lines(text, cue.lines, index, self.tag)]
+        lines = [line for index, cue in enumerate(self.cues) for line in lines_of_cue(text, cue.lines, index, self.tag)]
         # Where few lines end in a full stop, the lack of one says nothing.
         self._is_punctuated = 5 * sum(line.words.endswith(_STOPS) for line in lines) >= len(lines)
         self._passages = [self._passage(group) for group in self._grouped(lines)]
@@ -202,7 +211,7 @@ class Subtitles(Format):
             shown = part or shown  # with too few words for the cues, the last ones stay on the screen
             parts = shared_out(shown, [len(line.words) for line in lines])
             for line, words in zip(lines, parts, strict=True):
-                runs = (text if is_tag else self.escaped(text) for text, is_tag in runs_of(words))
+                runs = (text if is_tag else self.escaped(text) for text, is_tag in text_and_tags(words))
                 yield Edit(*line.span, "".join(runs))
                 if not words:  # an empty line would end the cue
                     start = line.span[0]
@@ -324,7 +333,7 @@ class Vtt(Subtitles):
 
     def write(self, targets: Mapping[str, Target], language: str) -> bytes:
         edits = list(self.edits(targets))
-        if self._label and targets and not fits(self._label["tag"], language):
+        if self._label and targets and not label_fits(self._label["tag"], language):
             edits.append(Edit(*self._label.span("tag"), language))
         text = edited(self.file.text, edits)
         return text.encode("utf-8-sig" if self.file.byte_order_mark else "utf-8")  # players read nothing else

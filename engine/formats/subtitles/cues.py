@@ -55,7 +55,7 @@ class Line:
         return self.pieces[0].start, self.pieces[-1].end
 
 
-def read_lines(text: str, spans: list[Span], cue: int, tag: re.Pattern[str]) -> list[Line]:
+def lines_of_cue(text: str, spans: list[Span], cue: int, tag: re.Pattern[str]) -> list[Line]:
     """`spans` are the cue's lines in `text`."""
     rows = [list(_pieces(text, span, tag)) for span in spans]
     frame: set[CueToken] = set()
@@ -190,7 +190,7 @@ def _stripped(letters: Sequence[Letter]) -> Sequence[Letter]:
     return letters[start:end]
 
 
-def runs_of(letters: Sequence[Letter]) -> Iterator[tuple[str, bool]]:
+def text_and_tags(letters: Sequence[Letter]) -> Iterator[tuple[str, bool]]:
     """Text and tags, each with whether it is a tag. A pair that was cut is closed here, and opens again in the rest."""
     open_pairs: tuple[Code[Tags], ...] = ()
     text = ""

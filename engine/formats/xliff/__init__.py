@@ -15,7 +15,7 @@ from engine.formats.xliff.content import Content, Scope
 from engine.formats.xliff.elements import Element, read_elements
 from engine.formats.xliff.limits import MAY_HAVE_LIMITS, size_faults
 from engine.system.errors import InputError
-from engine.text.languages import fits
+from engine.text.languages import label_fits
 from engine.text.spans import Edit
 
 _ANNOTATIONS = {"resname", "name", "maxwidth", "restype", "type"}
@@ -250,7 +250,7 @@ class Xliff(Format):
         edits: list[Edit] = []
         for labelled, holders in self._holders.items():
             declared = labelled.attributes.get(self._label, "")
-            is_labelled = fits(declared, language)
+            is_labelled = label_fits(declared, language)
             label = declared if is_labelled else language
             changes = [edit for holder in holders for edit in holder.edits(targets, label)]
             if changes and not is_labelled:
@@ -301,5 +301,5 @@ class Xliff(Format):
 
     def _with_references(self, text: str) -> str:
         """XML spells what its encoding can't hold as a number, so the encoding need never change."""
-        foreign = (character for character in set(text) if not self._file.can_hold(character))
-        return text.translate({ord(character): f"&#{ord(character)};" for character in foreign})
+        unwritable = (character for character in set(text) if not self._file.can_hold(character))
+        return text.translate({ord(character): f"&#{ord(character)};" for character in unwritable})

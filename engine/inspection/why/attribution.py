@@ -76,7 +76,7 @@ def columns_of(question: Question) -> int:
     return len(question.topic.source) + len(question.topic.target)
 
 
-def rows_of(question: Question) -> int:
+def row_count(question: Question) -> int:
     """One for a word, or else one for each target token."""
     return len(question.topic.target) if question.topic.word is None else 1
 
@@ -125,7 +125,7 @@ def gradient_norms(question: Question, progress: Progress) -> Tensor:
     with _differentiating(network.device):
         nudges = torch.zeros(1, columns_of(question), network.config.d_model, device=network.device, requires_grad=True)
         tap = Embeddings(question, lambda x, columns: x + nudges[:, columns])
-        norms = nudges.new_zeros(rows_of(question), columns_of(question))
+        norms = nudges.new_zeros(row_count(question), columns_of(question))
         of_word = torch.zeros_like(nudges)
         for row, gradient in _gradients(question, tap, nudges, partial(progress, "Taking gradients", 0, 0)):
             if question.topic.word is not None:  # a foil's branch adds to the word's, before the length is taken
@@ -190,7 +190,7 @@ def _integrate(
     with _differentiating(device):
         alphas = torch.tensor(start + (end - start) * (nodes + 1) / 2, dtype=torch.float32, device=device)
         widths = torch.tensor((end - start) * weights / 2, dtype=torch.float32, device=device)
-        shares = torch.zeros(rows_of(question), columns_of(question), device=device)
+        shares = torch.zeros(row_count(question), columns_of(question), device=device)
         for batch in question.batches(range(steps)):
             factors = alphas[list(batch), None].repeat(1, columns_of(question)).requires_grad_()  # [step, column]
             for row, gradient in _gradients(question, path(factors), factors, partial(report, batch[0])):
@@ -255,7 +255,7 @@ def occlusion(question: Question, progress: Progress) -> Tensor:
     tried = len(topic.source) + earlier
     baselines = baselines_of(question)
     all_but_one = 1 - torch.eye(columns, device=device)
-    falls = torch.zeros(columns, rows_of(question), device=device)
+    falls = torch.zeros(columns, row_count(question), device=device)
     for number, branch in enumerate(question.branches):
         whole = by_row(question, question.scores(branch, Chain()))
         for batch in question.batches(range(tried)):

@@ -28,7 +28,7 @@ from engine.text.tokens import Tokens
 LayerSite = tuple[Site, int]  # with its layer
 
 
-def place_of(cell: Cell) -> LayerSite:
+def site_of(cell: Cell) -> LayerSite:
     return Site(cell.kind, "heads" if cell.by == "head" else "residual"), cell.layer
 
 
@@ -60,7 +60,7 @@ class Patch(Tap):
         self.step: int | None = None  # in a search, the target position that all of a step's tokens stand at
         for copy, cells in enumerate(cells_by_copy):
             for cell in cells:
-                self._cells[place_of(cell)].append((copy, cell.number))
+                self._cells[site_of(cell)].append((copy, cell.number))
 
     def wants(self, site: Site, layer: int) -> bool:
         return (site, layer) in self._cells
@@ -242,7 +242,7 @@ def _require_cells(question: Question, cache: ActivationCache, cells: Iterable[C
     """`cache` has seen a whole pass."""
     topic = question.topic
     for cell in cells:
-        visits = cache.visits.get(place_of(cell))
+        visits = cache.visits.get(site_of(cell))
         tokens = topic.source if cell.kind == "encoder" else topic.target
         if not visits or not 0 <= cell.number < (visits[0].shape[1] if cell.by == "head" else len(tokens)):
             raise SettingError(f"{topic.model} has no {cell} to patch.")

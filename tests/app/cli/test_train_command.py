@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from app.cli.watching import quoted
+from app.cli.watching import shell_quoted
 from app.places import known_runs
 from engine.models.families.t5 import T5Importer
 from engine.models.huggingface import their_names
@@ -64,8 +64,8 @@ def test_flags_go_over_set_over_config_over_preset(beamscope):
 
 
 def test_the_resume_hint_is_quoted_for_the_systems_shell():
-    assert quoted(PureWindowsPath(r"C:\Jo's R&D\run 1"), "win32") == r'''"C:\Jo's R&D\run 1"'''
-    assert shlex.split(quoted(PurePosixPath("/Jo's R&D/$run 1"), "linux")) == ["/Jo's R&D/$run 1"]
+    assert shell_quoted(PureWindowsPath(r"C:\Jo's R&D\run 1"), "win32") == r'''"C:\Jo's R&D\run 1"'''
+    assert shlex.split(shell_quoted(PurePosixPath("/Jo's R&D/$run 1"), "linux")) == ["/Jo's R&D/$run 1"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

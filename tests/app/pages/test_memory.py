@@ -179,9 +179,9 @@ def test_why_shows_the_voter_and_both_probabilities_and_its_entry_can_be_correct
     correct(window)
     tab = open_tab(window)
     place, row = next((place, row) for place, row in enumerate(tab.why.listed) if row.texts[0] == "Fahrzeug")
-    _, without, with_memory, instead, voter = row.texts
+    _, without, with_memory, instead, example = row.texts
     assert float(without.strip("<%")) < 20 < 50 < float(with_memory.strip("%"))
-    assert (instead, voter, voter[slice(*row.marks[0].span)]) == ("Auto", f"{CORRECTED}\n{FIRST}", "Fahrzeug")
+    assert (instead, example, example[slice(*row.marks[0].span)]) == ("Auto", f"{CORRECTED}\n{FIRST}", "Fahrzeug")
     start = translations(window)[1].index("Fahrzeug")
     assert f"from {without} to {with_memory}" in tips(window)[start, start + 8]
 

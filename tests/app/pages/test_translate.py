@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 
 import engine
 from app.drawings.canvas import VIRIDIS
-from app.pages.translate.inspector.candidates import differences
+from app.pages.translate.inspector.candidates import differing_words
 from tests.app.driving import click, click_head, click_row, enter, point_at, rewrite, shown
 from tests.builders import recurrent_config, write_random_model
 from tests.engine.small_peers import write_nllb
@@ -152,7 +152,7 @@ def test_differences_mark_changed_and_missing_words(translator):
     first, other = map(
         translator.decoding.tokenizer.encode_target, ("Das ist ein sehr altes Haus.", "Dies ist ein altes Haus.")
     )
-    assert [other.text[start:end] for start, end in differences(first, other)] == ["Dies", " "]
+    assert [other.text[start:end] for start, end in differing_words(first, other)] == ["Dies", " "]
 
 
 def test_open_copy_save_and_translate_a_file(window, translator, tmp_path, saving_to):

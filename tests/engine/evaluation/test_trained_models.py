@@ -76,7 +76,7 @@ def test_the_search_finds_every_trained_source_across_its_blocks(spoiled, monkey
     held_out = {source for source, _ in spoiled.validation_pairs()}
     texts = [text for pair in CORPUS for text in pair]  # a target is no source
     expected = {line for line, text in enumerate(texts) if line % 2 == 0 and text not in held_out}
-    assert overlap.overlap(spoiled, texts, quietly).lines == expected
+    assert overlap.training_overlap(spoiled, texts, quietly).lines == expected
 
 
 def test_new_sentences_get_no_warning(spoiled):

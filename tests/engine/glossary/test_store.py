@@ -10,7 +10,7 @@ from engine import BeamscopeError, Glossary
 from engine import GlossaryEntry as Entry
 from engine.glossary import files
 from engine.glossary.entries import GlossaryEntry
-from engine.glossary.store import Change, KeptGlossary, difference, merging, unconcerned
+from engine.glossary.store import Change, KeptGlossary, change_between, merging, unconcerned
 from engine.system.progress import quietly
 from tests.engine.glossary.test_files import EN_DE, FIXTURE
 
@@ -30,7 +30,7 @@ def test_a_changed_entry_keeps_its_place_and_the_inverse_takes_it_back():
     first = Glossary([NUT, BOLT], EN_DE)
     second = Change((NUT,), (Entry("nut", "Nuss"),)).applied_to(first)
     assert [entry.target for entry in second] == ["Nuss", "Bolzen"]
-    assert difference(first, second).inverse.applied_to(second) == first
+    assert change_between(first, second).inverse.applied_to(second) == first
 
 
 def test_an_import_names_the_line_of_each_row_that_the_glossary_contradicts(tmp_path):

@@ -95,7 +95,7 @@ def test_a_card_that_does_not_fit_its_weights(ours, changes, cause):
         ({"vocab_size": 300}, "400 pieces"),
     ],
 )
-def test_a_foreign_config_that_cannot_be_used(marian, changes, cause):
+def test_a_hugging_face_config_that_cannot_be_used(marian, changes, cause):
     edit(marian / "config.json", **changes)
     with pytest.raises(ModelError, match=cause):
         load_model(marian)

@@ -4,7 +4,7 @@ from sacrebleu import corpus_bleu
 
 from engine.evaluation.scores import bleu_of, sentence_counts
 from engine.studies.bleu import Bootstrap
-from engine.studies.intervals import Sums, beyond_chance, mean_of, p_value, share_of, student
+from engine.studies.intervals import Sums, beyond_chance, mean_of, share_of, student, student_p_value
 
 
 def sums(v, w):
@@ -62,4 +62,4 @@ def test_among_many_heads_with_no_effect_hardly_any_is_marked():
 
 @pytest.mark.parametrize(("t", "freedom", "chance"), [(63.657, 1, 0.01), (5.959, 6, 0.001), (3.25, 9, 0.01)])
 def test_p_values_are_those_of_the_printed_table(t, freedom, chance):
-    assert p_value(t, freedom) == pytest.approx(chance, rel=1e-3)
+    assert student_p_value(t, freedom) == pytest.approx(chance, rel=1e-3)

@@ -11,7 +11,7 @@ from engine.system.contention import ContentionMonitor, CpuTimes, read_cpu_times
 
 
 @pytest.mark.parametrize(
-    ("cores", "taken", "threads", "crowded"),
+    ("cores", "taken", "threads", "is_contended"),
     [
         (2, 0.2, 2, False),
         (2, 1.0, 2, True),
@@ -20,11 +20,11 @@ from engine.system.contention import ContentionMonitor, CpuTimes, read_cpu_times
         (16, 12.0, 8, True),
     ],
 )
-def test_others_crowd_only_when_they_take_cores_that_our_threads_need(cores, taken, threads, crowded):
+def test_others_contend_only_when_they_take_cores_that_our_threads_need(cores, taken, threads, is_contended):
     watch = ContentionMonitor()
     watch.close()
     watch.note(CpuTimes(100, 50, cores), CpuTimes(102, 50 + 2 * taken, cores))
-    assert watch.is_contended(threads) == crowded
+    assert watch.is_contended(threads) == is_contended
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere every core is counted")

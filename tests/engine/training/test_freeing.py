@@ -1,6 +1,6 @@
 import pytest
 
-from engine.runs.disk import free, size_of, spare_parts
+from engine.runs.disk import bytes_on_disk, free, spare_parts
 from engine.runs.monitor import polled
 from engine.store.loading import load_model
 from engine.system.errors import RunError, SettingError
@@ -25,7 +25,7 @@ def test_each_part_frees_what_it_says_and_the_models_stay(new_run):
     parts = spare_parts(run)
     assert [part.name for part in parts] == ["snapshots", "checkpoints", "resume"]
     for part in parts:
-        before = size_of(run.folder)
+        before = bytes_on_disk(run.folder)
         assert before == bytes_in(run.folder)
         free(run, [part.name])
         assert before - bytes_in(run.folder) == part.size > 0

@@ -142,14 +142,16 @@ def test_why_names_the_voters_and_both_probabilities(starter, translator, memory
     memory.add("Mary has a red hat.", "Maria hat einen roten Hut.", EN_DE)
     entry = memory.add(*CORRECTION, EN_DE)
     (sentence,) = translator.translate(NEXT).sentences
-    (sway,) = (
+    (influence,) = (
         each for each in engine.memory_sways(translator, sentence) if sentence.text[slice(*each.span)] == "Fahrzeug"
     )
-    assert [(vote.entry, entry.target[slice(*vote.span)]) for vote in sway.votes] == [(entry, "Fahrzeug")]
-    assert sway.instead == "▁Auto"
-    assert sway.with_memory == pytest.approx(dict(sentence.candidates[0].word_probabilities)[sway.span], rel=1e-3)
+    assert [(vote.entry, entry.target[slice(*vote.span)]) for vote in influence.votes] == [(entry, "Fahrzeug")]
+    assert influence.instead == "▁Auto"
+    assert influence.with_memory == pytest.approx(
+        dict(sentence.candidates[0].word_probabilities)[influence.span], rel=1e-3
+    )
     alone = engine.inspect(starter, NEXT, sentence.candidates[0].tokens).target
-    assert sway.without_memory == pytest.approx(dict(alone.word_probabilities)[sway.span], rel=0.05)
+    assert influence.without_memory == pytest.approx(dict(alone.word_probabilities)[influence.span], rel=0.05)
     assert engine.memory_sways(starter, starter.translate(NEXT).sentences[0]) == []
     assert engine.trace_search(translator, NEXT).winner.ids == sentence.candidates[0].tokens.ids
 

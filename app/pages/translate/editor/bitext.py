@@ -15,7 +15,7 @@ from app.state.completion import Completion, Suggestion
 from app.state.document import DocumentState
 from app.widgets.parts import tooltip
 from app.widgets.target_pane import TargetPane
-from app.widgets.text_pane import Mark, TextPane, filled, tip_at
+from app.widgets.text_pane import Mark, TextPane, background_format, tip_at
 from app.widgets.theme import colours, tinted
 from engine.documents.inline_tags import missing_tags, tag_around, with_tag_moved
 from engine.documents.segments import Segment, TextChange, find_change
@@ -245,7 +245,7 @@ class BitextView(QObject):
             segment = self.segments[own]
             start = segment.start - self.source_start
             if len(self.segments) > 1 and own == self.document.editing.index:
-                yield Mark((start, segment.end), filled(tinted(colours().accent, 0.08)))
+                yield Mark((start, segment.end), background_format(tinted(colours().accent, 0.08)))
             yield from _moved(self._marks.of_source(segment), start)
 
     def _target_marks(self) -> Iterator[Mark]:
@@ -259,11 +259,13 @@ class BitextView(QObject):
         """A row says its state in words. Flowing text has only a tint for it."""
         state = self.document.work.state_of(self.segments[own])
         if state == "confirmed":
-            yield Mark(span, filled(tinted(colours().good, 0.14)), "Confirmed.")
+            yield Mark(span, background_format(tinted(colours().good, 0.14)), "Confirmed.")
         elif state == "edited":
-            yield Mark(span, filled(tinted(colours().series[4], 0.14)), "Edited by you. No model will replace it.")
+            yield Mark(
+                span, background_format(tinted(colours().series[4], 0.14)), "Edited by you. No model will replace it."
+            )
         if len(self.segments) > 1 and own == self.document.editing.index and state == "machine":
-            yield Mark(span, filled(tinted(colours().accent, 0.08)))
+            yield Mark(span, background_format(tinted(colours().accent, 0.08)))
 
     def _explain(self, pane: TextPane, character: int) -> None:
         tip = tip_at(self._shown[pane], character)

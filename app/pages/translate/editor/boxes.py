@@ -18,7 +18,7 @@ from app.state.document import DocumentState
 from app.state.inspection import OTHER_TASK
 from app.state.model import ModelState
 from app.widgets.target_pane import TargetPane
-from app.widgets.text_pane import Mark, TextPane, filled
+from app.widgets.text_pane import Mark, TextPane, background_format
 from app.widgets.theme import colours, tinted
 from engine.service import requests
 from engine.system.errors import Failure
@@ -74,7 +74,7 @@ class Counterparts(QObject):
     def _hover(self, side: int, character: int) -> None:
         self._side = side
         self._character = character
-        style = filled(tinted(colours().accent, 0.4))
+        style = background_format(tinted(colours().accent, 0.4))
         for pane, spans in zip((self._bitext.source, self._bitext.target), self._spans(side, character), strict=True):
             pane.highlight("aligned", [Mark(span, style) for span in spans])
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QTextCharFormat
 
 from app.state.checks import Checks
 from app.state.document import DocumentState
-from app.widgets.text_pane import Mark, dotted, filled, inked, underlined
+from app.widgets.text_pane import Mark, background_format, dotted, inked, underlined
 from app.widgets.theme import colours, tinted
 from engine.documents.segments import Segment
 from engine.glossary.entries import GlossaryEntry
@@ -52,7 +52,7 @@ class Marks:
         work = self._document.work
         text = work.text_of(segment) or ""
         if work.has_changed_source(segment):
-            yield Mark((0, len(text)), filled(colours().warning_fill), CHANGED_SOURCE)
+            yield Mark((0, len(text)), background_format(colours().warning_fill), CHANGED_SOURCE)
         elif not self._document.drafts.is_current(segment):
             yield Mark((0, len(text) or 1), inked(colours().faint), "The model has yet to translate this.")
         terms = [each for each in terms_of(segment, self._document, self._checks) if not each.is_fault]
@@ -61,7 +61,7 @@ class Marks:
             if not any(start < mark.span[1] and mark.span[0] < end for start, end in spans):
                 yield mark
         if self._document.drafts.is_match(segment):
-            yield Mark((0, len(text)), filled(tinted(colours().series[3], 0.12)), FROM_MEMORY)
+            yield Mark((0, len(text)), background_format(tinted(colours().series[3], 0.12)), FROM_MEMORY)
         yield from self._influenced_words(segment, text)
         yield from self._chips(segment, text)
         for span, term in zip(spans, terms, strict=True):
@@ -86,7 +86,7 @@ class Marks:
         for sentence, rank, start in self._candidates(segment, text):
             for span, probability in sentence.candidates[rank].word_probabilities:
                 if probability < UNSURE:
-                    yield Mark(shifted(span, start), filled(tinted(_AMBER, 0.5 - 0.6 * probability)))
+                    yield Mark(shifted(span, start), background_format(tinted(_AMBER, 0.5 - 0.6 * probability)))
 
     def _influenced_words(self, segment: Segment, text: str) -> Iterator[Mark]:
         for sentence, rank, start in self._candidates(segment, text):
@@ -121,7 +121,7 @@ def _read_otherwise(sentence: "Sentence") -> Iterator[tuple[Span, str]]:
 
 
 def influenced_style() -> QTextCharFormat:
-    return filled(tinted(colours().good, 0.3))
+    return background_format(tinted(colours().good, 0.3))
 
 
 def percent(probability: float) -> str:

@@ -36,7 +36,7 @@ from app.widgets.parts import (
 )
 from app.widgets.tables import Column, Table
 from engine.corpora.spec import CorpusReport, CorpusSpec
-from engine.memory.entry import Entry, Languages, require_fit
+from engine.memory.entry import Entry, Languages, require_storable
 from engine.service.worker import IOJob
 from engine.system.errors import Failure, InputError
 from engine.system.progress import Progress
@@ -134,7 +134,7 @@ class CorrectionForm(Form):
     def submit(self) -> None:
         # `toPlainText` would turn a no-break space into a plain one.
         source, target = (box.document().toRawText().replace("\u2029", "\n") for box in (self.source, self.target))
-        require_fit(source, target)
+        require_storable(source, target)
         entry = self._entry
         languages = self._languages
         self._memory.change(lambda memory: memory.correct(entry, source, target, languages))

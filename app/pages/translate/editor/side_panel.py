@@ -18,7 +18,7 @@ from app.state.model import ModelState
 from app.widgets.marked_text import CellMark, MarkedRow, MarkedTable
 from app.widgets.parts import Section, button, column, label, readout, row, scrolling
 from app.widgets.tables import Column, Table
-from app.widgets.text_pane import filled, inked
+from app.widgets.text_pane import background_format, inked
 from app.widgets.theme import colours, tinted
 from engine.text.tags import tag_numbers, without_tags
 from engine.text.tokens import unreadable_warning
@@ -315,4 +315,4 @@ def _removed() -> QTextCharFormat:
 
 
 def _added() -> QTextCharFormat:
-    return filled(tinted(colours().accent, 0.22))
+    return background_format(tinted(colours().accent, 0.22))

@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QLabel, QStyle, QStyledItemDelegate, QStyleOptionV
 from app.state.document import DocumentState
 from app.state.inspection import TWO_SCORES, InspectionState
 from app.state.model import ModelState
-from app.widgets.parts import column, is_right_to_left, readout, row, tooltip
+from app.widgets.parts import column, readout, row, starts_right_to_left, tooltip
 from app.widgets.tables import Column, Index, Table
-from app.widgets.text_pane import Offsets, filled
+from app.widgets.text_pane import Offsets, background_format
 from app.widgets.theme import colours, tinted
 from engine.search.results import Candidate
 from engine.text.spans import Span
@@ -39,7 +39,7 @@ _WORDS_BEFORE = 2
 _MASK_COLUMNS = (Column("Mask"), *(Column(f"Guess {rank}", stretches=True) for rank in range(1, _GUESSES + 1)))
 
 
-def differences(first: Tokens, other: Tokens) -> list[Span]:
+def differing_words(first: Tokens, other: Tokens) -> list[Span]:
     """The words of `other` that `first` lacks, and the gaps where it lacks words of `first`."""
     spans = [[word.span for word in words_of(tokens)] for tokens in (first, other)]
     words = [[tokens.text[slice(*span)] for span in own] for tokens, own in zip((first, other), spans, strict=True)]
@@ -83,12 +83,12 @@ class _MarkedText(QStyledItemDelegate):
         text = option.fontMetrics.elidedText(text, option.textElideMode, box.width())
         layout = QTextLayout(text, option.font)
         offsets = Offsets(text)
-        layout.setFormats([offsets.format_range(span, filled(tinted(ink.good, 0.3))) for span in marks])
+        layout.setFormats([offsets.format_range(span, background_format(tinted(ink.good, 0.3))) for span in marks])
         layout.beginLayout()
         line = layout.createLine()
         layout.endLayout()
         painter.setPen(QColor(ink.text))
-        left = box.right() - line.naturalTextWidth() if is_right_to_left(text) else box.left()
+        left = box.right() - line.naturalTextWidth() if starts_right_to_left(text) else box.left()
         layout.draw(painter, QPointF(left, box.center().y() + 1 - line.height() / 2))
 
 
@@ -139,7 +139,9 @@ class Candidates(QWidget):
     def _list(self, shown: list[tuple[str, Candidate]]) -> None:
         self._shown = shown
         first = next((each.tokens for _, each in shown if each.tokens.ids), None)
-        self._marked.marks = [differences(first, each.tokens) if first and each.tokens.ids else [] for _, each in shown]
+        self._marked.marks = [
+            differing_words(first, each.tokens) if first and each.tokens.ids else [] for _, each in shown
+        ]
         undecoded = "memory" if self._document.sentence and self._document.sentence.exact_match else "copied"
         rows = []
         for rank, each in shown:

@@ -7,7 +7,7 @@ from typing import Literal
 from engine.files.versions import read_json
 from engine.models.config import Activation, EncoderDecoderConfig, LayerConfig, Positions
 from engine.models.families.bart import vocabulary
-from engine.models.families.bart.vocabulary import language_of
+from engine.models.families.bart.vocabulary import language_of_token
 from engine.models.families.transformer import OUTPUT_BIAS, common_shape, stack_names
 from engine.models.huggingface import (
     CONFIG_FILE,
@@ -72,10 +72,12 @@ class BartImporter(Importer[BartConfig]):
             )
             config = _config(settings, generation.get("decoder_start_token_id"))
             return Description(config, target_tokens={"": OPENING} if forces else {})
-        by_language = {language_of(token): token for token in tokens}
-        by_id = {i: language_of(token) for token, i in tokens.items()}
+        by_language = {language_of_token(token): token for token in tokens}
+        by_id = {i: language_of_token(token) for token, i in tokens.items()}
         stated = tokenizer_settings(folder)
-        source = pick_language(language_of(stated.get("src_lang") or "en"), by_language) or next(iter(by_language))
+        source = pick_language(language_of_token(stated.get("src_lang") or "en"), by_language) or next(
+            iter(by_language)
+        )
         # `transformers` copies the source's language there, if it is given no other.
         target = next(
             (each for each in by_language.keys() - {source} if stated.get("tgt_lang") in (each, by_language[each])),

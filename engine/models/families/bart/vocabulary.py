@@ -45,7 +45,7 @@ MBART_50 = (
 )
 
 
-def language_of(token: str) -> str:
+def language_of_token(token: str) -> str:
     """NLLB's keep their script, since it has some languages in two. Anything but a language token stays as it is."""
     found = LANGUAGE_TOKEN.fullmatch(token)
     return next(filter(None, found.groups())) if found else token

@@ -93,8 +93,8 @@ def test_altis_contributions_add_up_to_each_layers_output(stack, off):
     outputs = Recorder(sites.values())
     question.features(question.branches[0], outputs)
     blocks = seen_blocks(question, quietly)
-    continues = stack.card.config.decoder_only
-    assert len(blocks) == (4 if continues else 6)
+    is_decoder_only = stack.card.config.decoder_only
+    assert len(blocks) == (4 if is_decoder_only else 6)
     for block, recorder in blocks:
         kind = block.kinds[-1]
         seen = seen_by(block, recorder)
@@ -102,7 +102,9 @@ def test_altis_contributions_add_up_to_each_layers_output(stack, off):
         total = vectors.sum(1) + bias
         if kind != "decoder":  # the feed-forward block, which works on each token alone, ends the layer
             layer = (
-                stack.decoding.exact.encoder if kind == "encoder" and not continues else stack.decoding.exact.decoder
+                stack.decoding.exact.encoder
+                if kind == "encoder" and not is_decoder_only
+                else stack.decoding.exact.decoder
             )[block.layer]
             total = layer.finish("decoder", total, None)
         assert_close(total, outputs.recorded(sites[kind])[block.layer][0], atol=1e-4, rtol=1e-4)

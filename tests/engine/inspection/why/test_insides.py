@@ -9,7 +9,7 @@ import torch
 
 from engine import Cell, Head, SearchOptions, head_importance, inspect
 from engine.inspection.teacher_forcing import Recorder
-from engine.inspection.why.patching import Patcher, counterparts, place_of
+from engine.inspection.why.patching import Patcher, counterparts, site_of
 from engine.models.tap import Chain, HeadAblation
 from engine.system.errors import InputError, SettingError
 from engine.text.tokens import Tokens
@@ -71,7 +71,7 @@ def test_a_heads_effect_is_the_fall_without_it(model, asked):
 
 
 def patched_by_hand(why, other, cell, target):
-    site, layer = place_of(cell)
+    site, layer = site_of(cell)
     recorder = Recorder([site], [layer])
     why.translator.decoding.exact.forward(torch.tensor([other.ids]), torch.tensor([target]), recorder)
     (given,) = recorder.recorded(site)
