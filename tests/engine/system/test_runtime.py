@@ -19,6 +19,7 @@ import torch
 from tests.engine.training.small_runs import ROOT, child_environment
 
 _LARGE_BLOCK = 30 * 2**20
+_KERNEL_CACHES = "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"
 
 
 def maps_large_blocks():
@@ -32,6 +33,7 @@ def maps_large_blocks():
 
 
 def process_state():
+    environment = dict(os.environ)
     return {
         "maps large blocks": maps_large_blocks(),
         "keeps denormals": (torch.tensor(1e-30) * 1e-10).item() > 0,
@@ -48,7 +50,8 @@ def process_state():
         ],
         "signals": [repr(signal.getsignal(number)) for number in (signal.SIGINT, signal.SIGTERM)],
         "niceness": int(psutil.Process().nice()),
-        "environment": dict(os.environ),
+        "kept kernels": [environment.pop(name, None) for name in _KERNEL_CACHES],
+        "environment": environment,
         "folder": str(Path.cwd()),
         "collector": gc.isenabled(),
     }
@@ -94,6 +97,7 @@ print(json.dumps([key for key, value in process_state().items() if value != befo
 """
     # A fixed threshold: glibc otherwise moves it by itself, as blocks are freed.
     environment = child_environment() | {"MALLOC_MMAP_THRESHOLD_": str(2**17)}
+    environment = {name: value for name, value in environment.items() if name not in _KERNEL_CACHES}
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=folder, env=environment, timeout=600)
     return json.loads(printed.splitlines()[-1])
 
@@ -105,7 +109,10 @@ def test_the_library_leaves_the_process_as_it_was(tmp_path):
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's allocator is tuned")
 @pytest.mark.parametrize(
     ("work", "changed"),
-    [(tune_for_translating, ["maps large blocks"]), (tune_for_training, ["maps large blocks", "keeps denormals"])],
+    [
+        (tune_for_translating, ["maps large blocks", "kept kernels"]),
+        (tune_for_training, ["maps large blocks", "keeps denormals", "kept kernels"]),
+    ],
 )
 def test_the_command_line_tunes_its_process(tmp_path, work, changed):
     assert changed_by(work, tmp_path) == changed
