@@ -28,6 +28,8 @@ from engine.translation.tasks import TaskChoice
 
 if TYPE_CHECKING:  # the window starts sooner without it
     from engine.evaluation.report import Evaluation
+    from engine.search.results import Candidate
+    from engine.translation.results import Sentence
 
 _PAUSE_MS = 700
 _LONGEST_SHOWN = 600  # characters of a sentence
@@ -212,18 +214,23 @@ class HeadsOff(Notice):
         count = len(options.heads_off)
         message = f"{counted(count, 'head is', 'heads are')} switched off."
         segment = self._document.segment
-        if self._model.current and segment and sentence and sentence.candidates and self._document.prepared:
+        if self._model.current and segment and sentence and (best := _best_decoded(sentence)):
             request = self._document.drafts.request_for(segment, self._document.prefix)
             request = replace(request, texts=(sentence.source.text,), options=replace(options, heads_off=frozenset()))
             if self._asking.ensure(request):
                 self._original = ""
-            message += f" The best score is now {sentence.candidates[0].score:.3f}. {self._original}"
+            message += f" The best score is now {best.score:.3f}. {self._original}"
         self.say(message)
 
     def _take(self, result: requests.Translated) -> None:
-        best = result.translations[0].sentences[0].candidates[0]
-        self._original = f"With every head, it is {best.score:.3f}: {best.text[:300]}"
+        if best := _best_decoded(result.translations[0].sentences[0]):
+            self._original = f"With every head, it is {best.score:.3f}: {best.text[:300]}"
         self._show()
+
+
+def _best_decoded(sentence: "Sentence") -> "Candidate | None":
+    """A memory's match has no tokens, and no head bears on it."""
+    return next((each for each in sentence.candidates if each.tokens.ids), None)
 
 
 class Timeline(QFrame):

@@ -10,6 +10,7 @@ from PySide6.QtTest import QTest
 import engine
 from app.drawings.canvas import VIRIDIS
 from app.pages.translate.inspector.candidates import differing_words
+from engine import Head
 from tests.app.driving import click, click_head, click_row, enter, point_at, rewrite, shown
 from tests.builders import recurrent_config, write_random_model
 from tests.engine.small_peers import write_nllb
@@ -263,6 +264,20 @@ def test_heads_off_is_plain_and_one_click_restores_them(window):
     window.settle()
     assert window.document.candidate == before
     assert not page.heads_off.isVisible()
+
+
+def test_heads_off_gives_the_models_scores_beside_a_memorys_match(window):
+    enter(window, SENTENCE)
+    before = window.document.candidate
+    window.translate.segment.confirm()
+    window.settle()
+    window.document.autosave.start_anew()
+    enter(window, SENTENCE)
+    assert window.document.sentence.exact_match
+    window.model.switch_heads([Head("cross", 2, 1)])
+    window.settle()
+    assert window.translate.heads_off.text.endswith(f"{before.score:.3f}: {before.text}")
+    assert "0.000" not in window.translate.heads_off.text
 
 
 def test_a_ranking_opens_its_heads_and_a_link_has_a_control(window, translator):
