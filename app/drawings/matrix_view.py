@@ -19,8 +19,8 @@ class MatrixView(Canvas[MatrixDrawing]):
     hovered = Signal(str)
     clicked = Signal(object)  # a RowColumn
 
-    def __init__(self, name: str, placeholder: str = "") -> None:
-        super().__init__(name, placeholder)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._viewport = Viewport()
         self._chosen: RowColumn = None, None

@@ -47,8 +47,8 @@ def load_model(model: ModelName, progress: Progress = quietly, mapped: bool = Fa
     return LoadedModel(card, cast(Seq2Seq, network), tokenizer)
 
 
-def load_translation_model(model: ModelName, progress: Progress = quietly) -> LoadedModel:
-    loaded = load_model(model, progress)
+def load_translation_model(model: ModelName) -> LoadedModel:
+    loaded = load_model(model)
     loaded.card.require_decoder()
     return cast(LoadedModel, loaded)
 

@@ -7,8 +7,8 @@ import torch
 
 from app.cli import main
 from engine.corpora.toy_language import toy_pairs
-from engine.training.process import train
-from tests.engine.training.small_runs import small_run, write_corpus
+from engine.training import process
+from tests.engine.training.small_runs import QUICK, small_run, write_corpus
 
 
 @dataclass
@@ -61,11 +61,16 @@ def corpus(tmp_path_factory):
     return write_corpus(tmp_path_factory.mktemp("corpus") / "toy.tsv", toy_pairs(300))
 
 
+@pytest.fixture
+def train(beamscope, corpus):
+    return lambda name, *arguments: beamscope("train", "-o", name, "--corpus", corpus, *QUICK, *arguments)
+
+
 @pytest.fixture(scope="session")
 def toy_run(tmp_path_factory, corpus):
     """Trained just enough to end its sentences, with four checkpoints. Don't change it."""
     settings = {"steps": 80, "checkpoint_steps": 20, "decoder_layers": 2, "vocab_size": 600, "dropout": 0}
     run = small_run(tmp_path_factory.mktemp("runs") / "toy", corpus, **settings, optimiser="muon", rate=0.03)
-    train(run.folder)
+    process.train(run.folder)
     torch.set_flush_denormal(False)
     return run

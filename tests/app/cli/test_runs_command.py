@@ -2,20 +2,12 @@ import json
 import tomllib
 from pathlib import Path
 
-import pytest
-
 from app.places import corpora_folder
 from engine.corpora.toy_language import toy_pairs
 from engine.runs.monitor import polled
 from engine.runs.run import Run
-from tests.app.cli.test_train_command import QUICK
-from tests.engine.training.small_runs import events, live_run, small_run, write_corpus
+from tests.engine.training.small_runs import QUICK, events, live_run, small_run, write_corpus
 from tests.opus_mock import opus_mock
-
-
-@pytest.fixture
-def train(beamscope, corpus):
-    return lambda name, *arguments: beamscope("train", "-o", name, "--corpus", corpus, *QUICK, *arguments)
 
 
 def test_runs_are_listed_best_first_with_their_differences(beamscope, train):

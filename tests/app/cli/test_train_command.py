@@ -17,14 +17,7 @@ from engine.store.loading import load_model
 from engine.training.presets import make_settings, preset_names, read_settings_file
 from engine.training.update import Updater
 from tests.builders import PAIRS, random_network, t5_config, tiny_tokenizer
-from tests.engine.training.small_runs import SMALL, assert_same_weights, curve, events, write_corpus
-
-QUICK = ["--preset=base", *(f"--set={key}={value}" for key, value in SMALL.items())]
-
-
-@pytest.fixture
-def train(beamscope, corpus):
-    return lambda name, *arguments: beamscope("train", "-o", name, "--corpus", corpus, *QUICK, *arguments)
+from tests.engine.training.small_runs import QUICK, assert_same_weights, curve, events, write_corpus
 
 
 def contents(folder):

@@ -34,6 +34,7 @@ SMALL = {
     "bleu_pairs": 2,
     "steps": 6,
 }
+QUICK = ["--preset=base", *(f"--set={key}={value}" for key, value in SMALL.items())]  # the same, as flags
 
 
 def write_corpus(path, pairs):

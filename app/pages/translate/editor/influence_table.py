@@ -9,7 +9,7 @@ from app.state.memory import MemoryState
 from app.state.model import ModelState
 from app.widgets.marked_text import CellMark, MarkedRow, MarkedTable
 from app.widgets.tables import Column
-from engine.text.spans import Span
+from engine.text.spans import Span, shifted
 
 if TYPE_CHECKING:
     from engine.translation.results import Influence
@@ -79,4 +79,4 @@ def _excerpt(text: str, span: Span) -> tuple[str, Span]:
     end = max(span[1], start + room)
     opening = "…" * (start > 0)
     shift = len(opening) - start
-    return opening + text[start:end] + "…" * (end < len(text)), (span[0] + shift, span[1] + shift)
+    return opening + text[start:end] + "…" * (end < len(text)), shifted(span, shift)
