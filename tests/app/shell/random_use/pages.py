@@ -31,6 +31,22 @@ def actions(user, ledger):
         train(run.folder)
         return run.folder
 
+    @cache
+    def encoder():
+        from tests.engine.small_peers import write_encoder  # which imports transformers
+
+        return str(write_encoder(user.folder / "encoder", "roberta"))
+
+    def read_with_an_encoder():
+        window.model.open(encoder())
+        window.settle()
+        window.document.autosave.show_example(f"The {window.model.current.mask} eats. {user.pick(SNIPPETS)}")
+        page.editors.second.replace_text(user.pick(["", "We eat."]))
+        study_a_tab()
+        user.use_a_view([page.masks])
+        window.model.open("starter")
+        window.settle()
+
     def use_the_inspector():
         """Not the alternatives, which edit."""
         user.use_a_control(inspector, unless=inspector.search.alternatives.isAncestorOf)
@@ -88,11 +104,12 @@ def actions(user, ledger):
         Action(2, study_a_tab),
         Action(3, lambda: page.inspect(user.pick(list(TABS)))),
         Action(4, page.switch_mode),
-        Action(2, lambda: user.use_a_view([page.side.checks.table, page.side.terms.table, page.masks])),
+        Action(2, lambda: user.use_a_view([page.side.checks.table, page.side.terms.table])),
         Action(0.5, lambda: user.press_a_button(page.memory.view.buttons.values())),
         Action(1, page.side.checks.go_to_next),
         Action(1, page.heads_off.restore),
         Action(1, ask_why),
+        Action(0.1, read_with_an_encoder),
         Action(0.6, partial(visit, "study", begin_a_study)),
         Action(0.5, partial(visit, "train", lambda: window.train.open_run(trained()), starts_a_process)),
         Action(0.4, partial(visit, "evaluate", begin_scoring)),
