@@ -129,7 +129,9 @@ class Menus(QMenuBar):
     def _fill_segment(self, menu: QMenu) -> None:
         segment = self._page.segment
         self._add(menu, "&Confirm, and go to the next", "Ctrl+Return; Ctrl+Enter", segment.confirm)
-        self._add(menu, "Confirm all &exact matches", "Ctrl+Shift+Return", segment.confirm_exact_matches)
+        self._add(
+            menu, "Confirm all &exact matches", "Ctrl+Shift+Return; Ctrl+Shift+Enter", segment.confirm_exact_matches
+        )
         self._add(menu, "Wor&d count…", "", segment.show_counts)
         menu.addSeparator()
         self._add(menu, "Other &words for this one", "Alt+Down", segment.show_other_words)

@@ -324,3 +324,12 @@ def test_saving_names_a_translation_that_is_longer_than_its_file_allows(window, 
     window.translate.files.ask_to_save()
     window.settle()
     assert "1 place to check" in window.translate.files.report.text
+
+
+def test_closing_waits_for_the_translation_to_be_saved(window, tmp_path, saving_to, qtbot):
+    enter(window, "We eat.")
+    saved = saving_to(tmp_path / "out.txt")
+    window.translate.files.ask_to_save()
+    assert not window.close()
+    qtbot.waitUntil(window.isHidden)
+    assert saved.read_text().strip() == "Wir essen."

@@ -48,6 +48,7 @@ class Files(QObject):
         self.question: QMessageBox | None = None  # while it is open
         self.closing: QMessageBox | None = None
         self._gives_up = False
+        self._closes_once_written = False
         self._awaited: Callable[[], None] | None = None
         self.writing = Task[_Saved](model.bridge)
         self.translating = Task[requests.TranslatedFile](model.bridge, Priority.BACKGROUND)
@@ -56,6 +57,7 @@ class Files(QObject):
         )
         self.report = Notice("warning", dismissible=True)
         self.writing.on_done(self._announce_saved)
+        self.writing.busy_changed.connect(self._follow_writing)
         self.translating.on_done(self._announce_saved)
         document.autosave.passed_over.connect(self.report.say)
         document.memory.refused.connect(self.report.say)
@@ -71,10 +73,13 @@ class Files(QObject):
 
     def may_close(self) -> bool:
         """Saves everything. If that fails it asks, and the window closes if it is told to while the question stands."""
+        if self.writing.busy and not self._closes_once_written:  # as after Ctrl+S, Ctrl+Q. A second try doesn't wait
+            self._closes_once_written = True
+            return False
         problems = self._document.save()
         if not problems or self.closing or self._gives_up:
             return True
-        answers = {"Try again": self._close_soon}
+        answers = {"Try again": self._close_soon}  # once this question is gone
         if self._document.autosave.trouble:
             answers["Save a copy elsewhere…"] = self._ask_where_to_copy
         answers["Close and lose it"] = self._close_anyway
@@ -118,11 +123,17 @@ class Files(QObject):
         model = self._model.current
         return (work.language if work.entries else "") or (model.choice.language if model else "") or ""
 
+    def _follow_writing(self) -> None:
+        """A failure, or a place to check, keeps the window open."""
+        result = self.writing.result
+        if self._closes_once_written and result and not result.warnings:
+            self._close_soon()
+        self._closes_once_written = False
+
     def _forget_closing(self) -> None:
         self.closing = None
 
     def _close_soon(self) -> None:
-        """Once the question is gone, since closing while it stands gives the work up."""
         QTimer.singleShot(0, self._page.window(), self._page.window().close)
 
     def _close_anyway(self) -> None:
