@@ -138,7 +138,7 @@ def translate_opened(
         results = with_starter_notice(results, translator, warnings.append)
         translations = {line: _Outcome.of(result) for line, result in zip(prose, results, strict=True)}
         # A model takes "Connect Drive" for a name.
-        commands = (line.prose for unit in units if unit.is_command for line in lines.get(unit.id, ()))
+        commands = (line.prose for unit in units if unit.key_mark for line in lines.get(unit.id, ()))
         if copied := [line for line in commands if line.istitle() and " " in line and translations[line].text == line]:
             again = translator.translate_lines(map(str.capitalize, copied), options, prefix=prefix)
             translations |= {line: _Outcome.of(result) for line, result in zip(copied, again, strict=True)}

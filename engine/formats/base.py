@@ -34,7 +34,7 @@ class Unit:
     translation: str | None = None  # what the file already has
     confirmed: bool = False
     context: str = ""  # tells equal texts apart, as gettext's msgctxt does
-    is_command: bool = False  # a menu's or a button's, so its capitals make no name
+    key_mark: str = ""  # _ or &, if it is a menu's or a button's and had an access key. Its capitals make no name
     # For the translator to see:
     notes: tuple[str, ...] = field(default=(), compare=False)  # lines such as "Speaker: Ann"
     is_heading: bool = field(default=False, compare=False)

@@ -68,9 +68,9 @@ def find_access_key(message: str) -> AccessKey | None:
     return AccessKey(label, position, found["mark"])
 
 
-def without_access_key(translation: str) -> str:
-    """Of a message that has one."""
-    return re.sub(r" ?\([_&]\w\)|[_&](?=\w)", "", translation, count=1)
+def without_access_key(translation: str, mark: str) -> str:
+    """`mark` is the source's. A doubled one is the sign itself."""
+    return re.sub(rf" ?\({mark}\w\)|(?<!{mark}){mark}(?=[^\W_])", "", translation, count=1)
 
 
 def _is_one_word(start: str, rest: str) -> bool:

@@ -96,7 +96,8 @@ def _of_a_document(spec: CorpusSpec, languages: Languages | None, report: Corpus
         if language_code(own) and language_code(wanted) and language_code(own) != language_code(wanted):
             raise InputError(f"{path} has {english_name(own)} where {english_name(wanted)} is wanted.")
     for number, unit in enumerate(content.units(), 1):
-        target = without_access_key(unit.translation or "") if unit.is_command else unit.translation or ""
+        target = unit.translation or ""
+        target = without_access_key(target, unit.key_mark) if unit.key_mark else target
         yield Record(number, unit.text, target, (), unit.context, content.language, not unit.confirmed)
 
 

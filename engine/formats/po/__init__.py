@@ -94,7 +94,7 @@ def form_units(entry: PoEntry, number: int, rule: PluralRule | None) -> list[For
             translation,
             confirmed=bool(form.text) and "fuzzy" not in flags,
             context=context,
-            is_command=access_key is not None,
+            key_mark=access_key.mark if access_key else "",
             notes=tuple(notes),
             tags=codes.described(str),
         )

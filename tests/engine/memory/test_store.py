@@ -374,7 +374,16 @@ def test_entries_that_were_kept_under_a_models_own_code_are_found(tmp_path):
         assert memory.exact("The café is open.", ("en", "pob")).target == "Das Café ist offen."
 
 
-@pytest.mark.parametrize(("written", "stored"), [("Ö_ffnen…", "Öffnen…"), ("開く(_O)…", "開く…")])
-def test_a_menus_access_key_is_no_part_of_its_entry(tmp_path, written, stored):
-    path = write(tmp_path / "a.po", f'msgid "_Open…"\nmsgstr "{written}"\n')
-    assert pairs_of(open_memory(path, EN_DE)) == [("Open…", stored)]
+@pytest.mark.parametrize(
+    ("message", "written", "stored"),
+    [
+        ("_Open…", "Ö_ffnen…", ("Open…", "Öffnen…")),
+        ("_Open…", "開く(_O)…", ("Open…", "開く…")),
+        ("&Open %(file_name)s", "%(file_name)s &öffnen", ("Open %(file_name)s", "%(file_name)s öffnen")),
+        ("_Start research", "F&E _starten", ("Start research", "F&E starten")),
+        ("&Start research", "F&&E &starten", ("Start research", "F&&E starten")),
+    ],
+)
+def test_a_menus_access_key_is_no_part_of_its_entry(tmp_path, message, written, stored):
+    path = write(tmp_path / "a.po", f'msgid "{message}"\nmsgstr "{written}"\n')
+    assert pairs_of(open_memory(path, EN_DE)) == [stored]
