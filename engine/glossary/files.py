@@ -31,12 +31,14 @@ from engine.glossary.entries import (
 )
 from engine.glossary.tbx import read_tbx, write_tbx
 from engine.system.errors import Ambiguous, InputError, SettingError, word_options
+from engine.text.languages import is_one_language
 
 OWN_SUFFIX = ".glossary"
 
-_OWN_HEADER = re.compile(r"source\W+target\W+kind\W+note\W*\n")
+_LINES_LOOKED_AT = 20
+_OWN_HEADER = re.compile(r"source\W+target\W+kind\W+note\W*")
 _OMEGAT_HEADER = "# Glossary in tab-separated format"
-_DEEPL_ROWS = re.compile(r"(?:[^,\n]++,.+,[A-Za-z]{2},[A-Za-z]{2}\n){2}")
+_DEEPL_ROW = re.compile(r'(?:(?:(?:"[^"]*+")++|[^,"][^,]*+),){2}([A-Za-z]{2}),(?!\1)([A-Za-z]{2})')
 _NOTE_NAMES = "note", "notes", "comment", "comments", "definition"
 _TERM_NAME = re.compile(r"(?:\w+[ _])?(?:terms?|begriff|terme)", re.IGNORECASE)
 # A spreadsheet would run such a cell, or take its quote mark for its own. An apostrophe before it prevents that.
@@ -64,12 +66,12 @@ def read_glossary(spec: CorpusSpec, languages: Languages) -> Contents:
         return collect(path, (EntryRow(None, **entry.model_dump()) for entry in stored.entries), stored.languages)
     if suffix in (".tbx", ".tbxm") or (suffix == ".xml" and not _is_tmx(path)):
         return read_tbx(path, languages)
-    start = "" if spec.columns else _first_lines(path, spec.encoding)
-    if start.startswith(_OMEGAT_HEADER):
+    lines = [] if spec.columns else _first_lines(path, spec.encoding)
+    if lines and lines[0].startswith(_OMEGAT_HEADER):
         return collect(path, _omegat_rows(spec), languages)
-    if _DEEPL_ROWS.match(start):
-        return _read_deepl(spec, codes(languages))
-    if _OWN_HEADER.match(start):
+    if first_pair := _deepl_languages(lines):
+        return _read_deepl(spec, codes(languages if all(languages) else first_pair))
+    if lines and _OWN_HEADER.fullmatch(lines[0]):
         spec = spec.model_copy(update={"columns": ("source", "target")})  # or an entry for "source" would hide it
     return _read_table(spec, codes(languages))
 
@@ -124,9 +126,9 @@ def _write_table(entries: Sequence[GlossaryEntry], languages: Languages, path: P
     write_file(path, "".join("\t".join(row) + "\n" for row in (header, *rows)).encode("utf-8-sig"))
 
 
-def _first_lines(path: Path, encoding: str) -> str:
+def _first_lines(path: Path, encoding: str) -> list[str]:
     is_text = path.is_file() and unpacked_suffix(path) in (".csv", ".tsv", ".txt", ".utf8")
-    return "".join(f"{line}\n" for line in islice(read_lines(path, encoding), 2)) if is_text else ""
+    return list(islice(read_lines(path, encoding), _LINES_LOOKED_AT)) if is_text else []
 
 
 def _omegat_rows(spec: CorpusSpec) -> Iterator[EntryRow]:
@@ -136,18 +138,23 @@ def _omegat_rows(spec: CorpusSpec) -> Iterator[EntryRow]:
             yield EntryRow(number, source, target, note=note)
 
 
-def _read_deepl(spec: CorpusSpec, languages: Languages) -> Contents:
-    """Each row ends in the codes of its two languages. Where none are asked for, the first row's are taken."""
+def _deepl_languages(lines: list[str]) -> Languages | None:
+    """The first row's, if most rows are DeepL's: two terms, and then the codes of their languages."""
+    rows = filter(None, map(_DEEPL_ROW.fullmatch, lines))
+    pairs = [(row[1], row[2]) for row in rows if all(map(is_one_language, row.groups()))]
+    return pairs[0] if len(pairs) > max(1, sum(map(bool, lines)) / 2) else None
+
+
+def _read_deepl(spec: CorpusSpec, wanted: Languages) -> Contents:
+    """A row that names no languages is for any."""
     records, report = _read(spec.model_copy(update={"columns": ("1", "2"), "header": False}))
-    named = [(record, codes((record.cells[2], record.cells[3]))) for record in records if len(record.cells) > 3]
-    wanted = languages if all(languages) else named[0][1]
-    problems = _dropped(report)
-    problems += (
-        Problem(record.line, f"It is for {own[0]} to {own[1]}. It was left out.")
-        for record, own in named
-        if own != wanted
-    )
-    rows = (EntryRow(record.line, record.source, record.target) for record, own in named if own == wanted)
+    rows, problems = [], _dropped(report)
+    for record in records:
+        source, target, *_ = *record.cells[2:], "", ""
+        if source and target and codes((source, target)) != wanted:
+            problems.append(Problem(record.line, f"It is for {source} to {target}. It was left out."))
+        else:
+            rows.append(EntryRow(record.line, record.source, record.target))
     return collect(spec.files[0], rows, wanted, problems)
 
 

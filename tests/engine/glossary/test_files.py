@@ -298,3 +298,20 @@ def test_a_glossary_of_deepl_names_the_languages_of_each_row(read, languages, ex
     glossary = read("a.csv", 'nut,Mutter,EN,DE\nnut,écrou,EN,FR\n"oil, used",Altöl,en,de\n', languages)
     assert pairs(glossary) == expected
     assert [problem.line for problem in glossary.problems] == left_out
+
+
+def test_a_row_of_deepl_may_name_no_languages(read):
+    glossary = read("a.csv", "nut,Mutter,EN,DE\noil,Öl,EN,DE\nbolt,Bolzen\n")
+    assert pairs(glossary) == [("nut", "Mutter"), ("oil", "Öl"), ("bolt", "Bolzen")]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "en,de,es,it\nno,nein,no,no\ncat,Katze,gato,gatto\n",
+        "en,de,by,ok\nno,nein,JS,ok\ncat,Katze,JS,ok\n",
+        "id,en,de,es,it\n1,no,nein,no,no\n2,cat,Katze,gato,gatto\n",
+    ],
+)
+def test_two_short_columns_dont_make_a_table_deepls(read, table):
+    assert pairs(read("a.csv", table)) == [("no", "nein"), ("cat", "Katze")]
