@@ -24,7 +24,10 @@ _FOOTNOTED = regex.compile(r"(?P<word>\p{L}{4,})(?P<mark>\p{No}+)")
 _ALPHANUMERIC = regex.compile(r"[\p{L}\p{N}]")
 _LAST_WORD = regex.compile(r"(?r)[\p{L}\p{N}\p{M}]+")
 _END_TAGS = regex.compile(r"(?:</\w{1,9}>){0,4}")
-_WRAP = regex.compile(r"(?<=[\w,] ?)(?i:<br ?/?>)(?= ?(?:\p{Ll}|I\b))")  # as between a subtitle's two lines
+# A break only wraps a sentence, as between a subtitle's lines, if prose goes on after it up to a stop. A list has none.
+_BREAK = regex.compile(r"(?<=[\w,] ?)(?i:<br ?/?>)")
+_GOES_ON = regex.compile(r" ?(?:\p{Ll}|I\b)")
+_LAST_STOP = regex.compile(r"(?r)[\p{Sentence_Terminal},;…]\W*")
 _TRADE_MARKS = "™®℠"
 _MOST_PAIRS = 64  # of tags in a sentence; further ones get placeholders
 _LONGEST_UNIT_NAME = 2  # letters, as in °C
@@ -108,11 +111,13 @@ def _is_clean(text: str, alphabet: Alphabet) -> bool:
 
 def _sort_protected(text: str, prose: str, protected: Sequence[Protected], parts: Parts) -> None:
     closers: set[Span] = set()
+    is_sentence = bool(protected and _LAST_STOP.match(prose))
     for each in protected:
         content = (each.end, each.closed_by[0]) if each.closed_by else (0, 0)
+        is_wrap = is_sentence and _BREAK.match(text, each.start) and _GOES_ON.match(prose, each.end)
         if each.kind == "mark":
             _sort_mark(text, prose, each.span, parts)
-        elif _WRAP.match(text, each.start) and len(parts.placements) < _MOST_PAIRS:
+        elif is_wrap and len(parts.placements) < _MOST_PAIRS:
             parts.placements.append(Placement((0, each.start), "", text[each.start : each.end], is_wrap=True))
             parts.edits.append(Edit(*each.span, " "))
         elif _ALPHANUMERIC.search(prose, *content) and each.closed_by and _add_pair(text, each, content, parts):
