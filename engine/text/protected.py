@@ -76,7 +76,9 @@ _PATTERNS = {
     "name": (  # of something in a program: snake_case, call(), an escape
         r"(?<![A-Za-z\d_.])(?:[A-Za-z_][A-Za-z\d_.]*+\(\)|_{0,2}[A-Za-z][A-Za-z\d]*+(?:_++[A-Za-z\d]++)++|__[a-z]++__)",
         r"\\[nrt]",
-        r"(?<![A-Za-z\d-])(?=(?>[A-Za-z\d-]{0,40}?[A-Za-z]\d){3})[A-Za-z\d-]{16,}+",  # a hash, a key or a UUID
+        # A hash, a key or a UUID. None of its parts is a word, as in CO2-NO2-SO2-emissions.
+        r"(?<![A-Za-z\d-])(?=(?>[A-Za-z\d-]{0,40}?[A-Za-z]\d){3})"
+        r"(?!(?:[A-Za-z\d]{1,40}+-){0,20}\p{L}\p{Ll}{4,40}+\b)[A-Za-z\d-]{16,}+",
     ),
 }
 _PROTECTED = regex.compile("|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _PATTERNS.items()))

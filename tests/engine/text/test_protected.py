@@ -96,6 +96,7 @@ def test_a_span_is_found_whole_and_without_the_punctuation_around_it(part, frame
         "She said: hello. Note:this is #1 at 3:30.",
         "Brandt et al. [7] (see above) agree.",
         "The 20%off sale is a well-known f*** up.",
+        "The H1N1-and-H5N1-infected birds and CO2-NO2-SO2-emissions rose by 5%.",
     ],
 )
 def test_prose_is_left_alone(prose):
