@@ -74,7 +74,7 @@ def card_at(folder: Path) -> ModelCard:
     """A hub model has its name even when it is opened by its path, since its prompt goes by that."""
     if (folder / CARD_FILE).is_file():
         return read_card(folder)
-    path = folder.resolve()
+    path = folder if _is_in_hub_cache(folder) else folder.resolve()  # the cache may link to another disk
     return read_huggingface_card(folder, hub_name_of(path.parents[1]) if _is_in_hub_cache(path) else path.name)
 
 

@@ -158,3 +158,9 @@ def test_an_editors_spaces_and_blank_lines_change_no_vocabulary(model_type, file
     (folder / file).write_text("")
     with pytest.raises(ModelError, match="damaged"):
         load_model(folder)
+
+
+def test_a_hub_model_that_was_moved_to_another_disk_keeps_its_name(marian, tmp_path):
+    shutil.copytree(marian, tmp_path / "disk" / "snapshots" / "abc")
+    (tmp_path / "models--acme--tiny").symlink_to(tmp_path / "disk")
+    assert load_model(tmp_path / "models--acme--tiny" / "snapshots" / "abc").card.name == "acme/tiny"
