@@ -254,8 +254,8 @@ class Run:
 
     def own_samples(self) -> list[str]:
         """The user's latest sentences, which each validation translates too. The file may be edited at any time."""
-        lines = (squeeze(composed(line)) for line in self._sample_lines())
-        return list(dict.fromkeys(filter(None, lines)))[-_MOST_SAMPLES:]
+        latest_first = (squeeze(composed(line)) for line in reversed(self._sample_lines()))
+        return list(dict.fromkeys(filter(None, latest_first)))[:_MOST_SAMPLES][::-1]
 
     def add_samples(self, sentences: Iterable[str]) -> None:
         lines = [*self._sample_lines(), *map(squeeze, sentences)]

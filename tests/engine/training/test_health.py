@@ -74,6 +74,8 @@ def test_a_samples_file_loses_no_line_and_one_that_cannot_be_read_is_named(new_r
     run.add_samples(map(str, range(30)))
     run.add_samples(["30"])
     assert run.samples_file.read_text().split() == list(map(str, range(31)))
+    run.add_samples(["0"])
+    assert run.own_samples() == [*map(str, range(12, 31)), "0"]
     run.samples_file.write_bytes(saved := "Grüße\n".encode("cp1252"))
     with pytest.raises(RunError, match="UTF-8"):
         run.add_samples(["more"])
