@@ -1,10 +1,12 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from engine import BeamscopeError, Head, SearchOptions, Study, Translator, run_study
 from engine.studies.store import keep, kept_in
+from engine.studies.study import ACCURACY
 
 ROWS = "source\ttarget\trival\tother\nA dog.\tEin Hund.\tEin Haus.\tA cat.\n\tNo source.\tx y\tz\n"
 
@@ -44,3 +46,15 @@ def test_a_damaged_newer_or_vanished_file_is_named_and_the_others_open(tiny, pai
     vanishing.unlink()
     with pytest.raises(BeamscopeError, match=vanishing.name):
         list(found.behind("margin"))
+
+
+def test_a_study_of_version_1_opens():
+    (found,), problems = kept_in(Path(__file__).parents[2] / "fixtures" / "studies")
+    assert not problems and found.title == "Patch by head, starter without cross:0:1, pairs.tsv"
+    assert found.at().measure("accuracy").unit == ACCURACY
+    assert found.at().measure("cross:2:3").heads == (Head("cross", 2, 3),)
+    assert [(each.case.source, round(each.value, 1)) for each in found.behind("margin")] == [
+        ("We eat.", 18.9),
+        ("He eats.", 10.2),
+    ]
+    assert found.warnings() == ["Line 4: It has no source."]
