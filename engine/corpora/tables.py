@@ -75,9 +75,13 @@ def _find_header(rows: list[TableRow], candidates: list[int], spec: CorpusSpec, 
     """`candidates` are the places of the first rows that could be pairs."""
     for rank, index in enumerate(candidates):
         row = rows[index]
-        if _has_names(row, spec.columns) or (rank == 0 and _has_names(row, spec.languages)):
+        if _has_names(row, spec.columns):
             return index
-        if not _could_be_names(row, rows[index + 1 : index + 2]):
+        if _repeats_labels(row, rows[index + 1 : index + 2]):
+            continue
+        if rank == 0 and _has_names(row, spec.languages):
+            return index
+        if _has_prose(row):
             continue
         if rank == 0:
             if _opens_with_names(rows, index):
@@ -101,11 +105,8 @@ def _has_names(row: TableRow, asked: tuple[str, str] | None) -> bool:
     return bool(names) and names <= {composed(cell).casefold() for cell in row.filled}
 
 
-def _could_be_names(row: TableRow, following: list[TableRow]) -> bool:
-    has_prose = any(
-        len(cell) > 40 or cell[-1] in ".!?。" for cell in row.filled if cell.casefold() not in ("no.", "nr.")
-    )
-    return not has_prose and not _repeats_labels(row, following)
+def _has_prose(row: TableRow) -> bool:
+    return any(len(cell) > 40 or cell[-1] in ".!?。" for cell in row.filled if cell.casefold() not in ("no.", "nr."))
 
 
 def _is_spelled_out(row: TableRow) -> bool:

@@ -227,3 +227,9 @@ def test_a_cell_may_be_as_long_as_the_limit_and_a_longer_one_is_found(read, sepa
 def test_ambiguous_or_broken_tables_name_the_cause(read, name, text, options, message):
     with pytest.raises(InputError, match=message):
         read(name, text, **options)
+
+
+@pytest.mark.parametrize("languages", [None, ("en", "de")])
+@pytest.mark.parametrize("row", ["en\tde\t{}\t{}\n", "{}\t{}\ten\tde\n"])
+def test_language_codes_in_every_row_are_no_header(read, row, languages):
+    assert read("a.tsv", "".join(row.format(*pair) for pair in PAIRS), languages=languages)[0] == PAIRS
