@@ -45,10 +45,10 @@ class Anchors:
     def of_linked_headings(self, path: Path | None) -> Iterator[tuple[Span, Edit]]:
         """Each heading that this file or another of its site links to, with what to add to it if it changes."""
         fragments = _OWN_LINK.findall(self._text)
-        takes_ids = bool(_TAKES_IDS.search(self._text))
+        takes_ids = _takes_ids(self._text)
         for found, text in _links_to(path) if path and self._headings else ():
             fragments += found
-            takes_ids |= bool(_TAKES_IDS.search(text))
+            takes_ids |= _takes_ids(text)
         named: set[Span] = set()
         for name in sorted(set(map(unquote, fragments))):
             if span := self._headings.get(_key(name)):
@@ -62,6 +62,11 @@ class Anchors:
         if as_id and at == heading[1] and _PLAIN_ID.fullmatch(name):
             return Edit(at, at, f" {{#{name}}}")
         return Edit(at, at, f"<a id={quoted_value(name)}></a>")
+
+
+def _takes_ids(text: str) -> bool:
+    """Code may only quote such syntax, and GitHub would show an id as text."""
+    return bool(_TAKES_IDS.search("".join(re.split("`+", text)[::2])))
 
 
 def _key(name: str) -> str:

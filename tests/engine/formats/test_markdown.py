@@ -209,6 +209,7 @@ def site(folder, files):
         ("## Use {#use}", "[a](pump.md#use)", "## USE {#use}"),
         ("## Use\n\n## Oil {#oil}", "[a](pump.md#use)", "## USE {#use}\n\n## OIL {#oil}"),
         ("## Use", '[a]({{< ref "pump#use" >}})', "## USE {#use}"),
+        ("## Use", "[a](pump.md#use) `{{< x >}}`\n\n```\n# A {#a}\n```", '## USE<a id="use"></a>'),
         ("## Use", "[a](valve.md#use), [b](#use)", "## USE"),
     ],
 )
