@@ -19,6 +19,7 @@ from engine.system.progress import Progress, quietly
 from engine.system.runtime import Runtime
 from engine.system.threads import use_threads
 from engine.text.tokens import Prefix
+from engine.translation.checking.checker import CHECKING
 from engine.translation.inspection import Source, Target, Why, WordName
 from engine.translation.pipeline import Pipeline, PipelineSettings, ServedModel
 from engine.translation.plan import apostrophe_in, lines_of
@@ -220,5 +221,5 @@ def _load(names: Sequence[ModelName], runtime: Runtime, progress: Progress) -> S
 def _within(progress: Progress, before: int, size: int, total: int) -> Progress:
     """Reports the progress of a block of `size` lines as that of the whole file. Checking begins at the block's end."""
     return lambda activity, done, of: progress(
-        activity, before + size * (1 if activity == "Checking" else done / (of or 1)), total
+        activity, before + size * (1 if activity == CHECKING else done / (of or 1)), total
     )

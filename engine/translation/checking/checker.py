@@ -18,6 +18,7 @@ from engine.translation.direction import Direction
 from engine.translation.results import Sentence
 from engine.translation.term_alignment import TermAlignment
 
+CHECKING = "Checking"  # the activity that it reports
 _LONGEST_READ = 10_000  # characters, which no model's limit of tokens reaches
 _KEPT_AT_ONCE = 256  # sentences; what is checked outlasts an interruption
 
@@ -63,7 +64,7 @@ class Checker:
         missing = [subject for subject, checks in found.items() if checks is None]
         for start in range(0, len(missing), _KEPT_AT_ONCE):
             block = missing[start : start + _KEPT_AT_ONCE]
-            on_step = partial(progress, "Checking", start, len(missing))
+            on_step = partial(progress, CHECKING, start, len(missing))
             links = read_links(self._model, [(each.source, each.target) for each in block], (), on_step)
             for subject, own in zip(block, links, strict=True):
                 limit = self._omission_limits.get(subject.languages[1], DEFAULT_LIMIT)
