@@ -41,7 +41,8 @@ def keep_offline(monkeypatch, folder):
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: "")
 
 
-@pytest.mark.qt_log_ignore("This plugin does not support")  # Qt's platform without a screen
+# The first is from Qt's platform without a screen, and the second depends on the fonts of this computer.
+@pytest.mark.qt_log_ignore("This plugin does not support", "OpenType support missing")
 def test_nothing_raises_goes_stale_or_is_lost(
     window, new_window, tmp_path, saving_to, caplog, qtlog, request, monkeypatch
 ):
