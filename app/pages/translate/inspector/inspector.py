@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from app.pages.translate.inspector.why.tab import WhyTab
 
 Built = TypeVar("Built", bound=QWidget)
-_LEAST_HEIGHT = 260  # stated, so that the messages in a tab never push the window past the screen
+_LEAST_HEIGHT = 230  # stated, so that the messages in a tab never push the window past the screen
 
 
 class TabInfo(NamedTuple):
