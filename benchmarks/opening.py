@@ -1,4 +1,4 @@
-"""How long a large document takes to open and give its units, in each format.
+"""The processor time and memory that a large document takes to open and give its units, in each format.
 
 Each sentence is a paragraph, item, cell, cue or message of its own, which is the slowest case. Every second one has
 bold words, and every tenth a link. Half of a bilingual file is translated.
@@ -196,9 +196,9 @@ def write_document(folder: Path, extension: str, segments: int) -> Path:
 
 def seconds_to_open(path: Path, segments: int) -> float:
     gc.collect()
-    start = time.perf_counter()
+    start = time.process_time()
     units = open_document(path).content.units()
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     assert len(units) == segments, f"{path.name} gave {len(units):,} units"
     return seconds
 
@@ -227,22 +227,16 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a folder for the documents")
     arguments = parser.parse_args()
-    print("| format | seconds | with the collector paused, as in the window | MiB | memory / size |")
-    print("|---|---|---|---|---|")
+    print("| format | seconds | MiB | memory / size |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.keep or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
         for extension in arguments.formats:
             path = write_document(folder, extension, arguments.segments)
             format_class(format_name(path) or "")  # importing it isn't timed
-            medians = []
-            for set_collector in (gc.enable, gc.disable):
-                set_collector()
-                medians.append(
-                    statistics.median(seconds_to_open(path, arguments.segments) for _ in range(arguments.repeats))
-                )
+            seconds = statistics.median(seconds_to_open(path, arguments.segments) for _ in range(arguments.repeats))
             sizes = f"{path.stat().st_size / 2**20:.1f} | {memory_to_open(path):.0f}"
-            print(f"| `.{extension}` | {medians[0]:.2f} | {medians[1]:.2f} | {sizes} |", flush=True)
+            print(f"| `.{extension}` | {seconds:.2f} | {sizes} |", flush=True)
 
 
 if __name__ == "__main__":
