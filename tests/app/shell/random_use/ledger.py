@@ -46,7 +46,9 @@ class Ledger:
         assert may_change in ("source", "anything") or document.work is not work or document.text == source
         assert may_change not in ("", "source") or is_awaited or work.entries == entries
         kept = _written_in(self._work)
-        given_up = at_risk if self._awaits_an_edit() else at_risk - kept
+        # An equal segment's copy doesn't count: it follows the next correction.
+        own = signatures_in(*(entry.text for entry in self._work.entries.values() if entry.leader is None))
+        given_up = at_risk if self._awaits_an_edit() else at_risk - own
         self.owed -= given_up
         self._here -= given_up
         assert self._here <= kept, f"lost from {entries}: {self._here - kept}"
