@@ -27,9 +27,10 @@ JOBS = editing, documents, glossary, memory, pages, models, serving, freshness
 
 
 def measure(window):
-    """Resident megabytes, threads and widgets."""
+    """Resident megabytes, threads and widgets. The server's thread is there only while it is on."""
     window.settle()
-    return psutil.Process().memory_info().rss >> 20, threading.active_count(), len(QApplication.allWidgets())
+    threads = threading.active_count() - window.serving.action.isChecked()
+    return psutil.Process().memory_info().rss >> 20, threads, len(QApplication.allWidgets())
 
 
 def keep_offline(monkeypatch, folder):
