@@ -26,7 +26,8 @@ int cuLaunchKernel(void *f, int x, int y, int z, int bx, int by, int bz, int sha
 int cuLaunchKernelEx(int *c, void *f, void **values) {
     return cuLaunchKernel(f, c[0], c[1], c[2], c[3], c[4], c[5], c[6], *(void **)(c + 8), values);
 }
-int cuFuncSetAttribute(void *f, int which, int value) { return NOTE("set %p %d %d ", f, which, value); }
+// Triton 3.8 first asks for oversized shared memory (17), which we never need and this driver lacks.
+int cuFuncSetAttribute(void *f, int which, int value) { return which == 17 || NOTE("set %p %d %d ", f, which, value); }
 int cuFuncSetCacheConfig(void *f, int value) { return NOTE("cache %p %d ", f, value); }
 int cuModuleGetFunction(void **f) { *f = (void *)0x7f0012345678; return 0; }
 int cuFuncGetAttribute(int *value, int which) { *value = which == 0 ? 1024 : 0; return 0; }
