@@ -17,6 +17,9 @@ from typing import Generic, Protocol, TypeVar, TypeVarTuple
 
 from engine.system.errors import Cancelled, Failure, failure_of
 from engine.system.progress import Progress
+from engine.system.runtime import release_freed_memory
+
+_IDLE_SECONDS = 10  # longer than a pause in typing, since memory that was handed back must be faulted in again
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -196,9 +199,14 @@ class Worker:
 
     def _serve(self) -> None:
         while not self._closed:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
+            if not self._await_job(_IDLE_SECONDS):
+                release_freed_memory()
+                self._await_job()
             self._serve_above(-1)
+
+    def _await_job(self, seconds: float | None = None) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: bool(self._waiting) or self._closed, seconds)
 
     def _serve_above(self, priority: int) -> None:
         while job := self._take_above(priority):

@@ -45,15 +45,20 @@ _MEGABYTE = 2**20
 def tune_process(*, one_heap: bool = True, kept_kernels: int = 128) -> None:
     """For an entry point, never a library call, before torch computes anything."""
     # glibc hands large freed blocks back to the system, and each step then pays to fault them in again.
-    _set_allocator(_TRIM_THRESHOLD, 512 * _MEGABYTE)
-    _set_allocator(_TOP_PAD, 64 * _MEGABYTE)
-    _set_allocator(_MMAP_THRESHOLD, 32 * _MEGABYTE)
+    _call_allocator("mallopt", _TRIM_THRESHOLD, 512 * _MEGABYTE)
+    _call_allocator("mallopt", _TOP_PAD, 64 * _MEGABYTE)
+    _call_allocator("mallopt", _MMAP_THRESHOLD, 32 * _MEGABYTE)
     if one_heap:  # or each thread keeps freed blocks of its own
-        _set_allocator(_ARENA_MAX, 1)
+        _call_allocator("mallopt", _ARENA_MAX, 1)
     # oneDNN, and torch around it, keep a kernel of half a megabyte for each of the last 1,024 shapes of a product.
     os.environ |= dict.fromkeys(("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"), str(kept_kernels))
 
 
-def _set_allocator(option: int, value: int) -> None:
+def release_freed_memory() -> None:
+    """Hands back the freed blocks that the allocator keeps: as many as the largest job so far has needed."""
+    _call_allocator("malloc_trim", 0)
+
+
+def _call_allocator(function: str, *arguments: int) -> None:
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(option, value)
+        getattr(ctypes.CDLL(None), function)(*arguments)

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 from app.drawings.canvas import Canvas
 from app.preferences import load_preferences
 from app.shell.main_window import PAGES
+from engine.system.runtime import release_freed_memory
 from tests.app.driving import enter
 from tests.app.shell.random_use import documents, editing, freshness, glossary, memory, models, pages, serving
 from tests.app.shell.random_use.disk import Disk
@@ -29,6 +30,7 @@ JOBS = editing, documents, glossary, memory, pages, models, serving, freshness
 def measure(window):
     """Resident megabytes, threads and widgets. The server's thread is there only while it is on."""
     window.settle()
+    release_freed_memory()  # as the product does when it is left alone
     threads = threading.active_count() - window.serving.action.isChecked()
     return psutil.Process().memory_info().rss >> 20, threads, len(QApplication.allWidgets())
 

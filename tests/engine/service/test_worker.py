@@ -1,8 +1,10 @@
+import platform
 import queue
 import threading
 from collections import Counter
 from dataclasses import dataclass
 
+import psutil
 import pytest
 
 from engine.service.worker import Abandoned, Done, Failed, IOJob, Job, Priority, Request, Worker
@@ -162,3 +164,22 @@ def test_each_job_ends_exactly_once(harness):
     assert harness.worker.close(PATIENCE)
     jobs.append(harness.submit(work))
     assert Counter(job for job, _ in harness.endings(601)) == Counter(jobs)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="tunes glibc's allocator")
+def test_what_a_job_has_freed_goes_back_to_the_system_once_the_worker_is_idle(monkeypatch, qtbot):
+    def resident():
+        return psutil.Process().memory_info().rss >> 20
+
+    def leave_holes(progress):
+        blocks = [b"x" * 100_000 for _ in range(2000)]
+        kept = blocks[::50]
+        del blocks
+        return resident(), kept
+
+    monkeypatch.setattr("engine.service.worker._IDLE_SECONDS", 0.05)
+    harness = Harness()
+    harness.submit(leave_holes)
+    (report,) = harness.reports(1)
+    qtbot.waitUntil(lambda: resident() < report.result[0] - 150, timeout=1000 * PATIENCE)
+    assert harness.worker.close(PATIENCE)
