@@ -4,6 +4,7 @@ xvfb-run -a -s "-screen 0 1920x1080x24" python benchmarks/features.py ../shared/
 
 The API and the window each run in a process of their own, with the model open. A command's time includes its start.
 In the window, the clock runs until all is translated and drawn, and a document is checked.
+Its attribution includes the occlusion that it shows beside each method.
 """
 
 import argparse
@@ -199,7 +200,7 @@ def commands(model: str) -> dict[str, Callable[[], float]]:
         "corpus": "corpus pairs.en-de.tsv",
         "train": f"train -o command-run --corpus pairs.en-de.tsv --steps {STEPS}",
         "average": "average command-run -o command-model",
-        "export": "export command-model -o command-marian",
+        "export": "export -m command-model -o command-marian",
         "fill": f"fill -m {BERT} -i masks.txt",
     }
 
@@ -291,14 +292,14 @@ def window(model: str) -> dict[str, Callable[[], float]]:
     page, inspector = main.translate, main.translate.inspector
 
     def rest(until: Callable[[], object] = lambda: True) -> None:
-        deadline = time.monotonic() + MOST_SECONDS
+        began = time.monotonic()
         # Checks wait for a pause in typing, which only a document's time includes.
         parts = main.bridge, main.inspection, main.document.drafts, *[page.checks] * main.document.work.is_document
         wait(2)
         while any(part.busy for part in parts) or not until():
-            if time.monotonic() > deadline:
+            if (seconds := time.monotonic() - began) > MOST_SECONDS:
                 raise TimeoutError
-            wait(2)
+            wait(2 + int(20 * min(seconds, 3)))  # each look takes a core from the model
 
     def type_in(name: str) -> None:
         page.editors.source.replace_text(text_of(name))
