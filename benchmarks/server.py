@@ -20,6 +20,8 @@ import psutil
 from measuring import newstest, seconds_of
 
 CLIENTS = 32
+TURNS = 3
+REST = 0.05  # seconds. After its work, a process's threads spin on the cores that the other needs
 ALONE = 40  # sentences for one client
 HEAD = "POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n"
 
@@ -96,17 +98,25 @@ def race(model: str, lines: list[str], count: int) -> None:
     from engine.system.runtime import tune_process
 
     tune_process()
-    many, few, warm = lines[:count], lines[count : count + ALONE], lines[-CLIENTS:]
+    many, few, warm = lines[:count], lines[count * TURNS :][:ALONE], lines[-CLIENTS:]
     translator = Translator(model)
     list(translator.translate_lines(warm))
-    file = count / seconds_of(lambda: list(translator.translate_lines(many, check=False)))
     with started("main.py", "serve", "--port=0", "-m", model) as (port, _):
         asked(port, map(body_for, warm), CLIENTS)
-        served = count / seconds_of(asked, port, map(body_for, many), CLIENTS)
-        extra = [
-            asked(port, iter([body_for(line)]), 1)[0] - seconds_of(lambda: translator.translate(line, check=False))  # noqa: B023
-            for line in few
-        ]
+
+        def both(part: list[str]) -> tuple[float, float]:
+            as_a_file = seconds_of(lambda: list(translator.translate_lines(part, check=False)))
+            return as_a_file, seconds_of(asked, port, map(body_for, part), CLIENTS)
+
+        def longer(line: str) -> float:
+            time.sleep(REST)
+            waited = asked(port, iter([body_for(line)]), 1)[0]
+            time.sleep(REST)
+            return waited - seconds_of(lambda: translator.translate(line, check=False))
+
+        parts = (lines[count * turn : count * (turn + 1)] for turn in range(TURNS))
+        file, served = (count * TURNS / sum(seconds) for seconds in zip(*map(both, parts), strict=True))
+        extra = list(map(longer, few))
     with tempfile.TemporaryDirectory() as scratch:
         folder = prepare(model, Path(scratch))
         with started(__file__, folder, "--peer") as (port, _):
