@@ -28,12 +28,11 @@ from .training.from_memory import fine_tuning
 from .training.nearest_pairs import nearest_training_pairs
 from .training.presets import make_settings
 from .training.process import train
+from .translation.batch_inspection import align_pairs, fill_masks
 from .translation.inspection import (
     Why,
     activation,
-    align_pairs,
     architecture,
-    fill_masks,
     head_importance,
     inside_head,
     inspect,

@@ -10,7 +10,6 @@ from pathlib import Path
 from app.exits import as_flags
 from engine.system.progress import Progress, quietly
 
-_LINES_AT_ONCE = 256
 # JSON allows these as they are, but many readers end a line at them.
 _LINE_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
@@ -64,14 +63,14 @@ def input_lines(path: Path | None, encoding: str, unwrap: bool = False) -> tuple
     return read(path), 0 if is_pipe(path) else sum(1 for _ in read(path))
 
 
-def arriving_lines(path: Path | None, encoding: str) -> tuple[Iterator[str], Callable[[], int]]:
-    """`input_lines`, and how many of them to take next: of a pipe, no more than have come."""
-    from engine.files.streams import Arrivals
+def as_they_arrive(lines: Iterator[str], path: Path | None) -> tuple[Iterator[str], Callable[[], int]]:
+    """The `lines` of `path`, and how many of them to take next: of a pipe, no more than have come."""
+    from engine.files.streams import STANDARD, Arrivals, is_pipe
+    from engine.translation.translator import LINES_AT_ONCE
 
-    lines, total = input_lines(path, encoding)
-    if total:
-        return lines, lambda: _LINES_AT_ONCE
-    arrivals = Arrivals(lines, _LINES_AT_ONCE)
+    if not is_pipe(path or STANDARD):
+        return lines, lambda: LINES_AT_ONCE
+    arrivals = Arrivals(lines, LINES_AT_ONCE)
     return iter(arrivals), arrivals.ready
 
 

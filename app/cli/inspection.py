@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Context, Option
 
 from app.cli import options
-from app.cli.console import arriving_lines, json_line, progress_bar, tell
+from app.cli.console import as_they_arrive, input_lines, json_line, progress_bar, tell
 from app.cli.translator_options import TaskFlags, open_translator
 from engine.inspection.why.answers import MOST_STEPS
 from engine.system.errors import InputError, SettingError
@@ -146,8 +146,8 @@ def align(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Link the words of `source ||| target` lines: i-j, counting space-separated words from 0."""
-    lines, at_once = arriving_lines(source, encoding)
-    from engine.translation.inspection import align_pairs
+    lines, at_once = as_they_arrive(input_lines(source, encoding)[0], source)
+    from engine.translation.batch_inspection import align_pairs
 
     translator = open_translator(model, setup, task=setup.task, prompt=setup.prompt, raw=True)
     _print_each(align_pairs(translator, map(_sides, lines), at_once), source)
@@ -184,9 +184,9 @@ def fill(
     threads: options.Threads = None,
 ) -> None:
     """Put an encoder's likeliest word in the place of each mask: [MASK] or <mask>, as the model has it."""
-    lines, at_once = arriving_lines(source, encoding)
+    lines, at_once = as_they_arrive(input_lines(source, encoding)[0], source)
     from engine.inspection.maps import with_masks_filled
-    from engine.translation.inspection import fill_each, mask_token
+    from engine.translation.batch_inspection import fill_each, mask_token
 
     translator = open_translator(model, options.Setup(device=device, threads=threads))
     token = mask_token(translator)

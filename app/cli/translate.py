@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Context, Option
 
 from app.cli import options
-from app.cli.console import input_lines, json_line, progress_bar, tell, watched
+from app.cli.console import as_they_arrive, input_lines, json_line, progress_bar, tell, watched
 from app.cli.translator_options import AidFlags, TaskFlags, open_translator
 from engine.system.errors import SettingError
 
@@ -92,7 +92,7 @@ def translate(
 ) -> None:
     """Translate a document, or a text: one line out for each line in."""
     from engine.documents.outputs import require_fitting_name, writing_text
-    from engine.files.streams import STANDARD, Arrivals, is_pipe, is_standard_output
+    from engine.files.streams import STANDARD, is_standard_output
     from engine.files.writing import refuse_overwriting
     from engine.formats import format_name as format_of
     from engine.formats.opening import chosen_format, require_text
@@ -146,13 +146,8 @@ def translate(
         from engine.documents.translating import with_starter_notice
         from engine.translation.plan import with_preceding
         from engine.translation.tasks import source_as_told
-        from engine.translation.translator import LINES_AT_ONCE
 
-        at_once: int | Callable[[], int] = LINES_AT_ONCE
-        if is_pipe(source or STANDARD):
-            arrivals = Arrivals(lines, LINES_AT_ONCE)
-            lines = iter(arrivals)
-            at_once = arrivals.ready
+        lines, at_once = as_they_arrive(lines, source)
         translator = load()
         if whole:
             lines, total = _as_one_text(lines, translator), 1

@@ -62,6 +62,11 @@ def bleu_metric(references: Sequence[str], tokenizer: str = "auto") -> BLEU:
     return BLEU(tokenize=chosen, force=True)
 
 
+def bleu_signature(metric: BLEU, references: int = 1) -> str:
+    metric.corpus_score(["a"], [["a"]] * references)  # it tells their number only once it has scored
+    return str(metric.get_signature())
+
+
 def _count_ngrams(sides: Sequence[Sequence[Sequence[str]]], orders: int) -> tuple[np.ndarray, np.ndarray]:
     """Of `sides` [side][sentence][word or character]: a system's output, and then the references.
 
@@ -176,9 +181,8 @@ class Scorer:
     def __init__(self, references: Sequence[Sequence[str]], tokenizer: str = "auto") -> None:
         self._references = references
         self._bleu = bleu_metric(references[0], tokenizer)
-        first = [each[:1] for each in references]  # a signature tells their number
-        self._bleu_signature = str(BLEU(tokenize=self._bleu.tokenizer_signature, references=first).get_signature())
-        self._chrf_signature = str(CHRF(references=first).get_signature())
+        self._bleu_signature = bleu_signature(self._bleu, len(references))
+        self._chrf_signature = str(CHRF(references=[["a"]] * len(references)).get_signature())
 
     def count(self, hypotheses: Sequence[str], progress: Progress = quietly) -> SentenceCounts:
         bleu: list[np.ndarray] = []

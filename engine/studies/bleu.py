@@ -7,7 +7,14 @@ from itertools import islice
 
 import numpy as np
 
-from engine.evaluation.scores import bleu_metric, bleu_of, fitting_tokenizer, sentence_chrf, sentence_counts
+from engine.evaluation.scores import (
+    bleu_metric,
+    bleu_of,
+    bleu_signature,
+    fitting_tokenizer,
+    sentence_chrf,
+    sentence_counts,
+)
 from engine.inspection.why.ablation import ablate_heads
 from engine.models.config import NO_ATTENTION, Head
 from engine.studies.cases import Case
@@ -55,9 +62,7 @@ class Bootstrap:
 
 def signature(database: StudyDatabase, tokenizer: str) -> str:
     """sacreBLEU's signature. An unknown tokenizer is refused."""
-    metric = bleu_metric([], _tokenizer(database, tokenizer))
-    metric.corpus_score(["a"], [["a"]])  # it tells the number of references only once it has scored
-    return str(metric.get_signature())
+    return bleu_signature(bleu_metric([], _tokenizer(database, tokenizer)))
 
 
 def with_heads_off(setup: StudySetup, table: ModelTable, progress: Progress) -> dict[Measure, Estimate]:

@@ -2,26 +2,21 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
-from typing import TypeVar, cast
 
-from engine.backends.choice import InferenceEncoder, InferenceModel
+from engine.backends.choice import InferenceModel
 from engine.inspection.activations import Tapped, record_block
-from engine.inspection.alignment import Alignment, heads_that_align, link
 from engine.inspection.architecture import Activation, Block, Stack, stacks_of
 from engine.inspection.attention import (
     InsideHead,
-    predict_masks,
     record_attention,
     record_head,
     record_reading,
 )
 from engine.inspection.heads import nonsense
-from engine.inspection.links import read_links
-from engine.inspection.maps import Attention, Mask
+from engine.inspection.maps import Attention
 from engine.inspection.origin import Origin, heads_in_words
 from engine.inspection.search_tree import SearchTree, search_tree
 from engine.inspection.teacher_forcing import PairPass, Pass, TextPass
@@ -32,7 +27,7 @@ from engine.inspection.why.attribution import attribute
 from engine.inspection.why.lens import lens
 from engine.inspection.why.patching import patch_each, search_patched
 from engine.inspection.why.question import Question, log_probs
-from engine.models.config import NO_ATTENTION, Head
+from engine.models.config import Head
 from engine.models.protocol import Seq2Seq
 from engine.models.tap import Tap
 from engine.search.beam import beam_search
@@ -42,7 +37,7 @@ from engine.search.results import Candidate, candidate_of
 from engine.system.errors import InputError, ModelError
 from engine.system.progress import Progress, quietly
 from engine.text.scripts import squeeze
-from engine.text.tokens import Prefix, Tokens, spaced_words, words_of
+from engine.text.tokens import Prefix, Tokens, words_of
 from engine.text.wording import counted
 from engine.tokenizers.decoder_only import CausalTokenizer
 from engine.translation.knn_mt import Retrieved
@@ -56,13 +51,6 @@ _CANDIDATES_WITH_HEADS = 4  # in a web page
 _MOST_WEIGHTS = 2**28  # of one kind of attention: a gigabyte
 # Its text, which may be several words; its number among the translation's words, from 0; or its tokens' positions.
 WordName = str | int | range
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
-AtOnce = Callable[[], int]  # how many lines to take next: of a pipe, those that have come
-
-
-def _many() -> int:
-    return 256
 
 
 def inspect(
@@ -77,7 +65,7 @@ def inspect(
     A `tap` may read or change any activation of this pass.
     """
     options = translator.settled(options)
-    found = record_attention(_pass(translator, source, target, options), options, tap)
+    found = record_attention(pass_for(translator, source, target, options), options, tap)
     found = _with_origin(found, translator, options)
     return replace(found, origin={**found.origin, "tap": type(tap).__name__}) if tap else found
 
@@ -112,7 +100,7 @@ def activation(
 ) -> Activation:
     """The tensor of one of the `architecture`'s blocks."""
     options = translator.settled(options)
-    subject = _pass(translator, source, target, options)
+    subject = pass_for(translator, source, target, options)
     written = subject.target.text if isinstance(subject, PairPass) else ""
     origin = origin_of(translator, options, source=subject.source.text, target=written)
     return replace(record_block(subject, block, layer, options.heads_off), origin=origin)
@@ -126,7 +114,7 @@ def inspect_control(
     Places, labels, punctuation and repeated words stay, so its maps lie over the real ones cell by cell.
     """
     options = translator.settled(options)
-    real = _pass(translator, source, target, options)
+    real = pass_for(translator, source, target, options)
     if isinstance(real, TextPass):
         control: Pass = replace(real, source=nonsense(real.source, real.pieces))
     else:
@@ -150,73 +138,6 @@ def inspect_reading(translator: Pipeline, text: str, options: SearchOptions | No
     )
 
 
-def fill_masks(
-    translator: Pipeline, text: str, second: str = "", options: SearchOptions | None = None
-) -> tuple[Mask, ...]:
-    """What an encoder would put in the place of each of its mask tokens in `text` and in the `second` sentence."""
-    return next(fill_each(translator, [(text, second)], options))
-
-
-def fill_each(
-    translator: Pipeline,
-    texts: Iterable[tuple[str, str]],
-    options: SearchOptions | None = None,
-    at_once: AtOnce = _many,
-) -> Iterator[tuple[Mask, ...]]:
-    """`fill_masks` for each text and second sentence, in batches."""
-    mask = mask_token(translator)
-    settled = translator.settled(options)
-    passes = (cast(TextPass, _pass(translator, *each, settled)) if mask in " ".join(each) else None for each in texts)
-    return _in_batches(passes, partial(predict_masks, options=settled), (), at_once)
-
-
-def align_pairs(translator: Pipeline, pairs: Iterable[tuple[str, str]], at_once: AtOnce = _many) -> Iterator[Alignment]:
-    """What `align` makes of each pair's attention, in batches. A pair with an empty side has no words."""
-    translator.card.require_decoder()
-    if "cross" not in translator.card.config.attention_grids:
-        raise ModelError(NO_ATTENTION)
-    options = translator.settled(None)
-    heads, threshold = heads_that_align(translator.name)
-    nothing = Alignment((), (), ())
-
-    def aligned(batch: list[PairPass]) -> Iterator[Alignment]:
-        sides = [(each.source, each.target) for each in batch]
-        for each in read_links(translator.decoding.exact, sides, heads, lambda: None, spaced_words):
-            yield Alignment.of(each.source_words, each.target_words, link(each.weights, threshold)) if each else nothing
-
-    passes = (read_pair(translator, *each, options)[1] if all(map(str.strip, each)) else None for each in pairs)
-    return _in_batches(passes, aligned, nothing, at_once)
-
-
-def _in_batches(
-    items: Iterator[Item | None], answer: Callable[[list[Item]], Iterable[Answer]], blank: Answer, at_once: AtOnce
-) -> Iterator[Answer]:
-    """An item that can't be read raises in its turn, after the answers to those before it."""
-    while True:
-        batch: list[Item | None] = []
-        fault = None
-        try:
-            batch.extend(islice(items, at_once()))
-        except InputError as error:
-            fault = error
-        answers = iter(answer([each for each in batch if each is not None]))
-        yield from (blank if each is None else next(answers) for each in batch)
-        if fault:
-            raise fault
-        if not batch:
-            return
-
-
-def mask_token(translator: Pipeline) -> str:
-    """As it is typed. A model that can't fill a mask is refused."""
-    inference = translator.model.inference
-    if not isinstance(inference, InferenceEncoder):
-        raise ModelError(f"{translator.name} is no encoder, so it fills no mask. Try FacebookAI/roberta-base.")
-    if not inference.mask:
-        raise ModelError(f"{translator.name} was saved without the layer that predicts words, so it fills no mask.")
-    return inference.mask
-
-
 def inside_head(
     translator: Pipeline,
     source: Source,
@@ -227,7 +148,7 @@ def inside_head(
 ) -> InsideHead:
     """How one row of one head's weights comes about."""
     options = translator.settled(options)
-    return record_head(_pass(translator, source, target, options), head, row, options)
+    return record_head(pass_for(translator, source, target, options), head, row, options)
 
 
 def head_importance(
@@ -355,7 +276,7 @@ def _with_origin(attention: Attention, translator: Pipeline, options: SearchOpti
     return replace(attention, origin=origin, heads_off=off)
 
 
-def _pass(translator: Pipeline, source: Source, target: Target, options: SearchOptions) -> Pass:
+def pass_for(translator: Pipeline, source: Source, target: Target, options: SearchOptions) -> Pass:
     inference = translator.model.inference
     if isinstance(inference, InferenceModel):
         return read_pair(translator, source, target, options)[1]

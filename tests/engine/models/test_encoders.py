@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from engine import Head, SearchOptions, Translator, fill_masks, inspect
 from engine.models.protocol import pad_batch
 from engine.system.errors import InputError, ModelError
-from engine.translation.inspection import fill_each
+from engine.translation.batch_inspection import fill_each
 from tests.engine.comparing import encoder_differences
 from tests.engine.small_peers import split_into_older_files, write_encoder
 
